@@ -1,0 +1,40 @@
+"""Exact, fast, readable decision trees and random forests."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+__version__ = "0.1.0"
+
+# Each name is imported on first use, so that `load` and `predict` never pay for scikit-learn or Matplotlib.
+_HOMES = {
+    "DecisionTreeClassifier": "estimators.trees",
+    "DecisionTreeRegressor": "estimators.trees",
+    "ExtraTreeClassifier": "estimators.trees",
+    "ExtraTreeRegressor": "estimators.trees",
+    "ExtraTreesClassifier": "estimators.forests",
+    "ExtraTreesRegressor": "estimators.forests",
+    "RandomForestClassifier": "estimators.forests",
+    "RandomForestRegressor": "estimators.forests",
+}
+__all__ = sorted(_HOMES)
+
+if TYPE_CHECKING:
+    from weald.estimators.forests import ExtraTreesClassifier as ExtraTreesClassifier
+    from weald.estimators.forests import ExtraTreesRegressor as ExtraTreesRegressor
+    from weald.estimators.forests import RandomForestClassifier as RandomForestClassifier
+    from weald.estimators.forests import RandomForestRegressor as RandomForestRegressor
+    from weald.estimators.trees import DecisionTreeClassifier as DecisionTreeClassifier
+    from weald.estimators.trees import DecisionTreeRegressor as DecisionTreeRegressor
+    from weald.estimators.trees import ExtraTreeClassifier as ExtraTreeClassifier
+    from weald.estimators.trees import ExtraTreeRegressor as ExtraTreeRegressor
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'weald' has no attribute {name!r}")
+    globals()[name] = getattr(import_module(f"weald.{_HOMES[name]}"), name)
+    return globals()[name]
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

@@ -1,0 +1,1 @@
+"""Columns, categories and targets: from files, frames and arrays to numbers."""

@@ -1,0 +1,1 @@
+"""Compiled code: ranking, split search, growing, pruning, traversal and SHAP."""

@@ -1,0 +1,1 @@
+"""A fitted tree or forest as plain arrays."""

@@ -1,0 +1,1 @@
+"""A baseline's result, for the terminal and as a page."""

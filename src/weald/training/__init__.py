@@ -1,0 +1,1 @@
+"""From encoded rows and settings to trees."""

@@ -1,0 +1,7 @@
+from hypothesis import HealthCheck, settings
+
+# Seeded, and without deadlines: the first example of a run may wait for the compiler.
+settings.register_profile(
+    "weald", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("weald")
