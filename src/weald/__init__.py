@@ -15,10 +15,12 @@ _HOMES = {
     "ExtraTreesRegressor": "estimators.forests",
     "RandomForestClassifier": "estimators.forests",
     "RandomForestRegressor": "estimators.forests",
+    "read_table": "data.tables",
 }
 __all__ = sorted(_HOMES)
 
 if TYPE_CHECKING:
+    from weald.data.tables import read_table as read_table
     from weald.estimators.forests import ExtraTreesClassifier as ExtraTreesClassifier
     from weald.estimators.forests import ExtraTreesRegressor as ExtraTreesRegressor
     from weald.estimators.forests import RandomForestClassifier as RandomForestClassifier

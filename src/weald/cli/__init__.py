@@ -1,1 +1,93 @@
-"""The weald command."""
+"""The weald command. Each command is the function `run` in the file of its name, imported only when asked for."""
+
+import os
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+from typing import Annotated, NamedTuple
+
+import typer
+
+from weald import __version__
+from weald.cli.terminal import announce_compilation, notice
+from weald.errors import InputError
+
+BAD_INPUT = 2
+INTERRUPTED = 130
+
+
+class Command(NamedTuple):
+    summary: str
+    runs_kernels: bool = True
+
+
+COMMANDS = {
+    "baseline": Command("Compare a tree and a forest on a table, checked for leaks."),
+    "fit": Command("Train a tree or a forest and save it."),
+    "predict": Command("Add a model's predictions to every row of a table."),
+    "evaluate": Command("Score a model on a table that holds the truth."),
+    "show": Command("Print or draw a model.", runs_kernels=False),
+    "outcomes": Command("Work out what an alert means at a given base rate.", runs_kernels=False),
+}
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run a command line and return its exit status."""
+    arguments = list(sys.argv[1:] if arguments is None else arguments)
+    try:
+        status = _run(arguments)
+        sys.stdout.flush()
+    except KeyboardInterrupt:
+        return INTERRUPTED
+    except BrokenPipeError:
+        # Python flushes again on its way out, and would complain.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 1
+    except (InputError, OSError) as error:
+        notice(f"weald: {_describe(error)}")
+        return BAD_INPUT
+    return status
+
+
+def _run(arguments: list[str]) -> int:
+    chosen = next((word for word in arguments if not word.startswith("-")), None)
+    app = typer.Typer(
+        add_completion=False,
+        no_args_is_help=True,
+        rich_markup_mode=None,
+        context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+    )
+    app.callback()(_root)
+    for name, command in COMMANDS.items():
+        run = import_module(f"weald.cli.{name}").run if name == chosen else lambda: None
+        app.command(name, short_help=command.summary)(run)
+    if chosen in COMMANDS and COMMANDS[chosen].runs_kernels and "--help" not in arguments:
+        announce_compilation()
+    try:
+        typer.main.get_command(app).main(arguments, prog_name="weald")
+    except SystemExit as stop:
+        return int(stop.code or 0)
+    return 0
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"weald {__version__}")
+        raise typer.Exit
+
+
+def _root(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
+    """Exact, fast, readable decision trees and random forests.
+
+    Start with: weald baseline --demo
+    """
+
+
+def _describe(error: Exception) -> str:
+    if isinstance(error, OSError) and error.filename and error.strerror:
+        return f"{error.filename}: {error.strerror}"
+    return str(error)

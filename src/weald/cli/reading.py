@@ -1,0 +1,55 @@
+"""The options that every command which reads a table shares."""
+
+import inspect
+from collections.abc import Callable, Mapping, Sequence
+from functools import wraps
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import typer
+
+from weald.cli.terminal import notice, progress
+from weald.data.tables import ReadOptions, Source, read_source
+
+_OPTIONS: dict[str, tuple[Any, str, str | None, str]] = {
+    "categorical": (list[str], "--categorical", "COLS", "Read these columns as categories, as written."),
+    "missing": (list[str], "--missing", "TEXT", "One more way that a missing value is written; repeatable."),
+    "separator": (str, "--separator", "CHAR", "The separator; also 'tab' or 'space'."),
+    "decimal": (Literal[".", ","], "--decimal", ".|,", "The decimal mark, which settles 1,234."),
+    "date_order": (Literal["dmy", "mdy"], "--date-order", "dmy|mdy", "Day or month first."),
+    "header": (bool, "--header/--no-header", None, "Whether the first row holds the names."),
+    "skip_lines": (str, "--skip-lines", "LINES", "Leave out these lines of the file, as in 1,125-127."),
+    "encoding": (str, "--encoding", "NAME", "The text encoding, such as cp1252."),
+    "sheet": (str, "--sheet", "NAME", "The sheet of a workbook."),
+}
+
+
+def with_reading_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Turn a command's parameter `reading: ReadOptions` into one command-line option for each field."""
+    signature = inspect.signature(command, eval_str=True)
+    parameters = [parameter for name, parameter in signature.parameters.items() if name != "reading"]
+    for name, (kind, flag, metavar, text) in _OPTIONS.items():
+        option = typer.Option(flag, metavar=metavar, help=text, show_default=False)
+        annotation = Annotated[kind | None, option]  # type: ignore[valid-type]
+        keyword = inspect.Parameter.KEYWORD_ONLY
+        parameters.append(inspect.Parameter(name, keyword, default=None, annotation=annotation))
+
+    @wraps(command)
+    def run(**arguments: Any) -> None:
+        given = {name: value for name in _OPTIONS if (value := arguments.pop(name)) is not None}
+        command(reading=ReadOptions(**given), **arguments)
+
+    run.__signature__ = signature.replace(parameters=parameters)  # type: ignore[attr-defined]
+    run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    return run
+
+
+def read_aloud(
+    paths: Path | Sequence[Path], options: ReadOptions, kinds: Mapping[str, str] | None = None
+) -> Source:
+    """Read files into one table, and say in a line each how they were read."""
+    with progress("Reading"):
+        source = read_source(paths, options, kinds)
+    for file in source.files:
+        notice(file.how)
+    return source
