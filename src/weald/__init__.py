@@ -16,6 +16,8 @@ _HOMES = {
     "RandomForestClassifier": "estimators.forests",
     "RandomForestRegressor": "estimators.forests",
     "read_table": "data.tables",
+    "outcomes": "evaluation.outcomes",
+    "security_metrics": "evaluation.metrics",
 }
 __all__ = sorted(_HOMES)
 
@@ -29,6 +31,8 @@ if TYPE_CHECKING:
     from weald.estimators.trees import DecisionTreeRegressor as DecisionTreeRegressor
     from weald.estimators.trees import ExtraTreeClassifier as ExtraTreeClassifier
     from weald.estimators.trees import ExtraTreeRegressor as ExtraTreeRegressor
+    from weald.evaluation.metrics import security_metrics as security_metrics
+    from weald.evaluation.outcomes import outcomes as outcomes
 
 
 def __getattr__(name: str) -> Any:

@@ -1,0 +1,192 @@
+"""From a column to a target: which task it sets, which class is positive, which rows have no label."""
+
+import operator
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from weald.errors import InputError
+from weald.evaluation.metrics import Array
+
+TASKS = ("classification", "regression")
+MAX_CLASSES = 500
+MAX_NUMBERED_CLASSES = 20  # more distinct whole numbers than this are a quantity
+
+_COMPARISONS = {
+    ">=": (operator.ge, "<"),
+    "<=": (operator.le, ">"),
+    "!=": (operator.ne, ""),
+    ">": (operator.gt, "<="),
+    "<": (operator.lt, ">="),
+}
+_COMPARISON = re.compile(rf"\s*({'|'.join(_COMPARISONS)})\s*([-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)\s*")
+_ALARMING = re.compile(r"1|y|t|yes|true|pos(itive)?|mal(ware|icious|ignant)|attack|fraud|spam|sick|bad|>.*")
+_CALM = re.compile(r"0|n|f|no|false|neg(ative)?|benign|normal|healthy|clean|good(ware)?|(no[tn]?[ _-]).+")
+
+Positive = str | float | Sequence[str | float] | None
+
+
+@dataclass(frozen=True)
+class Target:
+    name: str
+    known: Array  # for each row of the column, whether it has a label
+    values: Array  # for each known row: an index into `classes`, or the number to predict
+    classes: Array | None = None
+    positive: int | None = None  # set exactly when there are two classes
+
+    @property
+    def task(self) -> str:
+        return "regression" if self.classes is None else "classification"
+
+    @property
+    def labels(self) -> Array:
+        """What an estimator is fitted on, for each known row."""
+        return self.decode(self.values)
+
+    @property
+    def n_missing(self) -> int:
+        return len(self.known) - len(self.values)
+
+    @property
+    def names(self) -> list[str]:
+        return [] if self.classes is None else [str(label) for label in self.classes]
+
+    def decode(self, values: Array) -> Array:
+        return values if self.classes is None else self.classes[values]
+
+    def take(self, rows: Array) -> "Target":
+        """The same target on some of its known rows."""
+        values = self.values[rows]
+        return replace(self, values=values, known=np.ones(len(values), bool))
+
+
+def prepare_target(column: pl.Series, positive: Positive = None, task: str | None = None) -> Target:
+    """Read a column as a target.
+
+    Text, and up to 20 whole numbers that repeat, are classes unless `task` says otherwise. `positive` is a
+    label, several labels or a comparison such as ">0". Where it merges classes, the merged positive class is
+    named so that passing that name as `positive` merges them again in the same way.
+    """
+    if task not in (None, *TASKS):
+        raise InputError(f"--task must be {' or '.join(TASKS)}, not {task!r}.")
+    column = _plain_values(column)
+    known, column = column.is_not_null().to_numpy(), column.drop_nulls()
+    if (distinct := column.n_unique()) < 2:
+        found = f"is always {column[0]!r}" if distinct else "is blank in every row"
+        raise InputError(
+            f"The target {column.name!r} {found}, so there is nothing to learn. "
+            "Add rows of another class, or name another column with --target."
+        )
+    if task == "regression" or (task is None and positive is None and _is_quantity(column, distinct)):
+        if positive is not None or not column.dtype.is_numeric():
+            raise InputError(
+                f"Regression needs numbers in {column.name!r} and no --positive. Leave out --task."
+            )
+        return Target(column.name, known, column.cast(pl.Float64).to_numpy())
+    classes, codes = _classes(column)
+    if positive is not None:
+        return _with_positive(Target(column.name, known, codes, classes), positive)
+    if len(classes) > MAX_CLASSES or len(classes) > max(10, len(codes) / 2):
+        raise InputError(
+            f"The target {column.name!r} has {len(classes):,} different labels in {len(codes):,} rows: too many "
+            f"to be classes (at most {MAX_CLASSES}, and labels must repeat). Name another column with --target."
+        )
+    return Target(column.name, known, codes, classes, _usual_positive(classes, codes))
+
+
+def _plain_values(column: pl.Series) -> pl.Series:
+    """Numbers, booleans or trimmed text, with null for every kind of blank."""
+    if column.dtype.is_temporal() or column.dtype.is_nested():
+        raise InputError(
+            f"The target {column.name!r} holds {column.dtype} values. Name another with --target."
+        )
+    if column.dtype.is_float() or column.dtype.is_decimal():
+        column = column.cast(pl.Float64).fill_nan(None)
+        if column.is_infinite().any():
+            raise InputError(
+                f"The target {column.name!r} has infinite values. Correct them or make them blank."
+            )
+        is_whole = ((column == column.floor()) & (column.abs() < 2**53)).all()
+        return column.cast(pl.Int64) if is_whole else column
+    if column.dtype.is_numeric() or column.dtype == pl.Boolean:
+        return column
+    return column.cast(pl.String).str.strip_chars().replace("", None)
+
+
+def _is_quantity(column: pl.Series, distinct: int) -> bool:
+    if not column.dtype.is_numeric() or distinct == 2:
+        return False
+    return column.dtype.is_float() or distinct > min(MAX_NUMBERED_CLASSES, len(column) / 3)
+
+
+def _classes(column: pl.Series) -> tuple[Array, Array]:
+    if column.dtype == pl.String:  # labels that differ only in case take their commonest spelling
+        spellings = column.alias("label").value_counts().sort("count", "label", descending=True)["label"]
+        usual = {label.casefold(): label for label in reversed(spellings.to_list())}
+        column = column.replace(spellings, [usual[label.casefold()] for label in spellings])
+    codes = column.rank("dense").to_numpy().astype(np.intp) - 1
+    return np.array(column.unique().sort().to_list()), codes
+
+
+def _usual_positive(classes: Array, codes: Array) -> int | None:
+    """The larger number, or the word that raises the alarm; failing that, the rarer class."""
+    if len(classes) != 2:
+        return None
+    if classes.dtype.kind != "U":
+        return 1
+    words = [label.casefold() for label in classes]
+    alarm = [bool(_ALARMING.fullmatch(word)) - bool(_CALM.fullmatch(word)) for word in words]
+    if alarm[0] != alarm[1]:
+        return int(np.argmax(alarm))
+    return int(2 * codes.sum() <= len(codes))
+
+
+def _with_positive(target: Target, positive: Positive) -> Target:
+    chosen, name, other_name = _chosen_classes(target, positive)
+    if chosen.all() or not chosen.any():
+        raise InputError(
+            f"--positive {name} matches {'every' if chosen.any() else 'no'} row of {target.name!r}, "
+            f"whose values are {_listed(target.names)}."
+        )
+    if len(chosen) == 2:
+        return replace(target, positive=int(chosen.argmax()))
+    classes, order = np.unique([other_name, name], return_inverse=True)
+    merged = order[chosen.astype(np.intp)]
+    return replace(target, values=merged[target.values], classes=classes, positive=int(order[1]))
+
+
+def _chosen_classes(target: Target, positive: Any) -> tuple[Array, str, str]:
+    """Which classes are positive, with a name for them and a name for the rest."""
+    assert target.classes is not None
+    if isinstance(positive, str) and _find_class(target, positive) is None:  # ">50K" may be a label
+        if (match := _COMPARISON.fullmatch(positive)) and target.classes.dtype.kind != "U":
+            compare, opposite = _COMPARISONS[match[1]]
+            return compare(target.classes, float(match[2])), match[1] + match[2], opposite + match[2]
+        positive = positive.split(",")
+    chosen = np.zeros(len(target.classes), bool)
+    for label in np.atleast_1d(positive):
+        if (index := _find_class(target, str(label))) is None:
+            raise InputError(
+                f"--positive {str(label)!r} is not a value of {target.name!r}, which has {_listed(target.names)}."
+            )
+        chosen[index] = True
+    name = ",".join(map(str, target.classes[chosen]))
+    rest = target.classes[~chosen]
+    return chosen, name, str(rest[0]) if len(rest) == 1 else f"not {name}"
+
+
+def _find_class(target: Target, label: str) -> int | None:
+    wanted = _comparable(label)
+    return next((i for i, name in enumerate(target.names) if _comparable(name) == wanted), None)
+
+
+def _comparable(label: str) -> str:
+    return re.sub(r"(?<=\d)\.0+$", "", label.strip().casefold())
+
+
+def _listed(names: list[str]) -> str:
+    return ", ".join(map(repr, names[:10])) + (f" and {len(names) - 10:,} more" if len(names) > 10 else "")
