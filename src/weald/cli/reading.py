@@ -12,7 +12,7 @@ from weald.cli.terminal import notice, progress
 from weald.data.tables import ReadOptions, Source, read_source
 
 _OPTIONS: dict[str, tuple[Any, str, str | None, str]] = {
-    "categorical": (list[str], "--categorical", "COLS", "Read these columns as categories, as written."),
+    "categorical": (list[str], "--categorical", "COLS", "Read these columns as categories, exactly as written."),
     "missing": (list[str], "--missing", "TEXT", "One more way that a missing value is written; repeatable."),
     "separator": (str, "--separator", "CHAR", "The separator; also 'tab' or 'space'."),
     "decimal": (Literal[".", ","], "--decimal", ".|,", "The decimal mark, which settles 1,234."),

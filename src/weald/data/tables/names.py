@@ -3,37 +3,72 @@
 import difflib
 import re
 import unicodedata
-from collections.abc import Iterable, Sequence
-from typing import Any
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, TypeVar
 
 import polars as pl
 
 from weald.errors import InputError
 
-_MOST_LISTED = 12
+_Item = TypeVar("_Item")
+
+
+def plain_name(text: str) -> str:
+    """A name or label with one spelling for each accent and for each kind of space."""
+    return " ".join(unicodedata.normalize("NFC", text.replace("\ufeff", "")).split())
 
 
 def folded(text: str) -> str:
-    """Text without the differences that a reader overlooks: case, spacing and Unicode composition."""
+    """Text without the differences that a reader overlooks: case, spacing and the width of letters."""
     return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
 
 
-def listing(items: Iterable[Any]) -> str:
+def listing(items: Iterable[Any], most: int = 12) -> str:
     """The first few items, quoted, for a message."""
     shown = [repr(str(item)[:60]) for item in items]
-    more = len(shown) - _MOST_LISTED
-    return ", ".join(shown[:_MOST_LISTED]) + (f" and {more:,} more" if more > 0 else "")
+    return ", ".join(shown[:most]) + (f" and {len(shown) - most:,} more" if len(shown) > most else "")
+
+
+def distinct_names(written: Sequence[str]) -> list[str]:
+    """Names for a header's cells: c3 for a blank third one, and age_2 for a second age."""
+    # polars takes * and ^...$ for patterns, not names.
+    wishes = [re.sub(r"^(\*|\^.*\$)$", r"\1_", plain_name(cell)) for cell in written]
+    taken = set(wishes)
+    uses: Counter[str] = Counter()
+    names = []
+    for place, wish in enumerate(wishes, 1):
+        name = stem = wish or f"c{place}"
+        uses[stem] += 1
+        if uses[stem] > 1 or not wish:
+            while name in taken:
+                uses[stem] = max(uses[stem], 2)
+                name = f"{stem}_{uses[stem]}"
+                uses[stem] += name in taken
+        taken.add(name)
+        names.append(name)
+    return names
+
+
+def find_columns(wanted: Iterable[str], columns: Iterable[str]) -> dict[str, str]:
+    """Each wanted name's one column: exactly, else but for case, else but for spaces, hyphens and underscores."""
+    sought, free = list(wanted), list(columns)
+    found: dict[str, str] = {}
+    for key in (str, folded, lambda name: re.sub(r"[ _-]", "", folded(name))):
+        if not sought:
+            break
+        offers, requests = _unique_by(key, free), _unique_by(key, sought)
+        found |= {name: offers[spelling] for spelling, name in requests.items() if spelling in offers}
+        used = set(found.values())
+        sought, free = (
+            [name for name in sought if name not in found],
+            [name for name in free if name not in used],
+        )
+    return found
 
 
 def find_column(wanted: str, columns: Sequence[str]) -> str | None:
-    """The one column of this name: exactly, else but for case, else but for spaces, hyphens and underscores."""
-    if wanted in columns:
-        return wanted
-    for key in (folded, lambda name: re.sub(r"[ _-]", "", folded(name))):
-        sought = key(wanted)
-        if len(found := [name for name in columns if key(name) == sought]) == 1:
-            return found[0]
-    return None
+    return find_columns([wanted], columns).get(wanted)
 
 
 def near_miss(wanted: str, columns: Sequence[str]) -> str | None:
@@ -65,14 +100,24 @@ def match_columns(wanted: str | Iterable[str], columns: Sequence[str], where: st
     return list(dict.fromkeys(match_column(name, columns, where) for name in split_names(wanted, columns)))
 
 
+def find_labels(wanted: Iterable[Any], labels: Sequence[Any]) -> list[int | None]:
+    """The position of the one label that each of `wanted` means: "Yes" finds "yes", and "1" finds 1 or 1.0."""
+    sought = list(wanted)
+    found: list[int | None] = [None] * len(sought)
+    for key in (str, lambda label: folded(str(label)).removesuffix("."), _as_number):
+        if None not in found:
+            break
+        offers = _unique_by(lambda place: key(labels[place]), range(len(labels)))  # noqa: B023
+        offers.pop(None, None)
+        found = [
+            offers.get(key(label)) if place is None else place
+            for label, place in zip(sought, found, strict=True)
+        ]
+    return found
+
+
 def find_label(wanted: Any, labels: Sequence[Any]) -> int | None:
-    """The position of the one label that `wanted` means: "Yes" finds "yes", and "1" finds 1 or 1.0."""
-    for key in (str, lambda label: folded(str(label)), _as_number):
-        sought = key(wanted)
-        found = [position for position, label in enumerate(labels) if key(label) == sought]
-        if sought is not None and len(found) == 1:
-            return found[0]
-    return None
+    return find_labels([wanted], labels)[0]
 
 
 def match_label(wanted: Any, labels: Sequence[Any], where: str = "the target") -> int:
@@ -82,18 +127,58 @@ def match_label(wanted: Any, labels: Sequence[Any], where: str = "the target") -
     return found
 
 
+def tidy_labels(labels: pl.Series) -> pl.Series:
+    """Labels with one spelling for each accent, and ordinary spaces for no-break ones."""
+    if not labels.str.contains(r"[^\x00-\x7f]").any():
+        return labels
+    return labels.str.normalize("NFC").str.replace_all("\xa0", " ", literal=True)
+
+
 def unify_labels(labels: pl.Series) -> tuple[pl.Series, dict[str, str]]:
-    """Give labels that differ only in case or spaces their commonest spelling. Also returns what was respelled."""
+    """Give the commonest spelling to labels that differ only in case, outer spaces or a closing full stop.
+
+    Also returns what was respelled.
+    """
     if labels.dtype not in (pl.String, pl.Categorical, pl.Enum):
         return labels, {}
     text = labels.cast(pl.String)
-    counts = text.drop_nulls().alias("label").value_counts().sort("count", "label", descending=True)
-    usual: dict[str, str] = {}
-    spelling = {label: usual.setdefault(folded(label), label.strip()) for label in counts["label"]}
-    changed = {old: new for old, new in spelling.items() if old != new}
-    if not changed or len(usual) == 1:  # in "AA", "Aa" and "aa" the case is all that there is to learn
-        return labels, {}
-    return text.replace(changed), changed
+    changed = respellings(text.unique(maintain_order=True), text.unique_counts)
+    return text.replace(changed) if changed else labels, changed
+
+
+def respellings(labels: pl.Series, count: Callable[[], pl.Series]) -> dict[str, str]:
+    """What `unify_labels` changes, given the distinct labels and a way to count their rows."""
+    keys = labels.str.normalize("NFKC").str.to_lowercase().str.strip_chars().str.strip_suffix(".")
+    if keys.drop_nulls().n_unique() == labels.drop_nulls().n_unique():
+        return {}
+    label = pl.col("label")
+    spellings = pl.DataFrame({"label": labels, "key": keys, "count": count()}).drop_nulls()
+    spellings = spellings.group_by("label", "key").sum().sort("count", "label", descending=True)
+    clashes = spellings.filter(pl.col("key").is_duplicated())
+    if _case_matters(clashes["label"].str.strip_chars().unique().to_list(), spellings["key"].n_unique()):
+        return {}
+    clashes = clashes.select(label, usual=label.first().over("key").str.strip_chars())
+    return dict(clashes.filter(label != pl.col("usual")).iter_rows())
+
+
+def _case_matters(spellings: list[str], meanings: int) -> bool:
+    """Whether case is the very information, as in the genotypes AA, Aa and aa, in an alphabet or in base64."""
+    if len({spelling.lower() for spelling in spellings}) == len(spellings):
+        return False
+    odd = [
+        text
+        for text in spellings
+        if text not in (text.lower(), text.upper(), text.title(), text.capitalize())
+    ]
+    short = {text.lower() for text in spellings if len(text) <= 2}
+    return (meanings == 1 and bool(short)) or len(short) > 3 or len(odd) > 1
+
+
+def _unique_by(key: Callable[[Any], Any], items: Iterable[_Item]) -> dict[Any, _Item]:
+    """The items by their keys, without those that share one."""
+    keyed = [(key(item), item) for item in items]
+    uses = Counter(spelling for spelling, _ in keyed)
+    return {spelling: item for spelling, item in keyed if uses[spelling] == 1}
 
 
 def _as_number(label: Any) -> float | None:

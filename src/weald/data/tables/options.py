@@ -1,8 +1,15 @@
 """What a reader can be told, where the file alone does not settle it."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal
+
+from weald.errors import InputError
+
+SEPARATOR_NAMES = {",": "comma", ";": "semicolon", "\t": "tab", "|": "pipe", " ": "space"}
+_SEPARATORS = {name: character for character, name in SEPARATOR_NAMES.items()} | {"\\t": "\t"}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -18,3 +25,35 @@ class ReadOptions:
     skip_lines: str | Sequence[int] = ()
     encoding: str | None = None
     sheet: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.decimal not in (None, ".", ","):
+            raise InputError(f"decimal is '.' or ',', not {self.decimal!r}")
+        if self.date_order not in (None, "dmy", "mdy"):
+            raise InputError(f"date_order is 'dmy' or 'mdy', not {self.date_order!r}")
+        if self.header not in (None, True, False):
+            raise InputError(f"header is True or False, not {self.header!r}")
+
+    @cached_property
+    def separator_character(self) -> str | None:
+        given = self.separator and _SEPARATORS.get(self.separator, self.separator)
+        if given is not None and (len(given) != 1 or not given.isascii() or given in '"\r\n'):
+            raise InputError(f"--separator is one ASCII character, 'tab' or 'space', not {given!r}")
+        return given
+
+    @cached_property
+    def missing_texts(self) -> list[str]:
+        given = self.missing if isinstance(self.missing, list | tuple | set) else [self.missing]
+        return [str(text).strip() for text in given]
+
+    @cached_property
+    def skipped(self) -> list[range]:
+        parts = self.skip_lines.split(",") if isinstance(self.skip_lines, str) else map(str, self.skip_lines)
+        spans = [re.fullmatch(r"\s*([0-9]{1,15})(?:-([0-9]{1,15}))?\s*", part) for part in parts]
+        ranges = [range(int(span[1]), int(span[2] or span[1]) + 1) if span else None for span in spans]
+        if not all(ranges):
+            raise InputError(f"--skip-lines takes line numbers such as 1,125-127, not {self.skip_lines!r}")
+        return [lines for lines in ranges if lines]
+
+    def skips(self, line: int) -> bool:
+        return any(line in lines for lines in self.skipped)

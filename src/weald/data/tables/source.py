@@ -1,8 +1,10 @@
 """One or several files as one typed table that remembers where each row came from."""
 
+import math
 import os
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -10,14 +12,21 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from weald.data.tables.cells import Cells, OpenTable
+from weald.data.tables.columns import Typist
+from weald.data.tables.formats import open_table
+from weald.data.tables.names import find_columns, match_columns
 from weald.data.tables.options import ReadOptions
+from weald.errors import InputError
 from weald.files import PathLike
+
+_TOTAL = re.compile(r"(grand )?totals?:?|sum:?", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
 class SourceFile:
     path: Path
-    how: str  # one line for the user: "heart.csv: 303 rows, 14 columns; UTF-8, comma-separated"
+    how: str  # one line for the user: "Read heart.csv: 303 rows, 14 columns; UTF-8; comma-separated"
     absent: tuple[str, ...]  # the table's columns that this file lacks; null in its rows
 
 
@@ -27,9 +36,21 @@ class Source:
     files: tuple[SourceFile, ...]
     file_of_row: NDArray[np.int64]  # index into `files`
     line_of_row: NDArray[np.int64]  # counted from 1, as an editor or a spreadsheet shows it
+    habits: Mapping[str, Any] = field(default_factory=dict)  # what a model keeps, to read new rows alike
 
     def where(self, row: int) -> str:
         return f"{self.files[self.file_of_row[row]].path}, line {self.line_of_row[row]}"
+
+
+def read_table(path: PathLike | Sequence[PathLike], **options: Any) -> pl.DataFrame:
+    """Read delimited text (gzip too), xlsx, Parquet or ARFF, as people save them. Several files make one table.
+
+    Numbers, dates and times get their types, the rest is text, and what is missing is null. A file with no
+    header gets the names c1, c2, ... What is ambiguous raises an `InputError` that names the line and the option
+    which settles it: `categorical`, `missing`, `separator`, `decimal`, `date_order`, `header`, `skip_lines`,
+    `encoding` or `sheet`.
+    """
+    return read_source(path, ReadOptions(**options)).frame
 
 
 def read_source(
@@ -42,17 +63,106 @@ def read_source(
     `kinds` maps names to a schema's kinds ("number", "category", "date", ...): those columns are matched by
     name and read as that kind, not guessed.
     """
-    files = [Path(path) for path in ([paths] if isinstance(paths, str | os.PathLike) else paths)]
-    frames = [pl.read_csv(path.read_bytes(), null_values="?", infer_schema_length=None) for path in files]
-    frame = pl.concat(frames, how="diagonal_relaxed")
-    described = [
-        SourceFile(path, f"{path}: {part.height} rows", tuple(set(frame.columns) - set(part.columns)))
-        for path, part in zip(files, frames, strict=True)
-    ]
-    heights = [part.height for part in frames]
-    lines = np.concatenate([np.arange(height) + 2 for height in heights])
-    return Source(frame, tuple(described), np.repeat(np.arange(len(files)), heights), lines)
+    options, kinds = options or ReadOptions(), kinds or {}
+    given = [paths] if isinstance(paths, str | os.PathLike) else paths
+    if not given:
+        raise InputError("no file to read")
+    tables, parts = zip(
+        *_read_files([Path(path).expanduser() for path in given], options, kinds), strict=True
+    )
+    cells = stack([part.frame for part in parts])
+    file_of_row = np.repeat(np.arange(len(parts)), [part.frame.height for part in parts])
+    lines = np.concatenate([part.lines for part in parts])
+
+    named = {
+        name
+        for table, part in zip(tables, parts, strict=True)
+        for name in set(part.frame.columns) - table.unnamed
+    }
+    named.update(kinds)
+    cells = pl.DataFrame([column for column in cells if column.name in named or _is_filled(column)])
+    categorical = match_columns(options.categorical, cells.columns, str(tables[0].path))
+    nominal = {name: "category" for table in tables for name in table.nominal}
+    typist = Typist(
+        options,
+        lambda row: f"{tables[file_of_row[row]].path}, line {lines[row]}",
+        {**nominal, **kinds},
+        categorical,
+    )
+    frame = typist.type_frame(cells)
+
+    files = []
+    for table, part in zip(tables, parts, strict=True):
+        present = set(part.frame.columns)
+        absent = tuple(name for name in frame.columns if name not in present)
+        findings = typist.summary() if table is tables[-1] else []
+        how = describe(table, part.frame.height, frame.width - len(absent), options, findings)
+        files.append(SourceFile(table.path, how, absent))
+    habits = {"missing": options.missing_texts, "categorical": categorical, **typist.found}
+    source = Source(
+        frame, tuple(files), file_of_row, lines, {key: kept for key, kept in habits.items() if kept}
+    )
+    _refuse_totals(source)
+    return source
 
 
-def read_table(path: PathLike | Sequence[PathLike], **options: Any) -> pl.DataFrame:
-    return read_source(path, ReadOptions(**options)).frame
+def describe(table: OpenTable, height: int, width: int, options: ReadOptions, findings: list[str]) -> str:
+    """The one line that says how a file was read."""
+    notes = [f"{_counted(height, 'row')}, {_counted(width, 'column')}", *table.notes]
+    if table.empty_rows:
+        notes.append(f"{_counted(table.empty_rows, 'empty row')} left out")
+    if options.skipped:
+        notes.append("some lines skipped as asked")
+    return f"Read {table.path}: {'; '.join(notes + findings)}"
+
+
+def stack(frames: Sequence[pl.DataFrame]) -> pl.DataFrame:
+    """Frames one below the other. A column that is text in any of them becomes text in all."""
+    return frames[0] if len(frames) == 1 else pl.concat(frames, how="diagonal_relaxed")
+
+
+def renamed(frame: pl.DataFrame, wanted: Sequence[str]) -> pl.DataFrame:
+    """The frame with the names in `wanted` for those of its columns that match them."""
+    new_names = {old: new for new, old in find_columns(wanted, frame.columns).items()}
+    frame = frame.clone()
+    frame.columns = [new_names.get(name, name) for name in frame.columns]
+    return frame
+
+
+def _read_files(
+    paths: list[Path], options: ReadOptions, kinds: Mapping[str, str]
+) -> Iterator[tuple[OpenTable, Cells]]:
+    schema: dict[str, pl.DataType] = {}
+    for path in paths:
+        with open_table(path, options, list(kinds), verbatim=bool(kinds or options.categorical)) as table:
+            batches = list(table)
+        frame = renamed(stack([batch.frame for batch in batches]), list({**kinds, **schema}))
+        if schema and not schema.keys() & set(frame.columns):
+            raise InputError(f"{path} shares no column with {paths[0]}; they cannot make one table")
+        for name, dtype in frame.schema.items():
+            earlier = schema.setdefault(name, dtype)
+            if dtype != earlier and not all(each.is_numeric() for each in (dtype, earlier)):
+                frame = frame.cast({name: pl.String})
+        yield table, Cells(frame, np.concatenate([batch.lines for batch in batches]))
+
+
+def _refuse_totals(source: Source) -> None:
+    """A last row that is called a total, and is one, would be learned from as a huge case."""
+    last, above = source.frame.row(-1), source.frame.head(-1)
+    if above.height > 1 and any(isinstance(cell, str) and _TOTAL.fullmatch(cell) for cell in last):
+        sums = [
+            (column.sum(), cell)
+            for column, cell in zip(above, last, strict=True)
+            if column.dtype.is_numeric()
+        ]
+        if any(cell and math.isclose(total, cell, rel_tol=1e-3) for total, cell in sums):
+            line = source.line_of_row[-1]
+            raise InputError(f"{source.where(-1)}: a row of totals, not a case; pass --skip-lines {line}")
+
+
+def _is_filled(column: pl.Series) -> bool:
+    return column.dtype != pl.String or bool((column.str.strip_chars() != "").any())
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"

@@ -1,0 +1,271 @@
+"""The typing step that every format shares: cells in, numbers, dates and categories out.
+
+A value that can be read in two ways (1,234 or 01/02/2024) follows the option given, else what the table's other
+values prove, else the habit of the table that a model was trained on. Failing all three it is an error.
+"""
+
+from collections.abc import Callable, Collection, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+
+import polars as pl
+
+from weald.data.tables import dates, numbers
+from weald.data.tables.cells import MISSING
+from weald.data.tables.guessing import guess_kind, kind_at_a_glance, without_placeholders
+from weald.data.tables.names import listing, respellings, tidy_labels
+from weald.data.tables.options import ReadOptions
+from weald.errors import InputError
+
+_ORDERS = {"dmy": "day first", "mdy": "month first"}
+_TEMPORAL: dict[str, pl.DataType] = {
+    "date": pl.Date(),
+    "datetime": pl.Datetime("us"),
+    "time": pl.Time(),
+    "duration": pl.Duration("us"),
+}
+_TRUTHS = {"true": "1", "false": "0"}
+
+
+@dataclass
+class Typist:
+    """Types one frame of cells, and keeps what it found."""
+
+    options: ReadOptions
+    where: Callable[[int], str]  # a row's file and line
+    kinds: Mapping[str, str] = field(default_factory=dict)  # known in advance
+    as_written: Collection[str] = ()
+    habits: Mapping[str, str] = field(default_factory=dict)
+    found: dict[str, str] = field(default_factory=dict)  # "decimal" and "date_order", where they mattered
+    notes: dict[str, list[str]] = field(default_factory=dict)  # what was done, and to which columns
+
+    def type_frame(self, cells: pl.DataFrame) -> pl.DataFrame:
+        cells = pl.DataFrame([self._as_text_if_needed(column) for column in cells])
+        plain = self._plain_numbers(cells)
+        texts = [column for column in cells if column.dtype == pl.String and column.name not in plain]
+        kinds = {text.name: self._known_kind(text.name) or kind_at_a_glance(text) for text in texts}
+        levels = _distinct([text for text in texts if kinds[text.name] in (None, "category")])
+        typed = {column.name: column for column in cells} | plain
+        digits: dict[str, pl.Series] = {}
+        days: list[pl.Series] = []
+        for text in texts:
+            name, kind = text.name, kinds[text.name]
+            if name in levels:
+                labels = self._cleaned(levels[name])
+                if (kind := kind or guess_kind(labels, text.unique_counts)) == "category":
+                    typed[name] = self._categories(text, levels[name], labels)
+                    continue
+            if kind == "text":
+                typed[name] = tidy_labels(self._cleaned(text))
+                continue
+            text = without_placeholders(self._cleaned(text))
+            if kind == "number":
+                digits[name] = self._digits(text)
+            elif kind in ("date", "datetime"):
+                days.append(text)
+            else:
+                parse = dates.parse_times if kind == "time" else dates.parse_durations
+                typed[name] = self._all_read(text, parse(text), f"a {kind}")
+        has_floats = pl.Float64 in cells.dtypes
+        typed |= self._written_numbers(digits, [cells[name] for name in plain], has_floats) | self._dates(
+            days
+        )
+        return pl.DataFrame([self._finished(typed[column.name], column) for column in cells])
+
+    def _known_kind(self, name: str) -> str | None:
+        return "category" if name in self.as_written else self.kinds.get(name)
+
+    def _note(self, what: str, column: str) -> None:
+        self.notes.setdefault(what, []).append(column)
+
+    def _fault(self, text: pl.Series, wrong: pl.Series, complaint: str) -> InputError:
+        row = wrong.arg_true()[0]
+        return InputError(f"{self.where(row)}, column {text.name!r}: {text[row][:80]!r} {complaint}")
+
+    def _all_read(self, text: pl.Series, values: pl.Series, what: str) -> pl.Series:
+        if (unread := values.is_null() & text.is_not_null()).any():
+            others = f" (nor are {unread.sum() - 1:,} more cells)" if unread.sum() > 1 else ""
+            way_out = (
+                "" if text.name in self.kinds else f", or --categorical {text.name!r} if these are labels"
+            )
+            raise self._fault(
+                text,
+                unread,
+                f"is not {what}{others}. Correct it, skip its line with --skip-lines, or pass --missing {text.filter(unread)[0][:80]!r} "
+                f"if it means no value{way_out}",
+            )
+        return values
+
+    def _as_text_if_needed(self, column: pl.Series) -> pl.Series:
+        """Send a column that the file has typed through the text route, if it is wanted as something else."""
+        kind = self._known_kind(column.name)
+        dtype = column.dtype
+        if dtype.is_decimal() or dtype == pl.Null:
+            column = column.cast(pl.Float64 if dtype != pl.Null else pl.String)
+        if kind is None or dtype == pl.String or dtype.is_nested() or dtype in (pl.Binary, pl.Duration):
+            return column
+        if kind == "number" and (dtype.is_numeric() or dtype == pl.Boolean):
+            return column
+        return (
+            column if kind in _TEMPORAL and dtype.base_type() == _TEMPORAL[kind] else column.cast(pl.String)
+        )
+
+    def _plain_numbers(self, cells: pl.DataFrame) -> dict[str, pl.Series]:
+        """The columns that hold nothing but numbers as a program writes them, cast together for speed."""
+        hopes = {}
+        for column in cells.select(pl.col(pl.String)).head(20):
+            if self._known_kind(column.name) in (None, "number"):
+                whole, any_kind = (
+                    column.cast(dtype, strict=False).count() for dtype in (pl.Int64, pl.Float64)
+                )
+                if any_kind or not column.count():
+                    hopes[column.name] = pl.Int64() if whole == any_kind > 0 else pl.Float64()
+        attempts = pl.DataFrame([cells[name] for name in hopes]).cast(hopes, strict=False)  # type: ignore[arg-type]
+        plain = {}
+        for attempt in attempts:
+            text = cells[attempt.name]
+            if attempt.dtype == pl.Int64 and not self._only_missing_unread(text, attempt):
+                attempt = text.cast(pl.Float64, strict=False)
+            if self._only_missing_unread(text, attempt):
+                plain[text.name] = numbers.narrowed(attempt, text)
+        return plain
+
+    def _only_missing_unread(self, text: pl.Series, values: pl.Series) -> bool:
+        if values.null_count() == text.null_count():
+            return True
+        return not without_placeholders(self._cleaned(text.filter(values.is_null()).unique())).count()
+
+    def _cleaned(self, text: pl.Series) -> pl.Series:
+        missing = [*(["", "?"] if text.name in self.as_written else MISSING), *self.options.missing_texts]
+        if text.str.contains(r"^[^!-~]").any() or text.str.contains(r"[^!-~]$").any():
+            text = text.str.strip_chars().str.strip_chars("\0\ufeff\u200b")
+        if (text.str.len_bytes() > max(len(code.encode()) for code in missing)).all():
+            return text
+        return text.set(text.is_in(missing).fill_null(False), None)
+
+    def _categories(self, text: pl.Series, written: pl.Series, labels: pl.Series) -> pl.Series:
+        """The work is done on the distinct texts, `written`; most columns then need no change."""
+        labels = tidy_labels(labels)
+        if not self._known_kind(text.name):
+            if joined := respellings(labels, text.unique_counts):
+                labels = labels.replace(joined)
+                self._note("spellings joined", "{}: {} = {}".format(text.name, *next(iter(joined.items()))))
+            is_number = labels.cast(pl.Float64, strict=False).is_not_null()
+            if is_number.any() and 2 * text.unique_counts().filter(is_number).sum() > text.count():
+                self._note("numbers and words read as categories", text.name)
+        changed = written.ne_missing(labels)
+        return text.replace(written.filter(changed), labels.filter(changed)) if changed.any() else text
+
+    def _digits(self, text: pl.Series) -> pl.Series:
+        if text.name in self.kinds:  # a model may have been trained on a frame's booleans
+            text = text.str.to_lowercase().replace_strict(_TRUTHS, default=text)
+        self._all_read(text, text.set(~numbers.is_number(text).fill_null(True), None), "a number")
+        digits = numbers.bare(text)
+        if digits is not text and (units := numbers.units(text)).count():
+            usual = units.drop_nulls().mode().sort()[0]
+            # 0.4 beside 40% could be either scale, whereas 12 beside $12 is plain.
+            other = units.ne_missing(usual) & digits.str.contains("[1-9]") if usual == "%" else units != usual
+            if other.any():
+                raise self._fault(text, other, f"is not in {usual} like the rest. Give the column one unit")
+            self._note(f"{usual} dropped", text.name)
+        return digits
+
+    def _written_numbers(
+        self, digits: dict[str, pl.Series], plain: list[pl.Series], has_floats: bool
+    ) -> dict[str, pl.Series]:
+        """Numbers with commas, signs or spaces. Commas anywhere put the `plain` columns in question too."""
+        given, habit = self.options.decimal, self.habits.get("decimal")
+        if "," in (given, habit) or any(text.str.contains(r",|\..*\.").any() for text in digits.values()):
+            digits = digits | {text.name: without_placeholders(self._cleaned(text)) for text in plain}
+            proofs = {name: numbers.decimal_marks(text) for name, text in digits.items()}
+            proven = set("." * has_floats).union(*proofs.values())
+            decimal = given or (min(proven) if len(proven) == 1 else None if proven else habit)
+            for name, text in digits.items():
+                ambiguous = numbers.is_ambiguous(text)
+                has_comma = text.filter(ambiguous).str.contains(",").any()
+                if (
+                    not decimal
+                    and ambiguous.any()
+                    and (has_comma or ("," in proven and proofs[name] != {"."}))
+                ):
+                    raise self._fault(
+                        text,
+                        ambiguous & text.str.contains(",") if has_comma else ambiguous,
+                        "may hold thousands or decimals. Pass --decimal . if a point marks the decimals, "
+                        "or --decimal , if a comma does",
+                    )
+                digits[name] = numbers.with_point(text, decimal or ".")
+            if decimal:
+                self.found["decimal"] = decimal
+        return {
+            name: numbers.narrowed(
+                self._all_read(text, text.cast(pl.Float64, strict=False), "a number"), text
+            )
+            for name, text in digits.items()
+        }
+
+    def _dates(self, columns: list[pl.Series]) -> dict[str, pl.Series]:
+        readings = {text.name: self._date_readings(text) for text in columns}
+        proven = {order for fitting in readings.values() if len(fitting) == 1 for order in fitting} - {""}
+        usual = min(proven) if len(proven) == 1 else None if proven else self.habits.get("date_order")
+        typed = {}
+        for text in columns:
+            fitting = readings[text.name]
+            order = next(iter(fitting)) if len(fitting) == 1 else usual
+            if order is None and text.str.contains(r"^[0-9]+\.").all():  # nobody writes 12.31.2024
+                order = "dmy"
+            if order is None:
+                raise self._fault(
+                    text,
+                    fitting["dmy"] != fitting["mdy"],
+                    "may have the day or the month first. Pass --date-order dmy or --date-order mdy",
+                )
+            if order:
+                self._note(_ORDERS[order], text.name)
+                self.found["date_order"] = usual or order
+            kind = self.kinds.get(text.name) or ("datetime" if dates.has_clock(text) else "date")
+            typed[text.name] = fitting[order].cast(_TEMPORAL[kind])
+        return typed
+
+    def _date_readings(self, text: pl.Series) -> dict[str, pl.Series]:
+        """The column under each order of day and month that fits all of it; under "" if order plays no part."""
+        if not dates.has_either_order(text):
+            return {"": self._all_read(text, dates.parse_dates(text, "dmy"), "a date")}
+        orders = [self.options.date_order] if self.options.date_order else list(_ORDERS)
+        readings = {order: dates.parse_dates(text, order) for order in orders}
+        best = max(readings, key=lambda order: readings[order].count())
+        self._all_read(text, readings[best], f"a date with the {_ORDERS[best]} (see --date-order)")
+        fitting = {order: values for order, values in readings.items() if values.count() == text.count()}
+        return {"": fitting[best]} if len(fitting) == 2 and fitting["dmy"].equals(fitting["mdy"]) else fitting
+
+    def _finished(self, values: pl.Series, written: pl.Series) -> pl.Series:
+        if not values.dtype.is_numeric():
+            return values
+        if self.options.missing_texts:
+            codes = pl.Series(self.options.missing_texts).cast(pl.Float64, strict=False).drop_nulls()
+            values = values.set(values.cast(pl.Float64).is_in(codes.to_list()).fill_null(False), None)
+        if written.dtype.is_float():
+            return numbers.without_nan(values)
+        if values.name in self.kinds:
+            return values
+        padded = values.dtype.is_integer() and numbers.is_padded(written)
+        if (padded or numbers.magnitude(values) >= numbers.EXACT_WHOLE) and numbers.merges_codes(
+            values, written
+        ):
+            self._note("codes that numbers would merge read as categories", values.name)
+            return self._cleaned(written.cast(pl.String)).set(values.is_null(), None)
+        if padded:
+            self._note("leading zeros dropped", values.name)
+        return values
+
+    def summary(self) -> list[str]:
+        marks = ["decimal comma"] if self.found.get("decimal") == "," else []
+        return marks + [f"{what} ({listing(columns, most=3)})" for what, columns in self.notes.items()]
+
+
+def _distinct(texts: list[pl.Series]) -> dict[str, pl.Series]:
+    """Each column's distinct texts, in the order of `unique_counts`."""
+    with ThreadPoolExecutor() as pool:
+        return {
+            levels.name: levels for levels in pool.map(lambda text: text.unique(maintain_order=True), texts)
+        }

@@ -1,0 +1,95 @@
+"""Dates, times and durations as people write them."""
+
+import re
+
+import polars as pl
+
+_CLOCK = r"[0-9]{1,2}:[0-9]{2}(?::[0-9]{2}(?:\.[0-9]+)?)?(?: ?[AaPp][Mm])?"
+_DOTTED_CLOCK = r"[0-9]{2}\.[0-9]{2}\.[0-9]{2}"
+_MONTH = "(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}"
+# The fields of each way to write a day. "a" and "b" are the day and the month in either order.
+_DAYS = {
+    "Ymd": r"[0-9]{4}[-/.][0-9]{1,2}[-/.][0-9]{1,2}",
+    "abY": r"[0-9]{1,2}[-/.][0-9]{1,2}[-/.][0-9]{4}",
+    "aby": rf"[0-9]{{1,2}}[-/][0-9]{{1,2}}[-/][0-9]{{2}}|{_DOTTED_CLOCK}",
+    "dBY": rf"[0-9]{{1,2}}[- ]{_MONTH}[- ][0-9]{{4}}",
+    "dBy": rf"[0-9]{{1,2}}[- ]{_MONTH}[- ][0-9]{{2}}",
+    "BdY": rf"{_MONTH} [0-9]{{1,2}},? [0-9]{{4}}",
+}
+_ZONE = r" ?(?:Z|UTC|[+-][0-9]{2}(?::?[0-9]{2})?)"
+_AFTER_DAY = f"(?:([T ])({_CLOCK})({_ZONE})?)?"
+_DATE = f"^(?:{'|'.join(_DAYS.values())}){_AFTER_DAY}$"
+_MOST_FORMATS = 20
+
+
+def looks_like_date(text: pl.Series) -> pl.Series:
+    return text.str.contains(_DATE)
+
+
+def looks_like_time(text: pl.Series) -> pl.Series:
+    return text.str.contains(f"^(?:{_CLOCK}|{_DOTTED_CLOCK})$")
+
+
+def has_clock(text: pl.Series) -> bool:
+    return any(part.str.contains(":", literal=True).any() for part in (text.head(), text))
+
+
+def has_either_order(text: pl.Series) -> bool:
+    return bool(text.str.contains("^[0-9]{1,2}[-/.][0-9]").any())
+
+
+def parse_dates(text: pl.Series, order: str) -> pl.Series:
+    """Datetimes, in UTC where a zone is given; null where the text is no date in this order of day and month."""
+    dates = pl.Series(text.name, dtype=pl.Datetime("us")).extend_constant(None, len(text))
+    untried = text.drop_nulls()
+    for _ in range(_MOST_FORMATS):
+        if not looks_like_date(untried.head(1)).any():
+            untried = untried.filter(looks_like_date(untried))
+        if untried.is_empty():
+            break
+        layout, shape = _date_format(untried[0], order)
+        parsed = text.str.to_datetime(layout, time_unit="us", strict=False, cache=False)
+        fits = text.str.contains(shape)  # strptime alone would take 24 for the year 24
+        dates = parsed.dt.replace_time_zone(None).zip_with(fits, dates)
+        untried = untried.clear() if fits.all() else untried.filter(~untried.str.contains(shape))
+    return dates
+
+
+def parse_times(text: pl.Series) -> pl.Series:
+    clock = text.str.replace("^([0-9]{2})\\.([0-9]{2})\\.([0-9]{2})$", "$1:$2:$3").str.replace(" ", "")
+    layouts = ["%H:%M:%S%.f", "%H:%M", "%I:%M:%S%p", "%I:%M%p"]
+    parsed = pl.select(pl.coalesce(clock.str.to_time(layout, strict=False) for layout in layouts))
+    return parsed.to_series().alias(text.name)
+
+
+def parse_durations(text: pl.Series) -> pl.Series:
+    """Durations such as 26:30:00 or 1 days 02:30:00."""
+    pattern = r"^(?:(-?[0-9]{1,6}) days?,? ?\+?)?(?:([0-9]{1,6}):([0-9]{2})(?::([0-9]{2}(?:\.[0-9]+)?))?)?$"
+    fields = text.str.extract_groups(pattern).struct.unnest().cast(pl.Float64)
+    parts = [field * size * 1e6 for field, size in zip(fields, (86_400, 3_600, 60, 1), strict=True)]
+    total = pl.DataFrame(parts).sum_horizontal().round().cast(pl.Int64).cast(pl.Duration("us"))
+    return total.set(parts[0].is_null() & parts[1].is_null(), None).alias(text.name)
+
+
+def _date_format(example: str, order: str) -> tuple[str, str]:
+    """The strptime format of one date, and a pattern for all that are written like it."""
+    fields, found = next(
+        (fields, found)
+        for fields, day in _DAYS.items()
+        if (found := re.fullmatch(f"({day}){_AFTER_DAY}", example))
+    )
+    day, between, clock, zone = found.groups()
+    codes = iter(fields.replace("ab", order[:2]))
+    layout = re.sub("[0-9]+|[A-Za-z]+", lambda _: f"%{next(codes)}", day)
+    if clock:
+        half_day = re.search(" ?[AaPp][Mm]", clock)
+        seconds = ":%S" * (clock.count(":") - 1) + "%.f" * ("." in clock)
+        layout += f"{between}%I:%M{seconds}{half_day[0][:-2]}%p" if half_day else f"{between}%H:%M{seconds}"
+        layout += re.sub("[+-].*", "%#z", zone or "")
+    return layout, "^" + re.sub("[0-9]+|[A-Za-z]+|.", _shape, example) + "$"
+
+
+def _shape(piece: re.Match[str]) -> str:
+    if piece[0].isdigit():
+        return "[0-9]{1,2}" if len(piece[0]) <= 2 else f"[0-9]{{{len(piece[0])}}}"
+    return "[A-Za-z]+" if piece[0].isalpha() else f"[{piece[0]}]"

@@ -1,0 +1,202 @@
+"""Finding the table among a file's first rows: what is a title, what is the header, where the data start."""
+
+import re
+from collections import Counter
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from weald.data.tables.cells import MISSING_VALUE, Cells
+from weald.data.tables.limits import check_width
+from weald.data.tables.names import distinct_names, find_columns, plain_name
+from weald.data.tables.options import ReadOptions
+from weald.errors import InputError
+
+HEAD_ROWS = 100
+_JUDGED_COLUMNS = 60
+# Loosely a number, a date or a time: enough to tell data from a name.
+_VALUE = re.compile(
+    r"[-+\u2212(]?[$€£¥₹]? ?-?[.,]?\d[\d.,:/'T+ \xa0\u202f-]*(?:e[-+]?\d+)? ?(?:[%$€£¥₹)Z]|[AP]M)?|[-+]?inf"
+    r"|\d\d?[ -][a-z]{3,9}[ -]\d{2,4}|[a-z]{3,9} \d\d?, \d{4}",
+    re.IGNORECASE,
+)
+_ORANGE_TYPES = {"continuous", "discrete", "string", "time"}
+
+
+class Row(NamedTuple):
+    line: int
+    cells: list[str]
+
+
+@dataclass(frozen=True)
+class Layout:
+    names: list[str]
+    header: list[str] | None
+    unnamed: frozenset[str]
+    first_line: int  # of the data
+    row_width: int  # differs from the header's only by separators with nothing after them
+    notes: list[str]
+
+    def to_cells(self, rows: Iterable[Row], path: Path) -> Cells:
+        """Rows as columns of text. A row of the wrong length is an error, never padded or cut."""
+        width = len(self.names)
+        table, lines = [], []
+        for line, cells in rows:
+            if len(cells) != width:
+                if any(map(str.strip, cells)) and (
+                    len(cells) != self.row_width or "".join(cells[width:]).strip()
+                ):
+                    raise InputError(
+                        f"{path}, line {line}: a row of {len(cells)} where the table has {width} columns. "
+                        f"Correct the line, or pass --skip-lines {line} (or --separator, if that was misjudged)"
+                    )
+                cells = (cells + [""] * width)[:width]
+            table.append(cells)
+            lines.append(line)
+        columns = zip(*table, strict=True) if table else [()] * width
+        series = [pl.Series(name, cells, pl.String) for name, cells in zip(self.names, columns, strict=True)]
+        return Cells(pl.DataFrame(series).select(pl.all().replace("", None)), np.array(lines, dtype=np.int64))
+
+
+def find_layout(head: Sequence[Row], path: Path, options: ReadOptions, known: Collection[str]) -> Layout:
+    """Judge the first rows. `known` holds the names that a model expects, if there is one."""
+    rows = [Row(line, [cell.strip() for cell in cells]) for line, cells in head if any(map(str.strip, cells))]
+    if not rows:
+        raise InputError(f"{path}: the file is empty")
+    for row in rows:
+        check_width(len(row.cells), f"{path}, line {row.line}")
+    body = _Body(rows)
+    start = _titles(rows, body, options.header)
+    notes = [f"{_span(rows[:start])} taken as a title"] if start else []
+    first, rest = rows[start], rows[start + 1 :]
+    has_header = _is_header(first, rest, body, path, known) if options.header is None else options.header
+    if not has_header:
+        names = [f"c{place + 1}" for place in range(body.width)]
+        notes.append(f"no header (c1 to c{body.width})")
+        return Layout(names, None, frozenset(names), first.line, body.width, notes)
+
+    last_header_line = first.line
+    if rest and set(rest[0].cells) <= _ORANGE_TYPES and len(rest) > 2:
+        last_header_line = rest[0 if body.values_in(rest[1]) else 1].line
+        notes.append(f"lines {rest[0].line}-{last_header_line} taken as Orange's column types")
+    elif rest and body.words_in(rest[0]) > 1 and not body.values_in(rest[0]):
+        raise InputError(
+            f"{path}, line {rest[0].line}: words where the rows below hold numbers. If these are units or a second "
+            f"header, pass --skip-lines {rest[0].line}; if they are the names, --skip-lines {first.line}"
+        )
+    names = distinct_names(first.cells)
+    unnamed = frozenset(name for name, cell in zip(names, first.cells, strict=True) if not plain_name(cell))
+    notes += [
+        f"column {cell!r} named {name!r}"
+        for name, cell in zip(names, first.cells, strict=True)
+        if name not in unnamed and name != plain_name(cell)
+    ][:3]
+    row_width = body.width if not any(first.cells[body.width :]) else len(names)
+    first_line = next((row.line for row in rest if row.line > last_header_line), last_header_line + 1)
+    return Layout(names, first.cells, unnamed, first_line, row_width, notes)
+
+
+class _Body:
+    """What a row of data looks like, judged from the later half of the first rows."""
+
+    def __init__(self, rows: Sequence[Row]) -> None:
+        late = rows[len(rows) // 2 :]
+        widths = Counter(len(row.cells) for row in rows)
+        self.width = max(widths, key=lambda width: (widths[width], width))
+        late = [row for row in late if len(row.cells) == self.width] or late
+        half = _JUDGED_COLUMNS // 2
+        self.judged = [place for place in range(self.width) if not half <= place < self.width - half]
+        self.valued = []
+        for place in self.judged:
+            cells = [cell for row in late for cell in _present(row, [place])]
+            if 2 * sum(map(_is_value, cells)) > len(cells):
+                self.valued.append(place)
+
+    def values_in(self, row: Row) -> int:
+        return sum(map(_is_value, _present(row, self.valued)))
+
+    def words_in(self, row: Row) -> int:
+        return len(_present(row, self.valued)) - self.values_in(row)
+
+    def is_wordy(self, row: Row) -> bool:
+        return self.words_in(row) >= max(1, self.values_in(row))
+
+
+def _titles(rows: Sequence[Row], body: _Body, header: bool | None) -> int:
+    """How many of the first rows stand above the table."""
+    filled = [sum(map(bool, row.cells)) for row in rows]
+    if header is not False:
+        for place, row in enumerate(rows[: min(len(rows) - 1, HEAD_ROWS // 2)]):
+            if 2 * filled[place] > max(filled) and (body.is_wordy(row) or not body.valued):
+                # The header is the fullest row so far, unless a fuller one of words follows it.
+                fuller_next = filled[place + 1] > filled[place] and body.is_wordy(rows[place + 1])
+                too_short = len(row.cells) < body.width - 1 and filled[place + 1] > filled[place]
+                if not (fuller_next or too_short) and filled[place] > max(filled[:place], default=0):
+                    return place if body.valued or max(filled[:place], default=0) <= 2 else 0
+    for place, row in enumerate(rows[:-1]):
+        lone_words = filled[place] == 1 and body.width > 1 and row.cells[0] and not _is_value(row.cells[0])
+        if not (lone_words and (len(row.cells) != body.width or 0 in body.valued)):
+            return place
+    return len(rows) - 1
+
+
+def _is_header(first: Row, rest: Sequence[Row], body: _Body, path: Path, known: Collection[str]) -> bool:
+    recognised = len(find_columns(known, first.cells))
+    if 2 * recognised > len(known) or body.is_wordy(first):
+        return True
+    if not body.valued:
+        if known and all(re.fullmatch(r"c\d+", name) for name in known):
+            return False
+        others = [row for row in rest if row.cells != first.cells]
+        recurring = [
+            any(_present(row, [place]) == [cell] for row in others)
+            for place in body.judged
+            for cell in _present(first, [place])
+        ]
+        return 2 * sum(recurring) < len(recurring) or not recurring
+    steps = _rising_steps(first, body)
+    if steps and len(rest) >= 3 and not any(_rising_steps(row, body) for row in rest):
+        if len(steps) > 1 and (set(steps) == {1} or body.words_in(first)):  # years, or a frame's 0, 1, 2
+            return True
+        doubtful = len(steps) > 3 or body.words_in(first)
+    else:
+        doubtful = body.words_in(first) and not _has_words_below(first, rest, body)
+    if doubtful:
+        raise InputError(
+            f"{path}, line {first.line}: this may be names or data; pass --header or --no-header"
+        )
+    return False
+
+
+def _has_words_below(first: Row, rest: Sequence[Row], body: _Body) -> bool:
+    """Whether a word of the first row, such as 5more, comes again among the numbers of its column."""
+    words = [
+        (place, cell) for place in body.valued for cell in _present(first, [place]) if not _is_value(cell)
+    ]
+    return any(_present(row, [place]) == [cell] for place, cell in words for row in rest)
+
+
+def _rising_steps(row: Row, body: _Body) -> list[float]:
+    """The steps between a row's numbers if every one rises, as years or wavelengths in a header do."""
+    leading = [place for place in body.valued if place < _JUDGED_COLUMNS // 2]
+    numbers = [float(cell) for cell in _present(row, leading) if re.fullmatch(r"[0-9]+(\.[0-9]+)?", cell)]
+    steps = [after - before for before, after in pairwise(numbers)]
+    return steps if all(step > 0 for step in steps) else []
+
+
+def _present(row: Row, places: Iterable[int]) -> list[str]:
+    cells = (row.cells[place] for place in places if place < len(row.cells))
+    return [cell for cell in cells if cell.lower() not in MISSING_VALUE]
+
+
+def _is_value(cell: str) -> bool:
+    return len(cell) < 100 and _VALUE.fullmatch(cell) is not None
+
+
+def _span(rows: Sequence[Row]) -> str:
+    return f"line {rows[0].line}" if len(rows) == 1 else f"lines {rows[0].line}-{rows[-1].line}"

@@ -1,0 +1,98 @@
+"""Numbers as people write them: 1,234.5 and 1.234,5, $12, 40%, (7)."""
+
+import math
+
+import polars as pl
+
+EXACT_WHOLE = 2**53  # above this, a float64 skips whole numbers
+
+
+def _number(decimal: str, grouping: str) -> str:
+    whole = f"(?:[0-9]+|[1-9][0-9]{{0,2}}(?:[{grouping}][0-9]{{3}})+)"
+    return f"(?:{whole}(?:[{decimal}][0-9]*)?|[{decimal}][0-9]+)(?:[eE][+-]?[0-9]+)?"
+
+
+_POINT, _COMMA = _number(".", ", '"), _number(",", ". '")
+_CURRENCY = r"(?:\p{Sc}|R\$|US\$)"
+_AMOUNT = f"(?:{_CURRENCY} ?)?(?:{_POINT}|{_COMMA})(?: ?(?:{_CURRENCY}|%))?"
+_WRITTEN = rf"^(?:[+-]?{_AMOUNT}|{_CURRENCY} ?-(?:{_POINT}|{_COMMA})|\({_AMOUNT}\))$"
+_IP_ADDRESS = r"^[0-9]{1,3}(?:\.[012][0-9]{2}){3}$"
+_EITHER_WAY = r"^[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}$"
+_LOOKALIKES = {"\u2212": "-", "\xa0": " ", "\u202f": " ", "\u2009": " ", "\u2019": "'"} | {
+    chr(ord(character) + 0xFEE0): character for character in "0123456789.,+-%"
+}
+
+
+def is_number(text: pl.Series) -> pl.Series:
+    text = text.str.replace_many(_LOOKALIKES)
+    written = text.str.contains(_WRITTEN) & ~text.str.contains(_IP_ADDRESS)
+    return written | text.cast(pl.Float64, strict=False).is_not_null()
+
+
+def units(text: pl.Series) -> pl.Series:
+    """Each number's currency or percent sign; null where it has none."""
+    return text.str.replace_many(_LOOKALIKES).str.extract(f"({_CURRENCY}|%)")
+
+
+def bare(text: pl.Series) -> pl.Series:
+    """Numbers with nothing left but sign, digits, points and commas."""
+    if not text.str.contains(r"[^0-9.,eE+-]").any():
+        return text
+    text = text.str.replace_many(_LOOKALIKES).str.replace("(", "-", literal=True)
+    return text.str.replace_all(f"{_CURRENCY}|[%) ']", "")
+
+
+def decimal_marks(digits: pl.Series) -> set[str]:
+    """The decimal marks that some of these bare numbers prove."""
+    point, comma = (digits.str.contains(f"^[+-]?{style}$") for style in (_POINT, _COMMA))
+    return {mark for mark, proof in ((".", point & ~comma), (",", comma & ~point)) if proof.any()}
+
+
+def is_ambiguous(digits: pl.Series) -> pl.Series:
+    return digits.str.contains(_EITHER_WAY)
+
+
+def with_point(digits: pl.Series, decimal: str) -> pl.Series:
+    """Bare numbers as a program writes them. `decimal` decides those that can be read either way."""
+    point, comma = (digits.str.contains(f"^[+-]?{style}$") for style in (_POINT, _COMMA))
+    from_comma = digits.str.replace_all(".", "", literal=True).str.replace(",", ".", literal=True)
+    from_point = digits.str.replace_all(",", "", literal=True)
+    return from_comma.zip_with(comma if decimal == "," else comma & ~point, from_point)
+
+
+def narrowed(numbers: pl.Series, text: pl.Series) -> pl.Series:
+    """Floats as integers if all are whole, and NaN as null."""
+    if numbers.dtype != pl.Float64:
+        return numbers
+    numbers = without_nan(numbers)
+    if any(value and value % 1 for value in numbers.head(20).to_list()):
+        return numbers
+    if not numbers.count() or (numbers != numbers.floor()).any():
+        return numbers
+    if magnitude(numbers) < EXACT_WHOLE:
+        return numbers.cast(pl.Int64)
+    exact = text.cast(pl.Int64, strict=False)
+    return exact if exact.null_count() == numbers.null_count() else numbers
+
+
+def without_nan(numbers: pl.Series) -> pl.Series:
+    return numbers.fill_nan(None) if math.isnan(numbers.sum()) else numbers
+
+
+def merges_codes(numbers: pl.Series, text: pl.Series) -> bool:
+    """Whether whole numbers that are written differently, such as 007 and 7, would be one value to a tree."""
+    whole = text.cast(pl.String).str.strip_chars().str.strip_prefix("+")
+    whole = whole.filter(whole.str.contains("^-?[0-9]+$") & (numbers != 0)).unique()
+    return whole.cast(pl.Float64).n_unique() < len(whole)
+
+
+def is_padded(text: pl.Series) -> bool:
+    if text.dtype != pl.String:
+        return False
+    return bool(
+        text.filter(text.str.starts_with("0") & (text.str.len_bytes() > 1)).str.contains("^0[0-9]").any()
+    )
+
+
+def magnitude(numbers: pl.Series) -> float:
+    return max(abs(float(end or 0)) for end in (numbers.min(), numbers.max()))  # type: ignore[arg-type]
