@@ -35,7 +35,7 @@ def binary_metrics(is_positive: Array, alerted: Array) -> Metrics:
 
 
 def class_metrics(truth: Array, predicted: Array, classes: Array, positive: int | None = None) -> Metrics:
-    """Accuracy, confusion matrix (a row for each true class) and per-class table, from indexes into `classes`.
+    """Accuracy, confusion matrix (a row a true class) and per-class table, from indexes into `classes`.
 
     With a `positive` class, the figures of `binary_metrics` come too.
     """
@@ -93,16 +93,14 @@ def security_metrics(y_true: ArrayLike, y_pred: ArrayLike, positive: object = 1)
     """
     truth, predicted = _labels(y_true, "y_true"), _labels(y_pred, "y_pred")
     if len(truth) != len(predicted):
-        raise InputError(
-            f"y_true has {len(truth)} labels and y_pred has {len(predicted)}; they must pair up."
-        )
+        raise InputError(f"y_true has {len(truth)} labels but y_pred has {len(predicted)}")
     seen = set(truth.tolist()) | set(predicted.tolist())
     is_text = {isinstance(label, str) for label in [*seen, positive]}
     if len(is_text) > 1 or (len(seen) > 1 and positive not in seen):
         listed = ", ".join(sorted(map(repr, seen))[:10])
         raise InputError(
-            f"positive={positive!r} does not match the labels {listed}. "
-            "Pass the label that means malware, and labels of one type in both arrays."
+            f"positive={positive!r} does not match the labels {listed}; "
+            "pass the label that means malware, and labels of one type in both arrays"
         )
     metrics = binary_metrics(truth == positive, predicted == positive)
     return {
@@ -117,7 +115,9 @@ def _labels(values: ArrayLike, name: str) -> Array:
     if labels.ndim == 2 and labels.shape[1] == 1:
         labels = labels[:, 0]
     if labels.ndim != 1 or not len(labels):
-        raise InputError(f"{name} must be one label a row, but its shape is {labels.shape}.")
+        raise InputError(f"{name} must be one label a row, but its shape is {labels.shape}")
     if any(label is None or (isinstance(label, float) and np.isnan(label)) for label in set(labels.tolist())):
-        raise InputError(f"{name} has missing labels. Leave those rows out of both arrays.")
+        raise InputError(f"{name} has missing labels; leave those rows out of both arrays")
+    if labels.dtype.kind == "f" and (labels % 1).any():
+        raise InputError(f"{name} must hold labels, not scores; compare the scores with a threshold first")
     return labels

@@ -1,6 +1,6 @@
 """Bayes' rule for a detector: from three rates to the whole table of alert against truth."""
 
-from dataclasses import astuple, dataclass
+from dataclasses import asdict, dataclass
 from math import isclose
 
 from weald.errors import InputError
@@ -8,7 +8,12 @@ from weald.evaluation.metrics import ratio
 
 Rate = float | str
 
-_NAMES = ("true_positive", "false_positive", "false_negative", "true_negative")
+_MEANINGS = {
+    "true_positive": "an alert, and positive",
+    "false_positive": "an alert, but negative",
+    "false_negative": "no alert, but positive",
+    "true_negative": "no alert, and negative",
+}
 
 
 @dataclass(frozen=True)
@@ -55,8 +60,32 @@ class Outcomes:
     @property
     def likeliest(self) -> str:
         """The name of the likeliest outcome; outcomes that tie are joined by " or "."""
-        chances = astuple(self)
-        return " or ".join(name for name, p in zip(_NAMES, chances, strict=True) if isclose(p, max(chances)))
+        chances = asdict(self)
+        return " or ".join(name for name, chance in chances.items() if isclose(chance, max(chances.values())))
+
+    def __str__(self) -> str:
+        table = {
+            "Alert": (self.true_positive, self.false_positive, self.alert_rate),
+            "No alert": (self.false_negative, self.true_negative, self.false_negative + self.true_negative),
+            "Total": (self.base_rate, self.false_positive + self.true_negative, 1),
+        }
+        posteriors = {
+            "P(positive | alert)": (self.precision, "precision"),
+            "P(negative | no alert)": (self.npv, "negative predictive value"),
+            "P(alert | positive)": (self.recall, "recall"),
+            "P(no alert | negative)": (self.specificity, "specificity"),
+        }
+        likeliest = self.likeliest.split(" or ")
+        lines = [
+            f"{'':8}{'Positive':>13}{'Negative':>13}{'Total':>13}",
+            *(f"{name:8}" + "".join(f"{_chance(p):>13}" for p in row) for name, row in table.items()),
+            "",
+            *(f"{name:24}{_chance(p):>10}   {term}" for name, (p, term) in posteriors.items()),
+            "",
+            f"Likeliest: {'; or '.join(map(_MEANINGS.__getitem__, likeliest))} "
+            f"({_chance(getattr(self, likeliest[0]))})",
+        ]
+        return "\n".join(lines)
 
 
 def outcomes(
@@ -87,13 +116,10 @@ def outcomes(
         case ["recall", "specificity", "alert-rate"]:
             return _from_truth(rates["recall"], rates["specificity"], _base_rate(*rates.values()))
         case ["precision", "npv", "alert-rate"]:
-            right, calm, alerts = rates.values()
-            return Outcomes(
-                alerts * right, alerts * (1 - right), (1 - alerts) * (1 - calm), (1 - alerts) * calm
-            )
+            return _from_alerts(*rates.values())
     raise InputError(
-        "Give --recall and --specificity with one of --base-rate and --alert-rate, "
-        "or give --precision, --npv and --alert-rate."
+        "give --recall and --specificity with one of --base-rate and --alert-rate, "
+        "or give --precision, --npv and --alert-rate"
     )
 
 
@@ -106,8 +132,15 @@ def parse_rate(rate: Rate, option: str) -> float:
     except (ValueError, ZeroDivisionError):
         share = float("nan")
     if not 0 <= share <= 1:
-        raise InputError(f"{option} must lie between 0 and 1, written like 0.05, 5% or 1/20, not {text!r}.")
+        raise InputError(f"{option} must lie between 0 and 1, written like 0.05, 5% or 1/20, not {text!r}")
     return share
+
+
+def _chance(share: float | None) -> str:
+    if share is None:
+        return "undefined"
+    is_near_an_end = 0 < min(share, 1 - share) < 0.0005
+    return f"{share:.8f}".rstrip("0") if is_near_an_end else f"{share:.4f}"
 
 
 def _from_truth(recall: float, specificity: float, base_rate: float) -> Outcomes:
@@ -117,18 +150,23 @@ def _from_truth(recall: float, specificity: float, base_rate: float) -> Outcomes
     )
 
 
+def _from_alerts(precision: float, npv: float, alert_rate: float) -> Outcomes:
+    quiet = 1 - alert_rate
+    return Outcomes(alert_rate * precision, alert_rate * (1 - precision), quiet * (1 - npv), quiet * npv)
+
+
 def _base_rate(recall: float, specificity: float, alert_rate: float) -> float:
     """Solve alert_rate = base_rate * recall + (1 - base_rate) * false_alarms."""
     false_alarms = 1 - specificity
     low, high = sorted((false_alarms, recall))
     if not low - 1e-12 <= alert_rate <= high + 1e-12:
         raise InputError(
-            f"Impossible: with recall {recall * 100:g}% and specificity {specificity * 100:g}%, the alert rate "
-            f"lies between {low * 100:g}% and {high * 100:g}%, so it cannot be {alert_rate * 100:g}%."
+            f"impossible: with recall {recall * 100:g}% and specificity {specificity * 100:g}%, the alert "
+            f"rate lies between {low * 100:g}% and {high * 100:g}%, so it cannot be {alert_rate * 100:g}%"
         )
     if high - low < 1e-12:
         raise InputError(
-            "These alerts are as common with the condition as without it, so the alert rate says nothing "
-            "about how common it is. Give --base-rate instead."
+            "these alerts are as common with the condition as without it, so the alert rate says nothing "
+            "about how common it is; give --base-rate instead"
         )
     return min(1.0, max(0.0, (alert_rate - false_alarms) / (recall - false_alarms)))

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from weald.data.tables.names import find_label, listing, match_label, split_names, unify_labels
 from weald.errors import InputError
 from weald.evaluation.metrics import Array
 
@@ -72,28 +73,27 @@ def prepare_target(column: pl.Series, positive: Positive = None, task: str | Non
     named so that passing that name as `positive` merges them again in the same way.
     """
     if task not in (None, *TASKS):
-        raise InputError(f"--task must be {' or '.join(TASKS)}, not {task!r}.")
+        raise InputError(f"--task must be {' or '.join(TASKS)}, not {task!r}")
     column = _plain_values(column)
     known, column = column.is_not_null().to_numpy(), column.drop_nulls()
     if (distinct := column.n_unique()) < 2:
         found = f"is always {column[0]!r}" if distinct else "is blank in every row"
         raise InputError(
-            f"The target {column.name!r} {found}, so there is nothing to learn. "
-            "Add rows of another class, or name another column with --target."
+            f"the target {column.name!r} {found}, so there is nothing to learn; "
+            "add rows of another class, or name another column with --target"
         )
     if task == "regression" or (task is None and positive is None and _is_quantity(column, distinct)):
         if positive is not None or not column.dtype.is_numeric():
-            raise InputError(
-                f"Regression needs numbers in {column.name!r} and no --positive. Leave out --task."
-            )
+            raise InputError(f"regression needs numbers in {column.name!r}, and no --positive; omit --task")
         return Target(column.name, known, column.cast(pl.Float64).to_numpy())
-    classes, codes = _classes(column)
+    classes = np.array(column.unique().sort().to_list())
+    codes = column.rank("dense").to_numpy().astype(np.intp) - 1
     if positive is not None:
         return _with_positive(Target(column.name, known, codes, classes), positive)
     if len(classes) > MAX_CLASSES or len(classes) > max(10, len(codes) / 2):
         raise InputError(
-            f"The target {column.name!r} has {len(classes):,} different labels in {len(codes):,} rows: too many "
-            f"to be classes (at most {MAX_CLASSES}, and labels must repeat). Name another column with --target."
+            f"the target {column.name!r} has {len(classes):,} labels in {len(codes):,} rows, but classes "
+            f"must repeat and number at most {MAX_CLASSES}; name another column with --target"
         )
     return Target(column.name, known, codes, classes, _usual_positive(classes, codes))
 
@@ -101,35 +101,25 @@ def prepare_target(column: pl.Series, positive: Positive = None, task: str | Non
 def _plain_values(column: pl.Series) -> pl.Series:
     """Numbers, booleans or trimmed text, with null for every kind of blank."""
     if column.dtype.is_temporal() or column.dtype.is_nested():
-        raise InputError(
-            f"The target {column.name!r} holds {column.dtype} values. Name another with --target."
-        )
+        raise InputError(f"the target {column.name!r} holds {column.dtype} values; choose another --target")
     if column.dtype.is_float() or column.dtype.is_decimal():
         column = column.cast(pl.Float64).fill_nan(None)
         if column.is_infinite().any():
-            raise InputError(
-                f"The target {column.name!r} has infinite values. Correct them or make them blank."
-            )
+            raise InputError(f"the target {column.name!r} has infinite values; correct or blank them")
         is_whole = ((column == column.floor()) & (column.abs() < 2**53)).all()
         return column.cast(pl.Int64) if is_whole else column
     if column.dtype.is_numeric() or column.dtype == pl.Boolean:
         return column
-    return column.cast(pl.String).str.strip_chars().replace("", None)
+    text = column.cast(pl.String).str.strip_chars().replace("", None)
+    labels = set(text.unique().drop_nulls())
+    dotted = {label + ".": label for label in labels if label + "." in labels}  # as in UCI's test files
+    return unify_labels(text.replace(dotted) if dotted else text)[0]
 
 
 def _is_quantity(column: pl.Series, distinct: int) -> bool:
     if not column.dtype.is_numeric() or distinct == 2:
         return False
     return column.dtype.is_float() or distinct > min(MAX_NUMBERED_CLASSES, len(column) / 3)
-
-
-def _classes(column: pl.Series) -> tuple[Array, Array]:
-    if column.dtype == pl.String:  # labels that differ only in case take their commonest spelling
-        spellings = column.alias("label").value_counts().sort("count", "label", descending=True)["label"]
-        usual = {label.casefold(): label for label in reversed(spellings.to_list())}
-        column = column.replace(spellings, [usual[label.casefold()] for label in spellings])
-    codes = column.rank("dense").to_numpy().astype(np.intp) - 1
-    return np.array(column.unique().sort().to_list()), codes
 
 
 def _usual_positive(classes: Array, codes: Array) -> int | None:
@@ -150,7 +140,7 @@ def _with_positive(target: Target, positive: Positive) -> Target:
     if chosen.all() or not chosen.any():
         raise InputError(
             f"--positive {name} matches {'every' if chosen.any() else 'no'} row of {target.name!r}, "
-            f"whose values are {_listed(target.names)}."
+            f"whose values are {listing(target.names)}"
         )
     if len(chosen) == 2:
         return replace(target, positive=int(chosen.argmax()))
@@ -162,31 +152,14 @@ def _with_positive(target: Target, positive: Positive) -> Target:
 def _chosen_classes(target: Target, positive: Any) -> tuple[Array, str, str]:
     """Which classes are positive, with a name for them and a name for the rest."""
     assert target.classes is not None
-    if isinstance(positive, str) and _find_class(target, positive) is None:  # ">50K" may be a label
+    if isinstance(positive, str) and find_label(positive, target.names) is None:  # ">50K" may be a label
         if (match := _COMPARISON.fullmatch(positive)) and target.classes.dtype.kind != "U":
             compare, opposite = _COMPARISONS[match[1]]
             return compare(target.classes, float(match[2])), match[1] + match[2], opposite + match[2]
-        positive = positive.split(",")
+        positive = split_names(positive, [])
     chosen = np.zeros(len(target.classes), bool)
     for label in np.atleast_1d(positive):
-        if (index := _find_class(target, str(label))) is None:
-            raise InputError(
-                f"--positive {str(label)!r} is not a value of {target.name!r}, which has {_listed(target.names)}."
-            )
-        chosen[index] = True
+        chosen[match_label(label, target.names, f"the target {target.name!r}")] = True
     name = ",".join(map(str, target.classes[chosen]))
     rest = target.classes[~chosen]
     return chosen, name, str(rest[0]) if len(rest) == 1 else f"not {name}"
-
-
-def _find_class(target: Target, label: str) -> int | None:
-    wanted = _comparable(label)
-    return next((i for i, name in enumerate(target.names) if _comparable(name) == wanted), None)
-
-
-def _comparable(label: str) -> str:
-    return re.sub(r"(?<=\d)\.0+$", "", label.strip().casefold())
-
-
-def _listed(names: list[str]) -> str:
-    return ", ".join(map(repr, names[:10])) + (f" and {len(names) - 10:,} more" if len(names) > 10 else "")

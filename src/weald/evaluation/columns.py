@@ -1,0 +1,53 @@
+"""What a column's values look like, whatever its name."""
+
+import numpy as np
+import polars as pl
+
+from weald.evaluation.metrics import Array
+
+
+def is_text(column: pl.Series) -> bool:
+    return column.dtype in (pl.String, pl.Categorical, pl.Enum)
+
+
+def is_whole(column: pl.Series) -> bool:
+    return column.dtype.is_integer() or (column.dtype.is_float() and bool((column == column.floor()).all()))
+
+
+def is_moment(column: pl.Series) -> bool:
+    return column.dtype in (pl.Date, pl.Datetime)
+
+
+def looks_like_time(column: pl.Series) -> bool:
+    """Dates; or whole numbers that are nearly all years, days like 20240131, or seconds since 1970."""
+    if not is_moment(column):
+        sample = column.gather_every(len(column) // 500 + 1).drop_nulls()
+        if not (len(sample) and is_whole(sample)):
+            return False
+        values = sample.to_numpy()
+        spans = (1950, 2050), (19500101, 20501231), (6e8, 2.2e9)
+        if not any(np.mean((low <= values) & (values <= high)) > 0.95 for low, high in spans):
+            return False
+    return column.drop_nulls().n_unique() > 2
+
+
+def looks_like_codes(column: pl.Series) -> bool:
+    """A handful of small whole numbers, which may stand for categories."""
+    if not column.dtype.is_numeric() or not column.head(100).is_between(0, 12).all():
+        return False
+    levels = column.unique().drop_nulls()
+    return len(levels) > 2 and is_whole(levels) and bool(levels.is_between(0, 12).all())
+
+
+def level_codes(column: pl.Series) -> Array:
+    """A number for each distinct value, in ascending order from 1; 0 where the value is missing."""
+    return column.rank("dense").fill_null(0).to_numpy().astype(np.intp)
+
+
+def as_floats(column: pl.Series) -> Array:
+    """An ordered column as numbers, with NaN for missing."""
+    return (column.to_physical() if column.dtype.is_temporal() else column).cast(pl.Float64).to_numpy()
+
+
+def count_runs(values: Array) -> int:
+    return int(np.count_nonzero(values[1:] != values[:-1])) + 1

@@ -1,0 +1,118 @@
+"""Which rows train and which are held out. A unit is a set of rows that must stay on one side."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from weald.errors import InputError
+from weald.evaluation.columns import level_codes
+from weald.evaluation.metrics import Array
+from weald.evaluation.target import Target
+
+
+class Fold(NamedTuple):
+    train: Array
+    test: Array
+
+
+@dataclass(frozen=True)
+class Split:
+    kind: str  # "random", "folds", "time" or "file"
+    folds: list[Fold]
+
+    @property
+    def is_cross_validation(self) -> bool:
+        return self.kind == "folds"
+
+    @property
+    def held_out(self) -> Array:
+        """Every held-out row, fold after fold."""
+        return np.concatenate([fold.test for fold in self.folds])
+
+
+def hold_out(is_test: Array) -> Fold:
+    return Fold(np.flatnonzero(~is_test), np.flatnonzero(is_test))
+
+
+def random_fold(target: Target, units: Array, test_size: float, seed: int) -> Fold:
+    return hold_out(_deal(_strata(target), units, np.array([1 - test_size, test_size]), seed) == 1)
+
+
+def cross_folds(target: Target, units: Array, count: int, seed: int) -> list[Fold]:
+    """Up to `count` stratified folds; none if every row is in one unit."""
+    part = _deal(_strata(target), units, np.full(count, 1 / count), seed)
+    used = np.flatnonzero(np.bincount(part))
+    return [hold_out(part == index) for index in used] if len(used) > 1 else []
+
+
+def plain_fold(target: Target, test_size: float, seed: int) -> Fold:
+    """The same rows as scikit-learn's `train_test_split`, stratified where there are classes."""
+    from sklearn.model_selection import train_test_split
+
+    stratify = None if target.classes is None else target.values
+    try:
+        train, test = train_test_split(
+            np.arange(len(target.values)), test_size=test_size, random_state=seed, stratify=stratify
+        )
+    except ValueError as error:
+        raise InputError(f"--plain cannot split these rows, so leave it out. {error}") from error
+    return Fold(np.sort(train), np.sort(test))
+
+
+def time_ranks(column: pl.Series) -> Array:
+    """Each row's place in time, from 1; 0 where the time is missing."""
+    if not (column.dtype.is_numeric() or column.dtype.is_temporal()):
+        raise InputError(f"--time needs numbers or dates, but {column.name!r} is not read as either")
+    return level_codes(column)
+
+
+def latest_fold(times: Array, test_size: float) -> Fold:
+    """Hold out the latest rows: as near to `test_size` as can be without cutting through one moment."""
+    moments, counts = np.unique(times, return_counts=True)
+    if len(moments) < 2:
+        return hold_out(np.zeros(len(times), bool))
+    share_after = 1 - counts.cumsum()[:-1] / len(times)
+    return hold_out(times > moments[np.abs(share_after - test_size).argmin()])
+
+
+def forward_folds(times: Array, count: int) -> list[Fold]:
+    """Folds that each train on the past and hold out the next fifth of it, latest first."""
+    folds, rows = [], np.arange(len(times))
+    for _ in range(count):
+        train, test = latest_fold(times[rows], 0.2)
+        if not len(test):
+            break
+        folds.append(Fold(rows[train], rows[test]))
+        rows = rows[train]
+    return folds
+
+
+def _strata(target: Target) -> Array:
+    """The class, or the decile of a numeric target."""
+    if target.classes is not None:
+        return target.values
+    return np.searchsorted(np.quantile(target.values, np.arange(1, 10) / 10), target.values)
+
+
+def _deal(strata: Array, units: Array, shares: Array, seed: int) -> Array:
+    """Each row's part, with units kept whole and each part given its share of every stratum."""
+    _, first_rows, units, sizes = np.unique(units, return_index=True, return_inverse=True, return_counts=True)
+    shuffled = np.random.default_rng(seed).permutation(len(sizes))
+    stratum_of_unit = strata[first_rows][shuffled]
+    part = np.empty(len(sizes), np.intp)
+    owed = np.zeros(len(shares))  # rows that each part is short of; rounding carries over to the next stratum
+    for stratum in np.unique(stratum_of_unit):
+        members = shuffled[stratum_of_unit == stratum]
+        total = sizes[members].sum()
+        owed += shares * total
+        is_large = sizes[members] > total / 50
+        for unit in sorted(members[is_large], key=lambda unit: -sizes[unit]):
+            part[unit] = owed.argmax()
+            owed[part[unit]] -= sizes[unit]
+        if len(small := members[~is_large]):
+            edges, ends = owed.clip(min=1e-9).cumsum(), sizes[small].cumsum()
+            part[small] = np.searchsorted(edges / edges[-1], (ends - sizes[small] / 2) / ends[-1])
+            owed -= np.bincount(part[small], weights=sizes[small], minlength=len(shares))
+    return part[units]

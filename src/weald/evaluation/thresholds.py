@@ -1,0 +1,52 @@
+"""Alert thresholds that keep a false-positive budget. A row is alerted when its score is above the threshold.
+
+The plain quantile of the negatives' scores overshoots the budget half the time. A higher order statistic
+keeps it 95 times in 100, whatever the scores' distribution (Neyman-Pearson classification).
+"""
+
+from math import ceil, log
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import bdtr
+
+from weald.evaluation.metrics import Array
+
+RISK = 0.05
+
+
+def negatives_needed(budget: float) -> int:
+    """With fewer negatives than this, even no false alarm at all does not show that the budget holds."""
+    return ceil(log(RISK) / log(1 - budget))
+
+
+def provable_budget(n_negatives: int) -> float:
+    return float(1 - RISK ** (1 / n_negatives))
+
+
+def choose_threshold(negative_scores: Array, budget: float, n_independent: int | None = None) -> float:
+    """The lowest threshold that keeps the budget with 95% confidence, or else the highest score.
+
+    `n_independent` is how many of the negatives are not repeats of one another.
+    """
+    n = n_independent or len(negative_scores)
+    provable = np.count_nonzero(bdtr(np.arange(int(n * budget) + 1), n, budget) <= RISK)
+    allowed = max(provable - 1, 0) * len(negative_scores) // n
+    return float(-np.partition(-negative_scores, allowed)[allowed])
+
+
+class Curve(NamedTuple):
+    """What each threshold catches, from the strictest threshold to one that alerts on every row."""
+
+    thresholds: Array
+    caught: Array
+    false_alarms: Array
+
+
+def curve(is_positive: Array, scores: Array) -> Curve:
+    levels, level_of_row = np.unique(-scores, return_inverse=True)
+    caught, alarms = (
+        np.append(0, np.bincount(level_of_row[rows], minlength=len(levels)).cumsum())
+        for rows in (is_positive, ~is_positive)
+    )
+    return Curve(np.append(-levels, -np.inf), caught, alarms)

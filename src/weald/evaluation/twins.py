@@ -1,0 +1,64 @@
+"""Repeated rows. A model that has seen a row's twin is remembering, not predicting."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
+
+from weald.evaluation.columns import is_moment, is_text, is_whole, level_codes
+from weald.evaluation.metrics import Array
+
+
+@dataclass(frozen=True)
+class Twins:
+    sets: Array  # for each row, a number that it shares with its twins
+    are_natural: bool  # so few combinations of values exist that different things must look alike
+
+    @property
+    def n_repeats(self) -> int:
+        return len(self.sets) - int(self.sets.max()) - 1
+
+    def count_conflicts(self, labels: Array) -> int:
+        """How many rows have a twin with another label."""
+        label_of_set = np.empty(len(self.sets), labels.dtype)
+        label_of_set[self.sets] = labels
+        return int(np.isin(self.sets, self.sets[label_of_set[self.sets] != labels]).sum())
+
+
+def find_twins(features: pl.DataFrame) -> Twins:
+    """Rows that are equal but for serial numbers, time stamps and the like, which no two rows share."""
+    compared = features.drop(column.name for column in features if _is_serial(column))
+    if not compared.width:
+        return Twins(np.arange(features.height), are_natural=False)
+    sets = level_codes(compared.hash_rows()) - 1
+    twins = Twins(sets, are_natural=False)
+    if not twins.n_repeats:
+        return twins
+    # Shuffling each column by itself destroys true copies and leaves those that chance makes.
+    shuffled = pl.DataFrame([column.shuffle(seed=index) for index, column in enumerate(compared)])
+    by_chance = features.height - shuffled.hash_rows().n_unique()
+    if by_chance < twins.n_repeats / 3:
+        return twins
+    return Twins(sets if compared.width == features.width else np.arange(features.height), are_natural=True)
+
+
+def link_rows(n_rows: int, keys: Sequence[Array]) -> Array:
+    """A unit for each row, shared by rows that agree on any key. A key of 0 is missing and links nothing."""
+    firsts, seconds = [np.arange(0)], [np.arange(0)]
+    for key in keys:
+        leader = np.empty(key.max() + 1, np.intp)
+        leader[key] = np.arange(n_rows)
+        firsts.append(np.flatnonzero(key))
+        seconds.append(leader[key[key > 0]])
+    ends = np.concatenate(firsts), np.concatenate(seconds)
+    links = coo_array((np.ones(len(ends[0]), bool), ends), shape=(n_rows, n_rows))
+    return np.asarray(connected_components(links, directed=False)[1])
+
+
+def _is_serial(column: pl.Series) -> bool:
+    if column.head(200).is_duplicated().any():
+        return False
+    return (is_text(column) or is_moment(column) or is_whole(column)) and column.n_unique() == len(column)

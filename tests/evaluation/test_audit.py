@@ -1,0 +1,108 @@
+from datetime import date, timedelta
+
+import numpy as np
+import polars as pl
+import pytest
+from sklearn.datasets import load_iris, load_wine
+from support import public_data
+
+from weald.evaluation.audit import audit
+from weald.evaluation.target import prepare_target
+from weald.evaluation.twins import find_twins, link_rows
+
+N = 400
+ROW = np.arange(N)
+LABEL = (ROW >= 160).astype(int)
+NOISE = np.random.default_rng(0).random(N)
+SHUFFLE = NOISE.argsort()
+PRICE = np.round(np.exp(5 + 3 * NOISE), 2)
+
+
+def reasons(values, target=LABEL):
+    frame = pl.DataFrame({"column": values, "other": NOISE[::-1]}).with_columns(
+        pl.selectors.float().fill_nan(None)
+    )
+    return [suspect.reason for suspect in audit(frame, prepare_target(pl.Series("y", target)))]
+
+
+SUSPECTS = {
+    "source name": (np.where(LABEL, np.where(NOISE < 0.5, "vx", "vt"), "benign"), "leak"),
+    "source number": (LABEL * (1 + (NOISE < 0.5)), "leak"),
+    "flipped label with blanks": (np.where(NOISE < 0.1, np.nan, 1 - LABEL), "leak"),
+    "family number": (LABEL * (1 + (NOISE * 30).astype(int)), "leak"),
+    "filled for one class": (np.where(LABEL, NOISE, np.nan), "leak"),
+    "filled in one joined file": (np.where(ROW >= 300, NOISE, np.nan), "leak"),
+    "patient number": (np.random.default_rng(1).permutation(1000)[ROW // 4], "leak"),
+    "row number": (ROW, "id"),
+    "row number as floats": (ROW + 1.0, "id"),
+    "row number that restarts": (np.where(LABEL, ROW - 160, ROW), "id"),
+    "rising number with gaps": ((1 + 900 * NOISE).astype(int).cumsum(), "id"),
+    "shuffled row number": (SHUFFLE, "id"),
+    "day of collection": ([date(2020, 1, 1) + timedelta(days=i // 7) for i in range(N)], "id"),
+    "hash": ([f"{i % 350:x}" for i in SHUFFLE], "id"),
+    "constant": (np.ones(N), "constant"),
+    "blank": (np.full(N, np.nan), "constant"),
+}
+MEASUREMENTS = {
+    "separates the classes": LABEL + NOISE / 2,
+    "separates them, coarsely": 20 * LABEL + (NOISE * 15).astype(int),
+    "nearly always right": np.where(NOISE < 0.02, 1 - LABEL, LABEL),
+    "sorted": np.sort(NOISE),
+    "one value or blank": np.where(NOISE < 0.5, 1, np.nan),
+    "hour of day": ROW % 24,
+    "large whole numbers": (NOISE * 1e9).astype(int),
+    "infinite": np.where(NOISE < 0.1, np.inf, NOISE),
+}
+
+
+@pytest.mark.parametrize("name", SUSPECTS)
+def test_suspects(name):
+    values, reason = SUSPECTS[name]
+    assert reasons(values) == [reason]
+
+
+@pytest.mark.parametrize("name", MEASUREMENTS)
+def test_measurements_stay(name):
+    assert reasons(MEASUREMENTS[name]) == []
+
+
+def test_a_numeric_target_in_other_units():
+    assert reasons(np.round(np.log(PRICE), 2), PRICE) == reasons(-PRICE, PRICE) == ["leak"]
+    assert reasons(PRICE * (1 + NOISE[::-1] / 10), PRICE) == reasons(PRICE > 170, PRICE) == []
+
+
+def test_columns_that_follow_a_leaking_source_go_with_it():
+    source = SUSPECTS["source name"][0]
+    frame = pl.DataFrame(
+        {"source": source, "vx_only": np.where(source == "vx", NOISE, np.nan)}, nan_to_null=True
+    )
+    assert [suspect.column for suspect in audit(frame, prepare_target(pl.Series(LABEL)))] == frame.columns
+
+
+@pytest.mark.parametrize("load", [load_iris, load_wine])
+def test_classic_tables_sorted_by_class_lose_nothing(load):
+    features, labels = load(return_X_y=True)
+    assert audit(pl.DataFrame(features), prepare_target(pl.Series(labels == 0))) == []
+
+
+def test_no_real_feature_of_the_benchmark_sets_is_removed():
+    for path in public_data("bench").glob("*.parquet"):
+        frame = pl.read_parquet(path)
+        for suspect in audit(frame.drop("target"), prepare_target(frame["target"])):
+            assert frame[suspect.column].n_unique() == 1, (path.name, suspect)
+
+
+def test_twins_are_found_behind_a_serial_number():
+    frame = pl.DataFrame({"a": NOISE[ROW % 300], "b": ROW % 300, "serial": (NOISE * 1e12).astype(int)})
+    twins = find_twins(frame)
+    assert (twins.n_repeats, twins.are_natural) == (100, False)
+    assert twins.count_conflicts((ROW >= 390).astype(int)) == 20
+
+
+def test_repeats_among_a_few_discrete_columns_are_natural():
+    assert find_twins(pl.DataFrame(np.random.default_rng(0).integers(3, size=(N, 4)))).are_natural
+
+
+def test_links_chain_and_blanks_link_nothing():
+    units = link_rows(5, [np.array([1, 1, 2, 0, 0]), np.array([0, 3, 3, 0, 0])])
+    assert units.tolist() == [0, 0, 0, 1, 2]
