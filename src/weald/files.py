@@ -1,4 +1,4 @@
-"""Writing files safely: whole or not at all, and never over an input."""
+"""Handling files safely: unpacked within a limit, written whole or not at all, and never over an input."""
 
 import os
 import secrets
@@ -11,6 +11,17 @@ from typing import BinaryIO
 from weald.errors import InputError
 
 PathLike = str | os.PathLike[str]
+
+UNPACKED_FLOOR = 256_000_000  # bytes that any packed file may grow to
+UNPACKED_RATIO = 250
+
+
+def check_unpacked(unpacked: int, packed: int, where: PathLike) -> None:
+    if unpacked > max(UNPACKED_FLOOR, UNPACKED_RATIO * packed):
+        raise InputError(
+            f"{where}: unpacks past the limit, which is {UNPACKED_FLOOR // 10**6} MB or {UNPACKED_RATIO} "
+            "times the file's size, whichever is more; if it is genuine, save it without compression"
+        )
 
 
 def check_output(output: PathLike, inputs: Iterable[PathLike] = ()) -> None:

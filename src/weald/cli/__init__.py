@@ -1,4 +1,4 @@
-"""The weald command. Each command is the function `run` in the file of its name, imported only when asked for."""
+"""The weald command. A command is the function `run` in the file of its name, imported when asked for."""
 
 import os
 import sys

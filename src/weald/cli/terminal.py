@@ -10,7 +10,7 @@ _CONTROLS = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\u
 
 
 def printable(text: str) -> str:
-    """Text with its control characters spelled out, so that a cell or a file name cannot drive the terminal."""
+    """Text with control characters spelled out, so that a cell or a file name cannot drive the terminal."""
     return _CONTROLS.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
 
 
@@ -20,7 +20,7 @@ def notice(text: str) -> None:
 
 @contextmanager
 def progress(label: str, total: float | None = None) -> Iterator[Callable[..., None]]:
-    """Show a bar while the block runs, if a person is watching. Yields `update(done, total=None, label=None)`."""
+    """Show a bar on a terminal while the block runs. Yields `update(done, total=None, label=None)`."""
     if not sys.stderr.isatty():
         yield lambda *_, **__: None
         return

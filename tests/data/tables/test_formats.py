@@ -6,8 +6,7 @@ import pytest
 from scipy.io.arff import loadarff
 from support import public_data
 
-from weald import read_table
-from weald.data.tables import limits
+from weald import files, read_table
 from weald.errors import InputError
 
 
@@ -68,7 +67,7 @@ def test_limits(read, content, message):
 
 
 def test_packed_files_may_grow_only_so_far(saved, workbook, tmp_path, monkeypatch):
-    monkeypatch.setattr(limits, "UNPACKED_FLOOR", 100_000)
+    monkeypatch.setattr(files, "UNPACKED_FLOOR", 100_000)
     pl.DataFrame({"a": [0] * 2_000_000}).write_parquet(tmp_path / "t")
     for path in saved(gzip.compress(b"0,0\n" * 500_000)), workbook(s=" " * 2_000_000), tmp_path / "t":
         with pytest.raises(InputError, match="unpacks past the limit"):

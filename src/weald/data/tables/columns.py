@@ -1,7 +1,7 @@
 """The typing step that every format shares: cells in, numbers, dates and categories out.
 
-A value that can be read in two ways (1,234 or 01/02/2024) follows the option given, else what the table's other
-values prove, else the habit of the table that a model was trained on. Failing all three it is an error.
+A value that can be read in two ways (1,234 or 01/02/2024) follows the option given, else what the table's
+other values prove, else the habit of the table that a model was trained on. Failing all three it is an error.
 """
 
 from collections.abc import Callable, Collection, Mapping
@@ -83,18 +83,14 @@ class Typist:
         return InputError(f"{self.where(row)}, column {text.name!r}: {text[row][:80]!r} {complaint}")
 
     def _all_read(self, text: pl.Series, values: pl.Series, what: str) -> pl.Series:
-        if (unread := values.is_null() & text.is_not_null()).any():
-            others = f" (nor are {unread.sum() - 1:,} more cells)" if unread.sum() > 1 else ""
-            way_out = (
-                "" if text.name in self.kinds else f", or --categorical {text.name!r} if these are labels"
-            )
-            raise self._fault(
-                text,
-                unread,
-                f"is not {what}{others}. Correct it, skip its line with --skip-lines, or pass --missing {text.filter(unread)[0][:80]!r} "
-                f"if it means no value{way_out}",
-            )
-        return values
+        if not (unread := values.is_null() & text.is_not_null()).any():
+            return values
+        others = f" (nor are {unread.sum() - 1:,} more)" if unread.sum() > 1 else ""
+        ways = [f"--missing {text.filter(unread)[0][:80]!r} if it means no value"]
+        if text.name not in self.kinds:
+            ways.append(f"--categorical {text.name!r} if these are labels")
+        advice = f"Correct it, or pass {', '.join(ways)}, or --skip-lines if the line is no case"
+        raise self._fault(text, unread, f"is not {what}{others}. {advice}")
 
     def _as_text_if_needed(self, column: pl.Series) -> pl.Series:
         """Send a column that the file has typed through the text route, if it is wanted as something else."""
@@ -228,7 +224,7 @@ class Typist:
         return typed
 
     def _date_readings(self, text: pl.Series) -> dict[str, pl.Series]:
-        """The column under each order of day and month that fits all of it; under "" if order plays no part."""
+        """The column under each order of day and month that fits all of it; under "" if order is moot."""
         if not dates.has_either_order(text):
             return {"": self._all_read(text, dates.parse_dates(text, "dmy"), "a date")}
         orders = [self.options.date_order] if self.options.date_order else list(_ORDERS)

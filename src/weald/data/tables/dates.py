@@ -39,7 +39,7 @@ def has_either_order(text: pl.Series) -> bool:
 
 
 def parse_dates(text: pl.Series, order: str) -> pl.Series:
-    """Datetimes, in UTC where a zone is given; null where the text is no date in this order of day and month."""
+    """Datetimes, in UTC where a zone is given; null for what is no date in this order of day and month."""
     dates = pl.Series(text.name, dtype=pl.Datetime("us")).extend_constant(None, len(text))
     untried = text.drop_nulls()
     for _ in range(_MOST_FORMATS):

@@ -1,7 +1,7 @@
 """CSV and its relatives.
 
-The standard library's parser defines what a file means. It is slow, so a block of lines that is regular (quotes
-only around whole cells, every row of the table's width) goes to polars instead, which reads such a block alike.
+The standard library's parser defines what a file means. It is slow, so a block of lines that is regular
+(quotes only around whole cells, every row of the table's width) goes to polars, which reads it alike.
 """
 
 import csv
@@ -111,7 +111,7 @@ def _sniff(file: TextFile, options: ReadOptions) -> str:
 
 
 def _likely_type(cells: Sequence[str]) -> pl.DataType:
-    """Numbers are parsed at once, which is much faster, where their text could tell the typing step no more."""
+    """Numbers are parsed at once, which is much faster, where their text has nothing more to tell."""
     if all(map(_WHOLE.fullmatch, cells)):
         return pl.Int64()
     proves_point = all(map(_DECIMAL.fullmatch, cells)) and any(map(_SURE_FRACTION.search, cells))

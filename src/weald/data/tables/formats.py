@@ -14,11 +14,12 @@ import polars as pl
 from weald.data.tables.arff import is_arff, open_arff
 from weald.data.tables.cells import Cells, OpenTable
 from weald.data.tables.delimited import open_delimited
-from weald.data.tables.limits import check_unpacked, check_width
+from weald.data.tables.limits import check_width
 from weald.data.tables.names import distinct_names
 from weald.data.tables.options import ReadOptions
 from weald.data.tables.text import TextFile
 from weald.errors import InputError
+from weald.files import check_unpacked
 
 _PARQUET = b"PAR1\x15"  # with the byte that opens its first record, since PAR1 can be a column's name
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")

@@ -15,7 +15,7 @@ _OPEN_END = r"(?i)^(?:[<>≤≥]=? ?[0-9]+|(?:[0-9]+ ?)?(?:\+|plus|(?:or )?(?:mo
 
 
 def kind_at_a_glance(text: pl.Series) -> str | None:
-    """The kind of a column whose first rows mostly differ and leave no doubt: "date", or "text" for ids and prose."""
+    """Where the first rows mostly differ and leave no doubt: "date", or "text" for ids and prose."""
     glance = text.head(GLANCE)
     if 2 * glance.n_unique() <= GLANCE:
         return None
@@ -27,9 +27,9 @@ def kind_at_a_glance(text: pl.Series) -> str | None:
 
 
 def guess_kind(levels: pl.Series, count: Callable[[], pl.Series]) -> str:
-    """Whether distinct texts, whose numbers of rows `count` gives, are a "number", "date", "time" or "category".
+    """Whether distinct texts are a "number", "date", "time" or "category".
 
-    A few strays do not make a category: converting the column names them.
+    `count` gives the rows of each. A few strays do not make a category: converting the column names them.
     """
     present = without_placeholders(levels).is_not_null()
     if not present.any():
@@ -69,7 +69,7 @@ def _numbers_prevail(levels: pl.Series, counts: pl.Series, is_number: pl.Series)
 
 
 def _few_strays(fits: pl.Series) -> bool:
-    """Whether few of a column's distinct texts do not fit. Many, as in a column of ticket codes, are labels."""
+    """Whether few of a column's distinct texts do not fit. Many, as among ticket codes, are labels."""
     fitting = int(fits.sum())
     strays = len(fits) - fitting
     return strays < fitting and strays <= max(_FEW_WORDS, fitting / 20)

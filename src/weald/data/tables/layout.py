@@ -53,7 +53,7 @@ class Layout:
                 ):
                     raise InputError(
                         f"{path}, line {line}: a row of {len(cells)} where the table has {width} columns. "
-                        f"Correct the line, or pass --skip-lines {line} (or --separator, if that was misjudged)"
+                        f"Correct the line, or pass --skip-lines {line} (or the right --separator)"
                     )
                 cells = (cells + [""] * width)[:width]
             table.append(cells)
@@ -86,8 +86,8 @@ def find_layout(head: Sequence[Row], path: Path, options: ReadOptions, known: Co
         notes.append(f"lines {rest[0].line}-{last_header_line} taken as Orange's column types")
     elif rest and body.words_in(rest[0]) > 1 and not body.values_in(rest[0]):
         raise InputError(
-            f"{path}, line {rest[0].line}: words where the rows below hold numbers. If these are units or a second "
-            f"header, pass --skip-lines {rest[0].line}; if they are the names, --skip-lines {first.line}"
+            f"{path}, line {rest[0].line}: words where the rows below hold numbers. If these are units or a "
+            f"second header, pass --skip-lines {rest[0].line}; if the names, --skip-lines {first.line}"
         )
     names = distinct_names(first.cells)
     unnamed = frozenset(name for name, cell in zip(names, first.cells, strict=True) if not plain_name(cell))

@@ -8,18 +8,8 @@ MOST_COLUMNS = 100_000
 LONGEST_CELL = 1_000_000  # bytes
 LONGEST_LINE = 8_000_000  # characters
 MOST_EMPTY_SHEET_CELLS = 20_000_000
-UNPACKED_FLOOR = 256_000_000  # bytes that any packed file may grow to
-UNPACKED_RATIO = 250
 
 
 def check_width(columns: int, where: str | Path) -> None:
     if columns > MOST_COLUMNS:
         raise InputError(f"{where}: {columns:,} columns; the limit is {MOST_COLUMNS:,}")
-
-
-def check_unpacked(unpacked: int, packed: int, where: str | Path) -> None:
-    if unpacked > max(UNPACKED_FLOOR, UNPACKED_RATIO * packed):
-        raise InputError(
-            f"{where}: unpacks past the limit, which is {UNPACKED_FLOOR // 10**6} MB or {UNPACKED_RATIO} "
-            "times the file's size, whichever is more; if it is genuine, save it without compression"
-        )

@@ -5,6 +5,7 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
+from decimal import Decimal
 from typing import Any, TypeVar
 
 import polars as pl
@@ -51,7 +52,7 @@ def distinct_names(written: Sequence[str]) -> list[str]:
 
 
 def find_columns(wanted: Iterable[str], columns: Iterable[str]) -> dict[str, str]:
-    """Each wanted name's one column: exactly, else but for case, else but for spaces, hyphens and underscores."""
+    """Each wanted name's one column: exactly, else but for case, else but for spaces, - and _."""
     sought, free = list(wanted), list(columns)
     found: dict[str, str] = {}
     for key in (str, folded, lambda name: re.sub(r"[ _-]", "", folded(name))):
@@ -101,7 +102,7 @@ def match_columns(wanted: str | Iterable[str], columns: Sequence[str], where: st
 
 
 def find_labels(wanted: Iterable[Any], labels: Sequence[Any]) -> list[int | None]:
-    """The position of the one label that each of `wanted` means: "Yes" finds "yes", and "1" finds 1 or 1.0."""
+    """Where the one label is that each of `wanted` means: "Yes" finds "yes", and "1" finds 1 or 1.0."""
     sought = list(wanted)
     found: list[int | None] = [None] * len(sought)
     for key in (str, lambda label: folded(str(label)).removesuffix("."), _as_number):
@@ -162,7 +163,7 @@ def respellings(labels: pl.Series, count: Callable[[], pl.Series]) -> dict[str, 
 
 
 def _case_matters(spellings: list[str], meanings: int) -> bool:
-    """Whether case is the very information, as in the genotypes AA, Aa and aa, in an alphabet or in base64."""
+    """Whether case is the very information, as in the genotypes AA, Aa and aa, an alphabet or base64."""
     if len({spelling.lower() for spelling in spellings}) == len(spellings):
         return False
     odd = [
@@ -181,8 +182,7 @@ def _unique_by(key: Callable[[Any], Any], items: Iterable[_Item]) -> dict[Any, _
     return {spelling: item for spelling, item in keyed if uses[spelling] == 1}
 
 
-def _as_number(label: Any) -> float | None:
-    try:
-        return float(label)
-    except (TypeError, ValueError):
-        return None
+def _as_number(label: Any) -> Decimal | None:
+    """None for what is no number, and for a code such as 007."""
+    found = re.fullmatch(r"\s*([+-]?(?:0|[1-9][0-9]*)(?:[.,][0-9]*)?)\s*", str(label))
+    return Decimal(found[1].replace(",", ".")) if found else None

@@ -43,12 +43,12 @@ class Source:
 
 
 def read_table(path: PathLike | Sequence[PathLike], **options: Any) -> pl.DataFrame:
-    """Read delimited text (gzip too), xlsx, Parquet or ARFF, as people save them. Several files make one table.
+    """Read delimited text (gzip too), xlsx, Parquet or ARFF, as people save them. Paths in a list stack.
 
     Numbers, dates and times get their types, the rest is text, and what is missing is null. A file with no
-    header gets the names c1, c2, ... What is ambiguous raises an `InputError` that names the line and the option
-    which settles it: `categorical`, `missing`, `separator`, `decimal`, `date_order`, `header`, `skip_lines`,
-    `encoding` or `sheet`.
+    header gets the names c1, c2, ... What is ambiguous raises an `InputError` that names the line and the
+    option which settles it: `categorical`, `missing`, `separator`, `decimal`, `date_order`, `header`,
+    `skip_lines`, `encoding` or `sheet`.
     """
     return read_source(path, ReadOptions(**options)).frame
 

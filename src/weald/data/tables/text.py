@@ -10,8 +10,9 @@ from typing import IO, Self
 
 import chardet
 
-from weald.data.tables.limits import LONGEST_LINE, check_unpacked
+from weald.data.tables.limits import LONGEST_LINE
 from weald.errors import InputError
+from weald.files import check_unpacked
 
 _GZIP = b"\x1f\x8b"
 _CHUNK = 1 << 16
@@ -102,7 +103,7 @@ class Lines:
         return line
 
     def block(self, size: int) -> bytes:
-        """About `size` characters as UTF-8, in whole lines. The caller adds them to `count`, or puts them back."""
+        """About `size` characters as UTF-8, in whole lines. Add them to `count`, or put them back."""
         step = min(size, _CHUNK)  # small pieces stay in the cache
         pieces = [self._text.read(step).encode() for _ in range(size // step)]
         rest = self._text.readline(LONGEST_LINE)

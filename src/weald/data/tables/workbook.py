@@ -14,10 +14,11 @@ from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, Shee
 
 from weald.data.tables.cells import OpenTable
 from weald.data.tables.layout import HEAD_ROWS, Row, find_layout
-from weald.data.tables.limits import MOST_EMPTY_SHEET_CELLS, check_unpacked
+from weald.data.tables.limits import MOST_EMPTY_SHEET_CELLS
 from weald.data.tables.names import find_column, listing
 from weald.data.tables.options import ReadOptions
 from weald.errors import InputError
+from weald.files import check_unpacked
 
 _FILLED_CELL = re.compile(rb"""\sr=["']([A-Za-z]+)([0-9]{1,18})["'][^<>]*(?<!/)>(?!</)""")
 _ZIP_FAULTS = (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, RuntimeError, OSError)
@@ -57,8 +58,8 @@ def _check_size(path: Path, stream: IO[bytes]) -> None:
                         width = max(width, *map(_column_number, set(letters)))
             if height * width - filled > max(MOST_EMPTY_SHEET_CELLS, 10 * filled):
                 raise InputError(
-                    f"{path}: a sheet spans {height:,} rows by {width:,} columns, nearly all empty, past the limit "
-                    f"of {MOST_EMPTY_SHEET_CELLS:,} empty cells; delete the stray cells far from the table"
+                    f"{path}: a sheet spans {height:,} rows by {width:,} columns, past the limit of "
+                    f"{MOST_EMPTY_SHEET_CELLS:,} empty cells; delete the stray cells far from the table"
                 )
 
 

@@ -1,0 +1,127 @@
+"""Reading a file as a model expects it: by its columns' names and kinds, a batch at a time."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from weald.data.schema import Column, Schema
+from weald.data.tables.cells import Cells
+from weald.data.tables.columns import Typist
+from weald.data.tables.formats import open_table
+from weald.data.tables.names import find_columns, find_labels, listing, near_miss, split_names
+from weald.data.tables.options import ReadOptions
+from weald.data.tables.source import describe
+from weald.errors import InputError
+
+
+@dataclass(frozen=True)
+class Batch:
+    cells: Cells  # every column of the file, as it is written there, and each row's line
+    frame: pl.DataFrame  # the columns asked for, typed, under the model's names and labels
+
+
+class SchemaReader:
+    """Iterate for the batches; then `notices` says how the file was read and which categories were new."""
+
+    def __init__(
+        self,
+        path: Path,
+        schema: Schema,
+        options: ReadOptions | None = None,
+        habits: Mapping[str, Any] | None = None,
+        target: Column | None = None,
+    ) -> None:
+        """`habits` are those of the training table. `target` is one more column to read."""
+        self._path, self._schema, self._habits = path, schema, dict(habits or {})
+        self._kinds = {column.name: column.kind for column in (*schema.columns, *filter(None, [target]))}
+        options = options or ReadOptions()
+        self._options = replace(options, missing=[*options.missing_texts, *self._habits.get("missing", [])])
+        names = list(self._kinds)
+        asked = find_columns(split_names(options.categorical, names), names).values()
+        as_written = {*asked, *self._habits.get("categorical", [])}
+        self._as_written = {name for name in as_written if self._kinds.get(name) == "category"}
+        self._settled: dict[str, str] = {}
+        self._unseen: dict[str, Counter[str]] = {}
+        self._unseen_rows: Counter[str] = Counter()
+        self.notices: list[str] = []
+
+    def __iter__(self) -> Iterator[Batch]:
+        height = 0
+        with open_table(self._path, self._options, self._schema.names, verbatim=True) as table:
+            for cells in table:
+                if not height:
+                    sources = self._sources(cells.frame.columns)
+                height += cells.frame.height
+                written = pl.DataFrame([cells.frame[source].alias(name) for name, source in sources.items()])
+                typist = self._typist(cells)
+                frame = typist.type_frame(written)
+                self._keep_habits(typist.found, cells)
+                columns = [self._schema.columns[place] for place in self._schema.categorical]
+                labels = [
+                    self._labels(column, frame[column.name], written[column.name]) for column in columns
+                ]
+                yield Batch(cells, frame.with_columns(labels))
+        self.notices = [describe(table, height, cells.frame.width, self._options, typist.summary())]
+        self.notices += [
+            f"{name!r} has a category that training never saw in {self._unseen_rows[name]:,} of "
+            f"{height:,} rows, read as missing: {listing((label for label, _ in examples.most_common(5)))}"
+            + " and others"
+            * (len(examples) > 5)
+            for name, examples in self._unseen.items()
+        ]
+
+    def _sources(self, columns: list[str]) -> dict[str, str]:
+        """For each column asked for, its name in the file."""
+        found = find_columns(self._kinds, columns)
+        names = self._schema.names
+        if not self._schema.is_named and not found.keys() & set(names):  # trained on a bare matrix
+            others = [column for column in columns if column not in found.values()]
+            if len(others) != len(names):
+                raise InputError(
+                    f"{self._path} has {len(others)} columns for a model that was trained on {len(names)} "
+                    "with no names; give it just those, in order"
+                )
+            found |= dict(zip(names, others, strict=True))
+        if absent := [name for name in self._kinds if name not in found]:
+            spare = sorted(set(columns) - set(found.values()))
+            close = near_miss(absent[0], spare)
+            advice = f"if {close!r} is {absent[0]!r}, rename it" if close else f"it has {listing(columns)}"
+            raise InputError(f"{self._path} has no column {listing(absent, most=5)}; {advice}")
+        return {name: found[name] for name in self._kinds}
+
+    def _typist(self, cells: Cells) -> Typist:
+        def where(row: int) -> str:
+            return f"{self._path}, line {cells.lines[row]}"
+
+        return Typist(self._options, where, self._kinds, self._as_written, self._habits | self._settled)
+
+    def _keep_habits(self, found: dict[str, str], cells: Cells) -> None:
+        for name, habit in found.items():
+            if self._settled.setdefault(name, habit) != habit:
+                raise InputError(
+                    f"{self._path}: from line {cells.lines[0]} on, values are written otherwise than above; "
+                    f"pass --{name.replace('_', '-')}"
+                )
+
+    def _labels(self, column: Column, labels: pl.Series, written: pl.Series) -> pl.Series:
+        """Labels as the model spells them, and null for those that it does not know."""
+        labels = labels.cast(pl.String)
+        known = [str(category) for category in column.categories]
+        if written.dtype == pl.String:  # a model trained in Python may know "NA" or " a" as a label
+            labels = written.zip_with(written.is_in(known).fill_null(False), labels)
+        others = labels.filter(~labels.is_in(known)).drop_nulls()
+        if others.is_empty():
+            return labels
+        spellings = others.unique(maintain_order=True)
+        places = find_labels(spellings, known)
+        meant = pl.Series([None if place is None else known[place] for place in places], dtype=pl.String)
+        if meant.has_nulls():
+            counts = others.unique_counts().filter(meant.is_null())
+            self._unseen_rows[column.name] += int(counts.sum())
+            examples = zip(spellings.filter(meant.is_null()).head(100), counts, strict=False)
+            self._unseen.setdefault(column.name, Counter()).update(dict(examples))
+        return labels.replace(spellings, meant)
