@@ -15,9 +15,13 @@ _HOMES = {
     "ExtraTreesRegressor": "estimators.forests",
     "RandomForestClassifier": "estimators.forests",
     "RandomForestRegressor": "estimators.forests",
+    "export_text": "export.text",
     "read_table": "data.tables",
     "outcomes": "evaluation.outcomes",
     "security_metrics": "evaluation.metrics",
+    "save": "model.file",
+    "load": "model.file",
+    "baseline": "report.baseline",
 }
 __all__ = sorted(_HOMES)
 
@@ -31,8 +35,12 @@ if TYPE_CHECKING:
     from weald.estimators.trees import DecisionTreeRegressor as DecisionTreeRegressor
     from weald.estimators.trees import ExtraTreeClassifier as ExtraTreeClassifier
     from weald.estimators.trees import ExtraTreeRegressor as ExtraTreeRegressor
+    from weald.export.text import export_text as export_text
     from weald.evaluation.metrics import security_metrics as security_metrics
     from weald.evaluation.outcomes import outcomes as outcomes
+    from weald.model.file import load as load
+    from weald.model.file import save as save
+    from weald.report.baseline import baseline as baseline
 
 
 def __getattr__(name: str) -> Any:

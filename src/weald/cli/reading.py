@@ -1,18 +1,30 @@
 """The options that every command which reads a table shares."""
 
 import inspect
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import nullcontext
 from functools import wraps
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
 from weald.cli.terminal import notice, progress
+from weald.data.schema import Column
 from weald.data.tables import ReadOptions, Source, read_source
+from weald.data.tables.by_schema import Batch, SchemaReader
+
+if TYPE_CHECKING:
+    from weald.model.file import SavedModel
+
+ModelFile = Annotated[Path, typer.Argument(metavar="MODEL", help="A .weald file.")]
+TableFile = Annotated[Path, typer.Argument(metavar="FILE", help="CSV or other text, xlsx, Parquet or ARFF.")]
+Jobs = Annotated[
+    int | None, typer.Option(metavar="N", min=1, max=4096, help="Threads; by default, one a core.")
+]
 
 _OPTIONS: dict[str, tuple[Any, str, str | None, str]] = {
-    "categorical": (list[str], "--categorical", "COLS", "Read these columns as categories, exactly as written."),
+    "categorical": (list[str], "--categorical", "COLS", "Read these columns as labels, as written."),
     "missing": (list[str], "--missing", "TEXT", "One more way that a missing value is written; repeatable."),
     "separator": (str, "--separator", "CHAR", "The separator; also 'tab' or 'space'."),
     "decimal": (Literal[".", ","], "--decimal", ".|,", "The decimal mark, which settles 1,234."),
@@ -53,3 +65,23 @@ def read_aloud(
     for file in source.files:
         notice(file.how)
     return source
+
+
+def read_for_model(
+    path: Path,
+    model: "SavedModel",
+    options: ReadOptions,
+    target: Column | None = None,
+    shows_progress: bool = True,
+) -> Iterator[Batch]:
+    """A file's rows as a model expects them; after the last, say how it was read and what was new in it."""
+    reader = SchemaReader(path, model.schema, options, model.habits, target)
+    rows = 0
+    with progress(f"Reading {path.name}") if shows_progress else nullcontext() as update:
+        for batch in reader:
+            yield batch
+            rows += batch.frame.height
+            if update:
+                update(rows, label=f"{rows:,} rows")
+    for line in reader.notices:
+        notice(line)

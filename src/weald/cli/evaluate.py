@@ -1,0 +1,181 @@
+"""weald evaluate: score a saved model against the truth."""
+
+import json
+import re
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated, Any
+
+import numpy as np
+import polars as pl
+import typer
+
+from weald.cli.reading import Jobs, ModelFile, TableFile, read_for_model, with_reading_options
+from weald.cli.terminal import notice, printable
+from weald.data.schema import Column
+from weald.data.tables import ReadOptions, match_label
+from weald.data.tables.names import find_column, find_labels, listing, split_names
+from weald.errors import InputError
+from weald.evaluation.metrics import Array, Metrics, class_metrics, regression_metrics
+from weald.evaluation.target import prepare_target
+from weald.model.file import SavedModel, load
+from weald.model.model import Model
+from weald.report.phrases import figure, percent, shown
+
+_FIGURES = {
+    "accuracy": "Accuracy",
+    "precision": "Precision",
+    "recall": "Recall",
+    "f1": "F1",
+    "false_positives": "False positives",
+    "false_negatives": "False negatives",
+    "false_positive_rate": "False-positive rate",
+    "balanced_accuracy": "Balanced accuracy",
+    "rmse": "RMSE",
+    "mae": "MAE",
+    "r2": "R2",
+}
+_WIDEST_CONFUSION = 8
+_MOST_NEW_CLASSES = 100
+
+
+@with_reading_options
+def run(
+    reading: ReadOptions,
+    model_file: ModelFile,
+    file: TableFile,
+    target: Annotated[
+        str | None, typer.Option(metavar="COL", help="The truth; by default as in training.")
+    ] = None,
+    positive: Annotated[
+        str | None, typer.Option(metavar="LABEL", help="Which of two classes is the alert.")
+    ] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print the figures as JSON.")] = False,
+    jobs: Jobs = None,
+) -> None:
+    """Score a model on a table that holds the truth. Use rows that it was not trained on.
+
+    \b
+    Examples:
+      weald evaluate forest.weald next_month.csv
+      weald evaluate forest.weald other_site.xlsx --target outcome --json
+    """
+    model = load(model_file)
+    name = target or model.target
+    if model.trees.n_outputs > 1:
+        raise InputError(f"{model_file} has several outputs; score what `weald predict` writes instead")
+    if name is None:
+        raise InputError(f"{model_file} does not name its target; pass --target")
+    if find_column(name, model.schema.names) == name:
+        raise InputError(f"{name!r} is one of the model's inputs; name the column of the truth with --target")
+    truth, predicted, lines = _truth_and_predictions(model, file, name, reading, jobs or -1)
+    record: Metrics = {"target": name, "rows": len(truth)}
+    if model.classes is None:
+        record |= regression_metrics(truth.cast(pl.Float64).to_numpy(), predicted)
+    else:
+        actual, names = _class_indexes(model, truth.cast(pl.String), file, lines)
+        alert = _positive(model, positive)
+        record |= {"positive": None if alert is None else names[alert]}
+        record |= class_metrics(actual, predicted, np.array(names), alert)
+    print(json.dumps(record, indent=2) if as_json else printable("\n".join(_summary(record))))
+
+
+def _truth_and_predictions(
+    model: SavedModel, file: Path, name: str, reading: ReadOptions, n_jobs: int
+) -> tuple[pl.Series, Array, Array]:
+    """For the rows that have a truth: that, the prediction (for classes, an index) and the line."""
+    column = Column(name, "number" if model.classes is None else "category")
+    numbered = model if model.classes is None else replace(model, classes=np.arange(len(model.classes)))
+    truths, predictions, lines = [], [], []
+    for batch in read_for_model(file, model, reading, column):
+        truths.append(batch.frame[name].cast(pl.Float64 if model.classes is None else pl.String))
+        predictions.append(numbered.predict(batch.frame.drop(name), n_jobs))
+        lines.append(batch.cells.lines)
+    truth = pl.concat(truths)
+    if not truth.count():
+        raise InputError(f"{file}: {name!r} is blank in every row, so there is nothing to score against")
+    if truth.has_nulls():
+        notice(f"Left out {truth.null_count():,} of {len(truth):,} rows, which have no {name!r}.")
+    known = truth.is_not_null().to_numpy()
+    return truth.drop_nulls(), np.concatenate(predictions)[known], np.concatenate(lines)[known]
+
+
+def _class_indexes(model: Model, truth: pl.Series, file: Path, lines: Array) -> tuple[Array, list[str]]:
+    """Each row's class, and the classes' names. Beyond two classes, those that the model lacks come last."""
+    names = [str(label) for label in model.classes]
+    labels = truth.unique(maintain_order=True).to_list()
+    places = find_labels(labels, names)
+    if None in places and model.positive is not None:
+        places = _merged(labels, places, names, model.positive)
+    new = [label for label, place in zip(labels, places, strict=True) if place is None]
+    if new and (len(names) == 2 or len(new) == len(labels) or len(new) > _MOST_NEW_CLASSES):
+        raise InputError(
+            f"{file}, line {lines[truth.index_of(new[0]) or 0]}, column {truth.name!r}: {new[0]!r} is not "
+            f"one of the model's classes, {listing(names)}. Correct it, or pass --missing {new[0]!r} to "
+            "leave such rows out"
+        )
+    if new:
+        notice(f"The model has no class {listing(new)}; those rows count as mistakes.")
+    indexes = [
+        len(names) + new.index(label) if place is None else place
+        for label, place in zip(labels, places, strict=True)
+    ]
+    return truth.replace_strict(labels, indexes).to_numpy(), names + new
+
+
+def _merged(labels: list[str], places: list[int | None], names: list[str], positive: int) -> list[int | None]:
+    """Classes that --positive merged in training, and named ">0" or "a,b", are merged here too."""
+    name, other = names[positive], names[1 - positive]
+    numbers = pl.Series(labels).cast(pl.Float64, strict=False)
+    if re.fullmatch(r"(?:[<>]=?|!=)[-+.\deE]+", name) and not numbers.has_nulls():
+        # Values on both sides of any bound, since a file may hold one class only.
+        bound = float(name.lstrip("<>=!"))
+        target = prepare_target(pl.concat([numbers, pl.Series([bound, -1e300, 1e300])]), name)
+        return [positive if value == target.positive else 1 - positive for value in target.values[:-3]]
+    members = find_labels(labels, split_names(name, []))
+    rest = 1 - positive if other == f"not {name}" else None
+    return [
+        place if place is not None else positive if member is not None else rest
+        for place, member in zip(places, members, strict=True)
+    ]
+
+
+def _positive(model: Model, asked: str | None) -> int | None:
+    if asked is not None and len(model.classes) != 2:
+        raise InputError(f"--positive is for two classes, and the model has {len(model.classes)}")
+    if asked is not None:
+        return match_label(asked, model.classes.tolist(), "the model")
+    if model.positive is not None or len(model.classes) != 2:
+        return model.positive
+    usual = prepare_target(pl.Series(model.classes.tolist(), strict=False))
+    return (
+        1 if usual.positive is None else find_labels([usual.names[usual.positive]], model.classes.tolist())[0]
+    )
+
+
+def _summary(record: Metrics) -> list[str]:
+    lines = [f"{record['rows']:,} rows, target {record['target']!r}"]
+    if record.get("positive") is not None:
+        lines[0] += f", positive class {record['positive']!r}"
+    lines += [
+        "",
+        *_table([[title, figure(key, record[key])] for key, title in _FIGURES.items() if key in record]),
+    ]
+    if "per_class" not in record:
+        return lines
+    names = [shown(name, 20) for name in record["per_class"]]
+    rows: list[list[Any]] = [["Class", "Rows", "Precision", "Recall", "F1"]]
+    for name, row in zip(names, record["per_class"].values(), strict=True):
+        rows.append([name, f"{row['rows']:,}", *(percent(row[key]) for key in ("precision", "recall", "f1"))])
+    lines += ["", *_table(rows)]
+    if len(names) <= _WIDEST_CONFUSION:
+        counts = [
+            [name, *map("{:,}".format, row)] for name, row in zip(names, record["confusion"], strict=True)
+        ]
+        lines += ["", *_table([["Truth \\ predicted", *names], *counts])]
+    return lines
+
+
+def _table(rows: list[list[str]]) -> list[str]:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return ["  ".join([first.ljust(widths[0]), *map(str.rjust, rest, widths[1:])]) for first, *rest in rows]

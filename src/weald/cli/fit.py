@@ -1,0 +1,169 @@
+"""weald fit: train on every row and save the model."""
+
+import sys
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import polars as pl
+import typer
+
+import weald
+from weald.cli.reading import Jobs, read_aloud, with_reading_options
+from weald.cli.show import describe_model
+from weald.cli.terminal import notice, printable, progress
+from weald.data.tables import ReadOptions, Source, match_column, match_columns
+from weald.data.tables.names import listing
+from weald.errors import InputError
+from weald.evaluation.audit import audit, partial_columns
+from weald.evaluation.target import Target, prepare_target
+from weald.files import check_output
+from weald.model.file import save
+from weald.model.model import Model, as_model
+
+_MOST_NAMED = 10
+_CRITERIA = {
+    "classification": ("gini", "entropy"),
+    "regression": ("squared_error", "absolute_error", "poisson"),
+}
+
+
+def _text(metavar: str, text: str) -> Any:
+    return typer.Option(metavar=metavar, help=text, show_default=False)
+
+
+def _count(text: str, least: int = 1) -> Any:
+    return typer.Option(metavar="N", min=least, max=2**31 - 1, help=text, show_default=False)
+
+
+@with_reading_options
+def run(
+    reading: ReadOptions,
+    files: Annotated[list[Path], typer.Argument(metavar="FILE...", help="Read as one table.")],
+    target: Annotated[str, _text("COL", "The column to predict.")],
+    output: Annotated[
+        Path, typer.Option("-o", "--output", metavar="MODEL", help="The .weald file to write.")
+    ],
+    model: Annotated[Literal["tree", "forest"], typer.Option(help="What to train.")] = "forest",
+    positive: Annotated[str | None, _text("LABEL", "A label, a list or a comparison like '>0'.")] = None,
+    task: Annotated[str | None, _text("TASK", "classification or regression.")] = None,
+    drop: Annotated[list[str] | None, _text("COLS", "Leave out these columns.")] = None,
+    keep: Annotated[list[str] | None, _text("COLS", "Use these columns, whatever the audit says.")] = None,
+    plain: Annotated[bool, typer.Option("--plain", help="No audit: use every column.")] = False,
+    max_depth: Annotated[int | None, _count("The most splits on a path.")] = None,
+    max_leaf_nodes: Annotated[int | None, _count("The most leaves in a tree.", 2)] = None,
+    min_samples_leaf: Annotated[int | None, _count("The fewest rows in a leaf.")] = None,
+    max_features: Annotated[int | None, _count("How many columns each split chooses from.")] = None,
+    criterion: Annotated[
+        str | None, _text("NAME", "gini, entropy, squared_error, absolute_error, poisson.")
+    ] = None,
+    balanced: Annotated[bool, typer.Option("--balanced", help="Give every class the same weight.")] = False,
+    trees: Annotated[int | None, _count("Trees in a forest; 100 by default.")] = None,
+    lookahead: Annotated[
+        int | None, _count("Weigh N splits by the subtrees they lead to (a tree).", 0)
+    ] = None,
+    ccp_alpha: Annotated[str | None, _text("X|cv", "Pruning strength, or cv to choose it (a tree).")] = None,
+    seed: Annotated[int, _count("Seed of the model; 42 by default.", 0)] = 42,
+    jobs: Jobs = None,
+) -> None:
+    """Train a tree or a forest on every row, and save it. Ids and leaks are left out, as in `weald baseline`.
+
+    \b
+    Examples:
+      weald fit heart.csv --target disease -o forest.weald
+      weald fit heart.csv --target disease -o tree.weald --model tree --max-depth 3 --lookahead 8
+      weald fit houses.xlsx --target price -o tree.weald --model tree --ccp-alpha cv --drop street
+    """
+    check_output(output, files)
+    settings = {
+        "max_depth": max_depth,
+        "max_leaf_nodes": max_leaf_nodes,
+        "min_samples_leaf": min_samples_leaf,
+        "max_features": max_features,
+        "criterion": criterion,
+        "class_weight": "balanced" if balanced else None,
+        "n_estimators": trees,
+        "lookahead": lookahead or None,
+        "ccp_alpha": _pruning(ccp_alpha),
+        "random_state": seed,
+        "n_jobs": jobs or -1,
+    }
+    settings = {name: value for name, value in settings.items() if value is not None}
+    _check_for_model(settings, model)
+    source = read_aloud(files, reading)
+    truth = prepare_target(
+        source.frame[match_column(target, source.frame.columns, str(files[0]))], positive, task
+    )
+    _check_for_task(settings, truth)
+    if truth.n_missing:
+        notice(f"Left out {truth.n_missing:,} of {len(truth.known):,} rows, which have no {truth.name!r}.")
+    features = _features(source, truth, drop or [], keep or [], plain)
+    fitted = _train(features, truth, model, settings)
+    save(fitted, output, habits=source.habits)
+    print(printable(f"Wrote {output}: {describe_model(fitted)}"))
+
+
+def _pruning(given: str | None) -> float | str | None:
+    if given is None or given == "cv":
+        return given
+    try:
+        if 0 <= (alpha := float(given)) < float("inf"):
+            return alpha
+    except ValueError:
+        pass
+    raise InputError(f"--ccp-alpha is a number from 0 up, or cv, not {given!r}")
+
+
+def _check_for_model(settings: dict[str, Any], model: str) -> None:
+    if model == "tree" and "n_estimators" in settings:
+        raise InputError("--trees is for a forest; leave out --model tree")
+    if model == "forest" and ("lookahead" in settings or settings.get("ccp_alpha") == "cv"):
+        raise InputError("--lookahead and --ccp-alpha cv are for a single tree; add --model tree")
+
+
+def _check_for_task(settings: dict[str, Any], truth: Target) -> None:
+    allowed = _CRITERIA[truth.task]
+    if settings.get("criterion", allowed[0]) not in allowed:
+        raise InputError(
+            f"{truth.name!r} sets a {truth.task} task, so --criterion is one of {listing(allowed)}"
+        )
+    if truth.classes is None and "class_weight" in settings:
+        raise InputError(f"--balanced is for classes, but {truth.name!r} is a quantity; see --task")
+    if settings.get("criterion") == "poisson" and truth.values.min() < 0:
+        raise InputError(f"--criterion poisson is for counts, but {truth.name!r} has negative values")
+
+
+def _features(source: Source, truth: Target, drop: list[str], keep: list[str], plain: bool) -> pl.DataFrame:
+    dropped, kept = (match_columns(names, source.frame.columns) for names in (drop, keep))
+    table = source.frame.drop({truth.name, *dropped}).filter(truth.known) if source.frame.width > 1 else None
+    if table is None or not table.width:
+        raise InputError(f"there is no column to learn {truth.name!r} from")
+    if plain:
+        return table
+    with progress("Auditing"):
+        found = [*partial_columns(source, table, source.file_of_row[truth.known]), *audit(table, truth)]
+    suspects = {s.column: s.evidence for s in found if s.reason != "constant" and s.column not in kept}
+    if len(suspects) == table.width:
+        notice(f"Every column looks like an id or a leak ({listing(suspects)}), so all are used.")
+        return table
+    for name, evidence in list(suspects.items())[:_MOST_NAMED]:
+        notice(f"Left out {name!r}, which {evidence}; --keep {name!r} uses it.")
+    if len(suspects) > _MOST_NAMED:
+        notice(f"Left out {len(suspects) - _MOST_NAMED:,} more; `weald baseline` reports on them all.")
+    return table.drop(suspects)
+
+
+def _train(features: pl.DataFrame, truth: Target, kind: str, settings: dict[str, Any]) -> Model:
+    names = (
+        "RandomForest" if kind == "forest" else "DecisionTree",
+        "Regressor" if truth.classes is None else "Classifier",
+    )
+    make = getattr(weald, "".join(names))
+
+    if kind == "forest":
+        estimator = make(**settings, verbose=sys.stderr.isatty())
+        estimator.fit(features, truth.labels)
+    else:
+        with progress("Growing the tree"):
+            estimator = make(**settings).fit(features, truth.labels)
+    return replace(as_model(estimator), target=truth.name, positive=truth.positive)

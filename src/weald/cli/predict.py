@@ -1,0 +1,105 @@
+"""weald predict: every input row, in order, with the model's answer."""
+
+import gzip
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Annotated, BinaryIO, cast
+
+import polars as pl
+import typer
+
+from weald.cli.reading import Jobs, ModelFile, TableFile, read_for_model, with_reading_options
+from weald.cli.terminal import notice
+from weald.data.tables import ReadOptions, write_csv
+from weald.data.tables.names import distinct_names, listing
+from weald.errors import InputError
+from weald.files import atomic_write, check_output
+from weald.model.file import load
+from weald.model.model import Model
+
+_MOST_SCORES = 2_000_000  # at a time
+_NOT_CSV = (".xlsx", ".xls", ".parquet", ".arff", ".tsv", ".json", ".weald")
+
+
+@with_reading_options
+def run(
+    reading: ReadOptions,
+    model_file: ModelFile,
+    file: TableFile,
+    output: Annotated[
+        Path | None,
+        typer.Option(
+            "-o", "--output", metavar="OUT", help="A .csv or .csv.gz file; by default, standard output."
+        ),
+    ] = None,
+    jobs: Jobs = None,
+) -> None:
+    """Write every row of FILE as CSV, in order, with `prediction` and a `p_<class>` for each class.
+
+    Columns are matched by name. A file may be larger than the memory.
+
+    \b
+    Examples:
+      weald predict forest.weald new.csv -o scored.csv
+      weald predict forest.weald new.xlsx | head
+    """
+    if output is not None:
+        check_output(output, [model_file, file])
+        if output.suffix.lower() in _NOT_CSV:
+            raise InputError(f"predictions are written as CSV; name {output} with .csv or .csv.gz")
+    model = load(model_file)
+    step = max(1, _MOST_SCORES // model.trees.n_values)
+    is_first = True
+    with _destination(output) as stream:
+        for batch in read_for_model(
+            file, model, reading, shows_progress=bool(output) or not sys.stdout.isatty()
+        ):
+            for written, typed in zip(
+                batch.cells.frame.iter_slices(step), batch.frame.iter_slices(step), strict=True
+            ):
+                write_csv(
+                    _beside(written, answers(model, typed, jobs or -1), is_first), stream, header=is_first
+                )
+                is_first = False
+    if output is not None:
+        notice(f"Wrote {output}")
+
+
+def answers(model: Model, features: pl.DataFrame, n_jobs: int) -> pl.DataFrame:
+    """The columns that a model adds to rows. With several outputs, each has its number in its names."""
+    scores = model.scores(model.encode(features), n_jobs)
+    n_outputs = model.trees.n_outputs
+    marks = [""] if n_outputs == 1 else [f"_{output + 1}" for output in range(n_outputs)]
+    names = [f"prediction{mark}" for mark in marks]
+    columns = list(model.decide(scores).reshape(len(scores), -1).T)
+    if model.classes is not None:
+        outputs = zip(marks, model.classes_by_output, strict=True)
+        names += [f"p{mark}_{label}" for mark, classes in outputs for label in classes]
+        columns += list(scores.T)
+    plain = [column.astype(str) if column.dtype == object else column for column in columns]
+    return pl.DataFrame(dict(zip(distinct_names(names), plain, strict=True)))
+
+
+def _beside(written: pl.DataFrame, added: pl.DataFrame, says_so: bool) -> pl.DataFrame:
+    """Where the file already has a column such as `prediction`, its own is renamed."""
+    names = distinct_names(added.columns + written.columns)[added.width :]
+    if changed := {old: new for old, new in zip(written.columns, names, strict=True) if old != new}:
+        if says_so:
+            notice(f"The file's own {listing(changed)} became {listing(changed.values())}.")
+        written = written.rename(changed)
+    return written.hstack(added)
+
+
+@contextmanager
+def _destination(output: Path | None) -> Iterator[BinaryIO]:
+    if output is None:
+        yield sys.stdout.buffer
+        return
+    with atomic_write(output) as stream:
+        if output.suffix.lower() == ".gz":
+            with gzip.GzipFile("", "wb", 3, stream, mtime=0) as packed:
+                yield cast(BinaryIO, packed)
+        else:
+            yield stream

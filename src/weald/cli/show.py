@@ -1,0 +1,100 @@
+"""weald show: a model in words or as a picture."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated
+
+import numpy as np
+import typer
+
+import weald
+from weald.cli.terminal import notice, printable
+from weald.errors import InputError
+from weald.files import atomic_write, check_output
+from weald.model.file import load
+from weald.model.model import Model
+
+_PICTURES = ("png", "svg", "pdf")
+_MOST_COLUMNS = 15
+_MOST_CLASSES = 8
+_DRAWN_DEPTH = 4
+
+
+def run(
+    model_file: Annotated[Path, typer.Argument(metavar="MODEL", help="A .weald file.")],
+    plot: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Draw the tree: .png, .svg or .pdf.")
+    ] = None,
+    tree: Annotated[
+        int | None, typer.Option(metavar="N", min=1, help="Which tree of a forest, from 1.")
+    ] = None,
+    max_depth: Annotated[
+        int | None, typer.Option(metavar="N", min=1, help="Show only so many levels.")
+    ] = None,
+) -> None:
+    """Print a tree's rules or the columns that a forest relies on, or draw a tree.
+
+    \b
+    Examples:
+      weald show tree.weald
+      weald show tree.weald --plot tree.png
+      weald show forest.weald --tree 1 --max-depth 2
+    """
+    if plot is not None:
+        check_output(plot, [model_file])
+        if plot.suffix[1:].lower() not in _PICTURES:
+            raise InputError(f"--plot writes .png, .svg or .pdf, which {plot} is not")
+    model = load(model_file)
+    if tree is not None and tree > len(model.trees):
+        raise InputError(f"--tree {tree}: {model_file} has only {len(model.trees):,}")
+    one = replace(model, trees=model.trees[(tree or 1) - 1], is_forest=False)
+    if model.is_forest:
+        one = replace(one, threshold=None)  # it was chosen for the whole forest's vote
+    if plot is not None:
+        _draw(one, plot, max_depth)
+        notice(f"Wrote {plot}" + f": tree {tree or 1} of {len(model.trees):,}" * model.is_forest)
+        return
+    print(printable(describe_model(model)), end="\n\n")
+    if model.is_forest and tree is None:
+        print(printable("\n".join(_columns_relied_on(model))))
+    else:
+        print(printable(weald.export_text(one, max_depth=max_depth).rstrip("\n")))
+
+
+def describe_model(model: Model) -> str:
+    leaves = f"{len(model.trees.leaf_rows):,} leaves"
+    shape = (
+        f"a forest of {len(model.trees):,} trees and {leaves}" if model.is_forest else f"a tree of {leaves}"
+    )
+    target = "its target" if model.target is None else repr(model.target)
+    text = f"{shape} that predicts {target} from {len(model.schema.columns):,} columns"
+    if model.classes is not None and model.trees.n_outputs == 1:
+        labels = [repr(label) for label in model.classes.tolist()]
+        text += (
+            f"; classes {', '.join(labels)}" if len(labels) <= _MOST_CLASSES else f"; {len(labels):,} classes"
+        )
+        if model.positive is not None:
+            text += f"; positive {labels[model.positive]}"
+            text += "" if model.threshold is None else f" above a probability of {model.threshold:.4g}"
+    return text
+
+
+def _columns_relied_on(model: Model) -> list[str]:
+    shares = model.feature_importances()
+    top = np.argsort(-shares, kind="stable")[:_MOST_COLUMNS]
+    return [
+        "Share of the training loss that each column removes:",
+        *(f"{shares[place]:7.1%}  {model.schema.names[place]}" for place in top),
+        "",
+        "These shares favour columns of many values; `weald baseline` measures importance on held-out rows.",
+        "--tree 1 prints the first tree.",
+    ]
+
+
+def _draw(model: Model, path: Path, max_depth: int | None) -> None:
+    import matplotlib
+
+    matplotlib.use("agg")
+    figure = weald.plot_tree(model, max_depth=max_depth, filled=True)[0].figure
+    with atomic_write(path) as stream:
+        figure.savefig(stream, format=path.suffix[1:].lower(), bbox_inches="tight")

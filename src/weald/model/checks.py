@@ -1,0 +1,90 @@
+"""Proof that a model from outside is sound. Kernels follow its indexes with no check of their own."""
+
+from typing import Any
+
+import numpy as np
+
+from weald.kernels.memory import Array
+from weald.kernels.state import LEAF, SUBSET
+from weald.model.model import Model
+from weald.model.trees import Trees
+
+
+def require(holds: Any, fault: str) -> None:
+    if not holds:
+        raise ValueError(fault)
+
+
+def check_model(model: Model) -> None:
+    """Raise a ValueError unless every row, whatever its values, reaches a leaf within the arrays' bounds."""
+    trees, columns = model.trees, model.schema.columns
+    require(0 < len(set(model.schema.names)) == len(columns), "its columns are missing or repeated")
+    require(model.is_forest or len(trees) == 1, "a tree is several trees")
+    if model.positive is not None:
+        require(trees.n_outputs == 1 and model.classes is not None, "a positive class needs classes")
+        require(trees.n_values == 2 and model.positive in (0, 1), "the positive class is not one of two")
+    require(model.threshold is None or not np.isnan(float(model.threshold)), "the threshold is not a number")
+    _check_shape(trees)
+    _check_leaves(trees, has_classes=model.classes is not None)
+    n_levels = np.array([len(column.categories) if column.kind == "category" else -1 for column in columns])
+    _check_forks(trees, n_levels)
+
+
+def _check_shape(trees: Trees) -> None:
+    sizes, n_nodes = np.diff(trees.node_starts), len(trees.nodes)
+    require(len(sizes) and (sizes > 0).all() and (sizes % 2).all(), "a tree has an impossible size")
+    require(trees.node_starts[-1] == n_nodes == len(trees.routing) < 2**31, "its trees and nodes disagree")
+    require(_within(trees.nodes["feature"], LEAF, trees.n_features), "a node tests an unknown column")
+    forks = np.flatnonzero(trees.nodes["feature"] != LEAF)
+    left = forks + trees.nodes["skip"][forks]
+    ends = np.repeat(trees.node_starts[1:], sizes)[forks]
+    require((left > forks).all() and (left + 1 < ends).all(), "a node's child is outside its tree")
+    parents = np.bincount(np.concatenate([left, left + 1, trees.node_starts[:-1]]), minlength=n_nodes)
+    require((parents == 1).all(), "a node has no parent, or two")
+
+
+def _check_leaves(trees: Trees, has_classes: bool) -> None:
+    is_leaf, counts = trees.nodes["feature"] == LEAF, np.diff(trees.leaf_starts)
+    numbers, n_leaves = trees.nodes["threshold"][is_leaf], int(counts.sum())
+    require(_within(numbers, 0, np.repeat(counts, counts)), "a leaf's number is out of range")
+    uses = np.bincount(numbers.astype(np.intp) + np.repeat(trees.leaf_starts[:-1], counts))
+    require((uses == 1).all(), "two leaves have one number")
+    require(_within(trees.routing[is_leaf], 0, SUBSET), "a leaf is routed like a fork")
+    require(len(trees.leaf_rows) == len(trees.leaf_weights) == n_leaves, "its leaves' sizes are incomplete")
+    require(len(trees.leaf_losses) in (n_leaves, 0 if has_classes else n_leaves), "its losses are incomplete")
+    require((trees.leaf_rows >= 0).all() and (trees.leaf_weights > 0).all(), "a leaf has an impossible size")
+    require(np.isfinite(trees.values).all(), "a leaf predicts no number")
+    if trees.is_listed:
+        require(has_classes and len(trees.value_starts) == n_leaves + 1, "its leaves' values are incomplete")
+        require((np.diff(trees.value_starts) >= 0).all(), "a leaf has fewer than no values")
+        require(trees.value_starts[-1] == len(trees.values) == len(trees.value_classes), "values are missing")
+        require(_within(trees.value_classes, 0, trees.n_values), "a leaf predicts an unknown class")
+    else:
+        require(len(trees.values) == n_leaves * trees.n_values, "its leaves' values are incomplete")
+    kept = len(trees.node_losses)
+    is_whole = kept in (0, len(trees.nodes)) and len(trees.node_values) == kept * trees.n_values
+    require(is_whole, "its forks' values are incomplete")
+
+
+def _check_forks(trees: Trees, n_levels: Array) -> None:
+    """`n_levels` is each column's number of categories, or -1."""
+    is_fork = trees.nodes["feature"] != LEAF
+    routing, thresholds = trees.routing[is_fork], trees.nodes["threshold"][is_fork]
+    levels = n_levels[trees.nodes["feature"][is_fork]]
+    require(_within(routing, 0, SUBSET + 1) and not np.isnan(thresholds).any(), "a fork has no direction")
+    require((thresholds[levels >= 0] >= -1).all(), "a fork cuts below its categories")
+
+    subsets, starts, levels = trees.subsets, thresholds[routing == SUBSET], levels[routing == SUBSET]
+    require(
+        _within(starts, 0, len(subsets) - 1) and (starts % 1 == 0).all(), "a set of categories is missing"
+    )
+    first = starts.astype(np.intp) + 1
+    last = first + subsets[first - 1] - 1
+    require(_within(last, first, len(subsets)), "a set of categories has an impossible size")
+    descents = np.append(0, subsets[1:] <= subsets[:-1]).cumsum()
+    is_known = (subsets[first] >= 0) & (subsets[last] < levels) & (descents[first] == descents[last])
+    require(is_known.all(), "a set of categories is out of range or of order")
+
+
+def _within(values: Array, low: int | Array, stop: int | Array) -> bool:
+    return bool(((values >= low) & (values < stop)).all())

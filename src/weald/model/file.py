@@ -1,0 +1,212 @@
+"""The .weald file: a zip of one JSON description and plain arrays. docs/model-files.md sets it out."""
+
+import hashlib
+import io
+import json
+import zipfile
+import zlib
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, get_args
+
+import numpy as np
+
+from weald import __version__
+from weald.data.schema import Column, Kind, Schema
+from weald.errors import InputError
+from weald.files import PathLike, check_unpacked, write_atomically
+from weald.kernels import state
+from weald.kernels.memory import Array
+from weald.model.checks import check_model, require
+from weald.model.model import Model, as_model
+from weald.model.packing import pack_trees, unpack_trees
+
+FORMAT, VERSION = "weald", 1
+_DESCRIPTION = "model.json"
+_CRITERIA = {
+    "gini": state.GINI,
+    "entropy": state.ENTROPY,
+    "squared_error": state.SQUARED_ERROR,
+    "poisson": state.POISSON,
+    "absolute_error": state.ABSOLUTE_ERROR,
+}
+_DIGEST = 64  # hexadecimal digits of SHA-256, which end the file as the zip's comment
+_LABEL = (str, int, float)
+_HABITS = {"decimal": (".", ","), "date_order": ("dmy", "mdy")}
+# What the zip, JSON and NumPy readers raise at bytes that are not what they should be.
+_FAULTS = (
+    *(zipfile.BadZipFile, zlib.error, EOFError, RuntimeError),
+    *(ValueError, LookupError, TypeError, ArithmeticError),
+)
+
+
+class ModelFileError(InputError):
+    """A file that is not a whole and sound model which this version of weald can read."""
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class SavedModel(Model):
+    """A model, and how its training table was written: the commands read new rows in the same way."""
+
+    habits: Mapping[str, Any] = field(default_factory=dict)
+
+
+def save(model: Any, path: PathLike, *, habits: Mapping[str, Any] | None = None) -> None:
+    """Write a fitted tree or forest as a .weald file, whole or not at all.
+
+    `habits` is `Source.habits` of the table that it was trained on.
+    """
+    write_atomically(Path(path).expanduser(), to_bytes(model, habits))
+
+
+def to_bytes(model: Any, habits: Mapping[str, Any] | None = None) -> bytes:
+    """What `save` writes."""
+    model = as_model(model)
+    description = _describe(model) | {"habits": dict(habits or getattr(model, "habits", {}))}
+    members = {_DESCRIPTION: json.dumps(description, indent=1).encode(), **pack_trees(model.trees)}
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w") as archive:
+        archive.comment = bytes(_DIGEST)
+        for name, content in members.items():  # undated, so that one model is always the same bytes
+            archive.writestr(zipfile.ZipInfo(name), content, zipfile.ZIP_DEFLATED, compresslevel=4)
+    with buffer.getbuffer() as content_view:
+        content_view[-_DIGEST:] = _digest(content_view)
+    return buffer.getvalue()
+
+
+def load(path: PathLike) -> SavedModel:
+    """Read a .weald file. It holds no code, and every index in it is checked before it is used."""
+    with open(Path(path).expanduser(), "rb") as stream:
+        if (content := stream.read(4)) != b"PK\x03\x04":
+            raise ModelFileError(f"{path} is not a weald model; `weald fit` and `weald.save` write one")
+        content += stream.read()
+    try:
+        with zipfile.ZipFile(io.BytesIO(content)) as archive:
+            check_unpacked(sum(member.file_size for member in archive.infolist()), len(content), path)
+            description = _description(archive, path)
+            is_bare = not archive.comment and content.endswith(b"\0\0")  # as another tool would zip it
+            require(is_bare or content[-_DIGEST:] == _digest(content), "its checksum is wrong")
+            model = _model(description, archive)
+        check_model(model)
+    except InputError as error:
+        raise ModelFileError(str(error)) from None
+    except _FAULTS as error:
+        reason = f"it lacks {error}" if isinstance(error, KeyError) else error
+        raise ModelFileError(f"{path} is cut short or damaged ({reason}); copy or train it again") from None
+    return model
+
+
+def _digest(content: bytes | memoryview) -> bytes:
+    return hashlib.sha256(memoryview(content)[:-_DIGEST]).hexdigest().encode()
+
+
+def _describe(model: Model) -> dict[str, Any]:
+    return {
+        "format": FORMAT,
+        "version": VERSION,
+        "written_by": f"weald {__version__}",
+        "is_forest": model.is_forest,
+        "criterion": next(name for name, code in _CRITERIA.items() if code == model.trees.criterion),
+        "target": model.target,
+        "outputs": int(model.trees.n_outputs),
+        "classes": [_describe_classes(classes) for classes in model.classes_by_output],
+        "positive": None if model.positive is None else int(model.positive),
+        "threshold": None if model.threshold is None else float(model.threshold),
+        "is_named": model.schema.is_named,
+        "columns": [
+            {"name": column.name, "kind": column.kind, "categories": _plain(column.categories)}
+            for column in model.schema.columns
+        ],
+    }
+
+
+def _describe_classes(classes: Array) -> dict[str, Any]:
+    return {"dtype": "str" if classes.dtype.kind == "U" else classes.dtype.name, "labels": _plain(classes)}
+
+
+def _plain(labels: Any) -> list[Any]:
+    plain = [label.item() if isinstance(label, np.number | np.bool_) else label for label in labels]
+    if odd := [label for label in plain if not isinstance(label, _LABEL)]:
+        raise InputError(f"a model file holds labels that are text, numbers or booleans, not {odd[0]!r}")
+    return plain
+
+
+def _description(archive: zipfile.ZipFile, path: PathLike) -> dict[str, Any]:
+    description = json.loads(_member(archive, _DESCRIPTION)) if _DESCRIPTION in archive.namelist() else None
+    if not isinstance(description, dict) or description.get("format") != FORMAT:
+        raise InputError(f"{path} is a zip file but not a weald model, or a damaged one")
+    if (version := _typed(description, "version", int)) > VERSION:
+        raise InputError(
+            f"{path} is in version {version} of the model format, which is newer than weald {__version__} "
+            "reads; upgrade weald"
+        )
+    require(version == VERSION, "its version is unknown")
+    return description
+
+
+def _member(archive: zipfile.ZipFile, name: str) -> bytes:
+    member = archive.getinfo(name)
+    require(member.compress_type in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED), f"{name} is oddly compressed")
+    with archive.open(member) as stream:
+        return stream.read(
+            member.file_size + 1
+        )  # never more than was declared, and checked against the limit
+
+
+def _model(description: dict[str, Any], archive: zipfile.ZipFile) -> SavedModel:
+    columns = tuple(map(_column, _typed(description, "columns", list)))
+    classes = tuple(map(_classes, _typed(description, "classes", list)))
+    n_outputs = _typed(description, "outputs", int)
+    require(n_outputs > 0 and len(classes) in (0, n_outputs), "its outputs and classes disagree")
+    trees = unpack_trees(
+        lambda name: _member(archive, name),
+        criterion=_CRITERIA[description["criterion"]],
+        n_features=len(columns),
+        n_outputs=n_outputs,
+        n_values=sum(map(len, classes)) or n_outputs,
+    )
+    return SavedModel(
+        schema=Schema(columns, _typed(description, "is_named", bool)),
+        trees=trees,
+        classes=classes[0] if len(classes) == 1 else classes or None,
+        is_forest=_typed(description, "is_forest", bool),
+        target=_typed(description, "target", str, type(None)),
+        positive=_typed(description, "positive", int, type(None)),
+        threshold=_typed(description, "threshold", float, int, type(None)),
+        habits=_habits(_typed(description, "habits", dict)),
+    )
+
+
+def _typed(record: Any, key: str, *types: type) -> Any:
+    require(type(record[key]) in types, f"{key!r} is of the wrong type")
+    return record[key]
+
+
+def _labels(record: Any, key: str) -> list[Any]:
+    labels: list[Any] = _typed(record, key, list)
+    require(all(isinstance(label, _LABEL) for label in labels), "a label is neither text nor a number")
+    require(len(set(labels)) == len(labels), "a label is repeated")
+    return labels
+
+
+def _column(record: Any) -> Column:
+    require(record["kind"] in get_args(Kind), "a column is of no known kind")
+    return Column(_typed(record, "name", str), record["kind"], tuple(_labels(record, "categories")))
+
+
+def _classes(record: Any) -> Array:
+    labels, name = _labels(record, "labels"), _typed(record, "dtype", str)
+    require(len(labels) > 0 and name in np.sctypeDict, "its classes are malformed")
+    require(np.dtype(name).kind in "biufUO", "its classes are of no known type")
+    check_unpacked(4 * len(labels) * max(len(str(label)) for label in labels), 0, "the list of classes")
+    classes = np.array(labels, dtype=name)
+    require(classes.tolist() == labels, "its classes are not of their declared type")
+    return classes
+
+
+def _habits(habits: dict[str, Any]) -> dict[str, Any]:
+    for name, habit in habits.items():
+        is_texts = isinstance(habit, list) and all(isinstance(text, str) for text in habit)
+        require(habit in _HABITS[name] if name in _HABITS else is_texts, f"the habit {name!r} is malformed")
+    return habits

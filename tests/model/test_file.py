@@ -1,0 +1,224 @@
+import io
+import json
+import pickle
+import subprocess
+import sys
+import zipfile
+from contextlib import suppress
+from dataclasses import replace
+from datetime import date
+from pathlib import Path
+
+import joblib
+import numpy as np
+import polars as pl
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from sklearn import datasets, ensemble
+from support import HEART
+
+import weald
+from weald.errors import InputError
+from weald.model.file import ModelFileError
+
+FIXTURE = Path(__file__).with_name("version-1.weald")
+TABLE = weald.read_table(HEART)
+X, Y = TABLE.drop("disease"), TABLE["disease"]
+DATED = X.with_columns(day=pl.int_range(303) + pl.lit(date(2020, 1, 1)).cast(pl.Int32)).cast({"day": pl.Date})
+FITS = {
+    "tree": lambda: (weald.DecisionTreeClassifier(), DATED, Y),
+    "stump of one leaf": lambda: (weald.DecisionTreeClassifier(), X, Y * 0),
+    "forest": lambda: (weald.RandomForestClassifier(5, criterion="entropy"), X, Y.cast(pl.Boolean)),
+    "many classes": lambda: (weald.ExtraTreesClassifier(3), X, X["age"].cast(pl.String).to_numpy()),
+    "regression": lambda: (weald.RandomForestRegressor(5), X.drop("age"), X["age"] / 7),
+    "medians": lambda: (
+        weald.DecisionTreeRegressor(criterion="absolute_error", max_depth=3),
+        X[:, 3:5],
+        X["age"],
+    ),
+    "two outputs": lambda: (
+        weald.DecisionTreeClassifier(),
+        X[:, 3:6].to_numpy(),
+        TABLE[:, [8, 13]].to_numpy(),
+    ),
+}
+
+
+@pytest.mark.parametrize("name", FITS)
+def test_a_model_comes_back_bit_for_bit(tmp_path, name):
+    estimator, features, target = FITS[name]()
+    model = estimator.fit(features, target).model_
+    weald.save(estimator, tmp_path / "m")
+    loaded = weald.load(tmp_path / "m")
+    assert (loaded.schema, loaded.target, loaded.is_forest) == (model.schema, model.target, model.is_forest)
+    for field, array in model.trees.__getstate__().items():
+        assert np.asarray(getattr(loaded.trees, field)).tobytes() == np.asarray(array).tobytes(), field
+    np.testing.assert_array_equal(loaded.predict(features), estimator.predict(features), strict=True)
+    weald.save(loaded, tmp_path / "again")
+    assert (tmp_path / "again").read_bytes() == (tmp_path / "m").read_bytes()
+
+
+def test_the_threshold_and_the_habits_are_kept(tmp_path):
+    model = replace(weald.load(FIXTURE), threshold=0.9)
+    weald.save(model, tmp_path / "m", habits={"date_order": "dmy"})
+    loaded = pickle.loads(pickle.dumps(weald.load(tmp_path / "m")))
+    assert loaded.habits == {"date_order": "dmy"}
+    assert loaded.predict(X).tolist() == (model.predict_proba(X)[:, 1] > 0.9).tolist()
+
+
+def test_a_version_1_file_still_predicts_the_same_and_needs_no_scikit_learn():
+    expected = json.loads(FIXTURE.with_suffix(".json").read_text())
+    assert weald.load(FIXTURE).predict_proba(X)[::10, 1].tolist() == expected
+    code = f"import sys, weald; weald.load({str(FIXTURE)!r}); assert 'sklearn' not in sys.modules"
+    subprocess.run([sys.executable, "-c", code], check=True)
+
+
+@pytest.mark.parametrize("task", ["Classifier", "Regressor"])
+def test_a_file_is_at_most_half_of_a_compressed_pickle(tmp_path, task):
+    features, target = (datasets.load_digits if task == "Classifier" else datasets.load_diabetes)(
+        return_X_y=True
+    )
+    ours, theirs = (getattr(home, f"RandomForest{task}")(20, random_state=0) for home in (weald, ensemble))
+    weald.save(ours.fit(features, target), tmp_path / "ours")
+    joblib.dump(theirs.fit(features, target), tmp_path / "theirs", compress=3)
+    assert 2 * (tmp_path / "ours").stat().st_size <= (tmp_path / "theirs").stat().st_size
+
+
+def test_labels_that_json_cannot_hold_are_refused_and_nothing_is_written(tmp_path):
+    with pytest.raises(InputError, match="text, numbers or booleans"):
+        weald.save(replace(weald.load(FIXTURE), classes=np.array([b"a", b"b"])), tmp_path / "m")
+    assert not list(tmp_path.iterdir())
+
+
+def test_every_cut_and_every_flipped_bit_is_refused(tmp_path):
+    whole, path = FIXTURE.read_bytes(), tmp_path / "m"
+    for place in [*range(0, len(whole), 13), *range(len(whole) - 100, len(whole))]:
+        flipped = bytearray(whole)
+        flipped[place] ^= 1 << place % 8
+        for content in whole[:place], flipped:
+            path.write_bytes(content)
+            with pytest.raises(ModelFileError):
+                weald.load(path)
+
+
+def members_of(path):
+    with zipfile.ZipFile(path) as archive:
+        return {name: archive.read(name) for name in archive.namelist()}
+
+
+def forged(path, changes, original=FIXTURE):
+    """A file with some members replaced, and valid checksums."""
+    with zipfile.ZipFile(path, "w") as archive:
+        for name, content in (members_of(original) | changes).items():
+            if isinstance(content, np.ndarray):
+                np.save(buffer := io.BytesIO(), content)
+                content = buffer.getvalue()
+            archive.writestr(name, content)
+    return path
+
+
+def described(**changes):
+    return {"model.json": json.dumps(json.loads(members_of(FIXTURE)["model.json"]) | changes)}
+
+
+def changed(name, value):
+    array = np.load(FIXTURE)[name].astype(np.int64)
+    array[0] = value
+    return {f"{name}.npy": array}
+
+
+def huge_header():
+    np.lib.format.write_array_header_1_0(
+        buffer := io.BytesIO(), {"descr": "<i4", "fortran_order": False, "shape": (10**12,)}
+    )
+    return {"skips.npy": buffer.getvalue()}
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (lambda: described(version=2), "version 2.*upgrade"),
+        (lambda: described(format="other"), "not a weald model"),
+        (lambda: described(positive=2), "positive class"),
+        (lambda: described(columns=[]), "columns"),
+        (lambda: described(classes=[{"dtype": "int64", "labels": [0, 1, 2]}], positive=None), "values"),
+        (lambda: described(habits={"decimal": "x"}), "habit"),
+        (lambda: {"model.json": "[" * 100_000}, "damaged"),
+        (lambda: changed("features", 13), "unknown column"),
+        (lambda: changed("features", 2**32), "overflows"),
+        (lambda: changed("skips", 0), "outside its tree"),
+        (lambda: changed("skips", 10**6), "outside its tree"),
+        (lambda: changed("skips", 2), "no parent, or two"),
+        (lambda: changed("leaf_steps", 10**6), "leaf's number"),
+        (lambda: changed("routing", 2), "set of categories"),
+        (lambda: changed("values", -1), "out of range"),
+        (lambda: changed("tree_sizes", 1), "disagree"),
+        (lambda: {"values.npy": np.array([print], dtype=object)}, "wrong type"),
+        (huge_header, "declared size"),
+    ],
+)
+def test_a_forged_file_is_refused(tmp_path, change, message):
+    with pytest.raises(ModelFileError, match=message):
+        weald.load(forged(tmp_path / "m", change()))
+
+
+def test_a_pickle_is_not_opened(tmp_path):
+    (tmp_path / "m").write_bytes(pickle.dumps({}))
+    with pytest.raises(ModelFileError, match="not a weald model"):
+        weald.load(tmp_path / "m")
+
+
+@pytest.fixture(scope="module")
+def with_subsets_and_listed_values(tmp_path_factory):
+    path = tmp_path_factory.mktemp("fuzz") / "original"
+    tree = weald.DecisionTreeClassifier(max_depth=3).fit(X["sex", "chest_pain", "thal"], X["age"])
+    assert tree.model_.trees.is_listed and len(tree.model_.trees.subsets)
+    weald.save(tree, path)
+    return path
+
+
+@settings(max_examples=400)
+@given(data=st.data())
+def test_a_file_with_any_changed_number_is_refused_or_is_a_working_model(
+    with_subsets_and_listed_values, data
+):
+    original = data.draw(st.sampled_from([FIXTURE, with_subsets_and_listed_values]))
+    with np.load(original) as arrays:
+        name = data.draw(st.sampled_from(sorted(set(arrays) - {"model.json"})))
+        array = np.resize(
+            arrays[name], max(0, len(arrays[name]) + data.draw(st.sampled_from([0, 0, 0, 1, -1])))
+        )
+    array = array.astype(np.float64 if "distinct" in name else np.int64)
+    if len(array):
+        numbers = st.floats() if "distinct" in name else st.integers(-3, 20) | st.integers(-(2**40), 2**40)
+        array[data.draw(st.integers(0, len(array) - 1))] = data.draw(numbers)
+    path = forged(with_subsets_and_listed_values.with_name("forged"), {f"{name}.npy": array}, original)
+    with suppress(ModelFileError):
+        model = weald.load(path)
+        leaves = model.apply(X)
+        assert all(model.tree(index).is_leaf[column].all() for index, column in enumerate(leaves.T))
+        assert set(model.predict(X)) <= set(model.classes)
+
+
+JSON = st.recursive(
+    st.none()
+    | st.booleans()
+    | st.integers()
+    | st.floats()
+    | st.sampled_from(["str", "int8", "number", "O", ""]),
+    lambda inner: (
+        st.lists(inner, max_size=2)
+        | st.dictionaries(st.sampled_from(["name", "kind", "categories", "dtype", "labels"]), inner)
+    ),
+    max_leaves=6,
+)
+
+
+@settings(max_examples=200)
+@given(st.data(), JSON)
+def test_a_file_with_any_changed_description_is_refused_or_works(tmp_path_factory, data, value):
+    key = data.draw(st.sampled_from(list(json.loads(members_of(FIXTURE)["model.json"]))))
+    with suppress(ModelFileError):
+        model = weald.load(forged(tmp_path_factory.getbasetemp() / "described", described(**{key: value})))
+        assert len(model.predict(X)) == len(X)
