@@ -1,0 +1,153 @@
+"""Find the best cut in a span of ranks, exactly and without sorting.
+
+Few cuts or few rows: add up, eight cuts at a time, the rows to their left. Few ranks: count into a histogram
+with a cell for each and scan it. Otherwise: count into coarse cells, weigh the cuts at their ends, and keep for
+later, as smaller spans, only the cells whose bound could still beat the best cut.
+"""
+
+import math
+
+from weald.kernels.compiler import inlined, kernel
+from weald.kernels.lanes import (
+    LANES,
+    Lanes,
+    bit_length,
+    bits,
+    counting,
+    lesser,
+    load,
+    lowest_bit,
+    running_total,
+    spread,
+    store,
+    total,
+    where,
+)
+from weald.kernels.memory import Array, Record
+from weald.kernels.scoring import bound_cells, weigh_cuts
+from weald.kernels.state import AUTOMATIC, BOUNDED, CELL_STEP, DIRECT, MOST_CELLS, Job, Workspace
+from weald.kernels.views import bounds_of, channel_of, sum_up_to
+
+_FIRST_CELL = 2 * LANES  # before it: eight cells for rows below the span and eight for those above
+
+
+@inlined
+def search_span(job: Job, work: Workspace, bud: Record, view: int, low: int, high: int) -> None:
+    """Weigh the cuts `low <= cut < high`, or leave in `work.spans` those that may still be best."""
+    bounds, n_groups = bounds_of(work, view), work.focus[0].n_groups
+    n_rows, n_cuts = bounds[n_groups] - bounds[0], high - low
+    if job.strategy == DIRECT or (job.strategy == AUTOMATIC and _is_small(n_rows, n_cuts, n_groups)):
+        _weigh_directly(job, work, bud, bounds, low, high)
+    else:
+        _weigh_histogram(job, work, bud, view, low, high, _cell_shift(job, n_rows, n_cuts, n_groups))
+
+
+@inlined
+def _is_small(n_rows: int, n_cuts: int, n_groups: int) -> bool:
+    n_candidates = min(n_rows, n_cuts)
+    return n_cuts == 1 or n_rows * ((n_candidates + LANES - 1) // LANES) <= 200 + n_rows
+
+
+@inlined
+def _cell_shift(job: Job, n_rows: int, n_cuts: int, n_groups: int) -> int:
+    """A cell covers 2 ** shift ranks."""
+    if job.strategy == BOUNDED:
+        return max(0, bit_length(n_cuts - 1) - 3)
+    if n_cuts <= MOST_CELLS and (job.strategy != AUTOMATIC or n_cuts * (n_groups + 2) <= 256 + 2 * n_rows):
+        return 0
+    cell_bits = min(max(bit_length(n_rows) // 2 + 1, 4), 10)
+    return max(0, bit_length(n_cuts - 1) - cell_bits)
+
+
+@inlined
+def _weigh_directly(job: Job, work: Workspace, bud: Record, bounds: Array, low: int, high: int) -> None:
+    focus = work.focus[0]
+    n_groups, n_channels = focus.n_groups, focus.n_channels
+    start, n_rows = bounds[0], bounds[n_groups] - bounds[0]
+    takes_every_rank = high - low <= max(n_rows, LANES)  # else the cuts are the rows' own ranks
+    n_candidates = high - low if takes_every_rank else n_rows
+    for first in range(0, n_candidates, LANES):
+        cuts = counting() + (low + first) if takes_every_rank else load(work.ranks, start + first)
+        for channel in range(n_channels):
+            amounts, begin, end = channel_of(work, bounds, n_groups, channel)
+            if n_candidates == 1:
+                store(work.left, channel * LANES, sum_up_to(work, amounts, begin, end, low))
+            else:
+                store(work.left, channel * LANES, _sums_up_to(work.ranks, amounts, begin, end, cuts))
+        weigh_cuts(job, work, bud, cuts, (cuts >= low) & (cuts < high) & (counting() < n_candidates - first))
+
+
+@inlined
+def _sums_up_to(ranks: Array, amounts: Array, start: int, stop: int, cuts: Lanes) -> Lanes:
+    sums = spread(0.0)
+    for position in range(start, stop):
+        sums = where(cuts >= ranks[position], sums + amounts[position], sums)
+    return sums
+
+
+@kernel
+def _weigh_histogram(job: Job, work: Workspace, bud: Record, view: int, low: int, high: int, shift: int) -> None:
+    """Cell 0 holds the ranks up to `low`, and cell `i` the next 2 ** shift, up to the cut `low + (i << shift)`."""
+    focus = work.focus[0]
+    n_channels = focus.n_channels + (shift > 0 and job.width > 0)
+    n_cells = ((high - low - 2 + (1 << shift)) >> shift) + 1
+    _count_into_cells(work, bounds_of(work, view), n_channels, low, high, shift)
+    for first in range(0, n_cells, LANES):
+        for channel in range(n_channels):
+            cells = work.cells[channel * CELL_STEP + _FIRST_CELL :]
+            inside = load(cells, first)
+            store(cells, first, 0.0)
+            store(work.inside, channel * LANES, inside)
+            store(work.left, channel * LANES, running_total(inside) + work.left[channel * LANES + LANES - 1])
+        cuts = lesser(((counting() + first) << shift) + low, high - 1)
+        gains = weigh_cuts(job, work, bud, cuts, counting() < n_cells - first)
+        if shift > 0:
+            store(work.cell_bounds, first, bound_cells(job, work, bud, gains))
+    if shift > 0:
+        _keep_promising(work, bud, view, low, high, shift, n_cells)
+
+
+@inlined
+def _count_into_cells(work: Workspace, bounds: Array, n_channels: int, low: int, high: int, shift: int) -> None:
+    n_groups, start = work.focus[0].n_groups, bounds[0]
+    for position in range(start, bounds[n_groups], LANES):
+        ranks = load(work.ranks, position)
+        inner = ((ranks + ((1 << shift) - 1 - low)) >> shift) + _FIRST_CELL
+        # Rows at either end are often most of all; taking turns over eight cells, none waits for the last.
+        slots = where(ranks <= low, counting(), where(ranks >= high, counting() + LANES, inner))
+        store(work.slots, position - start, slots)
+    for channel in range(n_channels):
+        amounts, begin, end = channel_of(work, bounds, n_groups, channel)
+        cells = work.cells[channel * CELL_STEP :]
+        for position in range(begin, end):
+            cells[work.slots[position - start]] += amounts[position]
+    for channel in range(n_channels):
+        cells = work.cells[channel * CELL_STEP :]
+        store(work.left, channel * LANES, total(load(cells, 0)))
+        store(cells, 0, 0.0)
+        store(cells, LANES, 0.0)
+
+
+@inlined
+def _keep_promising(work: Workspace, bud: Record, view: int, low: int, high: int, shift: int, n_cells: int) -> None:
+    """Add a span for each run of promising cells. Runs are at most a quarter of the cells, so spans shrink."""
+    focus = work.focus[0]
+    least, gap, longest = max(bud.gain - focus.tolerance, -1e300), 1 + n_cells // 16, 1 + n_cells // 4
+    run_start, run_end = -n_cells, -n_cells
+    for first in range(0, n_cells, LANES):
+        promising = bits(load(work.cell_bounds, first) >= least)
+        while promising:
+            cell, promising = first + lowest_bit(promising), promising & (promising - 1)
+            if cell - run_end > gap or cell - run_start >= longest:
+                span = work.spans[focus.n_spans]
+                span.feature, span.routing, span.turn, span.in_view = (
+                    focus.feature,
+                    focus.routing,
+                    focus.turn,
+                    view,
+                )
+                span.bound, span.low, run_start = -math.inf, low + ((cell - 1) << shift), cell
+                focus.n_spans += 1
+            span = work.spans[focus.n_spans - 1]
+            span.bound = max(span.bound, work.cell_bounds[cell])
+            span.high, run_end = min(low + (cell << shift), high - 1), cell

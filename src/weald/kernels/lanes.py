@@ -1,0 +1,252 @@
+"""Eight numbers at a time.
+
+In a kernel, "lanes" are an LLVM vector of eight floats, 32-bit integers or truths, which LLVM maps to whatever
+the processor has (AVX-512, AVX2, NEON). They behave as NumPy arrays of length eight do: arithmetic and
+comparisons work lane by lane, and a plain number stands for itself in every lane.
+"""
+
+import math
+import operator
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+import numpy as np
+from llvmlite import ir
+from numba import extending, types
+from numba.core import cgutils
+
+from weald.kernels.compiler import inlined, primitive, teach
+from weald.kernels.memory import Array, element
+
+LANES = 8
+Lanes: TypeAlias = Any
+_INDEX = ir.IntType(32)
+
+
+class LanesType(types.Type):  # type: ignore[misc]
+    def __init__(self, dtype: Any) -> None:
+        self.dtype = dtype
+        super().__init__(f"lanes({dtype})")
+
+
+@extending.register_model(LanesType)
+class _LanesModel(extending.models.PrimitiveModel):  # type: ignore[misc]
+    def __init__(self, manager: Any, kind: LanesType) -> None:
+        super().__init__(manager, kind, ir.VectorType(manager.lookup(kind.dtype).get_value_type(), LANES))
+
+
+_FLOATS, _INTEGERS, _TRUTHS = LanesType(types.float64), LanesType(types.int32), LanesType(types.boolean)
+
+
+def _common(*kinds: Any) -> Any:
+    """The lanes that these operands meet in: those of the first that has any."""
+    return next((kind for kind in kinds if isinstance(kind, LanesType)), None)
+
+
+def _vector(values: Any, item: Any = _INDEX) -> Any:
+    return ir.Constant(ir.VectorType(item, LANES), list(values))
+
+
+def _as_lanes(context: Any, builder: Any, value: Any, kind: Any, lanes: LanesType) -> Any:
+    if isinstance(kind, LanesType):
+        return value
+    empty = ir.Constant(context.get_value_type(lanes), ir.Undefined)
+    first = builder.insert_element(empty, context.cast(builder, value, kind, lanes.dtype), _INDEX(0))
+    return builder.shuffle_vector(first, empty, _vector([0] * LANES))
+
+
+def _lanewise(on_floats: Callable[..., Any], on_integers: Callable[..., Any]) -> Callable[..., Any]:
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        lanes = _common(*signature.args)
+        operands = [_as_lanes(context, builder, *pair, lanes) for pair in zip(arguments, signature.args, strict=True)]
+        return (on_floats if lanes == _FLOATS else on_integers)(builder, *operands)
+
+    return emit
+
+
+def _call(builder: Any, name: str, result: Any, *arguments: Any) -> Any:
+    signature = ir.FunctionType(result, [argument.type for argument in arguments])
+    return builder.call(cgutils.get_or_insert_function(builder.module, signature, name), arguments)
+
+
+_EITHER_SIDE = [(LanesType, LanesType), (LanesType, types.Number), (types.Number, LanesType)]
+_B = ir.IRBuilder
+for _functions, _on_floats, _on_integers in [
+    ((operator.add, operator.iadd), _B.fadd, _B.add),
+    ((operator.sub, operator.isub), _B.fsub, _B.sub),
+    ((operator.mul, operator.imul), _B.fmul, _B.mul),
+    ((operator.truediv,), _B.fdiv, _B.sdiv),
+    ((operator.and_, operator.iand), _B.and_, _B.and_),
+    ((operator.or_, operator.ior), _B.or_, _B.or_),
+    ((operator.lshift,), _B.shl, _B.shl),
+    ((operator.rshift,), _B.ashr, _B.ashr),
+]:
+    for _function in _functions:
+        teach(_function, _common, _lanewise(_on_floats, _on_integers), *_EITHER_SIDE)
+
+
+def _compare(symbol: str) -> Callable[..., Any]:
+    return _lanewise(lambda b, x, y: b.fcmp_ordered(symbol, x, y), lambda b, x, y: b.icmp_signed(symbol, x, y))
+
+
+for _function, _symbol in [(operator.lt, "<"), (operator.le, "<="), (operator.gt, ">"), (operator.ge, ">=")]:
+    teach(_function, lambda x, y: _TRUTHS if _common(x, y) else None, _compare(_symbol), *_EITHER_SIDE)
+
+
+def _emit_load(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    vector = context.get_value_type(signature.return_type)
+    return builder.load(builder.bitcast(element(context, builder, signature, arguments), vector.as_pointer()), align=4)
+
+
+@primitive(lambda pointer, index: LanesType(pointer.dtype), _emit_load)
+def load(array: Array, index: int) -> Lanes:
+    """Eight elements from `index` on. Arrays are padded so that this may read past their last real one."""
+    return array[index + np.arange(LANES)]
+
+
+def _emit_store(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    value = _as_lanes(context, builder, arguments[2], signature.args[2], LanesType(signature.args[0].dtype))
+    address = builder.bitcast(element(context, builder, signature, arguments), value.type.as_pointer())
+    builder.store(value, address, align=4)
+    return context.get_dummy_value()
+
+
+@primitive(lambda *_: types.none, _emit_store)
+def store(array: Array, index: int, lanes: Lanes) -> None:
+    array[index + np.arange(LANES)] = lanes
+
+
+@primitive(lambda _: _FLOATS, lambda c, b, s, a: _as_lanes(c, b, a[0], s.args[0], _FLOATS))
+def spread(number: float) -> Lanes:
+    """One number in every lane."""
+    return np.full(LANES, float(number))
+
+
+@primitive(lambda: _INTEGERS, lambda *_: _vector(range(LANES)))
+def counting() -> Lanes:
+    """0, 1, ... 7."""
+    return np.arange(LANES)
+
+
+def _emit_where(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    yes, no = (_as_lanes(context, builder, arguments[i], signature.args[i], signature.return_type) for i in (1, 2))
+    return builder.select(arguments[0], yes, no)
+
+
+@primitive(lambda _, yes, no: _common(yes, no) or _FLOATS, _emit_where)
+def where(condition: Lanes, yes: Lanes, no: Lanes) -> Lanes:
+    return np.where(condition, yes, no)
+
+
+@primitive(lambda _: _FLOATS, lambda c, b, s, a: _call(b, "llvm.sqrt.v8f64", a[0].type, a[0]))
+def sqrt(lanes: Lanes) -> Lanes:
+    return np.sqrt(lanes)
+
+
+@primitive(lambda _: types.int64, lambda c, b, s, a: b.zext(b.bitcast(a[0], ir.IntType(LANES)), ir.IntType(64)))
+def bits(truths: Lanes) -> int:
+    """The truths as the bits of a number, the first lane lowest."""
+    return int(truths @ (1 << np.arange(LANES)))
+
+
+@primitive(lambda _: types.int64, lambda c, b, s, a: b.cttz(a[0], ir.IntType(1)(0)))
+def lowest_bit(number: int) -> int:
+    """The place of the lowest bit that is set."""
+    return (number & -number).bit_length() - 1
+
+
+@primitive(
+    lambda _: types.int64,
+    lambda c, b, s, a: b.sub(a[0].type(64), b.ctlz(a[0], ir.IntType(1)(0))),
+)
+def bit_length(number: int) -> int:
+    return int(number).bit_length()
+
+
+def _emit_shifted(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    steps = signature.args[1].literal_value
+    sources = [lane - steps if lane >= steps else LANES for lane in range(LANES)]
+    return builder.shuffle_vector(arguments[0], arguments[0].type(None), _vector(sources))
+
+
+@primitive(lambda lanes, steps: lanes if isinstance(steps, types.Literal) else None, _emit_shifted)
+def _shifted(lanes: Lanes, steps: int) -> Lanes:
+    return np.concatenate([np.zeros(steps), lanes[:-steps]])
+
+
+def _reduction(combine: Callable[..., Any]) -> Callable[..., Any]:
+    """Halve the lanes three times, in an order that is the same on every processor."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        lanes = arguments[0]
+        for half in (4, 2, 1):
+            other = builder.shuffle_vector(lanes, lanes, _vector(lane ^ half for lane in range(LANES)))
+            lanes = combine(builder, lanes, other)
+        return builder.extract_element(lanes, _INDEX(0))
+
+    return emit
+
+
+@primitive(lambda _: types.float64, _reduction(_B.fadd))
+def total(floats: Lanes) -> float:
+    return float(floats.sum())
+
+
+@primitive(lambda _: types.float64, _reduction(lambda b, x, y: b.select(b.fcmp_ordered(">", x, y), x, y)))
+def largest(floats: Lanes) -> float:
+    return float(floats.max())
+
+
+@primitive(lambda _: types.int32, _reduction(lambda b, x, y: b.select(b.icmp_signed("<", x, y), x, y)))
+def smallest(integers: Lanes) -> int:
+    return int(integers.min())
+
+
+def _emit_exponent(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    long = ir.IntType(64)
+    raw = builder.bitcast(arguments[0], ir.VectorType(long, LANES))
+    exponent = builder.sub(builder.lshr(raw, _vector([52] * LANES, long)), _vector([1022] * LANES, long))
+    fraction = builder.sub(raw, builder.shl(exponent, _vector([52] * LANES, long)))
+    narrow = builder.trunc(exponent, ir.VectorType(_INDEX, LANES))
+    parts = builder.bitcast(fraction, arguments[0].type), builder.sitofp(narrow, arguments[0].type)
+    return context.make_tuple(builder, signature.return_type, parts)
+
+
+@primitive(lambda _: types.UniTuple(_FLOATS, 2), _emit_exponent)
+def _fraction_and_exponent(positive: Lanes) -> tuple[Lanes, Lanes]:
+    return np.frexp(positive)
+
+
+@inlined
+def greater(one: Lanes, other: Lanes) -> Lanes:
+    return where(one > other, one, other)
+
+
+@inlined
+def lesser(one: Lanes, other: Lanes) -> Lanes:
+    return where(one < other, one, other)
+
+
+@inlined
+def running_total(floats: Lanes) -> Lanes:
+    """Each lane plus all before it."""
+    floats = floats + _shifted(floats, 1)
+    floats = floats + _shifted(floats, 2)
+    return floats + _shifted(floats, 4)
+
+
+_LOG_2, _ROOT_HALF = math.log(2), math.sqrt(0.5)
+
+
+@inlined
+def log(positive: Lanes) -> Lanes:
+    """The natural logarithm, to about 1e-16, from the series of 2 atanh((x - 1) / (x + 1))."""
+    fraction, exponent = _fraction_and_exponent(positive)
+    low = fraction < _ROOT_HALF
+    fraction, exponent = where(low, fraction * 2, fraction), where(low, exponent - 1, exponent)
+    ratio = (fraction - 1) / (fraction + 1)
+    square = ratio * ratio
+    fourth = square * square
+    odd = 2 / 3 + fourth * (2 / 7 + fourth * (2 / 11 + fourth * (2 / 15 + fourth * (2 / 19))))
+    even = 2 + fourth * (2 / 5 + fourth * (2 / 9 + fourth * (2 / 13 + fourth * (2 / 17))))
+    return exponent * _LOG_2 + ratio * (even + square * odd)

@@ -1,0 +1,134 @@
+"""Absolute error, whose leaves predict a weighted median, in n log n for each column of a node.
+
+A Fenwick tree over the rows in order of their target holds the weights and weighted targets of those to the
+left of the cut. One descent finds either side's median together with the sums that give its loss.
+"""
+
+import math
+
+from weald.kernels.compiler import inlined, kernel
+from weald.kernels.lanes import LANES, bit_length, counting, load, where
+from weald.kernels.memory import Array, Record
+from weald.kernels.scoring import fits_leaves, keeps_direction, offer
+from weald.kernels.sorting import sort_by
+from weald.kernels.state import Job, Medians, Workspace
+
+_GAIN, _WEIGHT, _ROWS, _LEFT_MEDIAN, _RIGHT_MEDIAN = range(5)
+_HALF = 0.5 * (1 - 2.0**-50)  # half of the weight, whatever the rounding
+
+
+@inlined
+def summarize_medians(medians: Medians | None, job: Job, work: Workspace, bud: Record) -> None:
+    """Replace the node's mean and squared error with its median and absolute error."""
+    if medians is not None:
+        bud.loss = 0.0
+        for output in range(job.width):
+            _summarize_output(medians, job, work, bud, output)
+
+
+@kernel
+def _summarize_output(medians: Medians, job: Job, work: Workspace, bud: Record, output: int) -> None:
+    count, weights, offset = bud.stop - bud.start, work.planes[bud.start :], output * medians.capacity
+    for i in range(count):
+        medians.keys[i], medians.order[i] = job.targets[work.rows[bud.start + i] * job.width + output], i
+    sort_by(medians.keys, medians.order, medians.spare, count)
+    place, below = 0, weights[medians.order[0]]
+    while below < _HALF * bud.weight:
+        place += 1
+        below += weights[medians.order[place]]
+    median = medians.keys[medians.order[place]]
+    if below <= (1 - _HALF) * bud.weight and place + 1 < count:
+        median = (median + medians.keys[medians.order[place + 1]]) / 2
+    work.prediction[output], whole = median, medians.whole[4 * offset :]
+    _clear(whole, count)
+    for place in range(count):
+        i = medians.order[place]
+        medians.places[offset + i], medians.sorted_targets[offset + place] = place, medians.keys[i] - median
+        _insert(whole, count, place, weights[i], medians.keys[i] - median)
+        bud.loss += weights[i] * abs(medians.keys[i] - median)
+
+
+@inlined
+def _clear(tree: Array, count: int) -> None:
+    for i in range(2 + (2 << bit_length(count - 1))):
+        tree[i] = 0.0
+
+
+@inlined
+def _insert(tree: Array, count: int, place: int, weight: float, target: float) -> None:
+    index, size = place + 1, 1 << bit_length(count - 1)
+    while index <= size:
+        tree[2 * index] += weight
+        tree[2 * index + 1] += weight * target
+        index += index & -index
+
+
+@inlined
+def _median_and_loss(whole: Array, left: Array, targets: Array, count: int, is_right: float) -> tuple[float, float]:
+    """Of the rows in `left`, or of the others."""
+    sign, step = 1 - 2 * is_right, 1 << bit_length(count - 1)
+    weight = is_right * whole[2 * step] + sign * left[2 * step]
+    moment = is_right * whole[2 * step + 1] + sign * left[2 * step + 1]
+    place, weight_below, moment_below = 0, 0.0, 0.0
+    while step > 1:
+        step >>= 1
+        index = 2 * (place + step)
+        more_weight = is_right * whole[index] + sign * left[index]
+        is_below = weight_below + more_weight < _HALF * weight
+        weight_below += is_below * more_weight
+        moment_below += is_below * (is_right * whole[index + 1] + sign * left[index + 1])
+        place += is_below * step
+    median = targets[min(place, count - 1)]
+    return median, moment - 2 * moment_below - median * (weight - 2 * weight_below)
+
+
+@inlined
+def search_medians(medians: Medians | None, job: Job, work: Workspace, bud: Record, low: int, high: int) -> bool:
+    """Weigh the cuts `low <= cut < high` of view 0, if the criterion is absolute error; says whether it is."""
+    if medians is None:
+        return False
+    _offer_cuts(medians, job, work, bud, _measure_cuts(medians, job, work, bud, low, high))
+    return True
+
+
+@kernel
+def _measure_cuts(medians: Medians, job: Job, work: Workspace, bud: Record, low: int, high: int) -> int:
+    count, ranks, weights = bud.stop - bud.start, work.ranks[bud.start :], work.planes[bud.start :]
+    found, step = medians.found, medians.capacity
+    for i in range(count):
+        medians.order[i] = i
+    sort_by(ranks, medians.order, medians.spare, count)
+    n_cuts = 0
+    for output in range(job.width):
+        whole, targets = medians.whole[4 * output * step :], medians.sorted_targets[output * step :]
+        _clear(medians.left, count)
+        n_cuts, left_weight = 0, 0.0
+        for n_left in range(1, count):
+            i, next_rank = medians.order[n_left - 1], ranks[medians.order[n_left]]
+            place = medians.places[output * step + i]
+            _insert(medians.left, count, place, weights[i], targets[place])
+            left_weight += weights[i]
+            if ranks[i] < next_rank and low < next_rank and ranks[i] < high:
+                left_median, left_loss = _median_and_loss(whole, medians.left, targets, count, 0.0)
+                right_median, right_loss = _median_and_loss(whole, medians.left, targets, count, 1.0)
+                gain = found[_GAIN * step + n_cuts] if output else bud.loss
+                found[_GAIN * step + n_cuts] = gain - left_loss - right_loss
+                found[_WEIGHT * step + n_cuts], found[_ROWS * step + n_cuts] = left_weight, n_left
+                found[_LEFT_MEDIAN * step + n_cuts] = left_median + work.prediction[0]
+                found[_RIGHT_MEDIAN * step + n_cuts] = right_median + work.prediction[0]
+                medians.cuts[n_cuts] = ranks[i]
+                n_cuts += 1
+    return n_cuts
+
+
+@kernel
+def _offer_cuts(medians: Medians, job: Job, work: Workspace, bud: Record, n_cuts: int) -> None:
+    step = medians.capacity
+    for first in range(0, n_cuts, LANES):
+        found = medians.found[first:]
+        allowed = fits_leaves(job, work, bud, load(found, _WEIGHT * step), load(found, _ROWS * step))
+        if job.is_monotonic:
+            left, right = load(found, _LEFT_MEDIAN * step), load(found, _RIGHT_MEDIAN * step)
+            allowed &= keeps_direction(job, work, bud, left, right)
+        gains = where(allowed & (counting() < n_cuts - first), load(found, _GAIN * step), -math.inf)
+        offer(work, bud, gains, load(medians.cuts, first))

@@ -1,0 +1,184 @@
+"""Find a node's best split: a first look at each column, then a closer one at the spans that may still win."""
+
+import math
+
+import numpy as np
+
+from weald.kernels.chance import draw, draw_below, draw_fraction
+from weald.kernels.compiler import inlined, kernel
+from weald.kernels.cuts import search_span
+from weald.kernels.medians import search_medians
+from weald.kernels.memory import Array, Record, is_raised
+from weald.kernels.scoring import would_win
+from weald.kernels.state import (
+    ABSOLUTE_ERROR,
+    MISSING_LEFT,
+    MISSING_RIGHT,
+    MOST_SPANS,
+    SUBSET,
+    Batch,
+    Job,
+    Workspace,
+)
+from weald.kernels.subsets import rank_by_subset, search_subsets
+from weald.kernels.views import holds_missing, load_column, narrow, place_missing
+
+_UNLOADED = -1  # the view of a span whose column has to be loaded again
+_FIRST_FREE_DRAW = 2  # a node's first two draws seed its children
+
+
+@kernel
+def find_split(job: Job, work: Workspace, bud: Record, listing: Array) -> None:
+    """Give the bud in focus its best split, if it has any.
+
+    As in scikit-learn, constant columns count towards `max_features`, but the search goes on until one varies.
+    """
+    focus, n_columns = work.focus[0], job.columns.count
+    focus.n_spans, n_seen, any_varies = 0, 0, False
+    while n_seen < n_columns and (n_seen < job.max_features or not any_varies) and not is_raised(job.stop):
+        if job.shuffles:
+            work.swaps[n_seen] = n_seen + draw_below(bud.seed, _FIRST_FREE_DRAW + n_seen, n_columns - n_seen)
+            _swap(work.features, n_seen, work.swaps[n_seen])
+        feature = np.int64(work.features[n_seen])
+        n_seen += 1
+        known = work.constant_on[2 * feature :]
+        if known[0] <= bud.start and bud.stop <= known[1]:
+            continue
+        if _look_at_column(job, work, bud, feature, n_seen << 32, listing):
+            any_varies = True
+        else:
+            known[0], known[1] = bud.start, bud.stop
+        if bud.gain >= bud.loss - focus.tolerance:  # a later column could only tie
+            break
+        if focus.n_spans > MOST_SPANS // 2:
+            _settle_spans(job, work, bud)
+    _settle_spans(job, work, bud)
+    while job.shuffles and n_seen > 0:  # so that each node's draws depend on its seed alone
+        n_seen -= 1
+        _swap(work.features, n_seen, work.swaps[n_seen])
+
+
+@inlined
+def _swap(array: Array, one: int, other: int) -> None:
+    array[one], array[other] = array[other], array[one]
+
+
+@inlined
+def _look_at_column(job: Job, work: Workspace, bud: Record, feature: int, turn: int, listing: Array) -> bool:
+    """Returns whether the column varies in the node."""
+    focus = work.focus[0]
+    low, high = load_column(job, work, bud, feature, job.criterion != ABSOLUTE_ERROR)
+    if low == high:
+        return False
+    focus.routing, focus.turn, first_span = MISSING_RIGHT, turn, focus.n_spans
+    if job.columns.is_unordered[feature]:
+        search_subsets(job, work, bud, listing)
+    elif job.cuts_at_random:
+        _cut_at_random(job, work, bud, low, high)
+    elif holds_missing(job, feature, low):
+        low, top = place_missing(work, bud, high, MISSING_RIGHT)
+        _search(job, work, bud, focus.in_view, low, top)
+        if low < high:
+            focus.routing, focus.turn = MISSING_LEFT, turn + 1
+            load_routed(job, work, bud, feature, focus.routing)
+            _search(job, work, bud, focus.in_view, low, high)
+    else:
+        _search(job, work, bud, focus.in_view, low, high)
+    for index in range(first_span, focus.n_spans):
+        work.spans[index].in_view = _UNLOADED
+    return True
+
+
+@kernel
+def _search(job: Job, work: Workspace, bud: Record, view: int, low: int, high: int) -> None:
+    if not search_medians(work.medians, job, work, bud, low, high):
+        search_span(job, work, bud, view, low, high)
+
+
+@kernel
+def load_routed(job: Job, work: Workspace, bud: Record, feature: int, routing: int) -> tuple[int, int, bool]:
+    """Load a column into view 0 with its missing values to one side. Returns its span and if there are any."""
+    low, high = load_column(job, work, bud, feature, False)
+    if routing == SUBSET or not holds_missing(job, feature, low):
+        return low, high, False
+    low, high = place_missing(work, bud, high, routing)
+    return low, high, True
+
+
+@kernel
+def _settle_spans(job: Job, work: Workspace, bud: Record) -> None:
+    """Search the spans that were kept: the most promising first, and each to the end before the next."""
+    focus = work.focus[0]
+    while focus.n_spans > 0 and not is_raised(job.stop):
+        if work.spans[focus.n_spans - 1].in_view == _UNLOADED:
+            _bring_best_span_last(work, bud)
+            if focus.n_spans == 0:
+                return
+        focus.n_spans -= 1
+        span = work.spans[focus.n_spans]
+        view, low, high = span.in_view, span.low + 1, span.high
+        if low >= high or not would_win(work, bud, span.bound, span.turn, low):
+            continue
+        if view == _UNLOADED:
+            if span.turn != focus.turn or span.feature != focus.feature:
+                load_routed(job, work, bud, span.feature, span.routing)
+                focus.routing, focus.turn = span.routing, span.turn
+            view = focus.in_view
+        _search(job, work, bud, narrow(job, work, view, low, high), low, high)
+
+
+@inlined
+def _bring_best_span_last(work: Workspace, bud: Record) -> None:
+    """Also drops the spans that the best split has overtaken."""
+    focus = work.focus[0]
+    count, best = 0, 0
+    for index in range(focus.n_spans):
+        if work.spans[index].bound >= bud.gain - focus.tolerance:
+            work.spans[count] = work.spans[index]
+            best = count if work.spans[count].bound > work.spans[best].bound else best
+            count += 1
+    focus.n_spans = count
+    if count > 1:
+        work.spans[count] = work.spans[best]
+        work.spans[best] = work.spans[count - 1]
+        work.spans[count - 1] = work.spans[count]
+
+
+@kernel
+def _cut_at_random(job: Job, work: Workspace, bud: Record, low: int, high: int) -> None:
+    """Weigh one threshold drawn evenly between the node's lowest and highest value; missing values toss a coin."""
+    focus = work.focus[0]
+    seed = draw(bud.seed, -focus.turn & (2**62 - 1))
+    if holds_missing(job, focus.feature, low):
+        focus.routing = draw_below(seed, 1, 2)
+        low, _ = place_missing(work, bud, high, focus.routing)
+    levels = job.columns.levels[job.columns.level_starts[focus.feature] :]
+    fraction = draw_fraction(seed, 0)
+    threshold = levels[low] * (1 - fraction) + levels[high] * fraction
+    if low == high:  # only being missing tells the rows apart
+        focus.routing, threshold = MISSING_RIGHT, math.nan
+        load_routed(job, work, bud, focus.feature, focus.routing)
+    elif not levels[low] <= threshold < levels[high]:  # an infinite end, or rounding
+        threshold = levels[low + int(fraction * (high - low))]
+    size = high - low
+    while size > 1:
+        low += (size >> 1) * (levels[low + (size >> 1)] <= threshold)
+        size -= size >> 1
+    _search(job, work, bud, focus.in_view, low, low + 1)
+    if bud.turn == focus.turn:
+        bud.threshold = threshold
+
+
+@kernel
+def follow_plan(job: Job, work: Workspace, batch: Batch, bud: Record, listing: Array) -> None:
+    """Give the bud the split that its plan has, if the limits allow that."""
+    planned, focus = batch.plan[bud.plan], work.focus[0]
+    load_routed(job, work, bud, planned.feature, planned.routing)
+    focus.routing, focus.turn, cut = planned.routing, 1, planned.cut
+    if planned.routing == SUBSET:
+        for i in range(batch.plan_subsets[cut] + 1):
+            listing[i] = batch.plan_subsets[cut + i]
+        rank_by_subset(job, work, bud, planned.feature, listing)
+        cut = 0
+    _search(job, work, bud, focus.in_view, cut, cut + 1)
+    bud.threshold = planned.threshold

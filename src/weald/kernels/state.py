@@ -1,0 +1,239 @@
+"""What the grower reads (a `Job`), works in (a `Workspace`) and writes (a `Harvest`).
+
+A node's rows are a range of *positions* in the workspace, in *groups*: one for each class present, or one for
+all when there are no classes. Each position has a rank in the column under study and an amount in each *plane*:
+
+    plane 0            the row's weight
+    the next `width`   its weighted targets, unless the groups are classes
+    then, if needed    a one, to count rows for `min_samples_leaf`
+    then, if needed    its loss at the node's own prediction, for the bounds
+
+A cut is judged from the sums to its left in each *channel*. The first channels are plane 0 of each group; the
+rest are the other planes over all groups. Every criterion but absolute error is a function of those sums.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from weald.kernels.matrix import Matrix
+from weald.kernels.memory import Array, Bundle, records
+
+GINI, ENTROPY, SQUARED_ERROR, POISSON, ABSOLUTE_ERROR = range(5)
+AUTOMATIC, DIRECT, HISTOGRAM, BOUNDED = range(4)  # strategies; tests force each in turn
+MISSING_RIGHT, MISSING_LEFT, SUBSET = range(3)  # how a node routes rows
+LEAF = -1
+
+MOST_CELLS = 2048  # of a histogram
+CELL_STEP = MOST_CELLS + 40  # room for a channel's cells, and for those that catch rows outside the span
+MOST_VIEWS = 34  # each view has at most half of the rows of the one before
+MOST_SPANS = 1024
+
+# A node of a finished tree. Its children are at `skip` and `skip + 1` past it. A leaf has feature LEAF, skip 0
+# and its number as threshold; a SUBSET node's threshold is where its levels are listed.
+NODE = records(threshold="f8", feature="i4", skip="i4")
+
+# A node while it grows, with the best split found for it so far.
+BUD = records(
+    node="i8",
+    start="i8",
+    stop="i8",
+    depth="i8",
+    seed="i8",
+    lower="f8",  # what monotonic constraints allow it to predict
+    upper="f8",
+    plan="i8",  # an index into the job's plan, whose split it must take, or -1
+    weight="f8",
+    loss="f8",  # impurity times weight, added over the outputs; entropy in nats
+    gain="f8",  # the loss that the split removes
+    feature="i8",
+    cut="i8",  # the highest rank that goes left, or where the subset is listed
+    routing="i8",
+    turn="i8",  # when the column was looked at: the earlier wins a tie
+    threshold="f8",  # NaN unless it was drawn at random
+    left="i8",  # the left child's index in the plan or the trace, or -1
+)
+
+# The node being searched.
+FOCUS = records(
+    n_groups="i8",
+    first_scored="i8",  # the channels that the criterion reads
+    stop_scored="i8",
+    n_channels="i8",  # without the loss channel, which would be next
+    whole_weight="f8",  # of the tree
+    center="f8",  # what was subtracted from the first target
+    tolerance="f8",  # gains this close are a tie
+    feature="i8",
+    routing="i8",
+    turn="i8",
+    in_view="i8",  # the view that holds the column under study
+    n_spans="i8",
+    n_nodes="i8",
+    n_leaves="i8",
+    first_leaf="i8",  # of the tree
+    n_entries="i8",
+    n_listed="i8",
+)
+
+# Cuts `low <= cut < high` of a column, which may still hide a gain of `bound`.
+SPAN = records(bound="f8", low="i8", high="i8", feature="i8", routing="i8", turn="i8", in_view="i8")
+
+
+@dataclass(eq=False)
+class Sparse(Bundle):
+    """The rows of a CSC matrix's entries; their ranks are the columns' `ranks`."""
+
+    starts: Array
+    rows: Array
+    zero_ranks: Array
+
+
+@dataclass(eq=False)
+class Columns(Bundle):
+    count: int
+    ranks: Array  # bytes
+    rank_starts: Array
+    widths: Array  # bytes a rank
+    has_missing: Array
+    is_unordered: Array  # split by subsets of its levels
+    levels: Array
+    level_starts: Array  # -1 for a column whose values are looked up in the matrix instead
+    matrix: Matrix
+    sparse: Sparse | None
+
+
+@dataclass(eq=False)
+class Job(Bundle):
+    columns: Columns
+    criterion: int
+    labels: Array  # each row's class, if `width` is 0
+    targets: Array  # `width` numbers a row: the outputs, or one indicator for each class of each output
+    width: int
+    n_values: int  # how many numbers a leaf predicts
+    max_depth: int
+    min_rows_split: int
+    min_rows_leaf: int
+    min_weight_leaf: float  # these two are shares of a tree's weight
+    min_gain: float
+    max_features: int
+    shuffles: bool  # looks at the columns in random order
+    cuts_at_random: bool
+    is_monotonic: bool
+    directions: Array  # per column: 1 rising, -1 falling, 0 free
+    strategy: int
+    stop: Array  # a flag that another thread raises to cancel
+
+
+@dataclass(eq=False)
+class Medians(Bundle):
+    """Scratch for absolute error. Only a workspace that has it compiles the code for it."""
+
+    capacity: int
+    keys: Array
+    order: Array
+    spare: Array
+    places: Array  # per output and position: where the row comes in the order of the targets
+    sorted_targets: Array
+    whole: Array  # per output: the Fenwick tree of all the node's rows
+    left: Array
+    found: Array  # per cut: the gain, left weight, left rows and both medians
+    cuts: Array
+
+
+@dataclass(eq=False)
+class Levels(Bundle):
+    """Scratch for splitting by subsets: the levels of one column that the node has."""
+
+    capacity: int
+    slot_of: Array  # per rank: an index into the others, or -1
+    ranks: Array
+    rows: Array
+    sums: Array  # per channel
+    keys: Array
+    order: Array
+    spare: Array
+    goes_left: Array
+
+
+@dataclass(eq=False)
+class Workspace(Bundle):
+    capacity: int  # positions past this hold views: thinned copies of the node
+    step: int  # from one plane to the next
+    rows: Array
+    planes: Array
+    ranks: Array
+    slots: Array
+    spare_weights: Array
+    position_of: Array  # per row, for sparse columns
+    bounds: Array  # per view: the position where each group starts, and where the last ends
+    bounds_step: int
+    group_labels: Array
+    group_of: Array  # per class
+    totals: Array  # per channel
+    means: Array  # per channel: its total over the node's weight
+    prediction: Array
+    left: Array  # per channel: lanes of sums to the left of eight cuts
+    inside: Array  # per channel: lanes of sums within eight cells
+    cells: Array
+    cell_bounds: Array
+    spans: Array
+    features: Array
+    swaps: Array
+    constant_on: Array  # per column: a range of positions on which it is known to be constant
+    frontier: Array
+    pair: Array  # two floats
+    powers_of_ten: Array
+    focus: Array
+    levels: Levels
+    medians: Medians | None
+
+
+@dataclass(eq=False)
+class Sample(Bundle):
+    """The rows that trees are grown from, sorted by class."""
+
+    count: int
+    rows: Array
+    weights: Array  # one for all, if not `is_weighted`
+    is_weighted: bool
+    n_draws: int  # of the bootstrap, or 0
+    cumulative: Array  # with a bootstrap, weights are chances: their running share ...
+    guide: Array  # ... and where to start looking for a fraction in it
+
+
+@dataclass(eq=False)
+class Batch(Bundle):
+    """Trees to grow in one call."""
+
+    count: int
+    roots: Array
+    max_leaves: int  # grows best first if positive
+    plan: Array
+    plan_subsets: Array
+    whole_weight: float  # of the tree that these are branches of, or 0 if they are trees themselves
+    defers: bool  # grows only the root's split, and leaves its children to later calls
+
+
+@dataclass(eq=False)
+class Harvest(Bundle):
+    """The trees of a batch, end to end. See `weald.model.trees.Trees` for the meaning of the arrays."""
+
+    node_ends: Array
+    nodes: Array
+    routing: Array
+    places: Array
+    leaf_rows: Array
+    leaf_weights: Array
+    leaf_losses: Array
+    values: Array
+    is_listed: bool  # leaves list only the classes that they hold
+    value_ends: Array
+    value_classes: Array
+    subsets: Array
+    subsets_capacity: int
+    is_traced: bool
+    trace: Array  # each node's bud
+    node_values: Array
+
+
+NO_INTEGERS, NO_FLOATS = np.empty(0, np.int32), np.empty(0)
