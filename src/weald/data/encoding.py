@@ -1,0 +1,156 @@
+"""From a frame, an array or a sparse matrix to the matrix of numbers that trees are grown on and read."""
+
+from collections import Counter
+from typing import Any, cast
+
+import numpy as np
+
+from weald.data.frames import Array, Frame, frame_of, is_frame
+from weald.data.schema import SECONDS_IN_A_DAY, Column, Kind, Schema, numeric_schema
+from weald.errors import InputError
+
+_KINDS = ("number", "category", "date", "datetime", "time", "duration")
+
+
+def is_sparse(data: Any) -> bool:
+    return hasattr(data, "tocsr")
+
+
+def learn_schema(data: Any, categorical_features: Any = "from_dtype") -> tuple[Schema, Any]:
+    """The schema of training data, and the data encoded by it."""
+    is_automatic = categorical_features is None or isinstance(categorical_features, str)
+    if is_automatic and not is_frame(data):
+        return numeric_schema(data.shape[1]), encode(numeric_schema(data.shape[1]), data)
+    if is_sparse(data):
+        raise InputError("categorical_features cannot be used with a sparse matrix")
+    frame = frame_of(data)
+    is_named = all(isinstance(name, str) for name in frame.names)
+    names = frame.names if is_named else [f"feature_{j}" for j in range(len(frame.names))]
+    if repeated := [name for name, count in Counter(names).items() if count > 1]:
+        raise InputError(f"X has more than one column named {repeated[0]!r}")
+    chosen = set() if is_automatic else _chosen_positions(categorical_features, names, is_named)
+    columns, codes = [], {}
+    for j, name in enumerate(names):
+        kind = _learn_kind(frame.kind(j), name, j in chosen, categorical_features)
+        if kind == "category":
+            indexes, labels = frame.factorize(j)
+            columns.append(Column(name, kind, _in_order(labels)))
+            codes[j] = _recode(columns[j], indexes, labels)
+        else:
+            columns.append(Column(name, kind))
+    schema = Schema(tuple(columns), is_named)
+    return schema, _encode_frame(schema, frame, range(len(names)), codes)
+
+
+def _chosen_positions(chosen: Any, names: list[str], is_named: bool) -> set[int]:
+    items = list(np.asarray(chosen, dtype=object).ravel())
+    if items and all(isinstance(item, bool | np.bool_) for item in items):
+        if len(items) != len(names):
+            raise InputError(f"categorical_features is a mask of {len(items)} for {len(names)} columns")
+        return {j for j, item in enumerate(items) if item}
+    for item in items:
+        if isinstance(item, str) and not (is_named and item in names):
+            raise InputError(f"categorical_features names {item!r}, which is not a column of X")
+        if not isinstance(item, str) and not (isinstance(item, int | np.integer) and 0 <= item < len(names)):
+            raise InputError(f"categorical_features has {item!r}, but positions run from 0 to {len(names) - 1}")
+    return {names.index(item) if isinstance(item, str) else int(item) for item in items}
+
+
+def _learn_kind(found: str, name: str, is_chosen: bool, categorical_features: Any) -> Kind:
+    if is_chosen and found not in _KINDS[2:]:
+        return "category"
+    if found == "coded":
+        return "category" if isinstance(categorical_features, str) else "number"
+    if found == "category" and categorical_features is None:
+        raise InputError(f"column {name!r} holds text, but categorical_features is None")
+    if found not in (*_KINDS, "empty"):
+        raise InputError(f"column {name!r} holds {found}; it must be all numbers, all text or all dates")
+    return "number" if found == "empty" else cast(Kind, found)
+
+
+def _in_order(labels: list[Any]) -> tuple[Any, ...]:
+    """Sorted, so that the model does not depend on the order of the rows or on a frame's own codes."""
+    plain = [int(label) if isinstance(label, float) and label.is_integer() else label for label in labels]
+    plain = [label if isinstance(label, str | int | float) else str(label) for label in plain]
+    return tuple(sorted(set(plain), key=lambda label: (isinstance(label, str), label)))
+
+
+def _recode(column: Column, indexes: Array, labels: list[Any]) -> Array:
+    codes = [column.code_of(label) for label in labels]
+    return np.array([*codes, None], np.float64)[indexes]
+
+
+def encode(schema: Schema, data: Any) -> Any:
+    """Data as the schema's numbers: a category is its code, and what is missing or was never seen is NaN."""
+    n_columns = len(schema.columns)
+    if is_frame(data):
+        frame = frame_of(data)
+        if schema.is_named and frame.names != schema.names and any(isinstance(n, str) for n in frame.names):
+            return _encode_frame(schema, frame, _positions_by_name(schema, frame), {})
+        _check_shape((frame.n_rows, len(frame.names)), n_columns)
+        return _encode_frame(schema, frame, range(n_columns), {})
+    if is_sparse(data):
+        return _checked_sparse(schema, data)
+    array = np.asarray(data, dtype=object if schema.categorical and isinstance(data, list | tuple) else None)
+    _check_shape(array.shape, n_columns)
+    if array.dtype.kind in "biuf" and not schema.categorical:
+        return array
+    return _encode_frame(schema, frame_of(array), range(n_columns), {})
+
+
+def _check_shape(shape: tuple[int, ...], n_columns: int) -> None:
+    if len(shape) != 2:
+        raise InputError(f"X must be a table of rows and columns, but its shape is {shape}")
+    if shape[1] != n_columns:
+        raise InputError(f"X has {shape[1]} features, but the model is expecting {n_columns} features as input")
+
+
+def _checked_sparse(schema: Schema, matrix: Any) -> Any:
+    _check_shape(matrix.shape, len(schema.columns))
+    if schema.categorical:
+        raise InputError("a model with category columns cannot read a sparse matrix")
+    matrix = matrix if matrix.format in ("csr", "csc") else matrix.tocsr()
+    matrix = type(matrix)((matrix.data, matrix.indices, matrix.indptr), shape=matrix.shape)
+    matrix.check_format(full_check=True)  # kernels trust the indexes
+    if not matrix.has_canonical_format:
+        matrix = matrix.copy()
+        matrix.sum_duplicates()
+    if np.isnan(matrix.data).any():
+        raise InputError("Input X contains NaN, which a sparse matrix cannot use for missing values")
+    return matrix
+
+
+def _positions_by_name(schema: Schema, frame: Frame) -> list[int]:
+    positions = {name: j for j, name in enumerate(frame.names)}
+    if absent := [name for name in schema.names if name not in positions]:
+        raise InputError(f"the model needs the column {absent[0]!r}, which X does not have")
+    return [positions[name] for name in schema.names]
+
+
+def _encode_frame(schema: Schema, frame: Frame, positions: Any, known: dict[int, Array]) -> Array:
+    if isinstance(positions, range) and all(column.kind == "number" for column in schema.columns):
+        whole = frame.matrix()
+        if whole is not None:
+            return whole
+    matrix = np.empty((frame.n_rows, len(schema.columns)), order="F")
+    for j, (column, position) in enumerate(zip(schema.columns, positions, strict=True)):
+        matrix[:, j] = known.pop(j) if j in known else _encode_column(column, frame, position)
+    return matrix
+
+
+def _encode_column(column: Column, frame: Frame, position: int) -> Any:
+    if column.kind == "category":
+        return _recode(column, *frame.factorize(position))
+    found = frame.kind(position)
+    kinds = {column.kind, "number" if found == "coded" else found}
+    if len(kinds) > 1 and kinds != {"date", "datetime"} and not isinstance(frame.names[position], int):
+        if not frame.factorize(position)[1]:
+            return np.nan  # a column with nothing in it has no type to speak of
+        holds = {"category": "text"}.get(found, found if " " in found else f"{found}s")
+        raise InputError(f"column {column.name!r} holds {holds}, but the model was trained on {column.kind}s")
+    try:
+        numbers = frame.numbers(position)
+    except ValueError as error:
+        advice = "name it in categorical_features, or pass a data frame"
+        raise InputError(f"column {column.name!r} is not numbers ({error}); {advice}") from None
+    return numbers / SECONDS_IN_A_DAY if column.kind == "date" and found != "number" else numbers

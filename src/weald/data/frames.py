@@ -1,0 +1,166 @@
+"""One view of pandas, polars and Arrow frames and of plain arrays: names, kinds, numbers and labels."""
+
+import sys
+from typing import Any, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from weald.data.schema import SECONDS_IN_A_DAY
+
+Array = NDArray[Any]
+
+
+class Frame(Protocol):
+    names: list[Any]
+    n_rows: int
+
+    def kind(self, j: int) -> str:
+        """A schema's kind; "coded" for a category type that holds numbers; "empty" for no type at all."""
+
+    def numbers(self, j: int) -> Array:
+        """The column as numbers, with NaN for missing; times in seconds."""
+
+    def factorize(self, j: int) -> tuple[Array, list[Any]]:
+        """Each row's index into the labels, or -1 for missing, and the labels in any order."""
+
+    def matrix(self) -> Array | None:
+        """All columns at once, if all are plain numbers."""
+
+
+def is_frame(data: Any) -> bool:
+    return not isinstance(data, np.ndarray) and hasattr(data, "__arrow_c_stream__") and hasattr(data, "columns")
+
+
+def frame_of(data: Any) -> Frame:
+    if isinstance(data, np.ndarray):
+        return ArrayFrame(data)
+    pandas = sys.modules.get("pandas")
+    return PandasFrame(data) if pandas and isinstance(data, pandas.DataFrame) else PolarsFrame(data)
+
+
+def factorize(values: Array) -> tuple[Array, list[Any]]:
+    """`Frame.factorize` for one array, in which None and NaN are missing."""
+    if values.dtype.kind == "O":
+        seen: dict[Any, int] = {}
+        codes = [-1 if v is None or v != v else seen.setdefault(v, len(seen)) for v in values.tolist()]
+        return np.array(codes, np.int64), list(seen)
+    labels, inverse = np.unique(values, return_inverse=True)
+    if values.dtype.kind == "f" and len(labels) and np.isnan(labels[-1]):
+        return np.where(np.isnan(values), -1, inverse), labels[:-1].tolist()
+    return inverse, labels.tolist()
+
+
+class ArrayFrame:
+    def __init__(self, array: Array) -> None:
+        self.array, self.n_rows, self.names = array, len(array), list(range(array.shape[1]))
+
+    def kind(self, j: int) -> str:
+        return "number"
+
+    def numbers(self, j: int) -> Array:
+        return self.array[:, j].astype(np.float64)
+
+    def factorize(self, j: int) -> tuple[Array, list[Any]]:
+        return factorize(self.array[:, j])
+
+    def matrix(self) -> Array | None:
+        return self.array if self.array.dtype.kind in "biuf" else None
+
+
+class PandasFrame:
+    _KINDS = {  # noqa: RUF012 - by `infer_dtype`'s name for a column's contents
+        **dict.fromkeys(["integer", "floating", "mixed-integer-float", "decimal", "boolean"], "number"),
+        **dict.fromkeys(["datetime", "datetime64"], "datetime"),
+        **dict.fromkeys(["timedelta", "timedelta64"], "duration"),
+        "string": "category",
+        "date": "date",
+        "time": "time",
+        "empty": "empty",
+    }
+
+    def __init__(self, frame: Any) -> None:
+        self.frame, self.n_rows, self.names = frame, len(frame), frame.columns.tolist()
+        self.dtypes, self.pandas = frame.dtypes.tolist(), sys.modules["pandas"]
+        self._series: list[Any] = []
+
+    def _column(self, j: int) -> Any:
+        self._series = self._series or [series for _, series in self.frame.items()]
+        return self._series[j]
+
+    def kind(self, j: int) -> str:
+        dtype = self.dtypes[j]
+        if dtype.kind in "biuf":
+            return "number"
+        if isinstance(dtype, self.pandas.CategoricalDtype):
+            return "coded" if dtype.categories.dtype.kind in "biuf" else "category"
+        if str(dtype).startswith("dictionary"):
+            return "category"
+        contents = self.pandas.api.types.infer_dtype(self._column(j), skipna=True)
+        return str(self._KINDS.get(contents, f"{contents} values"))
+
+    def numbers(self, j: int) -> Array:
+        series, kind = self._column(j), self.kind(j)
+        if kind in ("date", "datetime"):
+            series = self.pandas.to_datetime(series, utc=True) - self.pandas.Timestamp("1970-01-01", tz="UTC")
+        elif kind == "time":
+            series = series.map(lambda time: time.isoformat(), na_action="ignore")
+        if kind in ("date", "datetime", "time", "duration"):
+            return np.asarray(self.pandas.to_timedelta(series).to_numpy() / np.timedelta64(1, "s"))
+        if isinstance(series.dtype, np.dtype) and series.dtype.kind in "biuf":
+            return np.asarray(series.to_numpy())
+        return np.asarray(
+            series.astype("Float64" if kind == "coded" else series.dtype).to_numpy(float, na_value=np.nan)
+        )
+
+    def factorize(self, j: int) -> tuple[Array, list[Any]]:
+        codes, labels = self._column(j).array.factorize()
+        return codes, list(labels.tolist())
+
+    def matrix(self) -> Array | None:
+        dtypes = set(self.dtypes)
+        if not all(isinstance(dtype, np.dtype) and dtype.kind in "biuf" for dtype in dtypes):
+            return None
+        return np.asarray(self.frame.to_numpy(np.result_type(*dtypes)))
+
+
+class PolarsFrame:
+    """Also any other frame that speaks Arrow."""
+
+    def __init__(self, frame: Any) -> None:
+        import polars
+
+        self.polars = polars
+        self.frame = frame if isinstance(frame, polars.DataFrame) else polars.DataFrame(frame)
+        self.n_rows, self.names, self.dtypes = self.frame.height, self.frame.columns, self.frame.dtypes
+
+    def kind(self, j: int) -> str:
+        dtype = self.dtypes[j]
+        if dtype.is_numeric():
+            return "number"
+        name = dtype.base_type().__name__
+        kinds = {"String": "category", "Categorical": "category", "Enum": "category", "Boolean": "number"}
+        return name.lower() if dtype.is_temporal() else (kinds | {"Null": "empty"}).get(name, f"{dtype} values")
+
+    def numbers(self, j: int) -> Array:
+        series, dtype = self.frame.to_series(j), self.dtypes[j]
+        if not dtype.is_temporal():
+            return series.cast(self.polars.Float64).to_numpy()
+        ticks = series.to_physical().cast(self.polars.Float64).to_numpy()
+        if dtype == self.polars.Date:
+            return ticks * SECONDS_IN_A_DAY
+        return ticks / {"ms": 1e3, "us": 1e6, "ns": 1e9}[getattr(dtype, "time_unit", "ns")]
+
+    def factorize(self, j: int) -> tuple[Array, list[Any]]:
+        series = self.frame.to_series(j)
+        if self.kind(j) != "category":
+            return factorize(series.to_numpy())
+        labels = series.unique().drop_nulls().cast(self.polars.String)
+        codes = series.cast(self.polars.Enum(labels)).to_physical().cast(self.polars.Int32).fill_null(-1)
+        return codes.to_numpy(), labels.to_list()
+
+    def matrix(self) -> Array | None:
+        dtypes = set(self.dtypes)
+        if not all(dtype.is_integer() or dtype.is_float() for dtype in dtypes):
+            return None
+        return (self.frame if len(dtypes) == 1 else self.frame.cast(self.polars.Float64)).to_numpy()

@@ -1,0 +1,60 @@
+"""What trees are grown to predict."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from weald.data.frames import Array, factorize
+from weald.errors import InputError
+
+
+@dataclass(frozen=True)
+class Target:
+    values: Array  # rows by outputs: numbers, or indexes into `classes`
+    classes: tuple[Array, ...] | None  # for each output
+
+    @property
+    def n_outputs(self) -> int:
+        return int(self.values.shape[1])
+
+    def as_numbers(self, rows: Array | slice = slice(None)) -> Array:
+        """The outputs themselves or, for classes, one indicator for each class of each output."""
+        if self.classes is None:
+            return self.values[rows]
+        indicators = [self.values[rows, o, None] == np.arange(len(c)) for o, c in enumerate(self.classes)]
+        return np.hstack(indicators).astype(np.float64)
+
+
+def numeric_target(y: Array) -> Target:
+    """`y` has a column for each output."""
+    try:
+        values = np.ascontiguousarray(y, dtype=np.float64)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"y must be numbers for regression: {error}") from None
+    if not np.isfinite(values).all():
+        raise InputError(f"Input y contains {'NaN' if np.isnan(values).any() else 'infinity'}")
+    return Target(values, None)
+
+
+def class_target(y: Array) -> Target:
+    """`y` has a column for each output."""
+    codes, classes = np.empty(y.shape, np.int32), []
+    for output in range(y.shape[1]):
+        labels, codes[:, output] = _classes_and_codes(y[:, output])
+        classes.append(labels)
+    return Target(codes, tuple(classes))
+
+
+def _classes_and_codes(labels: Array) -> tuple[Array, Array]:
+    if labels.dtype.kind in "iu" and labels.min() >= 0 and labels.max() < 2**16:
+        is_present = np.bincount(labels.astype(np.intp, copy=False)) > 0
+        return np.flatnonzero(is_present).astype(labels.dtype), (np.cumsum(is_present, dtype=np.int32) - 1)[labels]
+    try:
+        indexes, seen = factorize(labels)
+        classes = np.array(seen, dtype=labels.dtype)
+        order = np.argsort(classes)
+    except TypeError:
+        raise InputError("Unknown label type: y mixes kinds of label, or has missing ones") from None
+    if indexes.min() < 0:
+        raise InputError(f"Input y contains NaN or None, first in row {int(indexes.argmin())}")
+    return classes[order], np.argsort(order)[indexes]

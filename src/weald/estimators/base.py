@@ -1,0 +1,137 @@
+"""What all eight estimators share."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin, MultiOutputMixin
+from sklearn.exceptions import NotFittedError
+from sklearn.utils.validation import validate_data
+
+from weald.data.encoding import encode, learn_schema
+from weald.data.frames import is_frame
+from weald.data.schema import Schema
+from weald.data.targets import Target
+from weald.estimators import inputs
+from weald.kernels.memory import Array
+from weald.model.model import Model
+from weald.model.trees import Trees
+from weald.threads import count_threads
+
+
+@dataclass(frozen=True)
+class TrainingData:
+    schema: Schema
+    matrix: Any
+    target: Target
+    weights: Array | None
+    target_name: str | None
+
+    def model_of(self, schema: Schema, trees: Trees, is_forest: bool) -> Model:
+        classes = self.target.classes
+        single = classes[0] if classes is not None and len(classes) == 1 else classes
+        return Model(schema, trees, single, is_forest, self.target_name)
+
+
+class Estimator(MultiOutputMixin, BaseEstimator):  # type: ignore[misc]
+    _model: Model
+    _is_member = False
+    categorical_features: Any
+    n_jobs: int | None
+
+    def _keep_parameters(self, arguments: dict[str, Any]) -> None:
+        """Store a constructor's `locals()` as they are, which is scikit-learn's convention."""
+        vars(self).update({name: value for name, value in arguments.items() if name not in ("self", "__class__")})
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = tags.input_tags.allow_nan = True
+        if tags.classifier_tags is not None:
+            tags.classifier_tags.multi_label = True
+        return tags
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return "_model" in vars(self)
+
+    @property
+    def model_(self) -> Model:
+        """The fitted trees, apart from scikit-learn."""
+        if "_model" not in vars(self):
+            raise NotFittedError(f"This {type(self).__name__} instance is not fitted yet. Call 'fit' first.")
+        return self._model
+
+    @property
+    def feature_importances_(self) -> Array:
+        """Each column's share of the impurity that the splits remove. It flatters columns with many values."""
+        return self.model_.feature_importances()
+
+    def _n_threads(self) -> int:
+        if self.n_jobs == 1:
+            return 1
+        from joblib import effective_n_jobs  # which also obeys `joblib.parallel_config` and container limits
+
+        return min(int(effective_n_jobs(self.n_jobs)), 4 * count_threads(-1))
+
+    def _training_data(
+        self, X: Any, y: Any, sample_weight: Any, is_forest: bool, is_more: bool = False
+    ) -> TrainingData:
+        """`is_more` reads X by the schema of the trees that there are already."""
+        self._validate_params()
+        if is_more:
+            schema, matrix = self.model_.schema, self._encoded(X)
+        else:
+            names_some = not isinstance(self.categorical_features, str | None)
+            schema, matrix = learn_schema(inputs.checked_features(self, X, names_some), self.categorical_features)
+        target = inputs.checked_target(self, y, matrix.shape[0], isinstance(self, ClassifierMixin), is_forest)
+        name = getattr(y, "name", None)
+        weights = inputs.checked_weights(sample_weight, target)
+        return TrainingData(schema, matrix, target, weights, name if isinstance(name, str) and name else None)
+
+    def _adopt(self, model: Model) -> None:
+        self._model = model
+        self.n_features_in_, self.n_outputs_ = len(model.schema.columns), model.trees.n_outputs
+        vars(self).pop("feature_names_in_", None)
+        if model.schema.is_named:
+            self.feature_names_in_ = np.array(model.schema.names, dtype=object)
+        if model.classes is not None:
+            sizes = [len(classes) for classes in model.classes_by_output]
+            self.classes_ = model.classes if self.n_outputs_ == 1 else list(model.classes)
+            self.n_classes_ = sizes[0] if self.n_outputs_ == 1 else sizes if model.is_forest else np.array(sizes)
+
+    def _encoded(self, X: Any) -> Any:
+        schema = self.model_.schema
+        checked = inputs.checked_features(self, X, bool(schema.categorical))
+        if is_frame(checked):
+            is_expected = list(getattr(checked, "column_names", checked.columns)) == schema.names and schema.is_named
+        else:
+            is_expected = checked.shape[1] == len(schema.columns) and not schema.is_named
+        # As in scikit-learn, a forest's trees take the forest's input with or without its names.
+        if not is_expected and not (
+            self._is_member and not is_frame(checked)
+        ):  # scikit-learn's own errors and warnings about names and counts
+            validate_data(self, checked, reset=False, skip_check_array=True)
+        return encode(schema, checked)
+
+    def _scores(self, X: Any) -> Array:
+        matrix = self._encoded(X)
+        return self._model.scores(matrix, self._n_threads() if matrix.shape[0] > 64 else 1)
+
+    def _leaves(self, X: Any) -> Array:
+        matrix = self._encoded(X)
+        return self._model.predictor.leaves(matrix, self._n_threads())
+
+    def predict(self, X: Any) -> Array:
+        """The class or the number that the model predicts for each row."""
+        return self.model_.decide(self._scores(X))
+
+
+class Probabilities:
+    """For the classifiers."""
+
+    def predict_proba(self: Any, X: Any) -> Any:
+        """Rows by classes, in the order of `classes_`; with several outputs, a list of such."""
+        return self.model_.probabilities(self._scores(X))
+
+    def predict_log_proba(self: Any, X: Any) -> Any:
+        shares = self.predict_proba(X)
+        return [np.log(part) for part in shares] if isinstance(shares, list) else np.log(shares)

@@ -1,0 +1,93 @@
+"""Check X, y and weights as scikit-learn does. Its own checks are slow, so they see only what is unusual."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+from sklearn.exceptions import DataConversionWarning
+from sklearn.utils import check_array
+from sklearn.utils.class_weight import compute_sample_weight
+from sklearn.utils.multiclass import check_classification_targets
+
+from weald.data.encoding import is_sparse
+from weald.data.frames import is_frame
+from weald.data.targets import Target, class_target, numeric_target
+from weald.errors import InputError
+from weald.estimators.sklearn_private import check_sample_weight
+from weald.kernels.memory import Array
+
+
+def checked_features(estimator: Any, X: Any, may_hold_labels: bool) -> Any:
+    """A frame, a two-dimensional array or a sparse matrix, with at least one row and one column."""
+    is_plain = type(X) is np.ndarray and X.ndim == 2 and X.dtype.kind in "biuf"
+    if (is_plain or is_frame(X)) and 0 not in X.shape:
+        return X
+    if may_hold_labels and isinstance(X, list | tuple):
+        X = np.array(X, dtype=object)
+    try:
+        return check_array(
+            X,
+            accept_sparse=["csr", "csc"],
+            dtype=None if may_hold_labels else [np.float64, np.float32],
+            ensure_all_finite=False,
+            estimator=estimator,
+            input_name="X",
+        )
+    except ValueError as error:
+        if "could not convert string" not in str(error):
+            raise
+        raise InputError(f"X: {error}; pass a data frame, or name such columns in categorical_features") from None
+
+
+def checked_target(estimator: Any, y: Any, n_rows: int, has_classes: bool, warns_of_column: bool) -> Target:
+    if y is None:
+        raise InputError(
+            f"This {type(estimator).__name__} estimator requires y to be passed, but the target y is None."
+        )
+    if is_sparse(y):
+        raise InputError("sparse multilabel-indicator for y is not supported.")
+    values = np.asarray(y)
+    if values.ndim not in (1, 2) or values.size == 0 or values.dtype.kind == "c":
+        check_array(values, ensure_2d=False, dtype=None, input_name="y")
+    if len(values) != n_rows:
+        raise InputError(f"Found input variables with inconsistent numbers of samples: X has {n_rows}, y {len(values)}")
+    if warns_of_column and values.shape[1:] == (1,):
+        message = "A column-vector y was passed when a 1d array was expected. Use ravel() to flatten it."
+        warnings.warn(message, DataConversionWarning, stacklevel=4)
+    if not has_classes:
+        return numeric_target(values.reshape(n_rows, -1))
+    target = class_target(values.reshape(n_rows, -1))
+    for classes in target.classes or ():
+        if classes.dtype.kind not in "biuU" and not all(isinstance(label, str) for label in classes):
+            check_classification_targets(np.repeat(classes, 3))  # thrice, or it warns that all are distinct
+    if len((target.classes or ())[0]) > max(20, n_rows / 2):
+        check_classification_targets(values)
+    return target
+
+
+def checked_weights(sample_weight: Any, target: Target) -> Array | None:
+    if sample_weight is None:
+        return None
+    weights = check_sample_weight(sample_weight, target.values, dtype=np.float64, ensure_non_negative=True)
+    return np.ascontiguousarray(weights)
+
+
+def with_class_weights(weights: Array | None, class_weight: Any, target: Target, counts_weights: bool) -> Array | None:
+    """`counts_weights` balances the classes' weights, as forests do, and not their numbers of rows."""
+    if class_weight is None or target.classes is None:
+        return weights
+    if isinstance(class_weight, str):
+        factors, counted = (
+            np.ones(len(target.values)),
+            weights if counts_weights or weights is None else weights > 0,
+        )
+        for labels in target.values.T:
+            sizes = np.bincount(labels, counted)
+            factors *= (sizes.sum() / np.count_nonzero(sizes) / np.where(sizes > 0, sizes, np.inf))[labels]
+    else:
+        labels = np.stack([classes[target.values[:, o]] for o, classes in enumerate(target.classes)], axis=1)
+        factors = compute_sample_weight(class_weight, labels)
+    weights = factors if weights is None else weights * factors
+    if not (np.isfinite(weights).all() and weights.min() >= 0 and weights.any()):
+        raise InputError(f"class_weight must be finite, not negative and not all zero, but is {class_weight}")
+    return weights

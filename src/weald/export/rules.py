@@ -1,0 +1,177 @@
+"""One tree in words. Text, pictures and the report all take their wording from here."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from weald.errors import InputError
+from weald.export.values import plain_text, threshold_text
+from weald.kernels.memory import Array
+from weald.model.model import as_model
+
+
+@dataclass(frozen=True)
+class Branch:
+    """The way from a fork to one of its children."""
+
+    parent: int
+    node: int
+    depth: int  # of the child
+    is_left: bool
+    levels: tuple[int, ...] | None  # for a category: the codes that can take this way ...
+    other_levels: tuple[int, ...] | None  # ... and those that can take the other
+
+
+class Rules:
+    """`fold` shows a fork as a leaf where all below it give one class. `decimals` fixes those of thresholds."""
+
+    def __init__(
+        self,
+        fitted: Any,
+        feature_names: Sequence[str] | None = None,
+        class_names: Sequence[str] | None = None,
+        decimals: int | None = None,
+        fold: bool = True,
+        tree: int | None = None,
+    ) -> None:
+        self.model = model = as_model(fitted)
+        if tree is None and model.is_forest:
+            raise InputError("this is a forest; show one of its trees, such as forest.estimators_[0]")
+        self.table, self.decimals = model.tree(tree or 0), decimals
+        names = model.schema.names if feature_names is None else list(feature_names)
+        if len(names) != len(model.schema.columns):
+            raise InputError(f"feature_names must contain {len(model.schema.columns)} elements, got {len(names)}")
+        self.names = [plain_text(name) for name in names]
+        self.class_names = _class_names(model.classes_by_output, class_names)
+        self.is_end = self._gives_one_class() if fold and self.class_names else self.table.is_leaf
+
+    @cached_property
+    def verdicts(self) -> Array:
+        """Nodes by outputs: the index of the class that the node gives, or its number."""
+        if self.model.classes is None:
+            return self.table.predictions
+        if self.table.n_outputs > 1:
+            return np.asarray(self.table.value.argmax(axis=2))
+        return self.model.choose(self.table.predictions)[:, None]
+
+    def _gives_one_class(self) -> Array:
+        table, verdicts = self.table, self.verdicts
+        is_uniform = table.is_leaf.copy()
+        for forks in reversed(table.forks_by_depth):
+            left, right = table.children_left[forks], table.children_right[forks]
+            agree = ((verdicts[left] == verdicts[forks]) & (verdicts[right] == verdicts[forks])).all(axis=1)
+            is_uniform[forks] = is_uniform[left] & is_uniform[right] & agree
+        return is_uniform
+
+    def verdict(self, node: int) -> str:
+        if self.class_names:
+            return ", ".join(names[i] for names, i in zip(self.class_names, self.verdicts[node], strict=True))
+        style = ".6g" if self.decimals is None else f".{self.decimals}f"
+        return ", ".join(format(value, style) for value in self.verdicts[node])
+
+    def branches(self, max_depth: int | None = None, right_first: bool = False) -> Iterator[Branch]:
+        """Depth first, down to the ends or to children at `max_depth`."""
+        stack: list[tuple[Branch | None, dict[int, tuple[int, ...]]]] = [(None, {})]
+        while stack:
+            branch, possible = stack.pop()
+            node, depth = (0, 0) if branch is None else (branch.node, branch.depth)
+            if branch is not None:
+                yield branch
+            if not self.is_end[node] and (max_depth is None or depth < max_depth):
+                feature = int(self.table.feature[node])
+                for child in self._children(node, depth + 1, possible.get(feature))[:: 1 if right_first else -1]:
+                    stack.append((child, possible if child.levels is None else possible | {feature: child.levels}))
+
+    def path_to(self, leaf: int) -> list[Branch]:
+        """The branches from the root to a node, folded or not."""
+        nodes = [leaf]
+        while nodes[-1]:
+            nodes.append(int(self.table.parents[nodes[-1]]))
+        path: list[Branch] = []
+        possible: dict[int, tuple[int, ...] | None] = {}
+        for parent, node in zip(nodes[:0:-1], nodes[-2::-1], strict=True):
+            feature = int(self.table.feature[parent])
+            left, right = self._children(parent, len(path) + 1, possible.get(feature))
+            path.append(left if left.node == node else right)
+            possible[feature] = path[-1].levels
+        return path
+
+    def _children(self, node: int, depth: int, possible: tuple[int, ...] | None) -> list[Branch]:
+        column, left = (
+            self.model.schema.columns[self.table.feature[node]],
+            int(self.table.children_left[node]),
+        )
+        lefts = rights = None
+        if column.kind == "category":
+            codes = range(len(column.categories)) if possible is None else possible
+            listed = set(self.table.left_levels(node, len(column.categories)).tolist())
+            lefts, rights = tuple(c for c in codes if c in listed), tuple(c for c in codes if c not in listed)
+        return [
+            Branch(node, left, depth, True, lefts, rights),
+            Branch(node, left + 1, depth, False, rights, lefts),
+        ]
+
+    def name(self, fork: int) -> str:
+        return self.names[int(self.table.feature[fork])]
+
+    def takes_missing(self, branch: Branch) -> bool:
+        """Whether missing values, and labels that training never saw, go this way."""
+        return bool(self.table.missing_go_to_left[branch.parent]) == branch.is_left
+
+    def threshold(self, fork: int) -> str:
+        threshold = float(self.table.threshold[fork])
+        column = self.model.schema.columns[self.table.feature[fork]]
+        if self.decimals is not None and column.kind == "number":
+            return f"{threshold:.{self.decimals}f}"
+        return threshold_text(column, threshold, int(self.table.trees.places[fork]))
+
+    def test(self, branch: Branch, most_levels: int | None = None) -> str:
+        """Such as "<= 54", "is missing" or "in {a, b} or missing". Missing is named if training had any."""
+        fork = branch.parent
+        if self.table.threshold[fork] == math.inf or branch.levels == ():
+            return "is missing" if self.takes_missing(branch) else "is not missing"
+        if branch.levels is None:
+            test = f"{'<=' if branch.is_left else '>'} {self.threshold(fork)}"
+        else:
+            test = self._membership(branch, most_levels)
+        had_missing = self.table.feature[fork] in self.table.trees.missing_in
+        return f"{test} or missing" if had_missing and self.takes_missing(branch) else test
+
+    def condition(self, branch: Branch, most_levels: int | None = None) -> str:
+        return f"{self.name(branch.parent)} {self.test(branch, most_levels)}"
+
+    def _membership(self, branch: Branch, most_levels: int | None) -> str:
+        own, other = branch.levels or (), branch.other_levels or ()
+        negates = len(own) > max(3, len(other)) and len(other) > 0 and self.takes_missing(branch)
+        categories = self.model.schema.columns[self.table.feature[branch.parent]].categories
+        labels = sorted((categories[code] for code in (other if negates else own)), key=lambda x: (type(x) is str, x))
+        texts = [_label_text(label) for label in labels[:most_levels]]
+        if len(labels) == 1:
+            return f"is {'not ' * negates}{texts[0]}"
+        rest = [f"and {len(labels) - len(texts)} more"] * (len(texts) < len(labels))
+        return f"{'not ' * negates}in {{{', '.join(texts + rest)}}}"
+
+
+def _label_text(label: Any) -> str:
+    """Quoted where it could be taken for part of the rule."""
+    text = plain_text(label)
+    is_unclear = not text or text != text.strip() or any(c in text for c in ',{}"') or text.startswith("not ")
+    return '"' + text.replace('"', '""') + '"' if is_unclear or text.endswith("missing") else text
+
+
+def _class_names(classes: tuple[Array, ...], given: Sequence[str] | None) -> list[list[str]]:
+    own = [[plain_text(label) for label in labels] for labels in classes]
+    if given is None or len(classes) != 1:
+        return own
+    names = [plain_text(name) for name in given]
+    if len(names) != len(own[0]):
+        raise InputError(f"class_names must have one name for each of the {len(own[0])} classes, got {len(names)}")
+    if any(name != label and name in own[0] for name, label in zip(names, own[0], strict=True)) and (
+        classes[0].dtype.kind in "OU" or sorted(names) == sorted(own[0])
+    ):
+        raise InputError(f"class_names {names} would swap classes: they must follow the order of classes_, {own[0]}")
+    return [names]

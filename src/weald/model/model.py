@@ -1,0 +1,104 @@
+"""A fitted tree or forest, with all that is needed to use it and nothing of scikit-learn."""
+
+from dataclasses import dataclass, fields
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from weald.data.encoding import encode
+from weald.data.schema import Schema
+from weald.kernels.memory import Array
+from weald.model.nodes import NodeTable
+from weald.model.prediction import Predictor
+from weald.model.trees import Trees
+from weald.threads import count_threads
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Model:
+    schema: Schema
+    trees: Trees
+    classes: Any = None  # None for regression; an array; or, with several outputs, a tuple of arrays
+    is_forest: bool = False
+    target: str | None = None  # the name of the column that it predicts
+    positive: int | None = None  # which of two classes is the alert
+    threshold: float | None = None  # alert when its probability is above this; None for the likeliest class
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
+    def __repr__(self) -> str:
+        shape = f"forest of {len(self.trees)} trees" if self.is_forest else "tree"
+        task = "regression" if self.classes is None else "classification"
+        return f"<weald {task} {shape} on {len(self.schema.columns)} columns>"
+
+    @cached_property
+    def predictor(self) -> Predictor:
+        return Predictor(self.trees)
+
+    @property
+    def classes_by_output(self) -> tuple[Array, ...]:
+        return () if self.classes is None else self.classes if self.trees.n_outputs > 1 else (self.classes,)
+
+    def tree(self, index: int = 0) -> NodeTable:
+        return NodeTable(self.trees[index], [len(classes) for classes in self.classes_by_output])
+
+    def encode(self, X: Any) -> Any:
+        """X as the numbers that the trees compare. A frame's columns are matched by name."""
+        return encode(self.schema, X)
+
+    def scores(self, matrix: Any, n_jobs: int | None = 1) -> Array:
+        """Encoded rows by `trees.n_values`: the leaves' values, added in the trees' order and then averaged."""
+        sums = self.predictor.sums(matrix, count_threads(n_jobs))
+        if len(self.trees) > 1:
+            sums /= len(self.trees)
+        return sums
+
+    def decide(self, scores: Array) -> Array:
+        """The predictions that these scores stand for. Of classes that tie, the first wins."""
+        if self.classes is None:
+            return scores[:, 0] if self.trees.n_outputs == 1 else scores
+        if self.trees.n_outputs > 1:
+            parts = zip(self.classes, self.probabilities(scores), strict=True)
+            return np.stack([classes[shares.argmax(axis=1)] for classes, shares in parts], axis=1)
+        return np.asarray(self.classes.take(self.choose(scores)))
+
+    def choose(self, scores: Array) -> Array:
+        """For a classifier with one output, `decide` as indexes into `classes`."""
+        if self.threshold is None or self.positive is None:
+            return np.asarray(scores.argmax(axis=1))
+        return np.where(scores[:, self.positive] > self.threshold, self.positive, 1 - self.positive)
+
+    def probabilities(self, scores: Array) -> Any:
+        """Rows by classes or, with several outputs, a list of such."""
+        if self.classes is None:
+            raise AttributeError("a regression model has no probabilities; use predict")
+        if self.trees.n_outputs == 1:
+            return scores
+        return np.split(scores, np.cumsum([len(classes) for classes in self.classes])[:-1], axis=1)
+
+    def predict(self, X: Any, n_jobs: int | None = 1) -> Array:
+        return self.decide(self.scores(self.encode(X), n_jobs))
+
+    def predict_proba(self, X: Any, n_jobs: int | None = 1) -> Any:
+        return self.probabilities(self.scores(self.encode(X), n_jobs))
+
+    def apply(self, X: Any, n_jobs: int | None = 1) -> Array:
+        """Rows by trees: the node that each row ends in."""
+        return self.predictor.leaves(self.encode(X), count_threads(n_jobs))
+
+    def feature_importances(self) -> Array:
+        """Each column's share of the loss that the splits remove, averaged over the trees."""
+        shares = sum(self.tree(index).compute_feature_importances() for index in range(len(self.trees)))
+        return np.asarray(shares / (np.sum(shares) or 1))
+
+
+def as_model(fitted: Any) -> Model:
+    """The model of a fitted estimator, or a model itself."""
+    if isinstance(fitted, Model):
+        return fitted
+    if not hasattr(type(fitted), "model_"):
+        raise TypeError(f"expected a weald tree or forest, not {type(fitted).__module__}.{type(fitted).__name__}")
+    model: Model = fitted.model_
+    return model

@@ -1,0 +1,206 @@
+"""One tree with every node's statistics, in the shape of scikit-learn's `tree_`."""
+
+import math
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from weald.data.encoding import encode
+from weald.data.schema import numeric_schema
+from weald.kernels.memory import Array
+from weald.kernels.state import ENTROPY, LEAF, MISSING_LEFT, POISSON, SUBSET
+from weald.model.prediction import Predictor
+from weald.model.trees import Trees
+
+TREE_LEAF, TREE_UNDEFINED = -1, -2
+
+
+def impurity_unit(criterion: int, n_outputs: int) -> float:
+    """Loss over weight, divided by this, is scikit-learn's impurity: a mean over outputs, entropy in bits."""
+    return n_outputs * (math.log(2) if criterion == ENTROPY else 1.0)
+
+
+class NodeTable:
+    """A read-only table of a tree's nodes.
+
+    A fork on a category column sends `left_levels(node)` left. Its `threshold` is NaN if they are a free subset,
+    and otherwise a cut in the order of the schema's categories.
+    """
+
+    def __init__(self, tree: Trees, n_classes: Sequence[int] | None = None) -> None:
+        self.trees = tree
+        self.n_features, self.n_outputs = tree.n_features, tree.n_outputs
+        self.n_classes = np.array(n_classes or [tree.n_values // tree.n_outputs] * tree.n_outputs, np.intp)
+        self.max_n_classes = int(self.n_classes.max())
+        self.node_count = self.capacity = len(tree.nodes)
+        self.n_leaves = len(tree.leaf_rows)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return NodeTable, (self.trees, self.n_classes.tolist())
+
+    @cached_property
+    def is_leaf(self) -> Array:
+        return np.asarray(self.trees.nodes["feature"] == LEAF)
+
+    @cached_property
+    def children_left(self) -> Array:
+        return _frozen(np.where(self.is_leaf, TREE_LEAF, np.arange(self.node_count) + self.trees.nodes["skip"]))
+
+    @cached_property
+    def children_right(self) -> Array:
+        return _frozen(np.where(self.is_leaf, TREE_LEAF, self.children_left + 1))
+
+    @cached_property
+    def parents(self) -> Array:
+        """-1 for the root."""
+        parents, forks = np.full(self.node_count, -1), np.flatnonzero(~self.is_leaf)
+        parents[self.children_left[forks]] = parents[self.children_right[forks]] = forks
+        return parents
+
+    @cached_property
+    def feature(self) -> Array:
+        return _frozen(np.where(self.is_leaf, TREE_UNDEFINED, self.trees.nodes["feature"]).astype(np.intp))
+
+    @cached_property
+    def threshold(self) -> Array:
+        thresholds = np.where(self.trees.routing == SUBSET, np.nan, self.trees.nodes["threshold"])
+        return _frozen(np.where(self.is_leaf, TREE_UNDEFINED, thresholds))
+
+    @cached_property
+    def missing_go_to_left(self) -> Array:
+        return _frozen(((self.trees.routing == MISSING_LEFT) & ~self.is_leaf).astype(np.uint8))
+
+    def left_levels(self, node: int, n_levels: int = 2**31) -> Array:
+        """The codes that go left at a fork on a category column, which has `n_levels` of them."""
+        threshold = self.trees.nodes["threshold"][node]
+        if self.trees.routing[node] != SUBSET:
+            return np.arange(int(min(threshold + 1, n_levels)))
+        start = int(threshold) + 1
+        return self.trees.subsets[start : start + self.trees.subsets[start - 1]]
+
+    @cached_property
+    def forks_by_depth(self) -> list[Array]:
+        layers, nodes = [], np.zeros(1, np.intp)
+        while len(forks := nodes[~self.is_leaf[nodes]]):
+            layers.append(forks)
+            nodes = np.concatenate([self.children_left[forks], self.children_right[forks]])
+        return layers
+
+    @property
+    def max_depth(self) -> int:
+        return len(self.forks_by_depth)
+
+    def compute_node_depths(self) -> Array:
+        """The root's is 1, as in scikit-learn."""
+        depths = np.ones(self.node_count, np.int64)
+        for depth, forks in enumerate(self.forks_by_depth):
+            depths[self.children_left[forks]] = depths[self.children_right[forks]] = depth + 2
+        return depths
+
+    def _at_leaves(self, per_leaf: Array) -> Array:
+        per_node = np.zeros((self.node_count, *per_leaf.shape[1:]), per_leaf.dtype)
+        per_node[self.is_leaf] = per_leaf[self.trees.nodes["threshold"][self.is_leaf].astype(np.intp)]
+        return per_node
+
+    def add_up(self, own: Array) -> Array:
+        """Each node's number plus those of all the nodes below it; in place."""
+        for forks in reversed(self.forks_by_depth):
+            left = self.children_left[forks]
+            own[forks] += own[left] + own[left + 1]
+        return own
+
+    @cached_property
+    def n_node_samples(self) -> Array:
+        return _frozen(self.add_up(self._at_leaves(self.trees.leaf_rows.astype(np.intp))))
+
+    @cached_property
+    def weighted_n_node_samples(self) -> Array:
+        return _frozen(self.add_up(self._at_leaves(self.trees.leaf_weights)))
+
+    @cached_property
+    def predictions(self) -> Array:
+        """Nodes by `n_values`: what each would predict as a leaf."""
+        if len(self.trees.node_values):
+            return self.trees.node_values.reshape(self.node_count, -1)
+        values, weights = self._at_leaves(self.trees.leaf_values()), self.weighted_n_node_samples[:, None]
+        sums = values * weights
+        whole = np.rint(sums)  # a share times a count is a count again, so classes that tie still do
+        sums = self.add_up(np.where(np.abs(sums - whole) <= 1e-15 * np.abs(whole), whole, sums))
+        return np.where(self.is_leaf[:, None], values, sums / weights)
+
+    @cached_property
+    def value(self) -> Array:
+        value = np.zeros((self.node_count, self.n_outputs, self.max_n_classes))
+        for output, part in enumerate(np.split(self.predictions, np.cumsum(self.n_classes)[:-1], axis=1)):
+            value[:, output, : part.shape[1]] = part
+        return _frozen(value)
+
+    @cached_property
+    def gains(self) -> Array:
+        """The loss that each fork removes."""
+        forks, gains = np.flatnonzero(~self.is_leaf), np.zeros(self.node_count)
+        left = self.children_left[forks]
+        if len(losses := self.trees.node_losses):
+            gains[forks] = losses[forks] - losses[left] - losses[left + 1]
+            return np.maximum(gains, 0)
+        for children in (left, left + 1):
+            child, parent = self.predictions[children], self.predictions[forks]
+            if self.trees.criterion in (ENTROPY, POISSON):
+                apart = child * np.log(np.divide(child, parent, out=np.ones_like(child), where=child > 0))
+            else:
+                apart = (child - parent) ** 2
+            gains[forks] += self.weighted_n_node_samples[children] * apart.sum(axis=1)
+        return np.maximum(gains, 0)
+
+    @cached_property
+    def losses(self) -> Array:
+        """Impurity times weight, added over the outputs, with entropy in nats."""
+        if len(self.trees.node_losses):
+            return self.trees.node_losses
+        at_leaves = self.trees.leaf_losses
+        if not len(at_leaves):
+            shares = self.trees.leaf_values()
+            cost = -np.log(np.where(shares > 0, shares, 1)) if self.trees.criterion == ENTROPY else 1 - shares
+            at_leaves = self.trees.leaf_weights * (shares * cost).sum(axis=1)
+        return self.add_up(self._at_leaves(at_leaves) + self.gains)
+
+    @cached_property
+    def impurity(self) -> Array:
+        unit = impurity_unit(self.trees.criterion, self.n_outputs)
+        return _frozen(self.losses / self.weighted_n_node_samples / unit)
+
+    def compute_feature_importances(self, normalize: bool = True) -> Array:
+        forks = ~self.is_leaf
+        gains = np.bincount(self.feature[forks], self.gains[forks], self.n_features)
+        whole = self.weighted_n_node_samples[0] * impurity_unit(self.trees.criterion, self.n_outputs)
+        return gains / (gains.sum() if normalize and gains.any() else whole)
+
+    def apply(self, X: Any) -> Array:
+        """The leaf of each encoded row."""
+        return Predictor(self.trees).leaves(encode(numeric_schema(self.n_features), X))[:, 0]
+
+    def predict(self, X: Any) -> Array:
+        values = self.value[self.apply(X)]
+        return values[:, 0] if self.n_outputs == 1 else values
+
+    def decision_path(self, X: Any) -> Any:
+        return self.paths_to(self.apply(X))
+
+    def paths_to(self, leaves: Array) -> Any:
+        """A sparse matrix of rows by nodes, with a one for each node on the way to the row's leaf."""
+        from scipy.sparse import csr_matrix
+
+        ends = np.cumsum(self.compute_node_depths()[leaves])
+        indexes, places, nodes = np.empty(ends[-1] if len(ends) else 0, np.intp), ends - 1, leaves
+        while len(nodes):
+            indexes[places] = nodes
+            places, nodes = places[nodes > 0] - 1, self.parents[nodes[nodes > 0]]
+        return csr_matrix((np.ones_like(indexes), indexes, np.append(0, ends)), (len(leaves), self.node_count))
+
+
+def _frozen(array: Array) -> Array:
+    """Predictions never read these arrays, so a change to one must fail and not be ignored."""
+    array.flags.writeable = False
+    return array

@@ -1,0 +1,106 @@
+"""One or more trees, end to end in a few flat arrays."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, fields, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from weald.kernels.memory import Array
+from weald.kernels.state import SUBSET
+
+_PER_NODE = ("nodes", "routing", "places", "node_losses")
+_PER_LEAF = ("leaf_rows", "leaf_weights", "leaf_losses")
+
+
+@dataclass(frozen=True, eq=False)
+class Trees:
+    """Only leaves keep statistics; `NodeTable` adds those of the forks up from them.
+
+    A tree's root is its first node, and children come after their parent. A fork's children are the nodes
+    `skip` and `skip + 1` past it. A leaf has feature -1, skip 0, and as threshold its number within the tree.
+    A row goes right if its value is above the threshold. `routing` says where a missing value goes (0 right,
+    1 left), or is 2 for a fork whose threshold is an index into `subsets`: there stand a count and that many
+    category codes, ascending, which go left while everything else goes right.
+    """
+
+    criterion: int  # a constant of weald.kernels.state
+    n_features: int
+    n_outputs: int
+    n_values: int  # how many numbers a leaf predicts: the outputs, or the classes of all outputs
+    missing_in: tuple[int, ...]  # the columns that had missing values in training
+    node_starts: Array  # int64, one more than there are trees
+    nodes: Array  # weald.kernels.state.NODE
+    routing: Array  # uint8
+    places: Array  # int8: the decimal place that a printed threshold is rounded to; see weald.kernels.rounding
+    subsets: Array  # int32
+    leaf_rows: Array  # int32: distinct training rows
+    leaf_weights: Array  # float64
+    leaf_losses: Array  # float64: impurity times weight, over all outputs; empty for classes, where it follows
+    values: Array  # float64: `n_values` for each leaf, unless they are listed
+    value_starts: Array  # int64; if not empty, leaf i has only `values[value_starts[i]:value_starts[i + 1]]` ...
+    value_classes: Array  # int32; ... as the shares of these classes
+    node_values: Array  # float64; with `node_losses`, empty unless forks do not follow from their leaves,
+    node_losses: Array  # float64; as with absolute error and monotonic constraints
+
+    def __len__(self) -> int:
+        return len(self.node_starts) - 1
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
+    @cached_property
+    def leaf_starts(self) -> Array:
+        return np.asarray((self.node_starts + np.arange(len(self.node_starts))) // 2)
+
+    @property
+    def is_listed(self) -> bool:
+        return len(self.value_starts) > 0
+
+    def __getitem__(self, index: int) -> "Trees":
+        """One tree, sharing this one's memory."""
+        first, stop = self.node_starts[index], self.node_starts[index + 1]
+        first_leaf, stop_leaf = self.leaf_starts[index], self.leaf_starts[index + 1]
+        value_starts = self.value_starts[first_leaf : stop_leaf + 1]
+        span = value_starts[[0, -1]] if self.is_listed else (first_leaf * self.n_values, stop_leaf * self.n_values)
+        return replace(
+            self,
+            node_starts=np.array([0, stop - first]),
+            **{name: getattr(self, name)[first:stop] for name in _PER_NODE},
+            **{name: getattr(self, name)[first_leaf:stop_leaf] for name in _PER_LEAF},
+            values=self.values[span[0] : span[1]],
+            value_starts=value_starts - span[0],
+            value_classes=self.value_classes[span[0] : span[1]],
+            node_values=self.node_values[first * self.n_values : stop * self.n_values],
+        )
+
+    def leaf_values(self) -> Array:
+        """Leaves by `n_values`."""
+        if not self.is_listed:
+            return self.values.reshape(-1, self.n_values)
+        values = np.zeros((len(self.leaf_rows), self.n_values))
+        values[np.repeat(np.arange(len(values)), np.diff(self.value_starts)), self.value_classes] = self.values
+        return values
+
+
+def join(parts: Iterable[Trees]) -> Trees:
+    """All the trees in order. Arrays grow in place, so a forest never stands in memory twice."""
+    arrays: dict[str, Array] = {}
+    layouts, missing_in = set(), set[int]()
+    for part in parts:
+        layouts.add((part.n_features, part.n_values, part.is_listed, len(part.node_losses) > 0))
+        if len(layouts) > 1:
+            raise ValueError("these trees differ in their columns, classes or criterion, and make no forest")
+        missing_in.update(part.missing_in)
+        offsets = {name: len(array) for name, array in arrays.items()}
+        for name, new in part.__getstate__().items():
+            if isinstance(new, np.ndarray):
+                if offsets and name in ("node_starts", "value_starts"):
+                    new = new[1:] + offsets["nodes" if name == "node_starts" else "values"]
+                array = arrays.setdefault(name, np.empty(0, new.dtype))
+                array.resize(len(array) + len(new), refcheck=False)
+                array[len(array) - len(new) :] = new
+        if offsets.get("subsets"):
+            arrays["nodes"]["threshold"][offsets["nodes"] :][part.routing == SUBSET] += offsets["subsets"]
+    return replace(part, missing_in=tuple(sorted(missing_in)), **arrays)  # type: ignore[arg-type]

@@ -1,0 +1,52 @@
+"""Run kernels on threads, and stop them on Ctrl-C.
+
+Plain threads over kernels that release the GIL work after a fork and from several threads at once, which
+Numba's own parallel loops do not.
+"""
+
+import os
+from collections import deque
+from collections.abc import Callable, Generator, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from typing import Any, TypeVar
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+def count_threads(n_jobs: int | None) -> int:
+    """As in scikit-learn: None is one thread, -1 all cores, -2 all but one."""
+    if n_jobs == 0:
+        raise ValueError("n_jobs is 0; use a number of threads, or -1 for all cores")
+    if n_jobs is None or n_jobs > 0:
+        return n_jobs or 1
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return max(1, cores + 1 + n_jobs)
+
+
+@contextmanager
+def thread_pool(n_threads: int, stop: Any = None) -> Iterator[ThreadPoolExecutor]:
+    """A pool that, on any exception, drops its queue and raises the flag `stop[0]` for running kernels."""
+    pool = ThreadPoolExecutor(n_threads, thread_name_prefix="weald")
+    try:
+        yield pool
+    except BaseException:
+        if stop is not None:
+            stop[0] = 1
+        raise
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def in_order(
+    function: Callable[[Item], Result], items: Iterable[Item], n_threads: int, stop: Any = None
+) -> Generator[Result, None, None]:
+    """`map` on threads. With 0 threads it runs in the caller's, which is for work too short to interrupt."""
+    if n_threads == 0:
+        yield from map(function, items)
+        return
+    with thread_pool(n_threads, stop) as pool:
+        futures = deque(pool.submit(function, item) for item in items)
+        while futures:
+            yield futures.popleft().result()

@@ -1,0 +1,41 @@
+"""Which rows each tree of a forest is grown from."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from weald.kernels import state
+from weald.kernels.memory import Array
+from weald.kernels.sampling import Counts, count_draws
+
+
+@dataclass(frozen=True, eq=False)
+class Bootstrap:
+    rows: Array  # those that can be drawn
+    chances: Array | None  # of each of them, in any unit; None if all are equal
+    n_draws: int
+
+    def __reduce__(self) -> tuple[type, tuple[object, ...]]:
+        return Bootstrap, (self.rows, self.chances, self.n_draws)
+
+    @cached_property
+    def sample(self) -> state.Sample:
+        count, cumulative, guide = len(self.rows), state.NO_FLOATS, state.NO_INTEGERS
+        if self.chances is not None:
+            cumulative = np.cumsum(self.chances)
+            cumulative /= cumulative[-1]
+            guide = np.searchsorted(cumulative, (np.arange(count) - 0.5) / count).astype(np.int32)
+        is_weighted = self.chances is not None
+        return state.Sample(count, self.rows, state.NO_FLOATS, is_weighted, self.n_draws, cumulative, guide)
+
+    def counts(self, seed: int) -> Array:
+        """How often the tree with this seed draws each of `rows`."""
+        out = Counts(np.empty(len(self.rows), np.int32))
+        count_draws(self.sample, int(seed), out)
+        return out.counts
+
+
+def bootstrap_of(rows: Array, weights: Array | None, n_draws: int) -> Bootstrap:
+    chances = None if weights is None else weights[rows]
+    return Bootstrap(rows, None if chances is None or chances.min() == chances.max() else chances, n_draws)

@@ -1,0 +1,87 @@
+"""Grow a forest: batches of trees on threads, each tree from its own seed, so threads never change a bit."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from weald.kernels.memory import Array
+from weald.model.model import Model
+from weald.model.trees import Trees, join
+from weald.threads import in_order
+from weald.training.bootstrap import Bootstrap
+from weald.training.grower import Grower, roots_for
+from weald.training.problem import Problem, weighted_sample
+from weald.training.pruning import prune
+
+_ROWS_A_BATCH = 2**16  # small trees share a call to the kernel
+
+
+@dataclass(frozen=True, eq=False)
+class ForestRecipe:
+    """All that it takes to turn seeds into trees. It can be pickled and sent to another process."""
+
+    problem: Problem
+    bootstrap: Bootstrap | None
+    balances_draws: bool = False  # weighs the classes equally within each tree's draw
+    ccp_alpha: float = 0.0
+
+    def __reduce__(self) -> tuple[type, tuple[Any, ...]]:
+        return ForestRecipe, (self.problem, self.bootstrap, self.balances_draws, self.ccp_alpha)
+
+    @cached_property
+    def grower(self) -> Grower:
+        return Grower(self.problem)
+
+    def grow(self, seeds: Array) -> Trees:
+        if self.bootstrap is not None and self.balances_draws:
+            trees = join(self._grow_balanced(self.bootstrap, seed) for seed in seeds)
+        else:
+            sample = self.problem.sample() if self.bootstrap is None else self.bootstrap.sample
+            trees = self.grower.grow(sample, roots_for(seeds)).trees
+        return join(prune(trees[i], self.ccp_alpha) for i in range(len(trees))) if self.ccp_alpha else trees
+
+    def _grow_balanced(self, bootstrap: Bootstrap, seed: int) -> Trees:
+        counts = bootstrap.counts(seed)
+        drawn = np.flatnonzero(counts)
+        rows, counts = bootstrap.rows[drawn], counts[drawn].astype(np.float64)
+        weights = counts.copy()
+        for labels in self.problem.target.values[rows].T:
+            sizes = np.bincount(labels, counts)
+            weights *= bootstrap.n_draws / np.count_nonzero(sizes) / sizes[labels]
+        return self.grower.grow(weighted_sample(rows, weights), roots_for([seed])).trees
+
+
+def grow_forest(
+    recipe: ForestRecipe, seeds: Array, n_threads: int, on_progress: Callable[[int], Any] = lambda count: None
+) -> Trees:
+    """`on_progress` is told of each further count of finished trees."""
+    size = max(1, min(_ROWS_A_BATCH // len(recipe.problem.rows), -(-len(seeds) // (4 * n_threads))))
+    batches = [seeds[start : start + size] for start in range(0, len(seeds), size)]
+
+    def reporting(parts: Iterator[Trees]) -> Iterator[Trees]:
+        for part in parts:
+            on_progress(len(part))
+            yield part
+
+    n_threads = recipe.grower.threads_for(n_threads, len(seeds))
+    parts = in_order(recipe.grow, batches if n_threads else [seeds], n_threads, recipe.problem.job.stop)
+    try:
+        return join(reporting(parts))
+    finally:
+        parts.close()
+
+
+def out_of_bag_scores(model: Model, matrix: Any, bootstraps: list[Bootstrap], seeds: Array, n_threads: int) -> Array:
+    """Each row's mean leaf values over the trees that did not draw it; NaN if all did."""
+    n_rows = matrix.shape[0]
+    in_bag, n_votes = np.empty((len(seeds), (n_rows + 7) // 8), np.uint8), np.full(n_rows, len(seeds))
+    is_drawn = np.zeros(n_rows, bool)
+    for tree, (bootstrap, seed) in enumerate(zip(bootstraps, seeds, strict=True)):
+        is_drawn[:] = False
+        is_drawn[bootstrap.rows] = bootstrap.counts(seed) > 0
+        in_bag[tree] = np.packbits(is_drawn, bitorder="little")
+        n_votes -= is_drawn
+    return model.predictor.sums(matrix, n_threads, in_bag) / np.where(n_votes > 0, n_votes, np.nan)[:, None]

@@ -1,0 +1,128 @@
+"""Python's side of the growing kernel: memory in, trees out."""
+
+import threading
+from collections.abc import Sequence
+from concurrent.futures import CancelledError
+from dataclasses import dataclass
+
+import numpy as np
+
+from weald.kernels import state
+from weald.kernels.growing import grow
+from weald.kernels.memory import Array
+from weald.model.trees import Trees
+from weald.training.problem import Problem, loss_unit
+from weald.training.scratch import new_harvest, new_workspace
+
+_NO_BUDS, _NO_STARTS = np.empty(0, state.BUD), np.empty(0, np.int64)
+_CELLS_WORTH_A_THREAD = 2**18  # of rows times columns; less is over before a thread pays or Ctrl-C matters
+
+
+def roots_for(seeds: Sequence[int] | Array) -> Array:
+    roots = np.zeros(len(seeds), state.BUD)
+    roots["seed"], roots["lower"], roots["upper"], roots["plan"] = seeds, -np.inf, np.inf, -1
+    return roots
+
+
+@dataclass(frozen=True)
+class Plan:
+    """Splits that the grower must take: buds linked by `left`, and the subsets that their cuts point into."""
+
+    buds: Array
+    subsets: Array
+
+
+NO_PLAN = Plan(_NO_BUDS, state.NO_INTEGERS)
+
+
+@dataclass(frozen=True)
+class Growth:
+    trees: Trees
+    trace: Array  # each node's bud, if that was asked for
+    rows: Array  # of the last tree, by the positions of its buds; valid until this thread grows again
+
+
+class Grower:
+    """Grows trees for one problem, from any number of threads."""
+
+    def __init__(self, problem: Problem) -> None:
+        self.problem = problem
+        self._own = threading.local()
+
+    def threads_for(self, n_threads: int, n_trees: int = 1) -> int:
+        """0, for the caller's own thread, if the work is slight."""
+        job = self.problem.job
+        if n_trees * len(self.problem.rows) * (job.max_features + 4) < _CELLS_WORTH_A_THREAD:
+            return 0
+        # Compile here and not in a thread, where Ctrl-C would have to wait for it.
+        self.grow(self.problem.sample(self.problem.rows[:1]), roots_for([0]))
+        return n_threads
+
+    def grow(
+        self,
+        sample: state.Sample,
+        roots: Array,
+        max_leaves: int | None = None,
+        plan: Plan = NO_PLAN,
+        whole_weight: float = 0.0,
+        defers: bool = False,
+        is_traced: bool = False,
+    ) -> Growth:
+        """One tree for each root. See `weald.kernels.state.Batch` for the arguments."""
+        problem, job = self.problem, self.problem.job
+        max_leaves = problem.settings.max_leaves if max_leaves is None else max_leaves
+        work = self._workspace(sample.count)
+        batch = state.Batch(len(roots), roots, max_leaves, plan.buds, plan.subsets, float(whole_weight), defers)
+        n_leaves = min(sample.count, max_leaves or sample.count, 2 if defers else 2 ** min(job.max_depth, 31))
+        n_listed = 4 * (work.levels.capacity + 1) + min(8, work.levels.capacity) * n_leaves * len(roots)
+        while True:
+            harvest = new_harvest(problem, len(roots), sample.count, n_leaves, n_listed, is_traced or self._keeps_forks)
+            if grow(job, work, sample, batch, harvest):
+                n_nodes = work.focus[0].n_nodes
+                return Growth(self._trees(harvest, work.focus[0]), harvest.trace[:n_nodes], work.rows)
+            if job.stop[0]:
+                raise CancelledError
+            n_listed *= 8
+
+    @property
+    def _keeps_forks(self) -> bool:
+        return self.problem.job.is_monotonic or self.problem.job.criterion == state.ABSOLUTE_ERROR
+
+    def _workspace(self, n_rows: int) -> state.Workspace:
+        work: state.Workspace | None = getattr(self._own, "work", None)
+        if work is None or work.capacity < n_rows:
+            work = self._own.work = new_workspace(self.problem, n_rows)
+        return work
+
+    def _trees(self, harvest: state.Harvest, counts: np.record) -> Trees:
+        """Views of the harvest; `weald.model.trees.join` copies them out."""
+        problem, job = self.problem, self.problem.job
+        n_nodes, n_leaves, n_entries = counts.n_nodes, counts.n_leaves, counts.n_entries
+        n_kept = n_nodes if self._keeps_forks else 0
+        values, node_values = harvest.values[:n_entries], harvest.node_values[: n_kept * job.n_values]
+        leaf_losses = harvest.leaf_losses[: n_leaves if problem.target.classes is None else 0]
+        node_losses = harvest.trace["loss"][:n_kept]
+        if (unit := problem.target_unit) != 1:
+            values, node_values = values * unit, node_values * unit
+            with np.errstate(all="ignore"):
+                leaf_losses, node_losses = (x * loss_unit(job.criterion, unit) for x in (leaf_losses, node_losses))
+        return Trees(
+            criterion=job.criterion,
+            n_features=job.columns.count,
+            n_outputs=problem.target.n_outputs,
+            n_values=job.n_values,
+            missing_in=tuple(np.flatnonzero(job.columns.has_missing).tolist()),
+            node_starts=np.concatenate([[0], harvest.node_ends]),
+            nodes=harvest.nodes[:n_nodes],
+            routing=harvest.routing[:n_nodes],
+            places=harvest.places[:n_nodes],
+            subsets=harvest.subsets[: counts.n_listed],
+            leaf_rows=harvest.leaf_rows[:n_leaves],
+            leaf_weights=harvest.leaf_weights[:n_leaves],
+            leaf_losses=leaf_losses,
+            values=values,
+            value_starts=np.concatenate([[0], harvest.value_ends[:n_leaves]]) if harvest.is_listed else _NO_STARTS,
+            value_classes=harvest.value_classes[:n_entries],
+            node_values=node_values,
+            node_losses=node_losses,
+        )

@@ -1,0 +1,106 @@
+"""One fit's data, ranked and laid out for the grower."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from weald.data.schema import Schema
+from weald.data.targets import Target
+from weald.errors import InputError
+from weald.kernels import state
+from weald.kernels.memory import Array
+from weald.model.nodes import impurity_unit
+from weald.training.categories import arrange_categories
+from weald.training.ranks import rank_columns
+from weald.training.settings import UNLIMITED, Settings
+
+_ONE = np.ones(1)
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    schema: Schema
+    matrix: Any
+    target: Target
+    weights: Array | None
+    settings: Settings
+    rows: Array  # those with weight, sorted by class
+    job: state.Job
+    target_unit: float  # the job's targets are in this unit, which keeps their squares within a float's range
+
+    def sample(self, rows: Array | None = None) -> state.Sample:
+        """Some of `self.rows`, in their order, each with its weight."""
+        rows = self.rows if rows is None else rows
+        return weighted_sample(rows, None if self.weights is None else self.weights[rows])
+
+
+def weighted_sample(rows: Array, weights: Array | None) -> state.Sample:
+    amounts = _ONE if weights is None else weights
+    return state.Sample(len(rows), rows, amounts, weights is not None, 0, state.NO_FLOATS, state.NO_INTEGERS)
+
+
+def loss_unit(criterion: int, target_unit: float) -> float:
+    return target_unit * target_unit if criterion == state.SQUARED_ERROR else target_unit
+
+
+def pose_problem(
+    schema: Schema,
+    matrix: Any,
+    target: Target,
+    weights: Array | None,
+    settings: Settings,
+    n_threads: int = 1,
+    keeps_schema: bool = False,
+) -> Problem:
+    """`matrix` is encoded by `schema`. Unless `keeps_schema`, its category columns are recoded in place."""
+    if matrix.shape[0] > UNLIMITED // 4:
+        raise InputError(f"X has {matrix.shape[0]:,} rows; one machine can fit at most {UNLIMITED // 4:,}")
+    rows = np.arange(matrix.shape[0]) if weights is None else np.flatnonzero(weights)
+    if not keeps_schema:
+        schema = arrange_categories(schema, matrix, target, rows, weights, not settings.searches_subsets)
+    is_unordered = np.zeros(matrix.shape[1], np.uint8)
+    is_unordered[schema.categorical] = settings.searches_subsets
+    labels, targets, unit = state.NO_INTEGERS, state.NO_FLOATS, 1.0
+    if target.classes is not None and target.n_outputs == 1:
+        labels, n_values = target.values[:, 0], len(target.classes[0])
+        narrow_labels = labels.astype(np.min_scalar_type(n_values))  # which NumPy sorts by radix
+        rows = (
+            narrow_labels.argsort(kind="stable")
+            if weights is None
+            else rows[narrow_labels[rows].argsort(kind="stable")]
+        )
+    else:
+        targets = target.as_numbers()
+        n_values, unit = targets.shape[1], _target_unit(targets)
+        targets = targets.ravel() if unit == 1 else targets.ravel() / unit
+    rows = rows.astype(np.int32)
+    least_gain = settings.min_impurity_decrease * impurity_unit(settings.criterion, target.n_outputs)
+    job = state.Job(
+        columns=rank_columns(matrix, is_unordered, settings.cuts_at_random, n_threads),
+        criterion=settings.criterion,
+        labels=labels,
+        targets=targets,
+        width=n_values if len(targets) else 0,
+        n_values=n_values,
+        max_depth=settings.max_depth,
+        min_rows_split=max(settings.min_rows_split, 2 * settings.min_rows_leaf),
+        min_rows_leaf=settings.min_rows_leaf,
+        min_weight_leaf=float(settings.min_weight_share),
+        min_gain=least_gain / (loss_unit(settings.criterion, unit) or math.ulp(0)),
+        max_features=settings.max_features,
+        shuffles=settings.in_forest or settings.cuts_at_random or settings.max_features < matrix.shape[1],
+        cuts_at_random=settings.cuts_at_random,
+        is_monotonic=settings.directions is not None,
+        directions=np.zeros(1, np.int8) if settings.directions is None else settings.directions,
+        strategy=settings.strategy,
+        stop=np.zeros(1, np.uint8),
+    )
+    return Problem(schema, matrix, target, weights, settings, rows, job, unit)
+
+
+def _target_unit(targets: Array) -> float:
+    """1 for any ordinary target; otherwise a power of two, so dividing by it rounds nothing."""
+    exponent = math.frexp(max(targets.max(), -targets.min()))[1]
+    return 1.0 if abs(exponent) < 100 else math.ldexp(1, exponent - 1)

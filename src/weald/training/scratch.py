@@ -1,0 +1,103 @@
+"""The memory that the grower works in. It is sized for the worst case; only what is touched is ever backed."""
+
+import numpy as np
+
+from weald.kernels import state
+from weald.kernels.lanes import LANES
+from weald.kernels.rounding import POWERS_OF_TEN
+from weald.training.problem import Problem
+
+
+def new_workspace(problem: Problem, capacity: int) -> state.Workspace:
+    """For trees of up to `capacity` rows."""
+    job = problem.job
+    n_columns, n_groups = job.columns.count, job.n_values if job.width == 0 else 1
+    n_planes = 1 + job.width + (job.min_rows_leaf > 1) + (job.width > 0)
+    n_channels = n_groups + job.width + 2
+    step = 2 * capacity + n_groups + 4 * LANES | LANES  # an odd number of cache lines, so planes do not collide
+    planes = np.empty(n_planes * step)
+    if job.min_rows_leaf > 1:
+        planes[(1 + job.width) * step :][:capacity] = 1
+    longest_frontier = capacity if problem.settings.max_leaves else min(capacity, job.max_depth)
+    return state.Workspace(
+        capacity=capacity,
+        step=step,
+        rows=np.empty(capacity + LANES, np.int32),
+        planes=planes,
+        ranks=np.empty(step, np.int32),
+        slots=np.empty(capacity + n_groups + LANES, np.int32),
+        spare_weights=np.empty(capacity),
+        position_of=np.full(0 if job.columns.sparse is None else len(problem.target.values), -1, np.int32),
+        bounds=np.empty(state.MOST_VIEWS * (n_groups + 1), np.int64),
+        bounds_step=n_groups + 1,
+        group_labels=np.empty(n_groups, np.int32),
+        group_of=np.empty(n_groups, np.int32),
+        totals=np.zeros(n_channels),
+        means=np.zeros(n_channels),
+        prediction=np.zeros(job.n_values),
+        left=np.zeros(n_channels * LANES),
+        inside=np.zeros(n_channels * LANES),
+        cells=np.zeros(n_channels * state.CELL_STEP),
+        cell_bounds=np.empty(state.CELL_STEP),
+        spans=np.empty(state.MOST_SPANS, state.SPAN),
+        features=np.arange(n_columns, dtype=np.int32),
+        swaps=np.empty(n_columns, np.int32),
+        constant_on=np.zeros(2 * n_columns, np.int32),
+        frontier=np.empty(longest_frontier + 4, state.BUD),
+        pair=np.zeros(2),
+        powers_of_ten=np.array(POWERS_OF_TEN),
+        focus=np.zeros(1, state.FOCUS),
+        levels=_new_levels(problem, n_channels),
+        medians=_new_medians(capacity + LANES, job.width) if job.criterion == state.ABSOLUTE_ERROR else None,
+    )
+
+
+def _new_levels(problem: Problem, n_channels: int) -> state.Levels:
+    schema, searches = problem.schema, problem.settings.searches_subsets
+    capacity = max((len(schema.columns[j].categories) + 1 for j in schema.categorical if searches), default=0)
+    slot_of, ranks, rows, order, spare, goes_left = np.full((6, capacity), -1, np.int32)
+    sums, keys = np.empty(n_channels * capacity), np.empty(capacity)
+    return state.Levels(capacity, slot_of, ranks, rows, sums, keys, order, spare, goes_left)
+
+
+def _new_medians(capacity: int, n_outputs: int) -> state.Medians:
+    return state.Medians(
+        capacity=capacity,
+        keys=np.empty(capacity),
+        order=np.empty(capacity, np.int32),
+        spare=np.empty(capacity, np.int32),
+        places=np.empty(n_outputs * capacity, np.int32),
+        sorted_targets=np.empty(n_outputs * capacity),
+        whole=np.empty(4 * n_outputs * capacity),
+        left=np.empty(4 * capacity),
+        found=np.zeros(5 * capacity),
+        cuts=np.zeros(capacity, np.int32),
+    )
+
+
+def new_harvest(
+    problem: Problem, n_trees: int, n_rows: int, n_leaves: int, n_listed: int, is_traced: bool
+) -> state.Harvest:
+    """For `n_trees` trees of up to `n_rows` rows and `n_leaves` leaves each."""
+    job, n_leaves = problem.job, n_trees * n_leaves
+    is_listed = job.width == 0 and job.n_values > 2
+    n_entries = min(n_leaves * job.n_values, n_trees * n_rows) if is_listed else n_leaves * job.n_values
+    n_traced = 2 * n_leaves if is_traced else 0
+    return state.Harvest(
+        node_ends=np.empty(n_trees, np.int64),
+        nodes=np.empty(2 * n_leaves, state.NODE),
+        routing=np.empty(2 * n_leaves, np.uint8),
+        places=np.empty(2 * n_leaves, np.int8),
+        leaf_rows=np.empty(n_leaves, np.int32),
+        leaf_weights=np.empty(n_leaves),
+        leaf_losses=np.empty(n_leaves),
+        values=np.empty(n_entries),
+        is_listed=is_listed,
+        value_ends=np.empty(n_leaves if is_listed else 0, np.int64),
+        value_classes=np.empty(n_entries if is_listed else 0, np.int32),
+        subsets=np.empty(n_listed, np.int32),
+        subsets_capacity=n_listed,
+        is_traced=is_traced,
+        trace=np.empty(n_traced, state.BUD),
+        node_values=np.empty(n_traced * job.n_values),
+    )

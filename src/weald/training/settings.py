@@ -1,0 +1,36 @@
+"""How trees are grown, with every share and name already turned into a number."""
+
+from dataclasses import dataclass
+
+from weald.kernels import state
+from weald.kernels.memory import Array
+
+CRITERIA = {
+    "gini": state.GINI,
+    "entropy": state.ENTROPY,
+    "log_loss": state.ENTROPY,
+    "squared_error": state.SQUARED_ERROR,
+    "poisson": state.POISSON,
+    "absolute_error": state.ABSOLUTE_ERROR,
+}
+UNLIMITED = 2**31 - 1  # also the most rows
+
+
+@dataclass(frozen=True)
+class Settings:
+    criterion: int
+    max_features: int
+    max_depth: int = UNLIMITED
+    max_leaves: int = 0  # 0 is no limit
+    min_rows_split: int = 2
+    min_rows_leaf: int = 1
+    min_weight_share: float = 0.0
+    min_impurity_decrease: float = 0.0
+    cuts_at_random: bool = False
+    directions: Array | None = None  # monotonic constraints
+    in_forest: bool = False  # ties between columns are broken by the seed, and categories are ordered once
+    strategy: int = state.AUTOMATIC
+
+    @property
+    def searches_subsets(self) -> bool:
+        return not (self.in_forest or self.cuts_at_random)

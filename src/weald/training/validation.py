@@ -1,0 +1,75 @@
+"""Choose the pruning strength by cross-validation: the simplest tree within one standard error of the best."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from weald.kernels.memory import Array
+from weald.kernels.state import ABSOLUTE_ERROR
+from weald.model.nodes import NodeTable
+from weald.model.prediction import Predictor
+from weald.model.trees import Trees
+from weald.training.problem import Problem
+from weald.training.pruning import folding_strengths, pruning_path
+
+FOLDS = 10
+
+
+def cross_validated_alpha(problem: Problem, tree: Trees, grow: Callable[[Array], Trees], seed: int) -> float:
+    """`tree` is grown on all of the problem's rows, and `grow` grows its like on some."""
+    rows = problem.rows
+    steps = np.unique(np.append(0.0, pruning_path(NodeTable(tree)).alphas))
+    if len(steps) == 1:
+        return 0.0
+    # As in rpart, each subtree is stood for by the geometric middle of the strengths that give it.
+    alphas = np.append(np.sqrt(steps[:-1]) * np.sqrt(steps[1:]), np.finfo(float).max)
+    folds, sums = _deal_folds(problem, seed), np.zeros((2, len(alphas)))
+    for fold in range(min(FOLDS, len(rows))):
+        sums += _held_out_losses(problem, grow(rows[folds != fold]), rows[folds == fold], alphas)
+    weights = np.ones(len(rows)) if problem.weights is None else problem.weights[rows]
+    mean, mean_square = sums / weights.sum()
+    best = int(mean.argmin())
+    error = np.sqrt(max(mean_square[best] - mean[best] ** 2, 0) * (weights @ weights)) / weights.sum()
+    chosen = np.flatnonzero(mean <= mean[best] + error + 1e-12 * mean.max())[-1]
+    return float(steps[-1] if chosen == len(steps) - 1 else alphas[chosen] or steps[1] * 1e-9)
+
+
+def _deal_folds(problem: Problem, seed: int) -> Array:
+    """Rows are dealt in turn, shuffled within their class, so that each fold has its share of every class."""
+    count = len(problem.rows)
+    order = np.random.default_rng(seed).permutation(count)
+    if problem.job.width == 0:
+        order = order[problem.job.labels[problem.rows[order]].argsort(kind="stable")]
+    folds = np.empty(count, np.int64)
+    folds[order] = np.arange(count) % FOLDS
+    return folds
+
+
+def _held_out_losses(problem: Problem, tree: Trees, rows: Array, alphas: Array) -> Array:
+    """For each strength, the weighted sum of the rows' losses and that of their squares."""
+    classes = problem.target.classes
+    table = NodeTable(tree, None if classes is None else [len(labels) for labels in classes])
+    predictions = table.predictions if classes is None else table.value.argmax(axis=2)
+    nodes, truth = Predictor(tree).leaves(problem.matrix[rows])[:, 0], problem.target.values[rows]
+    weights = np.ones(len(rows)) if problem.weights is None else problem.weights[rows]
+    at_nodes = np.zeros((2, table.node_count))
+    while len(nodes):  # what each node on a row's path would lose on it as a leaf
+        losses = _losses(problem, predictions[nodes], truth)
+        np.add.at(at_nodes[0], nodes, weights * losses)
+        np.add.at(at_nodes[1], nodes, weights * losses**2)
+        goes_on = nodes > 0
+        nodes, truth, weights = table.parents[nodes[goes_on]], truth[goes_on], weights[goes_on]
+    strengths = folding_strengths(table)  # a node is a leaf from its own strength up to its parent's
+    starts = np.searchsorted(alphas, strengths)
+    stops = np.append(len(alphas), starts[table.parents[1:]])
+    size = len(alphas) + 1
+    changes = [np.bincount(starts, sums, size) - np.bincount(stops, sums, size) for sums in at_nodes]
+    return np.cumsum(changes, axis=1)[:, :-1]
+
+
+def _losses(problem: Problem, predicted: Array, truth: Array) -> Array:
+    """Mistakes for classes; absolute error for that criterion; otherwise squared error."""
+    if problem.target.classes is not None:
+        return np.asarray((predicted != truth).mean(axis=1))
+    errors = np.abs(predicted - truth) / problem.target_unit
+    return np.asarray((errors if problem.job.criterion == ABSOLUTE_ERROR else errors**2).mean(axis=1))
