@@ -51,6 +51,15 @@ def share(hits: Array, units: Array) -> Estimate | None:
     return wilson(value, min(len(hits), value * (1 - value) * (Z / half) ** 2) if half else n_units)
 
 
+def mean_recall(truth: Array, predicted: Array, units: Array) -> Estimate:
+    """The classes' recalls are independent, so their margins add in squares on each side."""
+    classes = [truth == label for label in np.unique(truth)]
+    recalls = np.array([share(predicted[rows] == truth[rows], units[rows]) for rows in classes])
+    _, below, above = np.linalg.norm(recalls - recalls[:, :1], axis=0) / len(recalls)
+    value = float(recalls[:, 0].mean())
+    return Estimate(value, max(0.0, value - float(below)), min(1.0, value + float(above)))
+
+
 def f1_score(is_positive: Array, alerted: Array, units: Array) -> Estimate | None:
     """F1 is 2J / (1 + J), where J is the share of hits among the rows that are positive or alerted."""
     either = is_positive | alerted

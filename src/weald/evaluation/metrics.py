@@ -82,7 +82,7 @@ def placements(is_positive: Array, scores: Array) -> Array:
     negatives = np.bincount(levels, weights=~is_positive)
     negatives_below = (negatives.cumsum() - negatives / 2) / negatives.sum()
     positives_above = 1 - (positives.cumsum() - positives / 2) / positives.sum()
-    return np.where(is_positive, negatives_below[levels], positives_above[levels])
+    return np.asarray(np.where(is_positive, negatives_below[levels], positives_above[levels]))
 
 
 def security_metrics(y_true: ArrayLike, y_pred: ArrayLike, positive: object = 1) -> Metrics:

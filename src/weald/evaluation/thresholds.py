@@ -30,7 +30,7 @@ def choose_threshold(negative_scores: Array, budget: float, n_independent: int |
     `n_independent` is how many of the negatives are not repeats of one another.
     """
     n = n_independent or len(negative_scores)
-    provable = np.count_nonzero(bdtr(np.arange(int(n * budget) + 1), n, budget) <= RISK)
+    provable = int(np.sum(bdtr(np.arange(int(n * budget) + 1), n, budget) <= RISK))
     allowed = max(provable - 1, 0) * len(negative_scores) // n
     return float(-np.partition(-negative_scores, allowed)[allowed])
 

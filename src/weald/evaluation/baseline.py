@@ -1,0 +1,150 @@
+"""The baseline run: every model learns from the same rows and is scored on the same others."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from weald.evaluation import importance, intervals
+from weald.evaluation.intervals import Estimate
+from weald.evaluation.learners import fit
+from weald.evaluation.metrics import Array
+from weald.evaluation.options import Options
+from weald.evaluation.problem import Problem, Rows
+from weald.evaluation.scoring import HeldOut, assess
+from weald.evaluation.selection import Learned, decide, learn, losses
+from weald.evaluation.splits import Fold
+from weald.evaluation.target import Target
+
+Progress = Callable[[float, float, str], None]  # steps done, steps in all, what is being done
+
+NEARLY_ALL = 0.9  # of the dummy's error, removed by one column
+
+
+@dataclass(frozen=True)
+class Result:
+    """Held-out arrays follow `problem.split.held_out`."""
+
+    problem: Problem
+    options: Options
+    final: dict[str, Learned]  # fitted on the training rows; after cross-validation, on all rows
+    held_out: dict[str, HeldOut]
+    with_leaks: dict[str, HeldOut]
+    importances: dict[str, Estimate]
+    decisive: dict[str, HeldOut]  # columns that nearly settle the target alone
+
+    @cached_property
+    def truth(self) -> Target:
+        return self.problem.target.take(self.problem.split.held_out)
+
+    def losses(self, name: str) -> Array:
+        return losses(self.truth.values, self.held_out[name].predicted, self.truth, self.options)
+
+    def lead(self, name: str, over: str) -> Estimate:
+        """By how much one model's loss is lower than another's, on the same rows."""
+        units = self.problem.rows.units[self.problem.split.held_out]
+        return intervals.mean(self.losses(over) - self.losses(name), units)
+
+    @cached_property
+    def ranking(self) -> list[str]:
+        """The models other than the dummy, best first."""
+        return sorted(list(self.held_out)[1:], key=lambda name: self.losses(name).mean())
+
+    @cached_property
+    def leaders(self) -> list[str]:
+        """The best model, and every one that it does not clearly beat."""
+        return [name for name in self.held_out if self.lead(self.ranking[0], over=name).low <= 0]
+
+
+def run_baseline(problem: Problem, options: Options, progress: Progress | None = None) -> Result:
+    rows, split = problem.rows, problem.split
+    names = ["dummy", "tree", "forest", *filter(None, [options.also])]
+    steps = (
+        len(split.folds) * (len(names) + 1 + 2 * bool(problem.leaks)) + len(names) * split.is_cross_validation
+    )
+    run = _Run(problem, options, progress or (lambda *_: None), steps)
+
+    training = rows if split.is_cross_validation else rows.take(split.folds[0].train)
+    has_curve = rows.target.positive is not None
+    final = {
+        name: run.learn(name, training, rehearse=has_curve and name in ("tree", "forest")) for name in names
+    }
+    columns = importance.worth_shuffling(final["forest"].fitted)
+    shuffled = []
+
+    def learn_in_fold(name: str, fold: Fold) -> Learned:
+        learned = run.learn(name, rows.take(fold.train)) if split.is_cross_validation else final[name]
+        if name == "forest":
+            run.step("Shuffling columns")
+            test = rows.take(fold.test)
+            shuffled.append(
+                importance.shuffle_columns(learned.fitted, test, columns, len(split.folds), options)
+            )
+        return learned
+
+    held_out = {name: run.score(rows, (learn_in_fold(name, fold) for fold in split.folds)) for name in names}
+    ranked = importance.importances(shuffled, [rows.features.columns[i] for i in columns], rows.target)
+    decisive = run.decisive_columns(list(ranked)[:3], held_out["forest"])
+    return Result(problem, options, final, held_out, run.with_leaks(), ranked, decisive)
+
+
+@dataclass
+class _Run:
+    problem: Problem
+    options: Options
+    progress: Progress
+    steps: int
+    done: int = 0
+
+    def step(self, label: str) -> None:
+        self.progress(self.done, self.steps, label)
+        self.done += 1
+
+    def learn(self, name: str, rows: Rows, rehearse: bool = False) -> Learned:
+        self.step(f"Fitting the {name}")
+        return learn(name, rows, self.options, rehearse=rehearse)
+
+    def score(self, rows: Rows, models: Iterable[Learned]) -> HeldOut:
+        """Score each fold's held-out rows with that fold's model. One model is in memory at a time."""
+        split, scores, predicted = self.problem.split, [], []
+        for fold, learned in zip(split.folds, models, strict=True):
+            scores.append(learned.fitted.score(rows.features[fold.test]))
+            predicted.append(decide(scores[-1], rows.target, learned.threshold))
+        truth, units = rows.target.take(split.held_out), rows.units[split.held_out]
+        return assess(truth, units, np.concatenate(scores), np.concatenate(predicted))
+
+    def with_leaks(self) -> dict[str, HeldOut]:
+        """The scores that one would have believed, on the same rows, had the leaks and ids stayed in."""
+        problem = self.problem
+        if not problem.leaks:
+            return {}
+        leaks = [problem.table[suspect.column] for suspect in problem.leaks]
+        rows = replace(problem.rows, features=problem.rows.features.with_columns(leaks))
+        return {
+            name: self.score(rows, (self.learn(name, rows.take(fold.train)) for fold in problem.split.folds))
+            for name in ("tree", "forest")
+        }
+
+    def decisive_columns(self, names: list[str], forest: HeldOut) -> dict[str, HeldOut]:
+        """Those of these columns on which alone a tree is nearly always right."""
+        if self.options.plain or _skill(forest) < NEARLY_ALL / 2:
+            return {}
+        settings = {"max_leaf_nodes": 64, "min_samples_leaf": 5}
+        found = {}
+        for name in names:
+            rows = replace(self.problem.rows, features=self.problem.table[[name]])
+            trees = (
+                fit("tree", rows.take(fold.train), settings, self.options)
+                for fold in self.problem.split.folds
+            )
+            found[name] = self.score(rows, (Learned(tree, settings) for tree in trees))
+        return {name: alone for name, alone in found.items() if _skill(alone) >= NEARLY_ALL}
+
+
+def _skill(scored: HeldOut) -> float:
+    """0 for guessing and 1 for perfection, however unequal the classes."""
+    if "r2" in scored.metrics:
+        return float(1 - np.sqrt(1 - (scored.metrics["r2"] or 0)))
+    chance = 1 / max(2, sum(row["rows"] > 0 for row in scored.metrics["per_class"].values()))
+    return float((scored.metrics["balanced_accuracy"] - chance) / (1 - chance))

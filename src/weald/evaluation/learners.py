@@ -1,0 +1,131 @@
+"""The models of a baseline, each behind one face: rows and settings in, a scoring function out."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from weald.estimators.forests import RandomForestClassifier, RandomForestRegressor
+from weald.estimators.trees import DecisionTreeClassifier, DecisionTreeRegressor
+from weald.evaluation.columns import as_floats, is_text
+from weald.evaluation.metrics import Array
+from weald.evaluation.options import Options
+from weald.evaluation.problem import Rows
+from weald.evaluation.summaries import commonest
+from weald.evaluation.target import Target
+from weald.model.model import Model
+
+Settings = dict[str, Any]
+
+_ESTIMATORS = {
+    ("tree", "classification"): DecisionTreeClassifier,
+    ("tree", "regression"): DecisionTreeRegressor,
+    ("forest", "classification"): RandomForestClassifier,
+    ("forest", "regression"): RandomForestRegressor,
+}
+_COMMONEST_LEVELS = 50
+
+
+@dataclass(frozen=True)
+class Fitted:
+    score: Callable[
+        [pl.DataFrame], Array
+    ]  # a column for each of the target's classes, or the predicted number
+    model: Model | None = None
+    seen: Array | None = None  # which of the target's classes the model knows
+    out_of_bag: Array | None = None
+
+
+def fit(name: str, rows: Rows, settings: Settings, options: Options) -> Fitted:
+    if name == "dummy" or (name == "perceptron" and np.ptp(rows.target.values) == 0):
+        return _fit_dummy(rows.target)
+    if name == "perceptron":
+        return _fit_perceptron(rows, options.seed)
+    target, settings = rows.target, dict(settings)
+    if (weight := settings.pop("negative_weight", 1)) != 1:
+        settings["class_weight"] = {
+            c: 1 if c == target.positive else weight for c in np.unique(target.values)
+        }
+    estimator = _ESTIMATORS[name, target.task](**settings, random_state=options.seed, n_jobs=options.n_jobs)
+    medians = _medians(rows.features) if options.impute else {}
+    filled = (rows.features[column].cast(pl.Float64).fill_null(median) for column, median in medians.items())
+    estimator.fit(rows.features.with_columns(filled) if medians else rows.features, target.values)
+    model = replace(estimator.model_, target=target.name)
+    if medians:
+        model = _send_missing_to(medians, model)
+    if target.classes is None:
+        score = partial(model.predict, n_jobs=options.n_jobs)
+        return Fitted(score, model, None, getattr(estimator, "oob_prediction_", None))
+    seen = estimator.classes_
+    model = replace(model, classes=target.classes[seen], positive=target.positive if len(seen) == 2 else None)
+    out_of_bag = widen(estimator.oob_decision_function_, seen, target) if settings.get("oob_score") else None
+    return Fitted(
+        lambda frame: widen(model.predict_proba(frame, options.n_jobs), seen, target),
+        model,
+        seen,
+        out_of_bag,
+    )
+
+
+def widen(scores: Array, seen: Array, target: Target) -> Array:
+    """Give a column of zeros to each class that was too rare to be among the training rows."""
+    if len(seen) == len(target.names):
+        return scores
+    wide = np.zeros((len(scores), len(target.names)))
+    wide[:, seen] = scores
+    return wide
+
+
+def _fit_dummy(target: Target) -> Fitted:
+    if target.classes is None:
+        return Fitted(lambda frame: np.full(frame.height, target.values.mean()))
+    usual = np.bincount(target.values).argmax(axis=0, keepdims=True)
+    return Fitted(lambda frame: widen(np.ones((frame.height, 1)), usual, target))
+
+
+def _fit_perceptron(rows: Rows, seed: int) -> Fitted:
+    from sklearn.impute import SimpleImputer
+    from sklearn.linear_model import Perceptron
+    from sklearn.pipeline import make_pipeline
+    from sklearn.preprocessing import StandardScaler
+
+    levels = {
+        column.name: commonest(column).head(_COMMONEST_LEVELS) for column in rows.features if is_text(column)
+    }
+
+    def design(frame: pl.DataFrame) -> Array:
+        parts = [
+            as_floats(part)
+            for column in frame
+            for part in ([column == level for level in levels[column.name]] if is_text(column) else [column])
+        ]
+        matrix = np.column_stack([np.zeros(frame.height), *parts])
+        return np.where(np.isfinite(matrix), matrix, np.nan)
+
+    steps = SimpleImputer(strategy="median", keep_empty_features=True), StandardScaler()
+    pipeline = make_pipeline(*steps, Perceptron(random_state=seed))
+    pipeline.fit(design(rows.features), rows.target.values)
+
+    def score(frame: pl.DataFrame) -> Array:
+        margins = pipeline.decision_function(design(frame))
+        margins = margins if margins.ndim == 2 else np.column_stack([-margins, margins])
+        return widen((1 + margins / (1 + np.abs(margins))) / 2, pipeline.classes_, rows.target)
+
+    return Fitted(score)
+
+
+def _medians(features: pl.DataFrame) -> dict[str, float]:
+    medians = features.select(pl.selectors.numeric().cast(pl.Float64).median())
+    return {column.name: column[0] for column in medians if column.is_finite().fill_null(False)[0]}
+
+
+def _send_missing_to(medians: dict[str, float], model: Model) -> Model:
+    """A model that needs no imputer: at each split, a missing value goes the way that the median goes."""
+    nodes, routing = model.trees.nodes, model.trees.routing
+    by_feature = np.array([medians.get(name, np.nan) for name in model.schema.names] + [np.nan])
+    median = by_feature[nodes["feature"]]  # a leaf's feature is -1
+    routing = np.where(np.isnan(median), routing, median <= nodes["threshold"]).astype(routing.dtype)
+    return replace(model, trees=replace(model.trees, routing=routing))

@@ -1,0 +1,57 @@
+"""The choices that shape a baseline run."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from weald.errors import InputError
+from weald.evaluation.target import Positive
+
+MAX_FOLDS = 100
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    """Each field is a keyword of `weald.baseline` and an option of the command."""
+
+    target: str | None = None
+    positive: Positive = None
+    task: str | None = None
+    drop: str | Sequence[str] = ()
+    keep: str | Sequence[str] = ()
+    time: str | None = None
+    group: str | None = None
+    folds: int | None = None
+    test_size: float | None = None
+    max_fpr: float | None = None
+    base_rate: float | None = None
+    tune: bool = False
+    also: str | None = None
+    plain: bool = False
+    impute: str | None = None
+    seed: int = 42
+    n_jobs: int = -1
+
+    def __post_init__(self) -> None:
+        for name in "test_size", "max_fpr", "base_rate":
+            if (share := getattr(self, name)) is not None and not 0 < share < 1:
+                raise InputError(f"{flag(name)} must be above 0 and below 100%, not {share:.0%}")
+        for name, only in ("also", "perceptron"), ("impute", "median"):
+            if getattr(self, name) not in (None, only):
+                raise InputError(f"{flag(name)} takes {only!r}, not {getattr(self, name)!r}")
+        if self.folds is not None and not 2 <= self.folds <= MAX_FOLDS:
+            raise InputError(f"--folds must be from 2 to {MAX_FOLDS}, not {self.folds}")
+        if not 0 <= self.seed < 2**32:
+            raise InputError(f"--seed must be from 0 to {2**32 - 1}, not {self.seed}")
+        if self.time is not None:
+            self.refuse_beside("--time", "group", "folds")
+        if self.folds is not None:
+            self.refuse_beside("--folds", "test_size")
+
+    def refuse_beside(self, given: str, *others: str) -> None:
+        for other in others:
+            if getattr(self, other) is not None:
+                raise InputError(f"{given} and {flag(other)} split the rows in different ways; choose one")
+
+
+def flag(name: str) -> str:
+    return "--" + name.replace("_", "-")

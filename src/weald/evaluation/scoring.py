@@ -1,0 +1,55 @@
+"""One model's held-out predictions, with their figures and intervals."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from weald.evaluation import intervals
+from weald.evaluation.intervals import Estimate
+from weald.evaluation.metrics import Array, Metrics, class_metrics, regression_metrics
+from weald.evaluation.target import Target
+
+Estimates = dict[str, Estimate | None]
+
+
+@dataclass(frozen=True)
+class HeldOut:
+    scores: Array
+    predicted: Array
+    metrics: Metrics
+    estimates: Estimates
+
+
+def assess(target: Target, units: Array, scores: Array, predicted: Array) -> HeldOut:
+    truth = target.values
+    if target.classes is None:
+        return HeldOut(
+            scores, predicted, regression_metrics(truth, predicted), _errors(truth, predicted, units)
+        )
+    metrics = class_metrics(truth, predicted, target.classes, target.positive)
+    estimates = {"accuracy": intervals.share(truth == predicted, units)}
+    if target.positive is None:
+        estimates["balanced_accuracy"] = intervals.mean_recall(truth, predicted, units)
+    else:
+        positive, alerted = truth == target.positive, predicted == target.positive
+        area = intervals.auc(positive, scores[:, target.positive], units)
+        metrics["auc"] = area and area.value
+        estimates |= {
+            "precision": intervals.share(positive[alerted], units[alerted]),
+            "recall": intervals.share(alerted[positive], units[positive]),
+            "f1": intervals.f1_score(positive, alerted, units),
+            "false_positive_rate": intervals.share(alerted[~positive], units[~positive]),
+            "auc": area,
+        }
+    return HeldOut(scores, predicted, metrics, estimates)
+
+
+def _errors(truth: Array, predicted: Array, units: Array) -> Estimates:
+    errors, ones = predicted - truth, np.ones(len(truth))
+    squared = intervals.loss_ratio(errors**2, ones, units)
+    left = intervals.loss_ratio(errors**2, (truth - truth.mean()) ** 2, units) if np.ptp(truth) else None
+    return {
+        "r2": left and Estimate(1 - left.value, 1 - left.high, 1 - left.low),
+        "rmse": squared and Estimate(*(bound**0.5 for bound in squared)),
+        "mae": intervals.loss_ratio(np.abs(errors), ones, units),
+    }

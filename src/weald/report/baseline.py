@@ -1,0 +1,172 @@
+"""`weald.baseline`: the run of the command, as an object that prints, displays in a notebook and saves."""
+
+import html
+import json
+import os
+from collections.abc import Iterable, Sequence
+from dataclasses import fields
+from functools import cached_property
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from weald.data.frames import is_frame
+from weald.data.tables import ReadOptions, Source, match_columns, read_source, write_csv
+from weald.errors import InputError
+from weald.evaluation.baseline import Progress, run_baseline
+from weald.evaluation.options import Options, flag
+from weald.evaluation.outcomes import parse_rate
+from weald.evaluation.problem import pose
+from weald.files import PathLike, atomic_write, check_output, write_atomically
+from weald.model.file import save
+from weald.model.model import Model
+from weald.report import terminal
+from weald.report.page import render_page
+from weald.report.provenance import record
+from weald.report.records import metrics_record, predictions_table
+
+FOLDER = "weald-baseline"
+FILES = ("report.html", "metrics.json", "predictions.csv", "tree.weald", "forest.weald")
+
+
+class Baseline:
+    """The result of a baseline run. Print it for the summary; in a notebook it shows the report."""
+
+    def __init__(
+        self,
+        source: Source,
+        options: Options,
+        reading: ReadOptions,
+        n_test: int = 0,
+        progress: Progress | None = None,
+    ) -> None:
+        """The last `n_test` parts of the source, files or frames, hold the test rows."""
+        n_parts = len(source.files) or 1 + n_test
+        is_test = source.file_of_row >= n_parts - n_test if n_test else None
+        self.provenance = record(source.files, n_test, options, reading)
+        self.result = run_baseline(pose(source, options, is_test), options, progress)
+
+    @cached_property
+    def metrics(self) -> dict[str, Any]:
+        """What metrics.json holds."""
+        return metrics_record(self.result, self.provenance)
+
+    @cached_property
+    def predictions(self) -> pl.DataFrame:
+        """What predictions.csv holds."""
+        return predictions_table(self.result)
+
+    @property
+    def tree(self) -> Model:
+        return self._model("tree")
+
+    @property
+    def forest(self) -> Model:
+        return self._model("forest")
+
+    def to_html(self) -> str:
+        return render_page(self.result, self.provenance)
+
+    def save(self, folder: PathLike = FOLDER) -> None:
+        """Write the report, the figures, the predictions and both models. If one fails, none is replaced."""
+        folder, source = Path(folder).expanduser(), self.result.problem.source
+        check_folder(folder, [file.path for file in source.files])
+        page, figures = self.to_html(), json.dumps(self.metrics, indent=2, allow_nan=False) + "\n"
+        folder.mkdir(parents=True, exist_ok=True)
+        with TemporaryDirectory(prefix=".weald-", dir=folder) as drafts:
+            report, metrics, predictions, tree, forest = (Path(drafts, name) for name in FILES)
+            write_atomically(report, page)
+            write_atomically(metrics, figures)
+            with atomic_write(predictions) as stream:
+                write_csv(self.predictions, stream)
+            save(self.tree, tree, habits=source.habits)
+            save(self.forest, forest, habits=source.habits)
+            for name in FILES:
+                Path(drafts, name).replace(folder / name)
+
+    def __repr__(self) -> str:
+        return terminal.summary(self.result)
+
+    def _repr_html_(self) -> str:
+        frame = 'title="weald baseline" sandbox="allow-scripts" style="width:100%;height:46rem;border:0"'
+        return f'<iframe {frame} srcdoc="{html.escape(self.to_html())}"></iframe>'
+
+    def _model(self, name: str) -> Model:
+        model = self.result.final[name].fitted.model
+        assert model is not None
+        return model
+
+
+def baseline(data: Any, target: str | None = None, *, test: Any = None, **settings: Any) -> Baseline:
+    """Audit a table for leaks, and compare a dummy, a small tree and a forest on held-out rows.
+
+    `data` and `test` are a path, a list of paths, or a polars, pandas or Arrow frame. The keywords are the
+    options of `weald baseline`, such as `positive=">0"`, `time="year"` or `max_fpr=0.01`.
+    """
+    reading = ReadOptions(**{f.name: settings.pop(f.name) for f in fields(ReadOptions) if f.name in settings})
+    options = make_options(target=target, **settings)
+    paths, test_paths = _paths(data), [] if test is None else _paths(test)
+    if test is not None and bool(paths) != bool(test_paths):
+        raise InputError("give the data and the test rows in the same form: both as paths, or both as frames")
+    if paths:
+        return Baseline(read_source(paths + test_paths, reading), options, reading, len(test_paths))
+    frames = [data] if test is None else [data, test]
+    return Baseline(_frames_as_source(frames, reading), options, reading, len(frames) - 1)
+
+
+def make_options(**settings: Any) -> Options:
+    """Options whose rates may be written as text, such as "1%"."""
+    for name in "test_size", "max_fpr", "base_rate":
+        if settings.get(name) is not None:
+            settings[name] = parse_rate(settings[name], flag(name))
+    return Options(**settings)
+
+
+def check_folder(folder: PathLike, inputs: Sequence[PathLike]) -> None:
+    """Refuse, before the work starts, a folder that cannot be made or whose files would replace an input."""
+    nearest = next(path for path in (Path(folder), *Path(folder).absolute().parents) if path.exists())
+    if not nearest.is_dir():
+        raise InputError(f"{nearest} is a file; name a folder to write the results into")
+    if not os.access(nearest, os.W_OK):
+        raise InputError(f"cannot write into {nearest}; name another folder")
+    for name in FILES if Path(folder).exists() else ():
+        check_output(Path(folder, name), inputs)
+
+
+def _paths(data: Any) -> list[PathLike]:
+    items = list(data) if isinstance(data, list | tuple) else [data]
+    return items if all(isinstance(item, str | os.PathLike) for item in items) else []
+
+
+def _frames_as_source(frames: Iterable[Any], reading: ReadOptions) -> Source:
+    parts = [_as_polars(frame) for frame in frames]
+    frame = pl.concat(parts, how="diagonal_relaxed")
+    categories = match_columns(reading.categorical, frame.columns)
+    heights = [part.height for part in parts]
+    return Source(
+        frame.with_columns(frame[name].cast(pl.String) for name in categories),
+        (),
+        np.repeat(np.arange(len(parts)), heights),
+        np.concatenate([np.arange(height) for height in heights]),
+    )
+
+
+def _as_polars(frame: Any) -> pl.DataFrame:
+    if not is_frame(frame):
+        raise InputError(f"expected a path, a list of paths or a data frame, not {type(frame).__name__}")
+    if not hasattr(frame, "iloc"):
+        return pl.DataFrame(frame)
+    if not frame.columns.is_unique:
+        raise InputError(f"more than one column is named {frame.columns[frame.columns.duplicated()][0]!r}")
+    return pl.DataFrame([_from_pandas(str(name), column) for name, column in frame.items()])
+
+
+def _from_pandas(name: str, column: Any) -> pl.Series:
+    """Not `polars.from_pandas`, which needs pyarrow."""
+    if isinstance(column.dtype, np.dtype) and column.dtype.kind in "biuf":
+        return pl.Series(name, column.to_numpy())
+    values = pl.Series(name, column.astype(object).where(column.notna(), None).tolist(), strict=False)
+    return values.cast(pl.String) if column.dtype == "category" else values

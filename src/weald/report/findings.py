@@ -1,0 +1,194 @@
+"""What the audit found and did, what deserves a second look, and what could not be checked."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from weald.evaluation.audit import MIN_ROWS, Suspect
+from weald.evaluation.baseline import Result
+from weald.evaluation.columns import looks_like_codes, looks_like_time
+from weald.evaluation.intervals import Estimate, precision_at
+from weald.evaluation.thresholds import negatives_needed, provable_budget
+from weald.report.phrases import (
+    asked_percent,
+    code,
+    counted,
+    figure,
+    interval,
+    listed,
+    named,
+    option,
+    percent,
+    shown,
+)
+
+USUAL_BASE_RATE = 0.01
+FEW_ROWS = 20  # of a class, too few to score it
+
+
+class Finding(NamedTuple):
+    kind: str  # "leak", "id", "constant" or "asked" for columns left out; else "handled" or "check"
+    evidence: str
+    action: str
+
+
+def findings(result: Result) -> list[Finding]:
+    checks = _left_out, _rows, _twins, _suspicions, _budget, _rare_classes, _base_rate, _suggestions
+    return [finding for check in checks for finding in check(result)]
+
+
+def unchecked(result: Result) -> list[str]:
+    options, problem = result.options, result.problem
+    gaps = ["Whether each column is known before the answer is. Values cannot show when they were recorded."]
+    if options.plain:
+        gaps.insert(0, f"Ids, leaks, constant columns and repeated rows: {code('--plain')} skips the audit.")
+    elif len(problem.rows) < MIN_ROWS:
+        gaps.insert(0, f"Row numbers and copies of the target: under {MIN_ROWS} rows, they look like chance.")
+    if problem.split.kind != "time":
+        gaps.append(
+            f"Whether the score holds on later data. That needs {code('--time')} and a column of dates."
+        )
+    if not options.group:
+        gaps.append(
+            f"Whether rows share a patient, site or family. That needs {code('--group')} and its column."
+        )
+    return gaps
+
+
+def field_precision(result: Result, name: str, base_rate: float) -> Estimate | None:
+    recall, alarms = (result.held_out[name].estimates[key] for key in ("recall", "false_positive_rate"))
+    return recall and alarms and precision_at(base_rate, recall, alarms)
+
+
+def _alike(suspects: Sequence[Suspect]) -> Iterator[tuple[str, list[str], str]]:
+    """The reason, the columns and one sentence for suspects that share their evidence; the gravest first."""
+    groups: dict[tuple[str, str], list[str]] = {}
+    for suspect in sorted(suspects, key=lambda s: ("leak", "id", "asked", "constant").index(s.reason)):
+        groups.setdefault((suspect.reason, suspect.evidence), []).append(suspect.column)
+    for (reason, evidence), names in groups.items():
+        yield reason, names, f"{named(names)}{': each' * (len(names) > 1)} {shown(evidence, 200)}."
+
+
+def _left_out(result: Result) -> Iterator[Finding]:
+    for reason, names, evidence in _alike(result.problem.left_out):
+        undo = option("--keep", names) if len(names) <= 4 else f"{code('--keep')} and the names"
+        yield Finding(reason, evidence, f"Undo with {undo}." if reason in ("leak", "id") else "")
+
+
+def _rows(result: Result) -> Iterator[Finding]:
+    problem = result.problem
+    if missing := problem.target.n_missing:
+        evidence = f"{code(problem.target.name)} is blank in {counted(missing, 'row')}."
+        yield Finding("handled", evidence, "Such rows were set aside.")
+    if problem.rows.times is not None and (undated := int(np.sum(problem.rows.times == 0))):
+        evidence = f"{code(result.options.time)} is blank in {counted(undated, 'row')}."
+        yield Finding("handled", evidence, "Such rows count as the earliest.")
+    if problem.linking:
+        evidence = f"Some rows share a value of {named(problem.linking)}."
+        yield Finding("handled", evidence, "They stayed on one side of the split.")
+
+
+def _twins(result: Result) -> Iterator[Finding]:
+    problem, twins = result.problem, result.problem.twins
+    if twins is None or not twins.n_repeats:
+        return
+    evidence = f"{counted(twins.n_repeats, 'row repeats', 'rows repeat')} an earlier row"
+    if conflicts := twins.count_conflicts(problem.target.values):
+        evidence += f"; {conflicts:,} have a twin with another answer"
+    if twins.are_natural:
+        action = "With so few possible rows that is natural, so they were split like any others."
+    elif problem.n_withheld:
+        action = f"Twins of held-out rows ({problem.n_withheld:,}) were kept out of training."
+    else:
+        action = "Twins stayed on one side of the split."
+    yield Finding("handled", evidence + ".", action)
+
+
+def _suspicions(result: Result) -> Iterator[Finding]:
+    problem = result.problem
+    for reason, _, evidence in _alike(problem.overruled):
+        if reason != "constant":
+            yield Finding("check", evidence, "Kept as you asked; the scores may flatter.")
+    metric = "r2" if result.truth.classes is None else "accuracy"
+    for name, alone in result.decisive.items():
+        score = figure(metric, alone.metrics[metric])
+        evidence = f"{code(name)} alone gives {'an R²' if metric == 'r2' else 'an accuracy'} of {score}."
+        action = f"It stayed in. If it is recorded after the answer, use {option('--drop', [name])}."
+        yield Finding("check", evidence, action)
+    files = problem.source.file_of_row[problem.target.known]
+    if len(problem.source.files) > 1 and all(
+        np.ptp(problem.target.values[files == file]) == 0 for file in np.unique(files)
+    ):
+        action = "Any difference in how the files were collected will pass for signal."
+        yield Finding("check", "Each file holds a single class.", action)
+
+
+def _budget(result: Result) -> Iterator[Finding]:
+    budget, rehearsal = result.options.max_fpr, result.final["forest"].rehearsal
+    if budget is None or rehearsal is None:
+        return
+    asked = asked_percent(budget)
+    negatives = len(np.unique(rehearsal.units[rehearsal.truth != result.truth.positive]))
+    if 0 < negatives < (needed := negatives_needed(budget)):
+        yield Finding(
+            "check",
+            f"Too few negatives: a {asked} budget needs {needed:,} to set a threshold, not {negatives:,}.",
+            f"The strictest threshold was used; it can promise only {percent(provable_budget(negatives))}.",
+        )
+    for name in result.ranking:
+        scored = result.held_out[name]
+        if scored.metrics["recall"] == 0:
+            tried = ", even with class weights" if name == "tree" else ""
+            evidence = f"The {name} cannot catch anything within a {asked} budget{tried}."
+            yield Finding("check", evidence, f"Use another model or a larger {code('--max-fpr')}.")
+        elif (alarms := scored.estimates["false_positive_rate"]) and alarms.low > budget:
+            evidence = f"On held-out rows the {name} breaks the {asked} budget: {percent(alarms.value)}."
+            yield Finding("check", evidence, "They differ from the training rows; expect the same in use.")
+
+
+def _rare_classes(result: Result) -> Iterator[Finding]:
+    target, split = result.problem.target, result.problem.split
+    if target.classes is None:
+        return
+    total, held = (np.bincount(t.values, minlength=len(target.names)) for t in (target, result.truth))
+    trained = total if split.is_cross_validation else total - held
+    if len(rare := np.flatnonzero((held < FEW_ROWS) & (trained > 0))):
+        counts = listed([f"{code(target.names[i])} ({held[i]})" for i in rare])
+        action = "Nothing was dropped, but figures for so few rows are rough."
+        yield Finding("check", f"Few held-out rows of {counts}.", action)
+    if len(unseen := np.flatnonzero(trained == 0)):
+        evidence = f"No training row is {named([target.names[i] for i in unseen])}."
+        yield Finding("check", evidence, "Held-out rows of that class all count as mistakes.")
+
+
+def _base_rate(result: Result) -> Iterator[Finding]:
+    if result.truth.positive is None:
+        return
+    best, asked = result.ranking[0], result.options.base_rate
+    rate = asked or USUAL_BASE_RATE
+    field = field_precision(result, best, rate)
+    if field is None or (not asked and np.mean(result.truth.values == result.truth.positive) < 2 * rate):
+        return
+    here = percent(result.held_out[best].metrics["precision"])
+    evidence = (
+        f"{'Where' if asked else 'If only'} {asked_percent(rate)} of rows are positive, "
+        f"{percent(field.value)} ({interval('precision', field)}) of the {best}'s alerts are right, "
+        f"against {here} here."
+    )
+    yield Finding("check", evidence, "" if asked else f"Give your own rate with {code('--base-rate')}.")
+
+
+def _suggestions(result: Result) -> Iterator[Finding]:
+    problem = result.problem
+    if problem.split.kind in ("random", "folds"):
+        usable = problem.table.drop(s.column for s in problem.left_out if s.reason in ("constant", "leak"))
+        if timed := next((column.name for column in usable if looks_like_time(column)), None):
+            evidence = f"{code(timed)} looks like a time, and a random split lets a model see the future."
+            yield Finding("check", evidence, f"Try {option('--time', [timed])}.")
+    matter = [name for name, importance in result.importances.items() if importance.value > 0.002]
+    if codes := [name for name in matter if looks_like_codes(problem.table[name])][:4]:
+        evidence = f"{named(codes)} {'holds' if len(codes) == 1 else 'hold'} a few small whole numbers."
+        yield Finding(
+            "check", evidence, f"If they are codes, not amounts, use {option('--categorical', codes)}."
+        )

@@ -1,0 +1,222 @@
+"""What the terminal and the page both say first: what was read, the comparison and the verdict."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from weald.evaluation.baseline import Result
+from weald.evaluation.intervals import Estimate
+from weald.evaluation.learners import Settings
+from weald.evaluation.scoring import HeldOut
+from weald.report.phrases import (
+    asked_percent,
+    code,
+    counted,
+    figure,
+    interval,
+    listed,
+    named,
+    number,
+    percent,
+)
+
+TITLES = {
+    "accuracy": "Accuracy",
+    "balanced_accuracy": "Mean recall",
+    "macro_f1": "Mean F1",
+    "precision": "Precision",
+    "recall": "Recall",
+    "f1": "F1",
+    "false_positives": "False positives",
+    "false_negatives": "False negatives",
+    "false_positive_rate": "False-positive rate",
+    "auc": "AUC",
+    "r2": "R²",
+    "rmse": "RMSE",
+    "mae": "MAE",
+}
+
+
+class Contender(NamedTuple):
+    name: str
+    scored: HeldOut
+    is_leaky: bool
+
+    def value(self, metric: str) -> str:
+        return figure(metric, self.scored.metrics[metric])
+
+    def interval(self, metric: str) -> str:
+        return interval(metric, self.scored.estimates.get(metric), compact=True)
+
+
+def contenders(result: Result) -> list[Contender]:
+    honest = [Contender(name, scored, False) for name, scored in result.held_out.items()]
+    return honest + [Contender(name, scored, True) for name, scored in result.with_leaks.items()]
+
+
+def compared_metrics(result: Result) -> list[str]:
+    if result.truth.classes is None:
+        return ["r2", "rmse", "mae"]
+    if result.truth.positive is None:
+        return ["accuracy", "balanced_accuracy", "macro_f1"]
+    return [
+        "accuracy",
+        "precision",
+        "recall",
+        "f1",
+        "false_positives",
+        "false_negatives",
+        "false_positive_rate",
+    ]
+
+
+def main_metric(result: Result) -> str:
+    if result.truth.classes is None:
+        return "r2"
+    return "accuracy" if result.options.max_fpr is None else "recall"
+
+
+def file_names(result: Result) -> list[str]:
+    """The files' own names; their paths where two names are alike."""
+    paths = [file.path for file in result.problem.source.files]
+    names = [path.name for path in paths]
+    return names if len(set(names)) == len(names) else [str(path) for path in paths]
+
+
+def facts(result: Result) -> dict[str, str]:
+    problem = result.problem
+    used = f"{problem.rows.features.width:,} of {counted(problem.table.width, 'column')} used"
+    told = {
+        "Data": f"{counted(len(problem.rows), 'row')}, {used}",
+        "Target": _target(result),
+        "Split": _split(result),
+    }
+    if result.options.max_fpr is not None:
+        cuts = [
+            f"{name} above {learned.threshold:.3g}"
+            for name, learned in result.final.items()
+            if learned.fitted.model and learned.threshold is not None
+        ]
+        budget = asked_percent(result.options.max_fpr)
+        told["Alerts"] = f"{listed(cuts)}, set on training rows for at most {budget} false positives"
+    return told
+
+
+def _target(result: Result) -> str:
+    target = result.problem.target
+    name = code(target.name) + (" (the last column)" if result.options.target is None else "")
+    if target.classes is None:
+        return f"{name}: a number from {number(target.values.min())} to {number(target.values.max())}"
+    if target.positive is None:
+        return f"{name}: {len(target.names)} classes, {named(target.names)}"
+    share = percent(float(np.mean(target.values == target.positive)), 0)
+    positive, negative = code(target.names[target.positive]), code(target.names[1 - target.positive])
+    return f"{name}: {positive} is positive ({share} of rows), {negative} is negative"
+
+
+def _split(result: Result) -> str:
+    split, options = result.problem.split, result.options
+    train, test = (len(rows) for rows in split.folds[0])
+    how = f"keeping each {code(options.group)} together" if options.group else "stratified"
+    if split.is_cross_validation:
+        return f"{len(split.folds)}-fold cross-validation, {how}, seed {options.seed}"
+    if split.kind == "time":
+        return f"the latest {test:,} rows by {code(options.time)} held out; {train:,} earlier rows to train"
+    if split.kind == "file":
+        return f"{test:,} test rows held out; {train:,} rows to train"
+    if options.plain and not options.group:
+        how = "as train_test_split"
+    return f"{train:,} rows to train, {test:,} held out, {how}, seed {options.seed}"
+
+
+def describe_settings(settings: Settings) -> str:
+    wording = {
+        "n_estimators": "{} trees",
+        "criterion": "{}",
+        "lookahead": "look-ahead",
+        "max_depth": "depth {}",
+        "min_samples_leaf": "leaves of {}+",
+        "max_features": "max_features {}",
+        "negative_weight": "negatives weighted {}\N{MULTIPLICATION SIGN}",
+    }
+    if "max_depth" in settings and "lookahead" not in settings:
+        wording["max_depth"] = "greedy, depth {}"
+    if settings.get("min_samples_leaf") == 1:
+        del wording["min_samples_leaf"]
+    return ", ".join(text.format(settings[key]) for key, text in wording.items() if settings.get(key))
+
+
+def verdict(result: Result) -> list[str]:
+    return [_how_good(result), _which_model(result), _how_far_to_trust(result)]
+
+
+def _how_good(result: Result) -> str:
+    best, metric = result.ranking[0], main_metric(result)
+    scored = result.held_out[best]
+    if (estimate := scored.estimates[metric]) is None:
+        return "The held-out rows lack the variety to score a model on; choose another split."
+    bounds = interval(metric, estimate)
+    score = figure(metric, estimate.value) + (bounds and f" (95% interval {bounds})")
+    has_learned = "dummy" not in result.leaders
+    if metric == "recall":
+        alarms = percent(scored.metrics["false_positive_rate"])
+        return f"The {best} catches {score} of held-out positives, at a false-positive rate of {alarms}."
+    if metric == "r2":
+        if not has_learned:
+            return (
+                f"No model is clearly better than always guessing the mean: the {best} has an R² of {score}."
+            )
+        errors = [number(result.held_out[name].metrics["mae"], 3) for name in (best, "dummy")]
+        return (
+            f"The {best} reaches an R² of {score} on held-out rows, and is off by {errors[0]} on average, "
+            f"against {errors[1]} for always guessing the mean."
+        )
+    dummy = result.held_out["dummy"]
+    guess = code(result.truth.names[np.bincount(dummy.predicted).argmax()])
+    floor = percent(dummy.metrics["accuracy"])
+    if has_learned:
+        return (
+            f"The {best} gets {score} of held-out rows right, against {floor} for always answering {guess}."
+        )
+    area = result.held_out["forest"].estimates.get("auc")
+    ranks = f", though the forest ranks rows better than chance (AUC {area.value:.2f})" if area else ""
+    return (
+        f"No model is clearly more accurate than always answering {guess} ({floor}): "
+        f"the {best} gets {score}{ranks if area and area.low > 0.5 else ''}."
+    )
+
+
+def _which_model(result: Result) -> str:
+    metric = main_metric(result)
+    ahead, behind = [name for name in result.ranking if name in ("tree", "forest")]
+    lead = result.lead(ahead, over=behind)
+    noun = "an R² of " if metric == "r2" else ""
+    verb = {"accuracy": "gets", "recall": "catches", "r2": "reaches"}[metric]
+    tree, forest = (figure(metric, result.held_out[name].metrics[metric]) for name in ("tree", "forest"))
+    if lead.may_be_zero:
+        return f"The small tree ({tree}) and the forest ({forest}) tie: these rows cannot tell them apart."
+    gap = f"clearly behind the {ahead}" if metric == "r2" else f"{_points(lead)} behind the {ahead}"
+    if behind == "tree":
+        return f"A tree small enough to read {verb} {noun}{tree}, which is {gap}."
+    return f"The forest {verb} {noun}{forest}, which is {gap}."
+
+
+def _points(lead: Estimate) -> str:
+    return f"{100 * lead.value:.1f} points ({100 * lead.low:.1f} to {100 * lead.high:.1f})"
+
+
+def _how_far_to_trust(result: Result) -> str:
+    problem, metric = result.problem, main_metric(result)
+    if result.options.plain:
+        return f"With {code('--plain')} nothing was checked for leaks, so these scores may flatter."
+    if kept := [suspect.column for suspect in problem.overruled if suspect.reason != "constant"]:
+        return f"You kept {named(kept, 3)}, which the audit would leave out, so these scores may flatter."
+    if result.decisive:
+        return f"{named(list(result.decisive)[:1])} alone nearly decides the answer: make sure it is no leak."
+    if problem.leaks:
+        best = next(name for name in result.ranking if name in result.with_leaks)
+        leaks = [suspect.column for suspect in problem.leaks]
+        was, them = ("was", "it") if len(leaks) == 1 else ("were", "them")
+        score = figure(metric, result.with_leaks[best].metrics[metric])
+        return f"{named(leaks, 3)} {was} left out; with {them}, the {best} would have claimed {score}."
+    return "No leak shows in the values, but only you know if each column is at hand before the answer is."

@@ -1,0 +1,90 @@
+"""Numbers and names as a reader wants them."""
+
+import shlex
+from collections.abc import Sequence
+from datetime import datetime, time
+from math import floor, isfinite, log10
+from typing import Any
+
+from weald.evaluation.intervals import Estimate
+from weald.export.values import plain_text
+
+UNDEFINED = "undefined"
+CODE = "\0"  # brackets a name or an option inside a sentence; `shown` keeps it out of users' text
+
+_RATES = ("accuracy", "balanced_accuracy", "precision", "recall", "f1", "macro_f1", "false_positive_rate")
+
+
+def shown(value: object, limit: int = 60) -> str:
+    """Users' text on one line of bounded length, with control characters spelled out."""
+    text = plain_text(str(value)[: limit + 1])
+    return text if len(text) <= limit else text[: limit - 1] + "…"
+
+
+def code(value: object, limit: int = 60) -> str:
+    return f"{CODE}{shown(value, limit)}{CODE}"
+
+
+def option(flag: str, names: Sequence[str]) -> str:
+    """An option that names columns, ready to paste into a shell."""
+    return code(f"{flag} {shlex.quote(','.join(names))}", 200)
+
+
+def listed(items: Sequence[str], most: int = 4) -> str:
+    """As in "a, b and c", or "a, b and 12 more"."""
+    parts = list(items) if len(items) <= most else [*items[: most - 1], f"{len(items) - most + 1:,} more"]
+    return " and ".join(filter(None, [", ".join(parts[:-1]), *parts[-1:]]))
+
+
+def named(names: Sequence[object], most: int = 4) -> str:
+    return listed([code(name) for name in names], most)
+
+
+def counted(count: int, noun: str, plural: str | None = None) -> str:
+    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
+
+
+def percent(share: float | None, digits: int = 1) -> str:
+    """With more digits where rounding would claim exactly none or exactly all."""
+    if share is None:
+        return UNDEFINED
+    while digits < 4 and share not in (0, 1) and round(100 * share, digits) in (0, 100):
+        digits += 1
+    return f"{share:.{digits}%}"
+
+
+def asked_percent(share: float) -> str:
+    return f"{share * 100:.6g}%"
+
+
+def number(value: Any, digits: int = 4) -> str:
+    """A cell's value or a score. Whole numbers are exact; others keep a few significant digits."""
+    if value is None:
+        return UNDEFINED
+    if isinstance(value, datetime) and value.time() == time():
+        value = value.date()
+    if isinstance(value, bool) or not isinstance(value, int | float) or not isfinite(value):
+        return shown(value, 40)
+    if value == round(value) and abs(value) < 1e15:
+        return f"{value:.0f}" if abs(value) < 10_000 else f"{value:,.0f}"
+    if not 1e-4 <= abs(value) < 1e15:
+        return f"{value:.{digits - 1}e}"
+    text = f"{value:{',' if abs(value) >= 10_000 else ''}.{max(0, digits - 1 - floor(log10(abs(value))))}f}"
+    return text.rstrip("0").rstrip(".") if "." in text else text
+
+
+def figure(metric: str, value: float | None) -> str:
+    if value is not None and metric in ("r2", "auc"):
+        return f"{value:z.3f}"
+    if metric in ("false_positives", "false_negatives"):
+        return f"{value:,}"
+    return percent(value) if metric in _RATES else number(value)
+
+
+def interval(metric: str, estimate: Estimate | None, compact: bool = False) -> str:
+    if estimate is None or estimate.low == estimate.high:
+        return ""
+    low, high = figure(metric, estimate.low), figure(metric, estimate.high)
+    if not compact or estimate.low < 0:
+        return f"{low} to {high}"
+    return f"{low.rstrip('%')}\N{EN DASH}{high.rstrip('%')}"

@@ -1,0 +1,100 @@
+"""The results for programs: what metrics.json and predictions.csv hold."""
+
+from math import isfinite
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from weald.evaluation.baseline import Result
+from weald.evaluation.intervals import Estimate
+from weald.evaluation.scoring import HeldOut
+from weald.report.findings import field_precision, findings
+from weald.report.overview import file_names, verdict
+from weald.report.phrases import CODE
+from weald.report.provenance import Provenance
+
+
+def metrics_record(result: Result, provenance: Provenance) -> dict[str, Any]:
+    problem, target, split = result.problem, result.problem.target, result.problem.split
+    return {
+        "task": target.task,
+        "target": target.name,
+        "classes": target.names or None,
+        "positive": None if target.positive is None else target.names[target.positive],
+        "rows": len(problem.rows),
+        "rows_without_target": target.n_missing,
+        "repeated_rows": problem.twins and problem.twins.n_repeats,
+        "features": problem.rows.features.columns,
+        "left_out": [
+            {"column": s.column, "reason": s.reason, "evidence": s.evidence} for s in problem.left_out
+        ],
+        "split": {
+            "kind": split.kind,
+            "folds": len(split.folds),
+            "training_rows": len(problem.rows if split.is_cross_validation else split.folds[0].train),
+            "held_out_rows": len(result.truth.values),
+        },
+        "max_fpr": result.options.max_fpr,
+        "base_rate": result.options.base_rate,
+        "models": {name: _model(result, name) for name in result.held_out},
+        "with_leaks": {name: _figures(scored) for name, scored in result.with_leaks.items()},
+        "importances": {name: _estimate(importance) for name, importance in result.importances.items()},
+        "verdict": [sentence.replace(CODE, "") for sentence in verdict(result)],
+        "findings": [f"{f.evidence} {f.action}".strip().replace(CODE, "") for f in findings(result)],
+        "seed": result.options.seed,
+        "command": provenance.command,
+        "versions": provenance.versions,
+        "sha256": provenance.hashes,
+    }
+
+
+def _model(result: Result, name: str) -> dict[str, Any]:
+    learned = result.final[name]
+    record = _figures(result.held_out[name]) | {"settings": learned.settings, "threshold": learned.threshold}
+    if result.options.base_rate:
+        field = field_precision(result, name, result.options.base_rate)
+        record["precision_at_base_rate"] = field and _estimate(field)
+    if len(learned.trials) > 1:
+        record["trials"] = [
+            {
+                "settings": t.settings,
+                "loss": t.loss,
+                "ties_best": t.behind_best.may_be_zero,
+                "chosen": t.is_chosen,
+            }
+            for t in learned.trials
+        ]
+    return record
+
+
+def _figures(scored: HeldOut) -> dict[str, Any]:
+    return scored.metrics | {"intervals": {name: e and _bounds(e) for name, e in scored.estimates.items()}}
+
+
+def _estimate(estimate: Estimate) -> dict[str, Any]:
+    return {"value": estimate.value, "interval": _bounds(estimate)}
+
+
+def _bounds(estimate: Estimate) -> list[float | None]:
+    return [bound if isfinite(bound) else None for bound in estimate[1:]]
+
+
+def predictions_table(result: Result) -> pl.DataFrame:
+    """Every held-out row, in the order of the input: where it is, the truth, and what each model said."""
+    problem, truth = result.problem, result.truth
+    places = np.flatnonzero(problem.target.known)[problem.split.held_out]
+    columns: dict[str, Any] = {"row": places}
+    if names := file_names(result):
+        files = pl.Series(names).gather(problem.source.file_of_row[places])
+        columns = {"file": files, "line": problem.source.line_of_row[places]}
+    if problem.split.is_cross_validation:
+        sizes = [len(fold.test) for fold in problem.split.folds]
+        columns["fold"] = np.repeat(np.arange(len(sizes)) + 1, sizes)
+    columns["actual"] = truth.labels
+    columns |= {name: truth.decode(scored.predicted) for name, scored in result.held_out.items()}
+    for name in "tree", "forest":
+        for index, label in enumerate(truth.names):
+            if truth.positive in (None, index):
+                columns[f"{name}_p_{label}"] = result.held_out[name].scores[:, index]
+    return pl.DataFrame(columns)[np.argsort(places)]

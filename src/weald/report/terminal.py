@@ -1,0 +1,149 @@
+"""The one-screen summary."""
+
+import io
+from collections.abc import Iterator, Sequence
+from typing import TextIO
+
+from rich.console import Console
+from rich.table import Column, Table
+from rich.text import Text
+
+from weald.evaluation.baseline import Result
+from weald.report import overview
+from weald.report.findings import Finding, findings
+from weald.report.leaves import Line, tree_lines
+from weald.report.phrases import CODE, counted, listed, number, percent, shown
+
+WIDTH = 80
+MOST_FINDINGS = 5
+MOST_CLASSES = 6
+MOST_LEVELS = 5
+
+_GLUE = "\N{BRAILLE PATTERN BLANK}"  # a space that Rich does not break at, so that options can be copied
+_SHORT_TITLES = {"false_positives": "FP", "false_negatives": "FN", "false_positive_rate": "FP rate"}
+
+
+def summary(result: Result, written: str | None = None, stream: TextIO | None = None) -> str:
+    """The screen as text; in colour if it is meant for a `stream` that is a terminal."""
+    console = Console(file=stream or io.StringIO(), width=WIDTH, force_jupyter=False)
+    with console.capture() as screen:
+        for part in _parts(result, written):
+            console.print(part, "")
+    return "\n".join(line.rstrip() for line in screen.get().replace(_GLUE, " ").splitlines()).rstrip()
+
+
+def _parts(result: Result, written: str | None) -> list[Table]:
+    found = findings(result)
+    files = listed([shown(name) for name in overview.file_names(result)], 3)
+    facts = overview.facts(result)
+    facts["Data"] = ": ".join(filter(None, [files, facts["Data"]]))
+    left_out = [finding for finding in found if finding.kind not in ("handled", "check")]
+    top = [
+        *facts.items(),
+        *_labelled("Left out", left_out),
+        *_labelled("Rows", [finding for finding in found if finding.kind == "handled"]),
+    ]
+    bottom = [*_labelled("Check", [finding for finding in found if finding.kind == "check"])]
+    bottom += [("Wrote", written)] if written else []
+    return [
+        _block(top),
+        _comparison(result),
+        *_per_class(result),
+        _block([("Verdict", " ".join(overview.verdict(result)))]),
+        _tree(result),
+        *([_block(bottom)] if bottom else []),
+    ]
+
+
+def _labelled(label: str, found: list[Finding]) -> Iterator[tuple[str, str]]:
+    texts = [f"{finding.evidence} {finding.action}".strip() for finding in found]
+    if len(texts) > MOST_FINDINGS + 1:
+        texts[MOST_FINDINGS:] = [f"The report has {len(texts) - MOST_FINDINGS:,} more."]
+    for index, text in enumerate(texts):
+        yield "" if index else label, text
+
+
+def _block(lines: Sequence[tuple[str, str]]) -> Table:
+    table = Table.grid(padding=(0, 1))
+    table.add_column(width=8, style="bold")
+    table.add_column(overflow="fold")
+    for label, sentence in lines:
+        pieces = (
+            (text.replace(" ", _GLUE), "cyan") if index % 2 else text
+            for index, text in enumerate(sentence.split(CODE))
+        )
+        table.add_row(
+            Text(label or "·".rjust(8), "yellow" if label == "Left out" else ""), Text.assemble(*pieces)
+        )
+    return table
+
+
+def _figures(title: str, headings: Sequence[str]) -> Table:
+    table = Table(box=None, pad_edge=False, padding=(0, 1), collapse_padding=True, width=WIDTH)
+    table.add_column(title, no_wrap=True)
+    for heading in headings:
+        table.add_column(heading, justify="right", no_wrap=True, min_width=4)
+    return table
+
+
+def _comparison(result: Result) -> Table:
+    metrics = overview.compared_metrics(result)
+    table = _figures("Held out", [_SHORT_TITLES.get(metric, overview.TITLES[metric]) for metric in metrics])
+    for row in overview.contenders(result):
+        values = [row.value(metric) for metric in metrics]
+        if row.is_leaky:
+            table.add_row(f"leaky {row.name}", *values, style="yellow")
+            continue
+        table.add_row(row.name, *values, style="bold green" if row.name in result.leaders else "")
+        if row.name != "dummy":
+            table.add_row("  95% range", *(row.interval(metric) for metric in metrics), style="dim")
+    return table
+
+
+def _per_class(result: Result) -> Iterator[Table]:
+    if result.truth.classes is None or result.truth.positive is not None:
+        return
+    best = result.ranking[0]
+    rows = result.held_out[best].metrics["per_class"]
+    hardest = sorted(rows, key=lambda name: rows[name]["f1"] or 0)[: MOST_CLASSES - 1]
+    is_short = len(rows) <= MOST_CLASSES
+    title = f"The {best} by class" if is_short else f"The {best}'s hardest classes"
+    table = _figures(title, ["Rows", "Precision", "Recall", "F1"])
+    for name in rows if is_short else hardest:
+        shares = (percent(rows[name][metric]) for metric in ("precision", "recall", "f1"))
+        table.add_row(Text(shown(name, 36)), f"{rows[name]['rows']:,}", *shares)
+    yield table
+
+
+def _tree(result: Result) -> Table:
+    has_classes = result.truth.classes is not None
+    table = Table(box=None, pad_edge=False, padding=(0, 1), width=WIDTH)
+    title = Text.assemble(
+        "Tree     ", (overview.describe_settings(result.final["tree"].settings), "not bold")
+    )
+    table.add_column(title, ratio=1)
+    table.add_column("Says", no_wrap=True, max_width=20, justify="left" if has_classes else "right")
+    table.add_column("Held out", justify="right", no_wrap=True)
+    for line in tree_lines(result, MOST_LEVELS):
+        branch = Table.grid(Column(no_wrap=True, style="dim"), Column(overflow="fold"))
+        branch.add_row(_twigs(line), Text(line.condition))
+        table.add_row(branch, *_leaf(line, result))
+    return table
+
+
+def _twigs(line: Line) -> str:
+    *above, has_next = line.continues
+    return "".join("│  " if continues else "   " for continues in above) + ("├─ " if has_next else "└─ ")
+
+
+def _leaf(line: Line, result: Result) -> list[Text]:
+    if (leaf := line.leaf) is None:
+        return []
+    if leaf.label is None:
+        tally = f"mean {number(leaf.mean, 3)} in {counted(leaf.rows, 'row')}" if leaf.rows else "no rows"
+        return [Text(leaf.says, "cyan"), Text(tally, "dim")]
+    colour = "magenta" if leaf.label == result.truth.positive else "cyan"
+    return [
+        Text(leaf.says, colour),
+        Text(f"{leaf.right:,}/{leaf.rows:,} right" if leaf.rows else "no rows", "dim"),
+    ]
