@@ -5,9 +5,8 @@ Numba's own parallel loops do not.
 """
 
 import os
-from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import Any, TypeVar
 
@@ -25,10 +24,22 @@ def count_threads(n_jobs: int | None) -> int:
     return max(1, cores + 1 + n_jobs)
 
 
+class _InPlace(Executor):
+    """Runs each call at once, in the caller's thread."""
+
+    def submit(self, function: Callable[..., Result], /, *arguments: Any, **named: Any) -> Future[Result]:
+        future: Future[Result] = Future()
+        future.set_result(function(*arguments, **named))
+        return future
+
+
 @contextmanager
-def thread_pool(n_threads: int, stop: Any = None) -> Iterator[ThreadPoolExecutor]:
-    """A pool that, on any exception, drops its queue and raises the flag `stop[0]` for running kernels."""
-    pool = ThreadPoolExecutor(n_threads, thread_name_prefix="weald")
+def thread_pool(n_threads: int, stop: Any = None) -> Iterator[Executor]:
+    """A pool that, on any exception, drops its queue and raises the flag `stop[0]` for running kernels.
+
+    With 0 threads the work runs in the caller's, which is for work too short to need interrupting.
+    """
+    pool = ThreadPoolExecutor(n_threads, thread_name_prefix="weald") if n_threads else _InPlace()
     try:
         yield pool
     except BaseException:
@@ -42,11 +53,9 @@ def thread_pool(n_threads: int, stop: Any = None) -> Iterator[ThreadPoolExecutor
 def in_order(
     function: Callable[[Item], Result], items: Iterable[Item], n_threads: int, stop: Any = None
 ) -> Generator[Result, None, None]:
-    """`map` on threads. With 0 threads it runs in the caller's, which is for work too short to interrupt."""
+    """`map` in a `thread_pool`; each result is let go of as soon as it is taken."""
     if n_threads == 0:
         yield from map(function, items)
         return
     with thread_pool(n_threads, stop) as pool:
-        futures = deque(pool.submit(function, item) for item in items)
-        while futures:
-            yield futures.popleft().result()
+        yield from pool.map(function, items)

@@ -72,7 +72,7 @@ def current_criterion(criterion: Any) -> Any:
     return "squared_error"
 
 
-def settings_of(estimator: Any, schema: Schema, target: Target, n_rows: int, **fixed: bool) -> Settings:
+def settings_of(estimator: Any, schema: Schema, target: Target, n_rows: int, **fixed: Any) -> Settings:
     def rows(limit: float) -> int:
         return min(int(limit) if isinstance(limit, Integral) else math.ceil(limit * n_rows), UNLIMITED)
 

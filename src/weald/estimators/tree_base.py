@@ -39,13 +39,20 @@ class Tree(Estimator):
             )
         weights = inputs.with_class_weights(data.weights, getattr(self, "class_weight", None), data.target, False)
         n_rows = len(data.target.values) if weights is None else int(np.count_nonzero(weights))
-        settings = settings_of(self, data.schema, data.target, n_rows, cuts_at_random=self.splitter == "random")
+        settings = settings_of(
+            self,
+            data.schema,
+            data.target,
+            n_rows,
+            cuts_at_random=self.splitter == "random",
+            lookahead=int(self.lookahead),
+        )
         n_threads = self._n_threads()
         problem = pose_problem(data.schema, data.matrix, data.target, weights, settings, n_threads)
         grower, seed = Grower(problem), self._seed(problem.job.shuffles)
 
         def grow(rows: Array) -> Any:
-            return grow_tree(grower, rows, seed, int(self.lookahead), n_threads)
+            return grow_tree(grower, rows, seed, n_threads)
 
         tree, alpha = grow(problem.rows), self.ccp_alpha
         if isinstance(alpha, str):

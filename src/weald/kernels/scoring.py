@@ -158,7 +158,7 @@ def bound_cells(job: Job, work: Workspace, bud: Record, end_gains: Lanes) -> Lan
     """
     weight = _weight(work, work.inside)
     if _is_logarithmic(job):
-        bounds = _logarithmic_bounds(job, work, bud)
+        bounds = _logarithmic_bounds(job, work, bud, weight)
     else:
         bounds = _quadratic_bounds(job, work, bud, weight, end_gains)
     return where(weight > 0, bounds, -math.inf)
@@ -185,7 +185,7 @@ def _quadratic_bounds(job: Job, work: Workspace, bud: Record, weight: Lanes, end
 
 
 @kernel
-def _logarithmic_bounds(job: Job, work: Workspace, bud: Record) -> Lanes:
+def _logarithmic_bounds(job: Job, work: Workspace, bud: Record, weight: Lanes) -> Lanes:
     """No cut does better than to part the rows before the cell from those after it and lose nothing on its own."""
     focus = work.focus[0]
     cell_loss = spread(0.0) if job.width == 0 else load(work.inside, focus.n_channels * LANES)
@@ -193,5 +193,7 @@ def _logarithmic_bounds(job: Job, work: Workspace, bud: Record) -> Lanes:
         inner = load(work.inside, channel * LANES)
         if job.width == 0:
             cell_loss -= inner * math.log(work.means[channel])
+        elif channel >= focus.first_scored:  # the linear term of the deviance, which cancels only over all rows
+            cell_loss += inner - weight * work.means[channel]
         store(work.inside, channel * LANES, load(work.left, channel * LANES) - inner)
     return _logarithmic_gains(work, bud, work.inside, work.left) + cell_loss

@@ -3,18 +3,19 @@
 import threading
 from collections.abc import Sequence
 from concurrent.futures import CancelledError
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from weald.kernels import state
 from weald.kernels.growing import grow
 from weald.kernels.memory import Array
-from weald.model.trees import Trees
+from weald.model.trees import Trees, join
 from weald.training.problem import Problem, loss_unit
 from weald.training.scratch import new_harvest, new_workspace
 
 _NO_BUDS, _NO_STARTS = np.empty(0, state.BUD), np.empty(0, np.int64)
+_NODES_WORTH_KEEPING = 2**16
 _CELLS_WORTH_A_THREAD = 2**18  # of rows times columns; less is over before a thread pays or Ctrl-C matters
 
 
@@ -40,6 +41,20 @@ class Growth:
     trees: Trees
     trace: Array  # each node's bud, if that was asked for
     rows: Array  # of the last tree, by the positions of its buds; valid until this thread grows again
+
+
+@dataclass(frozen=True)
+class Branch:
+    """A node of a single tree that is still to be grown."""
+
+    rows: Array
+    bud: Array  # of length 1
+    whole_weight: float = 0.0  # of the tree; 0 will do for its root
+
+    def following(self, planned: int) -> "Branch":
+        bud = self.bud.copy()
+        bud["plan"] = planned
+        return replace(self, bud=bud)
 
 
 class Grower:
@@ -73,7 +88,8 @@ class Grower:
         max_leaves = problem.settings.max_leaves if max_leaves is None else max_leaves
         work = self._workspace(sample.count)
         batch = state.Batch(len(roots), roots, max_leaves, plan.buds, plan.subsets, float(whole_weight), defers)
-        n_leaves = min(sample.count, max_leaves or sample.count, 2 if defers else 2 ** min(job.max_depth, 31))
+        n_levels = min(job.max_depth - int(roots["depth"][0]), 31)
+        n_leaves = min(sample.count, max_leaves or sample.count, 2 if defers else 2**n_levels)
         n_listed = 4 * (work.levels.capacity + 1) + min(8, work.levels.capacity) * n_leaves * len(roots)
         while True:
             harvest = new_harvest(problem, len(roots), sample.count, n_leaves, n_listed, is_traced or self._keeps_forks)
@@ -83,6 +99,21 @@ class Grower:
             if job.stop[0]:
                 raise CancelledError
             n_listed *= 8
+
+    def finish(self, branch: Branch, plan: Plan = NO_PLAN, max_leaves: int | None = None) -> Trees:
+        """The branch's whole subtree."""
+        trees = self.grow(self.problem.sample(branch.rows), branch.bud, max_leaves, plan, branch.whole_weight).trees
+        # A copy frees the room that was set aside for a larger tree, but is not worth doubling a large one.
+        return join([trees]) if len(trees.nodes) < _NODES_WORTH_KEEPING else trees
+
+    def split(self, branch: Branch, plan: Plan = NO_PLAN) -> tuple[Trees, list[Branch]]:
+        """The branch's first split as a stump, and its two children; or a leaf, and none."""
+        sample = self.problem.sample(branch.rows)
+        growth = self.grow(sample, branch.bud, 0, plan, branch.whole_weight, defers=True, is_traced=True)
+        buds, whole_weight = growth.trace, branch.whole_weight or growth.trace[0].weight
+        buds["plan"] = -1
+        rows = [growth.rows[bud.start : bud.stop].copy() for bud in buds[1:]]
+        return growth.trees, [Branch(own, buds[i + 1 : i + 2], whole_weight) for i, own in enumerate(rows)]
 
     @property
     def _keeps_forks(self) -> bool:

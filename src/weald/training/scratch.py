@@ -18,7 +18,7 @@ def new_workspace(problem: Problem, capacity: int) -> state.Workspace:
     planes = np.empty(n_planes * step)
     if job.min_rows_leaf > 1:
         planes[(1 + job.width) * step :][:capacity] = 1
-    longest_frontier = capacity if problem.settings.max_leaves else min(capacity, job.max_depth)
+    longest_frontier = min(capacity, max(problem.settings.max_leaves or job.max_depth, problem.settings.lookahead + 1))
     return state.Workspace(
         capacity=capacity,
         step=step,

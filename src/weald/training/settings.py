@@ -26,6 +26,7 @@ class Settings:
     min_rows_leaf: int = 1
     min_weight_share: float = 0.0
     min_impurity_decrease: float = 0.0
+    lookahead: int = 0
     cuts_at_random: bool = False
     directions: Array | None = None  # monotonic constraints
     in_forest: bool = False  # ties between columns are broken by the seed, and categories are ordered once

@@ -1,15 +1,97 @@
-"""Grow a single tree."""
+"""Grow a single tree: greedily or looking ahead, and a large one branch by branch on threads."""
+
+from concurrent.futures import FIRST_COMPLETED, Executor, Future, wait
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
 
 from weald.kernels.memory import Array
+from weald.kernels.state import LEAF, SUBSET
 from weald.model.trees import Trees, join
-from weald.threads import in_order
-from weald.training.grower import Grower, roots_for
+from weald.threads import thread_pool
+from weald.training.grower import Branch, Grower, roots_for
+from weald.training.lookahead import plan_ahead
+
+_CELLS_WORTH_SHARING = 2**19  # of rows times columns
+_MOST_SHARED_DEPTH = 12
 
 
-def grow_tree(grower: Grower, rows: Array, seed: int, lookahead: int, n_threads: int) -> Trees:
-    sample = grower.problem.sample(rows)
-    n_threads = grower.threads_for(n_threads)
-    growths = in_order(
-        lambda roots: grower.grow(sample, roots), [roots_for([seed])], n_threads, grower.problem.job.stop
+def grow_tree(grower: Grower, rows: Array, seed: int, n_threads: int) -> Trees:
+    """The result is the same, to the bit, for any number of threads."""
+    root, settings = Branch(rows, roots_for([seed])), grower.problem.settings
+    n_threads = grower.threads_for(n_threads, 1 + settings.lookahead)
+    with thread_pool(n_threads, grower.problem.job.stop) as pool:
+        if settings.lookahead:
+            weights = grower.problem.weights
+            root = replace(root, whole_weight=float(len(rows) if weights is None else weights[rows].sum()))
+            plan = plan_ahead(grower, root, pool, n_threads)
+            tree = pool.submit(grower.finish, root.following(0), plan, 0).result()
+        elif n_threads > 1 and not settings.max_leaves:
+            tree = _grow_on_threads(grower, root, pool, n_threads)
+        else:
+            tree = pool.submit(grower.finish, root).result()
+    return _relisted(tree)
+
+
+def _grow_on_threads(grower: Grower, root: Branch, pool: Executor, n_threads: int) -> Trees:
+    """Split the large branches one node at a time, until there are enough small ones to keep all threads busy."""
+    job = grower.problem.job
+    most_rows = max(len(root.rows) // (2 * n_threads), _CELLS_WORTH_SHARING // (job.max_features + 4))
+
+    def grow(branch: Branch) -> tuple[Trees, list[Branch]]:
+        if len(branch.rows) > most_rows and branch.bud["depth"][0] < min(job.max_depth - 1, _MOST_SHARED_DEPTH):
+            return grower.split(branch)
+        return grower.finish(branch), []
+
+    parts: dict[int, Trees] = {}  # by number: the root is 1, and the children of n are 2n and 2n + 1
+    running: dict[Future[Any], int] = {pool.submit(grow, root): 1}
+    while running:
+        for future in wait(running, return_when=FIRST_COMPLETED).done:
+            number = running.pop(future)
+            parts[number], children = future.result()
+            running |= {pool.submit(grow, child): 2 * number + side for side, child in enumerate(children)}
+    for number in sorted(parts, reverse=True):
+        if 2 * number in parts:
+            parts[number] = _graft(parts[number], parts.pop(2 * number), parts.pop(2 * number + 1))
+    return parts[1]
+
+
+def _graft(stump: Trees, left: Trees, right: Trees) -> Trees:
+    """Put two trees in the place of a stump's leaves, numbered as the grower would have numbered them."""
+    n_left, n_right = len(left.nodes), len(right.nodes)
+    first, second = (right, left) if n_right == 1 else (left, right)  # the order in which their leaves closed
+    both = join([first, second])
+    later = both.nodes[len(first.nodes) :]
+    later["threshold"][later["feature"] == LEAF] += len(first.leaf_rows)
+    at_left, at_right = (1, 0) if n_right == 1 else (0, n_left)
+
+    def arranged(name: str, width: int = 1) -> Array:
+        top, nodes = (getattr(trees, name).reshape(-1, width) for trees in (stump, both))
+        lefts, rights = nodes[at_left : at_left + n_left], nodes[at_right : at_right + n_right]
+        return np.concatenate([top[:1], lefts[:1], rights[:1], lefts[1:], rights[1:]], dtype=top.dtype).ravel()
+
+    nodes = arranged("nodes")
+    nodes["skip"][1:3] = 2 * (n_left > 1), n_left * (n_right > 1)
+    nodes["threshold"][0] += len(both.subsets) * (stump.routing[0] == SUBSET)
+    return replace(
+        both,
+        node_starts=np.array([0, len(nodes)]),
+        nodes=nodes,
+        routing=arranged("routing"),
+        places=arranged("places"),
+        subsets=np.append(both.subsets, stump.subsets),
+        node_values=arranged("node_values", both.n_values),
+        node_losses=arranged("node_losses"),
     )
-    return join(growth.trees for growth in growths)
+
+
+def _relisted(tree: Trees) -> Trees:
+    """With its subsets listed in the order of its nodes, whatever order they were found in."""
+    if not len(tree.subsets):
+        return tree
+    forks = np.flatnonzero(tree.routing == SUBSET)
+    starts = tree.nodes["threshold"][forks].astype(np.int64)
+    sizes = tree.subsets[starts] + 1
+    tree.nodes["threshold"][forks] = new_starts = np.cumsum(sizes) - sizes
+    return replace(tree, subsets=tree.subsets[np.repeat(starts - new_starts, sizes) + np.arange(sizes.sum())])

@@ -1,0 +1,147 @@
+"""A decision tree from scratch, to be read in one sitting.
+
+It tries every possible split in the plainest way, which makes it slow and easy to believe. weald's fast engine is
+tested against it.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import combinations
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+
+
+@dataclass(frozen=True)
+class Split:
+    """A question about one column. Rows that answer yes go left."""
+
+    column: int
+    threshold: float | None = None  # for numbers: is the value at most this?
+    labels: tuple[Any, ...] = ()  # for text: is it one of these?
+    missing_goes_left: bool = False
+
+    def goes_left(self, X: Array) -> Array:
+        values = X[:, self.column]
+        if self.threshold is None:
+            return np.array([value in self.labels for value in values], dtype=bool)
+        numbers = values.astype(float)
+        return np.where(np.isnan(numbers), self.missing_goes_left, numbers <= self.threshold)
+
+
+@dataclass
+class Node:
+    label: Any  # the commonest class of the training rows that came here
+    split: Split | None = None  # None in a leaf
+    children: tuple["Node", ...] = ()  # left, then right
+
+
+class MyDecisionTree:
+    """A classifier. `criterion` is "gini" or "entropy" (information gain); `max_depth=None` sets no limit."""
+
+    def __init__(self, criterion: str = "gini", max_depth: int | None = None, min_samples_leaf: int = 1) -> None:
+        if criterion not in ("gini", "entropy"):
+            raise ValueError(f'criterion must be "gini" or "entropy", not {criterion!r}')
+        self.criterion, self.max_depth, self.min_samples_leaf = criterion, max_depth, min_samples_leaf
+
+    def cost_function(self, y: Array) -> float:
+        """How mixed the classes are: 0 if all are the same. What a split takes off the entropy is its gain."""
+        shares = np.unique(y, return_counts=True)[1] / len(y)
+        if self.criterion == "gini":
+            return float(1 - np.sum(shares**2))
+        return float(-np.sum(shares * np.log2(shares)))
+
+    def split_cost(self, left: Array, right: Array) -> float:
+        """The cost of both sides, each counted by its share of the rows."""
+        total = len(left) * self.cost_function(left) + len(right) * self.cost_function(right)
+        return total / (len(left) + len(right))
+
+    def make_split(self, X: Any, y: Any) -> Split | None:
+        """The cheapest split, or None if nothing tells the rows apart. Of equals, the first found wins."""
+        X, y = _as_table(X), np.asarray(y)
+        best, lowest_cost = None, np.inf
+        for column in range(X.shape[1]):
+            for split in _possible_splits(X, column):
+                left = split.goes_left(X)
+                if min(left.sum(), (~left).sum()) >= self.min_samples_leaf:
+                    cost = self.split_cost(y[left], y[~left])
+                    if cost < lowest_cost - 1e-12:  # rounding must not decide a tie
+                        best, lowest_cost = split, cost
+        return best
+
+    def fit(self, X: Any, y: Any) -> Self:
+        """X is an array or a data frame; its columns hold numbers or text, with None or NaN for missing."""
+        self.root = self._grow(_as_table(X), np.asarray(y), depth=0)
+        return self
+
+    def _grow(self, X: Array, y: Array, depth: int) -> Node:
+        labels, counts = np.unique(y, return_counts=True)
+        node = Node(labels[counts.argmax()])
+        if len(labels) > 1 and depth != self.max_depth:
+            node.split = self.make_split(X, y)
+        if node.split is not None:
+            left = node.split.goes_left(X)
+            node.children = self._grow(X[left], y[left], depth + 1), self._grow(X[~left], y[~left], depth + 1)
+        return node
+
+    def predict(self, X: Any) -> Array:
+        return np.array(self._answer(self.root, _as_table(X)).tolist())
+
+    def _answer(self, node: Node, X: Array) -> Array:
+        answers = np.full(len(X), node.label, dtype=object)
+        if node.split is not None:
+            left = node.split.goes_left(X)
+            answers[left] = self._answer(node.children[0], X[left])
+            answers[~left] = self._answer(node.children[1], X[~left])
+        return answers
+
+    def score(self, X: Any, y: Any) -> float:
+        """The share of rows that it gets right."""
+        return float(np.mean(self.predict(X) == np.asarray(y)))
+
+    def prune(self, X: Any, y: Any) -> Self:
+        """Remove, from the bottom up, each branch that adds nothing to the accuracy on these rows."""
+        self._prune(self.root, _as_table(X), np.asarray(y))
+        return self
+
+    def _prune(self, node: Node, X: Array, y: Array) -> None:
+        if node.split is not None:
+            left = node.split.goes_left(X)
+            self._prune(node.children[0], X[left], y[left])
+            self._prune(node.children[1], X[~left], y[~left])
+            if np.sum(y == node.label) >= np.sum(self._answer(node, X) == y):
+                node.split, node.children = None, ()
+
+    def count_leaves(self, node: Node | None = None) -> int:
+        return sum(self.count_leaves(child) for child in (node or self.root).children) or 1
+
+
+def _as_table(X: Any) -> Array:
+    """Any table as an array of plain Python values, with None for missing ones."""
+    if hasattr(X, "notna"):  # pandas has several ways to say "missing"
+        X = X.astype(object).where(X.notna(), None)
+    table = np.asarray(X, dtype=object)
+    return np.where(table != table, None, table)  # only NaN differs from itself
+
+
+def _possible_splits(X: Array, column: int) -> Iterator[Split]:
+    values = set(X[:, column])
+    has_missing = None in values
+    values.discard(None)
+    if any(isinstance(value, str) for value in values):
+        # Missing and new labels go right. Many labels have too many subsets, so those are tried one at a time.
+        labels = sorted(values, key=str)
+        for size in range(1, len(labels) + 1 if len(labels) <= 10 else 2):
+            yield from (Split(column, labels=subset) for subset in combinations(labels, size))
+        return
+    numbers = np.array(sorted(values), dtype=float)
+    midpoints = (numbers[:-1] + numbers[1:]) / 2
+    if has_missing:
+        yield from (Split(column, threshold) for threshold in [*midpoints, np.inf])  # the last asks "is it there?"
+        yield from (Split(column, threshold, missing_goes_left=True) for threshold in midpoints)
+    else:  # a missing value met later will follow the larger side
+        for threshold in midpoints:
+            yield Split(column, threshold, missing_goes_left=2 * np.sum(X[:, column] <= threshold) > len(X))

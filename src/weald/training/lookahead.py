@@ -1,0 +1,102 @@
+"""Choose each split by the subtree that it leads to.
+
+A node's candidates are the splits that a small best-first tree makes on its rows; the first is the greedy one.
+Each is finished greedily within the limits, the best is kept, and its children are improved in the same way. A
+candidate must do no worse than the greedy one, so neither does the whole tree (after DPDT, arXiv 2309.12701).
+"""
+
+from collections import deque
+from concurrent.futures import Executor
+from dataclasses import dataclass
+
+import numpy as np
+
+from weald.kernels.memory import Array
+from weald.kernels.state import BUD, LEAF, SUBSET
+from weald.kernels.summary import TIE
+from weald.model.trees import Trees
+from weald.training.grower import Branch, Grower, Plan
+
+_NO_DEPTH_LIMIT = -(2**30)
+
+
+@dataclass(frozen=True)
+class _Outcome:
+    """Of finishing one candidate."""
+
+    loss: float
+    errors: float
+    n_leaves: tuple[int, int]  # below each child
+
+
+def plan_ahead(grower: Grower, root: Branch, pool: Executor, n_threads: int) -> Plan:
+    """The whole tree, as a plan for the grower."""
+    settings = grower.problem.settings
+    buds, subsets = [np.zeros(1, BUD)], [np.empty(0, np.int32)]
+    queue = deque([(buds[0], root, settings.max_leaves)])
+    while queue:
+        place, branch, max_leaves = queue.popleft()
+        place["feature"], place["left"] = LEAF, -1
+        is_last = branch.bud["depth"][0] + 1 >= settings.max_depth or max_leaves == 2
+        if max_leaves == 1 or branch.bud["depth"][0] == settings.max_depth:
+            continue
+        candidates = pool.submit(_candidates, grower, branch, 1 if is_last else settings.lookahead).result()
+        if not len(candidates.buds):
+            continue
+        best, n_leaves = (0, (1, 1)) if is_last else _choose(grower, branch, candidates, max_leaves, pool, n_threads)
+        place[:] = candidates.buds[best]
+        if place["routing"][0] == SUBSET:
+            start, place["cut"] = place["cut"][0], sum(map(len, subsets))
+            subsets.append(candidates.subsets[start : start + 1 + candidates.subsets[start]])
+        place["left"] = len(buds)
+        children = (
+            [branch] * 2 if is_last else pool.submit(grower.split, branch.following(best), candidates).result()[1]
+        )
+        for child, count in zip(children, n_leaves, strict=True):
+            buds.append(np.zeros(1, BUD))
+            queue.append((buds[-1], child, count if max_leaves or count == 1 else 0))
+    return Plan(np.concatenate(buds, dtype=BUD), np.concatenate(subsets))
+
+
+def _candidates(grower: Grower, branch: Branch, count: int) -> Plan:
+    root = branch.bud.copy()
+    root["depth"] = _NO_DEPTH_LIMIT
+    sample = grower.problem.sample(branch.rows)
+    growth = grower.grow(sample, root, max_leaves=count + 1, whole_weight=branch.whole_weight, is_traced=True)
+    forks = growth.trace[growth.trace["feature"] != LEAF]
+    forks["left"] = -1
+    return Plan(forks, growth.trees.subsets)
+
+
+def _choose(
+    grower: Grower, branch: Branch, candidates: Plan, max_leaves: int, pool: Executor, n_threads: int
+) -> tuple[int, tuple[int, int]]:
+    """The best candidate, and how many leaves its children got."""
+    sample, roots = grower.problem.sample(branch.rows), branch.bud.repeat(len(candidates.buds))
+    roots["plan"] = np.arange(len(roots))
+
+    def finish(some: Array) -> list[_Outcome]:
+        growth = grower.grow(sample, some, max_leaves, candidates, branch.whole_weight, is_traced=True)
+        return _outcomes(growth.trees, growth.trace, grower.problem.job.width == 0)
+
+    parts = np.array_split(roots, min(len(roots), max(1, 2 * n_threads)))
+    outcomes = [outcome for part in pool.map(finish, parts) for outcome in part]
+    greedy, best, node = outcomes[0], 0, candidates.buds[0]
+    for index, outcome in enumerate(outcomes):
+        is_allowed = outcome.n_leaves[0] > 0 and outcome.errors <= greedy.errors + TIE * node.weight
+        if is_allowed and outcome.loss < outcomes[best].loss - TIE * node.loss:
+            best = index
+    return best, outcomes[best].n_leaves
+
+
+def _outcomes(trees: Trees, trace: Array, has_classes: bool) -> list[_Outcome]:
+    is_leaf = trace["feature"] == LEAF
+    losses = np.add.reduceat(trace["loss"] * is_leaf, trees.node_starts[:-1])
+    mistakes = trees.leaf_weights * (1 - trees.leaf_values().max(axis=1)) * has_classes
+    errors = np.add.reduceat(mistakes, trees.leaf_starts[:-1])
+    outcomes = []
+    for tree, (start, stop) in enumerate(zip(trees.node_starts[:-1], trees.node_starts[1:], strict=True)):
+        ends = trace["stop"][start + 1 : stop][is_leaf[start + 1 : stop]]
+        n_left = int(np.sum(ends <= trace["stop"][start + 1])) if len(ends) else 0
+        outcomes.append(_Outcome(losses[tree], errors[tree], (n_left, len(ends) - n_left)))
+    return outcomes
