@@ -68,12 +68,8 @@ def test_fit_is_the_library_and_predict_keeps_every_row_as_written(run):
 
 
 def test_columns_and_labels_are_matched_as_a_person_would(run):
-    shuffled = (
-        TABLE[:, ::-1].rename(str.upper).with_columns(pl.col("SEX").str.to_titlecase(), note=pl.lit("=1+1"))
-    )
-    scored = run(
-        "predict forest.weald other.csv", other=shuffled.write_csv(separator=";", decimal_comma=True)
-    ).table
+    shuffled = TABLE[:, ::-1].rename(str.upper).with_columns(pl.col("SEX").str.to_titlecase(), note=pl.lit("=1+1"))
+    scored = run("predict forest.weald other.csv", other=shuffled.write_csv(separator=";", decimal_comma=True)).table
     assert scored["p_1"].equals(run("predict forest.weald heart.csv").table["p_1"])
     assert scored["note"][0] == "'=1+1"
 
@@ -103,9 +99,7 @@ def test_batches_change_nothing_and_a_late_fault_leaves_no_output(run, monkeypat
 def test_unseen_categories_are_counted_and_go_where_missing_goes(run):
     new = run("predict forest.weald new.csv", new=TEXT.replace("flat", "level"))
     assert "'st_slope' has a category that training never saw in 140 of 303 rows" in new.err
-    assert new.table["p_1"].equals(
-        run("predict forest.weald new.csv", new=TEXT.replace("flat", "")).table["p_1"]
-    )
+    assert new.table["p_1"].equals(run("predict forest.weald new.csv", new=TEXT.replace("flat", "")).table["p_1"])
 
 
 def test_scoring_a_scored_file_keeps_both_predictions(run):
@@ -205,9 +199,7 @@ def test_text_from_a_file_cannot_drive_the_terminal(run):
     ],
 )
 def test_bad_input_gets_one_message_and_status_2(run, line, message):
-    outcome = run(
-        line, typo=TEXT.replace("cholesterol", "colesterol"), odd=TEXT.replace(",0\n", ",maybe\n", 1)
-    )
+    outcome = run(line, typo=TEXT.replace("cholesterol", "colesterol"), odd=TEXT.replace(",0\n", ",maybe\n", 1))
     assert (outcome.status, outcome.out) == (2, "")
     assert message in outcome.err.splitlines()[-1]
     assert sorted(os.listdir()) == ["forest.weald", "heart.csv", "odd.csv", "typo.csv"]

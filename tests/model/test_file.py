@@ -76,9 +76,7 @@ def test_a_version_1_file_still_predicts_the_same_and_needs_no_scikit_learn():
 
 @pytest.mark.parametrize("task", ["Classifier", "Regressor"])
 def test_a_file_is_at_most_half_of_a_compressed_pickle(tmp_path, task):
-    features, target = (datasets.load_digits if task == "Classifier" else datasets.load_diabetes)(
-        return_X_y=True
-    )
+    features, target = (datasets.load_digits if task == "Classifier" else datasets.load_diabetes)(return_X_y=True)
     ours, theirs = (getattr(home, f"RandomForest{task}")(20, random_state=0) for home in (weald, ensemble))
     weald.save(ours.fit(features, target), tmp_path / "ours")
     joblib.dump(theirs.fit(features, target), tmp_path / "theirs", compress=3)
@@ -180,15 +178,11 @@ def with_subsets_and_listed_values(tmp_path_factory):
 
 @settings(max_examples=400)
 @given(data=st.data())
-def test_a_file_with_any_changed_number_is_refused_or_is_a_working_model(
-    with_subsets_and_listed_values, data
-):
+def test_a_file_with_any_changed_number_is_refused_or_is_a_working_model(with_subsets_and_listed_values, data):
     original = data.draw(st.sampled_from([FIXTURE, with_subsets_and_listed_values]))
     with np.load(original) as arrays:
         name = data.draw(st.sampled_from(sorted(set(arrays) - {"model.json"})))
-        array = np.resize(
-            arrays[name], max(0, len(arrays[name]) + data.draw(st.sampled_from([0, 0, 0, 1, -1])))
-        )
+        array = np.resize(arrays[name], max(0, len(arrays[name]) + data.draw(st.sampled_from([0, 0, 0, 1, -1]))))
     array = array.astype(np.float64 if "distinct" in name else np.int64)
     if len(array):
         numbers = st.floats() if "distinct" in name else st.integers(-3, 20) | st.integers(-(2**40), 2**40)
@@ -202,11 +196,7 @@ def test_a_file_with_any_changed_number_is_refused_or_is_a_working_model(
 
 
 JSON = st.recursive(
-    st.none()
-    | st.booleans()
-    | st.integers()
-    | st.floats()
-    | st.sampled_from(["str", "int8", "number", "O", ""]),
+    st.none() | st.booleans() | st.integers() | st.floats() | st.sampled_from(["str", "int8", "number", "O", ""]),
     lambda inner: (
         st.lists(inner, max_size=2)
         | st.dictionaries(st.sampled_from(["name", "kind", "categories", "dtype", "labels"]), inner)

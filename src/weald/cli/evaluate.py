@@ -44,12 +44,8 @@ def run(
     reading: ReadOptions,
     model_file: ModelFile,
     file: TableFile,
-    target: Annotated[
-        str | None, typer.Option(metavar="COL", help="The truth; by default as in training.")
-    ] = None,
-    positive: Annotated[
-        str | None, typer.Option(metavar="LABEL", help="Which of two classes is the alert.")
-    ] = None,
+    target: Annotated[str | None, typer.Option(metavar="COL", help="The truth; by default as in training.")] = None,
+    positive: Annotated[str | None, typer.Option(metavar="LABEL", help="Which of two classes is the alert.")] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print the figures as JSON.")] = False,
     jobs: Jobs = None,
 ) -> None:
@@ -117,8 +113,7 @@ def _class_indexes(model: Model, truth: pl.Series, file: Path, lines: Array) -> 
     if new:
         notice(f"The model has no class {listing(new)}; those rows count as mistakes.")
     indexes = [
-        len(names) + new.index(label) if place is None else place
-        for label, place in zip(labels, places, strict=True)
+        len(names) + new.index(label) if place is None else place for label, place in zip(labels, places, strict=True)
     ]
     return truth.replace_strict(labels, indexes).to_numpy(), names + new
 
@@ -148,9 +143,7 @@ def _positive(model: Model, asked: str | None) -> int | None:
     if model.positive is not None or len(model.classes) != 2:
         return model.positive
     usual = prepare_target(pl.Series(model.classes.tolist(), strict=False))
-    return (
-        1 if usual.positive is None else find_labels([usual.names[usual.positive]], model.classes.tolist())[0]
-    )
+    return 1 if usual.positive is None else find_labels([usual.names[usual.positive]], model.classes.tolist())[0]
 
 
 def _summary(record: Metrics) -> list[str]:
@@ -169,9 +162,7 @@ def _summary(record: Metrics) -> list[str]:
         rows.append([name, f"{row['rows']:,}", *(percent(row[key]) for key in ("precision", "recall", "f1"))])
     lines += ["", *_table(rows)]
     if len(names) <= _WIDEST_CONFUSION:
-        counts = [
-            [name, *map("{:,}".format, row)] for name, row in zip(names, record["confusion"], strict=True)
-        ]
+        counts = [[name, *map("{:,}".format, row)] for name, row in zip(names, record["confusion"], strict=True)]
         lines += ["", *_table([["Truth \\ predicted", *names], *counts])]
     return lines
 

@@ -41,9 +41,7 @@ def run(
     reading: ReadOptions,
     files: Annotated[list[Path], typer.Argument(metavar="FILE...", help="Read as one table.")],
     target: Annotated[str, _text("COL", "The column to predict.")],
-    output: Annotated[
-        Path, typer.Option("-o", "--output", metavar="MODEL", help="The .weald file to write.")
-    ],
+    output: Annotated[Path, typer.Option("-o", "--output", metavar="MODEL", help="The .weald file to write.")],
     model: Annotated[Literal["tree", "forest"], typer.Option(help="What to train.")] = "forest",
     positive: Annotated[str | None, _text("LABEL", "A label, a list or a comparison like '>0'.")] = None,
     task: Annotated[str | None, _text("TASK", "classification or regression.")] = None,
@@ -54,14 +52,10 @@ def run(
     max_leaf_nodes: Annotated[int | None, _count("The most leaves in a tree.", 2)] = None,
     min_samples_leaf: Annotated[int | None, _count("The fewest rows in a leaf.")] = None,
     max_features: Annotated[int | None, _count("How many columns each split chooses from.")] = None,
-    criterion: Annotated[
-        str | None, _text("NAME", "gini, entropy, squared_error, absolute_error, poisson.")
-    ] = None,
+    criterion: Annotated[str | None, _text("NAME", "gini, entropy, squared_error, absolute_error, poisson.")] = None,
     balanced: Annotated[bool, typer.Option("--balanced", help="Give every class the same weight.")] = False,
     trees: Annotated[int | None, _count("Trees in a forest; 100 by default.")] = None,
-    lookahead: Annotated[
-        int | None, _count("Weigh N splits by the subtrees they lead to (a tree).", 0)
-    ] = None,
+    lookahead: Annotated[int | None, _count("Weigh N splits by the subtrees they lead to (a tree).", 0)] = None,
     ccp_alpha: Annotated[str | None, _text("X|cv", "Pruning strength, or cv to choose it (a tree).")] = None,
     seed: Annotated[int, _count("Seed of the model; 42 by default.", 0)] = 42,
     jobs: Jobs = None,
@@ -91,9 +85,7 @@ def run(
     settings = {name: value for name, value in settings.items() if value is not None}
     _check_for_model(settings, model)
     source = read_aloud(files, reading)
-    truth = prepare_target(
-        source.frame[match_column(target, source.frame.columns, str(files[0]))], positive, task
-    )
+    truth = prepare_target(source.frame[match_column(target, source.frame.columns, str(files[0]))], positive, task)
     _check_for_task(settings, truth)
     if truth.n_missing:
         notice(f"Left out {truth.n_missing:,} of {len(truth.known):,} rows, which have no {truth.name!r}.")
@@ -124,9 +116,7 @@ def _check_for_model(settings: dict[str, Any], model: str) -> None:
 def _check_for_task(settings: dict[str, Any], truth: Target) -> None:
     allowed = _CRITERIA[truth.task]
     if settings.get("criterion", allowed[0]) not in allowed:
-        raise InputError(
-            f"{truth.name!r} sets a {truth.task} task, so --criterion is one of {listing(allowed)}"
-        )
+        raise InputError(f"{truth.name!r} sets a {truth.task} task, so --criterion is one of {listing(allowed)}")
     if truth.classes is None and "class_weight" in settings:
         raise InputError(f"--balanced is for classes, but {truth.name!r} is a quantity; see --task")
     if settings.get("criterion") == "poisson" and truth.values.min() < 0:

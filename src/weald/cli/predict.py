@@ -30,9 +30,7 @@ def run(
     file: TableFile,
     output: Annotated[
         Path | None,
-        typer.Option(
-            "-o", "--output", metavar="OUT", help="A .csv or .csv.gz file; by default, standard output."
-        ),
+        typer.Option("-o", "--output", metavar="OUT", help="A .csv or .csv.gz file; by default, standard output."),
     ] = None,
     jobs: Jobs = None,
 ) -> None:
@@ -53,15 +51,9 @@ def run(
     step = max(1, _MOST_SCORES // model.trees.n_values)
     is_first = True
     with _destination(output) as stream:
-        for batch in read_for_model(
-            file, model, reading, shows_progress=bool(output) or not sys.stdout.isatty()
-        ):
-            for written, typed in zip(
-                batch.cells.frame.iter_slices(step), batch.frame.iter_slices(step), strict=True
-            ):
-                write_csv(
-                    _beside(written, answers(model, typed, jobs or -1), is_first), stream, header=is_first
-                )
+        for batch in read_for_model(file, model, reading, shows_progress=bool(output) or not sys.stdout.isatty()):
+            for written, typed in zip(batch.cells.frame.iter_slices(step), batch.frame.iter_slices(step), strict=True):
+                write_csv(_beside(written, answers(model, typed, jobs or -1), is_first), stream, header=is_first)
                 is_first = False
     if output is not None:
         notice(f"Wrote {output}")

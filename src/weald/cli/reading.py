@@ -19,9 +19,7 @@ if TYPE_CHECKING:
 
 ModelFile = Annotated[Path, typer.Argument(metavar="MODEL", help="A .weald file.")]
 TableFile = Annotated[Path, typer.Argument(metavar="FILE", help="CSV or other text, xlsx, Parquet or ARFF.")]
-Jobs = Annotated[
-    int | None, typer.Option(metavar="N", min=1, max=4096, help="Threads; by default, one a core.")
-]
+Jobs = Annotated[int | None, typer.Option(metavar="N", min=1, max=4096, help="Threads; by default, one a core.")]
 
 _OPTIONS: dict[str, tuple[Any, str, str | None, str]] = {
     "categorical": (list[str], "--categorical", "COLS", "Read these columns as labels, as written."),
@@ -56,9 +54,7 @@ def with_reading_options(command: Callable[..., None]) -> Callable[..., None]:
     return run
 
 
-def read_aloud(
-    paths: Path | Sequence[Path], options: ReadOptions, kinds: Mapping[str, str] | None = None
-) -> Source:
+def read_aloud(paths: Path | Sequence[Path], options: ReadOptions, kinds: Mapping[str, str] | None = None) -> Source:
     """Read files into one table, and say in a line each how they were read."""
     with progress("Reading"):
         source = read_source(paths, options, kinds)

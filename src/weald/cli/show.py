@@ -22,15 +22,9 @@ _DRAWN_DEPTH = 4
 
 def run(
     model_file: Annotated[Path, typer.Argument(metavar="MODEL", help="A .weald file.")],
-    plot: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Draw the tree: .png, .svg or .pdf.")
-    ] = None,
-    tree: Annotated[
-        int | None, typer.Option(metavar="N", min=1, help="Which tree of a forest, from 1.")
-    ] = None,
-    max_depth: Annotated[
-        int | None, typer.Option(metavar="N", min=1, help="Show only so many levels.")
-    ] = None,
+    plot: Annotated[Path | None, typer.Option(metavar="FILE", help="Draw the tree: .png, .svg or .pdf.")] = None,
+    tree: Annotated[int | None, typer.Option(metavar="N", min=1, help="Which tree of a forest, from 1.")] = None,
+    max_depth: Annotated[int | None, typer.Option(metavar="N", min=1, help="Show only so many levels.")] = None,
 ) -> None:
     """Print a tree's rules or the columns that a forest relies on, or draw a tree.
 
@@ -63,16 +57,12 @@ def run(
 
 def describe_model(model: Model) -> str:
     leaves = f"{len(model.trees.leaf_rows):,} leaves"
-    shape = (
-        f"a forest of {len(model.trees):,} trees and {leaves}" if model.is_forest else f"a tree of {leaves}"
-    )
+    shape = f"a forest of {len(model.trees):,} trees and {leaves}" if model.is_forest else f"a tree of {leaves}"
     target = "its target" if model.target is None else repr(model.target)
     text = f"{shape} that predicts {target} from {len(model.schema.columns):,} columns"
     if model.classes is not None and model.trees.n_outputs == 1:
         labels = [repr(label) for label in model.classes.tolist()]
-        text += (
-            f"; classes {', '.join(labels)}" if len(labels) <= _MOST_CLASSES else f"; {len(labels):,} classes"
-        )
+        text += f"; classes {', '.join(labels)}" if len(labels) <= _MOST_CLASSES else f"; {len(labels):,} classes"
         if model.positive is not None:
             text += f"; positive {labels[model.positive]}"
             text += "" if model.threshold is None else f" above a probability of {model.threshold:.4g}"

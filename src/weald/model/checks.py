@@ -35,6 +35,8 @@ def _check_shape(trees: Trees) -> None:
     require(len(sizes) and (sizes > 0).all() and (sizes % 2).all(), "a tree has an impossible size")
     require(trees.node_starts[-1] == n_nodes == len(trees.routing) < 2**31, "its trees and nodes disagree")
     require(_within(trees.nodes["feature"], LEAF, trees.n_features), "a node tests an unknown column")
+    require(len(trees.places) == n_nodes, "its nodes' decimal places are incomplete")
+    require(_within(np.array(trees.missing_in), 0, trees.n_features), "an unknown column had missing values")
     forks = np.flatnonzero(trees.nodes["feature"] != LEAF)
     left = forks + trees.nodes["skip"][forks]
     ends = np.repeat(trees.node_starts[1:], sizes)[forks]
@@ -75,9 +77,7 @@ def _check_forks(trees: Trees, n_levels: Array) -> None:
     require((thresholds[levels >= 0] >= -1).all(), "a fork cuts below its categories")
 
     subsets, starts, levels = trees.subsets, thresholds[routing == SUBSET], levels[routing == SUBSET]
-    require(
-        _within(starts, 0, len(subsets) - 1) and (starts % 1 == 0).all(), "a set of categories is missing"
-    )
+    require(_within(starts, 0, len(subsets) - 1) and (starts % 1 == 0).all(), "a set of categories is missing")
     first = starts.astype(np.intp) + 1
     last = first + subsets[first - 1] - 1
     require(_within(last, first, len(subsets)), "a set of categories has an impossible size")

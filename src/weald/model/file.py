@@ -149,9 +149,7 @@ def _member(archive: zipfile.ZipFile, name: str) -> bytes:
     member = archive.getinfo(name)
     require(member.compress_type in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED), f"{name} is oddly compressed")
     with archive.open(member) as stream:
-        return stream.read(
-            member.file_size + 1
-        )  # never more than was declared, and checked against the limit
+        return stream.read(member.file_size + 1)  # never more than was declared, and checked against the limit
 
 
 def _model(description: dict[str, Any], archive: zipfile.ZipFile) -> SavedModel:

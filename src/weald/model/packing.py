@@ -18,6 +18,7 @@ from weald.model.trees import Trees
 
 _INTEGERS: dict[str, Any] = {
     "routing": np.uint8,
+    "places": np.int8,
     "subsets": np.int32,
     "leaf_rows": np.int32,
     "value_classes": np.int32,
@@ -32,6 +33,7 @@ def pack_trees(trees: Trees) -> dict[str, bytes]:
         "features": nodes["feature"],
         "skips": nodes["skip"][~is_leaf],
         "leaf_steps": np.diff(nodes["threshold"][is_leaf].astype(np.int64), prepend=0),
+        "missing_in": np.array(trees.missing_in, np.int64),
         "value_counts": np.diff(trees.value_starts),
         **{name: getattr(trees, name) for name in _INTEGERS},
     }
@@ -48,9 +50,7 @@ def unpack_trees(member: Callable[[str], bytes], **shape: Any) -> Trees:
 
     def integers(name: str, dtype: type[np.integer] = np.int32) -> Array:
         array, limits = _array(member(f"{name}.npy"), name, "iu"), np.iinfo(dtype)
-        require(
-            limits.min <= array.min(initial=0) and array.max(initial=0) <= limits.max, f"{name} overflows"
-        )
+        require(limits.min <= array.min(initial=0) and array.max(initial=0) <= limits.max, f"{name} overflows")
         return array.astype(dtype)
 
     def floats(name: str) -> Array:
@@ -71,6 +71,7 @@ def unpack_trees(member: Callable[[str], bytes], **shape: Any) -> Trees:
         **shape,
         node_starts=_starts(integers("tree_sizes")),
         nodes=nodes,
+        missing_in=tuple(integers("missing_in").tolist()),
         value_starts=_starts(value_counts) if len(value_counts) else np.empty(0, np.int64),
         **{name: integers(name, dtype) for name, dtype in _INTEGERS.items()},
         **{name: floats(name) for name in _FLOATS},

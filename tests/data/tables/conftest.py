@@ -32,9 +32,7 @@ def workbook(tmp_path):
 
     def save(**sheets):
         path = tmp_path / "book.xlsx"
-        listed = "".join(
-            f'<sheet name="{name}" sheetId="{n}" r:id="{name}"/>' for n, name in enumerate(sheets, 1)
-        )
+        listed = "".join(f'<sheet name="{name}" sheetId="{n}" r:id="{name}"/>' for n, name in enumerate(sheets, 1))
         links = "".join(
             f'<Relationship Id="{name}" Type="{RELATIONS}/worksheet" Target="worksheets/{name}.xml"/>'
             for name in sheets

@@ -25,7 +25,9 @@ from weald.errors import InputError
         ("^a.*$,*\n1,x\n", {"^a.*$_": [1], "*_": ["x"]}),
         ("y,n\nn,n\ny,y\n", {"c1": ["y", "n", "y"], "c2": ["n", "n", "y"]}),
         ("colour,size\nred,big\n", {"colour": ["red"], "size": ["big"]}),
-        ("0,1,2\n5,1,3\n9,2,2\n4,4,1\n", {"0": [5, 9, 4], "1": [1, 2, 4], "2": [3, 2, 1]}),
+        ("0,1,y\n5,1,3\n9,2,2\n4,4,1\n", {"0": [5, 9, 4], "1": [1, 2, 4], "y": [3, 2, 1]}),
+        ("x,2019,2020\na,5,9\nb,7,3\nc,9,1\n", {"x": ["a", "b", "c"], "2019": [5, 7, 9], "2020": [9, 3, 1]}),
+        ("\n" * 50 + "a,b\n" + "\n" * 50 + "1,2\n", {"a": [1], "b": [2]}),
         ("5,,\n6,1,2\n7,1,2\n", {"c1": [5, 6, 7], "c2": [None, 1, 1], "c3": [None, 2, 2]}),
         ("x,y\ncontinuous,discrete\n,class\n0.5,C1\n1.5,C2\n", {"x": [0.5, 1.5], "y": ["C1", "C2"]}),
         ("  a   b\n  1 \t 2 \n 10  20\n", {"a": [1, 10], "b": [2, 20]}),
@@ -46,6 +48,7 @@ def test_small_files(read, content, columns):
         ('a,b\n1,"x\n2,y\n3,"z"\n', "line 2: a quote is not closed", {"skip_lines": "2"}, 2),
         ("a,b\nx,y\na,b\nz,w\n", "line 3: the header is repeated", {"skip_lines": "3"}, 2),
         ("a,b\nkg,cm\n1,2\n3,4\n", "line 2: words .* units", {"skip_lines": "2"}, 2),
+        ("1,2,3\n4,1,6\n7,8,1\n9,1,2\n", "names or data", {"header": False}, 4),
         ("id,9,3\n1,5,2\n2,6,3\n", "line 1: .*--header or --no-header", {"header": True}, 2),
         (
             "a,b\né,1\n".encode() + b"x,1\n" * 50_000 + b"\xe9,1\n",
@@ -79,9 +82,7 @@ def test_what_is_no_table_is_refused(read, content, message):
         read(content)
 
 
-@pytest.mark.parametrize(
-    "option", ["encoding", "separator", "skip_lines", "decimal", "date_order", "categorical"]
-)
+@pytest.mark.parametrize("option", ["encoding", "separator", "skip_lines", "decimal", "date_order", "categorical"])
 def test_a_wrong_option_is_refused(read, option):
     with pytest.raises(InputError, match="nonsense"):
         read("a,b\n1,2\n", **{option: "nonsense"})

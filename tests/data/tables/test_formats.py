@@ -12,9 +12,7 @@ from weald.errors import InputError
 
 def test_arff_agrees_with_scipy():
     path = public_data("wild/credit-g.arff")
-    theirs = [
-        tuple(v.decode() if isinstance(v, bytes) else v for v in row) for row in loadarff(path)[0].tolist()
-    ]
+    theirs = [tuple(v.decode() if isinstance(v, bytes) else v for v in row) for row in loadarff(path)[0].tolist()]
     assert read_table(path).rows() == theirs
 
 

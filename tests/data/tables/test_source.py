@@ -52,9 +52,7 @@ def test_the_demo_as_people_save_it(saved, variant):
 
 
 def test_no_header(saved):
-    assert_frame_equal(
-        read_table(saved(BODY)), CLEAN.rename(lambda name: f"c{CLEAN.columns.index(name) + 1}")
-    )
+    assert_frame_equal(read_table(saved(BODY)), CLEAN.rename(lambda name: f"c{CLEAN.columns.index(name) + 1}"))
 
 
 def test_a_workbook_and_parquet_give_the_same_table(workbook, tmp_path):

@@ -6,7 +6,7 @@ from itertools import islice
 
 from weald.data.tables.cells import Cells, OpenTable
 from weald.data.tables.delimited import parse_rows
-from weald.data.tables.layout import Layout, Row
+from weald.data.tables.layout import HEAD_LINES, Layout, Row
 from weald.data.tables.limits import check_width
 from weald.data.tables.names import distinct_names
 from weald.data.tables.options import ReadOptions
@@ -19,7 +19,7 @@ _BATCH_CELLS = 2_000_000
 
 def is_arff(file: TextFile) -> bool:
     with file.lines() as lines:
-        return next(filter(_is_content, lines), "").lstrip().lower().startswith("@relation")
+        return next(filter(_is_content, islice(lines, HEAD_LINES)), "").lstrip().lower().startswith("@relation")
 
 
 def open_arff(file: TextFile, options: ReadOptions) -> OpenTable:
@@ -45,9 +45,7 @@ def open_arff(file: TextFile, options: ReadOptions) -> OpenTable:
     names = distinct_names(written)
     layout = Layout(names, None, frozenset(), first_line, len(names), [])
     nominal = frozenset(name for name, declared_so in zip(names, is_nominal, strict=True) if declared_so)
-    return OpenTable(
-        file.path, _batches(file, options, layout, quote), ["ARFF", *file.notes], nominal=nominal
-    )
+    return OpenTable(file.path, _batches(file, options, layout, quote), ["ARFF", *file.notes], nominal=nominal)
 
 
 def _batches(file: TextFile, options: ReadOptions, layout: Layout, quote: str) -> Iterator[Cells]:

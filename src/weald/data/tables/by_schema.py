@@ -61,9 +61,7 @@ class SchemaReader:
                 frame = typist.type_frame(written)
                 self._keep_habits(typist.found, cells)
                 columns = [self._schema.columns[place] for place in self._schema.categorical]
-                labels = [
-                    self._labels(column, frame[column.name], written[column.name]) for column in columns
-                ]
+                labels = [self._labels(column, frame[column.name], written[column.name]) for column in columns]
                 yield Batch(cells, frame.with_columns(labels))
         self.notices = [describe(table, height, cells.frame.width, self._options, typist.summary())]
         self.notices += [

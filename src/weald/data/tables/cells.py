@@ -34,13 +34,14 @@ class OpenTable:
     header: list[str] | None = None  # as written, to recognise it further down
     unnamed: frozenset[str] = frozenset()
     nominal: frozenset[str] = frozenset()  # declared to be categories by the file itself
+    keeps_empty_rows: bool = False  # where a row of nulls is a case, not a gap in the layout
     empty_rows: int = field(default=0, init=False)
 
     def __iter__(self) -> Iterator[Cells]:
         """The batches without their empty rows; never a table of none."""
         rows = 0
         for batch in self.batches:
-            kept = self._without_empty_rows(batch)
+            kept = batch if self.keeps_empty_rows else self._without_empty_rows(batch)
             self._check_cell_lengths(kept)
             self._check_no_second_header(kept)
             rows += kept.frame.height
@@ -82,9 +83,7 @@ class OpenTable:
         for place, name in named:
             column = cells.frame.to_series(place)
             suspects = column if len(repeats) == len(column) else column.gather(repeats)
-            repeats = repeats[
-                suspects.str.strip_chars().str.strip_chars("\ufeff").eq_missing(name).to_numpy()
-            ]
+            repeats = repeats[suspects.str.strip_chars().str.strip_chars("\ufeff").eq_missing(name).to_numpy()]
             if not len(repeats):
                 return
         lines = ",".join(_with_its_title(cells, int(row)) for row in repeats[:20])

@@ -5,14 +5,14 @@ other values prove, else the habit of the table that a model was trained on. Fai
 """
 
 from collections.abc import Callable, Collection, Mapping
-from concurrent.futures import ThreadPoolExecutor
+
 from dataclasses import dataclass, field
 
 import polars as pl
 
 from weald.data.tables import dates, numbers
 from weald.data.tables.cells import MISSING
-from weald.data.tables.guessing import guess_kind, kind_at_a_glance, without_placeholders
+from weald.data.tables.guessing import are_plain_words, guess_kind, kind_at_a_glance, without_placeholders
 from weald.data.tables.names import listing, respellings, tidy_labels
 from weald.data.tables.options import ReadOptions
 from weald.errors import InputError
@@ -24,6 +24,7 @@ _TEMPORAL: dict[str, pl.DataType] = {
     "time": pl.Time(),
     "duration": pl.Duration("us"),
 }
+_PADDING = " \t\r\n\0\xa0\u2009\u200b\u202f\u3000\ufeff"
 _TRUTHS = {"true": "1", "false": "0"}
 
 
@@ -51,6 +52,8 @@ class Typist:
         for text in texts:
             name, kind = text.name, kinds[text.name]
             if name in levels:
+                if are_plain_words(levels[name], self.options.missing_texts):
+                    continue
                 labels = self._cleaned(levels[name])
                 if (kind := kind or guess_kind(labels, text.unique_counts)) == "category":
                     typed[name] = self._categories(text, levels[name], labels)
@@ -67,9 +70,7 @@ class Typist:
                 parse = dates.parse_times if kind == "time" else dates.parse_durations
                 typed[name] = self._all_read(text, parse(text), f"a {kind}")
         has_floats = pl.Float64 in cells.dtypes
-        typed |= self._written_numbers(digits, [cells[name] for name in plain], has_floats) | self._dates(
-            days
-        )
+        typed |= self._written_numbers(digits, [cells[name] for name in plain], has_floats) | self._dates(days)
         return pl.DataFrame([self._finished(typed[column.name], column) for column in cells])
 
     def _known_kind(self, name: str) -> str | None:
@@ -102,18 +103,14 @@ class Typist:
             return column
         if kind == "number" and (dtype.is_numeric() or dtype == pl.Boolean):
             return column
-        return (
-            column if kind in _TEMPORAL and dtype.base_type() == _TEMPORAL[kind] else column.cast(pl.String)
-        )
+        return column if kind in _TEMPORAL and dtype.base_type() == _TEMPORAL[kind] else column.cast(pl.String)
 
     def _plain_numbers(self, cells: pl.DataFrame) -> dict[str, pl.Series]:
         """The columns that hold nothing but numbers as a program writes them, cast together for speed."""
         hopes = {}
         for column in cells.select(pl.col(pl.String)).head(20):
             if self._known_kind(column.name) in (None, "number"):
-                whole, any_kind = (
-                    column.cast(dtype, strict=False).count() for dtype in (pl.Int64, pl.Float64)
-                )
+                whole, any_kind = (column.cast(dtype, strict=False).count() for dtype in (pl.Int64, pl.Float64))
                 if any_kind or not column.count():
                     hopes[column.name] = pl.Int64() if whole == any_kind > 0 else pl.Float64()
         attempts = pl.DataFrame([cells[name] for name in hopes]).cast(hopes, strict=False)  # type: ignore[arg-type]
@@ -133,8 +130,7 @@ class Typist:
 
     def _cleaned(self, text: pl.Series) -> pl.Series:
         missing = [*(["", "?"] if text.name in self.as_written else MISSING), *self.options.missing_texts]
-        if text.str.contains(r"^[^!-~]").any() or text.str.contains(r"[^!-~]$").any():
-            text = text.str.strip_chars().str.strip_chars("\0\ufeff\u200b")
+        text = text.str.strip_chars(_PADDING)
         if (text.str.len_bytes() > max(len(code.encode()) for code in missing)).all():
             return text
         return text.set(text.is_in(missing).fill_null(False), None)
@@ -179,11 +175,7 @@ class Typist:
             for name, text in digits.items():
                 ambiguous = numbers.is_ambiguous(text)
                 has_comma = text.filter(ambiguous).str.contains(",").any()
-                if (
-                    not decimal
-                    and ambiguous.any()
-                    and (has_comma or ("," in proven and proofs[name] != {"."}))
-                ):
+                if not decimal and ambiguous.any() and (has_comma or ("," in proven and proofs[name] != {"."})):
                     raise self._fault(
                         text,
                         ambiguous & text.str.contains(",") if has_comma else ambiguous,
@@ -194,9 +186,7 @@ class Typist:
             if decimal:
                 self.found["decimal"] = decimal
         return {
-            name: numbers.narrowed(
-                self._all_read(text, text.cast(pl.Float64, strict=False), "a number"), text
-            )
+            name: numbers.narrowed(self._all_read(text, text.cast(pl.Float64, strict=False), "a number"), text)
             for name, text in digits.items()
         }
 
@@ -245,9 +235,7 @@ class Typist:
         if values.name in self.kinds:
             return values
         padded = values.dtype.is_integer() and numbers.is_padded(written)
-        if (padded or numbers.magnitude(values) >= numbers.EXACT_WHOLE) and numbers.merges_codes(
-            values, written
-        ):
+        if (padded or numbers.magnitude(values) >= numbers.EXACT_WHOLE) and numbers.merges_codes(values, written):
             self._note("codes that numbers would merge read as categories", values.name)
             return self._cleaned(written.cast(pl.String)).set(values.is_null(), None)
         if padded:
@@ -260,8 +248,6 @@ class Typist:
 
 
 def _distinct(texts: list[pl.Series]) -> dict[str, pl.Series]:
-    """Each column's distinct texts, in the order of `unique_counts`."""
-    with ThreadPoolExecutor() as pool:
-        return {
-            levels.name: levels for levels in pool.map(lambda text: text.unique(maintain_order=True), texts)
-        }
+    """Each column's distinct texts, in the order of `unique_counts`; found together, on all cores."""
+    lists = pl.DataFrame(texts).select(pl.all().unique(maintain_order=True).implode())
+    return {levels.name: levels[0].alias(levels.name) for levels in lists}

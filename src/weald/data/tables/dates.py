@@ -20,6 +20,7 @@ _ZONE = r" ?(?:Z|UTC|[+-][0-9]{2}(?::?[0-9]{2})?)"
 _AFTER_DAY = f"(?:([T ])({_CLOCK})({_ZONE})?)?"
 _DATE = f"^(?:{'|'.join(_DAYS.values())}){_AFTER_DAY}$"
 _MOST_FORMATS = 20
+_LAST_SHORT_YEAR = 2039  # a year 45 is a birth far more often than a plan
 
 
 def looks_like_date(text: pl.Series) -> pl.Series:
@@ -49,6 +50,8 @@ def parse_dates(text: pl.Series, order: str) -> pl.Series:
             break
         layout, shape = _date_format(untried[0], order)
         parsed = text.str.to_datetime(layout, time_unit="us", strict=False, cache=False)
+        if "%y" in layout:
+            parsed = parsed.dt.offset_by("-100y").zip_with(parsed.dt.year() > _LAST_SHORT_YEAR, parsed)
         fits = text.str.contains(shape)  # strptime alone would take 24 for the year 24
         dates = parsed.dt.replace_time_zone(None).zip_with(fits, dates)
         untried = untried.clear() if fits.all() else untried.filter(~untried.str.contains(shape))
@@ -74,9 +77,7 @@ def parse_durations(text: pl.Series) -> pl.Series:
 def _date_format(example: str, order: str) -> tuple[str, str]:
     """The strptime format of one date, and a pattern for all that are written like it."""
     fields, found = next(
-        (fields, found)
-        for fields, day in _DAYS.items()
-        if (found := re.fullmatch(f"({day}){_AFTER_DAY}", example))
+        (fields, found) for fields, day in _DAYS.items() if (found := re.fullmatch(f"({day}){_AFTER_DAY}", example))
     )
     day, between, clock, zone = found.groups()
     codes = iter(fields.replace("ab", order[:2]))

@@ -8,6 +8,7 @@ import csv
 import re
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from weald.data.tables.cells import Cells, OpenTable
-from weald.data.tables.layout import HEAD_ROWS, Layout, Row, find_layout
+from weald.data.tables.layout import HEAD_LINES, HEAD_ROWS, Layout, Row, find_layout
 from weald.data.tables.limits import LONGEST_CELL, LONGEST_LINE
 from weald.data.tables.options import SEPARATOR_NAMES, ReadOptions
 from weald.data.tables.text import Lines, TextFile
@@ -37,7 +38,7 @@ def open_delimited(file: TextFile, options: ReadOptions, known: Collection[str],
     head: list[Row] = []
     with file.lines() as lines:
         size = 0
-        for row in parse_rows(lines, file, options, delimiter=separator):
+        for row in parse_rows(lines, file, options, HEAD_LINES, delimiter=separator):
             if any(map(str.strip, row.cells)):
                 head.append(row)
                 size += len(row.cells) + sum(map(len, row.cells)) // 20
@@ -85,9 +86,7 @@ def parse_rows(
                 return
     except csv.Error as error:
         if "field limit" in str(error):
-            fault = (
-                f"a cell is longer than the limit of {LONGEST_CELL:,} characters, or a quote is not closed"
-            )
+            fault = f"a cell is longer than the limit of {LONGEST_CELL:,} characters, or a quote is not closed"
         else:
             fault = "a quote is not closed, or text follows the closing quote"
         raise InputError(
@@ -100,7 +99,7 @@ def _sniff(file: TextFile, options: ReadOptions) -> str:
 
     sample = ""
     with file.lines() as lines:
-        for line in lines:
+        for line in islice(lines, HEAD_LINES):
             if line.strip() and not options.skips(lines.count):
                 spaced = re.sub(" +", " ", line[:_SNIFFED_LINE].strip(" \n"))
                 sample += re.sub(" ?([,;|]) ", r"\1", spaced) + "\n"
@@ -118,13 +117,15 @@ def _likely_type(cells: Sequence[str]) -> pl.DataType:
     return pl.Float64() if proves_point else pl.String()
 
 
-def _batches(
-    file: TextFile, options: ReadOptions, separator: str, layout: Layout, hopes: Types
-) -> Iterator[Cells]:
+def _batches(file: TextFile, options: ReadOptions, separator: str, layout: Layout, hopes: Types) -> Iterator[Cells]:
     with file.lines() as lines:
         while lines.count + 1 < layout.first_line and next(lines, None):
             pass
-        while block := lines.block(BLOCK):
+        while spaced := lines.block(BLOCK):
+            block = spaced.lstrip(b"\n")
+            lines.count += len(spaced) - len(block)
+            if not block:
+                continue
             plain = separator != " " and all(skipped.stop <= lines.count + 1 for skipped in options.skipped)
             if plain and (regular := _read_regular(block, separator, layout, hopes)):
                 frame, offsets, line_count = regular
@@ -155,7 +156,7 @@ def _read_regular(
     lengths = np.diff(newlines[last_lines], prepend=-1) - 1
     # polars refuses a long row and pads a short one, which the count of separators gives away.
     expected = np.count_nonzero(lengths) * (len(layout.names) - 1)
-    if np.count_nonzero(separators) != expected or lengths.max() >= LONGEST_LINE or not lengths[0]:
+    if np.count_nonzero(separators) != expected or lengths.max() >= LONGEST_LINE:
         return None
     text: Types = dict.fromkeys(layout.names, pl.String())
     if pl.Int64 in hopes.values() and _has_padded_number(codes, separator):

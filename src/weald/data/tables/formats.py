@@ -40,16 +40,14 @@ def open_table(
         magic = stream.read(5)
         stream.seek(0)
         if magic.startswith(_PARQUET):
-            yield OpenTable(path, _parquet_batches(path, stream), ["Parquet"])
+            yield OpenTable(path, _parquet_batches(path, stream), ["Parquet"], keeps_empty_rows=True)
         elif magic.startswith(_WORKBOOKS):
             from weald.data.tables.workbook import open_workbook
 
             yield open_workbook(path, stream, options, known)
         else:
             file = TextFile(path, stream, options.encoding)
-            yield (
-                open_arff(file, options) if is_arff(file) else open_delimited(file, options, known, verbatim)
-            )
+            yield (open_arff(file, options) if is_arff(file) else open_delimited(file, options, known, verbatim))
 
 
 def _parquet_batches(path: Path, stream: IO[bytes]) -> Iterator[Cells]:

@@ -1,29 +1,41 @@
 """What a column of text holds, and whether the words among its numbers are categories or mistakes."""
 
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Collection
 
 import polars as pl
 
 from weald.data.tables import dates, numbers
 from weald.data.tables.cells import MISSING_VALUE
 
-GLANCE = 1_000  # rows
+_GLANCE = 1_000  # rows
 _FEW_LEVELS = 12
 _FEW_WORDS = 3
+_PLAIN_WORD = re.compile(r"(?!inf(inity)?$)[a-z]([a-z &/_-]*[a-z])?[0-9]*", re.ASCII | re.IGNORECASE)
 # The open end of a scale, as in 2, 3, 4, 5more.
 _OPEN_END = r"(?i)^(?:[<>≤≥]=? ?[0-9]+|(?:[0-9]+ ?)?(?:\+|plus|(?:or )?(?:more|less)))$"
 
 
 def kind_at_a_glance(text: pl.Series) -> str | None:
     """Where the first rows mostly differ and leave no doubt: "date", or "text" for ids and prose."""
-    glance = text.head(GLANCE)
-    if 2 * glance.n_unique() <= GLANCE:
+    glance = text.head(_GLANCE)
+    if 2 * glance.n_unique() <= _GLANCE:
         return None
     glance = glance.drop_nulls().str.strip_chars()
     if dates.parse_dates(glance, "dmy").count() == len(glance):
         return "date"
     is_value = numbers.is_number(glance) | dates.looks_like_date(glance) | dates.looks_like_time(glance)
-    return "text" if 2 * glance.filter(~is_value).n_unique() > GLANCE else None
+    return "text" if 2 * glance.filter(~is_value).n_unique() > _GLANCE else None
+
+
+def are_plain_words(levels: pl.Series, missing: Collection[str]) -> bool:
+    """A quick test for the usual column of labels, which needs no tidying. It matters in wide tables."""
+    if len(levels) > _GLANCE // 10:
+        return False
+    words = [word for word in levels.to_list() if word is not None]
+    keys = {word.lower() for word in words}
+    is_distinct = 0 < len(keys) == len(words) and keys.isdisjoint(MISSING_VALUE)
+    return is_distinct and all(_PLAIN_WORD.fullmatch(word) and word not in missing for word in words)
 
 
 def guess_kind(levels: pl.Series, count: Callable[[], pl.Series]) -> str:
@@ -35,9 +47,7 @@ def guess_kind(levels: pl.Series, count: Callable[[], pl.Series]) -> str:
     if not present.any():
         return "category" if levels.count() else "number"
     levels = levels.filter(present)
-    if (is_number := numbers.is_number(levels)).any() and _numbers_prevail(
-        levels, count().filter(present), is_number
-    ):
+    if (is_number := numbers.is_number(levels)).any() and _numbers_prevail(levels, count().filter(present), is_number):
         return "number"
     readings = {}
     if dates.looks_like_date(levels).any():
@@ -63,9 +73,7 @@ def _numbers_prevail(levels: pl.Series, counts: pl.Series, is_number: pl.Series)
     if len(values) > _FEW_LEVELS or values.str.contains("[.,][0-9]*[1-9]").any():
         return _few_strays(is_number)
     in_numbers, in_words = int(counts.filter(is_number).sum()), int(counts.filter(~is_number).sum())
-    return (
-        in_numbers >= 3 and in_words <= max(1, in_numbers / 100) and not words.str.contains(_OPEN_END).all()
-    )
+    return in_numbers >= 3 and in_words <= max(1, in_numbers / 100) and not words.str.contains(_OPEN_END).all()
 
 
 def _few_strays(fits: pl.Series) -> bool:

@@ -18,6 +18,7 @@ from weald.data.tables.options import ReadOptions
 from weald.errors import InputError
 
 HEAD_ROWS = 100
+HEAD_LINES = 200_000  # blank lines and comments included
 _JUDGED_COLUMNS = 60
 # Loosely a number, a date or a time: enough to tell data from a name.
 _VALUE = re.compile(
@@ -25,6 +26,7 @@ _VALUE = re.compile(
     r"|\d\d?[ -][a-z]{3,9}[ -]\d{2,4}|[a-z]{3,9} \d\d?, \d{4}",
     re.IGNORECASE,
 )
+_YEAR = re.compile(r"(19|20)\d\d")
 _ORANGE_TYPES = {"continuous", "discrete", "string", "time"}
 
 
@@ -48,9 +50,7 @@ class Layout:
         table, lines = [], []
         for line, cells in rows:
             if len(cells) != width:
-                if any(map(str.strip, cells)) and (
-                    len(cells) != self.row_width or "".join(cells[width:]).strip()
-                ):
+                if any(map(str.strip, cells)) and (len(cells) != self.row_width or "".join(cells[width:]).strip()):
                     raise InputError(
                         f"{path}, line {line}: a row of {len(cells)} where the table has {width} columns. "
                         f"Correct the line, or pass --skip-lines {line} (or the right --separator)"
@@ -67,7 +67,7 @@ def find_layout(head: Sequence[Row], path: Path, options: ReadOptions, known: Co
     """Judge the first rows. `known` holds the names that a model expects, if there is one."""
     rows = [Row(line, [cell.strip() for cell in cells]) for line, cells in head if any(map(str.strip, cells))]
     if not rows:
-        raise InputError(f"{path}: the file is empty")
+        raise InputError(f"{path}: the file is empty, at least for its first {HEAD_LINES:,} lines")
     for row in rows:
         check_width(len(row.cells), f"{path}, line {row.line}")
     body = _Body(rows)
@@ -130,14 +130,16 @@ class _Body:
 def _titles(rows: Sequence[Row], body: _Body, header: bool | None) -> int:
     """How many of the first rows stand above the table."""
     filled = [sum(map(bool, row.cells)) for row in rows]
-    if header is not False:
-        for place, row in enumerate(rows[: min(len(rows) - 1, HEAD_ROWS // 2)]):
-            if 2 * filled[place] > max(filled) and (body.is_wordy(row) or not body.valued):
-                # The header is the fullest row so far, unless a fuller one of words follows it.
-                fuller_next = filled[place + 1] > filled[place] and body.is_wordy(rows[place + 1])
-                too_short = len(row.cells) < body.width - 1 and filled[place + 1] > filled[place]
-                if not (fuller_next or too_short) and filled[place] > max(filled[:place], default=0):
-                    return place if body.valued or max(filled[:place], default=0) <= 2 else 0
+    for place, row in enumerate([] if header is False else rows[: min(len(rows) - 1, HEAD_ROWS // 2)]):
+        if len(row.cells) == body.width and body.values_in(row) > max(1, body.words_in(row)):
+            break  # the data have begun
+        could_be_names = 2 * filled[place] > max(filled) and (body.is_wordy(row) or not body.valued)
+        gives_way = filled[place + 1] > filled[place] and (
+            body.is_wordy(rows[place + 1]) or len(row.cells) < body.width - 1
+        )
+        above = max(filled[:place], default=0)
+        if could_be_names and not gives_way and filled[place] > above:
+            return place if body.valued or above <= 2 else 0
     for place, row in enumerate(rows[:-1]):
         lone_words = filled[place] == 1 and body.width > 1 and row.cells[0] and not _is_value(row.cells[0])
         if not (lone_words and (len(row.cells) != body.width or 0 in body.valued)):
@@ -146,43 +148,37 @@ def _titles(rows: Sequence[Row], body: _Body, header: bool | None) -> int:
 
 
 def _is_header(first: Row, rest: Sequence[Row], body: _Body, path: Path, known: Collection[str]) -> bool:
-    recognised = len(find_columns(known, first.cells))
-    if 2 * recognised > len(known) or body.is_wordy(first):
+    if 2 * len(find_columns(known, first.cells)) > len(known) or body.is_wordy(first):
         return True
+    others = [row for row in rest if row.cells != first.cells]
+    below = {place: [cell for row in others for cell in _present(row, [place])] for place in body.judged}
+    is_new = {place: cell not in below[place] for place in body.judged for cell in _present(first, [place])}
     if not body.valued:
-        if known and all(re.fullmatch(r"c\d+", name) for name in known):
-            return False
-        others = [row for row in rest if row.cells != first.cells]
-        recurring = [
-            any(_present(row, [place]) == [cell] for row in others)
-            for place in body.judged
-            for cell in _present(first, [place])
-        ]
-        return 2 * sum(recurring) < len(recurring) or not recurring
-    steps = _rising_steps(first, body)
-    if steps and len(rest) >= 3 and not any(_rising_steps(row, body) for row in rest):
-        if len(steps) > 1 and (set(steps) == {1} or body.words_in(first)):  # years, or a frame's 0, 1, 2
-            return True
-        doubtful = len(steps) > 3 or body.words_in(first)
-    else:
-        doubtful = body.words_in(first) and not _has_words_below(first, rest, body)
-    if doubtful:
-        raise InputError(
-            f"{path}, line {first.line}: this may be names or data; pass --header or --no-header"
-        )
+        is_numbered = bool(known) and all(re.fullmatch(r"c\d+", name) for name in known)
+        return not is_numbered and 2 * sum(is_new.values()) > len(is_new)
+    # What is left is mostly numbers: data, or names such as years, wavelengths or a frame's 0, 1, 2.
+    new_words = [place for place, new in is_new.items() if new and not _is_value(first.cells[place])]
+    has_stray_word = any(place in body.valued for place in new_words)
+    has_odd_label = any(0 < 2 * len(set(below[place])) <= len(below[place]) for place in new_words)
+    steps = _rising_steps(first, body) if len(rest) >= 3 else []
+    counts_up = set(steps) == {1} and all(_rising_steps(row, body) != steps for row in rest)
+    if counts_up and (len(steps) > 3 or has_stray_word or (has_odd_label and len(steps) > 1)):
+        return True
+    are_years = [
+        _YEAR.fullmatch(cell) and not any(map(_YEAR.fullmatch, below[place]))
+        for place in body.valued
+        for cell in _present(first, [place])
+    ]
+    if steps and all(are_years):
+        return True
+    rises_alone = len(steps) > 3 and not any(_rising_steps(row, body) for row in rest)
+    if has_stray_word or rises_alone or (counts_up and len(steps) > 1):
+        raise InputError(f"{path}, line {first.line}: this may be names or data; pass --header or --no-header")
     return False
 
 
-def _has_words_below(first: Row, rest: Sequence[Row], body: _Body) -> bool:
-    """Whether a word of the first row, such as 5more, comes again among the numbers of its column."""
-    words = [
-        (place, cell) for place in body.valued for cell in _present(first, [place]) if not _is_value(cell)
-    ]
-    return any(_present(row, [place]) == [cell] for place, cell in words for row in rest)
-
-
 def _rising_steps(row: Row, body: _Body) -> list[float]:
-    """The steps between a row's numbers if every one rises, as years or wavelengths in a header do."""
+    """The steps between a row's first numbers, if every one rises."""
     leading = [place for place in body.valued if place < _JUDGED_COLUMNS // 2]
     numbers = [float(cell) for cell in _present(row, leading) if re.fullmatch(r"[0-9]+(\.[0-9]+)?", cell)]
     steps = [after - before for before, after in pairwise(numbers)]

@@ -110,10 +110,7 @@ def find_labels(wanted: Iterable[Any], labels: Sequence[Any]) -> list[int | None
             break
         offers = _unique_by(lambda place: key(labels[place]), range(len(labels)))  # noqa: B023
         offers.pop(None, None)
-        found = [
-            offers.get(key(label)) if place is None else place
-            for label, place in zip(sought, found, strict=True)
-        ]
+        found = [offers.get(key(label)) if place is None else place for label, place in zip(sought, found, strict=True)]
     return found
 
 
@@ -130,7 +127,7 @@ def match_label(wanted: Any, labels: Sequence[Any], where: str = "the target") -
 
 def tidy_labels(labels: pl.Series) -> pl.Series:
     """Labels with one spelling for each accent, and ordinary spaces for no-break ones."""
-    if not labels.str.contains(r"[^\x00-\x7f]").any():
+    if labels.str.len_bytes().sum() == labels.str.len_chars().sum():  # ASCII
         return labels
     return labels.str.normalize("NFC").str.replace_all("\xa0", " ", literal=True)
 
@@ -166,11 +163,7 @@ def _case_matters(spellings: list[str], meanings: int) -> bool:
     """Whether case is the very information, as in the genotypes AA, Aa and aa, an alphabet or base64."""
     if len({spelling.lower() for spelling in spellings}) == len(spellings):
         return False
-    odd = [
-        text
-        for text in spellings
-        if text not in (text.lower(), text.upper(), text.title(), text.capitalize())
-    ]
+    odd = [text for text in spellings if text not in (text.lower(), text.upper(), text.title(), text.capitalize())]
     short = {text.lower() for text in spellings if len(text) <= 2}
     return (meanings == 1 and bool(short)) or len(short) > 3 or len(odd) > 1
 

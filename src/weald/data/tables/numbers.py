@@ -89,9 +89,7 @@ def merges_codes(numbers: pl.Series, text: pl.Series) -> bool:
 def is_padded(text: pl.Series) -> bool:
     if text.dtype != pl.String:
         return False
-    return bool(
-        text.filter(text.str.starts_with("0") & (text.str.len_bytes() > 1)).str.contains("^0[0-9]").any()
-    )
+    return bool(text.filter(text.str.starts_with("0") & (text.str.len_bytes() > 1)).str.contains("^0[0-9]").any())
 
 
 def magnitude(numbers: pl.Series) -> float:

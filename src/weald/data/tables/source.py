@@ -67,17 +67,13 @@ def read_source(
     given = [paths] if isinstance(paths, str | os.PathLike) else paths
     if not given:
         raise InputError("no file to read")
-    tables, parts = zip(
-        *_read_files([Path(path).expanduser() for path in given], options, kinds), strict=True
-    )
+    tables, parts = zip(*_read_files([Path(path).expanduser() for path in given], options, kinds), strict=True)
     cells = stack([part.frame for part in parts])
     file_of_row = np.repeat(np.arange(len(parts)), [part.frame.height for part in parts])
     lines = np.concatenate([part.lines for part in parts])
 
     named = {
-        name
-        for table, part in zip(tables, parts, strict=True)
-        for name in set(part.frame.columns) - table.unnamed
+        name for table, part in zip(tables, parts, strict=True) for name in set(part.frame.columns) - table.unnamed
     }
     named.update(kinds)
     cells = pl.DataFrame([column for column in cells if column.name in named or _is_filled(column)])
@@ -99,9 +95,7 @@ def read_source(
         how = describe(table, part.frame.height, frame.width - len(absent), options, findings)
         files.append(SourceFile(table.path, how, absent))
     habits = {"missing": options.missing_texts, "categorical": categorical, **typist.found}
-    source = Source(
-        frame, tuple(files), file_of_row, lines, {key: kept for key, kept in habits.items() if kept}
-    )
+    source = Source(frame, tuple(files), file_of_row, lines, {key: kept for key, kept in habits.items() if kept})
     _refuse_totals(source)
     return source
 
@@ -129,9 +123,7 @@ def renamed(frame: pl.DataFrame, wanted: Sequence[str]) -> pl.DataFrame:
     return frame
 
 
-def _read_files(
-    paths: list[Path], options: ReadOptions, kinds: Mapping[str, str]
-) -> Iterator[tuple[OpenTable, Cells]]:
+def _read_files(paths: list[Path], options: ReadOptions, kinds: Mapping[str, str]) -> Iterator[tuple[OpenTable, Cells]]:
     schema: dict[str, pl.DataType] = {}
     for path in paths:
         with open_table(path, options, list(kinds), verbatim=bool(kinds or options.categorical)) as table:
@@ -150,11 +142,7 @@ def _refuse_totals(source: Source) -> None:
     """A last row that is called a total, and is one, would be learned from as a huge case."""
     last, above = source.frame.row(-1), source.frame.head(-1)
     if above.height > 1 and any(isinstance(cell, str) and _TOTAL.fullmatch(cell) for cell in last):
-        sums = [
-            (column.sum(), cell)
-            for column, cell in zip(above, last, strict=True)
-            if column.dtype.is_numeric()
-        ]
+        sums = [(column.sum(), cell) for column, cell in zip(above, last, strict=True) if column.dtype.is_numeric()]
         if any(cell and math.isclose(total, cell, rel_tol=1e-3) for total, cell in sums):
             line = source.line_of_row[-1]
             raise InputError(f"{source.where(-1)}: a row of totals, not a case; pass --skip-lines {line}")

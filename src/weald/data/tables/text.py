@@ -31,9 +31,7 @@ class TextFile:
         stream.seek(0)
         self._packed = stream.read(2) == _GZIP
         sample = self._survey()
-        found = (
-            encoding or chardet.detect(sample, include_encodings=_ENCODINGS, compat_names=False)["encoding"]
-        )
+        found = encoding or chardet.detect(sample, include_encodings=_ENCODINGS, compat_names=False)["encoding"]
         if found is None:
             raise InputError(
                 f"{path}: not a table that weald reads (delimited text, xlsx, Parquet or ARFF); "

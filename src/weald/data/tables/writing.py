@@ -25,9 +25,7 @@ def _is_beyond_csv(dtype: pl.DataType) -> bool:
 
 
 def _as_text(column: pl.Series) -> pl.Series:
-    return pl.Series(
-        column.name, [None if cell is None else str(cell) for cell in column.to_list()], pl.String
-    )
+    return pl.Series(column.name, [None if cell is None else str(cell) for cell in column.to_list()], pl.String)
 
 
 def _escaped(text: pl.Series) -> pl.Series:
