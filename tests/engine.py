@@ -9,6 +9,7 @@ import pandas as pd
 import polars as pl
 from hypothesis import strategies as st
 
+import weald
 from support import public_data
 from weald.estimators import parameters, tree_base
 from weald.kernels import state
@@ -36,6 +37,11 @@ def forced(strategy):
 
     with patch.object(tree_base, "settings_of", settings_of):
         yield
+
+
+def tree_for(criterion, **parameters):
+    kind = weald.DecisionTreeClassifier if criterion in CLASS_CRITERIA else weald.DecisionTreeRegressor
+    return kind(criterion=criterion, **parameters)
 
 
 def random_column(random, n_rows, missing=True):

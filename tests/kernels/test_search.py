@@ -7,7 +7,6 @@ from hypothesis import strategies as st
 from scipy import sparse
 from sklearn import tree as sklearn_tree
 
-import weald
 from engine import (
     BENCH_SETS,
     CLASS_CRITERIA,
@@ -22,16 +21,12 @@ from engine import (
     rows_by_node,
     same_splits,
     seeds,
+    tree_for,
     with_labels,
 )
 from weald.textbook import MyDecisionTree
 
 SUM_CRITERIA = [*CLASS_CRITERIA, "squared_error", "poisson"]
-
-
-def tree_for(criterion, **parameters):
-    kind = weald.DecisionTreeClassifier if criterion in CLASS_CRITERIA else weald.DecisionTreeRegressor
-    return kind(criterion=criterion, **parameters)
 
 
 def assert_every_split_is_best(tree, X, y, weights, fitted_on=None):

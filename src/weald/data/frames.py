@@ -115,7 +115,7 @@ class PandasFrame:
 
     def factorize(self, j: int) -> tuple[Array, list[Any]]:
         codes, labels = self._column(j).array.factorize()
-        return codes, list(labels.tolist())
+        return codes, np.asarray(labels, dtype=object).tolist()
 
     def matrix(self) -> Array | None:
         dtypes = set(self.dtypes)

@@ -5,8 +5,7 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, MultiOutputMixin
-from sklearn.exceptions import NotFittedError
-from sklearn.utils.validation import validate_data
+from sklearn.utils.validation import check_is_fitted, validate_data
 
 from weald.data.encoding import encode, learn_schema
 from weald.data.frames import is_frame
@@ -57,7 +56,7 @@ class Estimator(MultiOutputMixin, BaseEstimator):  # type: ignore[misc]
     def model_(self) -> Model:
         """The fitted trees, apart from scikit-learn."""
         if "_model" not in vars(self):
-            raise NotFittedError(f"This {type(self).__name__} instance is not fitted yet. Call 'fit' first.")
+            check_is_fitted(self)
         return self._model
 
     @property
@@ -118,7 +117,8 @@ class Estimator(MultiOutputMixin, BaseEstimator):  # type: ignore[misc]
 
     def _leaves(self, X: Any) -> Array:
         matrix = self._encoded(X)
-        return self._model.predictor.leaves(matrix, self._n_threads())
+        trees, leaves = self._model.trees, self._model.predictor.leaves(matrix, self._n_threads())
+        return trees.preorder[leaves + trees.node_starts[:-1]].astype(np.intp)
 
     def predict(self, X: Any) -> Array:
         """The class or the number that the model predicts for each row."""

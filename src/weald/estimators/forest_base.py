@@ -17,6 +17,7 @@ from weald.estimators.base import Estimator, TrainingData
 from weald.estimators.tree_base import Tree
 from weald.kernels.memory import Array
 from weald.model.model import Model
+from weald.model.preorder import PreorderTable
 from weald.model.trees import join
 from weald.training.bootstrap import Bootstrap, bootstrap_of
 from weald.training.forest import ForestRecipe, grow_forest, out_of_bag_scores
@@ -64,7 +65,8 @@ class Forest(Estimator):
                 f"n_estimators={self.n_estimators} is below the {len(model.trees)} trees that warm_start keeps"
             )
         known, given = model.classes_by_output, data.target.classes or ()
-        if data.target.n_outputs != model.trees.n_outputs or not all(map(np.array_equal, known, given)):
+        is_alike = data.target.n_outputs == model.trees.n_outputs and all(map(np.array_equal, known, given))
+        if not is_alike and (self.n_estimators > len(model.trees) or self.oob_score):
             raise InputError("warm_start needs y to have the same classes and outputs as before")
         return len(model.trees)
 
@@ -215,7 +217,7 @@ class Forest(Estimator):
         from scipy.sparse import hstack
 
         leaves, model = self.apply(X), self.model_
-        paths = [model.tree(index).paths_to(column) for index, column in enumerate(leaves.T)]
+        paths = [PreorderTable(model.tree(index)).paths_to(column) for index, column in enumerate(leaves.T)]
         return hstack(paths).tocsr(), model.trees.node_starts.copy()
 
 

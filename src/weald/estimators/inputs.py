@@ -39,19 +39,21 @@ def checked_features(estimator: Any, X: Any, may_hold_labels: bool) -> Any:
         raise InputError(f"X: {error}; pass a data frame, or name such columns in categorical_features") from None
 
 
-def checked_target(estimator: Any, y: Any, n_rows: int, has_classes: bool, warns_of_column: bool) -> Target:
+def checked_target(estimator: Any, y: Any, n_rows: int, has_classes: bool, is_forest: bool) -> Target:
     if y is None:
         raise InputError(
             f"This {type(estimator).__name__} estimator requires y to be passed, but the target y is None."
         )
     if is_sparse(y):
-        raise InputError("sparse multilabel-indicator for y is not supported.")
+        raise (InputError if is_forest else TypeError)("sparse multilabel-indicator for y is not supported.")
     values = np.asarray(y)
     if values.ndim not in (1, 2) or values.size == 0 or values.dtype.kind == "c":
         check_array(values, ensure_2d=False, dtype=None, input_name="y")
+    if estimator.criterion == "poisson":
+        _check_counts(numeric_target(values).values, is_forest)
     if len(values) != n_rows:
         raise InputError(f"Found input variables with inconsistent numbers of samples: X has {n_rows}, y {len(values)}")
-    if warns_of_column and values.shape[1:] == (1,):
+    if is_forest and values.shape[1:] == (1,):
         message = "A column-vector y was passed when a 1d array was expected. Use ravel() to flatten it."
         warnings.warn(message, DataConversionWarning, stacklevel=4)
     if not has_classes:
@@ -63,6 +65,16 @@ def checked_target(estimator: Any, y: Any, n_rows: int, has_classes: bool, warns
     if len((target.classes or ())[0]) > max(20, n_rows / 2):
         check_classification_targets(values)
     return target
+
+
+def _check_counts(values: Array, is_forest: bool) -> None:
+    """The words are scikit-learn's, which programs match."""
+    if values.min() < 0:
+        raise InputError("Some value(s) of y are negative which is not allowed for Poisson regression.")
+    if not values.any():
+        raise InputError(
+            f"Sum of y is not {'strictly ' * is_forest}positive which is necessary for Poisson regression."
+        )
 
 
 def checked_weights(sample_weight: Any, target: Target) -> Array | None:

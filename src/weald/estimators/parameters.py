@@ -76,8 +76,6 @@ def settings_of(estimator: Any, schema: Schema, target: Target, n_rows: int, **f
     def rows(limit: float) -> int:
         return min(int(limit) if isinstance(limit, Integral) else math.ceil(limit * n_rows), UNLIMITED)
 
-    if estimator.criterion == "poisson":
-        _check_counts(target.values)
     return Settings(
         criterion=CRITERIA[current_criterion(estimator.criterion)],
         max_features=_count_features(estimator.max_features, len(schema.columns)),
@@ -90,13 +88,6 @@ def settings_of(estimator: Any, schema: Schema, target: Target, n_rows: int, **f
         directions=_directions(estimator.monotonic_cst, schema, target),
         **fixed,
     )
-
-
-def _check_counts(values: Array) -> None:
-    if values.min() < 0:
-        raise InputError("Some values of y are negative, which Poisson regression does not allow.")
-    if not values.any():
-        raise InputError("Sum of y is not positive, which Poisson regression needs.")
 
 
 def _count_features(max_features: Any, n_columns: int) -> int:

@@ -13,7 +13,7 @@ from weald.estimators.base import Estimator, Probabilities
 from weald.estimators.parameters import settings_of
 from weald.kernels.memory import Array
 from weald.model.model import Model
-from weald.model.nodes import NodeTable
+from weald.model.preorder import PreorderTable
 from weald.training.grower import Grower
 from weald.training.problem import pose_problem
 from weald.training.pruning import prune, pruning_path
@@ -70,7 +70,7 @@ class Tree(Estimator):
 
     def _adopt(self, model: Model) -> None:
         super()._adopt(model)
-        self.tree_: NodeTable = model.tree()
+        self.tree_ = PreorderTable(model.tree())
 
     def predict(self, X: Any, check_input: bool = True) -> Array:
         """The class or the number that the tree predicts for each row."""
@@ -93,7 +93,7 @@ class Tree(Estimator):
 
     def cost_complexity_pruning_path(self, X: Any, y: Any, sample_weight: Any = None) -> Any:
         """The `ccp_alphas` at which the tree loses a branch, and the `impurities` of its leaves from there on."""
-        path = pruning_path(clone(self).set_params(ccp_alpha=0.0).fit(X, y, sample_weight).tree_)
+        path = pruning_path(clone(self).set_params(ccp_alpha=0.0).fit(X, y, sample_weight).model_.tree())
         return Bunch(ccp_alphas=np.append(0.0, path.alphas), impurities=path.impurities)
 
 

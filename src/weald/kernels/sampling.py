@@ -39,7 +39,7 @@ def plant(sample: Sample, work: Workspace, seed: int) -> int:
     """Put a tree's rows and their weights in the workspace, and return how many there are."""
     if sample.n_draws == 0:
         for i in range(sample.count):
-            work.rows[i], work.planes[i] = sample.rows[i], sample.weights[i if sample.is_weighted else 0]
+            work.rows[i], work.planes[i] = sample.rows[i], sample.weights[i] if sample.is_weighted else 1.0
         return sample.count
     _count_draws(sample, seed, work.slots)
     count = 0

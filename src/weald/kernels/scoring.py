@@ -61,7 +61,7 @@ def _truths(number: int) -> Lanes:
 
 @inlined
 def fits_leaves(job: Job, work: Workspace, bud: Record, left_weight: Lanes, left_rows: Lanes) -> Lanes:
-    least = job.min_weight_leaf * work.focus[0].whole_weight * (1 - _ROUNDING) - _ROUNDING * bud.weight
+    least = job.min_weight_leaf * work.focus[0].whole_weight if job.min_weight_leaf > 0 else -math.inf
     fits = (left_weight >= least) & (bud.weight - left_weight >= least)
     if job.min_rows_leaf > 1:
         fits &= (left_rows >= job.min_rows_leaf) & (bud.stop - bud.start - left_rows >= job.min_rows_leaf)

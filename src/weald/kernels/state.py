@@ -194,11 +194,12 @@ class Sample(Bundle):
 
     count: int
     rows: Array
-    weights: Array  # one for all, if not `is_weighted`
+    weights: Array  # all are 1 unless `is_weighted`
     is_weighted: bool
     n_draws: int  # of the bootstrap, or 0
     cumulative: Array  # with a bootstrap, weights are chances: their running share ...
     guide: Array  # ... and where to start looking for a fraction in it
+    unit: float = 1.0  # what a weight of 1 stands for
 
 
 @dataclass(eq=False)

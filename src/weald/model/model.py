@@ -85,7 +85,7 @@ class Model:
         return self.probabilities(self.scores(self.encode(X), n_jobs))
 
     def apply(self, X: Any, n_jobs: int | None = 1) -> Array:
-        """Rows by trees: the node that each row ends in."""
+        """Rows by trees: the node of `tree(i)` that each row ends in."""
         return self.predictor.leaves(self.encode(X), count_threads(n_jobs))
 
     def feature_importances(self) -> Array:

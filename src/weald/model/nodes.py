@@ -1,4 +1,4 @@
-"""One tree with every node's statistics, in the shape of scikit-learn's `tree_`."""
+"""One tree with every node's statistics, under the names of scikit-learn's `tree_`."""
 
 import math
 from collections.abc import Sequence
@@ -7,11 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from weald.data.encoding import encode
-from weald.data.schema import numeric_schema
 from weald.kernels.memory import Array
 from weald.kernels.state import ENTROPY, LEAF, MISSING_LEFT, POISSON, SUBSET
-from weald.model.prediction import Predictor
 from weald.model.trees import Trees
 
 TREE_LEAF, TREE_UNDEFINED = -1, -2
@@ -23,7 +20,7 @@ def impurity_unit(criterion: int, n_outputs: int) -> float:
 
 
 class NodeTable:
-    """A read-only table of a tree's nodes.
+    """A table of a tree's nodes, in their stored order.
 
     A fork on a category column sends `left_levels(node)` left. Its `threshold` is NaN if they are a free subset,
     and otherwise a cut in the order of the schema's categories.
@@ -46,11 +43,11 @@ class NodeTable:
 
     @cached_property
     def children_left(self) -> Array:
-        return _frozen(np.where(self.is_leaf, TREE_LEAF, np.arange(self.node_count) + self.trees.nodes["skip"]))
+        return np.where(self.is_leaf, TREE_LEAF, np.arange(self.node_count) + self.trees.nodes["skip"])
 
     @cached_property
     def children_right(self) -> Array:
-        return _frozen(np.where(self.is_leaf, TREE_LEAF, self.children_left + 1))
+        return np.where(self.is_leaf, TREE_LEAF, self.children_left + 1)
 
     @cached_property
     def parents(self) -> Array:
@@ -61,16 +58,16 @@ class NodeTable:
 
     @cached_property
     def feature(self) -> Array:
-        return _frozen(np.where(self.is_leaf, TREE_UNDEFINED, self.trees.nodes["feature"]).astype(np.intp))
+        return np.where(self.is_leaf, TREE_UNDEFINED, self.trees.nodes["feature"]).astype(np.intp)
 
     @cached_property
     def threshold(self) -> Array:
         thresholds = np.where(self.trees.routing == SUBSET, np.nan, self.trees.nodes["threshold"])
-        return _frozen(np.where(self.is_leaf, TREE_UNDEFINED, thresholds))
+        return np.where(self.is_leaf, TREE_UNDEFINED, thresholds)
 
     @cached_property
     def missing_go_to_left(self) -> Array:
-        return _frozen(((self.trees.routing == MISSING_LEFT) & ~self.is_leaf).astype(np.uint8))
+        return ((self.trees.routing == MISSING_LEFT) & ~self.is_leaf).astype(np.uint8)
 
     def left_levels(self, node: int, n_levels: int = 2**31) -> Array:
         """The codes that go left at a fork on a category column, which has `n_levels` of them."""
@@ -113,11 +110,11 @@ class NodeTable:
 
     @cached_property
     def n_node_samples(self) -> Array:
-        return _frozen(self.add_up(self._at_leaves(self.trees.leaf_rows.astype(np.intp))))
+        return self.add_up(self._at_leaves(self.trees.leaf_rows.astype(np.intp)))
 
     @cached_property
     def weighted_n_node_samples(self) -> Array:
-        return _frozen(self.add_up(self._at_leaves(self.trees.leaf_weights)))
+        return self.add_up(self._at_leaves(self.trees.leaf_weights))
 
     @cached_property
     def predictions(self) -> Array:
@@ -135,7 +132,7 @@ class NodeTable:
         value = np.zeros((self.node_count, self.n_outputs, self.max_n_classes))
         for output, part in enumerate(np.split(self.predictions, np.cumsum(self.n_classes)[:-1], axis=1)):
             value[:, output, : part.shape[1]] = part
-        return _frozen(value)
+        return value
 
     @cached_property
     def gains(self) -> Array:
@@ -169,38 +166,10 @@ class NodeTable:
     @cached_property
     def impurity(self) -> Array:
         unit = impurity_unit(self.trees.criterion, self.n_outputs)
-        return _frozen(self.losses / self.weighted_n_node_samples / unit)
+        return self.losses / self.weighted_n_node_samples / unit
 
     def compute_feature_importances(self, normalize: bool = True) -> Array:
         forks = ~self.is_leaf
         gains = np.bincount(self.feature[forks], self.gains[forks], self.n_features)
         whole = self.weighted_n_node_samples[0] * impurity_unit(self.trees.criterion, self.n_outputs)
         return gains / (gains.sum() if normalize and gains.any() else whole)
-
-    def apply(self, X: Any) -> Array:
-        """The leaf of each encoded row."""
-        return Predictor(self.trees).leaves(encode(numeric_schema(self.n_features), X))[:, 0]
-
-    def predict(self, X: Any) -> Array:
-        values = self.value[self.apply(X)]
-        return values[:, 0] if self.n_outputs == 1 else values
-
-    def decision_path(self, X: Any) -> Any:
-        return self.paths_to(self.apply(X))
-
-    def paths_to(self, leaves: Array) -> Any:
-        """A sparse matrix of rows by nodes, with a one for each node on the way to the row's leaf."""
-        from scipy.sparse import csr_matrix
-
-        ends = np.cumsum(self.compute_node_depths()[leaves])
-        indexes, places, nodes = np.empty(ends[-1] if len(ends) else 0, np.intp), ends - 1, leaves
-        while len(nodes):
-            indexes[places] = nodes
-            places, nodes = places[nodes > 0] - 1, self.parents[nodes[nodes > 0]]
-        return csr_matrix((np.ones_like(indexes), indexes, np.append(0, ends)), (len(leaves), self.node_count))
-
-
-def _frozen(array: Array) -> Array:
-    """Predictions never read these arrays, so a change to one must fail and not be ignored."""
-    array.flags.writeable = False
-    return array

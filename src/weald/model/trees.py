@@ -50,6 +50,25 @@ class Trees:
     def __getstate__(self) -> dict[str, Any]:
         return {field.name: getattr(self, field.name) for field in fields(self)}
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        for name, value in state.items():  # a pickle may come from a machine with the other byte order
+            is_array = isinstance(value, np.ndarray)
+            vars(self)[name] = np.require(value, value.dtype.newbyteorder("="), "CA") if is_array else value
+
+    @cached_property
+    def preorder(self) -> Array:
+        """For each node, its number in its tree when every node comes right before its left subtree."""
+        skips, layers, nodes = self.nodes["skip"], [], self.node_starts[:-1]
+        while len(forks := nodes[skips[nodes] > 0]):
+            layers.append((forks, forks + skips[forks]))
+            nodes = np.concatenate([layers[-1][1], layers[-1][1] + 1])
+        sizes, numbers = np.ones(len(skips), np.int32), np.zeros(len(skips), np.int32)
+        for forks, left in reversed(layers):
+            sizes[forks] += sizes[left] + sizes[left + 1]
+        for forks, left in layers:
+            numbers[left], numbers[left + 1] = numbers[forks] + 1, numbers[forks] + 1 + sizes[left]
+        return numbers
+
     @cached_property
     def leaf_starts(self) -> Array:
         return np.asarray((self.node_starts + np.arange(len(self.node_starts))) // 2)

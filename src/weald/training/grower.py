@@ -9,7 +9,7 @@ import numpy as np
 
 from weald.kernels import state
 from weald.kernels.growing import grow
-from weald.kernels.memory import Array
+from weald.kernels.memory import Array, Record
 from weald.model.trees import Trees, join
 from weald.training.problem import Problem, loss_unit
 from weald.training.scratch import new_harvest, new_workspace
@@ -95,7 +95,7 @@ class Grower:
             harvest = new_harvest(problem, len(roots), sample.count, n_leaves, n_listed, is_traced or self._keeps_forks)
             if grow(job, work, sample, batch, harvest):
                 n_nodes = work.focus[0].n_nodes
-                return Growth(self._trees(harvest, work.focus[0]), harvest.trace[:n_nodes], work.rows)
+                return Growth(self._trees(harvest, work.focus[0], sample.unit), harvest.trace[:n_nodes], work.rows)
             if job.stop[0]:
                 raise CancelledError
             n_listed *= 8
@@ -125,7 +125,7 @@ class Grower:
             work = self._own.work = new_workspace(self.problem, n_rows)
         return work
 
-    def _trees(self, harvest: state.Harvest, counts: np.record) -> Trees:
+    def _trees(self, harvest: state.Harvest, counts: Record, weight_unit: float) -> Trees:
         """Views of the harvest; `weald.model.trees.join` copies them out."""
         problem, job = self.problem, self.problem.job
         n_nodes, n_leaves, n_entries = counts.n_nodes, counts.n_leaves, counts.n_entries
@@ -133,10 +133,12 @@ class Grower:
         values, node_values = harvest.values[:n_entries], harvest.node_values[: n_kept * job.n_values]
         leaf_losses = harvest.leaf_losses[: n_leaves if problem.target.classes is None else 0]
         node_losses = harvest.trace["loss"][:n_kept]
-        if (unit := problem.target_unit) != 1:
-            values, node_values = values * unit, node_values * unit
+        leaf_weights = harvest.leaf_weights[:n_leaves]
+        if (unit := problem.target_unit) != 1 or weight_unit != 1:
+            values, node_values, leaf_weights = values * unit, node_values * unit, leaf_weights * weight_unit
             with np.errstate(all="ignore"):
-                leaf_losses, node_losses = (x * loss_unit(job.criterion, unit) for x in (leaf_losses, node_losses))
+                scale = min(loss_unit(job.criterion, unit) * weight_unit, np.finfo(float).max)
+                leaf_losses, node_losses = leaf_losses * scale, node_losses * scale
         return Trees(
             criterion=job.criterion,
             n_features=job.columns.count,
@@ -149,7 +151,7 @@ class Grower:
             places=harvest.places[:n_nodes],
             subsets=harvest.subsets[: counts.n_listed],
             leaf_rows=harvest.leaf_rows[:n_leaves],
-            leaf_weights=harvest.leaf_weights[:n_leaves],
+            leaf_weights=leaf_weights,
             leaf_losses=leaf_losses,
             values=values,
             value_starts=np.concatenate([[0], harvest.value_ends[:n_leaves]]) if harvest.is_listed else _NO_STARTS,

@@ -25,7 +25,7 @@ class _Outcome:
     """Of finishing one candidate."""
 
     loss: float
-    errors: float
+    errors: float  # the share of the weight that it misclassifies
     n_leaves: tuple[int, int]  # below each child
 
 
@@ -83,7 +83,7 @@ def _choose(
     outcomes = [outcome for part in pool.map(finish, parts) for outcome in part]
     greedy, best, node = outcomes[0], 0, candidates.buds[0]
     for index, outcome in enumerate(outcomes):
-        is_allowed = outcome.n_leaves[0] > 0 and outcome.errors <= greedy.errors + TIE * node.weight
+        is_allowed = outcome.n_leaves[0] > 0 and outcome.errors <= greedy.errors + TIE
         if is_allowed and outcome.loss < outcomes[best].loss - TIE * node.loss:
             best = index
     return best, outcomes[best].n_leaves
@@ -93,7 +93,7 @@ def _outcomes(trees: Trees, trace: Array, has_classes: bool) -> list[_Outcome]:
     is_leaf = trace["feature"] == LEAF
     losses = np.add.reduceat(trace["loss"] * is_leaf, trees.node_starts[:-1])
     mistakes = trees.leaf_weights * (1 - trees.leaf_values().max(axis=1)) * has_classes
-    errors = np.add.reduceat(mistakes, trees.leaf_starts[:-1])
+    errors = np.add.reduceat(mistakes, trees.leaf_starts[:-1]) * len(trees) / trees.leaf_weights.sum()
     outcomes = []
     for tree, (start, stop) in enumerate(zip(trees.node_starts[:-1], trees.node_starts[1:], strict=True)):
         ends = trace["stop"][start + 1 : stop][is_leaf[start + 1 : stop]]

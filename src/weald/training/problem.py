@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -16,8 +17,6 @@ from weald.training.categories import arrange_categories
 from weald.training.ranks import rank_columns
 from weald.training.settings import UNLIMITED, Settings
 
-_ONE = np.ones(1)
-
 
 @dataclass(frozen=True, eq=False)
 class Problem:
@@ -30,15 +29,24 @@ class Problem:
     job: state.Job
     target_unit: float  # the job's targets are in this unit, which keeps their squares within a float's range
 
+    @cached_property
+    def _weighing(self) -> tuple[Array | None, float]:
+        """The weights in a unit that suits the grower, and that unit. Equal weights are none at all."""
+        if self.weights is None:
+            return None, 1.0
+        if (heaviest := float(self.weights.max())) == self.weights[self.rows].min():
+            return None, heaviest
+        return self.weights, _unit_for(self.weights)
+
     def sample(self, rows: Array | None = None) -> state.Sample:
         """Some of `self.rows`, in their order, each with its weight."""
-        rows = self.rows if rows is None else rows
-        return weighted_sample(rows, None if self.weights is None else self.weights[rows])
+        rows, (weights, unit) = self.rows if rows is None else rows, self._weighing
+        return weighted_sample(rows, None if weights is None else weights[rows] / unit, unit)
 
 
-def weighted_sample(rows: Array, weights: Array | None) -> state.Sample:
-    amounts = _ONE if weights is None else weights
-    return state.Sample(len(rows), rows, amounts, weights is not None, 0, state.NO_FLOATS, state.NO_INTEGERS)
+def weighted_sample(rows: Array, weights: Array | None, unit: float = 1.0) -> state.Sample:
+    amounts = state.NO_FLOATS if weights is None else weights
+    return state.Sample(len(rows), rows, amounts, weights is not None, 0, state.NO_FLOATS, state.NO_INTEGERS, unit)
 
 
 def loss_unit(criterion: int, target_unit: float) -> float:
@@ -73,7 +81,7 @@ def pose_problem(
         )
     else:
         targets = target.as_numbers()
-        n_values, unit = targets.shape[1], _target_unit(targets)
+        n_values, unit = targets.shape[1], _unit_for(targets)
         targets = targets.ravel() if unit == 1 else targets.ravel() / unit
     rows = rows.astype(np.int32)
     least_gain = settings.min_impurity_decrease * impurity_unit(settings.criterion, target.n_outputs)
@@ -100,7 +108,7 @@ def pose_problem(
     return Problem(schema, matrix, target, weights, settings, rows, job, unit)
 
 
-def _target_unit(targets: Array) -> float:
-    """1 for any ordinary target; otherwise a power of two, so dividing by it rounds nothing."""
-    exponent = math.frexp(max(targets.max(), -targets.min()))[1]
+def _unit_for(numbers: Array) -> float:
+    """1 for any ordinary numbers; otherwise a power of two, so dividing by it rounds nothing."""
+    exponent = math.frexp(max(numbers.max(), -numbers.min()))[1]
     return 1.0 if abs(exponent) < 100 else math.ldexp(1, exponent - 1)

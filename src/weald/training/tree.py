@@ -23,8 +23,8 @@ def grow_tree(grower: Grower, rows: Array, seed: int, n_threads: int) -> Trees:
     n_threads = grower.threads_for(n_threads, 1 + settings.lookahead)
     with thread_pool(n_threads, grower.problem.job.stop) as pool:
         if settings.lookahead:
-            weights = grower.problem.weights
-            root = replace(root, whole_weight=float(len(rows) if weights is None else weights[rows].sum()))
+            sample = grower.problem.sample(rows)
+            root = replace(root, whole_weight=float(sample.weights.sum() if sample.is_weighted else len(rows)))
             plan = plan_ahead(grower, root, pool, n_threads)
             tree = pool.submit(grower.finish, root.following(0), plan, 0).result()
         elif n_threads > 1 and not settings.max_leaves:

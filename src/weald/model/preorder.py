@@ -1,0 +1,82 @@
+"""An estimator's `tree_`: its nodes numbered as scikit-learn numbers them, each before its left subtree."""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from weald.data.encoding import encode
+from weald.data.schema import numeric_schema
+from weald.kernels.memory import Array
+from weald.model.nodes import TREE_LEAF, NodeTable
+from weald.model.prediction import Predictor
+
+_PER_NODE = (
+    "feature", "threshold", "missing_go_to_left", "impurity", "n_node_samples", "weighted_n_node_samples", "value",
+    "is_leaf",
+)  # fmt: skip
+_CHILDREN = ("children_left", "children_right")
+_OVERALL = (
+    "n_features", "n_outputs", "n_classes", "max_n_classes", "node_count", "capacity", "n_leaves", "max_depth",
+    "compute_feature_importances",
+)  # fmt: skip
+
+
+class PreorderTable:
+    """The attributes of a `NodeTable`, renumbered. Predictions never read them, so they refuse to be changed."""
+
+    def __init__(self, table: NodeTable) -> None:
+        self.table = table
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return PreorderTable, (self.table,)
+
+    def __dir__(self) -> list[str]:
+        return [*super().__dir__(), *_PER_NODE, *_CHILDREN, *_OVERALL]
+
+    def __getattr__(self, name: str) -> Any:
+        if name in _OVERALL:
+            return getattr(self.table, name)
+        if name not in _PER_NODE and name not in _CHILDREN:
+            raise AttributeError(f"tree_ has no attribute {name!r}")
+        array = getattr(self.table, name)[self._stored]
+        if name in _CHILDREN:
+            array = np.where(array == TREE_LEAF, TREE_LEAF, self.table.trees.preorder[array]).astype(np.intp)
+        array.flags.writeable = False
+        vars(self)[name] = array
+        return array
+
+    @cached_property
+    def _stored(self) -> Array:
+        """For each of this table's nodes, its number in the stored tree."""
+        return np.argsort(self.table.trees.preorder)
+
+    def left_levels(self, node: int, n_levels: int = 2**31) -> Array:
+        return self.table.left_levels(self._stored[node], n_levels)
+
+    def compute_node_depths(self) -> Array:
+        return self.table.compute_node_depths()[self._stored]
+
+    def apply(self, X: Any) -> Array:
+        """The leaf of each encoded row."""
+        leaves = Predictor(self.table.trees).leaves(encode(numeric_schema(self.n_features), X))
+        return self.table.trees.preorder[leaves[:, 0]].astype(np.intp)
+
+    def predict(self, X: Any) -> Array:
+        values: Array = self.value[self.apply(X)]
+        return values[:, 0] if self.n_outputs == 1 else values
+
+    def decision_path(self, X: Any) -> Any:
+        return self.paths_to(self.apply(X))
+
+    def paths_to(self, leaves: Array) -> Any:
+        """A sparse matrix of rows by nodes, with a one for each node on the way to the row's leaf."""
+        from scipy.sparse import csr_matrix
+
+        nodes = self._stored[leaves]
+        ends = np.cumsum(self.table.compute_node_depths()[nodes])
+        indexes, places = np.empty(ends[-1] if len(ends) else 0, np.intp), ends - 1
+        while len(nodes):
+            indexes[places] = self.table.trees.preorder[nodes]
+            places, nodes = places[nodes > 0] - 1, self.table.parents[nodes[nodes > 0]]
+        return csr_matrix((np.ones_like(indexes), indexes, np.append(0, ends)), (len(leaves), self.node_count))

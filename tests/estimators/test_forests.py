@@ -1,0 +1,113 @@
+import pickle
+import tracemalloc
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from scipy import sparse
+from sklearn import ensemble
+from sklearn.metrics import f1_score
+
+import weald
+from engine import BENCH_SETS, REGRESSION_SETS, bench_set, random_problem, same_trees
+from weald import RandomForestClassifier, RandomForestRegressor
+
+X, y, weights = random_problem(11, "gini", 600, 5)
+
+
+@pytest.mark.parametrize("name", BENCH_SETS)
+def test_as_accurate_on_the_raw_frame_as_scikit_learn_on_codes(name):
+    frame, coded, target = bench_set(name, 2400 if name == "fashion_mnist_30k" else 6000)
+    kind, half = "RandomForestRegressor" if name in REGRESSION_SETS else "RandomForestClassifier", len(target) // 2
+    ours, theirs = (
+        getattr(library, kind)(50, random_state=0).fit(rows[:half], target[:half]).score(rows[half:], target[half:])
+        for library, rows in ((weald, frame), (ensemble, coded))
+    )
+    assert ours >= theirs - 2 * np.sqrt(theirs * (1 - theirs) / half)
+
+
+@pytest.mark.parametrize("n_levels", [150, 400, 2000])
+@pytest.mark.parametrize("name", ["adult", "spambase", "letter", "california_housing"])
+def test_a_noise_column_of_many_levels_fools_neither_the_forest_nor_its_out_of_bag_score(name, n_levels):
+    frame, _, target = bench_set(name, 12000)
+    noisy = frame.with_columns(noise=pl.Series(np.random.default_rng(0).integers(0, n_levels, len(frame))).cast(str))
+    kind, cut = RandomForestRegressor if name in REGRESSION_SETS else RandomForestClassifier, len(target) * 2 // 3
+    clean, fooled = (kind(60, oob_score=True, random_state=0).fit(rows[:cut], target[:cut]) for rows in (frame, noisy))
+    assert fooled.score(noisy[cut:], target[cut:]) > clean.score(frame[cut:], target[cut:]) - 0.015
+    assert fooled.oob_score_ < clean.oob_score_ + 2 * np.sqrt(clean.oob_score_ * (1 - clean.oob_score_) / cut)
+    levels = fooled.model_.schema.columns[-1].categories
+    assert list(levels) == sorted(levels)  # nothing of the target is in their order, so nothing can leak
+
+
+def test_informative_levels_are_ordered_so_that_one_cut_parts_them():
+    codes = np.arange(4000) % 40
+    frame = pd.DataFrame({"x": codes.astype(str)})
+    assert RandomForestClassifier(5, max_depth=1, random_state=0).fit(frame, codes % 2).score(frame, codes % 2) == 1
+
+
+@pytest.mark.parametrize("class_weight", [None, "balanced", "balanced_subsample"])
+def test_out_of_bag_votes_are_those_of_the_trees_that_did_not_draw_the_row(class_weight):
+    def metric(truth, predicted):
+        return f1_score(truth, predicted, average="macro")
+
+    forest = RandomForestClassifier(60, oob_score=metric, class_weight=class_weight, random_state=0).fit(X, y)
+    is_out = np.array([~np.isin(np.arange(len(y)), drawn) for drawn in forest.estimators_samples_])
+    votes = sum(tree.predict_proba(X) * out[:, None] for tree, out in zip(forest, is_out, strict=True))
+    np.testing.assert_allclose(forest.oob_decision_function_, votes / is_out.sum(axis=0)[:, None])
+    assert forest.oob_score_ == metric(y, forest.oob_decision_function_.argmax(axis=1))
+
+
+def test_balanced_subsample_gives_each_class_the_same_weight_in_each_tree():
+    for tree in RandomForestClassifier(5, class_weight="balanced_subsample").fit(
+        X, X[:, 0] > np.nanquantile(X[:, 0], 0.9)
+    ):
+        np.testing.assert_allclose(tree.tree_.value[0, 0], 0.5)
+
+
+def test_weights_are_the_chances_of_being_drawn():
+    chances = np.arange(10.0)
+    forest = RandomForestRegressor(20, max_samples=100.0, random_state=0).fit(X[:10], y[:10], chances)
+    counts = np.bincount(np.concatenate(forest.estimators_samples_))
+    assert counts.sum() == 20 * 100 * 45
+    np.testing.assert_allclose(counts / counts.sum(), chances / 45, atol=0.004)
+
+
+def test_a_warm_start_grows_the_forest_that_one_fit_would():
+    forest = RandomForestClassifier(4, warm_start=True, random_state=0).fit(X, y)
+    forest = pickle.loads(pickle.dumps(forest)).set_params(n_estimators=9).fit(X, y)
+    assert same_trees(forest, RandomForestClassifier(9, random_state=0).fit(X, y))
+    with pytest.raises(ValueError, match="same classes"):
+        forest.set_params(n_estimators=12).fit(X, y + 1)
+
+
+def test_changes_to_the_list_of_trees_take_effect():
+    one, other = (RandomForestRegressor(4, random_state=seed).fit(X, y) for seed in (0, 1))
+    expected = (one.predict(X) + other.predict(X)) / 2
+    one.estimators_ += other.estimators_
+    np.testing.assert_allclose(pickle.loads(pickle.dumps(one)).predict(X), expected)
+    del one.estimators_[:4]
+    assert np.array_equal(one.predict(X), other.predict(X))
+    one.estimators_ = [RandomForestRegressor(1).fit(X[:, :2], y)[0]]
+    with pytest.raises(ValueError, match="this forest's columns"):
+        one.predict(X)
+
+
+def test_verbose_shows_progress_on_standard_error(capsys):
+    RandomForestClassifier(7, verbose=1).fit(X, y)
+    output = capsys.readouterr()
+    assert "7/7" in output.err
+    assert not output.out
+
+
+def test_a_text_matrix_is_never_made_dense():
+    words = sparse.random_array((20_000, 50_000), density=4e-4, format="csr", rng=np.random.default_rng(0))
+    labels = words[:, :2000].sum(axis=1) > 0
+    forest = RandomForestClassifier(2, max_depth=30, random_state=0)
+    forest.fit(words[:50], labels[:50]).predict(words[:50])  # so that compiling is not counted
+    tracemalloc.start()
+    shares = forest.fit(words, labels).predict_proba(words)[:, 1]
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 60e6  # dense, it would take 8e9
+    assert shares[labels].mean() > shares[~labels].mean()

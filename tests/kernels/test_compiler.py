@@ -1,0 +1,59 @@
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+
+import weald
+from weald.kernels import lanes
+
+_DRAWS = """
+import numpy as np
+from weald.kernels.sampling import count_draws
+from weald.training.bootstrap import Bootstrap
+print(Bootstrap(np.arange(4, dtype=np.int32), None, 99).counts(0).tolist(), sum(count_draws.stats.cache_hits.values()))
+"""
+
+# Reaches every kernel of the grower and the traversal.
+_FITS = """
+import numpy as np, weald
+from scipy import sparse
+from engine import forced, random_problem, tree_for
+for seed, criterion in enumerate(["gini", "entropy", "squared_error", "poisson", "absolute_error"]):
+    X, y, weights = random_problem(seed, criterion, 45, n_outputs=1 + seed % 2)
+    X[:, 0] = np.floor(X[:, 0] * (2 + 4 * seed))
+    fits = [(X, {"categorical_features": [0], "min_samples_leaf": 2, "lookahead": 2, "max_leaf_nodes": 4}),
+            (sparse.csc_array(np.nan_to_num(X) * (X > 0.5)), {"ccp_alpha": 0.01}), (X, {"splitter": "random"})]
+    for rows, parameters in fits:
+        with forced("bounded" if seed % 2 else "automatic"):
+            print(tree_for(criterion, random_state=0, **parameters).fit(rows, y, weights).apply(rows).tolist())
+print(weald.RandomForestRegressor(3, random_state=0, monotonic_cst=[1, 0, -1]).fit(X, y, weights).apply(X).tolist())
+"""
+
+
+def run(program, **environment):
+    command = [sys.executable, "-W", "ignore", "-c", program]
+    done = subprocess.run(command, env=os.environ | environment, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+def test_the_cache_is_used_until_any_kernel_changes(tmp_path):
+    shutil.copytree(Path(weald.__file__).parent, tmp_path / "weald", ignore=shutil.ignore_patterns("__pycache__"))
+    first, again = (run(_DRAWS, PYTHONPATH=str(tmp_path)).rsplit(maxsplit=1) for _ in range(2))
+    assert (first[1], again) == ("0", [first[0], "1"])
+    callee = tmp_path / "weald/kernels/chance.py"
+    callee.write_text(callee.read_text().replace("* 2.0**-53", "* 0.0"))
+    assert run(_DRAWS, PYTHONPATH=str(tmp_path)) == "[99, 0, 0, 0] 0\n"
+
+
+def test_compiled_kernels_agree_with_their_python_where_every_index_is_checked():
+    paths = os.pathsep.join([str(Path(__file__).parents[1]), os.environ.get("PYTHONPATH", "")])
+    assert run(_FITS, PYTHONPATH=paths, NUMBA_DISABLE_JIT="1") == run(_FITS, PYTHONPATH=paths)
+
+
+def test_the_logarithm_is_numpys():
+    values = np.concatenate([np.geomspace(1e-300, 1e300, 4000), np.linspace(0.5, 2, 4000)])
+    np.testing.assert_allclose(lanes.log(values), np.log(values), rtol=1e-15)

@@ -1,0 +1,34 @@
+import numpy as np
+from hypothesis import given
+from hypothesis import strategies as st
+
+from engine import seeds
+from weald.training.ranks import rank_columns
+
+
+def ranks_of(columns, j, n_rows):
+    width, start = int(columns.widths[j]), columns.rank_starts[j]
+    return columns.ranks[start : start + width * n_rows].reshape(-1, width) @ (256 ** np.arange(width))
+
+
+@given(seeds, st.sampled_from([1, 2, 300, 5000, 70_000]), st.lists(st.floats(), min_size=1, max_size=9))
+def test_ranks_and_levels_are_those_of_numpy(seed, n_rows, specials):
+    random = np.random.default_rng(seed)
+    X = np.stack(
+        [
+            random.normal(size=n_rows),
+            random.integers(-200, 57, n_rows),
+            random.integers(0, 3000, n_rows) * 1e3,
+            1 + random.integers(0, 10**5, n_rows) * 2.0**-52,  # equal in all their leading bits
+            random.choice(specials, n_rows),
+        ],
+        axis=1,
+    )
+    X[random.integers(0, n_rows, len(specials)), random.integers(0, 5, len(specials))] = specials
+    columns = rank_columns(X, np.zeros(5, np.uint8), True, 2)
+    for j, values in enumerate(X.T):
+        levels, is_missing = np.unique(values[~np.isnan(values)]), np.isnan(values)
+        assert columns.has_missing[j] == is_missing.any()
+        expected = np.where(is_missing, 0, np.searchsorted(levels, values) + is_missing.any())
+        assert np.array_equal(ranks_of(columns, j, n_rows), expected)
+        assert np.array_equal(columns.levels[columns.level_starts[j] + expected], values, equal_nan=True)

@@ -1,0 +1,72 @@
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from engine import CLASS_CRITERIA, NUMBER_CRITERIA, random_problem, same_splits, same_trees, seeds, tree_for
+from weald import DecisionTreeClassifier
+
+limits = st.fixed_dictionaries(
+    {},
+    optional={
+        "min_samples_leaf": st.just(7),
+        "min_samples_split": st.just(25),
+        "min_weight_fraction_leaf": st.just(0.06),
+        "min_impurity_decrease": st.just(0.005),
+        "max_features": st.just(2),
+        "splitter": st.just("random"),
+    },
+)
+sizes = st.sampled_from(
+    [{"max_depth": 1}, {"max_depth": 3}, {"max_leaf_nodes": 6}, {"max_depth": 3, "max_leaf_nodes": 5}]
+)
+
+
+def training_loss(tree):
+    return (tree.tree_.impurity * tree.tree_.weighted_n_node_samples)[tree.tree_.is_leaf].sum()
+
+
+@pytest.mark.parametrize("criterion", CLASS_CRITERIA + NUMBER_CRITERIA)
+@given(seeds, sizes, limits)
+@settings(max_examples=40)
+def test_it_keeps_every_limit_and_never_fits_worse_than_greedy(criterion, seed, size, limit):
+    X, y, weights = random_problem(seed, criterion, 150, 4)
+    X[:, 0] = np.floor(X[:, 0] * 3)
+    parameters = {"categorical_features": [0], "random_state": seed, **size, **limit}
+    greedy, tree, again, single = (
+        tree_for(criterion, lookahead=n, **parameters).fit(X, y, weights) for n in (0, 6, 6, 1)
+    )
+    assert training_loss(tree) <= training_loss(greedy) + 1e-9
+    if criterion in CLASS_CRITERIA:
+        assert tree.score(X, y, weights) >= greedy.score(X, y, weights) - 1e-9
+    assert same_trees(tree, again)
+    assert same_splits(single, greedy)
+    table, is_leaf = tree.model_.tree(), tree.model_.tree().is_leaf
+    assert np.array_equal(np.bincount(tree.model_.apply(X)[:, 0])[is_leaf], table.n_node_samples[is_leaf])
+    assert table.max_depth <= size.get("max_depth", 99)
+    assert table.n_leaves <= size.get("max_leaf_nodes", 99)
+    assert table.n_node_samples.min() >= limit.get("min_samples_leaf", 1)
+    assert (table.n_node_samples[~is_leaf] >= limit.get("min_samples_split", 2)).all()
+    assert table.weighted_n_node_samples.min() >= limit.get("min_weight_fraction_leaf", 0) * weights.sum() - 1e-9
+    decreases = table.gains[~is_leaf] / weights.sum() / (np.log(2) if criterion == "entropy" else 1)
+    assert (decreases >= limit.get("min_impurity_decrease", 0) - 1e-9).all()
+
+
+def test_it_sees_past_a_decoy_to_an_exclusive_or():
+    random = np.random.default_rng(0)
+    X = random.integers(0, 2, (2000, 3))
+    y = X[:, 0] ^ X[:, 1]
+    X[:, 2] = np.where(random.random(2000) < 0.3, y, X[:, 2])
+    assert DecisionTreeClassifier(max_depth=2).fit(X, y).score(X, y) < 0.7
+    assert DecisionTreeClassifier(max_depth=2, lookahead=8).fit(X, y).score(X, y) == 1
+
+
+def test_it_keeps_monotonic_constraints():
+    X, y, _ = random_problem(2, "squared_error", 400, missing=False)
+    tree = tree_for("squared_error", max_depth=4, lookahead=8, monotonic_cst=[1, 0, 0]).fit(X, y + np.sin(4 * X[:, 0]))
+    assert (tree.predict(X + np.array([0.3, 0, 0])) >= tree.predict(X)).all()
+
+
+def test_without_a_limit_it_is_refused_with_the_reason():
+    with pytest.raises(ValueError, match=r"lookahead needs max_depth or max_leaf_nodes: .* perfectly"):
+        DecisionTreeClassifier(lookahead=4).fit([[0], [1]], [0, 1])
