@@ -193,6 +193,7 @@ def test_a_file_with_any_changed_number_is_refused_or_is_a_working_model(with_su
         leaves = model.apply(X)
         assert all(model.tree(index).is_leaf[column].all() for index, column in enumerate(leaves.T))
         assert set(model.predict(X)) <= set(model.classes)
+        assert weald.export_text(replace(model, trees=model.trees[0], is_forest=False))
 
 
 JSON = st.recursive(

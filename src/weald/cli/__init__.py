@@ -1,5 +1,8 @@
 """The weald command. A command is the function `run` in the file of its name, imported when asked for."""
 
+import atexit
+import gc
+import io
 import os
 import sys
 from collections.abc import Sequence
@@ -9,7 +12,7 @@ from typing import Annotated, NamedTuple
 import typer
 
 from weald import __version__
-from weald.cli.terminal import announce_compilation, notice
+from weald.cli.terminal import announce_compilation, clean_interrupts, notice
 from weald.errors import InputError
 
 BAD_INPUT = 2
@@ -33,15 +36,23 @@ COMMANDS = {
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command line and return its exit status."""
-    arguments = list(sys.argv[1:] if arguments is None else arguments)
+    if arguments is None:  # the process is ours
+        # Imports make much that lasts and little garbage: searching it costs a fifth of a short run.
+        gc.set_threshold(200_000)
+        atexit.register(gc.freeze)
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(errors="backslashreplace")  # for a label that the locale cannot spell
     try:
-        status = _run(arguments)
+        status = _run(list(sys.argv[1:] if arguments is None else arguments))
         sys.stdout.flush()
     except KeyboardInterrupt:
         return INTERRUPTED
     except BrokenPipeError:
         # Python flushes again on its way out, and would complain.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 1
+    except MemoryError:
+        notice("weald: out of memory; use fewer rows, columns or trees")
         return 1
     except (InputError, OSError) as error:
         notice(f"weald: {_describe(error)}")
@@ -64,7 +75,8 @@ def _run(arguments: list[str]) -> int:
     if chosen in COMMANDS and COMMANDS[chosen].runs_kernels and "--help" not in arguments:
         announce_compilation()
     try:
-        typer.main.get_command(app).main(arguments, prog_name="weald")
+        with clean_interrupts():
+            typer.main.get_command(app).main(arguments, prog_name="weald")
     except SystemExit as stop:
         return int(stop.code or 0)
     return 0

@@ -33,13 +33,13 @@ def _text(metavar: str, text: str) -> Any:
 
 
 def _count(text: str, least: int = 1) -> Any:
-    return typer.Option(metavar="N", min=least, max=2**31 - 1, help=text, show_default=False)
+    return typer.Option(metavar="N", min=least, help=text, show_default=False)
 
 
 @with_reading_options
 def run(
     reading: ReadOptions,
-    files: Annotated[list[Path], typer.Argument(metavar="FILE...", help="Read as one table.")],
+    files: Annotated[list[Path], typer.Argument(metavar="FILE", help="Read as one table.")],
     target: Annotated[str, _text("COL", "The column to predict.")],
     output: Annotated[Path, typer.Option("-o", "--output", metavar="MODEL", help="The .weald file to write.")],
     model: Annotated[Literal["tree", "forest"], typer.Option(help="What to train.")] = "forest",
@@ -57,7 +57,7 @@ def run(
     trees: Annotated[int | None, _count("Trees in a forest; 100 by default.")] = None,
     lookahead: Annotated[int | None, _count("Weigh N splits by the subtrees they lead to (a tree).", 0)] = None,
     ccp_alpha: Annotated[str | None, _text("X|cv", "Pruning strength, or cv to choose it (a tree).")] = None,
-    seed: Annotated[int, _count("Seed of the model; 42 by default.", 0)] = 42,
+    seed: Annotated[int, typer.Option(metavar="N", help="Seed of the model.")] = 42,
     jobs: Jobs = None,
 ) -> None:
     """Train a tree or a forest on every row, and save it. Ids and leaks are left out, as in `weald baseline`.
@@ -79,7 +79,7 @@ def run(
         "n_estimators": trees,
         "lookahead": lookahead or None,
         "ccp_alpha": _pruning(ccp_alpha),
-        "random_state": seed,
+        "random_state": seed % 2**32,
         "n_jobs": jobs or -1,
     }
     settings = {name: value for name, value in settings.items() if value is not None}

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 ModelFile = Annotated[Path, typer.Argument(metavar="MODEL", help="A .weald file.")]
 TableFile = Annotated[Path, typer.Argument(metavar="FILE", help="CSV or other text, xlsx, Parquet or ARFF.")]
-Jobs = Annotated[int | None, typer.Option(metavar="N", min=1, max=4096, help="Threads; by default, one a core.")]
+Jobs = Annotated[int | None, typer.Option(metavar="N", min=1, help="Threads; by default, one a core.")]
 
 _OPTIONS: dict[str, tuple[Any, str, str | None, str]] = {
     "categorical": (list[str], "--categorical", "COLS", "Read these columns as labels, as written."),

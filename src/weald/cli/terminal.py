@@ -1,10 +1,12 @@
-"""What commands write to standard error: notices and progress bars."""
+"""The person at the terminal: notices and progress bars on standard error, and Ctrl-C."""
 
 import re
+import signal
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cache
+from threading import current_thread, main_thread
 
 _CONTROLS = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
@@ -36,6 +38,32 @@ def progress(label: str, total: float | None = None) -> Iterator[Callable[..., N
             bar.update(task, completed=done, total=total, description=label and printable(label))
 
         yield update
+
+
+@contextmanager
+def clean_interrupts() -> Iterator[None]:
+    """Make one Ctrl-C one KeyboardInterrupt.
+
+    polars hooks the signal when it is imported and raises a second, in the midst of the cleaning up after the
+    first; and native code may turn one into an error of its own.
+    """
+    if current_thread() is not main_thread() or signal.getsignal(signal.SIGINT) is not signal.default_int_handler:
+        yield
+        return
+    pressed = False
+
+    def interrupt(*_: object) -> None:
+        nonlocal pressed
+        pressed = True
+        raise KeyboardInterrupt
+
+    signal.signal(signal.SIGINT, interrupt)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        if pressed:
+            raise KeyboardInterrupt from None
 
 
 @cache

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from weald.kernels.memory import Array
+from weald.kernels.rounding import EXACT, MOST_PLACES
 from weald.kernels.state import LEAF, SUBSET
 from weald.model.model import Model
 from weald.model.trees import Trees
@@ -35,7 +36,9 @@ def _check_shape(trees: Trees) -> None:
     require(len(sizes) and (sizes > 0).all() and (sizes % 2).all(), "a tree has an impossible size")
     require(trees.node_starts[-1] == n_nodes == len(trees.routing) < 2**31, "its trees and nodes disagree")
     require(_within(trees.nodes["feature"], LEAF, trees.n_features), "a node tests an unknown column")
+    places = trees.places[trees.places != EXACT]
     require(len(trees.places) == n_nodes, "its nodes' decimal places are incomplete")
+    require(_within(places, -MOST_PLACES, MOST_PLACES + 1), "a decimal place is out of range")
     require(_within(np.array(trees.missing_in), 0, trees.n_features), "an unknown column had missing values")
     forks = np.flatnonzero(trees.nodes["feature"] != LEAF)
     left = forks + trees.nodes["skip"][forks]
@@ -74,6 +77,7 @@ def _check_forks(trees: Trees, n_levels: Array) -> None:
     routing, thresholds = trees.routing[is_fork], trees.nodes["threshold"][is_fork]
     levels = n_levels[trees.nodes["feature"][is_fork]]
     require(_within(routing, 0, SUBSET + 1) and not np.isnan(thresholds).any(), "a fork has no direction")
+    require((abs(thresholds[trees.places[is_fork] != EXACT]) < 1e100).all(), "a threshold is beyond rounding")
     require((thresholds[levels >= 0] >= -1).all(), "a fork cuts below its categories")
 
     subsets, starts, levels = trees.subsets, thresholds[routing == SUBSET], levels[routing == SUBSET]

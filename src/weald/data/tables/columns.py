@@ -5,7 +5,6 @@ other values prove, else the habit of the table that a model was trained on. Fai
 """
 
 from collections.abc import Callable, Collection, Mapping
-
 from dataclasses import dataclass, field
 
 import polars as pl
@@ -231,7 +230,7 @@ class Typist:
             codes = pl.Series(self.options.missing_texts).cast(pl.Float64, strict=False).drop_nulls()
             values = values.set(values.cast(pl.Float64).is_in(codes.to_list()).fill_null(False), None)
         if written.dtype.is_float():
-            return numbers.without_nan(values)
+            return numbers.narrowed(values, values)
         if values.name in self.kinds:
             return values
         padded = values.dtype.is_integer() and numbers.is_padded(written)

@@ -27,8 +27,8 @@ _HEAD_CELLS = 500_000
 _SNIFFED_LINES, _SNIFFED_LINE, _SNIFFED_TEXT = 50, 3_000, 12_000
 _NEWLINE, _QUOTE = b'\n"'
 _WHOLE = re.compile("-?[0-9]{1,15}")
-_DECIMAL = re.compile(r"(-?[0-9]{1,15}(\.[0-9]+)?([eE][+-]?[0-9]+)?)?")
-_SURE_FRACTION = re.compile(r"(\.(?![0-9]{3}$)|^-?0\.)0*[1-9]")  # unlike 1.234, which may be thousands
+_DECIMAL = re.compile(r"-?[0-9]{1,15}(\.[0-9]+)?([eE][+-]?[0-9]+)?")
+_SURE_POINT = re.compile(r"\.(?![0-9]{3}$)|^-?0\.")  # unlike 1.234, which may be thousands
 
 Types = dict[str, pl.DataType]
 
@@ -111,9 +111,10 @@ def _sniff(file: TextFile, options: ReadOptions) -> str:
 
 def _likely_type(cells: Sequence[str]) -> pl.DataType:
     """Numbers are parsed at once, which is much faster, where their text has nothing more to tell."""
-    if all(map(_WHOLE.fullmatch, cells)):
+    filled = [cell for cell in cells if cell]
+    if filled and all(map(_WHOLE.fullmatch, filled)):
         return pl.Int64()
-    proves_point = all(map(_DECIMAL.fullmatch, cells)) and any(map(_SURE_FRACTION.search, cells))
+    proves_point = all(map(_DECIMAL.fullmatch, filled)) and any(map(_SURE_POINT.search, filled))
     return pl.Float64() if proves_point else pl.String()
 
 

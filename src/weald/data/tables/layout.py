@@ -67,7 +67,7 @@ def find_layout(head: Sequence[Row], path: Path, options: ReadOptions, known: Co
     """Judge the first rows. `known` holds the names that a model expects, if there is one."""
     rows = [Row(line, [cell.strip() for cell in cells]) for line, cells in head if any(map(str.strip, cells))]
     if not rows:
-        raise InputError(f"{path}: the file is empty, at least for its first {HEAD_LINES:,} lines")
+        raise InputError(f"{path}: the file is empty (or opens with {HEAD_LINES:,} blank lines)")
     for row in rows:
         check_width(len(row.cells), f"{path}, line {row.line}")
     body = _Body(rows)

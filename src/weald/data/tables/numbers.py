@@ -62,21 +62,14 @@ def with_point(digits: pl.Series, decimal: str) -> pl.Series:
 
 def narrowed(numbers: pl.Series, text: pl.Series) -> pl.Series:
     """Floats as integers if all are whole, and NaN as null."""
-    if numbers.dtype != pl.Float64:
+    if not numbers.dtype.is_float():
         return numbers
-    numbers = without_nan(numbers)
+    if math.isnan(numbers.sum()):
+        numbers = numbers.fill_nan(None)
     if any(value and value % 1 for value in numbers.head(20).to_list()):
         return numbers
-    if not numbers.count() or (numbers != numbers.floor()).any():
-        return numbers
-    if magnitude(numbers) < EXACT_WHOLE:
-        return numbers.cast(pl.Int64)
-    exact = text.cast(pl.Int64, strict=False)
-    return exact if exact.null_count() == numbers.null_count() else numbers
-
-
-def without_nan(numbers: pl.Series) -> pl.Series:
-    return numbers.fill_nan(None) if math.isnan(numbers.sum()) else numbers
+    whole = (numbers if magnitude(numbers) < EXACT_WHOLE else text).cast(pl.Int64, strict=False)
+    return whole if numbers.count() and whole.cast(numbers.dtype).equals(numbers) else numbers
 
 
 def merges_codes(numbers: pl.Series, text: pl.Series) -> bool:
