@@ -19,9 +19,7 @@ PRICE = np.round(np.exp(5 + 3 * NOISE), 2)
 
 
 def reasons(values, target=LABEL):
-    frame = pl.DataFrame({"column": values, "other": NOISE[::-1]}).with_columns(
-        pl.selectors.float().fill_nan(None)
-    )
+    frame = pl.DataFrame({"column": values, "other": NOISE[::-1]}).with_columns(pl.selectors.float().fill_nan(None))
     return [suspect.reason for suspect in audit(frame, prepare_target(pl.Series("y", target)))]
 
 
@@ -73,9 +71,7 @@ def test_a_numeric_target_in_other_units():
 
 def test_columns_that_follow_a_leaking_source_go_with_it():
     source = SUSPECTS["source name"][0]
-    frame = pl.DataFrame(
-        {"source": source, "vx_only": np.where(source == "vx", NOISE, np.nan)}, nan_to_null=True
-    )
+    frame = pl.DataFrame({"source": source, "vx_only": np.where(source == "vx", NOISE, np.nan)}, nan_to_null=True)
     assert [suspect.column for suspect in audit(frame, prepare_target(pl.Series(LABEL)))] == frame.columns
 
 

@@ -17,9 +17,7 @@ from weald.evaluation.metrics import class_metrics, placements, regression_metri
 def test_class_metrics_match_scikit_learn(pairs):
     truth, predicted = np.array(pairs).T
     ours = class_metrics(truth, predicted, np.array(["a", "b", "c"]))
-    theirs = reference.precision_recall_fscore_support(
-        truth, predicted, labels=[0, 1, 2], zero_division=np.nan
-    )
+    theirs = reference.precision_recall_fscore_support(truth, predicted, labels=[0, 1, 2], zero_division=np.nan)
     for name, expected in zip(("precision", "recall", "f1", "rows"), theirs, strict=True):
         values = np.array([row[name] for row in ours["per_class"].values()], float)
         np.testing.assert_allclose(values, expected)
@@ -81,7 +79,5 @@ def test_security_metrics_refuses(truth, predicted, message):
 
 
 def test_scoring_does_not_import_scikit_learn():
-    script = (
-        "import sys, weald.evaluation.metrics, weald.evaluation.target; sys.exit('sklearn' in sys.modules)"
-    )
+    script = "import sys, weald.evaluation.metrics, weald.evaluation.target; sys.exit('sklearn' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", script]).returncode == 0

@@ -29,13 +29,9 @@ def run(
     reading: ReadOptions,
     files: Annotated[list[Path] | None, typer.Argument(metavar="FILE...", help="Read as one table.")] = None,
     target: Annotated[Text, _option("--target", "The column to predict; by default the last.", "COL")] = None,
-    output: Annotated[Path, typer.Option("-o", "--output", metavar="DIR", help="Where to write.")] = Path(
-        FOLDER
-    ),
+    output: Annotated[Path, typer.Option("-o", "--output", metavar="DIR", help="Where to write.")] = Path(FOLDER),
     demo: Annotated[bool, _option("--demo", "Run on a small table of heart patients.")] = False,
-    positive: Annotated[
-        Text, _option("--positive", "A label, a list or a comparison like '>0'.", "LABEL")
-    ] = None,
+    positive: Annotated[Text, _option("--positive", "A label, a list or a comparison like '>0'.", "LABEL")] = None,
     task: Annotated[Text, _option("--task", "classification or regression.", "TASK")] = None,
     drop: Annotated[Texts, _option("--drop", "Leave out these columns.", "COLS")] = None,
     keep: Annotated[Texts, _option("--keep", "Use these columns, whatever the audit says.", "COLS")] = None,
@@ -92,4 +88,4 @@ def run(
         update(1, 1, "Writing the report")
         outcome.save(output)
     written = f"{code(output / FILES[0], 1000)}, with {listed(FILES[1:])} beside it"
-    print(terminal.summary(outcome.result, written, sys.stdout))
+    print(terminal.summary(outcome.result, outcome.findings, written, sys.stdout))

@@ -56,9 +56,7 @@ def partial_columns(source: Source, frame: pl.DataFrame, file_of_row: Array) -> 
     for name, files in lacking.items():
         if frame[name].count():
             more = f" and {len(files) - 2} more" if len(files) > 2 else ""
-            yield Suspect(
-                name, "leak", f"has no values in {', '.join(files[:2])}{more}, so it names the file"
-            )
+            yield Suspect(name, "leak", f"has no values in {', '.join(files[:2])}{more}, so it names the file")
 
 
 class _Evidence:
@@ -158,9 +156,7 @@ class _Evidence:
             if len(filled) >= len(values) / 2 and all(
                 _rise_together(sign * values[rows], self.labels[rows]) for rows in (filled[:100], filled)
             ):
-                return Suspect(
-                    column.name, "leak", "is the target rescaled: it puts the rows in the same order"
-                )
+                return Suspect(column.name, "leak", "is the target rescaled: it puts the rows in the same order")
         return None
 
     @cached_property

@@ -20,6 +20,7 @@ from weald.evaluation.target import Target
 Progress = Callable[[float, float, str], None]  # steps done, steps in all, what is being done
 
 NEARLY_ALL = 0.9  # of the dummy's error, removed by one column
+_FLAWLESS = {"classification": 0.9995, "regression": 0.97}  # the latter is an R² of 0.999
 
 
 @dataclass(frozen=True)
@@ -56,20 +57,20 @@ class Result:
         """The best model, and every one that it does not clearly beat."""
         return [name for name in self.held_out if self.lead(self.ranking[0], over=name).low <= 0]
 
+    @property
+    def is_flawless(self) -> bool:
+        return bool(self.importances) and _skill(self.held_out[self.ranking[0]]) > _FLAWLESS[self.truth.task]
+
 
 def run_baseline(problem: Problem, options: Options, progress: Progress | None = None) -> Result:
     rows, split = problem.rows, problem.split
     names = ["dummy", "tree", "forest", *filter(None, [options.also])]
-    steps = (
-        len(split.folds) * (len(names) + 1 + 2 * bool(problem.leaks)) + len(names) * split.is_cross_validation
-    )
+    steps = len(split.folds) * (len(names) + 1 + 2 * bool(problem.leaks)) + len(names) * split.is_cross_validation
     run = _Run(problem, options, progress or (lambda *_: None), steps)
 
     training = rows if split.is_cross_validation else rows.take(split.folds[0].train)
     has_curve = rows.target.positive is not None
-    final = {
-        name: run.learn(name, training, rehearse=has_curve and name in ("tree", "forest")) for name in names
-    }
+    final = {name: run.learn(name, training, rehearse=has_curve and name in ("tree", "forest")) for name in names}
     columns = importance.worth_shuffling(final["forest"].fitted)
     shuffled = []
 
@@ -78,9 +79,7 @@ def run_baseline(problem: Problem, options: Options, progress: Progress | None =
         if name == "forest":
             run.step("Shuffling columns")
             test = rows.take(fold.test)
-            shuffled.append(
-                importance.shuffle_columns(learned.fitted, test, columns, len(split.folds), options)
-            )
+            shuffled.append(importance.shuffle_columns(learned.fitted, test, columns, len(split.folds), options))
         return learned
 
     held_out = {name: run.score(rows, (learn_in_fold(name, fold) for fold in split.folds)) for name in names}
@@ -134,10 +133,7 @@ class _Run:
         found = {}
         for name in names:
             rows = replace(self.problem.rows, features=self.problem.table[[name]])
-            trees = (
-                fit("tree", rows.take(fold.train), settings, self.options)
-                for fold in self.problem.split.folds
-            )
+            trees = (fit("tree", rows.take(fold.train), settings, self.options) for fold in self.problem.split.folds)
             found[name] = self.score(rows, (Learned(tree, settings) for tree in trees))
         return {name: alone for name, alone in found.items() if _skill(alone) >= NEARLY_ALL}
 

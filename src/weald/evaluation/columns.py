@@ -21,6 +21,8 @@ def is_moment(column: pl.Series) -> bool:
 def looks_like_time(column: pl.Series) -> bool:
     """Dates; or whole numbers that are nearly all years, days like 20240131, or seconds since 1970."""
     if not is_moment(column):
+        if not column.dtype.is_numeric() or not (column.to_numpy() >= 1950).any():
+            return False
         sample = column.gather_every(len(column) // 500 + 1).drop_nulls()
         if not (len(sample) and is_whole(sample)):
             return False

@@ -42,22 +42,27 @@ def shuffle_columns(forest: Fitted, rows: Rows, columns: Array, n_folds: int, op
     if len(rows) > (quota := MOST_ROWS // n_folds):
         rows = rows.take(np.sort(rng.choice(len(rows), quota, replace=False)))
     repeats = min(MOST_REPEATS, quota // len(rows))
-    matrix, truth = np.tile(model.encode(rows.features), (repeats, 1)), np.tile(rows.target.values, repeats)
+    matrix, truth = (
+        np.tile(np.ascontiguousarray(model.encode(rows.features)), (repeats, 1)),
+        np.tile(rows.target.values, repeats),
+    )
     order = np.concatenate([rng.permutation(len(rows)) for _ in range(repeats)])
 
-    def errors() -> Array:
-        scores = model.scores(matrix, options.n_jobs)
+    def errors(of_rows: Array | slice) -> Array:
+        scores = model.scores(matrix[of_rows], options.n_jobs)
         if forest.seen is not None:
             scores = widen(scores, forest.seen, rows.target)
-        return np.asarray(_squared_errors(scores, truth, rows.target).reshape(repeats, -1).mean(axis=0))
+        return _squared_errors(scores, truth[of_rows], rows.target)
 
-    before, rises = errors(), []
-    for column in columns:
+    before, rises = errors(slice(None)), np.zeros((len(columns), len(truth)))
+    for rise, column in zip(rises, columns, strict=True):
         values = matrix[:, column].copy()
         matrix[:, column] = values[order]
-        rises.append(errors() - before)
+        is_changed = matrix[:, column] != values
+        changed = is_changed if 0 < is_changed.mean() < 0.5 else slice(None)
+        rise[changed] = errors(changed) - before[changed]
         matrix[:, column] = values
-    return Shuffled(np.array(rises), rows.target.values, rows.units)
+    return Shuffled(rises.reshape(len(columns), repeats, -1).mean(axis=1), rows.target.values, rows.units)
 
 
 def importances(folds: list[Shuffled], names: list[str], target: Target) -> dict[str, Estimate]:

@@ -24,13 +24,13 @@ class Estimate(NamedTuple):
         return self.low <= 0 <= self.high
 
 
-def margin(terms: Array, units: Array) -> float:
+def margin(terms: Array, units: Array, comparisons: int = 1) -> float:
     """Half the width of the interval, for an estimate whose error is the sum of these centred terms."""
     count = np.count_nonzero(np.bincount(units))
     if count < 2:
         return np.inf
     variance = np.sum(np.bincount(units, weights=terms) ** 2) * count / (count - 1)
-    return float(stdtrit(count - 1, 0.975) * np.sqrt(variance))
+    return float(stdtrit(count - 1, 1 - 0.025 / comparisons) * np.sqrt(variance))
 
 
 def wilson(value: float, n: float) -> Estimate:
@@ -80,10 +80,13 @@ def auc(is_positive: Array, scores: Array, units: Array) -> Estimate | None:
     return wilson(value, value * (1 - value) * (Z / half) ** 2) if half else Estimate(value, value, value)
 
 
-def mean(values: Array, units: Array) -> Estimate:
-    """A mean. Given each row's difference in loss between two models, it is their paired comparison."""
+def mean(values: Array, units: Array, comparisons: int = 1) -> Estimate:
+    """A mean. Given each row's difference in loss between two models, it is their paired comparison.
+
+    The best of many looks better than it is, so the interval widens with the number of `comparisons`.
+    """
     value = float(values.mean())
-    half = margin((values - value) / len(values), units)
+    half = margin((values - value) / len(values), units, comparisons)
     return Estimate(value, value - half, value + half)
 
 

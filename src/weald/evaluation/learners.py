@@ -31,9 +31,7 @@ _COMMONEST_LEVELS = 50
 
 @dataclass(frozen=True)
 class Fitted:
-    score: Callable[
-        [pl.DataFrame], Array
-    ]  # a column for each of the target's classes, or the predicted number
+    score: Callable[[pl.DataFrame], Array]  # a column for each of the target's classes, or the predicted number
     model: Model | None = None
     seen: Array | None = None  # which of the target's classes the model knows
     out_of_bag: Array | None = None
@@ -46,9 +44,7 @@ def fit(name: str, rows: Rows, settings: Settings, options: Options) -> Fitted:
         return _fit_perceptron(rows, options.seed)
     target, settings = rows.target, dict(settings)
     if (weight := settings.pop("negative_weight", 1)) != 1:
-        settings["class_weight"] = {
-            c: 1 if c == target.positive else weight for c in np.unique(target.values)
-        }
+        settings["class_weight"] = {c: 1 if c == target.positive else weight for c in np.unique(target.values)}
     estimator = _ESTIMATORS[name, target.task](**settings, random_state=options.seed, n_jobs=options.n_jobs)
     medians = _medians(rows.features) if options.impute else {}
     filled = (rows.features[column].cast(pl.Float64).fill_null(median) for column, median in medians.items())
@@ -92,9 +88,7 @@ def _fit_perceptron(rows: Rows, seed: int) -> Fitted:
     from sklearn.pipeline import make_pipeline
     from sklearn.preprocessing import StandardScaler
 
-    levels = {
-        column.name: commonest(column).head(_COMMONEST_LEVELS) for column in rows.features if is_text(column)
-    }
+    levels = {column.name: commonest(column).head(_COMMONEST_LEVELS) for column in rows.features if is_text(column)}
 
     def design(frame: pl.DataFrame) -> Array:
         parts = [

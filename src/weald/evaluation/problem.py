@@ -88,9 +88,7 @@ def pose(source: Source, options: Options, is_test: Array | None = None) -> Prob
 
     twins = None if options.plain else find_twins(features)
     copies = [twins.sets + 1] if twins and not twins.are_natural else []
-    linking = [
-        s.column for s in suspects if s.links_rows and table[s.column].drop_nulls().is_duplicated().any()
-    ]
+    linking = [s.column for s in suspects if s.links_rows and table[s.column].drop_nulls().is_duplicated().any()]
     units = link_rows(table.height, copies + [level_codes(table[name]) for name in column["group"] + linking])
     split, n_withheld = fixed or _random_split(target, units, options), 0
     if fixed and copies:
@@ -103,9 +101,7 @@ def pose(source: Source, options: Options, is_test: Array | None = None) -> Prob
         _check_fold(split.folds[0], target)
     overruled = [suspect for suspect in suspects if suspect.column in column["keep"]]
     rows = Rows(features, target, units, times)
-    return Problem(
-        source, table, rows, split, left_out, overruled, twins, [] if fixed else linking, n_withheld
-    )
+    return Problem(source, table, rows, split, left_out, overruled, twins, [] if fixed else linking, n_withheld)
 
 
 def _target(frame: pl.DataFrame, options: Options) -> Target:
@@ -117,9 +113,7 @@ def _target(frame: pl.DataFrame, options: Options) -> Target:
     name = frame.columns[-1] if options.target is None else match_column(options.target, frame.columns)
     target = prepare_target(frame[name], options.positive, options.task)
     if len(target.values) < FEWEST_ROWS:
-        raise InputError(
-            f"only {len(target.values)} rows have a value in {name!r}; a baseline needs {FEWEST_ROWS}"
-        )
+        raise InputError(f"only {len(target.values)} rows have a value in {name!r}; a baseline needs {FEWEST_ROWS}")
     for option in "max_fpr", "base_rate":
         if getattr(options, option) is not None and target.positive is None:
             raise InputError(f"{flag(option)} needs two classes; say what counts as positive with --positive")
@@ -201,6 +195,4 @@ def _check_fold(fold: Fold, target: Target) -> None:
         raise InputError(f"in every training row, {target.name!r} is {only!r}; choose another split")
     if target.classes is not None and not np.isin(target.values[fold.test], target.values[fold.train]).any():
         trained, held = (listing(np.unique(target.labels[rows])) for rows in fold)
-        raise InputError(
-            f"the training labels are {trained} but the test labels are {held}; spell them alike"
-        )
+        raise InputError(f"the training labels are {trained} but the test labels are {held}; spell them alike")

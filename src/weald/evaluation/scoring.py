@@ -23,9 +23,7 @@ class HeldOut:
 def assess(target: Target, units: Array, scores: Array, predicted: Array) -> HeldOut:
     truth = target.values
     if target.classes is None:
-        return HeldOut(
-            scores, predicted, regression_metrics(truth, predicted), _errors(truth, predicted, units)
-        )
+        return HeldOut(scores, predicted, regression_metrics(truth, predicted), _errors(truth, predicted, units))
     metrics = class_metrics(truth, predicted, target.classes, target.positive)
     estimates = {"accuracy": intervals.share(truth == predicted, units)}
     if target.positive is None:

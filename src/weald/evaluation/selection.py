@@ -1,5 +1,6 @@
 """Every choice of settings and threshold. Only training rows come in, so none is made on test rows."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import product
 from typing import NamedTuple
@@ -17,7 +18,9 @@ from weald.evaluation.target import Target
 from weald.evaluation.thresholds import choose_threshold
 
 LOOKAHEAD = 8
+FEWER_FOLDS = 3
 ENOUGH_ROWS = 20_000  # to compare settings on
+ENOUGH_CELLS = 500_000
 ENOUGH_FALSE_ALARMS = 100  # to place a threshold on
 LEAVES_PER_TREE = 20_000  # a cap that keeps a forest's size in step with the table's
 NEGATIVE_WEIGHTS = (1, 4, 16, 64)
@@ -26,11 +29,9 @@ NEGATIVE_WEIGHTS = (1, 4, 16, 64)
 class Rehearsal(NamedTuple):
     """Training rows, each scored by a model that did not see it."""
 
-    rows: Array
     truth: Array
     scores: Array
     units: Array
-    is_out_of_bag: bool
 
 
 class Trial(NamedTuple):
@@ -74,34 +75,41 @@ def learn(name: str, rows: Rows, options: Options, *, rehearse: bool = False) ->
     choices = candidates(name, rows, options)
     if len(choices) == 1 and not rehearse and options.max_fpr is None:
         return Learned(fit(name, rows, choices[0], options), choices[0])
-    alone = _rows_out_of_bag(rows) if name == "forest" else None
-    folds = _inner_folds(rows, options) if alone is None else []
-    tried: list[tuple[Rehearsal, float | None]] = []
-    fitted = None
-    for settings in choices:
-        if alone is None:
-            rehearsal = _rehearse(name, rows, settings, folds, options)
-        else:
-            fitted = fit(name, rows, {**settings, "oob_score": True}, options)
-            assert fitted.out_of_bag is not None
-            rehearsal = Rehearsal(
-                alone, rows.target.values[alone], fitted.out_of_bag[alone], rows.units[alone], True
-            )
-        tried.append((rehearsal, _threshold(rehearsal, rows.target, options)))
-    trials = _compare(choices, tried, rows.target, options)
+    rehearsals, models = zip(*_rehearsals(name, rows, choices, options), strict=True)
+    thresholds = [_threshold(rehearsal, rows.target, options) for rehearsal in rehearsals]
+    trials = _compare(choices, list(zip(rehearsals, thresholds, strict=True)), rows.target, options)
     index = next(index for index, trial in enumerate(trials) if trial.is_chosen)
-    rehearsal, threshold = tried[index]
-    if fitted is None or index != len(choices) - 1:
-        fitted = fit(name, rows, choices[index], options)
-    if threshold is not None and name != "forest":
-        # The final leaves are not those of the folds' trees, so check the budget on their own rows too.
-        own = Rehearsal(
-            np.arange(len(rows)), rows.target.values, fitted.score(rows.features), rows.units, False
-        )
-        threshold = max(threshold, _threshold(own, rows.target, options) or 0)
-    if threshold is not None and fitted.model is not None and fitted.model.positive is not None:
+    fitted, threshold = models[index] or fit(name, rows, choices[index], options), thresholds[index]
+    if fitted.model is not None and fitted.model.positive is not None:
         fitted = replace(fitted, model=replace(fitted.model, threshold=threshold))
-    return Learned(fitted, choices[index], threshold, rehearsal, trials)
+    return Learned(fitted, choices[index], threshold, rehearsals[index], trials)
+
+
+def _rehearsals(
+    name: str, rows: Rows, choices: list[Settings], options: Options
+) -> Iterator[tuple[Rehearsal, Fitted | None]]:
+    """Each choice's scores on rows that it did not see, with its final model where that is already fitted."""
+
+    def scored(which: Array, scores: Array) -> Rehearsal:
+        return Rehearsal(rows.target.values[which], scores, rows.units[which])
+
+    if name == "forest" and (alone := _rows_out_of_bag(rows)) is not None:
+        for settings in choices:
+            forest = fit(name, rows, {**settings, "oob_score": True}, options)
+            assert forest.out_of_bag is not None
+            yield scored(alone, forest.out_of_bag[alone]), forest if settings is choices[0] else None
+        return
+    # A forest changes little when it is fitted again, but a tree gets other leaves, and an old threshold then
+    # breaks the budget. So under a budget the tree that half of the rows grew is the final one.
+    is_final = options.max_fpr is not None and name != "forest"
+    folds = _halves(rows, options) if is_final else _inner_folds(name, rows, options)
+    for settings in choices:
+        scores = []
+        for train, test in folds:
+            fitted = fit(name, rows.take(train), settings, options)
+            scores.append(fitted.score(rows.features[test]))
+        held_out = np.concatenate([fold.test for fold in folds])
+        yield scored(held_out, np.concatenate(scores)), fitted if is_final else None
 
 
 def candidates(name: str, rows: Rows, options: Options) -> list[Settings]:
@@ -120,9 +128,11 @@ def candidates(name: str, rows: Rows, options: Options) -> list[Settings]:
     elif name == "forest":
         leaf = max(1, n_rows // LEAVES_PER_TREE)
         grid = {"n_estimators": (100,), "min_samples_leaf": (leaf,)}
+        if options.max_fpr is not None:  # with small leaves, too many negatives may share the top score
+            grid["min_samples_leaf"] = (leaf, 10 * leaf)
         if options.tune:
             grid |= {
-                "min_samples_leaf": (leaf, 5 * leaf),
+                "min_samples_leaf": (leaf, 10 * leaf),
                 "max_features": ("sqrt" if has_classes else 1.0, 0.5),
             }
     if grid and options.tune and has_classes:
@@ -132,7 +142,9 @@ def candidates(name: str, rows: Rows, options: Options) -> list[Settings]:
         choices.append({**choices[0], "lookahead": LOOKAHEAD})
     if name == "tree" and options.max_fpr is not None:
         usual = [choices[0], *(settings for settings in choices if "lookahead" in settings)]
-        choices += [{**settings, "negative_weight": w} for w in NEGATIVE_WEIGHTS[1:] for settings in usual]
+        for weight, size, settings in product(NEGATIVE_WEIGHTS, (leaf, max(leaf, n_rows // 50)), usual):
+            varied = settings | {"min_samples_leaf": size} | ({"negative_weight": weight} if weight > 1 else {})
+            choices += [varied] if varied not in choices else []
     return choices
 
 
@@ -142,29 +154,33 @@ def _rows_out_of_bag(rows: Rows) -> Array | None:
     return alone if rows.times is None and len(alone) >= 0.99 * len(rows) > 10 else None
 
 
-def _inner_folds(rows: Rows, options: Options) -> list[Fold]:
+def _cross_folds(rows: Rows, count: int, seed: int) -> list[Fold]:
+    """Units are kept whole, unless all the rows are one unit."""
+    every_row = np.arange(len(rows))
+    folds = splits.cross_folds(rows.target, rows.units if np.ptp(rows.units) else every_row, count, seed)
+    return folds or [Fold(every_row, every_row)]
+
+
+def _halves(rows: Rows, options: Options) -> list[Fold]:
+    if rows.times is not None and np.ptp(rows.times):
+        return [splits.latest_fold(rows.times, 0.5)]
+    return _cross_folds(rows, 2, options.seed)[:1]
+
+
+def _inner_folds(name: str, rows: Rows, options: Options) -> list[Fold]:
     """Folds of the same kind as the outer split, and no more of them than the choice needs."""
-    if rows.times is None:
-        folds = splits.cross_folds(rows.target, rows.units, FOLDS, options.seed)
-    else:
-        folds = splits.forward_folds(rows.times, 3)
-    folds = folds or splits.cross_folds(rows.target, np.arange(len(rows)), FOLDS, options.seed)
-    if not folds:  # a single row
-        return [Fold(np.arange(len(rows)), np.arange(len(rows)))]
+    is_only_for_the_curve = name == "forest" and not (options.tune or options.max_fpr)
+    count = FEWER_FOLDS if is_only_for_the_curve else FOLDS
+    folds = [] if rows.times is None else splits.forward_folds(rows.times, FEWER_FOLDS)
+    folds = folds or _cross_folds(rows, count, options.seed)
     scored = np.cumsum([len(fold.test) for fold in folds])
-    is_enough = scored >= ENOUGH_ROWS
+    enough: float = ENOUGH_ROWS
     if options.max_fpr is not None:
-        negatives = scored * np.mean(rows.target.values != rows.target.positive)
-        is_enough &= negatives * options.max_fpr >= ENOUGH_FALSE_ALARMS
-    return folds[: np.count_nonzero(~is_enough) + 1]
-
-
-def _rehearse(name: str, rows: Rows, settings: Settings, folds: list[Fold], options: Options) -> Rehearsal:
-    scores = [
-        fit(name, rows.take(train), settings, options).score(rows.features[test]) for train, test in folds
-    ]
-    scored = np.concatenate([fold.test for fold in folds])
-    return Rehearsal(scored, rows.target.values[scored], np.concatenate(scores), rows.units[scored], False)
+        negative_share = max(float(np.mean(rows.target.values != rows.target.positive)), 1e-9)
+        enough = max(enough, ENOUGH_FALSE_ALARMS / options.max_fpr / negative_share)
+    elif name == "tree" and not options.tune:  # looking ahead is slow on a wide table
+        enough = float(np.clip(ENOUGH_CELLS / rows.features.width, 500, enough))
+    return folds[: np.count_nonzero(scored < enough) + 1]
 
 
 def _threshold(rehearsal: Rehearsal, target: Target, options: Options) -> float | None:
@@ -183,9 +199,9 @@ def _compare(
     """The default is chosen unless another beats it by more than chance would; then the best is."""
     row_losses = [losses(one.truth, decide(one.scores, target, cut), target, options) for one, cut in tried]
     best = int(np.argmin([loss.mean() for loss in row_losses]))
-    gaps = [intervals.mean(loss - row_losses[best], tried[0][0].units) for loss in row_losses]
+    units, rivals = tried[0][0].units, max(1, len(choices) - 1)
+    gaps = [intervals.mean(loss - row_losses[best], units, rivals) for loss in row_losses]
     chosen = 0 if gaps[0].may_be_zero else best
     return tuple(
-        Trial(settings, float(row_losses[i].mean()), gaps[i], i == chosen)
-        for i, settings in enumerate(choices)
+        Trial(settings, float(row_losses[i].mean()), gaps[i], i == chosen) for i, settings in enumerate(choices)
     )

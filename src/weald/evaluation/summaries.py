@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
-from weald.evaluation.columns import is_text, level_codes
+from weald.evaluation.columns import count_runs, is_text, level_codes
 from weald.evaluation.metrics import Array
 
 MOST_LEVELS = 8
@@ -27,11 +27,10 @@ def summarise(column: pl.Series) -> Summary:
     if is_text(column):
         levels = commonest(column)
         return Summary(column.name, "category", blank, len(levels), levels.head(3).to_list())
-    ordered = filled.sort()
-    typical = [ordered[0], ordered[len(ordered) // 2], ordered[-1]]
-    return Summary(
-        column.name, "time" if column.dtype.is_temporal() else "number", blank, ordered.n_unique(), typical
-    )
+    values = filled.to_physical().to_numpy()
+    ordered = np.sort(values)
+    typical = [filled[int(np.argmax(values == value))] for value in ordered[[0, len(ordered) // 2, -1]]]
+    return Summary(column.name, "time" if column.dtype.is_temporal() else "number", blank, count_runs(ordered), typical)
 
 
 def commonest(column: pl.Series) -> pl.Series:

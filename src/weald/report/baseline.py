@@ -24,6 +24,7 @@ from weald.files import PathLike, atomic_write, check_output, write_atomically
 from weald.model.file import save
 from weald.model.model import Model
 from weald.report import terminal
+from weald.report.findings import findings
 from weald.report.page import render_page
 from weald.report.provenance import record
 from weald.report.records import metrics_record, predictions_table
@@ -48,11 +49,12 @@ class Baseline:
         is_test = source.file_of_row >= n_parts - n_test if n_test else None
         self.provenance = record(source.files, n_test, options, reading)
         self.result = run_baseline(pose(source, options, is_test), options, progress)
+        self.findings = findings(self.result)
 
     @cached_property
     def metrics(self) -> dict[str, Any]:
         """What metrics.json holds."""
-        return metrics_record(self.result, self.provenance)
+        return metrics_record(self.result, self.findings, self.provenance)
 
     @cached_property
     def predictions(self) -> pl.DataFrame:
@@ -68,7 +70,7 @@ class Baseline:
         return self._model("forest")
 
     def to_html(self) -> str:
-        return render_page(self.result, self.provenance)
+        return render_page(self.result, self.findings, self.provenance)
 
     def save(self, folder: PathLike = FOLDER) -> None:
         """Write the report, the figures, the predictions and both models. If one fails, none is replaced."""
@@ -88,7 +90,7 @@ class Baseline:
                 Path(drafts, name).replace(folder / name)
 
     def __repr__(self) -> str:
-        return terminal.summary(self.result)
+        return terminal.summary(self.result, self.findings)
 
     def _repr_html_(self) -> str:
         frame = 'title="weald baseline" sandbox="allow-scripts" style="width:100%;height:46rem;border:0"'

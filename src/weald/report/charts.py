@@ -34,8 +34,8 @@ def linear_axis(low: float, high: float, label: Callable[[float], str] = number,
     """An axis that covers the values and ends on round numbers."""
     rough = (high - low or abs(high) or 1) / steps
     step = next(s for s in 10.0 ** floor(log10(rough)) * np.array([1, 2, 5, 10]) if s >= rough * 0.999)
-    first = floor(low / step + 1e-9)
-    marks = step * np.arange(first, max(ceil(high / step - 1e-9), first + 1) + 1)
+    first = floor(low / step + 0.02)
+    marks = step * np.arange(first, max(ceil(high / step - 0.02), first + 1) + 1)
     axis = Axis(marks[0], marks[-1], [])
     return axis._replace(ticks=[(axis.at(mark), label(float(f"{mark:.12g}"))) for mark in marks])
 
@@ -116,10 +116,7 @@ def residual_charts(result: Result) -> dict[str, dict[str, Any]]:
     both = np.array(list(said.values()))
     reach = float(np.abs(truth[rows] - both).max())
     x, y = linear_axis(both.min(), both.max(), steps=4), linear_axis(-reach, reach, steps=6)
-    dots = {
-        name: zip(x.at(values), 100 - y.at(truth[rows] - values), strict=True)
-        for name, values in said.items()
-    }
+    dots = {name: zip(x.at(values), 100 - y.at(truth[rows] - values), strict=True) for name, values in said.items()}
     return {
         name: {"x": x, "y": y, "path": "".join(f"M{a:.1f} {b:.1f}h0" for a, b in places)}
         for name, places in dots.items()
@@ -142,9 +139,7 @@ def histogram(result: Result, name: str) -> dict[str, Any]:
         {
             "parts": stacked(np.bincount(values, minlength=len(colours)), colours),
             "width": round(100 * len(values) / largest, 2),
-            "note": f"{len(values):,}"
-            if target.positive is None
-            else percent(np.mean(values == target.positive), 0),
+            "note": f"{len(values):,}" if target.positive is None else percent(np.mean(values == target.positive), 0),
         }
         for values in groups
     ]

@@ -46,13 +46,9 @@ def unchecked(result: Result) -> list[str]:
     elif len(problem.rows) < MIN_ROWS:
         gaps.insert(0, f"Row numbers and copies of the target: under {MIN_ROWS} rows, they look like chance.")
     if problem.split.kind != "time":
-        gaps.append(
-            f"Whether the score holds on later data. That needs {code('--time')} and a column of dates."
-        )
+        gaps.append(f"Whether the score holds on later data. That needs {code('--time')} and a column of dates.")
     if not options.group:
-        gaps.append(
-            f"Whether rows share a patient, site or family. That needs {code('--group')} and its column."
-        )
+        gaps.append(f"Whether rows share a patient, site or family. That needs {code('--group')} and its column.")
     return gaps
 
 
@@ -95,7 +91,7 @@ def _twins(result: Result) -> Iterator[Finding]:
         return
     evidence = f"{counted(twins.n_repeats, 'row repeats', 'rows repeat')} an earlier row"
     if conflicts := twins.count_conflicts(problem.target.values):
-        evidence += f"; {conflicts:,} have a twin with another answer"
+        evidence += f"; in all, {conflicts:,} rows have a twin with another answer"
     if twins.are_natural:
         action = "With so few possible rows that is natural, so they were split like any others."
     elif problem.n_withheld:
@@ -116,6 +112,9 @@ def _suspicions(result: Result) -> Iterator[Finding]:
         evidence = f"{code(name)} alone gives {'an R²' if metric == 'r2' else 'an accuracy'} of {score}."
         action = f"It stayed in. If it is recorded after the answer, use {option('--drop', [name])}."
         yield Finding("check", evidence, action)
+    if result.is_flawless and not result.decisive:
+        evidence = f"The score is close to perfect, mostly through {named(list(result.importances)[:2])}."
+        yield Finding("check", evidence, "Make sure that the target was not worked out from the columns.")
     files = problem.source.file_of_row[problem.target.known]
     if len(problem.source.files) > 1 and all(
         np.ptp(problem.target.values[files == file]) == 0 for file in np.unique(files)
@@ -125,17 +124,19 @@ def _suspicions(result: Result) -> Iterator[Finding]:
 
 
 def _budget(result: Result) -> Iterator[Finding]:
-    budget, rehearsal = result.options.max_fpr, result.final["forest"].rehearsal
-    if budget is None or rehearsal is None:
+    if (budget := result.options.max_fpr) is None:
         return
-    asked = asked_percent(budget)
-    negatives = len(np.unique(rehearsal.units[rehearsal.truth != result.truth.positive]))
-    if 0 < negatives < (needed := negatives_needed(budget)):
-        yield Finding(
-            "check",
-            f"Too few negatives: a {asked} budget needs {needed:,} to set a threshold, not {negatives:,}.",
-            f"The strictest threshold was used; it can promise only {percent(provable_budget(negatives))}.",
-        )
+    asked, needed = asked_percent(budget), negatives_needed(budget)
+    for name, who in ("forest", "Too few negatives"), ("tree", "Too few negatives for the tree"):
+        rehearsal = result.final[name].rehearsal
+        assert rehearsal is not None
+        if 0 < (negatives := len(np.unique(rehearsal.units[rehearsal.truth != result.truth.positive]))) < needed:
+            yield Finding(
+                "check",
+                f"{who}: a {asked} budget needs {needed:,} to set a threshold, not {negatives:,}.",
+                f"The strictest threshold was used; it can promise only {percent(provable_budget(negatives))}.",
+            )
+            break
     for name in result.ranking:
         scored = result.held_out[name]
         if scored.metrics["recall"] == 0:
@@ -189,6 +190,4 @@ def _suggestions(result: Result) -> Iterator[Finding]:
     matter = [name for name, importance in result.importances.items() if importance.value > 0.002]
     if codes := [name for name in matter if looks_like_codes(problem.table[name])][:4]:
         evidence = f"{named(codes)} {'holds' if len(codes) == 1 else 'hold'} a few small whole numbers."
-        yield Finding(
-            "check", evidence, f"If they are codes, not amounts, use {option('--categorical', codes)}."
-        )
+        yield Finding("check", evidence, f"If they are codes, not amounts, use {option('--categorical', codes)}.")

@@ -6,7 +6,7 @@ import numpy as np
 
 from weald.evaluation.baseline import Result
 from weald.evaluation.metrics import Array
-from weald.export.rules import Rules
+from weald.export.rules import Branch, Rules
 from weald.report.phrases import number, shown
 
 
@@ -20,13 +20,10 @@ class Leaf(NamedTuple):
 
 
 class Line(NamedTuple):
-    path: tuple[str, ...]  # the conditions from the root down to this branch
-    continues: tuple[bool, ...]  # for each of them, whether a sibling follows
+    condition: str
+    rule: tuple[str, ...]  # the conditions down to here, without those that a later one implies
+    continues: tuple[bool, ...]  # for this branch and each above it, whether a sibling follows
     leaf: Leaf | None
-
-    @property
-    def condition(self) -> str:
-        return self.path[-1]
 
 
 def tree_lines(result: Result, most_levels: int) -> list[Line]:
@@ -39,16 +36,24 @@ def tree_lines(result: Result, most_levels: int) -> list[Line]:
         says = rules.model.decide(rules.table.predictions[[node]]).item()
         return _leaf(result, says, ends == node) if rules.is_end[node] else None
 
-    lines = {0: Line((), (), None)}
+    def condition(branch: Branch) -> str:
+        return f"{shown(rules.name(branch.parent))} {shown(rules.test(branch, most_levels), 40 * most_levels)}"
+
+    lines = []
     for branch in rules.branches():
-        above = lines[branch.parent]
-        condition = (
-            f"{shown(rules.name(branch.parent))} {shown(rules.test(branch, most_levels), 40 * most_levels)}"
-        )
-        lines[branch.node] = Line(
-            (*above.path, condition), (*above.continues, branch.is_left), leaf(branch.node)
-        )
-    return list(lines.values())[1:] or [Line(("every row",), (False,), leaf(0))]
+        path = rules.path_to(branch.node)
+        rule = [step for i, step in enumerate(path) if not any(_implies(rules, b, step) for b in path[i + 1 :])]
+        continues = tuple(step.is_left for step in path)
+        lines.append(Line(condition(branch), tuple(map(condition, rule)), continues, leaf(branch.node)))
+    return lines or [Line("every row", ("every row",), (False,), leaf(0))]
+
+
+def _implies(rules: Rules, later: Branch, earlier: Branch) -> bool:
+    """Whether a later test of the same column is narrower, and is worded so that it can stand alone."""
+    test = rules.test(later, 2)
+    is_narrower = later.levels is not None or later.is_left == earlier.is_left
+    stands_alone = not (test.startswith(("not ", "is not ")) or test.endswith("missing"))
+    return rules.name(later.parent) == rules.name(earlier.parent) and is_narrower and stands_alone
 
 
 def _leaf(result: Result, says: object, reached: Array) -> Leaf:

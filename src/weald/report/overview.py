@@ -135,9 +135,9 @@ def describe_settings(settings: Settings) -> str:
         "criterion": "{}",
         "lookahead": "look-ahead",
         "max_depth": "depth {}",
-        "min_samples_leaf": "leaves of {}+",
+        "min_samples_leaf": "leaves {}+",
         "max_features": "max_features {}",
-        "negative_weight": "negatives weighted {}\N{MULTIPLICATION SIGN}",
+        "negative_weight": "negatives \N{MULTIPLICATION SIGN}{}",
     }
     if "max_depth" in settings and "lookahead" not in settings:
         wording["max_depth"] = "greedy, depth {}"
@@ -163,9 +163,7 @@ def _how_good(result: Result) -> str:
         return f"The {best} catches {score} of held-out positives, at a false-positive rate of {alarms}."
     if metric == "r2":
         if not has_learned:
-            return (
-                f"No model is clearly better than always guessing the mean: the {best} has an R² of {score}."
-            )
+            return f"No model is clearly better than always guessing the mean: the {best} has an R² of {score}."
         errors = [number(result.held_out[name].metrics["mae"], 3) for name in (best, "dummy")]
         return (
             f"The {best} reaches an R² of {score} on held-out rows, and is off by {errors[0]} on average, "
@@ -175,9 +173,9 @@ def _how_good(result: Result) -> str:
     guess = code(result.truth.names[np.bincount(dummy.predicted).argmax()])
     floor = percent(dummy.metrics["accuracy"])
     if has_learned:
-        return (
-            f"The {best} gets {score} of held-out rows right, against {floor} for always answering {guess}."
-        )
+        lost = [name for name, row in scored.metrics["per_class"].items() if row["recall"] == 0]
+        but = f", but misses every {named(lost, 3)}" if lost else ""
+        return f"The {best} gets {score} of held-out rows right, against {floor} for always answering {guess}{but}."
     area = result.held_out["forest"].estimates.get("auc")
     ranks = f", though the forest ranks rows better than chance (AUC {area.value:.2f})" if area else ""
     return (
@@ -213,6 +211,8 @@ def _how_far_to_trust(result: Result) -> str:
         return f"You kept {named(kept, 3)}, which the audit would leave out, so these scores may flatter."
     if result.decisive:
         return f"{named(list(result.decisive)[:1])} alone nearly decides the answer: make sure it is no leak."
+    if result.is_flawless:
+        return "A score this close to perfect is suspect: make sure the target was not worked out from the columns."
     if problem.leaks:
         best = next(name for name in result.ranking if name in result.with_leaks)
         leaks = [suspect.column for suspect in problem.leaks]

@@ -25,7 +25,7 @@ MOST_IMPORTANCES = 15
 MOST_HISTOGRAMS = 6
 
 
-def render_page(result: Result, provenance: Provenance) -> str:
+def render_page(result: Result, found: list[findings.Finding], provenance: Provenance) -> str:
     target, metric = result.problem.target, overview.main_metric(result)
     contenders = overview.contenders(result)
     scores = [estimate for row in contenders if (estimate := row.scored.estimates[metric])]
@@ -40,7 +40,7 @@ def render_page(result: Result, provenance: Provenance) -> str:
         "files": overview.file_names(result),
         "facts": overview.facts(result),
         "verdict": overview.verdict(result),
-        "findings": findings.findings(result),
+        "findings": found,
         "unchecked": findings.unchecked(result),
         "contenders": contenders,
         "metric": metric,
@@ -52,8 +52,7 @@ def render_page(result: Result, provenance: Provenance) -> str:
         "base_rate": result.options.base_rate or findings.USUAL_BASE_RATE,
         "lines": tree_lines(result, MOST_LEVELS),
         "importances": importances,
-        "importance_axis": importances
-        and charts.interval_axis(list(importances.values()), phrases.asked_percent),
+        "importance_axis": importances and charts.interval_axis(list(importances.values()), phrases.asked_percent),
         "histograms": {name: charts.histogram(result, name) for name in top},
         "summaries": _summaries(result),
         "mistakes": _mistakes(result, top[:3]),
@@ -93,9 +92,7 @@ def _environment() -> Environment:
 
 def _prose(sentence: str) -> Markup:
     pieces = enumerate(sentence.split(phrases.CODE))
-    return Markup().join(
-        Markup("<code>{}</code>").format(text) if index % 2 else text for index, text in pieces
-    )
+    return Markup().join(Markup("<code>{}</code>").format(text) if index % 2 else text for index, text in pieces)
 
 
 def _summaries(result: Result) -> list[tuple[str, ...]]:

@@ -12,6 +12,7 @@ from weald.export.values import plain_text
 UNDEFINED = "undefined"
 CODE = "\0"  # brackets a name or an option inside a sentence; `shown` keeps it out of users' text
 
+_YEARS = range(1900, 2101)
 _RATES = ("accuracy", "balanced_accuracy", "precision", "recall", "f1", "macro_f1", "false_positive_rate")
 
 
@@ -66,10 +67,10 @@ def number(value: Any, digits: int = 4) -> str:
     if isinstance(value, bool) or not isinstance(value, int | float) or not isfinite(value):
         return shown(value, 40)
     if value == round(value) and abs(value) < 1e15:
-        return f"{value:.0f}" if abs(value) < 10_000 else f"{value:,.0f}"
+        return str(value) if isinstance(value, int) and value in _YEARS else f"{value:z,.0f}"
     if not 1e-4 <= abs(value) < 1e15:
         return f"{value:.{digits - 1}e}"
-    text = f"{value:{',' if abs(value) >= 10_000 else ''}.{max(0, digits - 1 - floor(log10(abs(value))))}f}"
+    text = f"{value:,.{max(0, digits - 1 - floor(log10(abs(value))))}f}"
     return text.rstrip("0").rstrip(".") if "." in text else text
 
 
@@ -82,9 +83,11 @@ def figure(metric: str, value: float | None) -> str:
 
 
 def interval(metric: str, estimate: Estimate | None, compact: bool = False) -> str:
-    if estimate is None or estimate.low == estimate.high:
+    if estimate is None:
         return ""
     low, high = figure(metric, estimate.low), figure(metric, estimate.high)
+    if low == high:
+        return ""
     if not compact or estimate.low < 0:
         return f"{low} to {high}"
     return f"{low.rstrip('%')}\N{EN DASH}{high.rstrip('%')}"

@@ -47,11 +47,7 @@ def record(files: Sequence[SourceFile], n_test: int, options: Options, reading: 
 
 def _changed(options: Options | ReadOptions) -> Iterator[tuple[str, Any]]:
     for field in fields(options):
-        if (
-            (value := getattr(options, field.name)) != field.default
-            and value != []
-            and field.name != "n_jobs"
-        ):
+        if (value := getattr(options, field.name)) != field.default and value != [] and field.name != "n_jobs":
             yield field.name, value
 
 
@@ -59,9 +55,7 @@ def _words(name: str, value: Any) -> list[str]:
     if isinstance(value, bool) and name != "positive":
         return [flag(name if value else f"no_{name}")]
     items = list(map(str, value)) if isinstance(value, list | tuple) else [str(value)]
-    return [
-        word for item in (items if name in _REPEATED else [",".join(items)]) for word in (flag(name), item)
-    ]
+    return [word for item in (items if name in _REPEATED else [",".join(items)]) for word in (flag(name), item)]
 
 
 def _sha256(path: Path) -> str | None:

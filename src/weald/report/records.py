@@ -9,13 +9,13 @@ import polars as pl
 from weald.evaluation.baseline import Result
 from weald.evaluation.intervals import Estimate
 from weald.evaluation.scoring import HeldOut
-from weald.report.findings import field_precision, findings
+from weald.report.findings import Finding, field_precision
 from weald.report.overview import file_names, verdict
 from weald.report.phrases import CODE
 from weald.report.provenance import Provenance
 
 
-def metrics_record(result: Result, provenance: Provenance) -> dict[str, Any]:
+def metrics_record(result: Result, found: list[Finding], provenance: Provenance) -> dict[str, Any]:
     problem, target, split = result.problem, result.problem.target, result.problem.split
     return {
         "task": target.task,
@@ -26,9 +26,7 @@ def metrics_record(result: Result, provenance: Provenance) -> dict[str, Any]:
         "rows_without_target": target.n_missing,
         "repeated_rows": problem.twins and problem.twins.n_repeats,
         "features": problem.rows.features.columns,
-        "left_out": [
-            {"column": s.column, "reason": s.reason, "evidence": s.evidence} for s in problem.left_out
-        ],
+        "left_out": [{"column": s.column, "reason": s.reason, "evidence": s.evidence} for s in problem.left_out],
         "split": {
             "kind": split.kind,
             "folds": len(split.folds),
@@ -41,7 +39,7 @@ def metrics_record(result: Result, provenance: Provenance) -> dict[str, Any]:
         "with_leaks": {name: _figures(scored) for name, scored in result.with_leaks.items()},
         "importances": {name: _estimate(importance) for name, importance in result.importances.items()},
         "verdict": [sentence.replace(CODE, "") for sentence in verdict(result)],
-        "findings": [f"{f.evidence} {f.action}".strip().replace(CODE, "") for f in findings(result)],
+        "findings": [f"{f.evidence} {f.action}".strip().replace(CODE, "") for f in found],
         "seed": result.options.seed,
         "command": provenance.command,
         "versions": provenance.versions,

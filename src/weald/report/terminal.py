@@ -1,16 +1,17 @@
 """The one-screen summary."""
 
 import io
+import textwrap
 from collections.abc import Iterator, Sequence
 from typing import TextIO
 
 from rich.console import Console
-from rich.table import Column, Table
+from rich.table import Table
 from rich.text import Text
 
 from weald.evaluation.baseline import Result
 from weald.report import overview
-from weald.report.findings import Finding, findings
+from weald.report.findings import Finding
 from weald.report.leaves import Line, tree_lines
 from weald.report.phrases import CODE, counted, listed, number, percent, shown
 
@@ -20,20 +21,20 @@ MOST_CLASSES = 6
 MOST_LEVELS = 5
 
 _GLUE = "\N{BRAILLE PATTERN BLANK}"  # a space that Rich does not break at, so that options can be copied
+_ENDS = ((0, "Says"), (1, "Held out"))
 _SHORT_TITLES = {"false_positives": "FP", "false_negatives": "FN", "false_positive_rate": "FP rate"}
 
 
-def summary(result: Result, written: str | None = None, stream: TextIO | None = None) -> str:
+def summary(result: Result, found: list[Finding], written: str | None = None, stream: TextIO | None = None) -> str:
     """The screen as text; in colour if it is meant for a `stream` that is a terminal."""
     console = Console(file=stream or io.StringIO(), width=WIDTH, force_jupyter=False)
     with console.capture() as screen:
-        for part in _parts(result, written):
+        for part in _parts(result, found, written):
             console.print(part, "")
     return "\n".join(line.rstrip() for line in screen.get().replace(_GLUE, " ").splitlines()).rstrip()
 
 
-def _parts(result: Result, written: str | None) -> list[Table]:
-    found = findings(result)
+def _parts(result: Result, found: list[Finding], written: str | None) -> list[Table]:
     files = listed([shown(name) for name in overview.file_names(result)], 3)
     facts = overview.facts(result)
     facts["Data"] = ": ".join(filter(None, [files, facts["Data"]]))
@@ -69,12 +70,9 @@ def _block(lines: Sequence[tuple[str, str]]) -> Table:
     table.add_column(overflow="fold")
     for label, sentence in lines:
         pieces = (
-            (text.replace(" ", _GLUE), "cyan") if index % 2 else text
-            for index, text in enumerate(sentence.split(CODE))
+            (text.replace(" ", _GLUE), "cyan") if index % 2 else text for index, text in enumerate(sentence.split(CODE))
         )
-        table.add_row(
-            Text(label or "·".rjust(8), "yellow" if label == "Left out" else ""), Text.assemble(*pieces)
-        )
+        table.add_row(Text(label or "·".rjust(8), "yellow" if label == "Left out" else ""), Text.assemble(*pieces))
     return table
 
 
@@ -117,33 +115,36 @@ def _per_class(result: Result) -> Iterator[Table]:
 
 def _tree(result: Result) -> Table:
     has_classes = result.truth.classes is not None
+    lines = tree_lines(result, MOST_LEVELS)
+    ends = [_leaf(line, result) for line in lines]
+    room = WIDTH - 4 - sum(max(len(heading), *(end[i].cell_len for end in ends if end)) for i, heading in _ENDS)
     table = Table(box=None, pad_edge=False, padding=(0, 1), width=WIDTH)
-    title = Text.assemble(
-        "Tree     ", (overview.describe_settings(result.final["tree"].settings), "not bold")
-    )
-    table.add_column(title, ratio=1)
-    table.add_column("Says", no_wrap=True, max_width=20, justify="left" if has_classes else "right")
-    table.add_column("Held out", justify="right", no_wrap=True)
-    for line in tree_lines(result, MOST_LEVELS):
-        branch = Table.grid(Column(no_wrap=True, style="dim"), Column(overflow="fold"))
-        branch.add_row(_twigs(line), Text(line.condition))
-        table.add_row(branch, *_leaf(line, result))
+    settings = overview.describe_settings(result.final["tree"].settings)
+    table.add_column(Text.assemble("Tree     ", (settings, "not bold")), ratio=1, overflow="fold")
+    for index, heading in _ENDS:
+        table.add_column(heading, no_wrap=True, justify="left" if has_classes and not index else "right")
+    for line, end in zip(lines, ends, strict=True):
+        table.add_row(_branch(line, room), *end)
     return table
 
 
-def _twigs(line: Line) -> str:
-    *above, has_next = line.continues
-    return "".join("│  " if continues else "   " for continues in above) + ("├─ " if has_next else "└─ ")
+def _branch(line: Line, room: int) -> Text:
+    """A condition behind its twigs; wrapped, because a rule cut short would be another rule."""
+    trunk = "".join("│  " if continues else "   " for continues in line.continues)
+    twigs = trunk[:-3] + ("├─ " if line.continues[-1] else "└─ ")
+    first, *rest = textwrap.wrap(line.condition, max(10, room - len(trunk)), break_on_hyphens=False)
+    more = (piece for text in rest for piece in (("\n" + trunk, "dim"), text))
+    return Text.assemble((twigs, "dim"), first, *more)
 
 
 def _leaf(line: Line, result: Result) -> list[Text]:
     if (leaf := line.leaf) is None:
         return []
     if leaf.label is None:
-        tally = f"mean {number(leaf.mean, 3)} in {counted(leaf.rows, 'row')}" if leaf.rows else "no rows"
+        tally = f"{counted(leaf.rows, 'row')}, mean {number(leaf.mean, 3)}" if leaf.rows else "no rows"
         return [Text(leaf.says, "cyan"), Text(tally, "dim")]
     colour = "magenta" if leaf.label == result.truth.positive else "cyan"
     return [
-        Text(leaf.says, colour),
+        Text(shown(leaf.says, 20), colour),
         Text(f"{leaf.right:,}/{leaf.rows:,} right" if leaf.rows else "no rows", "dim"),
     ]

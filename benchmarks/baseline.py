@@ -1,0 +1,102 @@
+"""The whole `weald baseline` command beside a scikit-learn script that fits the same models and importances.
+
+The script gets the run's own forest settings, and shuffles the same number of columns, rows and times. It does
+no audit, tries no look-ahead tree, scores no training folds and writes nothing. Start-up is set aside.
+`--million` takes all the flights, for which scikit-learn needs minutes.
+"""
+
+import contextlib
+import io
+import json
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import polars as pl
+from sklearn.datasets import make_classification
+from sklearn.dummy import DummyClassifier
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.metrics import brier_score_loss
+from sklearn.model_selection import train_test_split
+from sklearn.tree import DecisionTreeClassifier
+
+from weald.cli import main as weald_command
+from weald.evaluation.importance import MOST_REPEATS, MOST_ROWS
+
+DATA = Path(__file__).resolve().parents[2] / "shared/data"
+THREADS = 2
+
+
+def generated(n_rows: int, n_columns: int, *, counts: bool = False) -> pl.DataFrame:
+    """With `counts`, mostly zeros and small whole numbers, as in a table of malware features."""
+    X, y = make_classification(n_rows, n_columns, n_informative=min(30, n_columns - 2), random_state=0)
+    return pl.DataFrame(np.maximum(0, X * 3 - 2).astype(int) if counts else X).with_columns(target=y)
+
+
+def write_tables(folder: Path, n_flights: int) -> dict[str, Path]:
+    clamp, flights = DATA / "malware/ClaMP_Raw-5184.csv", DATA / "bench/flights_1m.parquet"
+    small, wide, long = folder / "small.csv", folder / "wide.csv", folder / "long.parquet"
+    (pl.read_csv(clamp) if clamp.exists() else generated(5184, 55)).write_csv(small)
+    generated(6000, 1100, counts=True).write_csv(wide)
+    (pl.read_parquet(flights).head(n_flights) if flights.exists() else generated(n_flights, 7)).write_parquet(long)
+    return {
+        "ClaMP" if clamp.exists() else "generated": small,
+        "generated counts": wide,
+        "flights" if flights.exists() else "generated, long": long,
+    }
+
+
+def run_weald(path: Path) -> dict:
+    output = path.parent / "out"
+    with contextlib.redirect_stdout(io.StringIO()), contextlib.redirect_stderr(io.StringIO()) as errors:
+        if weald_command(["baseline", str(path), "-o", str(output), "--jobs", str(THREADS)]):
+            raise RuntimeError(errors.getvalue())
+    return json.loads((output / "metrics.json").read_text())
+
+
+def run_scikit_learn(path: Path, metrics: dict) -> tuple[float, tuple[int, int]]:
+    table = pd.read_parquet(path) if path.suffix == ".parquet" else pd.read_csv(path)
+    for name in table.select_dtypes(exclude="number"):
+        table[name] = table[name].astype("category").cat.codes
+    X, y = table[metrics["features"]].to_numpy(np.float32), table[metrics["target"]].to_numpy()
+    X_train, X_test, y_train, y_test = train_test_split(X, y, test_size=0.2, stratify=y, random_state=42)
+    forest = RandomForestClassifier(**metrics["models"]["forest"]["settings"], n_jobs=THREADS, random_state=42)
+    models = DummyClassifier(), DecisionTreeClassifier(max_depth=4, min_samples_leaf=10), forest
+    accuracies = [model.fit(X_train, y_train).score(X_test, y_test) for model in models]
+
+    # Not `permutation_importance`, which would shuffle every column of a wide table.
+    rng, X_test, y_test = np.random.default_rng(0), X_test[:MOST_ROWS], y_test[:MOST_ROWS]
+    for column in np.argsort(-forest.feature_importances_)[: len(metrics["importances"])]:
+        shuffled = X_test.copy()
+        for _ in range(min(MOST_REPEATS, MOST_ROWS // len(y_test))):
+            rng.shuffle(shuffled[:, column])
+            brier_score_loss(y_test, forest.predict_proba(shuffled)[:, 1])
+    return accuracies[-1], table.shape
+
+
+def timed(function, *arguments):
+    start = time.perf_counter()
+    return function(*arguments), time.perf_counter() - start
+
+
+def main() -> None:
+    print("| Table | Size | weald, s | scikit-learn, s | Ratio | Forest accuracy: weald, scikit-learn |")
+    print("|---|---|--:|--:|--:|--:|")
+    with tempfile.TemporaryDirectory() as folder:
+        tables = write_tables(Path(folder), 1_000_000 if "--million" in sys.argv else 250_000)
+        for name, path in tables.items():
+            run_weald(path)  # imports and compiles
+            metrics, ours = timed(run_weald, path)
+            (accuracy, shape), theirs = timed(run_scikit_learn, path, metrics)
+            print(
+                f"| {name} | {shape[0]:,} x {shape[1] - 1:,} | {ours:.2f} | {theirs:.2f} | {theirs / ours:.1f}x "
+                f"| {metrics['models']['forest']['accuracy']:.3f}, {accuracy:.3f} |",
+                flush=True,
+            )
+
+
+if __name__ == "__main__":
+    main()

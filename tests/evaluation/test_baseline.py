@@ -1,0 +1,255 @@
+"""The traps in evaluating a model, each avoided by default."""
+
+import numpy as np
+import polars as pl
+import pytest
+from sklearn.impute import SimpleImputer
+from sklearn.model_selection import train_test_split
+from sklearn.tree import DecisionTreeClassifier
+from support import HEART, public_data
+
+import weald
+from weald.evaluation.options import Options
+from weald.evaluation.problem import Rows
+from weald.evaluation.selection import learn
+from weald.evaluation.target import prepare_target
+
+HEARTS = pl.read_csv(HEART, null_values=["", "?"])
+
+
+def sample(n_rows, gap=1.5, seed=0):
+    """Two classes, sorted by label, that one column tells apart with some overlap."""
+    rng = np.random.default_rng(seed)
+    label = (np.arange(n_rows) >= 0.4 * n_rows).astype(int)
+    return pl.DataFrame({"signal": rng.normal(gap * label), "noise": rng.random(n_rows), "label": label})
+
+
+def told(run):
+    return " ".join(run.metrics["findings"])
+
+
+def left_out(run):
+    return {entry["column"]: entry["reason"] for entry in run.metrics["left_out"]}
+
+
+def sides(run, column):
+    """The values of a column among the training rows and among the held-out rows of each fold."""
+    values = run.result.problem.table[column]
+    return [(set(values[train]), set(values[test])) for train, test in run.result.problem.split.folds]
+
+
+@pytest.fixture(scope="module")
+def clamp():
+    return pl.read_csv(public_data("malware/ClaMP_Raw-5184.csv"))
+
+
+def test_leaks_are_left_out_and_both_scores_shown():
+    clean = sample(2000)
+    leaky = clean.with_row_index("a").with_columns(b=pl.col("label").replace_strict({0: "home", 1: "feed"}))
+    run = weald.baseline(leaky, "label")
+    assert left_out(run) == {"a": "id", "b": "leak"}
+    assert run.metrics["models"] == weald.baseline(clean).metrics["models"]
+    assert run.metrics["models"]["forest"]["accuracy"] < 0.85 < 0.99 < run.metrics["with_leaks"]["forest"]["accuracy"]
+    assert "Undo with --keep b." in told(run)
+
+    kept = weald.baseline(leaky, "label", keep="b", drop="noise")
+    assert left_out(kept) == {"noise": "asked", "a": "id"}
+    assert kept.metrics["models"]["tree"]["accuracy"] == 1
+    assert kept.metrics["verdict"][2].startswith("You kept b")
+
+
+def test_a_column_that_only_some_files_have(tmp_path):
+    table = sample(200)
+    table.filter(label=0).write_csv(tmp_path / "benign.csv")
+    table.filter(label=1).with_columns(extra=pl.col("noise") * 2).write_csv(tmp_path / "malware.csv")
+    run = weald.baseline([tmp_path / "benign.csv", tmp_path / "malware.csv"], "label")
+    assert left_out(run) == {"extra": "leak"}
+    assert "extra has no values in benign.csv" in told(run)
+    assert "Each file holds a single class" in told(run)
+
+
+def test_a_merely_strong_feature_stays_and_is_flagged():
+    run = weald.baseline(sample(300, gap=5))
+    assert left_out(run) == {}
+    assert "signal alone gives an accuracy of" in told(run)
+    assert "alone" not in told(weald.baseline(sample(300)))
+
+
+def test_a_target_summed_from_columns_is_flagged():
+    parts = pl.DataFrame(np.random.default_rng(0).integers(9, size=(2500, 2)), ["a", "b"])
+    run = weald.baseline(parts.with_columns(total=pl.col("a") + pl.col("b")), task="regression")
+    assert "close to perfect" in told(run)
+
+
+def test_twins_behind_an_id_stay_on_one_side(clamp):
+    run = weald.baseline(clamp.with_row_index("id"))
+    assert run.metrics["repeated_rows"] == 624
+    train, test = (set(clamp[rows].rows()) for rows in run.result.problem.split.folds[0])
+    assert not train & test
+    assert run.metrics["positive"] == "1"
+    assert "1 is positive (52% of rows)" in str(run)
+    assert "--time CreationYear" in told(run)
+
+
+def test_copied_rows_of_noise_cannot_be_predicted():
+    noise = sample(300, gap=0)
+    assert weald.baseline(pl.concat([noise] * 3)).metrics["verdict"][0].startswith("No model is clearly")
+    assert weald.baseline(pl.concat([noise] * 3), plain=True).metrics["models"]["forest"]["accuracy"] > 0.9
+
+
+def test_visits_of_one_patient_stay_together_unasked():
+    visits = pl.concat([sample(150, gap=0).with_row_index("patient")] * 4).with_columns(
+        patient="p" + pl.col("patient").cast(pl.String), signal=pl.col("signal") + sample(600)["noise"] / 1000
+    )
+    run = weald.baseline(visits)
+    assert all(not train & test for train, test in sides(run, "patient"))
+    assert run.metrics["models"]["forest"]["accuracy"] < 0.7
+
+
+def test_groups_stay_together():
+    run = weald.baseline(HEARTS, group="age")
+    assert all(not train & test for train, test in sides(run, "age"))
+    assert left_out(run) == {"age": "asked"}
+
+
+def test_later_years_are_harder(clamp):
+    run = weald.baseline(clamp, time="creationyear")
+    [(train, test)] = sides(run, "CreationYear")
+    assert max(train) < min(test)
+    assert run.metrics["models"]["tree"]["false_positive_rate"] > 0.15
+
+
+def test_twins_of_test_rows_are_kept_out_of_training():
+    table = sample(300).sample(fraction=1, shuffle=True, seed=0)
+    run = weald.baseline(table[:220], test=table[200:])
+    assert run.metrics["split"] == {"kind": "file", "folds": 1, "training_rows": 200, "held_out_rows": 100}
+
+
+def test_the_test_labels_change_no_model_and_no_threshold(tmp_path):
+    train, test = sample(600).with_row_index("id"), sample(200, seed=1).with_row_index("id")
+    runs = []
+    for name, rows in ("true", test), ("shuffled", test.with_columns(pl.col("label").shuffle(seed=0))):
+        runs.append(weald.baseline(train, test=rows, tune=True, max_fpr="5%", also="perceptron"))
+        runs[-1].save(tmp_path / name)
+    for name in "tree.weald", "forest.weald":
+        assert (tmp_path / "true" / name).read_bytes() == (tmp_path / "shuffled" / name).read_bytes()
+    first, second = (run.predictions.drop("actual") for run in runs)
+    assert first.equals(second)
+    assert runs[0].metrics["models"]["forest"]["recall"] != runs[1].metrics["models"]["forest"]["recall"]
+
+
+def test_choices_are_nested_under_cross_validation():
+    """A fold's predictions are those of a run that was given only the other folds to learn from."""
+    table = sample(400)
+    run = weald.baseline(table, max_fpr=0.1, folds=2)
+    train, test = run.result.problem.split.folds[0]
+    alone = weald.baseline(table[train], test=table[test], max_fpr=0.1)
+    assert run.predictions.filter(fold=1).drop("row", "fold").equals(alone.predictions.drop("row"))
+
+
+def test_a_small_table_is_cross_validated_and_ties_are_ties():
+    run = weald.baseline(HEARTS, tune=True, folds=2)
+    assert run.predictions["row"].to_list() == list(range(303))
+    default, *others = run.metrics["models"]["forest"]["trials"]
+    best = min(others, key=lambda trial: trial["loss"])
+    assert best["loss"] < default["loss"] and default["ties_best"] and default["chosen"]
+    assert "<td>tie, chosen</td>" in run.to_html()
+    assert weald.baseline(HEARTS).metrics["split"]["kind"] == "folds"
+
+
+def test_a_budget_holds_on_fresh_rows():
+    run = weald.baseline(sample(3000, gap=2.5), test=sample(40_000, gap=2.5, seed=1), max_fpr="1%")
+    for name in "tree", "forest":
+        assert run.metrics["models"][name]["false_positive_rate"] <= 0.01
+        assert run.metrics["models"][name]["recall"] > 0.2
+    assert run.metrics["models"]["dummy"]["recall"] == 0
+
+
+def test_a_trees_budget_holds_from_sample_to_sample():
+    options, fresh = Options(max_fpr=0.05, plain=True, n_jobs=1), sample(20_000, seed=99).filter(label=0)
+    rates = []
+    for seed in range(30):
+        table = sample(1000, seed=seed)
+        rows = Rows(table.drop("label"), prepare_target(table["label"]), np.arange(1000), None)
+        rates.append(learn("tree", rows, options).fitted.model.predict(fresh).mean())
+    assert np.sum(np.array(rates) > 0.05) <= 3 and np.mean(rates) > 0.01
+
+
+def test_a_budget_that_cannot_be_shown_or_met_says_so():
+    run = weald.baseline(sample(500, gap=0.2), test_size=0.2, max_fpr=0.001)
+    assert "a 0.1% budget needs 2,995 to set a threshold, not 160" in told(run)
+    assert "The tree cannot catch anything within a 0.1% budget, even with class weights" in told(run)
+
+
+def test_a_small_tree_is_refitted_with_class_weights_for_a_low_budget(clamp):
+    tree = weald.baseline(clamp, max_fpr=0.01).metrics["models"]["tree"]
+    assert tree["settings"]["negative_weight"] > 1
+    unweighted = [trial["loss"] for trial in tree["trials"] if "negative_weight" not in trial["settings"]]
+    assert next(trial["loss"] for trial in tree["trials"] if trial["chosen"]) < min(unweighted)
+    assert tree["recall"] > 0 and tree["false_positive_rate"] < 0.01
+
+
+def test_precision_is_converted_to_the_base_rate():
+    forest = weald.baseline(HEARTS, base_rate="2%").metrics["models"]["forest"]
+    expected = weald.outcomes(recall=forest["recall"], specificity=1 - forest["false_positive_rate"], base_rate=0.02)
+    low, high = forest["precision_at_base_rate"]["interval"]
+    assert low < forest["precision_at_base_rate"]["value"] == pytest.approx(expected.precision)
+    assert expected.precision < high < forest["precision"]
+
+
+def test_a_random_column_has_no_importance():
+    run = weald.baseline(HEARTS.with_columns(random=np.random.default_rng(0).random(303)), "disease")
+    importances = run.metrics["importances"]
+    assert importances["random"]["interval"][0] < 0 < importances["thal"]["interval"][0]
+    assert set(list(importances)[:3]) == {"thal", "vessels", "chest_pain"}
+    assert "--categorical vessels" in told(run)
+
+
+def test_rare_classes_are_reported_and_never_dropped():
+    table = sample(200).with_columns(label=pl.Series(["a"] * 80 + ["b"] * 119 + ["lone"]))
+    run = weald.baseline(table)
+    lone = run.metrics["models"]["forest"]["per_class"]["lone"]
+    assert (lone["rows"], lone["recall"], run.predictions.height) == (1, 0, 200)
+    assert "lone (1)" in told(run)
+    assert "misses every lone" in run.metrics["verdict"][0]
+
+
+def test_plain_is_the_labs_recipe():
+    table = sample(1000).with_columns(pl.when(pl.col("noise") > 0.2).then("signal"), source=pl.col("label"))
+    run = weald.baseline(table, "label", plain=True, impute="median", drop="source")
+    X, y = table.select("signal", "noise").to_numpy(), table["label"].to_numpy()
+    train, test = train_test_split(np.arange(1000), test_size=0.2, stratify=y, random_state=42)
+    filled = SimpleImputer(strategy="median").fit(X[train]).transform(X)
+    tree = DecisionTreeClassifier(max_depth=4, min_samples_leaf=10, random_state=42).fit(filled[train], y[train])
+    assert run.predictions["row"].to_list() == sorted(test)
+    np.testing.assert_allclose(run.predictions["tree_p_1"], tree.predict_proba(filled[np.sort(test)])[:, 1])
+    assert "lookahead" not in run.metrics["models"]["tree"]["settings"]
+
+
+def test_look_ahead_is_chosen_where_it_clearly_helps(clamp):
+    run = weald.baseline(clamp)
+    greedy, ahead = run.metrics["models"]["tree"]["trials"]
+    assert ahead["chosen"] and ahead["loss"] < greedy["loss"]
+    assert "look-ahead" in str(run)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"target": "diseas"}, "did you mean 'disease'"),
+        ({"time": "age", "folds": 3}, "--time and --folds split the rows in different ways"),
+        ({"time": "sex"}, "--time needs numbers or dates"),
+        ({"group": "disease"}, "names the target"),
+        ({"test": HEARTS}, "every training row is also a held-out row"),
+        ({"test": HEARTS.drop("disease")}, "no test row has a value in 'disease'"),
+        ({"test_size": 0.001}, "choose another split"),
+        ({"max_fpr": 0}, "above 0"),
+        ({"target": "chest_pain", "max_fpr": 0.1}, "needs two classes"),
+        ({"drop": "age", "keep": "age"}, "both --drop and --keep"),
+        ({"drop": HEARTS.columns}, "no column is left"),
+        ({"also": "svm"}, "takes 'perceptron'"),
+    ],
+)
+def test_refusals(options, message):
+    with pytest.raises(ValueError, match=message):
+        weald.baseline(HEARTS, **options)

@@ -1,0 +1,146 @@
+import json
+import shlex
+from datetime import date, timedelta
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from rich.cells import cell_len
+from sklearn import metrics as reference
+from support import HEART
+
+import weald
+from weald.cli import main
+from weald.errors import InputError
+from weald.report.baseline import FILES
+
+
+def run_command(folder, *arguments):
+    assert main(["baseline", *map(str, arguments), "-o", str(folder)]) == 0
+    return json.loads((folder / "metrics.json").read_text()), pl.read_csv(folder / "predictions.csv")
+
+
+def test_the_demo(tmp_path, capsys, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert main(["baseline", "--demo"]) == 0
+    assert {path.name for path in (tmp_path / "weald-baseline").iterdir()} == set(FILES)
+    screen = capsys.readouterr().out
+    assert max(map(cell_len, screen.splitlines())) <= 80 and len(screen.splitlines()) <= 50
+    for expected in "1 is positive", "undefined", "thal is normal", "weald-baseline/report.html":
+        assert expected in screen
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        "--max-fpr 10% --positive 0",
+        "--plain --impute median",
+        "--target vessels --positive >0",
+        "--target chest_pain",
+        "--target max_heart_rate --categorical vessels",
+    ],
+)
+def test_models_predictions_and_metrics_agree(tmp_path, options):
+    metrics, predictions = run_command(tmp_path, HEART, "--test-size", "0.3", *options.split())
+    rows = weald.read_table(HEART, categorical="vessels" * ("categorical" in options))[predictions["line"] - 2]
+    for name in "tree", "forest":
+        model, figures = weald.load(tmp_path / f"{name}.weald"), metrics["models"][name]
+        truth, said = predictions["actual"], predictions[name]
+        assert model.predict(rows).tolist() == said.to_list()
+        assert (model.target, model.threshold) == (metrics["target"], figures["threshold"])
+        if metrics["task"] == "regression":
+            assert figures["r2"] == pytest.approx(reference.r2_score(truth, said))
+            continue
+        assert figures["accuracy"] == pytest.approx(reference.accuracy_score(truth, said))
+        if (positive := metrics["positive"]) is not None:
+            assert str(model.classes[model.positive]) == positive
+            alerts = [column.cast(pl.String) == positive for column in (truth, said)]
+            assert figures["false_positives"] == (~alerts[0] & alerts[1]).sum()
+            assert figures["f1"] == pytest.approx(reference.f1_score(*alerts))
+            assert figures["auc"] == pytest.approx(
+                reference.roc_auc_score(alerts[0], predictions[f"{name}_p_{positive}"])
+            )
+
+
+def test_the_recorded_command_gives_the_same_files(tmp_path):
+    options = "--positive", ">0", "--drop", "age,sex", "--categorical", "vessels", "--seed", "7", "--folds", "2"
+    metrics, _ = run_command(tmp_path / "first", "--demo", *options)
+    run_command(tmp_path / "second", *shlex.split(metrics["command"])[2:], "--jobs", "1")
+    for name in FILES:
+        assert (tmp_path / "first" / name).read_bytes() == (tmp_path / "second" / name).read_bytes()
+
+
+def test_a_frame_gives_what_its_file_gives():
+    from_file = weald.baseline(HEART, test_size=0.3)
+    from_frame = weald.baseline(pd.read_csv(HEART).astype({"thal": "category"}), test_size="30%")
+    assert from_frame.metrics["models"] == from_file.metrics["models"]
+    assert "disease (the last column)" in repr(from_frame)
+    assert from_frame._repr_html_().startswith("<iframe") and "<script" not in from_frame._repr_html_()
+
+
+def test_leaves_account_for_every_held_out_row():
+    run = weald.baseline(HEART, test_size=0.5)
+    tallies = [line.split()[-2].split("/") for line in str(run).splitlines() if line.endswith(" right") and "─" in line]
+    right, rows = np.array(tallies, int).sum(axis=0)
+    assert (right, rows) == ((run.predictions["tree"] == run.predictions["actual"]).sum(), run.predictions.height)
+
+
+def test_an_input_is_never_overwritten(tmp_path, capsys):
+    (tmp_path / "predictions.csv").write_bytes(HEART.read_bytes())
+    assert main(["baseline", str(tmp_path / "predictions.csv"), "-o", str(tmp_path)]) == 2
+    assert main(["baseline", "--demo", "-o", str(tmp_path / "predictions.csv" / "out")]) == 2
+    assert main(["baseline"]) == 2
+    assert len(capsys.readouterr().err.splitlines()) == 3
+    assert [path.read_bytes() for path in tmp_path.iterdir()] == [HEART.read_bytes()]
+
+
+def test_a_failed_save_leaves_the_earlier_results(tmp_path, monkeypatch):
+    def full_disk(*_, **__):
+        raise OSError("no space left")
+
+    (tmp_path / "report.html").write_text("earlier")
+    monkeypatch.setattr("weald.report.baseline.save", full_disk)
+    with pytest.raises(OSError, match="no space"):
+        weald.baseline(HEART, plain=True).save(tmp_path)
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["earlier"]
+
+
+def test_text_stays_text_in_a_terminal_and_a_spreadsheet(tmp_path):
+    labels = {0: "=1+1", 1: "[red]x\x1b[2J"}
+    table = pl.read_csv(HEART).with_columns(pl.col("disease").replace_strict(labels)).rename({"thal": "[b]\x07"})
+    run = weald.baseline(table, plain=True)
+    run.save(tmp_path)
+    assert "[red]x\\x1b[2J" in str(run) and "[b]\\x07" in str(run)
+    assert all(line.isprintable() for line in str(run).splitlines())
+    assert set(pl.read_csv(tmp_path / "predictions.csv")["actual"]) == {"'=1+1", labels[1]}
+
+
+CELLS = [
+    st.integers(0, 1),
+    st.integers(-5, 40),
+    st.sampled_from([0.5, 1e-9, 3e12, float("inf"), float("nan"), 2.0]),
+    st.floats(-1e6, 1e6),
+    st.sampled_from(["a", "b", "ç"]),
+    st.booleans(),
+    st.integers(0, 9).map(lambda days: date(2020, 1, 1) + timedelta(days)),
+]
+OPTIONS = [{}, {"max_fpr": 0.1}, {"base_rate": 0.1}, {"plain": True, "impute": "median"}, {"also": "perceptron"}]
+SPLITS = [{"folds": 2}, {"test_size": 0.3}, {"time": "c0"}, {"group": "c0", "folds": 2}]
+
+
+@settings(max_examples=40)
+@given(st.data(), st.integers(10, 40), st.sampled_from(OPTIONS), st.sampled_from(SPLITS))
+def test_any_small_table_gets_a_report_or_a_refusal(data, n_rows, options, split):
+    kinds = data.draw(st.lists(st.sampled_from(CELLS), min_size=3, max_size=4))
+    columns = [
+        data.draw(st.lists(st.one_of(kind, kind, st.none()), min_size=n_rows, max_size=n_rows)) for kind in kinds
+    ]
+    try:
+        run = weald.baseline(pl.DataFrame({f"c{i}": cells for i, cells in enumerate(columns)}), **options, **split)
+    except InputError:
+        return
+    assert "nan" not in (str(run) + run.to_html().split("</style>")[1]).replace("e-nan", "")
+    assert json.loads(json.dumps(run.metrics, allow_nan=False))["split"]["held_out_rows"] == run.predictions.height
