@@ -102,6 +102,13 @@ def test_unseen_categories_are_counted_and_go_where_missing_goes(run):
     assert new.table["p_1"].equals(run("predict forest.weald new.csv", new=TEXT.replace("flat", "")).table["p_1"])
 
 
+def test_columns_with_no_names_cannot_shift_unseen(run):
+    run("fit bare.csv --target c14 -o m --model tree", bare=TABLE.write_csv(include_header=False))
+    assert run("predict m new.csv", new=TABLE[:, :-1].write_csv(include_header=False)).status == 0
+    numbered = TABLE.with_row_index().write_csv(include_header=False)
+    assert "c1 to c15, but the model was trained on c1 to c14" in run("predict m new.csv", new=numbered).err
+
+
 def test_scoring_a_scored_file_keeps_both_predictions(run):
     again = run("predict forest.weald scored.csv", scored=run("predict forest.weald heart.csv").out).table
     assert again["prediction"].equals(again["prediction_2"])

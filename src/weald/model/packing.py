@@ -67,14 +67,15 @@ def unpack_trees(member: Callable[[str], bytes], **shape: Any) -> Trees:
     nodes["feature"], nodes["skip"][~is_leaf] = features, skips
     nodes["threshold"][~is_leaf], nodes["threshold"][is_leaf] = thresholds, leaf_steps.cumsum(dtype=np.int64)
     value_counts = integers("value_counts")
+    whole: dict[str, Any] = {name: floats(name) for name in _FLOATS}
+    whole |= {name: integers(name, dtype) for name, dtype in _INTEGERS.items()}
     return Trees(
         **shape,
         node_starts=_starts(integers("tree_sizes")),
         nodes=nodes,
         missing_in=tuple(integers("missing_in").tolist()),
         value_starts=_starts(value_counts) if len(value_counts) else np.empty(0, np.int64),
-        **{name: integers(name, dtype) for name, dtype in _INTEGERS.items()},
-        **{name: floats(name) for name in _FLOATS},
+        **whole,
     )
 
 

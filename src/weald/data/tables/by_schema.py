@@ -55,6 +55,8 @@ class SchemaReader:
             for cells in table:
                 if not height:
                     sources = self._sources(cells.frame.columns)
+                    if table.header is None and table.unnamed:
+                        self._check_positions(cells.frame)
                 height += cells.frame.height
                 written = pl.DataFrame([cells.frame[source].alias(name) for name, source in sources.items()])
                 typist = self._typist(cells)
@@ -90,6 +92,18 @@ class SchemaReader:
             advice = f"if {close!r} is {absent[0]!r}, rename it" if close else f"it has {listing(columns)}"
             raise InputError(f"{self._path} has no column {listing(absent, most=5)}; {advice}")
         return {name: found[name] for name in self._kinds}
+
+    def _check_positions(self, cells: pl.DataFrame) -> None:
+        """Without names, a column more or fewer would shift the others unseen. Only a last target may go."""
+        for last in self._habits.get("headerless", []):
+            names = cells.columns
+            beyond = names[names.index(last) + 1 :] if last in names else []
+            lacks_more = last not in names and last != f"c{cells.width + 1}"
+            if lacks_more or any(cells[name].count() for name in beyond):
+                raise InputError(
+                    f"{self._path} has no header and the columns c1 to {names[-1]}, but the model was trained "
+                    f"on c1 to {last}; give it the same columns in the same order"
+                )
 
     def _typist(self, cells: Cells) -> Typist:
         def where(row: int) -> str:

@@ -95,6 +95,8 @@ def read_source(
         how = describe(table, part.frame.height, frame.width - len(absent), options, findings)
         files.append(SourceFile(table.path, how, absent))
     habits = {"missing": options.missing_texts, "categorical": categorical, **typist.found}
+    if not named:
+        habits["headerless"] = frame.columns[-1:]
     source = Source(frame, tuple(files), file_of_row, lines, {key: kept for key, kept in habits.items() if kept})
     _refuse_totals(source)
     return source
