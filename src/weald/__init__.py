@@ -16,6 +16,9 @@ _HOMES = {
     "RandomForestClassifier": "estimators.forests",
     "RandomForestRegressor": "estimators.forests",
     "export_text": "export.text",
+    "export_graphviz": "export.dot",
+    "plot_tree": "export.tree_plot",
+    "plot_partition": "export.partition_plot",
     "read_table": "data.tables",
     "outcomes": "evaluation.outcomes",
     "security_metrics": "evaluation.metrics",
@@ -35,7 +38,10 @@ if TYPE_CHECKING:
     from weald.estimators.trees import DecisionTreeRegressor as DecisionTreeRegressor
     from weald.estimators.trees import ExtraTreeClassifier as ExtraTreeClassifier
     from weald.estimators.trees import ExtraTreeRegressor as ExtraTreeRegressor
+    from weald.export.dot import export_graphviz as export_graphviz
+    from weald.export.partition_plot import plot_partition as plot_partition
     from weald.export.text import export_text as export_text
+    from weald.export.tree_plot import plot_tree as plot_tree
     from weald.evaluation.metrics import security_metrics as security_metrics
     from weald.evaluation.outcomes import outcomes as outcomes
     from weald.model.file import load as load

@@ -85,6 +85,15 @@ class Tree(Estimator):
         leaves = self.apply(X)
         return self.tree_.paths_to(leaves)
 
+    def _repr_mimebundle_(self, **options: Any) -> dict[str, str]:
+        """In a notebook, a fitted tree is drawn below scikit-learn's box of parameters."""
+        bundle: dict[str, str] = super()._repr_mimebundle_(**options)
+        if "text/html" in bundle and self.__sklearn_is_fitted__():  # `set_config(display="text")` turns both off
+            from weald.export.tree_plot import tree_html
+
+            bundle["text/html"] += tree_html(self)
+        return bundle
+
     def get_depth(self) -> int:
         return self.model_.tree().max_depth
 

@@ -38,6 +38,7 @@ class Rules:
         fold: bool = True,
         tree: int | None = None,
     ) -> None:
+        check_count("the number of decimals", decimals)
         self.model = model = as_model(fitted)
         if tree is None and model.is_forest:
             raise InputError("this is a forest; show one of its trees, such as forest.estimators_[0]")
@@ -154,6 +155,12 @@ class Rules:
             return f"is {'not ' * negates}{texts[0]}"
         rest = [f"and {len(labels) - len(texts)} more"] * (len(texts) < len(labels))
         return f"{'not ' * negates}in {{{', '.join(texts + rest)}}}"
+
+
+def check_count(name: str, value: Any, least: int = 0) -> None:
+    """Refuse an argument that is neither None nor a whole number from `least` up."""
+    if value is not None and not (isinstance(value, int | np.integer) and value >= least):
+        raise InputError(f"{name} must be a whole number of at least {least}, not {value!r}")
 
 
 def _label_text(label: Any) -> str:

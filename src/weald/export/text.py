@@ -1,11 +1,12 @@
 """A tree as lines of text."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
-from weald.export.rules import Rules
+from weald.errors import InputError
+from weald.export.rules import Rules, check_count
 from weald.export.values import number_text
 
 
@@ -18,18 +19,43 @@ def export_text(
     spacing: int = 3,
     decimals: int | None = None,
     show_weights: bool = False,
-    fold: bool = True,
+    fold: bool | None = None,
+    style: Literal["sklearn", "course"] = "sklearn",
 ) -> str:
-    """The rules of a tree, laid out as scikit-learn's `export_text` does.
+    """The rules of a tree, laid out as scikit-learn's `export_text` does. `max_depth=None` prints all.
 
     Thresholds have the fewest digits that route the training rows as the model does, unless `decimals` is
-    given. With `fold`, a fork whose leaves all give one class is one line. `max_depth=None` prints all.
+    given. A fork whose leaves all give one class is one line, unless `fold` is False.
+
+    `style="course"` is the layout of `course_text`; by default it has three decimals and folds nothing.
     """
-    rules = Rules(decision_tree, feature_names, class_names, decimals, fold)
+    check_count("max_depth", max_depth)
+    check_count("spacing", spacing, least=1)
+    if style == "course":
+        rules = Rules(decision_tree, feature_names, class_names, 3 if decimals is None else decimals, bool(fold))
+        return course_text(rules, max_depth)
+    if style != "sklearn":
+        raise InputError(f'style is "sklearn" or "course", not {style!r}')
+    rules = Rules(decision_tree, feature_names, class_names, decimals, fold is None or fold)
     return "".join(
         f"{('|' + ' ' * spacing) * depth}|{'-' * spacing} {text}\n"
         for depth, text in _lines(rules, max_depth, show_weights)
     )
+
+
+def course_text(rules: Rules, max_depth: int | None = None) -> str:
+    """One line a branch, `>` before `<`, with the verdict on the line of the branch that ends in it."""
+    heading = "Class" if rules.class_names else "Value"
+    lines = [f"{heading}: {rules.verdict(0)}\n"] if rules.is_end[0] else []
+    for branch in rules.branches(None if max_depth is None else max_depth + 1, right_first=True):
+        test = rules.test(branch)
+        line = f"{rules.name(branch.parent)} {'<' + test[2:] if test.startswith('<=') else test}"
+        if rules.is_end[branch.node]:
+            line += f" -> {heading}: {rules.verdict(branch.node)}"
+        elif max_depth is not None and branch.depth > max_depth:
+            line += f" -> {_truncated(rules, branch.node)}"
+        lines.append(f"{'| ' * (branch.depth - 1)}{line}\n")
+    return "".join(lines)
 
 
 def _lines(rules: Rules, max_depth: int | None, show_weights: bool) -> Iterator[tuple[int, str]]:
@@ -40,7 +66,7 @@ def _lines(rules: Rules, max_depth: int | None, show_weights: bool) -> Iterator[
         if rules.is_end[branch.node]:
             yield branch.depth, _leaf_text(rules, branch.node, show_weights)
         elif max_depth is not None and branch.depth > max_depth:
-            yield branch.depth, f"truncated branch of depth {_height(rules, branch.node)}"
+            yield branch.depth, _truncated(rules, branch.node)
 
 
 def _leaf_text(rules: Rules, node: int, show_weights: bool) -> str:
@@ -51,12 +77,10 @@ def _leaf_text(rules: Rules, node: int, show_weights: bool) -> str:
     return f"weights: [{listed}] " * show_weights + f"class: {rules.verdict(node)}"
 
 
-def _height(rules: Rules, node: int) -> int:
-    """In levels of nodes, as scikit-learn counts."""
-    height, nodes = 1, np.array([node])
+def _truncated(rules: Rules, node: int) -> str:
+    """Its depth is in levels of nodes, as scikit-learn counts."""
+    depth, nodes = 1, np.array([node])
     while len(forks := nodes[~rules.is_end[nodes]]):
-        height, nodes = (
-            height + 1,
-            np.append(rules.table.children_left[forks], rules.table.children_right[forks]),
-        )
-    return height
+        depth += 1
+        nodes = np.append(rules.table.children_left[forks], rules.table.children_right[forks])
+    return f"truncated branch of depth {depth}"

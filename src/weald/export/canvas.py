@@ -1,0 +1,57 @@
+"""Drawing on Matplotlib axes in points, so that text and shapes keep their proportions at any size."""
+
+from typing import Any
+
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.font_manager import FontProperties
+from matplotlib.text import Text
+from matplotlib.textpath import text_to_path
+
+from weald.export.palette import INK
+
+# Without these, a name such as "$ per $1,000" would be typeset as a formula, or run through LaTeX.
+VERBATIM: dict[str, Any] = {"parse_math": False, "usetex": False}
+
+
+def text_width(text: str, size: float, weight: str = "normal") -> float:
+    """Of its longest line, in points."""
+    font = FontProperties(size=size, weight=weight)
+    widths = [text_to_path.get_text_width_height_descent(line, font, ismath=False)[0] for line in text.splitlines()]
+    return 1.03 * max(widths, default=0)  # hinting widens text a little on a screen
+
+
+def free_axes() -> Axes | None:
+    """pyplot's current axes if they are ready and empty, as after `plt.figure(figsize=...)` or `plt.subplot`."""
+    from matplotlib import pyplot
+
+    if not pyplot.get_fignums():
+        return None
+    axes = pyplot.gca()
+    return None if axes.has_data() or axes.texts else axes
+
+
+class Canvas(Artist):
+    """Takes the axes over. It is drawn first, and then sizes the text to the room that the axes really have."""
+
+    zorder = -1
+
+    def __init__(self, axes: Axes, width: float, height: float, fixed_scale: float | None = None) -> None:
+        super().__init__()
+        self._sizes: list[tuple[Text, float]] = []
+        self.on, self._width, self._fixed_scale = axes, width, fixed_scale
+        axes.set(xlim=(0, width), ylim=(height, 0), aspect="equal")
+        axes.set_axis_off()
+        axes.add_artist(self)
+
+    def write(self, x: float, y: float, text: str, size: float, **style: Any) -> Text:
+        written = self.on.text(x, y, text, size=size, **{"color": INK, "va": "center_baseline", **VERBATIM, **style})
+        written.set_in_layout(False)
+        self._sizes.append((written, size))
+        return written
+
+    def draw(self, renderer: Any) -> None:
+        scale = self._fixed_scale or self.on.bbox.width / renderer.points_to_pixels(self._width)
+        for text, size in self._sizes:
+            if text.get_fontsize() != (wanted := max(1, round(size * scale, 2))):
+                text.set_fontsize(wanted)

@@ -1,0 +1,172 @@
+"""What a picture of a tree says at each node, whether Matplotlib or Graphviz draws it."""
+
+import textwrap
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from weald.errors import InputError
+from weald.export.palette import OTHER, class_colours, ramp_colour
+from weald.export.rules import Branch, Rules, check_count
+from weald.export.values import plain_text
+from weald.kernels import state
+from weald.kernels.memory import Array
+
+_LONGEST_NAME = 40
+_MOST_LEVELS = 8  # of a category set; the rest are counted
+_IMPURITIES = {
+    state.GINI: "gini",
+    state.ENTROPY: "entropy",
+    state.SQUARED_ERROR: "MSE",
+    state.ABSOLUTE_ERROR: "MAE",
+    state.POISSON: "Poisson",
+}
+
+
+class Band(NamedTuple):
+    """A part of a node's bar: one class's share or, in regression, the whole bar."""
+
+    share: float
+    colour: str
+    text: str
+    name: str = ""
+
+
+@dataclass(frozen=True)
+class Card:
+    node: int
+    parent: int | None
+    depth: int
+    test: str  # on the branch that leads here, in short lines
+    title: str  # a fork's column, or a leaf's verdict
+    facts: str
+    bands: tuple[Band, ...]
+    colour: str  # of its verdict
+    is_leaf: bool
+    is_cut: bool  # a fork whose branches are not shown
+
+
+@dataclass(frozen=True)
+class Cards:
+    """The fields after `rules` are scikit-learn's arguments of the same names."""
+
+    rules: Rules
+    label: str = "all"
+    impurity: bool = True
+    node_ids: bool = False
+    proportion: bool = False
+
+    def __post_init__(self) -> None:
+        if self.label not in ("all", "root", "none"):
+            raise InputError(f'label is "all", "root" or "none", not {self.label!r}')
+
+    def down_to(self, max_depth: int | None) -> list[Card]:
+        """Depth first, so a parent comes before its children."""
+        check_count("max_depth", max_depth)
+        return [self._card(branch, max_depth) for branch in (None, *self.rules.branches(max_depth))]
+
+    @cached_property
+    def colours(self) -> list[str]:
+        """Of the classes; none for regression or several outputs."""
+        return class_colours(self.rules.table.predictions[0]) if len(self.rules.class_names) == 1 else []
+
+    def key(self) -> list[tuple[str, str]]:
+        """Each colour, and the class that it stands for."""
+        return class_key(self.rules, self.colours) if self.colours else []
+
+    def _card(self, branch: Branch | None, max_depth: int | None) -> Card:
+        rules = self.rules
+        node, depth = (0, 0) if branch is None else (branch.node, branch.depth)
+        is_leaf = bool(rules.is_end[node])
+        is_cut = depth == max_depth and not is_leaf
+        bands = self._bands(node)
+        return Card(
+            node,
+            parent=None if branch is None else branch.parent,
+            depth=depth,
+            test="" if branch is None else _wrapped(rules.test(branch, _MOST_LEVELS)),
+            title=self._verdict(node) if is_leaf else shortened(rules.name(node)),
+            facts=self._facts(node),
+            bands=bands,
+            colour=self.colours[rules.verdicts[node, 0]] if self.colours else bands[0].colour,
+            is_leaf=is_leaf,
+            is_cut=is_cut,
+        )
+
+    def _verdict(self, node: int) -> str:
+        if self.colours:
+            return class_title(self.rules, int(self.rules.verdicts[node, 0]))
+        return shortened(plain_text(self.rules.model.target or "prediction"))  # the number is in the bar
+
+    def _facts(self, node: int) -> str:
+        table, is_worded = self.rules.table, self.label == "all" or (self.label == "root" and node == 0)
+        count = int(table.n_node_samples[node])
+        if self.proportion:
+            rows = f"{count / table.n_node_samples[0]:.1%}" + " of rows" * is_worded
+        else:
+            rows = f"{count:,}" + (" row" if count == 1 else " rows") * is_worded
+        facts = [f"#{node}"] * self.node_ids + [rows]
+        if self.impurity:
+            style = ".3g" if self.rules.decimals is None else f".{self.rules.decimals}f"
+            facts.append(f"{_IMPURITIES[table.trees.criterion]} " * is_worded + format(table.impurity[node], style))
+        return " · ".join(facts)
+
+    def _bands(self, node: int) -> tuple[Band, ...]:
+        if not self.colours:
+            colour = OTHER if self.rules.table.n_outputs > 1 else ramp_colour(self._places[node])
+            return (Band(1, colour, shortened(self.rules.verdict(node))),)
+        shares, names = self.rules.table.predictions[node], self.rules.class_names[0]
+        own = [(shares[i], self.colours[i], shortened(names[i])) for i in np.flatnonzero(shares)]
+        parts = [part for part in own if part[1] != OTHER]
+        if rest := [part for part in own if part[1] == OTHER]:
+            parts.append((sum(part[0] for part in rest), OTHER, "others") if len(rest) > 1 else rest[0])
+        return tuple(Band(float(share), colour, _percent(share), name) for share, colour, name in parts)
+
+    @cached_property
+    def _places(self) -> Array:
+        """Where each node's number lies between the lowest and the highest."""
+        values = self.rules.table.predictions[:, 0]
+        return np.asarray((values - values.min()) / (np.ptp(values) or 1))
+
+
+def rules_for_picture(fitted: Any, feature_names: Any, class_names: Any, precision: int | None, fold: bool) -> Rules:
+    """scikit-learn's pictures also take `class_names=True`; here classes are always named."""
+    return Rules(fitted, feature_names, None if isinstance(class_names, bool) else class_names, precision, fold)
+
+
+def class_title(rules: Rules, index: int) -> str:
+    """A label such as 1 or True says little alone, so it gets the target's name."""
+    name = rules.class_names[0][index]
+    if name not in ("True", "False") and any(character.isalpha() for character in name):
+        return shortened(name)
+    return f"{shortened(plain_text(rules.model.target or 'class'))} = {shortened(name)}"
+
+
+def class_key(rules: Rules, colours: list[str]) -> list[tuple[str, str]]:
+    key = [(colour, class_title(rules, i)) for i, colour in enumerate(colours) if colour != OTHER]
+    if (n_others := len(colours) - len(key)) > 0:
+        key.append((OTHER, f"{n_others:,} others" if n_others > 1 else class_title(rules, colours.index(OTHER))))
+    return key
+
+
+def shortened(name: str) -> str:
+    """Long names mostly differ at their ends, so the middle goes."""
+    half = _LONGEST_NAME // 2
+    return name if len(name) <= _LONGEST_NAME else f"{name[: half - 1]}…{name[-half:]}"
+
+
+def _wrapped(test: str) -> str:
+    """Lines break between labels, and "or missing" is a line of its own."""
+    plain = test.removesuffix(" or missing")
+    width, lines = max(22, len(plain) // 3), [""]
+    for part in plain.replace(", ", ",\n").split("\n"):
+        lines += [part] if len(lines[-1]) + len(part) >= width else [f"{lines.pop()} {part}"]
+    lines = [piece for line in lines for piece in textwrap.wrap(line.strip(), 2 * _LONGEST_NAME)]
+    return "\n".join(lines + ["or missing"] * (plain != test))
+
+
+def _percent(share: float) -> str:
+    """Only a pure node reads 100%."""
+    return "<1%" if share < 0.005 else ">99%" if 0.995 <= share < 1 - 1e-12 else f"{share:.0%}"

@@ -1,0 +1,46 @@
+"""The colours of all pictures."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from weald.kernels.memory import Array
+
+INK, QUIET, LINE, PAPER = "#1c2522", "#5c6863", "#a9b3ad", "#ffffff"
+# After Okabe and Ito's set for colour-blind readers. Classes past these share the grey.
+CLASS_COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#9c3d00", "#f0e442")
+OTHER = "#b4bab7"
+# For numbers, low to high. Lightness alone tells the order.
+RAMP = ("#f6eeb4", "#8fcfb9", "#3a93bd", "#1d3f84")
+
+
+def class_colours(shares: Array) -> list[str]:
+    """A colour for each class. Where there are too many, the commonest get those of their own."""
+    commonest = np.sort(np.argsort(-shares, kind="stable")[: len(CLASS_COLOURS)])
+    own = dict(zip(commonest.tolist(), CLASS_COLOURS, strict=False))
+    return [own.get(index, OTHER) for index in range(len(shares))]
+
+
+def ramp_colour(place: float) -> str:
+    """`place` runs from 0 to 1."""
+    stops, channels = np.linspace(0, 1, len(RAMP)), np.array([_rgb(colour) for colour in RAMP]).T
+    return _hex([np.interp(place, stops, channel) for channel in channels])
+
+
+def tint(colour: str, strength: float) -> str:
+    """The colour thinned with white."""
+    return _hex([255 - (255 - channel) * strength for channel in _rgb(colour)])
+
+
+def ink_on(colour: str) -> str:
+    """Dark or white, whichever reads better on this colour."""
+    luminance = np.dot((np.array(_rgb(colour)) / 255) ** 2.2, (0.2126, 0.7152, 0.0722))
+    return INK if luminance > 0.22 else PAPER
+
+
+def _rgb(colour: str) -> list[int]:
+    return list(bytes.fromhex(colour[1:]))
+
+
+def _hex(channels: Sequence[float]) -> str:
+    return "#" + bytes(round(channel) for channel in channels).hex()

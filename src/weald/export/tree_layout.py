@@ -1,0 +1,107 @@
+"""Where a tree's cards go, in points.
+
+The tree runs from left to right: one row for each leaf and one column for each level. Text is wide and flat, so
+sixteen leaves fit a page that way, which they do not side by side.
+"""
+
+from collections import defaultdict
+from dataclasses import dataclass
+
+from weald.export.canvas import text_width
+from weald.export.cards import Card
+
+TITLE_SIZE, TEST_SIZE, SMALL_SIZE = 10.0, 9.5, 8.5
+PADDING, LINE_HEIGHT, BAR_HEIGHT = 6.0, 12.0, 12.0
+MARGIN, ELBOW, SWATCH = 12.0, 10.0, 9.0
+_NARROWEST, _GAP, _KEY_LINE = 84.0, 8.0, 17.0
+
+
+@dataclass(frozen=True)
+class Box:
+    left: float
+    middle: float
+    width: float
+    height: float
+
+    @property
+    def top(self) -> float:
+        return self.middle - self.height / 2
+
+    @property
+    def right(self) -> float:
+        return self.left + self.width
+
+
+class Layout:
+    """`key` is the legend, as colours and texts; an entry with no colour is a plain note."""
+
+    def __init__(self, cards: list[Card], key: list[tuple[str, str]]) -> None:
+        self.cards = cards
+        lefts, widths = _columns(cards)
+        self.width = max(lefts[-1] + widths[-1], MARGIN + max(map(_entry_width, key), default=0)) + MARGIN
+        self.key = _flowed(key, self.width)
+        top = self.key[-1][1] + _KEY_LINE if key else MARGIN
+        middles, bottom = _rows(cards, top)
+        self.height = bottom + MARGIN
+        self.boxes = {
+            card.node: Box(lefts[card.depth], middles[card.node], widths[card.depth], _height(card)) for card in cards
+        }
+
+
+def is_flat(card: Card) -> bool:
+    """A card at the end of a branch has its title and facts on one line, as rows are scarcest there."""
+    return card.is_leaf or card.is_cut
+
+
+def _height(card: Card) -> float:
+    return PADDING + LINE_HEIGHT * (1 if is_flat(card) else 2) + BAR_HEIGHT
+
+
+def _width(card: Card) -> float:
+    title, facts = text_width(card.title, TITLE_SIZE, "bold"), text_width(card.facts, SMALL_SIZE)
+    whole_bar = text_width(card.bands[0].text, SMALL_SIZE)
+    return max(_NARROWEST, whole_bar, title + _GAP + facts if is_flat(card) else max(title, facts)) + 2 * PADDING
+
+
+def _columns(cards: list[Card]) -> tuple[list[float], list[float]]:
+    """The left edge and the width of each level."""
+    levels: dict[int, list[Card]] = defaultdict(list)
+    for card in cards:
+        levels[card.depth].append(card)
+    lefts, widths = [MARGIN], [max(map(_width, level)) for level in levels.values()]
+    for depth in range(1, len(levels)):
+        tests = max(text_width(card.test, TEST_SIZE) for card in levels[depth])
+        lefts.append(lefts[-1] + widths[depth - 1] + ELBOW + tests + 3 * _GAP)
+    return lefts, widths
+
+
+def _rows(cards: list[Card], top: float) -> tuple[dict[int, float], float]:
+    """Each card's middle, and the bottom of the last. A fork is halfway between its children."""
+    middles: dict[int, float] = {}
+    children: dict[int | None, list[float]] = defaultdict(list)
+    tallest_test = 0.0  # on the way down to the next end
+    for card in cards:
+        tallest_test = max(tallest_test, LINE_HEIGHT * len(card.test.splitlines()))
+        if is_flat(card):
+            room = max(_height(card), tallest_test) + _GAP
+            middles[card.node], top, tallest_test = top + room / 2, top + room, 0
+    for card in reversed(cards):
+        if not is_flat(card):
+            middles[card.node] = sum(children[card.node]) / 2
+        children[card.parent].append(middles[card.node])
+    return middles, top
+
+
+def _entry_width(entry: tuple[str, str]) -> float:
+    return (SWATCH + PADDING) * bool(entry[0]) + text_width(entry[1], TEST_SIZE)
+
+
+def _flowed(key: list[tuple[str, str]], width: float) -> list[tuple[float, float, str, str]]:
+    """The key's entries with their places, in as many lines as they need."""
+    placed, x, y = [], MARGIN, MARGIN + SWATCH / 2
+    for entry in key:
+        if x > MARGIN and x + _entry_width(entry) > width - MARGIN:
+            x, y = MARGIN, y + _KEY_LINE
+        placed.append((x, y, *entry))
+        x += _entry_width(entry) + 2 * _GAP
+    return placed
