@@ -15,9 +15,9 @@ from weald.model.file import load
 from weald.model.model import Model
 
 _PICTURES = ("png", "svg", "pdf")
+_DOTS_AN_INCH = 144
 _MOST_COLUMNS = 15
 _MOST_CLASSES = 8
-_DRAWN_DEPTH = 4
 
 
 def run(
@@ -86,6 +86,10 @@ def _draw(model: Model, path: Path, max_depth: int | None) -> None:
     import matplotlib
 
     matplotlib.use("agg")
-    figure = weald.plot_tree(model, max_depth=max_depth, filled=True)[0].figure
+    from matplotlib import pyplot
+
+    weald.plot_tree(model, max_depth=max_depth)
+    figure = pyplot.gcf()
     with atomic_write(path) as stream:
-        figure.savefig(stream, format=path.suffix[1:].lower(), bbox_inches="tight")
+        figure.savefig(stream, format=path.suffix[1:].lower(), dpi=_DOTS_AN_INCH)
+    pyplot.close(figure)
