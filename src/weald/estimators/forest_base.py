@@ -19,9 +19,10 @@ from weald.kernels.memory import Array
 from weald.model.model import Model
 from weald.model.preorder import PreorderTable
 from weald.model.trees import join
+from weald.training.backends import count_workers
 from weald.training.bootstrap import Bootstrap, bootstrap_of
 from weald.training.forest import ForestRecipe, grow_forest, out_of_bag_scores
-from weald.training.problem import Problem, pose_problem
+from weald.training.problem import pose_problem
 from weald.training.settings import UNLIMITED
 
 _OUT_OF_BAG = ("oob_score_", "oob_decision_function_", "oob_prediction_")
@@ -30,7 +31,7 @@ _OUT_OF_BAG = ("oob_score_", "oob_decision_function_", "oob_prediction_")
 class Forest(Estimator):
     _member: type[Tree]
     _seeds: Array
-    _bootstraps: list[Bootstrap | int]  # for each tree; the number of rows where it took them all
+    _bootstraps: list[Bootstrap | int | None]  # for each tree; a number of rows if it took all; None from a cluster
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Grow the forest on an array, a sparse matrix, or a pandas, polars or Arrow frame."""
@@ -38,25 +39,28 @@ class Forest(Estimator):
         data = self._training_data(X, y, sample_weight, is_forest=True, is_more=is_more)
         n_grown = self._count_grown(data) if is_more else 0
         recipe = self._recipe(data, keeps_schema=is_more)
-        seeds = check_random_state(self.random_state).randint(2**31 - 1, size=self.n_estimators)[n_grown:]
+        seeds = self._draw_seeds()[n_grown:]
         if len(seeds):
-            with _progress(len(seeds), bool(self.verbose)) as advance:
-                trees = grow_forest(recipe, seeds, self._n_threads(), advance)
-            drawn = [recipe.bootstrap or len(data.target.values)] * len(seeds)
+            with tree_progress(len(seeds), bool(self.verbose)) as advance:
+                trees = grow_forest(recipe, seeds, self._n_threads(), advance, count_workers(self.n_jobs))
+            drawn: list[Bootstrap | int | None] = [recipe.bootstrap or len(data.target.values)] * len(seeds)
             if is_more:
                 trees = join([self.model_.trees, trees])
                 seeds, drawn = np.append(self._seeds, seeds), self._bootstraps + drawn
-            self._adopt(data.model_of(recipe.problem.schema, trees, is_forest=True))
-            self._seeds, self._bootstraps, self._max_features = (
-                seeds,
-                drawn,
-                recipe.problem.settings.max_features,
-            )
+            model = data.model_of(recipe.problem.schema, trees, is_forest=True)
+            self._adopt_grown(model, seeds, drawn, recipe.problem.settings.max_features)
         else:
             warnings.warn("Warm-start fitting without increasing n_estimators does not fit new trees.", stacklevel=2)
         if self.oob_score:
             self._score_out_of_bag(data)
         return self
+
+    def _draw_seeds(self) -> Array:
+        return np.asarray(check_random_state(self.random_state).randint(2**31 - 1, size=self.n_estimators))
+
+    def _adopt_grown(self, model: Model, seeds: Array, drawn: list[Bootstrap | int | None], max_features: int) -> None:
+        self._adopt(model)
+        self._seeds, self._bootstraps, self._max_features = seeds, drawn, max_features
 
     def _count_grown(self, data: TrainingData) -> int:
         model = self.model_
@@ -92,15 +96,14 @@ class Forest(Estimator):
         problem = pose_problem(
             data.schema, data.matrix, data.target, weights, settings, self._n_threads(), keeps_schema
         )
-        bootstrap = bootstrap_of(problem.rows, weights, self._count_draws(problem)) if self.bootstrap else None
+        bootstrap = bootstrap_of(problem.rows, weights, self._count_draws(n_rows, weights)) if self.bootstrap else None
         return ForestRecipe(problem, bootstrap, balances_draws, float(self.ccp_alpha))
 
-    def _count_draws(self, problem: Problem) -> int:
-        n_rows = len(problem.rows)
+    def _count_draws(self, n_rows: int, weights: Array | None) -> int:
         if self.max_samples is None or isinstance(self.max_samples, Integral):
             count = int(self.max_samples or n_rows)
         else:
-            count = max(1, int(self.max_samples * (n_rows if problem.weights is None else problem.weights.sum())))
+            count = max(1, int(self.max_samples * (n_rows if weights is None else weights.sum())))
             if count < max(10, n_rows ** (1 / 3)):
                 message = f"max_samples={self.max_samples} results in a low number ({count}) of bootstrap samples"
                 warnings.warn(f"{message}; a whole number may be what is meant", stacklevel=4)
@@ -133,7 +136,7 @@ class Forest(Estimator):
         self.oob_score_ = metric(truth[is_scored], predicted[is_scored]) if is_scored.any() else np.nan
 
     def _adopt(self, model: Model) -> None:
-        for name in (*_OUT_OF_BAG, "_members", "_members_in_model"):
+        for name in (*_OUT_OF_BAG, "rows_per_tree_", "_members", "_members_in_model"):
             vars(self).pop(name, None)
         super()._adopt(model)
 
@@ -187,11 +190,14 @@ class Forest(Estimator):
     def estimators_samples_(self) -> list[Array]:
         """For each tree, the rows that it drew, each as often as it was drawn."""
         self.model_  # noqa: B018 - raises unless fitted
+        known = [drawn for drawn in self._bootstraps if drawn is not None]
+        if len(known) < len(self._seeds):
+            raise AttributeError("trees that weald.dask.fit grew keep no record of their rows")
         return [
             np.arange(drawn, dtype=np.int32)
             if isinstance(drawn, int)
             else np.sort(drawn.rows.repeat(drawn.counts(seed)))
-            for drawn, seed in zip(self._bootstraps, self._seeds, strict=True)
+            for drawn, seed in zip(known, self._seeds, strict=True)
         ]
 
     def __getstate__(self) -> dict[str, Any]:
@@ -227,7 +233,7 @@ def _reads_alike(one: Model, other: Model) -> bool:
 
 
 @contextmanager
-def _progress(n_trees: int, is_shown: bool) -> Iterator[Callable[[int], Any]]:
+def tree_progress(n_trees: int, is_shown: bool) -> Iterator[Callable[[int], Any]]:
     if not is_shown:
         yield lambda count: None
         return

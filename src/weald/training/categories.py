@@ -5,7 +5,7 @@ once, by their targets, and cuts that order like numbers. The order is learned f
 too, so it must not learn noise: a level leaves the middle only on enough evidence.
 """
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -16,6 +16,17 @@ from weald.kernels.memory import Array
 FEWEST_ROWS = 20  # a level with fewer stays in the middle, where it can still be cut from its neighbours
 _SIGMAS = 4  # how far the spread between levels must exceed that of chance
 _LEAST_RELIABILITY = 0.5  # the part of a level's own mean that must be signal
+
+
+@dataclass(frozen=True)
+class LevelSums:
+    """All that a column's order is learned from. The last level is the missing value."""
+
+    counts: Array  # of the rows that have weight
+    weights: Array
+    squared_weights: Array
+    centred: Array  # levels by targets: weighted sums about the overall mean
+    whole_loss: float  # the weighted sum of squares about it
 
 
 def arrange_categories(
@@ -29,8 +40,7 @@ def arrange_categories(
         counts = np.bincount(codes[rows], minlength=n_levels + 1)
         levels = np.flatnonzero(counts[:-1])
         if by_target and len(levels) > 2:
-            scores = _level_scores(codes, counts, target, weights)
-            levels = levels[np.argsort(scores[levels], kind="stable")]
+            levels = order_levels(_level_sums(codes, counts, target, weights))
         elif len(levels) == n_levels:
             continue
         new_codes = np.full(n_levels + 1, np.nan)
@@ -40,16 +50,19 @@ def arrange_categories(
     return replace(schema, columns=tuple(columns)) if schema.categorical else schema
 
 
-def _level_scores(codes: Array, counts: Array, target: Target, weights: Array | None) -> Array:
+def order_levels(sums: LevelSums) -> Array:
+    """The levels that have rows, by their targets."""
+    levels = np.flatnonzero(sums.counts[:-1])
+    return levels[np.argsort(_level_scores(sums)[levels], kind="stable")] if len(levels) > 2 else levels
+
+
+def _level_scores(sums: LevelSums) -> Array:
     """Each level's shrunk mean target; with several classes or outputs, along the way that levels differ most."""
-    weights = np.ones(len(codes)) if weights is None else weights / weights.max()
-    level_weights = np.bincount(codes, weights, len(counts))
-    sums, whole_loss = _centred_sums(codes, len(counts), target, weights)
-    present = counts > 0
-    means = np.divide(sums, level_weights[:, None], out=np.zeros_like(sums), where=present[:, None])
+    counts, present = sums.counts, sums.counts > 0
+    means = np.divide(sums.centred, sums.weights[:, None], out=np.zeros_like(sums.centred), where=present[:, None])
     # With uneven weights a level's mean is as steady as that of this many equal rows.
-    sizes = np.divide(level_weights**2, np.bincount(codes, weights**2, len(counts)), where=present, out=0.0 * counts)
-    n_levels, variance = present.sum(), whole_loss / weights.sum()
+    sizes = np.divide(sums.weights**2, sums.squared_weights, where=present, out=0.0 * counts)
+    n_levels, variance = present.sum(), sums.whole_loss / sums.weights.sum()
     between = float(sizes @ (means**2).sum(axis=1))
     excess = between - variance * (n_levels - 1)
     if excess <= _SIGMAS * variance * np.sqrt(2 * (n_levels - 1)):
@@ -62,13 +75,24 @@ def _level_scores(codes: Array, counts: Array, target: Target, weights: Array | 
     return np.asarray((shrunk @ (axis * np.sign(axis[np.abs(axis).argmax()]))).round(9))
 
 
+def _level_sums(codes: Array, counts: Array, target: Target, weights: Array | None) -> LevelSums:
+    weights = np.ones(len(codes)) if weights is None else weights / weights.max()
+    totals = np.bincount(codes, weights, len(counts)), np.bincount(codes, weights**2, len(counts))
+    return LevelSums(counts, *totals, *_centred_sums(codes, len(counts), target, weights))
+
+
+def centre_classes(sums: Array) -> tuple[Array, float]:
+    """`LevelSums.centred` and `whole_loss`, from the weight of each level in each class."""
+    shares = sums.sum(axis=0) / sums.sum()
+    return sums - sums.sum(axis=1)[:, None] * shares, float(sums.sum() * (1 - shares @ shares))
+
+
 def _centred_sums(codes: Array, n_levels: int, target: Target, weights: Array) -> tuple[Array, float]:
-    """Levels by targets: weighted sums about the overall mean. Also the weighted sum of squares about it."""
     if target.classes is not None and target.n_outputs == 1:
         width = len(target.classes[0])
-        sums = np.bincount(codes * width + target.values[:, 0], weights, n_levels * width).reshape(-1, width)
-        shares = sums.sum(axis=0) / weights.sum()
-        return sums - sums.sum(axis=1)[:, None] * shares, float(weights.sum() * (1 - shares @ shares))
+        return centre_classes(
+            np.bincount(codes * width + target.values[:, 0], weights, n_levels * width).reshape(-1, width)
+        )
     values = target.as_numbers()
     values = values - np.average(values, axis=0, weights=weights)
     values /= np.abs(values).max() or 1

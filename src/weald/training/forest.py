@@ -1,7 +1,7 @@
 """Grow a forest: batches of trees on threads, each tree from its own seed, so threads never change a bit."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -11,6 +11,7 @@ from weald.kernels.memory import Array
 from weald.model.model import Model
 from weald.model.trees import Trees, join
 from weald.threads import in_order
+from weald.training.backends import on_backend
 from weald.training.bootstrap import Bootstrap
 from weald.training.grower import Grower, roots_for
 from weald.training.problem import Problem, weighted_sample
@@ -27,47 +28,63 @@ class ForestRecipe:
     bootstrap: Bootstrap | None
     balances_draws: bool = False  # weighs the classes equally within each tree's draw
     ccp_alpha: float = 0.0
+    class_factors: Array | None = None  # or weighs each class's draws by these
 
     def __reduce__(self) -> tuple[type, tuple[Any, ...]]:
-        return ForestRecipe, (self.problem, self.bootstrap, self.balances_draws, self.ccp_alpha)
+        problem = replace(self.problem, matrix=None)  # the job has the same cells, which would travel twice
+        return ForestRecipe, (problem, self.bootstrap, self.balances_draws, self.ccp_alpha, self.class_factors)
 
     @cached_property
     def grower(self) -> Grower:
         return Grower(self.problem)
 
     def grow(self, seeds: Array) -> Trees:
-        if self.bootstrap is not None and self.balances_draws:
-            trees = join(self._grow_balanced(self.bootstrap, seed) for seed in seeds)
+        if self.bootstrap is not None and (self.balances_draws or self.class_factors is not None):
+            trees = join(self._grow_reweighted(self.bootstrap, seed) for seed in seeds)
         else:
             sample = self.problem.sample() if self.bootstrap is None else self.bootstrap.sample
             trees = self.grower.grow(sample, roots_for(seeds)).trees
         return join(prune(trees[i], self.ccp_alpha) for i in range(len(trees))) if self.ccp_alpha else trees
 
-    def _grow_balanced(self, bootstrap: Bootstrap, seed: int) -> Trees:
+    def _grow_reweighted(self, bootstrap: Bootstrap, seed: int) -> Trees:
         counts = bootstrap.counts(seed)
         drawn = np.flatnonzero(counts)
         rows, counts = bootstrap.rows[drawn], counts[drawn].astype(np.float64)
         weights = counts.copy()
         for labels in self.problem.target.values[rows].T:
-            sizes = np.bincount(labels, counts)
-            weights *= bootstrap.n_draws / np.count_nonzero(sizes) / sizes[labels]
+            if self.balances_draws:
+                sizes = np.bincount(labels, counts)
+                weights *= bootstrap.n_draws / np.count_nonzero(sizes) / sizes[labels]
+            elif self.class_factors is not None:
+                weights *= self.class_factors[labels]
         return self.grower.grow(weighted_sample(rows, weights), roots_for([seed])).trees
 
 
+def batches_of(seeds: Array, n_rows: int, n_threads: int) -> list[Array]:
+    size = max(1, min(_ROWS_A_BATCH // n_rows, -(-len(seeds) // (4 * n_threads))))
+    return [seeds[start : start + size] for start in range(0, len(seeds), size)]
+
+
 def grow_forest(
-    recipe: ForestRecipe, seeds: Array, n_threads: int, on_progress: Callable[[int], Any] = lambda count: None
+    recipe: ForestRecipe,
+    seeds: Array,
+    n_threads: int,
+    on_progress: Callable[[int], Any] = lambda count: None,
+    n_workers: int = 0,
 ) -> Trees:
-    """`on_progress` is told of each further count of finished trees."""
-    size = max(1, min(_ROWS_A_BATCH // len(recipe.problem.rows), -(-len(seeds) // (4 * n_threads))))
-    batches = [seeds[start : start + size] for start in range(0, len(seeds), size)]
+    """`on_progress` is told of each further count of finished trees. `n_workers` are those of joblib's backend."""
+    batches = batches_of(seeds, len(recipe.problem.rows), n_workers or n_threads)
 
     def reporting(parts: Iterator[Trees]) -> Iterator[Trees]:
         for part in parts:
             on_progress(len(part))
             yield part
 
-    n_threads = recipe.grower.threads_for(n_threads, len(seeds))
-    parts = in_order(recipe.grow, batches if n_threads else [seeds], n_threads, recipe.problem.job.stop)
+    if n_workers > 1:
+        parts = on_backend(recipe.grow, batches, n_workers)
+    else:
+        n_threads = recipe.grower.threads_for(n_threads, len(seeds))
+        parts = in_order(recipe.grow, batches if n_threads else [seeds], n_threads, recipe.problem.job.stop)
     try:
         return join(reporting(parts))
     finally:
