@@ -1,6 +1,6 @@
 """The whole `weald baseline` command beside a scikit-learn script that fits the same models and importances.
 
-The script gets the run's own forest settings, and shuffles the same number of columns, rows and times. It does
+The script gets the run's own forest settings, and shuffles as many rows as many times. It does
 no audit, tries no look-ahead tree, scores no training folds and writes nothing. Start-up is set aside.
 `--million` takes all the flights, for which scikit-learn needs minutes.
 """
@@ -19,12 +19,12 @@ import polars as pl
 from sklearn.datasets import make_classification
 from sklearn.dummy import DummyClassifier
 from sklearn.ensemble import RandomForestClassifier
-from sklearn.metrics import brier_score_loss
+from sklearn.inspection import permutation_importance
 from sklearn.model_selection import train_test_split
 from sklearn.tree import DecisionTreeClassifier
 
 from weald.cli import main as weald_command
-from weald.evaluation.importance import MOST_REPEATS, MOST_ROWS
+from weald.evaluation.importance import effort
 
 DATA = Path(__file__).resolve().parents[2] / "shared/data"
 THREADS = 2
@@ -49,8 +49,7 @@ def write_tables(folder: Path, n_flights: int) -> dict[str, Path]:
     }
 
 
-def run_weald(path: Path) -> dict:
-    output = path.parent / "out"
+def run_weald(path: Path, output: Path) -> dict:
     with contextlib.redirect_stdout(io.StringIO()), contextlib.redirect_stderr(io.StringIO()) as errors:
         if weald_command(["baseline", str(path), "-o", str(output), "--jobs", str(THREADS)]):
             raise RuntimeError(errors.getvalue())
@@ -66,14 +65,8 @@ def run_scikit_learn(path: Path, metrics: dict) -> tuple[float, tuple[int, int]]
     forest = RandomForestClassifier(**metrics["models"]["forest"]["settings"], n_jobs=THREADS, random_state=42)
     models = DummyClassifier(), DecisionTreeClassifier(max_depth=4, min_samples_leaf=10), forest
     accuracies = [model.fit(X_train, y_train).score(X_test, y_test) for model in models]
-
-    # Not `permutation_importance`, which would shuffle every column of a wide table.
-    rng, X_test, y_test = np.random.default_rng(0), X_test[:MOST_ROWS], y_test[:MOST_ROWS]
-    for column in np.argsort(-forest.feature_importances_)[: len(metrics["importances"])]:
-        shuffled = X_test.copy()
-        for _ in range(min(MOST_REPEATS, MOST_ROWS // len(y_test))):
-            rng.shuffle(shuffled[:, column])
-            brier_score_loss(y_test, forest.predict_proba(shuffled)[:, 1])
+    n_rows, repeats = effort(*X_test.shape)
+    permutation_importance(forest, X_test[:n_rows], y_test[:n_rows], scoring="neg_brier_score", n_repeats=repeats)
     return accuracies[-1], table.shape
 
 
@@ -86,10 +79,10 @@ def main() -> None:
     print("| Table | Size | weald, s | scikit-learn, s | Ratio | Forest accuracy: weald, scikit-learn |")
     print("|---|---|--:|--:|--:|--:|")
     with tempfile.TemporaryDirectory() as folder:
-        tables = write_tables(Path(folder), 1_000_000 if "--million" in sys.argv else 250_000)
+        tables = write_tables(Path(folder), 1_000_000 if "--million" in sys.argv else 200_000)
         for name, path in tables.items():
-            run_weald(path)  # imports and compiles
-            metrics, ours = timed(run_weald, path)
+            run_weald(path, Path(folder))  # imports and compiles
+            metrics, ours = timed(run_weald, path, Path(folder))
             (accuracy, shape), theirs = timed(run_scikit_learn, path, metrics)
             print(
                 f"| {name} | {shape[0]:,} x {shape[1] - 1:,} | {ours:.2f} | {theirs:.2f} | {theirs / ours:.1f}x "

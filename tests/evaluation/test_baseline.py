@@ -214,6 +214,12 @@ def test_rare_classes_are_reported_and_never_dropped():
     assert "misses every lone" in run.metrics["verdict"][0]
 
 
+def test_test_rows_with_another_class_mix_do_not_flatter():
+    test = sample(200, seed=1)
+    run = weald.baseline(sample(300), test=pl.concat([test.filter(label=0), test.filter(label=1).head(4)]))
+    assert "95.2% of them are 0" in run.metrics["verdict"][0]
+
+
 def test_plain_is_the_labs_recipe():
     table = sample(1000).with_columns(pl.when(pl.col("noise") > 0.2).then("signal"), source=pl.col("label"))
     run = weald.baseline(table, "label", plain=True, impute="median", drop="source")

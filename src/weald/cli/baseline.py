@@ -27,7 +27,7 @@ Texts = list[str] | None
 @with_reading_options
 def run(
     reading: ReadOptions,
-    files: Annotated[list[Path] | None, typer.Argument(metavar="FILE...", help="Read as one table.")] = None,
+    files: Annotated[list[Path] | None, typer.Argument(metavar="FILE", help="Read as one table.")] = None,
     target: Annotated[Text, _option("--target", "The column to predict; by default the last.", "COL")] = None,
     output: Annotated[Path, typer.Option("-o", "--output", metavar="DIR", help="Where to write.")] = Path(FOLDER),
     demo: Annotated[bool, _option("--demo", "Run on a small table of heart patients.")] = False,

@@ -64,6 +64,7 @@ class _Evidence:
         self.frame, self.target = frame, target
         self.labels = np.unique(target.values, return_inverse=True)[1]
         self.n_labels = int(self.labels.max()) + 1
+        self._glance = pl.Series(np.arange(0, frame.height, frame.height // 200 + 1), dtype=pl.UInt32)
         self.distinct = {column.name: column.n_unique() - column.has_nulls() for column in frame}
 
     def judge(self, column: pl.Series) -> Suspect | None:
@@ -120,7 +121,7 @@ class _Evidence:
     def _relabelling(self, column: pl.Series) -> Suspect | None:
         """Each value goes with one value of the target, and the values are names rather than amounts."""
         distinct = self.distinct[column.name]
-        if not 1 < distinct <= column.count() * 0.75 or not self._is_pure(level_codes(column.head(300))):
+        if not 1 < distinct <= column.count() * 0.75 or not self._may_be_pure(column):
             return None
         codes = level_codes(column)
         if column.count() < len(column) / 2 or not self._is_pure(codes):
@@ -169,12 +170,17 @@ class _Evidence:
     def _distinct_rows(self) -> int:
         return self.frame.height - find_twins(self.frame).n_repeats
 
+    def _may_be_pure(self, column: pl.Series) -> bool:
+        """A glance at a few rows, which clears nearly every column."""
+        answers: dict[object, int] = {}
+        pairs = zip(column.gather(self._glance).to_list(), self.labels[self._glance.to_numpy()], strict=True)
+        return all(value is None or answers.setdefault(value, label) == label for value, label in pairs)
+
     def _is_pure(self, codes: Array) -> bool:
         """Whether rows with the same code have the same label. Code 0 is a blank, which is not compared."""
-        labels = self.labels[: len(codes)]
         label_of_code = np.empty(codes.max() + 1, np.intp)
-        label_of_code[codes] = labels
-        return bool((label_of_code[codes] == labels)[codes > 0].all())
+        label_of_code[codes] = self.labels
+        return bool((label_of_code[codes] == self.labels)[codes > 0].all())
 
     def _log_chance(self, sizes: Array, rows: Array | slice = slice(None)) -> float:
         """The log of the chance that random sets of rows of these sizes each hold a single label."""

@@ -71,7 +71,6 @@ def run_baseline(problem: Problem, options: Options, progress: Progress | None =
     training = rows if split.is_cross_validation else rows.take(split.folds[0].train)
     has_curve = rows.target.positive is not None
     final = {name: run.learn(name, training, rehearse=has_curve and name in ("tree", "forest")) for name in names}
-    columns = importance.worth_shuffling(final["forest"].fitted)
     shuffled = []
 
     def learn_in_fold(name: str, fold: Fold) -> Learned:
@@ -79,11 +78,11 @@ def run_baseline(problem: Problem, options: Options, progress: Progress | None =
         if name == "forest":
             run.step("Shuffling columns")
             test = rows.take(fold.test)
-            shuffled.append(importance.shuffle_columns(learned.fitted, test, columns, len(split.folds), options))
+            shuffled.append(importance.shuffle_columns(learned.fitted, test, len(split.folds), options))
         return learned
 
     held_out = {name: run.score(rows, (learn_in_fold(name, fold) for fold in split.folds)) for name in names}
-    ranked = importance.importances(shuffled, [rows.features.columns[i] for i in columns], rows.target)
+    ranked = importance.importances(shuffled, rows.features.columns, rows.target)
     decisive = run.decisive_columns(list(ranked)[:3], held_out["forest"])
     return Result(problem, options, final, held_out, run.with_leaks(), ranked, decisive)
 

@@ -1,7 +1,6 @@
 """Permutation importance on held-out rows: how much worse the forest does when a column is shuffled.
 
-Impurity importance favours columns with many values, even random ones, so it only picks which columns of a
-wide table are worth shuffling.
+Impurity importance is not used: it favours columns with many values, even random ones.
 """
 
 from typing import NamedTuple
@@ -9,15 +8,16 @@ from typing import NamedTuple
 import numpy as np
 
 from weald.evaluation import intervals
+from weald.evaluation.detours import score_changes
 from weald.evaluation.intervals import Estimate
-from weald.evaluation.learners import Fitted, widen
+from weald.evaluation.learners import Fitted
 from weald.evaluation.metrics import Array
 from weald.evaluation.options import Options
 from weald.evaluation.problem import Rows
 from weald.evaluation.target import Target
+from weald.model.model import Model
 
-MOST_COLUMNS = 40
-MOST_ROWS = 5_000
+WIDE = 64  # columns; beyond this, following detours beats predicting again
 MOST_REPEATS = 5
 
 
@@ -29,40 +29,46 @@ class Shuffled(NamedTuple):
     units: Array
 
 
-def worth_shuffling(forest: Fitted) -> Array:
-    assert forest.model is not None
-    if (width := len(forest.model.schema.columns)) <= MOST_COLUMNS:
-        return np.arange(width)
-    return np.sort(np.argsort(-forest.model.feature_importances(), kind="stable")[:MOST_COLUMNS])
+def effort(n_rows: int, width: int, n_folds: int = 1) -> tuple[int, int]:
+    """How many of a fold's held-out rows to shuffle, and how many times."""
+    quota = (2_000 if width > WIDE else 5_000) // n_folds
+    return min(n_rows, quota), int(np.clip(quota // n_rows, 1, MOST_REPEATS))
 
 
-def shuffle_columns(forest: Fitted, rows: Rows, columns: Array, n_folds: int, options: Options) -> Shuffled:
+def shuffle_columns(forest: Fitted, rows: Rows, n_folds: int, options: Options) -> Shuffled:
     model, rng = forest.model, np.random.default_rng(options.seed)
     assert model is not None
-    if len(rows) > (quota := MOST_ROWS // n_folds):
-        rows = rows.take(np.sort(rng.choice(len(rows), quota, replace=False)))
-    repeats = min(MOST_REPEATS, quota // len(rows))
-    matrix, truth = (
-        np.tile(np.ascontiguousarray(model.encode(rows.features)), (repeats, 1)),
-        np.tile(rows.target.values, repeats),
-    )
-    order = np.concatenate([rng.permutation(len(rows)) for _ in range(repeats)])
+    n_rows, repeats = effort(len(rows), rows.features.width, n_folds)
+    rows = rows.take(np.sort(rng.choice(len(rows), n_rows, replace=False)))
+    matrix = np.tile(np.ascontiguousarray(model.encode(rows.features), np.float64), (repeats, 1))
+    donors = np.concatenate([rng.permutation(n_rows) for _ in range(repeats)])
+    truth = np.tile(rows.target.values, repeats)[:, None]
+    wanted = truth if forest.seen is None else truth == forest.seen
+    is_wide = matrix.shape[1] > WIDE and not len(model.trees.subsets)
+    rises = (rises_by_detours if is_wide else rises_by_predicting)(model, matrix, donors, wanted, options.n_jobs)
+    return Shuffled(rises.reshape(-1, repeats, n_rows).mean(axis=1), rows.target.values, rows.units)
 
-    def errors(of_rows: Array | slice) -> Array:
-        scores = model.scores(matrix[of_rows], options.n_jobs)
-        if forest.seen is not None:
-            scores = widen(scores, forest.seen, rows.target)
-        return _squared_errors(scores, truth[of_rows], rows.target)
 
-    before, rises = errors(slice(None)), np.zeros((len(columns), len(truth)))
-    for rise, column in zip(rises, columns, strict=True):
-        values = matrix[:, column].copy()
-        matrix[:, column] = values[order]
-        is_changed = matrix[:, column] != values
-        changed = is_changed if 0 < is_changed.mean() < 0.5 else slice(None)
+def rises_by_predicting(model: Model, matrix: Array, donors: Array, wanted: Array, n_jobs: int) -> Array:
+    """Columns by rows: the rise in squared error when the row takes that column's value from its donor."""
+
+    def errors(rows: Array | slice) -> Array:
+        return np.asarray(((model.scores(matrix[rows], n_jobs) - wanted[rows]) ** 2).sum(axis=1))
+
+    before, rises = errors(slice(None)), np.zeros(matrix.T.shape)
+    for rise, column in zip(rises, matrix.T, strict=True):
+        values = column.copy()
+        column[:] = values[donors]
+        changed = column != values if 0 < np.mean(column != values) < 0.5 else slice(None)
         rise[changed] = errors(changed) - before[changed]
-        matrix[:, column] = values
-    return Shuffled(rises.reshape(len(columns), repeats, -1).mean(axis=1), rows.target.values, rows.units)
+        column[:] = values
+    return rises
+
+
+def rises_by_detours(model: Model, matrix: Array, donors: Array, wanted: Array, n_jobs: int) -> Array:
+    residuals, changes = model.scores(matrix, n_jobs) - wanted, score_changes(model.trees, matrix, donors)
+    rises = changes.data * (2 * residuals[changes.row % len(matrix), changes.col] + changes.data)
+    return np.bincount(changes.row, weights=rises, minlength=matrix.size).reshape(matrix.T.shape)
 
 
 def importances(folds: list[Shuffled], names: list[str], target: Target) -> dict[str, Estimate]:
@@ -73,9 +79,3 @@ def importances(folds: list[Shuffled], names: list[str], target: Target) -> dict
         return {}
     found = {name: intervals.mean(rise / spread, units) for name, rise in zip(names, rises, strict=True)}
     return dict(sorted(found.items(), key=lambda item: -item[1].value))
-
-
-def _squared_errors(scores: Array, truth: Array, target: Target) -> Array:
-    if target.classes is None:
-        return np.asarray((scores.ravel() - truth) ** 2)
-    return np.asarray(np.einsum("ij,ij->i", scores, scores) - 2 * scores[np.arange(len(truth)), truth] + 1)

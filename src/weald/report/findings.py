@@ -172,10 +172,12 @@ def _base_rate(result: Result) -> Iterator[Finding]:
     if field is None or (not asked and np.mean(result.truth.values == result.truth.positive) < 2 * rate):
         return
     here = percent(result.held_out[best].metrics["precision"])
+    share = f"{percent(field.value)} ({interval('precision', field)})"
+    if field.value == 1:  # no false alarm among a few hundred negatives proves little
+        share = f"perhaps as few as {percent(field.low)}"
     evidence = (
-        f"{'Where' if asked else 'If only'} {asked_percent(rate)} of rows are positive, "
-        f"{percent(field.value)} ({interval('precision', field)}) of the {best}'s alerts are right, "
-        f"against {here} here."
+        f"{'Where' if asked else 'If only'} {asked_percent(rate)} of rows are positive, {share} "
+        f"of the {best}'s alerts are right, against {here} here."
     )
     yield Finding("check", evidence, "" if asked else f"Give your own rate with {code('--base-rate')}.")
 
@@ -189,5 +191,7 @@ def _suggestions(result: Result) -> Iterator[Finding]:
             yield Finding("check", evidence, f"Try {option('--time', [timed])}.")
     matter = [name for name, importance in result.importances.items() if importance.value > 0.002]
     if codes := [name for name in matter if looks_like_codes(problem.table[name])][:4]:
+        while len(codes) > 1 and len(",".join(codes)) > 50:  # the option should fit on a line
+            codes.pop()
         evidence = f"{named(codes)} {'holds' if len(codes) == 1 else 'hold'} a few small whole numbers."
         yield Finding("check", evidence, f"If they are codes, not amounts, use {option('--categorical', codes)}.")

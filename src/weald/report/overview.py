@@ -173,8 +173,7 @@ def _how_good(result: Result) -> str:
     guess = code(result.truth.names[np.bincount(dummy.predicted).argmax()])
     floor = percent(dummy.metrics["accuracy"])
     if has_learned:
-        lost = [name for name, row in scored.metrics["per_class"].items() if row["recall"] == 0]
-        but = f", but misses every {named(lost, 3)}" if lost else ""
+        but = _what_accuracy_hides(scored)
         return f"The {best} gets {score} of held-out rows right, against {floor} for always answering {guess}{but}."
     area = result.held_out["forest"].estimates.get("auc")
     ranks = f", though the forest ranks rows better than chance (AUC {area.value:.2f})" if area else ""
@@ -182,6 +181,15 @@ def _how_good(result: Result) -> str:
         f"No model is clearly more accurate than always answering {guess} ({floor}): "
         f"the {best} gets {score}{ranks if area and area.low > 0.5 else ''}."
     )
+
+
+def _what_accuracy_hides(scored: HeldOut) -> str:
+    classes = scored.metrics["per_class"]
+    commonest = max(classes, key=lambda name: classes[name]["rows"])
+    if (share := classes[commonest]["rows"] / len(scored.predicted)) > scored.metrics["accuracy"]:
+        return f", but these rows are unlike the training rows: {percent(share)} of them are {code(commonest)}"
+    lost = [name for name, row in classes.items() if row["recall"] == 0]
+    return f", but misses every {named(lost, 3)}" if lost else ""
 
 
 def _which_model(result: Result) -> str:
