@@ -19,6 +19,14 @@ _HOMES = {
     "export_graphviz": "export.dot",
     "plot_tree": "export.tree_plot",
     "plot_partition": "export.partition_plot",
+    "explain": "export.explain",
+    "shap_values": "model.shap",
+    "expected_value": "model.shap",
+    "to_sql": "export.sql",
+    "to_python": "export.python",
+    "to_onnx": "export.onnx",
+    "onnx_inputs": "export.onnx",
+    "to_sklearn": "estimators.to_sklearn",
     "read_table": "data.tables",
     "outcomes": "evaluation.outcomes",
     "security_metrics": "evaluation.metrics",
@@ -34,22 +42,32 @@ if TYPE_CHECKING:
     from weald.estimators.forests import ExtraTreesRegressor as ExtraTreesRegressor
     from weald.estimators.forests import RandomForestClassifier as RandomForestClassifier
     from weald.estimators.forests import RandomForestRegressor as RandomForestRegressor
+    from weald.estimators.to_sklearn import to_sklearn as to_sklearn
     from weald.estimators.trees import DecisionTreeClassifier as DecisionTreeClassifier
     from weald.estimators.trees import DecisionTreeRegressor as DecisionTreeRegressor
     from weald.estimators.trees import ExtraTreeClassifier as ExtraTreeClassifier
     from weald.estimators.trees import ExtraTreeRegressor as ExtraTreeRegressor
-    from weald.export.dot import export_graphviz as export_graphviz
-    from weald.export.partition_plot import plot_partition as plot_partition
-    from weald.export.text import export_text as export_text
-    from weald.export.tree_plot import plot_tree as plot_tree
     from weald.evaluation.metrics import security_metrics as security_metrics
     from weald.evaluation.outcomes import outcomes as outcomes
+    from weald.export.dot import export_graphviz as export_graphviz
+    from weald.export.explain import explain as explain
+    from weald.export.onnx import onnx_inputs as onnx_inputs
+    from weald.export.onnx import to_onnx as to_onnx
+    from weald.export.partition_plot import plot_partition as plot_partition
+    from weald.export.python import to_python as to_python
+    from weald.export.sql import to_sql as to_sql
+    from weald.export.text import export_text as export_text
+    from weald.export.tree_plot import plot_tree as plot_tree
     from weald.model.file import load as load
     from weald.model.file import save as save
+    from weald.model.shap import expected_value as expected_value
+    from weald.model.shap import shap_values as shap_values
     from weald.report.baseline import baseline as baseline
 
 
 def __getattr__(name: str) -> Any:
+    if name == "dask":
+        return import_module("weald.dask")
     if name not in _HOMES:
         raise AttributeError(f"module 'weald' has no attribute {name!r}")
     globals()[name] = getattr(import_module(f"weald.{_HOMES[name]}"), name)

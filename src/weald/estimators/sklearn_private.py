@@ -1,6 +1,34 @@
 """Everything that weald takes from scikit-learn's private API."""
 
+from typing import Any
+
+import numpy as np
+from sklearn.tree._tree import NODE_DTYPE, Tree
 from sklearn.utils._param_validation import Hidden, Interval, RealNotInt, StrOptions
 from sklearn.utils.validation import _check_sample_weight as check_sample_weight
 
-__all__ = ["Hidden", "Interval", "RealNotInt", "StrOptions", "check_sample_weight"]
+from weald.kernels.memory import Array
+from weald.model.nodes import NodeTable
+
+__all__ = ["UNCATEGORIZED", "Hidden", "Interval", "RealNotInt", "StrOptions", "check_sample_weight", "tree_from"]
+
+_KNOWS_CATEGORIES = "split_kind" in NODE_DTYPE.names  # from 1.10 on
+_CATEGORY_STATE = ("is_categorical_", "_categorical_encoder", "_preprocessor", "_categorical_counts")
+UNCATEGORIZED = dict.fromkeys(_CATEGORY_STATE if _KNOWS_CATEGORIES else ())  # as a fit on numbers leaves it
+
+
+def tree_from(table: NodeTable, thresholds: Array) -> Any:
+    """scikit-learn's own `tree_` for a tree on numbers."""
+    nodes = np.zeros(table.node_count, NODE_DTYPE)
+    nodes["left_child"], nodes["right_child"] = table.children_left, table.children_right
+    nodes["threshold"] = thresholds
+    for name in ("feature", "impurity", "n_node_samples", "weighted_n_node_samples", "missing_go_to_left"):
+        nodes[name] = getattr(table, name)
+    shape = [table.n_features, table.n_classes, table.n_outputs]
+    if _KNOWS_CATEGORIES:
+        nodes["split_kind"] = np.where(table.is_leaf, -1, 0)
+        shape.append(np.full(table.n_features, -1, np.intp))
+    tree = Tree(*shape)
+    sizes = {"max_depth": table.max_depth, "node_count": table.node_count}
+    tree.__setstate__(sizes | {"nodes": nodes, "values": table.value.copy()})
+    return tree

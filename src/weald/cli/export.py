@@ -1,0 +1,113 @@
+"""weald export: a model as SQL, Python, ONNX or a Graphviz drawing."""
+
+import sys
+from contextlib import AbstractContextManager, nullcontext
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+import weald
+from weald.cli.explain import with_new_labels
+from weald.cli.reading import ModelFile, read_for_model, with_reading_options
+from weald.cli.terminal import notice, printable
+from weald.data.tables import ReadOptions
+from weald.errors import InputError
+from weald.export.onnx import to_onnx
+from weald.export.python import to_python
+from weald.export.running import Runner, onnx_runner, python_runner, sql_runner
+from weald.export.sql import to_sql
+from weald.files import check_output, write_atomically
+from weald.model.file import SavedModel, load
+
+DISAGREES = 1
+_MOST_EXAMPLES = 5
+
+
+@with_reading_options
+def run(
+    reading: ReadOptions,
+    model_file: ModelFile,
+    to: Annotated[Literal["sql", "python", "onnx", "dot"], typer.Option(help="What to write.")],
+    output: Annotated[
+        Path | None, typer.Option("-o", "--output", metavar="FILE", help="By default, standard output.")
+    ] = None,
+    dialect: Annotated[str | None, typer.Option(metavar="NAME", help="sqlite (default), postgresql or duckdb.")] = None,
+    table: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The table to select from; by default, data.")
+    ] = None,
+    schema: Annotated[str | None, typer.Option(metavar="NAME", help="The schema that the table is in.")] = None,
+    keep: Annotated[list[str] | None, typer.Option(metavar="COL", help="A column to pass along; repeatable.")] = None,
+    probabilities: Annotated[bool, typer.Option("--probabilities", help="Also give each class's.")] = False,
+    check: Annotated[Path | None, typer.Option(metavar="FILE", help="Run the export on these rows first.")] = None,
+    server: Annotated[str | None, typer.Option(metavar="URL", help="The PostgreSQL server for --check.")] = None,
+) -> None:
+    """Write a model in a form that gives the same predictions without weald.
+
+    With --check, nothing is written, and the exit status is 1, if any row's prediction differs.
+
+    \b
+    Examples:
+      weald export tree.weald --to sql --dialect postgresql --table patients --keep id
+      weald export forest.weald --to onnx -o forest.onnx --check new.csv
+    """
+    for_sql = {"--dialect": dialect, "--table": table, "--schema": schema, "--keep": keep, "--server": server}
+    if to != "sql" and (stray := [flag for flag, value in for_sql.items() if value]):
+        raise InputError(f"{stray[0]} goes with --to sql, not with --to {to}")
+    if to == "dot" and check is not None:
+        raise InputError("--check runs sql, python or onnx; dot is a drawing")
+    if output is not None:
+        check_output(output, filter(None, [model_file, check]))
+    elif to == "onnx" and sys.stdout.isatty():
+        raise InputError("ONNX is not text; name a file with -o")
+    model, dialect = load(model_file), dialect or "sqlite"
+    if to == "sql":
+        name = [*filter(None, [schema]), table or "data"]
+        content = to_sql(model, name, dialect, keep=keep or (), probabilities=probabilities).encode()
+    elif to == "python":
+        content = to_python(model, probabilities=probabilities).encode()
+    else:
+        content = to_onnx(model).SerializeToString() if to == "onnx" else _dot(model).encode()
+    if check is not None:
+        with _runner(model, to, content, dialect, server) as runner:
+            _check(model, runner, check, reading)
+    _write(content, output)
+
+
+def _dot(model: SavedModel) -> str:
+    if model.is_forest:
+        raise InputError("--to dot draws one tree; for a tree of this forest, use weald show --tree N --plot FILE")
+    return str(weald.export_graphviz(model, filled=True))
+
+
+def _runner(
+    model: SavedModel, to: str, content: bytes, dialect: str, server: str | None
+) -> AbstractContextManager[Runner]:
+    if to == "sql":
+        return sql_runner(model, dialect, server)
+    return nullcontext(python_runner(content.decode()) if to == "python" else onnx_runner(model, content))
+
+
+def _check(model: SavedModel, runner: Runner, file: Path, reading: ReadOptions) -> None:
+    n_rows, n_different = 0, 0
+    for batch in read_for_model(file, model, reading):
+        own, exported = model.predict(batch.frame, -1).tolist(), runner(with_new_labels(model, batch))
+        for line, expected, found in zip(batch.cells.lines, own, exported, strict=True):
+            n_different += expected != found
+            if expected != found and n_different <= _MOST_EXAMPLES:
+                notice(f"{file}, line {line}: the model predicts {expected!r}, and the export {found!r}")
+        n_rows += len(own)
+    notice(f"The export agrees with the model on {n_rows - n_different:,} of {n_rows:,} rows of {file}.")
+    if n_different:
+        notice("Nothing was written.")
+        raise typer.Exit(DISAGREES)
+
+
+def _write(content: bytes, output: Path | None) -> None:
+    if output is not None:
+        write_atomically(output, content)
+        notice(f"Wrote {output}")
+    elif sys.stdout.isatty():
+        print(printable(content.decode()), end="")
+    else:
+        sys.stdout.buffer.write(content)

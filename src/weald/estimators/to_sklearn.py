@@ -1,0 +1,152 @@
+"""The same trees as a fitted scikit-learn estimator, for tools that accept nothing else."""
+
+from typing import Any
+
+import numpy as np
+from sklearn import ensemble, tree
+
+from weald.errors import InputError
+from weald.estimators.base import Estimator
+from weald.estimators.sklearn_private import UNCATEGORIZED, tree_from
+from weald.kernels import state
+from weald.kernels.memory import Array
+from weald.kernels.rounding import EXACT
+from weald.model.model import Model, as_model
+
+_CRITERIA = {
+    state.GINI: "gini",
+    state.ENTROPY: "entropy",
+    state.SQUARED_ERROR: "squared_error",
+    state.POISSON: "poisson",
+    state.ABSOLUTE_ERROR: "absolute_error",
+}
+_BY_CHANCE = 0.01  # the share of a column's forks that may part values which merely happen to be that close
+_TOO_FINE = "scikit-learn rounds its input to float32, which cannot tell apart values"
+_WAY_OUT = "subtract a typical value from the column, or round it, and fit again"
+
+
+def to_sklearn(model: Any, X: Any = None) -> Any:
+    """A fitted scikit-learn tree or forest with the same nodes.
+
+    scikit-learn rounds its input to float32. A model that visibly relies on finer differences is refused. Given
+    rows `X`, it is refused if and only if one of them would end in another leaf.
+    """
+    fitted, model = model, as_model(model)
+    _refuse_inexpressible(model)
+    if X is None:
+        _refuse_fine_columns(model)
+    result = _unfitted(fitted, model)
+    _describe(result, model, model.classes_by_output)
+    if model.schema.is_named:
+        result.feature_names_in_ = np.array(model.schema.names, dtype=object)
+    if model.is_forest:
+        result.n_estimators, result.estimator_ = len(model.trees), result.estimator
+        result.estimators_ = [_member(result, model, index) for index in range(len(model.trees))]
+    else:
+        _plant(result, model, 0)
+    if X is not None:
+        _refuse_other_leaves(result, model, X)
+    return result
+
+
+def _refuse_inexpressible(model: Model) -> None:
+    for column in model.schema.columns:
+        if column.kind != "number":
+            holds = "categories" if column.kind == "category" else f"{column.kind}s"
+            raise InputError(
+                f"to_sklearn converts models of numbers only, and the column {column.name!r} holds {holds}; "
+                "fit on numbers, or use weald.shap_values or weald.to_onnx, which take this model as it is"
+            )
+    if model.threshold is not None and model.positive is not None:
+        raise InputError(
+            f"scikit-learn's trees cannot hold this model's decision threshold of {model.threshold:.4g}; convert "
+            "dataclasses.replace(model, threshold=None) and apply the threshold to predict_proba"
+        )
+
+
+def _unfitted(fitted: Any, model: Model) -> Any:
+    if not isinstance(fitted, Estimator):
+        task = "Regressor" if model.classes is None else "Classifier"
+        kind = getattr(ensemble, f"RandomForest{task}") if model.is_forest else getattr(tree, f"DecisionTree{task}")
+        return kind(criterion=_CRITERIA[model.trees.criterion])
+    home = ensemble if model.is_forest else tree
+    result = next(getattr(home, kind.__name__) for kind in type(fitted).__mro__ if kind.__name__ in home.__all__)()
+    parameters = fitted.get_params() | {"ccp_alpha": getattr(fitted, "ccp_alpha_", fitted.ccp_alpha)}
+    shared = (parameters.keys() & result.get_params().keys()) - {"categorical_features"}
+    return result.set_params(**{name: parameters[name] for name in shared})
+
+
+def _describe(estimator: Any, model: Model, classes: tuple[Array, ...]) -> None:
+    vars(estimator).update(UNCATEGORIZED, n_features_in_=model.trees.n_features, n_outputs_=model.trees.n_outputs)
+    if len(classes) == 1:
+        estimator.classes_, estimator.n_classes_ = classes[0].copy(), len(classes[0])
+    elif classes:
+        estimator.classes_, estimator.n_classes_ = list(classes), np.array([len(labels) for labels in classes])
+
+
+def _member(forest: Any, model: Model, index: int) -> Any:
+    member = type(forest.estimator)(**{name: getattr(forest, name) for name in forest.estimator_params})
+    _describe(member, model, tuple(np.arange(len(labels), dtype=float) for labels in model.classes_by_output))
+    _plant(member, model, index)
+    return member
+
+
+def _plant(estimator: Any, model: Model, index: int) -> None:
+    table = model.tree(index)
+    estimator.tree_ = tree_from(table, np.where(table.is_leaf, table.threshold, _for_float32(table.threshold)))
+
+
+def _is_coarse(thresholds: Array) -> Array:
+    """Whether each has so few bits that it lies halfway between whole numbers or float32 values."""
+    return np.asarray(np.ascontiguousarray(thresholds).view(np.uint64) % 2**20 == 0)
+
+
+def _for_float32(thresholds: Array) -> Array:
+    """All values that round to a threshold's own float32 go one way, so send them where the likeliest one goes.
+
+    That is the shortest decimal among them, such as 2.4 where the threshold lies halfway from 2.3 to 2.5. If the
+    data was float32 or whole numbers, it is the float32 itself, which the threshold routes as it is.
+    """
+    with np.errstate(over="ignore"):
+        single = thresholds.astype(np.float32)
+    cell, goes_left = single.astype(np.float64), single.astype(str).astype(np.float64) <= thresholds
+    moved = np.where(goes_left, np.maximum(thresholds, cell), np.minimum(thresholds, np.nextafter(cell, -np.inf)))
+    return np.where(_is_coarse(thresholds) | np.isinf(cell), thresholds, moved)
+
+
+def _refuse_fine_columns(model: Model) -> None:
+    nodes = model.trees.nodes
+    is_cut = (nodes["feature"] != state.LEAF) & np.isfinite(nodes["threshold"])
+    columns, n_columns = nodes["feature"][is_cut], model.trees.n_features
+    is_fine = _is_too_fine(nodes["threshold"][is_cut], model.trees.places[is_cut])
+    too_many = np.bincount(columns, is_fine, n_columns) > _BY_CHANCE * np.bincount(columns, minlength=n_columns)
+    if too_many.any():
+        name = model.schema.names[int(too_many.argmax())]
+        raise InputError(f"{_TOO_FINE} of {name!r} that this model separates; {_WAY_OUT}")
+
+
+def _is_too_fine(thresholds: Array, places: Array) -> Array:
+    """A model keeps no training values, but how far a threshold can be rounded shows how near they were."""
+    size, limits = np.abs(thresholds), np.finfo(np.float32)
+    is_beyond = (size > limits.max) | ((size > 0) & (size < limits.tiny))
+    size = np.where(is_beyond, 1, size)
+    reach, unit = np.spacing(size.astype(np.float32)) / 2, 10.0 ** places.astype(np.int64)
+
+    def off(step: Array) -> Array:
+        return np.asarray(np.abs(size - np.round(size / step) * step))
+
+    is_crowded = (10 * unit <= size) & (off(10 * unit) < reach)  # rounding that little would pass a training value
+    hugs = (unit > size / 1000) & (off(unit) < reach) & (off(unit) > size * 1e-14) & ~_is_coarse(size)
+    return np.asarray(is_beyond | np.where(places == EXACT, (size > 1e-6) & (size < 1e21), is_crowded | hugs))
+
+
+def _refuse_other_leaves(result: Any, model: Model, X: Any) -> None:
+    matrix = model.encode(X)
+    with np.errstate(over="ignore"):
+        single = matrix.astype(np.float32)
+    single = single.tocsr() if hasattr(single, "tocsr") else single
+    members = result.estimators_ if model.is_forest else [result]
+    leaves = np.column_stack([member.tree_.apply(single) for member in members])
+    if len(rows := np.flatnonzero((leaves != model.predictor.leaves(matrix)).any(axis=1))):
+        where = f"{len(rows):,} rows of X, the first at position {rows[0]}, would end in another leaf"
+        raise InputError(f"{_TOO_FINE} that this model separates: {where}; {_WAY_OUT}")

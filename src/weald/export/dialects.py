@@ -1,0 +1,153 @@
+"""Where SQLite, PostgreSQL and DuckDB differ: limits, exact numbers, and reading a column of any likely type."""
+
+import math
+from abc import ABC, abstractmethod
+from fractions import Fraction
+from typing import Any
+
+from weald.errors import InputError
+from weald.export.values import number_text
+
+
+class Dialect(ABC):
+    title: str
+    most_tests: int  # in one query
+    most_columns: int
+    greatest = "GREATEST"
+    fence = ""  # ends a subquery so that its expressions are not copied to each of their uses
+
+    @abstractmethod
+    def double(self, number: float) -> str:
+        """A literal of the type float64."""
+
+    @abstractmethod
+    def as_number(self, column: str, may_be_boolean: bool) -> str:
+        """A column as float64, with NULL for NaN, which these databases would sort above every number."""
+
+    @abstractmethod
+    def as_seconds(self, column: str, kind: str) -> str:
+        """A column of dates, times or durations as float64."""
+
+    def number(self, number: float) -> str:
+        """A literal that is this very number once it is compared with a float64."""
+        text = number_text(number)
+        return text if len(text) <= 15 and math.isfinite(number) else self.double(number)
+
+    def text(self, text: str) -> str:
+        return _quoted(text, "'")
+
+    def name(self, name: str) -> str:
+        if not name:
+            raise InputError("SQL has no empty names; give the column or table a name")
+        return _quoted(name, '"')
+
+    def identity(self, name: str) -> bytes:
+        """Names with one identity are one name to the database."""
+        return name.encode(errors="replace").lower()
+
+    def label(self, label: Any) -> str:
+        if isinstance(label, str):
+            return self.text(label)
+        return self.double(label) if isinstance(label, float) else str(label).upper()
+
+    def can_nest(self, n_subqueries: int, n_cases: int) -> bool:
+        return n_subqueries <= 50
+
+
+class SQLite(Dialect):
+    title, most_tests, most_columns = "SQLite", 200_000, 2000
+    greatest, fence = "MAX", "LIMIT -1 OFFSET 0"
+
+    def double(self, number: float) -> str:
+        """SQLite's reading of decimals is not correctly rounded, so it is given none that is a close call."""
+        if math.isinf(number):
+            return "9e999" if number > 0 else "-9e999"
+        if number and not 1e-30 < abs(number) < 1e30:
+            return _by_powers_of_two(number)
+        error = Fraction(repr(number)) - Fraction(number)
+        gap = abs(math.nextafter(number, math.copysign(math.inf, error)) - number)
+        return repr(number) if abs(error) <= 0.49 * gap else f"{number:.17e}"
+
+    def number(self, number: float) -> str:
+        return self.double(number).removesuffix(".0")
+
+    def as_number(self, column: str, may_be_boolean: bool) -> str:
+        # A CSV file imported into SQLite is all text, and a bare CAST would read its blanks as 0.
+        words = f" WHEN LOWER({column}) IN ('true', 'false') THEN LOWER({column}) = 'true'" * may_be_boolean
+        return f"CASE WHEN {column} = CAST({column} AS NUMERIC) THEN CAST({column} AS REAL){words} END"
+
+    def as_seconds(self, column: str, kind: str) -> str:
+        if kind == "duration":
+            return self.as_number(column, may_be_boolean=False)
+        # SQLite's own functions round to milliseconds, so the fraction is read apart.
+        moment = f"'1970-01-01 ' || NULLIF({column}, '')" if kind == "time" else column
+        whole = f"STRFTIME('%s', SUBSTR({moment}, 1, 19) || LTRIM(SUBSTR({moment}, 20), '.0123456789'))"
+        return f"({whole} * 1e6 + ROUND(('0' || SUBSTR({moment}, 20)) * 1e6)) / 1e6"
+
+    def can_nest(self, n_subqueries: int, n_cases: int) -> bool:
+        return 6 * n_subqueries + 5 * n_cases <= 80  # before 3.46 the parser's stack has 100 places
+
+
+class PostgreSQL(Dialect):
+    title, most_tests, most_columns = "PostgreSQL", 200_000, 1664
+    fence = "OFFSET 0"
+
+    def double(self, number: float) -> str:
+        return f"{number_text(number)}::float8" if math.isfinite(number) else f"'{number}'::float8"
+
+    def as_number(self, column: str, may_be_boolean: bool) -> str:
+        if not may_be_boolean:
+            return f"NULLIF({column}::float8, 'NaN')"
+        # No one cast takes both booleans and numbers.
+        types = f"WHEN 'boolean' THEN {column}::text::boolean::int WHEN 'real' THEN {column}::text::real"
+        return f"NULLIF(CASE pg_typeof({column})::text {types} ELSE {column}::text::float8 END, 'NaN')"
+
+    def as_seconds(self, column: str, kind: str) -> str:
+        return f"EXTRACT(EPOCH FROM {column})::float8"
+
+    def text(self, text: str) -> str:
+        """A backslash in a plain literal would mean what the server's settings say."""
+        quoted = super().text(text)
+        return "E" + quoted.replace("\\", "\\\\") if "\\" in text else quoted
+
+    def identity(self, name: str) -> bytes:
+        return name.encode(errors="replace")[:63]
+
+
+class DuckDB(Dialect):
+    title, most_tests, most_columns = "DuckDB", 200_000, 100_000
+
+    def double(self, number: float) -> str:
+        """Without an exponent it would be a DECIMAL."""
+        text = number_text(number)
+        return f"'{text}'::DOUBLE" if math.isinf(number) else text if "e" in text else f"{text}e0"
+
+    def as_number(self, column: str, may_be_boolean: bool) -> str:
+        return f"NULLIF({column}::DOUBLE, 'NaN')"
+
+    def as_seconds(self, column: str, kind: str) -> str:
+        return f"epoch_us({column}) / 1e6"
+
+
+DIALECTS: dict[str, Dialect] = {"sqlite": SQLite(), "postgresql": PostgreSQL(), "duckdb": DuckDB()}
+
+
+def dialect_named(name: str) -> Dialect:
+    key = {"postgres": "postgresql"}.get(name.lower(), name.lower())
+    if key not in DIALECTS:
+        raise InputError(f"there is no dialect {name!r}; choose one of {', '.join(DIALECTS)}")
+    return DIALECTS[key]
+
+
+def _quoted(text: str, mark: str) -> str:
+    if "\0" in text or text.encode(errors="replace").decode() != text:
+        raise InputError(f"{text!r} has a character that SQL cannot hold; rename it, or export to Python")
+    return mark + text.replace(mark, mark * 2) + mark
+
+
+def _by_powers_of_two(number: float) -> str:
+    """As a whole number times or over whole numbers, in steps that are all exact."""
+    fraction, exponent = math.frexp(number)
+    n_steps, rest = divmod(abs(exponent - 53), 62)
+    steps = "".join(f" {'*' if exponent > 53 else '/'} {2**power}" for power in [62] * n_steps + [rest])
+    return f"(1.0 * {int(fraction * 2**53)}{steps})"

@@ -1,0 +1,167 @@
+"""Why a model gave a row its verdict, in words."""
+
+import math
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from weald.data.encoding import is_sparse
+from weald.data.frames import frame_of, is_frame
+from weald.data.schema import Column
+from weald.export.rules import Branch, Rules
+from weald.export.values import plain_text, threshold_text, value_text
+from weald.kernels.memory import Array
+from weald.kernels.rounding import EXACT, POWERS_OF_TEN, rounded
+from weald.model.model import Model, as_model
+from weald.model.shap import credits_of, expected_value
+
+_MOST_LEVELS = 8
+_MOST_CLASSES = 4
+_MOST_CREDITS = 2**22  # at a time
+
+
+class _Row:
+    """One row's encoded values, and those of its labels that training never saw."""
+
+    def __init__(self, model: Model, matrix: Any, index: int, new_labels: dict[tuple[int, int], Any]) -> None:
+        self.columns, self.index, self.new_labels = model.schema.columns, index, new_labels
+        self.values = np.asarray(matrix[[index]].toarray()[0] if is_sparse(matrix) else matrix[index], np.float64)
+
+    def fact(self, j: int) -> str:
+        """Such as "age = 63" or "age is missing"."""
+        column, value = self.columns[j], float(self.values[j])
+        name = plain_text(column.name)
+        if (self.index, j) in self.new_labels:
+            return f"{name} = {plain_text(self.new_labels[self.index, j])} (new, so taken as missing)"
+        if math.isnan(value):
+            return f"{name} is missing"
+        text = plain_text(column.categories[int(value)]) if column.kind == "category" else value_text(column, value)
+        return f"{name} = {text}"
+
+
+def explain(model: Any, X: Any, *, top: int = 5, n_jobs: int | None = -1) -> list[str]:
+    """A few lines of text for each row of X.
+
+    For a tree they give the row's path and the training rows in its leaf. For a forest they give the `top`
+    columns that moved the score most, by their SHAP values.
+    """
+    model = as_model(model)
+    matrix = model.encode(X)
+    matrix = matrix.tocsr() if is_sparse(matrix) else matrix
+    new_labels = _new_labels(model, X)
+    rows = (_Row(model, matrix, index, new_labels) for index in range(matrix.shape[0]))
+    scores = model.scores(matrix, n_jobs)
+    if model.is_forest:
+        base, credits = expected_value(model), _credits_by_row(model, matrix, n_jobs)
+        stories = (_moves(model, *parts, base, top) for parts in zip(rows, scores, credits, strict=True))
+    else:
+        rules, leaves = Rules(model, fold=False), model.predictor.leaves(matrix)[:, 0].tolist()
+        stories = (_path(rules, *parts) for parts in zip(rows, scores, leaves, strict=True))
+    return ["\n".join(lines) for lines in stories]
+
+
+def _new_labels(model: Model, X: Any) -> dict[tuple[int, int], Any]:
+    """By row and column."""
+    if not model.schema.categorical:
+        return {}
+    frame, found = frame_of(X if is_frame(X) else np.asarray(X, dtype=object)), {}
+    for j in model.schema.categorical:
+        column = model.schema.columns[j]
+        is_named = model.schema.is_named and column.name in frame.names
+        indexes, labels = frame.factorize(frame.names.index(column.name) if is_named else j)
+        is_new = np.array([column.code_of(label) is None for label in labels] + [False])
+        found |= {(row, j): labels[indexes[row]] for row in np.flatnonzero(is_new[indexes]).tolist()}
+    return found
+
+
+def _verdicts(model: Model, scores: Array) -> Iterator[tuple[str, int, str]]:
+    """For each output: the verdict as a sentence, the score that it rests on, and what that score is called."""
+    first, n_outputs = 0, model.trees.n_outputs
+    for output in range(n_outputs):
+        target = f"output {output + 1}" if n_outputs > 1 else plain_text(model.target or "")
+        opening = f"Predicts {target} = " if target else "Predicts "
+        if model.classes is None:
+            yield f"{opening}{scores[output]:.6g}.", output, "the prediction"
+            continue
+        labels = [plain_text(label) for label in model.classes_by_output[output]]
+        shares = scores[first : first + len(labels)]
+        chosen = int(model.choose(shares[None])[0])
+        if model.threshold is None or model.positive is None:
+            tie = ", the first of the classes that tie" * (np.count_nonzero(shares == shares[chosen]) > 1)
+            told, reason = chosen, f"{tie}, with probability {shares[chosen]:.3g}."
+        else:
+            told, side = model.positive, "above" if chosen == model.positive else "not above"
+            share, threshold = _told_apart(shares[told], model.threshold)
+            reason = f": the probability of {labels[told]} is {share}, {side} the threshold of {threshold}."
+        yield f"{opening}{labels[chosen]}{reason}", first + told, f"the probability of {labels[told]}"
+        first += len(labels)
+
+
+def _told_apart(one: float, other: float) -> tuple[str, str]:
+    digits = next((digits for digits in range(3, 18) if f"{one:.{digits}g}" != f"{other:.{digits}g}"), 3)
+    return f"{one:.{digits}g}", f"{other:.{digits}g}"
+
+
+def _path(rules: Rules, row: _Row, scores: Array, leaf: int) -> Iterator[str]:
+    model = rules.model
+    yield from (sentence for sentence, _, _ in _verdicts(model, scores))
+    yield from (f"  {_step(rules, row, branch)}" for branch in rules.path_to(leaf))
+    n_rows = int(rules.table.n_node_samples[leaf])
+    backing = f"Its leaf holds {n_rows:,} training row{'s' * (n_rows != 1)}"
+    if model.classes is not None and model.trees.n_outputs == 1:
+        order = [i for i in np.argsort(-scores, kind="stable") if scores[i] > 0]
+        counts = scores * n_rows
+        is_counted = rules.table.weighted_n_node_samples[leaf] == n_rows and np.allclose(counts, counts.round())
+        amounts = [f"{counts[i]:,.0f}" if is_counted else f"{100 * scores[i]:.3g}%" for i in order[:_MOST_CLASSES]]
+        parts = [f"{amount} of class {rules.class_names[0][i]}" for amount, i in zip(amounts, order, strict=False)]
+        backing += "; by weight, " * (not is_counted) or ": "
+        backing += ", ".join(parts) + ", and others" * (len(order) > _MOST_CLASSES)
+    yield backing + "."
+
+
+def _step(rules: Rules, row: _Row, branch: Branch) -> str:
+    j = int(rules.table.feature[branch.parent])
+    fact, test = row.fact(j), rules.test(branch, _MOST_LEVELS).removesuffix(" or missing")
+    if test in ("is missing", "is not missing"):
+        return fact if test == "is missing" else f"{fact}, which is not missing"
+    if math.isnan(row.values[j]):
+        reason = "" if j in rules.table.trees.missing_in else ", the larger branch"
+        return f"{fact}, and goes with {rules.name(branch.parent)} {test}{reason}"
+    if branch.levels is not None:
+        return fact if len(branch.levels) == 1 else f"{fact}, which is {test.removeprefix('is ')}"
+    threshold, place = float(rules.table.threshold[branch.parent]), int(rules.table.trees.places[branch.parent])
+    shown = _threshold_beside(row.values[j], row.columns[j], threshold, place)
+    return f"{fact}, which is {'<=' if branch.is_left else '>'} {shown}"
+
+
+def _threshold_beside(value: float, column: Column, threshold: float, place: int) -> str:
+    """A rounded threshold routes the training rows, but a new value may lie between it and the true one."""
+    if place != EXACT:
+        short = rounded(threshold, place if column.kind == "number" else min(place, 0), POWERS_OF_TEN)
+        place = place if (value <= short) == (value <= threshold) else EXACT
+    return threshold_text(column, threshold, place)
+
+
+def _credits_by_row(model: Model, matrix: Any, n_jobs: int | None) -> Iterator[Array]:
+    step = max(1, _MOST_CREDITS // (matrix.shape[1] * model.trees.n_values))
+    for start in range(0, matrix.shape[0], step):
+        yield from credits_of(model, matrix[start : start + step], n_jobs)
+
+
+def _moves(model: Model, row: _Row, scores: Array, credits: Array, base: Array, top: int) -> Iterator[str]:
+    for sentence, told, score_name in _verdicts(model, scores):
+        moves = credits[:, told]
+        order = np.argsort(-np.abs(moves), kind="stable")[: np.count_nonzero(moves)]
+        shown, rest = order[:top], order[top:]
+        largest = np.abs(moves).max()
+        decimals = max(0, 2 - math.floor(math.log10(largest))) if largest else 0
+        style = f"+.{decimals}f" if decimals <= 8 and largest < 1e12 else "+.2e"
+        lines = [(format(moves[j], style), row.fact(j)) for j in shown]
+        if len(rest):
+            lines.append((format(moves[rest].sum(), style), f"{len(rest):,} other column{'s' * (len(rest) > 1)}"))
+        start = format(base[told], ".6g" if model.classes is None else ".3g")
+        width = max((len(move) for move, _ in lines), default=0)
+        yield sentence
+        yield f"From {start}, its mean in training, {score_name} is moved by{':' if lines else ' no column.'}"
+        yield from (f"  {move:>{width}}  {fact}" for move, fact in lines)

@@ -1,0 +1,159 @@
+"""A model as tests and answers, in no language yet. SQL, Python and ONNX are all written from this.
+
+Each fork becomes a `Test` that a missing value or a new label fails, which is how SQL treats NULL and Python
+treats NaN. A tree becomes a chain of "if this test, then that branch; ...; otherwise this answer". Only one
+child of a fork is nested, and in a large tree it is the simpler one: nesting then grows with the logarithm of
+the number of leaves, whatever the depth.
+"""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+
+from weald.data.schema import Column
+from weald.errors import InputError
+from weald.export.values import value_text
+from weald.kernels.memory import Array
+from weald.kernels.state import LEAF, SUBSET
+from weald.model.model import Model, as_model
+from weald.model.nodes import NodeTable
+
+_PLAIN_NESTING = 7  # up to here no test is negated for the sake of nesting less
+_MOST_LISTED = 16  # labels of a column whose order is cut, before it is cheaper to number them
+
+
+@dataclass(frozen=True)
+class Feature:
+    """A column that some fork tests."""
+
+    column: Column
+    is_coded: bool  # its labels are turned into their places in `column.categories`, which are cut like numbers
+    may_be_boolean: bool
+
+
+class Test(NamedTuple):
+    column: Column
+    operator: Literal["<=", ">", "in"]
+    threshold: float
+    labels: tuple[Any, ...] = ()
+
+    @property
+    def is_presence(self) -> bool:
+        """Whether every value passes that is not missing."""
+        return self.operator == "<=" and self.threshold == math.inf
+
+    @property
+    def remark(self) -> str:
+        """The threshold as a date or a time, where it stands for one."""
+        is_time = self.column.kind in ("date", "datetime", "time") and math.isfinite(self.threshold)
+        return value_text(self.column, self.threshold) if is_time else ""
+
+
+class Line(NamedTuple):
+    """With a test, "if"; without, "otherwise", which ends its chain. With no answer, a nested chain follows."""
+
+    nesting: int
+    test: Test | None
+    is_negated: bool
+    answer: Any
+
+
+class Program:
+    def __init__(self, fitted: Any) -> None:
+        self.model = model = as_model(fitted)
+        if model.trees.n_outputs > 1:
+            raise InputError(f"this model predicts {model.trees.n_outputs} targets at once; export one for each")
+        self.features = _features(model)
+        self.labels: list[Any] = [] if model.classes is None else [_plain(label) for label in model.classes.tolist()]
+        self.alert = None if model.threshold is None else model.positive  # the class that a threshold decides on
+
+    def tables(self) -> Iterator[NodeTable]:
+        return map(self.model.tree, range(len(self.model.trees)))
+
+    def verdicts(self) -> "Outline":
+        """A single tree whose answers are indexes into `labels`, or the predicted numbers."""
+        table = self.model.tree()
+        return Outline(self, table, self.model.choose(table.predictions) if self.labels else table.predictions[:, 0])
+
+    def test(self, table: NodeTable, fork: int) -> Test:
+        feature, threshold = self.features[int(table.feature[fork])], float(table.threshold[fork])
+        column, passes_right = feature.column, table.missing_go_to_left[fork]
+        if column.kind != "category" or feature.is_coded:
+            return Test(column, ">" if passes_right else "<=", threshold)
+        codes = table.left_levels(fork, len(column.categories))
+        codes = np.setdiff1d(np.arange(len(column.categories)), codes) if passes_right else codes
+        return Test(column, "in", math.nan, tuple(column.categories[code] for code in codes))
+
+
+class Outline:
+    """One tree that gives `answers[leaf]`. A fork whose leaves all give one answer is an end like a leaf."""
+
+    def __init__(self, program: Program, table: NodeTable, answers: Array) -> None:
+        self.program, self.table, self.answers = program, table, answers.copy()
+        self.is_end = table.is_leaf.copy()
+        self._height, self._nesting = np.zeros((2, table.node_count), np.intp)
+        for forks in reversed(table.forks_by_depth):
+            left, right = table.children_left[forks], table.children_right[forks]
+            agree = (self.answers[left] == self.answers[right]).reshape(len(forks), -1).all(axis=1)
+            self.is_end[forks] = is_end = agree & self.is_end[left] & self.is_end[right]
+            self.answers[forks] = self.answers[left]
+            self._height[forks] = ~is_end * (np.maximum(self._height[left], self._height[right]) + 1)
+            one, other = self._nesting[left], self._nesting[right]
+            self._nesting[forks] = ~is_end * (np.maximum(one, other) + (one == other))
+        self.n_tests = int(np.count_nonzero(~self.is_end))
+
+    def children(self, fork: int) -> tuple[int, int]:
+        """Where a row goes if it passes the fork's test, and where if it fails."""
+        left = int(self.table.children_left[fork])
+        return (left + 1, left) if self.table.missing_go_to_left[fork] else (left, left + 1)
+
+    def lines(self) -> Iterator[Line]:
+        stack = [(0, 0)]
+        while stack:
+            node, nesting = stack.pop()
+            if self.is_end[node]:
+                yield Line(nesting, None, False, self.answers[node].tolist())
+                continue
+            nested, rest = self.children(node)
+            is_plain = nesting + self._height[node] <= _PLAIN_NESTING
+            is_negated = bool(not is_plain and self._nesting[nested] > self._nesting[rest])
+            if is_negated:
+                nested, rest = rest, nested
+            answer = self.answers[nested].tolist() if self.is_end[nested] else None
+            yield Line(nesting, self.program.test(self.table, node), is_negated, answer)
+            stack.append((rest, nesting))
+            if answer is None:
+                stack.append((nested, nesting + 1))
+
+
+def has_number_labels(column: Column) -> bool:
+    """Whether floats tell all of a category column's labels apart. Other labels are compared as text."""
+    return all(not isinstance(label, str) and abs(label) < 2**53 for label in column.categories)
+
+
+def unused_prefix(wanted: str, names: list[str]) -> str:
+    """A start for an export's own names that none of the user's has, in any case."""
+    while any(name.lower().startswith(wanted) for name in names):
+        wanted = f"_{wanted}"
+    return wanted
+
+
+def _features(model: Model) -> dict[int, Feature]:
+    tested, thresholds = model.trees.nodes["feature"], model.trees.nodes["threshold"]
+    with_subsets = set(tested[model.trees.routing == SUBSET].tolist())
+    beyond_one = set(np.unique(tested[((thresholds < 0) | (thresholds >= 1)) & np.isfinite(thresholds)]).tolist())
+    features = {}
+    for j in np.unique(tested[tested != LEAF]).tolist():
+        column = model.schema.columns[j]
+        is_coded = len(column.categories) > _MOST_LISTED and j not in with_subsets
+        may_be_boolean = set(column.categories) <= {0, 1} if column.kind == "category" else j not in beyond_one
+        features[j] = Feature(column, is_coded, may_be_boolean)
+    return features
+
+
+def _plain(label: Any) -> Any:
+    label = label.item() if isinstance(label, np.generic) else label
+    return label if isinstance(label, str | int | float) else str(label)

@@ -1,0 +1,178 @@
+"""A model as a Python module that imports nothing."""
+
+import math
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from weald.data.schema import Column
+from weald.errors import InputError
+from weald.export.program import Feature, Line, Outline, Program
+
+MOST_FORKS = 500_000  # Python needs about 5 KB of memory a fork to compile the module
+
+_HELPERS = {
+    "_is_blank": """
+def _is_blank(value):
+    return value is None or (not isinstance(value, str) and str(value) in ("nan", "NaT", "<NA>"))
+""",
+    "_number": """
+def _number(value):
+    return float("nan") if _is_blank(value) or value == "" else float(value)
+""",
+    "_text": """
+def _text(value):
+    return None if _is_blank(value) else str(value)
+""",
+    "_look_up": """
+def _look_up(value, known):
+    return float("nan") if _is_blank(value) else known.get(value, known.get(str(value), float("nan")))
+""",
+    "_seconds": '''
+def _seconds(value):
+    """A date or datetime in seconds since 1970 (UTC), a time in seconds since midnight, a timedelta in seconds."""
+    if _is_blank(value) or value == "":
+        return float("nan")
+    if hasattr(value, "total_seconds"):
+        return value.total_seconds()
+    if not hasattr(value, "isoformat"):
+        raise TypeError(f"expected a date, datetime, time or timedelta, not {value!r}")
+    seconds = (value.toordinal() - 719163) * 86400 if hasattr(value, "year") else 0
+    if not hasattr(value, "hour"):
+        return float(seconds)
+    seconds += value.hour * 3600 + value.minute * 60 + value.second
+    seconds -= int(value.utcoffset().total_seconds()) if value.utcoffset() else 0
+    return (seconds * 1000000 + value.microsecond) / 1e6
+''',
+}
+
+_SCORES = """
+def predict_proba(row):
+    row = _read(row)
+    sums = dict.fromkeys(CLASSES, 0.0)
+    for tree in TREES:
+        for label, share in tree(row).items():
+            sums[label] += share
+    return {label: total / len(TREES) for label, total in sums.items()}
+"""
+_LIKELIEST = """
+def predict(row):
+    shares = predict_proba(row)
+    return max(shares, key=shares.get)  # of classes that tie, the first
+"""
+_MEAN = """
+def predict(row):
+    row = _read(row)
+    total = 0.0
+    for tree in TREES:  # not sum(), whose rounding depends on the version of Python
+        total += tree(row)
+    return total / len(TREES)
+"""
+
+
+def to_python(model: Any, *, probabilities: bool = False) -> str:
+    """The source of a module with no imports whose `predict(row)` takes a dict by column name.
+
+    A forest of classes also has `predict_proba(row)`, a dict by label; `probabilities` gives a single tree one.
+    """
+    program = Program(model)
+    trees = program.model.trees
+    if (n_forks := len(trees.nodes) - len(trees.leaf_rows)) > MOST_FORKS:
+        raise InputError(
+            f"this model has {n_forks:,} forks, and Python needs gigabytes to compile more than {MOST_FORKS:,}; "
+            "export it to ONNX, or train it with fewer trees or a larger min_samples_leaf"
+        )
+    is_plain = len(trees) == 1 and not (probabilities and program.labels)
+    shape = f"A forest of {len(trees)} trees" if len(trees) > 1 else "A decision tree"
+    heading = f'"""{shape}, exported by weald. A missing value or a new label fails every comparison."""'
+    parts = [*(_single_tree(program) if is_plain else _voting_trees(program)), *_reading(program)]
+    return heading + "\n\n\n" + "\n\n\n".join(part.strip("\n") for part in parts) + "\n"
+
+
+def _single_tree(program: Program) -> Iterator[str]:
+    def answer(verdict: Any) -> str:
+        return _literal(program.labels[verdict] if program.labels else verdict)
+
+    yield "\n".join(["def predict(row):", "    row = _read(row)", *_body(program.verdicts(), answer)])
+
+
+def _voting_trees(program: Program) -> Iterator[str]:
+    labels = [_literal(label) for label in program.labels]
+
+    def answer(values: list[float]) -> str:
+        shares = (f"{label}: {share!r}" for label, share in zip(labels, values, strict=False) if share)
+        return f"{{{', '.join(shares)}}}" if labels else repr(values[0])
+
+    if not labels:
+        yield _MEAN
+    elif (alert := program.alert) is None:
+        yield from (_LIKELIEST, _SCORES)
+    else:
+        is_alert = f"predict_proba(row)[{labels[alert]}] > {_literal(float(program.model.threshold or 0))}"
+        yield from (f"def predict(row):\n    return {labels[alert]} if {is_alert} else {labels[1 - alert]}", _SCORES)
+    names = [f"_tree_{index + 1}" for index in range(len(program.model.trees))]
+    for name, table in zip(names, program.tables(), strict=True):
+        yield "\n".join([f"def {name}(row):", *_body(Outline(program, table, table.predictions), answer)])
+    yield f"CLASSES = [{', '.join(labels)}]\n" * bool(labels) + f"TREES = [{', '.join(names)}]"
+
+
+def _body(outline: Outline, answer: Callable[[Any], str]) -> Iterator[str]:
+    for line in outline.lines():
+        indent = "    " * (line.nesting + 1)
+        if line.test is not None:
+            yield f"{indent}if {_condition(line)}"
+            indent += "    "
+        if line.answer is not None:
+            yield f"{indent}return {answer(line.answer)}"
+
+
+def _condition(line: Line) -> str:
+    test = line.test
+    assert test is not None
+    value = f"row[{_literal(test.column.name)}]"
+    if test.operator != "in":
+        remark = "is " + "not " * (not line.is_negated) + "missing" if test.is_presence else test.remark
+        comparison = f"{'not ' * line.is_negated}{value} {test.operator} {_literal(test.threshold)}:"
+        return f"{comparison}  # {remark}" if remark else comparison
+    if len(test.labels) == 1:
+        return f"{value} {'!=' if line.is_negated else '=='} {_literal(test.labels[0])}:"
+    return f"{value} {'not ' * line.is_negated}in {{{', '.join(map(_literal, test.labels))}}}:"
+
+
+def _reading(program: Program) -> Iterator[str]:
+    """`_read`, and the helpers and tables that it needs."""
+    entries, helpers, tables = [], {"_is_blank"}, []
+    for feature in program.features.values():
+        name, helper = _literal(feature.column.name), _helper(feature)
+        arguments = f"row[{name}]"
+        if helper == "_look_up":
+            tables.append(f"LABELS_{len(tables) + 1} = {_known_labels(feature.column, feature.is_coded)}")
+            arguments += f", LABELS_{len(tables)}"
+        entries.append(f"        {name}: {helper}({arguments}){' / 86400' * (feature.column.kind == 'date')},")
+        helpers.add(helper)
+    yield "\n".join(["def _read(row):", "    return {", *entries, "    }"])
+    yield from (source for helper, source in _HELPERS.items() if helper in helpers)
+    if tables:
+        yield "\n".join(tables)
+
+
+def _helper(feature: Feature) -> str:
+    if feature.column.kind != "category":
+        return "_number" if feature.column.kind == "number" else "_seconds"
+    is_text = all(isinstance(label, str) for label in feature.column.categories)
+    return "_text" if is_text and not feature.is_coded else "_look_up"
+
+
+def _known_labels(column: Column, is_coded: bool) -> str:
+    """Each spelling of a label, with its code or with the label as the tests spell it."""
+    codes = {key: column.code_of(key) or 0 for label in column.categories for key in (label, str(label))}
+    pairs = (
+        f"{_literal(key)}: {_literal(code if is_coded else column.categories[code])}" for key, code in codes.items()
+    )
+    return f"{{{', '.join(pairs)}}}"
+
+
+def _literal(value: Any) -> str:
+    if isinstance(value, float):
+        return repr(float(value)) if math.isfinite(value) else f'float("{value}")'
+    text = repr(str(value) if isinstance(value, str) else value)
+    return f'"{text[1:-1]}"' if text[0] == "'" and '"' not in text else text

@@ -1,0 +1,94 @@
+"""Shapley values of a model's scores, with absent columns averaged over the training rows at each fork."""
+
+from typing import Any
+
+import numpy as np
+
+from weald.data.encoding import is_sparse
+from weald.kernels.lanes import LANES
+from weald.kernels.memory import Array
+from weald.kernels.shap import N_WAYS, STEP, Block, Game, add_credits
+from weald.model.model import Model, as_model
+from weald.threads import count_threads, in_order
+
+_MOST_ROWS = 32  # of a block: enough to share a branch's divisions, few enough to stay in the cache
+_MOST_SCRATCH = 2**22  # floats a thread, unless one row needs more
+
+
+def shap_values(model: Any, X: Any, n_jobs: int | None = -1) -> Array:
+    """How far each column moves each row's score from `expected_value(model)`: exact TreeSHAP.
+
+    Rows by columns for a regression, and rows by columns by classes (or outputs) otherwise, as in the shap
+    package. The result does not depend on the number of threads.
+    """
+    model = as_model(model)
+    credits = credits_of(model, model.encode(X), n_jobs)
+    return credits[:, :, 0] if model.classes is None and model.trees.n_outputs == 1 else credits
+
+
+def expected_value(model: Any) -> Array:
+    """The mean score of the training rows, for each class or output. A row's SHAP values add up from here."""
+    trees = as_model(model).trees
+    means = [np.average(trees[i].leaf_values(), axis=0, weights=trees[i].leaf_weights) for i in range(len(trees))]
+    return np.asarray(np.mean(means, axis=0))
+
+
+def credits_of(model: Model, matrix: Any, n_jobs: int | None = -1) -> Array:
+    """Encoded rows by columns by `trees.n_values`."""
+    (n_rows, n_columns), n_threads = matrix.shape, count_threads(n_jobs)
+    is_binary = model.classes is not None and model.trees.n_outputs == 1 and model.trees.n_values == 2
+    game, n_depths = _game(model, width=1 if is_binary else model.trees.n_values)
+    affordable = _MOST_SCRATCH // (n_depths * game.n_points * (game.width + 1))
+    step = max(1, min(_MOST_ROWS, affordable, -(-n_rows // n_threads)))
+    matrix = matrix.tocsr() if is_sparse(matrix) else matrix
+    credits = np.empty((n_rows, n_columns, model.trees.n_values))
+
+    def explain_block(start: int) -> None:
+        rows = matrix[start : start + step]
+        block = _block(model, game, n_depths, rows.toarray() if is_sparse(rows) else rows)
+        add_credits(model.predictor.forest, game, block)
+        found = block.credits.reshape(-1, n_columns, game.width) / len(model.trees)
+        # Two shares add up to one, so what one class gains the other loses.
+        credits[start : start + step] = np.concatenate([found, 0 - found], axis=2) if is_binary else found
+
+    for _ in in_order(explain_block, range(0, n_rows, step), n_threads, game.stop):
+        pass
+    return credits
+
+
+def _game(model: Model, width: int) -> tuple[Game, int]:
+    """Also the most nodes on a path."""
+    weights, depth = [], 0
+    for table in map(model.tree, range(len(model.trees))):
+        weights.append(table.weighted_n_node_samples)
+        depth = max(depth, table.max_depth)
+    most_columns = max(1, min(depth, model.predictor.forest.n_used))
+    n_points = LANES * -(-most_columns // (2 * LANES))
+    points, point_weights = np.polynomial.legendre.leggauss(n_points)
+    stop = np.zeros(1, np.uint8)
+    return Game(np.concatenate(weights), width, n_points, (points + 1) / 2, point_weights / 2, stop), depth + 1
+
+
+def _block(model: Model, game: Game, n_depths: int, rows: Array) -> Block:
+    n_rows, n_columns = rows.shape
+    return Block(
+        n_rows=n_rows,
+        cells=np.array(rows, np.float64, order="C").ravel(),
+        credits=np.zeros(n_rows * n_columns * game.width),
+        path=np.zeros(n_depths, STEP),
+        last_test=np.zeros(n_columns, np.int64),
+        ways=np.empty(n_depths * n_rows, np.int64),
+        factors=_aligned(N_WAYS * game.n_points),
+        changes=_aligned(n_depths * N_WAYS * game.n_points),
+        products=_aligned(n_depths * n_rows * game.n_points),
+        sums=_aligned(n_depths * game.width * n_rows * game.n_points),
+        has_sums=np.zeros(n_depths * game.width, np.uint8),
+        leaf=np.empty(model.trees.n_values),
+    )
+
+
+def _aligned(size: int) -> Array:
+    """Floats that start a cache line, so that no eight of them straddle two."""
+    spare = np.empty(size + LANES)
+    start = -spare.ctypes.data // spare.itemsize % LANES
+    return spare[start : start + size]
