@@ -30,6 +30,7 @@ _OUT_OF_BAG = ("oob_score_", "oob_decision_function_", "oob_prediction_")
 
 class Forest(Estimator):
     _member: type[Tree]
+    rows_per_tree_: int  # only after weald.dask.fit
     _seeds: Array
     _bootstraps: list[Bootstrap | int | None]  # for each tree; a number of rows if it took all; None from a cluster
 

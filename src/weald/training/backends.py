@@ -2,6 +2,7 @@
 
 import pickle
 from collections.abc import Callable, Generator, Sequence
+from concurrent.futures import CancelledError
 from functools import cached_property
 from typing import Any, Generic, TypeVar
 
@@ -14,6 +15,7 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _ALIGNMENT = 8
+_MOST_RESENDS = 3
 
 
 class Parcel(Generic[Content]):
@@ -67,6 +69,17 @@ def on_backend(
     from joblib.parallel import get_active_backend
 
     streams = get_active_backend()[0].supports_return_generator
-    parallel = Parallel(n_workers, batch_size=1, return_as="generator" if streams else "list")
-    parcel = pack(function)
-    yield from parallel(delayed(call)(parcel, item) for item in items)
+    n_done = 0
+    for resends_left in range(_MOST_RESENDS, -1, -1):
+        parallel, parcel = (
+            Parallel(n_workers, batch_size=1, return_as="generator" if streams else "list"),
+            pack(function),
+        )
+        try:
+            for result in parallel(delayed(call)(parcel, item) for item in items[n_done:]):
+                n_done += 1
+                yield result
+            return
+        except CancelledError:  # Dask's word that the only workers which held the parcel are lost
+            if not resends_left:
+                raise

@@ -1,0 +1,65 @@
+"""Take each group's rows from a partition.
+
+Line up a class's N rows, partition after partition and shuffled within each. A group that wants q of them takes
+evenly spaced places in that line, and the next group takes the places after those. So every partition gives its
+share, a sample has exactly q rows of the class, and no row is taken twice until all have been.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from weald.dask.plan import Plan
+from weald.data.encoding import encode
+from weald.data.schema import Schema
+from weald.data.targets import class_target
+from weald.errors import InputError
+from weald.kernels.memory import Array
+
+Piece = tuple[Array, Array]  # encoded rows, and their targets or indexes into the classes
+
+
+@dataclass(frozen=True)
+class Drawing:
+    schema: Schema
+    classes: Array | None
+    plan: Plan
+    counts: Array  # partitions by classes
+    seed: int
+
+    def pieces(self, features: Any, y: Any, partition: int, groups: range) -> list[Piece]:
+        """One piece for each group."""
+        labels = self._labels(np.asarray(y), partition)
+        matrix, values = encode(self.schema, features), np.asarray(y, np.float64) if self.classes is None else labels
+        return [(matrix[rows], values[rows]) for rows in self.choose(labels, partition, groups)]
+
+    def choose(self, labels: Array, partition: int, groups: range) -> list[Array]:
+        """For each group, its rows of the partition, in order."""
+        counts = self.counts[partition]
+        rows = np.random.default_rng([self.seed, partition]).permutation(len(labels))
+        rows = rows[labels[rows].astype(np.int16).argsort(kind="stable")]
+        by_class, before = np.split(rows, counts.cumsum()[:-1]), self.counts[:partition].sum(axis=0)
+        lines = list(zip(by_class, before.tolist(), self.plan.totals.tolist(), self.plan.quotas.tolist(), strict=True))
+        return [
+            np.sort(np.concatenate([_spaced(own, start - g, *sizes) for own, start, *sizes in lines])) for g in groups
+        ]
+
+    def _labels(self, y: Array, partition: int) -> Array:
+        labels, is_known = np.zeros(len(y), np.int32), True
+        if self.classes is not None and len(y):
+            target = class_target(y[:, None])
+            own = (target.classes or ())[0]
+            places = np.searchsorted(self.classes, own).clip(max=len(self.classes) - 1)
+            labels, is_known = places.astype(np.int32)[target.values[:, 0]], np.array_equal(self.classes[places], own)
+        counts = self.counts[partition]
+        if not (is_known and np.array_equal(np.bincount(labels, minlength=len(counts)), counts)):
+            raise InputError(
+                "a partition changed when it was read again; seed the frame's random steps, or write it to Parquet"
+            )
+        return labels
+
+
+def _spaced(rows: Array, start: int, total: int, quota: int) -> Array:
+    """Of `rows`, which stand from `start` on in a ring of `total`, those among `quota` evenly spaced places."""
+    return np.asarray(rows[(start * quota % total + np.arange(len(rows)) * quota) % total < quota])

@@ -1,0 +1,98 @@
+"""Fit on a Dask dataframe, and predict for one."""
+
+import sys
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import dask
+import dask.dataframe as dd
+import numpy as np
+import pandas as pd
+
+from weald.dask.client import shared
+from weald.errors import InputError
+from weald.model.model import Model, as_model
+from weald.training.backends import Parcel, pack
+
+if TYPE_CHECKING:
+    from weald.estimators.forest_base import Forest
+
+AnyForest = TypeVar("AnyForest", bound="Forest")
+
+
+def fit(
+    forest: AnyForest,
+    frame: Any,
+    target: str,
+    *,
+    memory: int | str | None = None,
+    rows_per_tree: int | None = None,
+    groups: int | None = None,
+    quiet: bool = False,
+) -> AnyForest:
+    """Fit `forest` to predict the column `target` from the other columns of a Dask dataframe, and return it.
+
+    Each group of trees gets a sample from all partitions, as large as `memory` on a worker allows (by default
+    40% of its limit), or of `rows_per_tree` rows. `groups` is the most samples to draw. How many rows each tree
+    saw is kept as `rows_per_tree_` and, unless `quiet`, written to standard error.
+    """
+    from weald.dask.plan import Budget
+    from weald.dask.training import fit_partitions  # with scikit-learn, which predicting does without
+
+    _check_frame(frame)
+    budget, names = Budget(memory, rows_per_tree, groups), list(frame.columns)
+    if not np.isscalar(target):
+        raise InputError(f"target is the name of one column of the frame, not a {type(target).__name__}")
+    if names.count(target) != 1:
+        raise InputError(f"the frame has {names.count(target) or 'no'} columns named {target!r}; it has {names[:12]}")
+    if len(names) == 1:
+        raise InputError(f"there is no column to learn {target!r} from")
+    partitions = [dask.delayed(_split)(partition, target) for partition in frame.to_delayed()]
+    name = target if isinstance(target, str) else None
+    fit_partitions(forest, partitions, name, budget, lambda line: quiet or print(line, file=sys.stderr))
+    return forest
+
+
+def predict(model: Any, frame: Any) -> Any:
+    """A lazy series named `prediction`, with the frame's index and partitions. Columns are matched by name."""
+    return _by_partition(_predictions, as_model(model), frame)
+
+
+def predict_proba(model: Any, frame: Any) -> Any:
+    """A lazy frame with a column `p_<class>` for each class."""
+    if as_model(model).classes is None:
+        raise InputError("a regression model has no probabilities; use weald.dask.predict")
+    return _by_partition(_probabilities, as_model(model), frame)
+
+
+def _check_frame(frame: Any) -> None:
+    if not isinstance(frame, dd.DataFrame):
+        kind = f"{type(frame).__module__.partition('.')[0]}.{type(frame).__name__}"
+        raise InputError(f"expected a Dask dataframe, not {kind}; for a table in memory, use the model's own methods")
+
+
+def _split(partition: Any, target: str) -> tuple[Any, Any]:
+    if partition[target].isna().any():
+        raise InputError(f"some rows have no {target!r}; leave them out with frame.dropna(subset=[{target!r}])")
+    return partition.drop(columns=target), partition[target]
+
+
+def _by_partition(function: Any, model: Model, frame: Any) -> Any:
+    _check_frame(frame)
+    if model.trees.n_outputs > 1:
+        raise InputError("this model has several outputs; use frame.map_partitions with its own predict")
+    if model.schema.is_named and set(model.schema.names) <= set(frame.columns):
+        frame = frame[model.schema.names]  # so that no other column is read
+    parcel = pack(model)
+    meta = function(dd.utils.make_meta(frame), parcel)  # which also refuses a frame that lacks a column
+    return frame.map_partitions(function, shared(parcel), meta=meta)
+
+
+def _predictions(partition: Any, parcel: Parcel[Model]) -> Any:
+    labels = parcel.content.predict(partition)
+    dtype = pd.StringDtype() if labels.dtype.kind in "OU" else labels.dtype
+    return pd.Series(labels, partition.index, dtype, name="prediction")
+
+
+def _probabilities(partition: Any, parcel: Parcel[Model]) -> Any:
+    model = parcel.content
+    return pd.DataFrame(model.predict_proba(partition), partition.index, [f"p_{label}" for label in model.classes])

@@ -1,0 +1,108 @@
+"""How many groups of trees there are, and how many rows of each class a group gets."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from dask.utils import parse_bytes
+
+from weald.errors import InputError
+from weald.kernels.memory import Array
+from weald.training.settings import UNLIMITED
+
+FEWEST_DRAWS = 50  # of a class, by each tree, if the table has as many
+_GROUPS_WORTH_A_READ = 8  # more groups than this must each have several trees, since each costs a sample
+_TREES_A_GROUP = 4
+_SHARE_OF_LIMIT = 0.4  # the rest is for Python, the partitions being read, and a lost worker's sample
+_ASSUMED_LIMIT = 4_000_000_000  # for a worker that has none
+_FEWEST_ROWS = 100
+
+
+@dataclass(frozen=True)
+class Plan:
+    """The arrays have one number for each class; a regression has one class."""
+
+    totals: Array  # rows in the table
+    quotas: Array  # rows in a group's sample
+    draws: Array  # how many of them a tree takes, on average
+    factors: Array  # the weight of each draw, which is below 1 for a class that is drawn more than its share
+
+    @property
+    def n_rows(self) -> int:
+        return int(self.quotas.sum())
+
+    @property
+    def is_whole(self) -> bool:
+        return bool((self.quotas == self.totals).all())
+
+    @property
+    def groups_to_cover(self) -> int:
+        """With this many groups, every row of any weight is in a sample."""
+        return int((-(-self.totals[self.quotas > 0] // self.quotas[self.quotas > 0])).max())
+
+    def count_groups(self, n_trees: int, asked: int | None) -> int:
+        return min(self.groups_to_cover, n_trees, asked or max(_GROUPS_WORTH_A_READ, n_trees // _TREES_A_GROUP))
+
+    def count_reached(self, n_groups: int) -> int:
+        """The rows that are in at least one sample."""
+        return int(np.minimum(self.totals, n_groups * self.quotas).sum())
+
+
+def plan_samples(totals: Array, class_weights: Array, most_rows: int, n_draws: int) -> Plan:
+    """Each class gets its share of the table's weight, as in a bootstrap of all rows, and a rare one gets more."""
+    weights = totals * class_weights
+    fair = n_draws * weights / weights.sum()
+    if totals.sum() <= most_rows:
+        return Plan(totals, totals, fair, np.ones(len(totals)))
+    n_classes = np.count_nonzero(weights)
+    floors = np.minimum(totals * (weights > 0), min(FEWEST_DRAWS, n_draws / n_classes / 2))
+    is_rare = fair < floors
+    spare = np.maximum(fair - floors, 0)
+    draws = floors + spare * (n_draws - floors.sum()) / spare.sum() if is_rare.any() else fair
+    wanted = np.floor(draws * most_rows / n_draws + 1e-6).astype(np.int64)
+    quotas = np.clip(wanted, weights > 0, totals)
+    return Plan(totals, quotas, draws, np.divide(fair, draws, out=np.ones(len(totals)), where=draws > 0))
+
+
+@dataclass(frozen=True)
+class Budget:
+    memory: int | str | None = None
+    rows_per_tree: int | None = None
+    groups: int | None = None
+
+    def __post_init__(self) -> None:
+        for name, least in ("rows_per_tree", _FEWEST_ROWS), ("groups", 1):
+            if (given := getattr(self, name)) is not None and not (isinstance(given, Integral) and given >= least):
+                raise InputError(f"{name} is a whole number from {least} up, not {given!r}")
+        if self.memory is not None and self.rows_per_tree is not None:
+            raise InputError("memory and rows_per_tree both set the size of a sample; give one of them")
+        self._bytes()
+
+    def _bytes(self) -> int | None:
+        try:
+            return None if self.memory is None else int(parse_bytes(self.memory))
+        except (ValueError, AttributeError):
+            raise InputError(f"memory is a number of bytes or a size such as '4GB', not {self.memory!r}") from None
+
+    def most_rows(self, workers: Iterable[dict[str, Any]], n_columns: int, cuts_at_random: bool) -> int:
+        rows, memory = self.rows_per_tree, self._bytes()
+        if rows is None:
+            rows = min(
+                int(_SHARE_OF_LIMIT * (worker["memory_limit"] or _ASSUMED_LIMIT) if memory is None else memory)
+                // bytes_a_row(n_columns, worker["nthreads"], cuts_at_random)
+                for worker in workers
+            )
+        if rows < _FEWEST_ROWS:
+            raise InputError(f"the memory budget holds under {_FEWEST_ROWS} rows of {n_columns:,} columns; raise it")
+        return min(int(rows), UNLIMITED // 4)
+
+
+def bytes_a_row(n_columns: int, n_threads: int, cuts_at_random: bool) -> int:
+    """What a row of a group's sample costs its worker at the peak.
+
+    A cell stands as a float in the pieces that are sent, those received and the joined matrix, then as a rank,
+    and for random cuts as a level. Each thread has scratch space and a tree in the making.
+    """
+    return n_columns * (3 * 8 + 4 + 8 * cuts_at_random) + 40 + 160 * n_threads

@@ -1,0 +1,210 @@
+"""Grow a forest on partitions, in rounds that keep one group's sample on each worker.
+
+Every task follows from the seed and the partitions alone, so Dask can redo those that a lost worker held, and
+neither the number of workers nor the order in which they finish changes a bit of the model.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import dask
+import numpy as np
+from distributed import as_completed
+from sklearn.base import clone, is_classifier
+
+from weald.dask.client import current_client, list_workers, shared
+from weald.dask.drawing import Drawing, Piece
+from weald.dask.plan import Budget, Plan, plan_samples
+from weald.dask.survey import Survey, merge, survey_rows
+from weald.data.targets import Target
+from weald.errors import InputError
+from weald.estimators import inputs, parameters
+from weald.estimators.base import TrainingData
+from weald.estimators.forest_base import Forest, tree_progress
+from weald.kernels.memory import Array
+from weald.model.model import Model
+from weald.model.trees import Trees, join
+from weald.training.backends import Parcel, pack
+from weald.training.forest import ForestRecipe, batches_of
+
+_MERGED_AT_ONCE = 16
+
+Rows = tuple[Any, Any]  # a partition's features, as a frame, and its targets
+
+
+def fit_partitions(
+    forest: Forest, partitions: Sequence[Any], target: str | None, budget: Budget, say: Callable[[str], Any]
+) -> None:
+    """Fit `forest` on delayed `Rows`."""
+    _check_forest(forest)
+    client, seeds, pattern = current_client(), forest._draw_seeds(), clone(forest).set_params(n_jobs=1)
+    survey, partitions = _survey(client, pattern, partitions)
+    class_weights, cuts_at_random = _class_weights(forest, survey), forest.estimator.splitter == "random"
+    most_rows = budget.most_rows(list_workers(client).values(), len(survey.schema.columns), cuts_at_random)
+    n_draws = _count_draws(forest, survey, class_weights, most_rows)
+    plan = plan_samples(survey.counts.sum(axis=0), class_weights, most_rows, n_draws)
+    drawing = Drawing(survey.ordered_schema(class_weights), survey.classes, plan, survey.counts, int(seeds[0]))
+    groups = np.array_split(seeds, plan.count_groups(len(seeds), budget.groups))
+    rows_per_tree = n_draws if forest.bootstrap else plan.n_rows
+    say(_describe(plan, len(groups), len(seeds), rows_per_tree, bool(forest.bootstrap)))
+    campaign = _Campaign(client, partitions, pack(_Task(pattern, drawing, n_draws)), plan.n_rows)
+    with tree_progress(len(seeds), bool(forest.verbose)) as advance:
+        trees = join(campaign.grow(groups, advance))
+    max_features = parameters._count_features(forest.max_features, trees.n_features)
+    forest._adopt_grown(
+        Model(drawing.schema, trees, survey.classes, True, target), seeds, [None] * len(seeds), max_features
+    )
+    forest.rows_per_tree_ = rows_per_tree
+
+
+def _check_forest(forest: Any) -> None:
+    if not isinstance(forest, Forest):
+        kind = f"{type(forest).__module__}.{type(forest).__name__}"
+        raise InputError(f"weald.dask.fit takes one of weald's forests, such as RandomForestClassifier(), not {kind}")
+    forest._validate_params()
+    if forest.oob_score:
+        raise InputError("oob_score needs every row on one machine; score weald.dask.predict on held-out rows instead")
+    if forest.warm_start and forest.__sklearn_is_fitted__():
+        raise InputError("weald.dask.fit cannot add to a fitted forest; set warm_start=False to grow it anew")
+
+
+def _survey(client: Any, forest: Forest, partitions: Sequence[Any]) -> tuple[Survey, list[Any]]:
+    """The survey, and the partitions that have rows."""
+    parcel = shared(pack(forest))
+    surveys = [dask.delayed(_survey_partition)(rows, parcel) for rows in partitions]
+    are_filled = [dask.delayed(bool)(survey) for survey in surveys]
+    while len(surveys) > 1:
+        surveys = [
+            dask.delayed(merge)(surveys[i : i + _MERGED_AT_ONCE]) for i in range(0, len(surveys), _MERGED_AT_ONCE)
+        ]
+    survey, *are_filled = client.compute([*surveys, *are_filled], sync=True)
+    if survey is None:
+        raise InputError("the table has no rows")
+    return survey, [rows for rows, is_filled in zip(partitions, are_filled, strict=True) if is_filled]
+
+
+def _survey_partition(rows: Rows, parcel: Parcel[Forest]) -> Survey | None:
+    (features, y), forest = rows, parcel.content
+    if not len(y):
+        return None
+    target = inputs.checked_target(forest, y, len(y), is_classifier(forest), False)
+    return survey_rows(features, target, forest.categorical_features)
+
+
+def _class_weights(forest: Forest, survey: Survey) -> Array:
+    """The weight of one row of each class."""
+    totals, given = survey.counts.sum(axis=0).astype(np.float64), getattr(forest, "class_weight", None)
+    if survey.classes is None or given is None or (given == "balanced_subsample" and forest.bootstrap):
+        return np.ones(len(totals))
+    each_class = Target(np.arange(len(totals))[:, None], (survey.classes,))
+    return np.asarray(inputs.with_class_weights(totals, given, each_class, True) / totals)
+
+
+def _count_draws(forest: Forest, survey: Survey, class_weights: Array, most_rows: int) -> int:
+    totals = survey.counts.sum(axis=0)
+    if survey.n_rows > most_rows and (forest.max_samples is None or not forest.bootstrap):
+        return most_rows
+    n_draws = forest._count_draws(int(totals[class_weights > 0].sum()), totals * class_weights)
+    if min(n_draws, survey.n_rows) > most_rows:
+        raise InputError(
+            f"max_samples asks for {n_draws:,} rows a tree, but the budget holds {most_rows:,}; "
+            "lower it, leave it out, or allow more memory"
+        )
+    return n_draws
+
+
+def _describe(plan: Plan, n_groups: int, n_trees: int, rows_per_tree: int, is_drawn: bool) -> str:
+    total = int(plan.totals.sum())
+    sees = f"Each of {n_trees:,} trees sees {rows_per_tree:,} rows" + ", drawn with replacement from" * is_drawn
+    if plan.is_whole:
+        return f"{sees}{'' if is_drawn else ':'} all {total:,}."
+    return (
+        f"{sees}{'' if is_drawn else ':'} its group's sample of {plan.n_rows:,}. "
+        f"The {n_groups:,} samples hold {plan.count_reached(n_groups):,} of the table's {total:,} rows."
+    )
+
+
+@dataclass(frozen=True)
+class _Task:
+    """What workers need to turn partitions into a recipe."""
+
+    forest: Forest
+    drawing: Drawing
+    n_draws: int
+
+    def recipe(self, pieces: Sequence[Piece], n_threads: int) -> ForestRecipe:
+        plan, classes, forest = self.drawing.plan, self.drawing.classes, clone(self.forest).set_params(n_jobs=n_threads)
+        matrix, values = (np.concatenate(arrays) for arrays in zip(*pieces, strict=True))
+        target = Target(values[:, None], None if classes is None else (classes,))
+        weights = None
+        if not plan.is_whole:
+            if forest.bootstrap:
+                forest.max_samples = self.n_draws
+            if classes is not None:
+                amounts = plan.draws if forest.bootstrap else plan.draws * plan.factors
+                weights = (amounts / np.maximum(plan.quotas, 1))[values]
+                if not (forest.bootstrap and forest.class_weight == "balanced_subsample"):
+                    forest.class_weight = None  # the plan has applied it
+        recipe = forest._recipe(TrainingData(self.drawing.schema, matrix, target, weights, None), keeps_schema=True)
+        return recipe if (plan.factors == 1).all() else replace(recipe, class_factors=plan.factors)
+
+
+def _draw(rows: Rows, task: Parcel[_Task], partition: int, groups: range) -> list[Piece]:
+    return task.content.drawing.pieces(*rows, partition, groups)
+
+
+def _pose(task: Parcel[_Task], pieces: list[Piece], n_threads: int) -> Parcel[ForestRecipe]:
+    return pack(task.content.recipe(pieces, n_threads))
+
+
+def _grow(recipe: Parcel[ForestRecipe], seeds: Array) -> Trees:
+    return join([recipe.content.grow(seeds)])  # a copy, without the room that was set aside for larger trees
+
+
+@dataclass(frozen=True)
+class _Campaign:
+    client: Any
+    partitions: Sequence[Any]
+    task: Parcel[_Task]
+    n_rows: int  # of a sample
+
+    def grow(self, groups: list[Array], advance: Callable[[int], Any]) -> Iterator[Trees]:
+        """All the trees in order. Each round reads the table once, for as many groups as there are workers."""
+        first = 0
+        while first < len(groups):
+            workers = {address: worker["nthreads"] for address, worker in list_workers(self.client).items()}
+            numbers = range(first, min(first + len(workers), len(groups)))
+            yield from _collected(self._start_round(numbers, groups, workers), advance)
+            first = numbers.stop
+
+    def _start_round(self, numbers: range, groups: list[Array], workers: dict[str, int]) -> list[Any]:
+        client, task = self.client, shared(self.task)
+        drawn = [dask.delayed(_draw)(rows, task, index, numbers) for index, rows in enumerate(self.partitions)]
+        known, *pieces = client.compute([task, *(own[place] for place in range(len(numbers)) for own in drawn)])
+        batches = []
+        for place, number in enumerate(numbers):
+            crew = list(workers)[place :: len(numbers)]  # workers to spare take a copy of a sample and help
+            own = pieces[place * len(drawn) : (place + 1) * len(drawn)]
+            recipe = self._submit(crew[0], _pose, known, own, workers[crew[0]])
+            for turn, seeds in enumerate(batches_of(groups[number], self.n_rows, sum(workers[w] for w in crew))):
+                batches.append(self._submit(crew[turn % len(crew)], _grow, recipe, seeds))
+        return batches
+
+    def _submit(self, worker: str, function: Callable[..., Any], *arguments: Any) -> Any:
+        return self.client.submit(function, *arguments, workers=[worker], allow_other_workers=True, pure=False)
+
+
+def _collected(batches: list[Any], advance: Callable[[int], Any]) -> Iterator[Trees]:
+    """The batches' trees in order. Each is fetched as soon as it is grown, so that trees never fill a worker."""
+    order, grown = [batch.key for batch in reversed(batches)], {}
+    try:
+        for batch in as_completed(batches):
+            grown[batch.key] = batch.result()
+            batch.release()
+            advance(len(grown[batch.key]))
+            while order and order[-1] in grown:
+                yield grown.pop(order.pop())
+    finally:
+        for batch in batches:
+            batch.release()
