@@ -2,13 +2,11 @@
 
 The script gets the run's own forest settings, and shuffles as many rows as many times. It does
 no audit, tries no look-ahead tree, scores no training folds and writes nothing. Start-up is set aside.
-`--million` takes all the flights, for which scikit-learn needs minutes.
 """
 
 import contextlib
 import io
 import json
-import sys
 import tempfile
 import time
 from pathlib import Path
@@ -36,12 +34,12 @@ def generated(n_rows: int, n_columns: int, *, counts: bool = False) -> pl.DataFr
     return pl.DataFrame(np.maximum(0, X * 3 - 2).astype(int) if counts else X).with_columns(target=y)
 
 
-def write_tables(folder: Path, n_flights: int) -> dict[str, Path]:
+def write_tables(folder: Path) -> dict[str, Path]:
     clamp, flights = DATA / "malware/ClaMP_Raw-5184.csv", DATA / "bench/flights_1m.parquet"
     small, wide, long = folder / "small.csv", folder / "wide.csv", folder / "long.parquet"
     (pl.read_csv(clamp) if clamp.exists() else generated(5184, 55)).write_csv(small)
     generated(6000, 1100, counts=True).write_csv(wide)
-    (pl.read_parquet(flights).head(n_flights) if flights.exists() else generated(n_flights, 7)).write_parquet(long)
+    (pl.read_parquet(flights) if flights.exists() else generated(200_000, 7)).write_parquet(long)
     return {
         "ClaMP" if clamp.exists() else "generated": small,
         "generated counts": wide,
@@ -79,7 +77,7 @@ def main() -> None:
     print("| Table | Size | weald, s | scikit-learn, s | Ratio | Forest accuracy: weald, scikit-learn |")
     print("|---|---|--:|--:|--:|--:|")
     with tempfile.TemporaryDirectory() as folder:
-        tables = write_tables(Path(folder), 1_000_000 if "--million" in sys.argv else 200_000)
+        tables = write_tables(Path(folder))
         for name, path in tables.items():
             run_weald(path, Path(folder))  # imports and compiles
             metrics, ours = timed(run_weald, path, Path(folder))

@@ -36,6 +36,7 @@ SUSPECTS = {
     "row number that restarts": (np.where(LABEL, ROW - 160, ROW), "id"),
     "rising number with gaps": ((1 + 900 * NOISE).astype(int).cumsum(), "id"),
     "shuffled row number": (SHUFFLE, "id"),
+    "numbered by class, shuffled": (SHUFFLE + 900_000 * LABEL, "id"),
     "day of collection": ([date(2020, 1, 1) + timedelta(days=i // 7) for i in range(N)], "id"),
     "hash": ([f"{i % 350:x}" for i in SHUFFLE], "id"),
     "constant": (np.ones(N), "constant"),

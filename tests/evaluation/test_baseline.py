@@ -68,6 +68,11 @@ def test_a_column_that_only_some_files_have(tmp_path):
     assert "Each file holds a single class" in told(run)
 
 
+def test_a_copy_of_the_target_is_found_after_its_values_are_merged():
+    table = sample(200).with_columns(copy=pl.col("signal") * 100)
+    assert left_out(weald.baseline(table, "signal", positive=">1")) == {"copy": "leak"}
+
+
 def test_a_merely_strong_feature_stays_and_is_flagged():
     run = weald.baseline(sample(300, gap=5))
     assert left_out(run) == {}

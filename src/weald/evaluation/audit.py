@@ -95,8 +95,8 @@ class _Evidence:
         is_unique = distinct == len(values)
         if whole and ((in_order and is_unique) or (np.mean(steps == 1) > 0.9 and np.sum(steps < 0) < 10)):
             evidence = "numbers the rows"
-        elif whole and is_unique and -(distinct**2) / (2 * (np.ptp(values) + 1)) < LOG_CHANCE / 2:
-            evidence = "never repeats a number, as a measurement of its range would"  # the birthday problem
+        elif whole and is_unique and _expected_collisions(values) > -LOG_CHANCE / 2:
+            evidence = "never repeats a number, as a measurement of its range would"
         elif in_order and self._is_sorted and (is_moment(column) or (whole and distinct > rows / 2)):
             evidence = "follows the order of the rows"
         else:
@@ -188,6 +188,12 @@ class _Evidence:
         log_shares = np.log(counts[counts > 0] / counts.sum())
         kinds = zip(*np.unique(sizes, return_counts=True), strict=True)
         return float(sum(times * logsumexp(size * log_shares) for size, times in kinds))
+
+
+def _expected_collisions(values: Array) -> float:
+    """The birthday problem, for whole numbers that lie as close together as these mostly do."""
+    gaps = np.diff(np.sort(values))
+    return float(len(values) / (2 * max(1, min(gaps.mean(), np.median(gaps) / np.log(2)))))
 
 
 def _rise_together(values: Array, labels: Array) -> bool:

@@ -42,6 +42,8 @@ class Options:
             raise InputError(f"--folds must be from 2 to {MAX_FOLDS}, not {self.folds}")
         if not 0 <= self.seed < 2**32:
             raise InputError(f"--seed must be from 0 to {2**32 - 1}, not {self.seed}")
+        if self.n_jobs == 0:
+            raise InputError("--jobs must be at least 1, or -1 for one thread a core")
         if self.time is not None:
             self.refuse_beside("--time", "group", "folds")
         if self.folds is not None:

@@ -147,9 +147,15 @@ def _suspects(source: Source, table: pl.DataFrame, target: Target, fixed: Split 
     """Where the split is known beforehand, the audit does not see the held-out labels."""
     partial = list(partial_columns(source, table, source.file_of_row[target.known]))
     table = table.drop(suspect.column for suspect in partial)
-    if fixed and table.width:
-        table, target = table[fixed.folds[0].train], target.take(fixed.folds[0].train)
-    return audit(table, target) + partial
+    if not table.width:
+        return partial
+    targets, column = [target], source.frame[target.name]
+    if target.positive is not None and column.dtype.is_numeric() and column.drop_nulls().n_unique() > 3:
+        targets.append(prepare_target(column))  # as it was before --positive merged its values
+    if fixed:
+        table, targets = table[fixed.folds[0].train], [one.take(fixed.folds[0].train) for one in targets]
+    found = {suspect.column: suspect for one in reversed(targets) for suspect in audit(table, one)}
+    return [*found.values(), *partial]
 
 
 def _nothing_left(left_out: list[Suspect]) -> str:

@@ -21,6 +21,7 @@ LOOKAHEAD = 8
 FEWER_FOLDS = 3
 ENOUGH_ROWS = 20_000  # to compare settings on
 ENOUGH_CELLS = 500_000
+PLENTY_OF_ROWS = 100_000  # to tell whether looking ahead helps
 ENOUGH_FALSE_ALARMS = 100  # to place a threshold on
 LEAVES_PER_TREE = 20_000  # a cap that keeps a forest's size in step with the table's
 NEGATIVE_WEIGHTS = (1, 4, 16, 64)
@@ -178,8 +179,9 @@ def _inner_folds(name: str, rows: Rows, options: Options) -> list[Fold]:
     if options.max_fpr is not None:
         negative_share = max(float(np.mean(rows.target.values != rows.target.positive)), 1e-9)
         enough = max(enough, ENOUGH_FALSE_ALARMS / options.max_fpr / negative_share)
-    elif name == "tree" and not options.tune:  # looking ahead is slow on a wide table
+    elif name == "tree" and not options.tune:  # looking ahead is slow on a wide or long table
         enough = float(np.clip(ENOUGH_CELLS / rows.features.width, 500, enough))
+        folds = [Fold(*(part[:: len(part) // PLENTY_OF_ROWS + 1] for part in fold)) for fold in folds]
     return folds[: np.count_nonzero(scored < enough) + 1]
 
 
