@@ -3,12 +3,13 @@
 import sys
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import polars as pl
 import typer
 
 import weald
+from weald.cli.cluster import Cluster, needs_cluster, on_cluster
 from weald.cli.reading import Jobs, read_aloud, with_reading_options
 from weald.cli.show import describe_model
 from weald.cli.terminal import notice, printable, progress
@@ -20,6 +21,9 @@ from weald.evaluation.target import Target, prepare_target
 from weald.files import check_output
 from weald.model.file import save
 from weald.model.model import Model, as_model
+
+if TYPE_CHECKING:
+    from weald.dask.tables import RemoteTable
 
 _MOST_NAMED = 10
 _CRITERIA = {
@@ -39,7 +43,7 @@ def _count(text: str, least: int = 1) -> Any:
 @with_reading_options
 def run(
     reading: ReadOptions,
-    files: Annotated[list[Path], typer.Argument(metavar="FILE", help="Read as one table.")],
+    files: Annotated[list[Path], typer.Argument(metavar="FILE", help="Read as one table; or a folder of Parquet.")],
     target: Annotated[str, _text("COL", "The column to predict.")],
     output: Annotated[Path, typer.Option("-o", "--output", metavar="MODEL", help="The .weald file to write.")],
     model: Annotated[Literal["tree", "forest"], typer.Option(help="What to train.")] = "forest",
@@ -59,6 +63,8 @@ def run(
     ccp_alpha: Annotated[str | None, _text("X|cv", "Pruning strength, or cv to choose it (a tree).")] = None,
     seed: Annotated[int, typer.Option(metavar="N", help="Seed of the model.")] = 42,
     jobs: Jobs = None,
+    cluster: Cluster = None,
+    rows_per_tree: Annotated[int | None, _count("On a cluster; by default, as many as memory allows.", 100)] = None,
 ) -> None:
     """Train a tree or a forest on every row, and save it. Ids and leaks are left out, as in `weald baseline`.
 
@@ -84,13 +90,18 @@ def run(
     }
     settings = {name: value for name, value in settings.items() if value is not None}
     _check_for_model(settings, model)
-    source = read_aloud(files, reading)
-    truth = prepare_target(source.frame[match_column(target, source.frame.columns, str(files[0]))], positive, task)
-    _check_for_task(settings, truth)
-    if truth.n_missing:
-        notice(f"Left out {truth.n_missing:,} of {len(truth.known):,} rows, which have no {truth.name!r}.")
-    features = _features(source, truth, drop or [], keep or [], plain)
-    fitted = _train(features, truth, model, settings)
+    if model == "tree" and needs_cluster(cluster, files):
+        raise InputError("--cluster and folders are for a forest; a single tree needs its files on one machine")
+    with on_cluster(cluster, files, reading, output, jobs) as remote:
+        if rows_per_tree and not remote:
+            raise InputError("--rows-per-tree is for a folder of Parquet files, or Parquet files with --cluster")
+        source = remote.sample(target) if remote else read_aloud(files, reading)
+        truth = prepare_target(source.frame[match_column(target, source.frame.columns, str(files[0]))], positive, task)
+        _check_for_task(settings, truth)
+        if truth.n_missing and not remote:
+            notice(f"Left out {truth.n_missing:,} of {len(truth.known):,} rows, which have no {truth.name!r}.")
+        features = _features(source, truth, drop or [], keep or [], plain)
+        fitted = _train(features, truth, model, settings, remote, rows_per_tree)
     save(fitted, output, habits=source.habits)
     print(printable(f"Wrote {output}: {describe_model(fitted)}"))
 
@@ -143,7 +154,14 @@ def _features(source: Source, truth: Target, drop: list[str], keep: list[str], p
     return table.drop(suspects)
 
 
-def _train(features: pl.DataFrame, truth: Target, kind: str, settings: dict[str, Any]) -> Model:
+def _train(
+    features: pl.DataFrame,
+    truth: Target,
+    kind: str,
+    settings: dict[str, Any],
+    remote: "RemoteTable | None",
+    rows_per_tree: int | None,
+) -> Model:
     names = (
         "RandomForest" if kind == "forest" else "DecisionTree",
         "Regressor" if truth.classes is None else "Classifier",
@@ -152,7 +170,10 @@ def _train(features: pl.DataFrame, truth: Target, kind: str, settings: dict[str,
 
     if kind == "forest":
         estimator = make(**settings, verbose=sys.stderr.isatty())
-        estimator.fit(features, truth.labels)
+        if remote:
+            remote.fit(estimator, features, truth.known, truth.labels, rows_per_tree)
+        else:
+            estimator.fit(features, truth.labels)
     else:
         with progress("Growing the tree"):
             estimator = make(**settings).fit(features, truth.labels)

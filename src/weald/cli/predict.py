@@ -10,13 +10,14 @@ from typing import Annotated, BinaryIO, cast
 import polars as pl
 import typer
 
+from weald.cli.cluster import Cluster, on_cluster
 from weald.cli.reading import Jobs, ModelFile, TableFile, read_for_model, with_reading_options
 from weald.cli.terminal import notice
 from weald.data.tables import ReadOptions, write_csv
 from weald.data.tables.names import distinct_names, listing
 from weald.errors import InputError
 from weald.files import atomic_write, check_output
-from weald.model.file import load
+from weald.model.file import SavedModel, load
 from weald.model.model import Model
 
 _MOST_SCORES = 2_000_000  # at a time
@@ -33,10 +34,11 @@ def run(
         typer.Option("-o", "--output", metavar="OUT", help="A .csv or .csv.gz file; by default, standard output."),
     ] = None,
     jobs: Jobs = None,
+    cluster: Cluster = None,
 ) -> None:
     """Write every row of FILE as CSV, in order, with `prediction` and a `p_<class>` for each class.
 
-    Columns are matched by name. A file may be larger than the memory.
+    Columns are matched by name. A file may be larger than the memory, or a folder of Parquet files.
 
     \b
     Examples:
@@ -48,15 +50,24 @@ def run(
         if output.suffix.lower() in _NOT_CSV:
             raise InputError(f"predictions are written as CSV; name {output} with .csv or .csv.gz")
     model = load(model_file)
-    step = max(1, _MOST_SCORES // model.trees.n_values)
-    is_first = True
-    with _destination(output) as stream:
-        for batch in read_for_model(file, model, reading, shows_progress=bool(output) or not sys.stdout.isatty()):
-            for written, typed in zip(batch.cells.frame.iter_slices(step), batch.frame.iter_slices(step), strict=True):
-                write_csv(_beside(written, answers(model, typed, jobs or -1), is_first), stream, header=is_first)
-                is_first = False
+    with on_cluster(cluster, [file], reading, output, jobs) as remote, _destination(output) as stream:
+        if cluster and not remote:
+            raise InputError(f"workers read Parquet only, which {file} is not; leave out --cluster")
+        shows_progress = bool(output) or not sys.stdout.isatty()
+        parts = remote.answered(model, answers) if remote else _answered(file, model, reading, jobs, shows_progress)
+        for index, (written, added) in enumerate(parts):
+            write_csv(_beside(written, added, index == 0), stream, header=index == 0)
     if output is not None:
         notice(f"Wrote {output}")
+
+
+def _answered(
+    file: Path, model: SavedModel, reading: ReadOptions, jobs: int | None, shows_progress: bool
+) -> Iterator[tuple[pl.DataFrame, pl.DataFrame]]:
+    step = max(1, _MOST_SCORES // model.trees.n_values)
+    for batch in read_for_model(file, model, reading, shows_progress=shows_progress):
+        for written, typed in zip(batch.cells.frame.iter_slices(step), batch.frame.iter_slices(step), strict=True):
+            yield written, answers(model, typed, jobs or -1)
 
 
 def answers(model: Model, features: pl.DataFrame, n_jobs: int) -> pl.DataFrame:

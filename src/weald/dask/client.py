@@ -2,7 +2,8 @@
 
 import logging
 import uuid
-from collections.abc import Iterator
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
@@ -68,3 +69,15 @@ def list_workers(client: Any) -> dict[str, dict[str, Any]]:
 def shared(parcel: Parcel[Any]) -> Any:
     """One node of a graph, for all the tasks that need the parcel."""
     return dask.delayed(parcel, name=f"parcel-{uuid.uuid4().hex}", traverse=False)
+
+
+def map_in_order(client: Any, function: Callable[..., Any], items: Iterable[Any], *common: Any) -> Iterator[Any]:
+    """`function(item, *common)` on the workers, which keep only a little ahead of the reader."""
+    ahead = 2 * sum(worker["nthreads"] for worker in list_workers(client).values())
+    waiting: deque[Any] = deque()
+    for item in items:
+        waiting.append(client.submit(function, item, *common, pure=False))
+        if len(waiting) > ahead:
+            yield waiting.popleft().result()
+    while waiting:
+        yield waiting.popleft().result()

@@ -32,7 +32,7 @@ def fit(
     """Fit `forest` to predict the column `target` from the other columns of a Dask dataframe, and return it.
 
     Each group of trees gets a sample from all partitions, as large as `memory` on a worker allows (by default
-    40% of its limit), or of `rows_per_tree` rows. `groups` is the most samples to draw. How many rows each tree
+    40% of what is spare), or of `rows_per_tree` rows. `groups` is the most samples to draw. How many rows each tree
     saw is kept as `rows_per_tree_` and, unless `quiet`, written to standard error.
     """
     from weald.dask.plan import Budget

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -15,7 +14,8 @@ from weald.training.settings import UNLIMITED
 FEWEST_DRAWS = 50  # of a class, by each tree, if the table has as many
 _GROUPS_WORTH_A_READ = 8  # more groups than this must each have several trees, since each costs a sample
 _TREES_A_GROUP = 4
-_SHARE_OF_LIMIT = 0.4  # the rest is for Python, the partitions being read, and a lost worker's sample
+_AT_REST = 300_000_000  # bytes that a worker takes for Python and its libraries
+_SHARE_OF_SPARE = 0.4  # the rest is for the partitions being read, and for a lost worker's sample
 _ASSUMED_LIMIT = 4_000_000_000  # for a worker that has none
 _FEWEST_ROWS = 100
 
@@ -74,7 +74,9 @@ class Budget:
 
     def __post_init__(self) -> None:
         for name, least in ("rows_per_tree", _FEWEST_ROWS), ("groups", 1):
-            if (given := getattr(self, name)) is not None and not (isinstance(given, Integral) and given >= least):
+            if (given := getattr(self, name)) is not None and not (
+                isinstance(given, int | np.integer) and given >= least
+            ):
                 raise InputError(f"{name} is a whole number from {least} up, not {given!r}")
         if self.memory is not None and self.rows_per_tree is not None:
             raise InputError("memory and rows_per_tree both set the size of a sample; give one of them")
@@ -90,13 +92,17 @@ class Budget:
         rows, memory = self.rows_per_tree, self._bytes()
         if rows is None:
             rows = min(
-                int(_SHARE_OF_LIMIT * (worker["memory_limit"] or _ASSUMED_LIMIT) if memory is None else memory)
+                (_usual_budget(worker["memory_limit"]) if memory is None else memory)
                 // bytes_a_row(n_columns, worker["nthreads"], cuts_at_random)
                 for worker in workers
             )
         if rows < _FEWEST_ROWS:
             raise InputError(f"the memory budget holds under {_FEWEST_ROWS} rows of {n_columns:,} columns; raise it")
         return min(int(rows), UNLIMITED // 4)
+
+
+def _usual_budget(memory_limit: int | None) -> int:
+    return int(_SHARE_OF_SPARE * ((memory_limit or _ASSUMED_LIMIT) - _AT_REST))
 
 
 def bytes_a_row(n_columns: int, n_threads: int, cuts_at_random: bool) -> int:

@@ -35,8 +35,8 @@ Rows = tuple[Any, Any]  # a partition's features, as a frame, and its targets
 
 def fit_partitions(
     forest: Forest, partitions: Sequence[Any], target: str | None, budget: Budget, say: Callable[[str], Any]
-) -> None:
-    """Fit `forest` on delayed `Rows`."""
+) -> int:
+    """Fit `forest` on delayed `Rows`, and return how many rows they have."""
     _check_forest(forest)
     client, seeds, pattern = current_client(), forest._draw_seeds(), clone(forest).set_params(n_jobs=1)
     survey, partitions = _survey(client, pattern, partitions)
@@ -56,6 +56,7 @@ def fit_partitions(
         Model(drawing.schema, trees, survey.classes, True, target), seeds, [None] * len(seeds), max_features
     )
     forest.rows_per_tree_ = rows_per_tree
+    return survey.n_rows
 
 
 def _check_forest(forest: Any) -> None:
@@ -146,7 +147,9 @@ class _Task:
                 weights = (amounts / np.maximum(plan.quotas, 1))[values]
                 if not (forest.bootstrap and forest.class_weight == "balanced_subsample"):
                     forest.class_weight = None  # the plan has applied it
-        recipe = forest._recipe(TrainingData(self.drawing.schema, matrix, target, weights, None), keeps_schema=True)
+        recipe: ForestRecipe = forest._recipe(
+            TrainingData(self.drawing.schema, matrix, target, weights, None), keeps_schema=True
+        )
         return recipe if (plan.factors == 1).all() else replace(recipe, class_factors=plan.factors)
 
 

@@ -1,0 +1,55 @@
+"""--cluster, and folders of Parquet files, for `fit` and `predict`."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from weald.cli.terminal import notice
+from weald.data.tables import ReadOptions
+from weald.errors import InputError
+from weald.files import refuse_overwrite
+from weald.threads import count_threads
+
+if TYPE_CHECKING:
+    from weald.dask.tables import RemoteTable
+
+Cluster = Annotated[
+    str | None,
+    typer.Option(metavar="ADDRESS", help="A Dask scheduler, or local, which a folder implies.", show_default=False),
+]
+
+
+def needs_cluster(address: str | None, paths: Sequence[Path]) -> bool:
+    return address is not None or any(path.is_dir() for path in paths)
+
+
+@contextmanager
+def on_cluster(
+    address: str | None, paths: Sequence[Path], options: ReadOptions, output: Path | None, jobs: int | None
+) -> Iterator["RemoteTable | None"]:
+    """Yields the table if workers can read it, which takes Parquet. Either way forests grow on the cluster."""
+    if not needs_cluster(address, paths):
+        yield None
+        return
+    try:
+        from weald.dask.client import connect
+    except ModuleNotFoundError:
+        raise InputError("--cluster and folders of Parquet files need Dask: pip install 'weald[dask]'") from None
+    from joblib import parallel_config
+
+    from weald.dask.parquet import is_parquet, list_slices
+    from weald.dask.tables import RemoteTable
+
+    others = [path for path in paths if not (path.is_dir() or is_parquet(path))]
+    if others and any(path.is_dir() for path in paths):
+        raise InputError(f"{others[0]} is not a Parquet file, so it cannot be read together with a folder")
+    if not others and options.skipped:
+        raise InputError("--skip-lines is for a file of text, not for Parquet files on a cluster")
+    slices = [] if others else list_slices(paths)
+    if output is not None:
+        refuse_overwrite(output, {part.path for part in slices})
+    with connect(address or "local", count_threads(jobs or -1)) as client, parallel_config("dask"):
+        yield RemoteTable(client, slices, options, notice) if slices else None

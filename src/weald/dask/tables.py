@@ -1,0 +1,152 @@
+"""Parquet files on a cluster, read by the rules that the commands follow on one machine."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import dask
+import numpy as np
+import polars as pl
+
+from weald.dask.client import map_in_order, shared
+from weald.dask.parquet import Slice
+from weald.dask.plan import Budget
+from weald.data.frames import Array, frame_of
+from weald.data.tables import ReadOptions, Source, match_column, match_columns
+from weald.data.tables.by_schema import SchemaReader
+from weald.data.tables.columns import Typist
+from weald.data.tables.names import listing
+from weald.data.tables.source import stack
+from weald.errors import InputError
+from weald.model.file import SavedModel
+from weald.training.backends import Parcel, pack
+
+_SAMPLE_ROWS, _SAMPLE_CELLS = 100_000, 4_000_000
+_MOST_LABELS = 1_000  # distinct values of a target that is to be classes
+
+Answering = Callable[[SavedModel, pl.DataFrame, int], pl.DataFrame]
+
+
+class RemoteTable:
+    """A table that only workers read."""
+
+    def __init__(self, client: Any, slices: Sequence[Slice], options: ReadOptions, say: Callable[[str], Any]) -> None:
+        self._client, self._slices, self._options, self._say = client, slices, options, say
+        self._n_rows, n_files = sum(part.n_rows for part in slices), len({part.path for part in slices})
+        shape = f"{self._n_rows:,} rows, {len(slices[0].names):,} columns"
+        say(f"Found {shape} in {n_files:,} Parquet file{'s' * (n_files > 1)}.")
+
+    def sample(self, target: str) -> Source:
+        """Rows from everywhere, in order and with every class: enough to settle kinds and the task, and to audit."""
+        names, first = self._slices[0].names, str(self._slices[0].path)
+        target = match_column(target, names, first)
+        share = min(_SAMPLE_ROWS, _SAMPLE_CELLS // len(names)) / self._n_rows
+        frames, places, seen = [], [], set[Any]()
+        samples = map_in_order(self._client, _sample, enumerate(self._slices), target, share)
+        for index, (frame, rows, is_kept) in enumerate(samples):
+            for row, label in enumerate(frame[target]):
+                if len(seen) <= 2 * _MOST_LABELS and label not in seen:
+                    is_kept[row] = True
+                    seen.add(label)
+            frames.append(frame.filter(is_kept))
+            places.append(np.stack([np.full(is_kept.sum(), index), rows[is_kept]]))
+        cells, (parts, rows) = stack(frames), np.hstack(places)
+        categorical = match_columns(self._options.categorical, names, first)
+        typist = Typist(self._options, lambda row: self._slices[parts[row]].where(rows[row]), {}, categorical)
+        frame = typist.type_frame(cells)
+        habits = {"missing": self._options.missing_texts, "categorical": categorical, **typist.found}
+        self._written_target, self._habits = cells[target], {key: kept for key, kept in habits.items() if kept}
+        if share < 1:
+            self._say(f"The task, the columns' kinds and the audit go by a sample of {frame.height:,} rows.")
+        return Source(frame, (), parts, rows, self._habits)
+
+    def fit(self, forest: Any, features: pl.DataFrame, known: Array, labels: Array, rows_per_tree: int | None) -> None:
+        """Fit on all rows, given the sample's features, which of its rows have a label, and those labels."""
+        from sklearn.base import is_classifier
+
+        from weald.dask.training import fit_partitions
+
+        kinds = dict(zip(features.columns, map(frame_of(features).kind, range(features.width)), strict=True))
+        written, codes, classes = self._written_target.clear(), np.full(len(known), -1), None
+        if is_classifier(forest):
+            classes, codes[known] = np.unique(labels, return_inverse=True)
+            written = self._written_target
+        firsts = written.arg_unique().to_numpy()
+        reader = shared(
+            pack(_TrainingReader(self._options, kinds, self._habits, written[firsts], codes[firsts], classes))
+        )
+        partitions = [dask.delayed(_read_rows)(shared(pack(part)), reader) for part in self._slices]
+        n_used = fit_partitions(forest, partitions, written.name, Budget(rows_per_tree=rows_per_tree), self._say)
+        if n_used < self._n_rows:
+            self._say(f"Left out {self._n_rows - n_used:,} of {self._n_rows:,} rows, which have no {written.name!r}.")
+
+    def answered(self, model: SavedModel, answer: Answering) -> Iterator[tuple[pl.DataFrame, pl.DataFrame]]:
+        """All rows in order, a slice at a time: as they are written, and the model's answers."""
+        parcel, unseen = self._client.compute(shared(pack(model))), Counter[str]()
+        for written, added, new in map_in_order(self._client, _answer, self._slices, parcel, self._options, answer):
+            unseen.update(new)
+            yield written, added
+        for name, count in unseen.items():
+            rows = f"{count:,} of {self._n_rows:,} rows"
+            self._say(f"{name!r} has a category that training never saw in {rows}, read as missing.")
+
+
+def _sample(numbered: tuple[int, Slice], target: str, share: float) -> tuple[pl.DataFrame, Array, Array]:
+    """Random rows and the first of each label; their places in the slice; and which are the random ones."""
+    frame = numbered[1].read().frame
+    is_random = np.random.default_rng(numbered[0]).random(frame.height) < share
+    firsts = frame[target].arg_unique().to_numpy()
+    rows = np.union1d(np.flatnonzero(is_random), firsts[:_MOST_LABELS])
+    return frame[rows], rows, is_random[rows]
+
+
+@dataclass(frozen=True)
+class _TrainingReader:
+    options: ReadOptions
+    kinds: Mapping[str, str]
+    habits: Mapping[str, Any]
+    written: pl.Series  # the target's distinct cells, if it has classes
+    codes: Array  # each one's index into `classes`, or -1 where it is a blank
+    classes: Array | None
+
+    def read(self, part: Slice) -> tuple[pl.DataFrame, Array]:
+        cells, target = part.read().frame, self.written.name
+        kinds = {**self.kinds, target: "number"} if self.classes is None else self.kinds
+        typist = Typist(self.options, part.where, kinds, self.habits.get("categorical", []), self.habits)
+        frame = typist.type_frame(cells.select(list(kinds)))
+        if self.classes is None:
+            values = frame[target].cast(pl.Float64).to_numpy()
+            return frame.drop(target).filter(~np.isnan(values)), values[~np.isnan(values)]
+        labels = cells[target].cast(self.written.dtype)
+        codes = labels.replace_strict(self.written, pl.Series(self.codes), default=-2).to_numpy()
+        if (codes == -2).any():
+            raise InputError(
+                f"the target {target!r} has too many distinct values to be classes on a cluster, such as "
+                f"{listing(labels.filter(codes == -2), most=1)}; store the classes in a column of their own"
+            )
+        return frame.filter(codes >= 0), self.classes[codes[codes >= 0]]
+
+
+def _read_rows(part: Parcel[Slice], reader: Parcel[_TrainingReader]) -> tuple[pl.DataFrame, Array]:
+    return reader.content.read(part.content)
+
+
+class _SliceReader(SchemaReader):
+    def read(self, part: Slice) -> tuple[pl.DataFrame, pl.DataFrame, Counter[str]]:
+        """The cells as written and as typed, and for each column the rows whose category is new."""
+        cells = part.read()
+        sources = self._sources(cells.frame.columns)
+        written = pl.DataFrame([cells.frame[source].alias(name) for name, source in sources.items()])
+        typed = self._typist(cells).type_frame(written)
+        columns = [self._schema.columns[place] for place in self._schema.categorical]
+        labels = [self._labels(column, typed[column.name], written[column.name]) for column in columns]
+        return cells.frame, typed.with_columns(labels), self._unseen_rows
+
+
+def _answer(
+    part: Slice, parcel: Parcel[SavedModel], options: ReadOptions, answer: Answering
+) -> tuple[pl.DataFrame, pl.DataFrame, Counter[str]]:
+    model = parcel.content
+    written, typed, unseen = _SliceReader(part.path, model.schema, options, model.habits).read(part)
+    return written, answer(model, typed, 1), unseen
