@@ -74,8 +74,15 @@ class MyDecisionTree:
 
     def fit(self, X: Any, y: Any) -> Self:
         """X is an array or a data frame; its columns hold numbers or text, with None or NaN for missing."""
+        if len(X) != len(y) or len(y) == 0:
+            raise ValueError(f"X has {len(X)} rows and y has {len(y)}; they must have as many, and at least one")
+        self.columns = list(getattr(X, "columns", []))
         self.root = self._grow(_as_table(X), np.asarray(y), depth=0)
         return self
+
+    def _as_in_training(self, X: Any) -> Array:
+        """A split knows its column by position, so a frame's columns are first put in the order that `fit` saw."""
+        return _as_table(X[self.columns] if self.columns and hasattr(X, "columns") else X)
 
     def _grow(self, X: Array, y: Array, depth: int) -> Node:
         labels, counts = np.unique(y, return_counts=True)
@@ -88,7 +95,7 @@ class MyDecisionTree:
         return node
 
     def predict(self, X: Any) -> Array:
-        return np.array(self._answer(self.root, _as_table(X)).tolist())
+        return np.array(self._answer(self.root, self._as_in_training(X)).tolist())
 
     def _answer(self, node: Node, X: Array) -> Array:
         answers = np.full(len(X), node.label, dtype=object)
@@ -104,7 +111,7 @@ class MyDecisionTree:
 
     def prune(self, X: Any, y: Any) -> Self:
         """Remove, from the bottom up, each branch that adds nothing to the accuracy on these rows."""
-        self._prune(self.root, _as_table(X), np.asarray(y))
+        self._prune(self.root, self._as_in_training(X), np.asarray(y))
         return self
 
     def _prune(self, node: Node, X: Array, y: Array) -> None:
@@ -123,8 +130,9 @@ def _as_table(X: Any) -> Array:
     """Any table as an array of plain Python values, with None for missing ones."""
     if hasattr(X, "notna"):  # pandas has several ways to say "missing"
         X = X.astype(object).where(X.notna(), None)
-    table = np.asarray(X, dtype=object)
-    return np.where(table != table, None, table)  # only NaN differs from itself
+    table = np.array(X, dtype=object)
+    table[table != table] = None  # only NaN differs from itself
+    return table
 
 
 def _possible_splits(X: Array, column: int) -> Iterator[Split]:
@@ -139,6 +147,7 @@ def _possible_splits(X: Array, column: int) -> Iterator[Split]:
         return
     numbers = np.array(sorted(values), dtype=float)
     midpoints = (numbers[:-1] + numbers[1:]) / 2
+    midpoints = np.where(midpoints < numbers[1:], midpoints, numbers[:-1])  # some floats have no other between them
     if has_missing:
         yield from (Split(column, threshold) for threshold in [*midpoints, np.inf])  # the last asks "is it there?"
         yield from (Split(column, threshold, missing_goes_left=True) for threshold in midpoints)

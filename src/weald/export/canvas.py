@@ -1,9 +1,12 @@
 """Drawing on Matplotlib axes in points, so that text and shapes keep their proportions at any size."""
 
+import math
 from typing import Any
 
+from matplotlib import rcParams
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 from matplotlib.font_manager import FontProperties
 from matplotlib.text import Text
 from matplotlib.textpath import text_to_path
@@ -25,10 +28,21 @@ def free_axes() -> Axes | None:
     """pyplot's current axes if they are ready and empty, as after `plt.figure(figsize=...)` or `plt.subplot`."""
     from matplotlib import pyplot
 
-    if not pyplot.get_fignums():
+    if not pyplot.get_fignums() or _is_untouched(pyplot.gcf()):
         return None
     axes = pyplot.gca()
     return None if axes.has_data() or axes.texts else axes
+
+
+def new_figure() -> Figure:
+    """A pyplot figure whose size is ours to choose. One from a bare `plt.figure()` is used, not left blank."""
+    from matplotlib import pyplot
+
+    return pyplot.gcf() if pyplot.get_fignums() and _is_untouched(pyplot.gcf()) else pyplot.figure()
+
+
+def _is_untouched(figure: Figure) -> bool:
+    return not figure.axes and list(figure.get_size_inches()) == rcParams["figure.figsize"]
 
 
 class Canvas(Artist):
@@ -36,10 +50,10 @@ class Canvas(Artist):
 
     zorder = -1
 
-    def __init__(self, axes: Axes, width: float, height: float, fixed_scale: float | None = None) -> None:
+    def __init__(self, axes: Axes, width: float, height: float, largest_scale: float = math.inf) -> None:
         super().__init__()
         self._sizes: list[tuple[Text, float]] = []
-        self.on, self._width, self._fixed_scale = axes, width, fixed_scale
+        self.on, self._width, self._largest_scale = axes, width, largest_scale
         axes.set(xlim=(0, width), ylim=(height, 0), aspect="equal")
         axes.set_axis_off()
         axes.add_artist(self)
@@ -51,7 +65,7 @@ class Canvas(Artist):
         return written
 
     def draw(self, renderer: Any) -> None:
-        scale = self._fixed_scale or self.on.bbox.width / renderer.points_to_pixels(self._width)
+        scale = min(self._largest_scale, self.on.bbox.width / renderer.points_to_pixels(self._width))
         for text, size in self._sizes:
             if text.get_fontsize() != (wanted := max(1, round(size * scale, 2))):
                 text.set_fontsize(wanted)

@@ -36,7 +36,7 @@ class Band(NamedTuple):
 
 @dataclass(frozen=True)
 class Card:
-    node: int
+    node: int  # as the estimator's `tree_` and `apply` number it
     parent: int | None
     depth: int
     test: str  # on the branch that leads here, in short lines
@@ -46,6 +46,10 @@ class Card:
     colour: str  # of its verdict
     is_leaf: bool
     is_cut: bool  # a fork whose branches are not shown
+
+    @property
+    def is_end(self) -> bool:
+        return self.is_leaf or self.is_cut
 
 
 @dataclass(frozen=True)
@@ -81,13 +85,13 @@ class Cards:
         node, depth = (0, 0) if branch is None else (branch.node, branch.depth)
         is_leaf = bool(rules.is_end[node])
         is_cut = depth == max_depth and not is_leaf
-        bands = self._bands(node)
+        bands, numbers = self._bands(node), rules.table.trees.preorder
         return Card(
-            node,
-            parent=None if branch is None else branch.parent,
+            int(numbers[node]),
+            parent=None if branch is None else int(numbers[branch.parent]),
             depth=depth,
             test="" if branch is None else _wrapped(rules.test(branch, _MOST_LEVELS)),
-            title=self._verdict(node) if is_leaf else shortened(rules.name(node)),
+            title=self._verdict(node) if is_leaf else shortened(rules.name(node)) + " …" * is_cut,
             facts=self._facts(node),
             bands=bands,
             colour=self.colours[rules.verdicts[node, 0]] if self.colours else bands[0].colour,
@@ -98,7 +102,7 @@ class Cards:
     def _verdict(self, node: int) -> str:
         if self.colours:
             return class_title(self.rules, int(self.rules.verdicts[node, 0]))
-        return shortened(plain_text(self.rules.model.target or "prediction"))  # the number is in the bar
+        return f"{target_name(self.rules, 'value')} = {shortened(self.rules.verdict(node))}"
 
     def _facts(self, node: int) -> str:
         table, is_worded = self.rules.table, self.label == "all" or (self.label == "root" and node == 0)
@@ -107,16 +111,17 @@ class Cards:
             rows = f"{count / table.n_node_samples[0]:.1%}" + " of rows" * is_worded
         else:
             rows = f"{count:,}" + (" row" if count == 1 else " rows") * is_worded
-        facts = [f"#{node}"] * self.node_ids + [rows]
+        facts = [f"#{table.trees.preorder[node]}"] * self.node_ids + [rows]
         if self.impurity:
-            style = ".3g" if self.rules.decimals is None else f".{self.rules.decimals}f"
+            usual = ".3f" if self.rules.class_names else ".3g"
+            style = usual if self.rules.decimals is None else f".{self.rules.decimals}f"
             facts.append(f"{_IMPURITIES[table.trees.criterion]} " * is_worded + format(table.impurity[node], style))
         return " · ".join(facts)
 
     def _bands(self, node: int) -> tuple[Band, ...]:
         if not self.colours:
             colour = OTHER if self.rules.table.n_outputs > 1 else ramp_colour(self._places[node])
-            return (Band(1, colour, shortened(self.rules.verdict(node))),)
+            return (Band(1, colour, "" if self.rules.is_end[node] else shortened(self.rules.verdict(node))),)
         shares, names = self.rules.table.predictions[node], self.rules.class_names[0]
         own = [(shares[i], self.colours[i], shortened(names[i])) for i in np.flatnonzero(shares)]
         parts = [part for part in own if part[1] != OTHER]
@@ -136,12 +141,16 @@ def rules_for_picture(fitted: Any, feature_names: Any, class_names: Any, precisi
     return Rules(fitted, feature_names, None if isinstance(class_names, bool) else class_names, precision, fold)
 
 
+def target_name(rules: Rules, otherwise: str) -> str:
+    return shortened(plain_text(rules.model.target or otherwise))
+
+
 def class_title(rules: Rules, index: int) -> str:
     """A label such as 1 or True says little alone, so it gets the target's name."""
     name = rules.class_names[0][index]
     if name not in ("True", "False") and any(character.isalpha() for character in name):
         return shortened(name)
-    return f"{shortened(plain_text(rules.model.target or 'class'))} = {shortened(name)}"
+    return f"{target_name(rules, 'class')} = {shortened(name)}"
 
 
 def class_key(rules: Rules, colours: list[str]) -> list[tuple[str, str]]:
@@ -160,10 +169,10 @@ def shortened(name: str) -> str:
 def _wrapped(test: str) -> str:
     """Lines break between labels, and "or missing" is a line of its own."""
     plain = test.removesuffix(" or missing")
-    width, lines = max(22, len(plain) // 3), [""]
+    width, lines = min(max(22, len(plain) // 3), _LONGEST_NAME), [""]
     for part in plain.replace(", ", ",\n").split("\n"):
         lines += [part] if len(lines[-1]) + len(part) >= width else [f"{lines.pop()} {part}"]
-    lines = [piece for line in lines for piece in textwrap.wrap(line.strip(), 2 * _LONGEST_NAME)]
+    lines = [piece for line in lines for piece in textwrap.wrap(line.strip(), _LONGEST_NAME, max_lines=3)]
     return "\n".join(lines + ["or missing"] * (plain != test))
 
 

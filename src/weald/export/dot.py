@@ -51,7 +51,7 @@ def export_graphviz(
             padded = "\n".join(f"  {line}  " for line in test.split("\n"))  # or dot sets it against the line
             lines.append(f"{card.parent} -> {card.node} [label={_quoted(padded)}]")
     if leaves_parallel:
-        lines.append("{rank=same; " + "; ".join(str(card.node) for card in cards if card.is_leaf or card.is_cut) + "}")
+        lines.append("{rank=same; " + "; ".join(str(card.node) for card in cards if card.is_end) + "}")
     source = "digraph Tree {\n" + "".join(f"  {line};\n" for line in lines) + "}\n"
     if out_file is None:
         return source
@@ -65,7 +65,7 @@ def export_graphviz(
 def _node(card: Card, filled: bool, rounded: bool) -> str:
     largest = sorted(card.bands, key=lambda band: -band.share)[:_MOST_SHARES]
     shares = [f"{band.name}: {band.text}" if band.name else band.text for band in card.bands if band in largest]
-    text = "\n".join([card.title + " …" * card.is_cut, card.facts, ", ".join(shares)])
+    text = "\n".join([card.title, card.facts, ", ".join(shares)]).rstrip("\n")
     style = ",".join(["filled"] + ["rounded"] * rounded + ["dashed"] * card.is_cut)
     fill = tint(card.colour, 0.35) if filled and card.is_leaf else PAPER
     return f'{card.node} [label={_quoted(text)}, style="{style}", fillcolor="{fill}"]'

@@ -7,9 +7,12 @@ import numpy as np
 from weald.kernels.memory import Array
 
 INK, QUIET, LINE, PAPER = "#1c2522", "#5c6863", "#a9b3ad", "#ffffff"
-# After Okabe and Ito's set for colour-blind readers. Classes past these share the grey.
-CLASS_COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#9c3d00", "#f0e442")
-OTHER = "#b4bab7"
+# After Okabe and Ito, for colour-blind readers, with a lighter green and two dark colours.
+CLASS_COLOURS = (
+    *("#0072b2", "#e69f00", "#1fb585", "#cc79a7", "#56b4e9"),
+    *("#d55e00", "#f0e442", "#000000", "#332288", "#7a2f00"),
+)
+OTHER = "#b4bab7"  # shared by the classes past those
 # For numbers, low to high. Lightness alone tells the order.
 RAMP = ("#f6eeb4", "#8fcfb9", "#3a93bd", "#1d3f84")
 

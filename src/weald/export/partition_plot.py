@@ -13,14 +13,14 @@ from matplotlib.ticker import FuncFormatter, MaxNLocator
 
 from weald.data.encoding import is_sparse
 from weald.errors import InputError
-from weald.export.canvas import VERBATIM, free_axes
-from weald.export.cards import class_key, rules_for_picture, shortened
+from weald.export.canvas import VERBATIM, free_axes, new_figure
+from weald.export.cards import class_key, rules_for_picture, shortened, target_name
 from weald.export.palette import LINE, OTHER, PAPER, QUIET, RAMP, class_colours, tint
 from weald.export.rules import Rules
-from weald.export.values import plain_text, value_text
+from weald.export.values import value_text
 from weald.kernels.memory import Array
 
-_MARKERS = "o^sDvPXh"
+_MARKERS = "osD^vPXh<>p"
 _THIN = 0.008  # of the picture's width or height: the lines on both sides would hide such a strip
 
 
@@ -40,8 +40,6 @@ def plot_partition(
     `colors` has one Matplotlib colour for each class. `limits` is `((left, right), (bottom, top))`; by default
     the picture is a little larger than the points.
     """
-    from matplotlib import pyplot
-
     rules = rules_for_picture(model, feature_names, class_names, None, fold=False)
     columns = _two_columns(rules)
     matrix = rules.model.encode(X)
@@ -54,15 +52,21 @@ def plot_partition(
     frame, colours = _frame(points, limits), _colours(rules, colors)
     leaves, boxes, cuts = _partition(rules, columns, frame)
 
-    ax = ax or free_axes() or pyplot.figure(figsize=(6.4, 6), layout="constrained").add_subplot()
+    ax = ax or free_axes() or _new_axes()
     if rules.class_names:
         _draw_boxes(ax, boxes, [colours[index] for index in rules.verdicts[leaves, 0]], frame, 0.2)
         _draw_classes(ax, rules, points, truth, colours)
     else:
-        _draw_boxes(ax, boxes, _draw_numbers(ax, rules, points, truth, leaves), frame, 0.75)
+        _draw_boxes(ax, boxes, _draw_numbers(ax, rules, points, truth, leaves), frame, 1)
     ax.add_collection(LineCollection(cuts, colors=QUIET, linewidths=0.7, zorder=1.5, label="_cuts"))
     _label_axes(ax, rules, columns, frame, n_hidden=len(is_shown) - len(points))
     return ax
+
+
+def _new_axes() -> Axes:
+    figure = new_figure()
+    figure.set(size_inches=(6.2, 6.2), layout_engine="constrained")
+    return figure.add_subplot()
 
 
 def _two_columns(rules: Rules) -> list[int]:
@@ -162,10 +166,10 @@ def _draw_numbers(ax: Axes, rules: Rules, points: Array, truth: Array | None, le
     predictions = rules.verdicts[leaves, 0]
     values = predictions if truth is None else np.append(predictions, truth.astype(float))
     scale = ScalarMappable(Normalize(np.nanmin(values), np.nanmax(values)), LinearSegmentedColormap.from_list("", RAMP))
-    fills = PAPER if truth is None else scale.to_rgba(truth.astype(float))
-    ax.scatter(points[:, 0], points[:, 1], color=fills, edgecolors=QUIET, **_point_style(len(points)))
+    fills = QUIET if truth is None else scale.to_rgba(truth.astype(float))
+    ax.scatter(points[:, 0], points[:, 1], color=fills, edgecolors=PAPER, **_point_style(len(points)))
     bar = ax.figure.colorbar(scale, ax=ax, aspect=30)
-    bar.set_label(shortened(plain_text(rules.model.target or "prediction")), **VERBATIM)
+    bar.set_label(target_name(rules, "value"), **VERBATIM)
     bar.ax.spines[:].set_visible(False)
     return [to_hex(colour) for colour in scale.to_rgba(predictions)]
 

@@ -15,6 +15,8 @@ PADDING, LINE_HEIGHT, BAR_HEIGHT = 6.0, 12.0, 12.0
 MARGIN, ELBOW, SWATCH = 12.0, 10.0, 9.0
 _NARROWEST, _GAP, _KEY_LINE = 84.0, 8.0, 17.0
 
+Sizes = dict[int, tuple[float, float]]  # each node's width and height
+
 
 @dataclass(frozen=True)
 class Box:
@@ -37,56 +39,55 @@ class Layout:
 
     def __init__(self, cards: list[Card], key: list[tuple[str, str]]) -> None:
         self.cards = cards
-        lefts, widths = _columns(cards)
+        self.depth = max(card.depth for card in cards)
+        sizes = {card.node: _size(card, self.is_flat(card)) for card in cards}
+        lefts, widths = _columns(cards, sizes)
         self.width = max(lefts[-1] + widths[-1], MARGIN + max(map(_entry_width, key), default=0)) + MARGIN
         self.key = _flowed(key, self.width)
         top = self.key[-1][1] + _KEY_LINE if key else MARGIN
-        middles, bottom = _rows(cards, top)
+        middles, bottom = _rows(cards, sizes, top)
         self.height = bottom + MARGIN
         self.boxes = {
-            card.node: Box(lefts[card.depth], middles[card.node], widths[card.depth], _height(card)) for card in cards
+            card.node: Box(lefts[card.depth], middles[card.node], widths[card.depth], sizes[card.node][1])
+            for card in cards
         }
 
-
-def is_flat(card: Card) -> bool:
-    """A card at the end of a branch has its title and facts on one line, as rows are scarcest there."""
-    return card.is_leaf or card.is_cut
-
-
-def _height(card: Card) -> float:
-    return PADDING + LINE_HEIGHT * (1 if is_flat(card) else 2) + BAR_HEIGHT
+    def is_flat(self, card: Card) -> bool:
+        """The last level is the most crowded, so its cards have their title and facts on one line."""
+        return card.depth == self.depth
 
 
-def _width(card: Card) -> float:
+def _size(card: Card, is_flat: bool) -> tuple[float, float]:
     title, facts = text_width(card.title, TITLE_SIZE, "bold"), text_width(card.facts, SMALL_SIZE)
-    whole_bar = text_width(card.bands[0].text, SMALL_SIZE)
-    return max(_NARROWEST, whole_bar, title + _GAP + facts if is_flat(card) else max(title, facts)) + 2 * PADDING
+    bar = text_width(card.bands[0].text, SMALL_SIZE)
+    width = max(_NARROWEST, bar, title + _GAP + facts if is_flat else max(title, facts)) + 2 * PADDING
+    return width, PADDING + LINE_HEIGHT * (1 if is_flat else 2) + BAR_HEIGHT
 
 
-def _columns(cards: list[Card]) -> tuple[list[float], list[float]]:
+def _columns(cards: list[Card], sizes: Sizes) -> tuple[list[float], list[float]]:
     """The left edge and the width of each level."""
     levels: dict[int, list[Card]] = defaultdict(list)
     for card in cards:
         levels[card.depth].append(card)
-    lefts, widths = [MARGIN], [max(map(_width, level)) for level in levels.values()]
+    lefts, widths = [MARGIN], [max(sizes[card.node][0] for card in level) for level in levels.values()]
     for depth in range(1, len(levels)):
         tests = max(text_width(card.test, TEST_SIZE) for card in levels[depth])
-        lefts.append(lefts[-1] + widths[depth - 1] + ELBOW + tests + 3 * _GAP)
+        lefts.append(lefts[-1] + widths[depth - 1] + ELBOW + tests + 3.5 * _GAP)
     return lefts, widths
 
 
-def _rows(cards: list[Card], top: float) -> tuple[dict[int, float], float]:
+def _rows(cards: list[Card], sizes: Sizes, top: float) -> tuple[dict[int, float], float]:
     """Each card's middle, and the bottom of the last. A fork is halfway between its children."""
     middles: dict[int, float] = {}
     children: dict[int | None, list[float]] = defaultdict(list)
     tallest_test = 0.0  # on the way down to the next end
     for card in cards:
-        tallest_test = max(tallest_test, LINE_HEIGHT * len(card.test.splitlines()))
-        if is_flat(card):
-            room = max(_height(card), tallest_test) + _GAP
+        tallest_test = max(tallest_test, 1.1 * LINE_HEIGHT * len(card.test.splitlines()))
+        if card.is_end:
+            room = max(sizes[card.node][1], tallest_test) + _GAP
             middles[card.node], top, tallest_test = top + room / 2, top + room, 0
     for card in reversed(cards):
-        if not is_flat(card):
+        if not card.is_end:
             middles[card.node] = sum(children[card.node]) / 2
         children[card.parent].append(middles[card.node])
     return middles, top

@@ -13,7 +13,7 @@ from matplotlib.path import Path
 from matplotlib.text import Text
 
 from weald.errors import InputError
-from weald.export.canvas import Canvas, free_axes, text_width
+from weald.export.canvas import Canvas, free_axes, new_figure, text_width
 from weald.export.cards import Card, Cards, rules_for_picture
 from weald.export.palette import LINE, PAPER, QUIET, ink_on, tint
 from weald.export.rules import Rules, check_count
@@ -28,7 +28,6 @@ from weald.export.tree_layout import (
     TITLE_SIZE,
     Box,
     Layout,
-    is_flat,
 )
 
 _USUAL_LIMIT = (8, 32)  # levels and leaves, when no depth is asked for
@@ -56,25 +55,24 @@ def plot_tree(
 ) -> list[Text]:
     """Draw a tree from left to right, and return the title of each node. The arguments are scikit-learn's.
 
-    With no `ax` and no empty figure waiting, it makes a figure of the size that the tree needs. With no
-    `max_depth`, a tree of over 32 leaves or 8 levels is cut short, and the picture says so. Thresholds have the
-    fewest digits that route the training rows as the model does, unless `precision` is given. With `fold`, a fork
-    whose leaves all give one class is drawn as a leaf.
+    With no `ax` and no empty figure waiting, it makes a figure of the size that the tree needs; in given axes the
+    text shrinks to fit, and `fontsize` is its upper limit. With no `max_depth`, a tree of over 32 leaves or 8
+    levels is cut short, and the picture says so. Thresholds have the fewest digits that route the training rows as
+    the model does, unless `precision` is given. With `fold`, a fork whose leaves all give one class is drawn as a
+    leaf.
     """
-    from matplotlib import pyplot
-
     check_count("max_depth", max_depth)
     rules = rules_for_picture(decision_tree, feature_names, class_names, precision, fold)
     layout = _layout(Cards(rules, label, impurity, node_ids, proportion), _depth_to_draw(rules, max_depth))
     scale = None if fontsize is None else fontsize / TITLE_SIZE
     if (ax := ax or free_axes()) is None:
-        ax = _fitted_axes(pyplot.figure(layout="none"), layout, scale or 1)
-    return _draw(Canvas(ax, layout.width, layout.height, scale), layout, filled, rounded)
+        ax = _fitted_axes(new_figure(), layout, scale or 1)
+    return _draw(Canvas(ax, layout.width, layout.height, scale or np.inf), layout, filled, rounded)
 
 
 def tree_html(fitted: Any) -> str:
     """The top of a tree as an image that a notebook can show. It leaves pyplot's figures alone."""
-    rules, figure, png = Rules(fitted), Figure(layout="none"), io.BytesIO()
+    rules, figure, png = Rules(fitted), Figure(), io.BytesIO()
     layout = _layout(Cards(rules, impurity=False), _deepest_within(rules, *_NOTEBOOK_LIMIT))
     _draw(Canvas(_fitted_axes(figure, layout, 1), layout.width, layout.height), layout, filled=True, rounded=True)
     figure.savefig(png, format="png", dpi=2 * _POINTS_AN_INCH, facecolor=PAPER)
@@ -116,6 +114,7 @@ def _layout(cards: Cards, depth: int) -> Layout:
 
 
 def _fitted_axes(figure: Figure, layout: Layout, scale: float) -> Axes:
+    figure.set_layout_engine("none")
     figure.set_size_inches(layout.width * scale / _POINTS_AN_INCH, layout.height * scale / _POINTS_AN_INCH)
     return figure.add_axes((0, 0, 1, 1))
 
@@ -131,14 +130,14 @@ def _draw(canvas: Canvas, layout: Layout, filled: bool, rounded: bool) -> list[T
         if card.parent is not None:
             _draw_branch(canvas, layout.boxes[card.parent], box, card.test)
         _draw_bar(canvas, card, box, _draw_frame(canvas, card, box, filled, rounded))
-        titles.append(_write_card(canvas, card, box))
+        titles.append(_write_card(canvas, card, box, layout.is_flat(card)))
     return titles
 
 
 def _draw_branch(canvas: Canvas, parent: Box, child: Box, test: str) -> None:
     """An elbow, with a gap in it for the test."""
     bend, y = parent.right + ELBOW, child.middle
-    centre, half = (bend + child.left) / 2, text_width(test, TEST_SIZE) / 2 + 3
+    centre, half = (bend + child.left) / 2, text_width(test, TEST_SIZE) / 2 + 4
     elbow = Path([(parent.right, parent.middle), (bend, parent.middle), (bend, y), (centre - half, y)])
     path = Path.make_compound_path(elbow, Path([(centre + half, y), (child.left, y)]))
     canvas.on.add_artist(PathPatch(path, fill=False, edgecolor=LINE, linewidth=1, joinstyle="round"))
@@ -173,9 +172,9 @@ def _draw_bar(canvas: Canvas, card: Card, box: Box, frame: FancyBboxPatch) -> No
         left += width
 
 
-def _write_card(canvas: Canvas, card: Card, box: Box) -> Text:
+def _write_card(canvas: Canvas, card: Card, box: Box, is_flat: bool) -> Text:
     left, baseline = box.left + PADDING, box.top + LINE_HEIGHT + 0.5
-    if is_flat(card):
+    if is_flat:
         canvas.write(box.right - PADDING, baseline, card.facts, SMALL_SIZE, color=QUIET, ha="right", va="baseline")
     else:
         canvas.write(left, baseline + LINE_HEIGHT, card.facts, SMALL_SIZE, color=QUIET, va="baseline")
