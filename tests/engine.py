@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 import polars as pl
 from hypothesis import strategies as st
+from support import public_data
 
 import weald
-from support import public_data
 from weald.estimators import parameters, tree_base
 from weald.kernels import state
 from weald.textbook import MyDecisionTree

@@ -5,9 +5,9 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
+from engine import same_trees
 from scipy import sparse
 
-from engine import same_trees
 from weald import DecisionTreeClassifier, RandomForestClassifier
 from weald.data.encoding import encode, learn_schema
 

@@ -15,16 +15,16 @@ import joblib
 import numpy as np
 import pytest
 import sklearn
+from engine import same_trees
 from sklearn import datasets, ensemble, inspection, tree
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.impute import SimpleImputer
 from sklearn.model_selection import GridSearchCV, cross_validate
 from sklearn.pipeline import make_pipeline
 from sklearn.utils import estimator_checks
+from support import ROOT
 
 import weald
-from engine import same_trees
-from support import ROOT
 
 NAMES = [name for name in weald.__all__ if name.endswith(("Classifier", "Regressor"))]
 X, y = datasets.make_classification(400, 8, n_informative=5, random_state=0)
@@ -126,8 +126,12 @@ def test_grid_search_over_a_pipeline(backend):
 
 @pytest.mark.parametrize(
     "wrap",
-    [CalibratedClassifierCV, lambda t: ensemble.AdaBoostClassifier(t, random_state=0), lambda t: ensemble.BaggingClassifier(t, random_state=0)],
-)  # fmt: skip
+    [
+        CalibratedClassifierCV,
+        lambda t: ensemble.AdaBoostClassifier(t, random_state=0),
+        lambda t: ensemble.BaggingClassifier(t, random_state=0),
+    ],
+)
 def test_meta_estimators_score_as_with_scikit_learns_tree(wrap):
     ours, expected = (
         wrap(kind.DecisionTreeClassifier(max_depth=3, random_state=0)).fit(X[:300], y[:300]).score(X[300:], y[300:])

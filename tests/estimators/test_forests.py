@@ -5,12 +5,12 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+from engine import BENCH_SETS, REGRESSION_SETS, bench_set, random_problem, same_trees
 from scipy import sparse
 from sklearn import ensemble
 from sklearn.metrics import f1_score
 
 import weald
-from engine import BENCH_SETS, REGRESSION_SETS, bench_set, random_problem, same_trees
 from weald import RandomForestClassifier, RandomForestRegressor
 
 X, y, weights = random_problem(11, "gini", 600, 5)

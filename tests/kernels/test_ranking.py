@@ -1,8 +1,8 @@
 import numpy as np
+from engine import seeds
 from hypothesis import given
 from hypothesis import strategies as st
 
-from engine import seeds
 from weald.training.ranks import rank_columns
 
 

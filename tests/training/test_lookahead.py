@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
+from engine import CLASS_CRITERIA, NUMBER_CRITERIA, random_problem, same_splits, same_trees, seeds, tree_for
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from engine import CLASS_CRITERIA, NUMBER_CRITERIA, random_problem, same_splits, same_trees, seeds, tree_for
 from weald import DecisionTreeClassifier
 
 limits = st.fixed_dictionaries(

@@ -2,8 +2,8 @@ from unittest.mock import patch
 
 import numpy as np
 import pytest
-
 from engine import same_splits, tree_for
+
 from weald import DecisionTreeClassifier
 from weald.training import validation
 

@@ -146,10 +146,10 @@ class PolarsFrame:
         series, dtype = self.frame.to_series(j), self.dtypes[j]
         if not dtype.is_temporal():
             return series.cast(self.polars.Float64).to_numpy()
-        ticks = series.to_physical().cast(self.polars.Float64).to_numpy()
+        ticks: Array = series.to_physical().cast(self.polars.Float64).to_numpy()
         if dtype == self.polars.Date:
             return ticks * SECONDS_IN_A_DAY
-        return ticks / {"ms": 1e3, "us": 1e6, "ns": 1e9}[getattr(dtype, "time_unit", "ns")]
+        return np.asarray(ticks / {"ms": 1e3, "us": 1e6, "ns": 1e9}[getattr(dtype, "time_unit", "ns")])
 
     def factorize(self, j: int) -> tuple[Array, list[Any]]:
         series = self.frame.to_series(j)

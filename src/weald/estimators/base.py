@@ -40,7 +40,7 @@ class Estimator(MultiOutputMixin, BaseEstimator):  # type: ignore[misc]
 
     def _keep_parameters(self, arguments: dict[str, Any]) -> None:
         """Store a constructor's `locals()` as they are, which is scikit-learn's convention."""
-        vars(self).update({name: value for name, value in arguments.items() if name not in ("self", "__class__")})
+        self.__dict__.update({name: value for name, value in arguments.items() if name not in ("self", "__class__")})
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -89,7 +89,7 @@ class Estimator(MultiOutputMixin, BaseEstimator):  # type: ignore[misc]
     def _adopt(self, model: Model) -> None:
         self._model = model
         self.n_features_in_, self.n_outputs_ = len(model.schema.columns), model.trees.n_outputs
-        vars(self).pop("feature_names_in_", None)
+        self.__dict__.pop("feature_names_in_", None)
         if model.schema.is_named:
             self.feature_names_in_ = np.array(model.schema.names, dtype=object)
         if model.classes is not None:
@@ -118,7 +118,7 @@ class Estimator(MultiOutputMixin, BaseEstimator):  # type: ignore[misc]
     def _leaves(self, X: Any) -> Array:
         matrix = self._encoded(X)
         trees, leaves = self._model.trees, self._model.predictor.leaves(matrix, self._n_threads())
-        return trees.preorder[leaves + trees.node_starts[:-1]].astype(np.intp)
+        return np.asarray(trees.preorder[leaves + trees.node_starts[:-1]], np.intp)
 
     def predict(self, X: Any) -> Array:
         """The class or the number that the model predicts for each row."""

@@ -138,7 +138,7 @@ class Forest(Estimator):
 
     def _adopt(self, model: Model) -> None:
         for name in (*_OUT_OF_BAG, "rows_per_tree_", "_members", "_members_in_model"):
-            vars(self).pop(name, None)
+            self.__dict__.pop(name, None)
         super()._adopt(model)
 
     @property
@@ -176,7 +176,7 @@ class Forest(Estimator):
             template, members = vars(self.estimator_), []
             for index, (seed, drawn) in enumerate(zip(self._seeds.tolist(), self._bootstraps, strict=True)):
                 member = self._member()
-                vars(member).update(template, random_state=seed, max_features_=self._max_features, _drawn=drawn)
+                member.__dict__.update(template, random_state=seed, max_features_=self._max_features, _drawn=drawn)
                 member._adopt(replace(model, trees=model.trees[index], is_forest=False))
                 member._is_member = True
                 members.append(member)

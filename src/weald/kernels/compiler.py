@@ -123,6 +123,8 @@ class _Part(codegen.JITCodeLibrary):  # type: ignore[misc]
 class _Program(codegen.JITCodeLibrary):  # type: ignore[misc]
     """An entry and all that it calls."""
 
+    _linking_libraries: list[Any]
+
     def _optimize_functions(self, module: Any) -> None:
         """Left to the one pass over the whole program."""
 

@@ -45,7 +45,7 @@ class Bundle:
 
 
 @cache
-def _names(bundle: type[Bundle]) -> tuple[str, ...]:
+def _names(bundle: type) -> tuple[str, ...]:
     return tuple(field.name for field in fields(bundle))
 
 
@@ -63,7 +63,7 @@ def _describe(value: Any) -> tuple[Any, str, Any]:
 
 
 @cache
-def _bundle_type(bundle: type[Bundle], kinds: tuple[Any, ...]) -> "BundleType":
+def _bundle_type(bundle: type, kinds: tuple[Any, ...]) -> "BundleType":
     members = (PointerType(numba.from_dtype(k)) if isinstance(k, np.dtype) else k for k in kinds)
     return BundleType(bundle.__name__, dict(zip(_names(bundle), members, strict=True)))
 

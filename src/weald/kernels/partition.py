@@ -2,8 +2,6 @@
 
 import math
 
-import numpy as np
-
 from weald.kernels.compiler import inlined, kernel
 from weald.kernels.matrix import copy_cells
 from weald.kernels.memory import Record
@@ -42,7 +40,7 @@ def _neighbours(columns: Columns, work: Workspace, bud: Record) -> tuple[float, 
     """The highest value that goes left and the lowest that goes right."""
     cut, below, above = bud.cut, -1, HIGHEST << 32
     for position in range(bud.start, bud.stop):
-        rank = np.int64(work.ranks[position])
+        rank = int(work.ranks[position])
         key = rank << 32 | work.rows[position]
         below, above = (
             max(below, key if rank <= cut else -1),

@@ -188,7 +188,7 @@ class Shelf(Bundle):
 def shelve(block: Block, shelf: Shelf, first: int, count: int) -> None:
     for j in range(count):
         column = first + j
-        out, width = shelf.ranks[shelf.rank_starts[column] :], np.int64(shelf.widths[column])
+        out, width = shelf.ranks[shelf.rank_starts[column] :], int(shelf.widths[column])
         for row in range(block.n_rows):  # each word's spare bytes are overwritten by the next
             put_word(out, row * width, block.ranks[j * block.n_rows + row])
         if shelf.level_starts[column] >= 0:

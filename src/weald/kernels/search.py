@@ -2,8 +2,6 @@
 
 import math
 
-import numpy as np
-
 from weald.kernels.chance import draw, draw_below, draw_fraction
 from weald.kernels.compiler import inlined, kernel
 from weald.kernels.cuts import search_span
@@ -39,7 +37,7 @@ def find_split(job: Job, work: Workspace, bud: Record, listing: Array) -> None:
         if job.shuffles:
             work.swaps[n_seen] = n_seen + draw_below(bud.seed, _FIRST_FREE_DRAW + n_seen, n_columns - n_seen)
             _swap(work.features, n_seen, work.swaps[n_seen])
-        feature = np.int64(work.features[n_seen])
+        feature = int(work.features[n_seen])
         n_seen += 1
         known = work.constant_on[2 * feature :]
         if known[0] <= bud.start and bud.stop <= known[1]:

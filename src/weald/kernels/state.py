@@ -237,4 +237,5 @@ class Harvest(Bundle):
     node_values: Array
 
 
-NO_INTEGERS, NO_FLOATS = np.empty(0, np.int32), np.empty(0)
+NO_INTEGERS: Array = np.empty(0, np.int32)
+NO_FLOATS: Array = np.empty(0)

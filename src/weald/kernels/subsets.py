@@ -5,8 +5,6 @@ and cut like numbers, which is exact for two classes or one target; otherwise ea
 gives an order. A subset is listed as its size and then its levels, ascending; they go left, and all else right.
 """
 
-import numpy as np
-
 from weald.kernels.compiler import inlined, kernel
 from weald.kernels.lanes import LANES, counting, spread, store, where
 from weald.kernels.medians import search_medians
@@ -108,7 +106,7 @@ def _weigh_order_by_medians(job: Job, work: Workspace, bud: Record, count: int) 
 @inlined
 def _list_subset(job: Job, work: Workspace, bud: Record, count: int, listing: Array) -> None:
     """List the side that missing values and new levels do not take: the one without them, or the smaller."""
-    levels, offset = work.levels, np.int64(job.columns.has_missing[bud.feature])
+    levels, offset = work.levels, int(job.columns.has_missing[bud.feature])
     n_left = 0
     for slot in range(count):
         n_left += levels.rows[slot] * levels.goes_left[slot]
@@ -126,7 +124,7 @@ def _list_subset(job: Job, work: Workspace, bud: Record, count: int, listing: Ar
 @kernel
 def rank_by_subset(job: Job, work: Workspace, bud: Record, feature: int, listing: Array) -> None:
     """Re-rank view 0 as 0 for the listed levels and 1 for the rest."""
-    marks, offset = work.levels.slot_of, np.int64(job.columns.has_missing[feature])
+    marks, offset = work.levels.slot_of, int(job.columns.has_missing[feature])
     for i in range(listing[0]):
         marks[listing[1 + i] + offset] = 0
     for position in range(bud.start, bud.stop):

@@ -149,7 +149,7 @@ def _advance(forest: Forest, walk: Walk, count: int, allows: int) -> int:
     """Take four steps with every cursor, and keep those that have not arrived."""
     kept = 0
     for i in range(count):
-        index, offset, pair = np.int64(walk.at[i]), walk.offsets[i], walk.pairs[i]
+        index, offset, pair = int(walk.at[i]), walk.offsets[i], walk.pairs[i]
         for _ in range(4):
             index = step_down(forest, index, walk.block[offset + forest.nodes[index].feature], allows)
         walk.arrived[pair] = index
@@ -178,7 +178,7 @@ def next_node(forest: Forest, index: int, value: float) -> int:
 
 @inlined
 def _is_listed(listing: Array, level: float) -> bool:
-    place, size = 1, np.int64(listing[0])
+    place, size = 1, int(listing[0])
     while size > 1:
         place += (size >> 1) * (listing[place + (size >> 1)] <= level)
         size -= size >> 1

@@ -4,8 +4,6 @@ View 0 is the node itself. A later view is a thinned copy past `work.capacity`, 
 cut can part are merged into one stand-in for each group. Every search works on any view.
 """
 
-import numpy as np
-
 from weald.kernels.compiler import inlined, kernel
 from weald.kernels.lanes import LANES, bits, counting, load, lowest_bit, spread, total, where
 from weald.kernels.memory import Array, Record, word_at
@@ -50,7 +48,7 @@ def _load_any(
 
 @inlined
 def _load_dense(columns: Columns, work: Workspace, bud: Record, feature: int) -> tuple[int, int]:
-    column, width = columns.ranks[columns.rank_starts[feature] :], np.int64(columns.widths[feature])
+    column, width = columns.ranks[columns.rank_starts[feature] :], int(columns.widths[feature])
     mask, low, high = (1 << 8 * width) - 1, HIGHEST, 0
     for position in range(bud.start, bud.stop):
         rank = word_at(column, work.rows[position] * width) & mask
@@ -80,7 +78,7 @@ def place_missing(work: Workspace, bud: Record, high: int, routing: int) -> tupl
 def _load_sparse(
     sparse: Sparse, job: Job, work: Workspace, bud: Record, feature: int, may_thin: bool
 ) -> tuple[int, int]:
-    count, zero = _find_entries(sparse, work, bud, feature), np.int64(sparse.zero_ranks[feature])
+    count, zero = _find_entries(sparse, work, bud, feature), int(sparse.zero_ranks[feature])
     n_rows, stored = bud.stop - bud.start, job.columns.ranks[4 * sparse.starts[feature] :]
     rows = sparse.rows[sparse.starts[feature] :]
     low, high = (zero, zero) if count < n_rows else (HIGHEST, 0)

@@ -58,7 +58,7 @@ class NodeTable:
 
     @cached_property
     def feature(self) -> Array:
-        return np.where(self.is_leaf, TREE_UNDEFINED, self.trees.nodes["feature"]).astype(np.intp)
+        return np.where(self.is_leaf, TREE_UNDEFINED, self.trees.nodes["feature"].astype(np.intp))
 
     @cached_property
     def threshold(self) -> Array:
@@ -67,7 +67,7 @@ class NodeTable:
 
     @cached_property
     def missing_go_to_left(self) -> Array:
-        return ((self.trees.routing == MISSING_LEFT) & ~self.is_leaf).astype(np.uint8)
+        return np.asarray((self.trees.routing == MISSING_LEFT) & ~self.is_leaf, np.uint8)
 
     def left_levels(self, node: int, n_levels: int = 2**31) -> Array:
         """The codes that go left at a fork on a category column, which has `n_levels` of them."""
@@ -166,7 +166,7 @@ class NodeTable:
     @cached_property
     def impurity(self) -> Array:
         unit = impurity_unit(self.trees.criterion, self.n_outputs)
-        return self.losses / self.weighted_n_node_samples / unit
+        return np.asarray(self.losses / self.weighted_n_node_samples / unit)
 
     def compute_feature_importances(self, normalize: bool = True) -> Array:
         forks = ~self.is_leaf

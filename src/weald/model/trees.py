@@ -53,7 +53,7 @@ class Trees:
     def __setstate__(self, state: dict[str, Any]) -> None:
         for name, value in state.items():  # a pickle may come from a machine with the other byte order
             is_array = isinstance(value, np.ndarray)
-            vars(self)[name] = np.require(value, value.dtype.newbyteorder("="), "CA") if is_array else value
+            vars(self)[name] = np.require(value, value.dtype.newbyteorder("="), ["C", "A"]) if is_array else value
 
     @cached_property
     def preorder(self) -> Array:

@@ -1,8 +1,9 @@
 """Choose each split by the subtree that it leads to.
 
 A node's candidates are the splits that a small best-first tree makes on its rows; the first is the greedy one.
-Each is finished greedily within the limits, the best is kept, and its children are improved in the same way. A
-candidate must do no worse than the greedy one, so neither does the whole tree (after DPDT, arXiv 2309.12701).
+Each is finished greedily within the limits. Of those that leave no more impurity than the greedy one, that with
+the fewest mistakes and then the least impurity is kept, and its children are improved in the same way. So the
+whole tree is no worse than the greedy tree by either measure. The lead is DPDT, arXiv 2309.12701.
 """
 
 from collections import deque
@@ -81,10 +82,11 @@ def _choose(
 
     parts = np.array_split(roots, min(len(roots), max(1, 2 * n_threads)))
     outcomes = [outcome for part in pool.map(finish, parts) for outcome in part]
-    greedy, best, node = outcomes[0], 0, candidates.buds[0]
+    greedy, best, tie = outcomes[0], 0, TIE * candidates.buds[0].loss
     for index, outcome in enumerate(outcomes):
-        is_allowed = outcome.n_leaves[0] > 0 and outcome.errors <= greedy.errors + TIE
-        if is_allowed and outcome.loss < outcomes[best].loss - TIE * node.loss:
+        is_allowed = outcome.n_leaves[0] > 0 and outcome.loss <= greedy.loss + tie
+        saved = outcomes[best].errors - outcome.errors
+        if is_allowed and (saved > TIE or (saved >= -TIE and outcome.loss < outcomes[best].loss - tie)):
             best = index
     return best, outcomes[best].n_leaves
 

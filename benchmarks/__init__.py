@@ -1,0 +1,1 @@
+"""weald beside its peers. `python -m benchmarks --help` lists the suites."""

@@ -1,0 +1,14 @@
+"""Single trees and forests of 100 on every public table and on generated continuous ones."""
+
+from benchmarks.comparison import compare
+from benchmarks.datasets import PUBLIC, Continuous, Public
+from benchmarks.measure import Case
+from benchmarks.peers import FOREST_PEERS, TREE_PEERS
+
+TABLES = [*map(Public, PUBLIC), Continuous(100_000, 28), Continuous(20_000, 12, 0)]
+
+
+def main() -> None:
+    compare("Tree of depth 4", [(Case(data, "DecisionTree", {"max_depth": 4}), TREE_PEERS) for data in TABLES])
+    compare("Fully grown tree", [(Case(data, "DecisionTree"), TREE_PEERS) for data in TABLES])
+    compare("Forest of 100 trees", [(Case(data), FOREST_PEERS) for data in TABLES])

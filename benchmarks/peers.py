@@ -1,0 +1,80 @@
+"""Each library's tree or forest, with its settings matched to scikit-learn's defaults, on two threads."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+THREADS = 2
+OURS, REFERENCE = "weald", "scikit-learn"
+TREE_PEERS = (REFERENCE, "YDF")
+FOREST_PEERS = (REFERENCE, "intelex", "YDF", "LightGBM", "XGBoost")
+
+
+def build(library: str, kind: str, is_regression: bool, n_columns: int, parameters: dict[str, Any]) -> Any:
+    """`kind` is a class name without its task, such as "RandomForest"."""
+    name = kind + ("Regressor" if is_regression else "Classifier")
+    is_forest = kind in ("RandomForest", "ExtraTrees")
+    n_features = n_columns if is_regression or not is_forest else int(math.sqrt(n_columns))
+    if library == OURS:
+        import weald
+
+        return getattr(weald, name)(**{"n_jobs": THREADS, "random_state": 0} | parameters)
+    if library == REFERENCE and not is_forest:
+        from sklearn import tree
+
+        return getattr(tree, name)(random_state=0, **parameters)
+    if library in (REFERENCE, "intelex"):
+        ensemble = __import__("sklearn.ensemble" if library == REFERENCE else "sklearnex.ensemble", fromlist=[name])
+        return getattr(ensemble, name)(n_jobs=THREADS, random_state=0, **parameters)
+    if library == "YDF":
+        return _Ydf(is_forest, is_regression, n_features, parameters)
+    n_trees, share = parameters.get("n_estimators", 100), n_features / n_columns
+    if library == "LightGBM":
+        import lightgbm
+
+        return (lightgbm.LGBMRegressor if is_regression else lightgbm.LGBMClassifier)(
+            boosting_type="rf", n_estimators=n_trees, num_leaves=131_072, min_child_samples=1, min_child_weight=0,
+            subsample=0.632, subsample_freq=1, feature_fraction_bynode=share, n_jobs=THREADS, verbose=-1,
+        )  # fmt: skip
+    import xgboost
+
+    return (xgboost.XGBRFRegressor if is_regression else xgboost.XGBRFClassifier)(
+        n_estimators=n_trees,
+        max_depth=0,
+        min_child_weight=1e-3,
+        subsample=0.632,
+        colsample_bynode=share,
+        n_jobs=THREADS,
+    )
+
+
+class _Ydf:
+    def __init__(self, is_forest: bool, is_regression: bool, n_features: int, parameters: dict[str, Any]) -> None:
+        import ydf
+
+        ydf.verbose(0)
+        self.is_regression = is_regression
+        self.learner = ydf.RandomForestLearner(
+            label="y",
+            task=ydf.Task.REGRESSION if is_regression else ydf.Task.CLASSIFICATION,
+            num_trees=parameters.get("n_estimators", 100) if is_forest else 1,
+            bootstrap_training_dataset=is_forest,
+            num_candidate_attributes=n_features,
+            max_depth=parameters.get("max_depth", -2) + 1,  # it counts from 1, and -1 is no limit
+            min_examples=1,
+            winner_take_all=False,
+            compute_oob_performances=False,
+            num_threads=THREADS,
+        )
+
+    def fit(self, X: np.ndarray, y: np.ndarray) -> None:
+        self.model = self.learner.train({"X": X, "y": y})
+
+    def predict(self, X: np.ndarray) -> np.ndarray:
+        scores = self.model.predict({"X": X}, num_threads=THREADS)
+        if self.is_regression:
+            return scores
+        return np.array(self.model.label_classes(), int)[
+            scores.argmax(axis=1) if scores.ndim > 1 else (scores > 0.5) * 1
+        ]

@@ -1,0 +1,65 @@
+"""Threads, ten times the rows, a grid search on a small table, and start-up with and without compiling."""
+
+import os
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator
+from functools import partial
+
+import pandas as pd
+from sklearn import ensemble
+from sklearn.model_selection import GridSearchCV
+
+import weald
+from benchmarks.datasets import Continuous
+from benchmarks.measure import Case, best_time, measure, print_table, seconds
+from benchmarks.peers import OURS
+from weald.demo import DEMO
+
+GRID = {"n_estimators": [50, 100, 200], "max_depth": [4, None], "min_samples_split": [2, 10]}
+
+
+def line(what: str, numerator: float, denominator: float) -> list[str]:
+    return [what, seconds(numerator), seconds(denominator), f"{numerator / denominator:.2f}x"]
+
+
+def growth() -> Iterator[list[str]]:
+    def fit(n_rows: int, kind: str, **parameters: int) -> float:
+        return measure(Case(Continuous(n_rows, 28), kind, parameters), OURS).fit
+
+    for what, kind, n_rows in [("forest", "RandomForest", 100_000), ("full tree", "DecisionTree", 500_000)]:
+        yield line(f"1 thread against 2: {what}, {n_rows:,} x 28", fit(n_rows, kind, n_jobs=1), fit(n_rows, kind))
+    larger, smaller = (fit(n_rows, "RandomForest", n_estimators=20) for n_rows in (1_000_000, 100_000))
+    yield line("1,000,000 rows against 100,000: forest of 20", larger, smaller)
+
+
+def grid_search() -> Iterator[list[str]]:
+    table = pd.read_csv(DEMO)
+    X, y = pd.get_dummies(table.drop(columns="disease"), dtype=float).to_numpy(), table["disease"].to_numpy()
+    searches = [GridSearchCV(library.RandomForestClassifier(random_state=0), GRID) for library in (ensemble, weald)]
+    theirs, ours = (best_time(partial(search.fit, X, y), 2, 2) for search in searches)
+    yield line("scikit-learn against weald: 60 forests in a grid search on the heart table", theirs, ours)
+
+
+def start_up() -> Iterator[list[str]]:
+    with tempfile.TemporaryDirectory() as folder:
+        environment = {name: value for name, value in os.environ.items() if name != "PYTHONDONTWRITEBYTECODE"}
+        run = partial(
+            subprocess.run, env=environment | {"NUMBA_CACHE_DIR": folder}, cwd=folder, check=True, capture_output=True
+        )
+        unit = best_time(partial(run, [sys.executable, "-c", "import sklearn.ensemble"]), 0, 5)
+        demo = partial(run, [sys.executable, "-m", "weald", "baseline", "--demo"])
+        yield line(
+            "first `weald baseline --demo`, which compiles, against importing sklearn.ensemble",
+            best_time(demo, 0),
+            unit,
+        )
+        yield line("later `weald baseline --demo` against the same", best_time(demo, 0, 3), unit)
+
+
+def main() -> None:
+    print_table(
+        ["This against that", "This", "That", "Ratio"],
+        (row for rows in (growth, grid_search, start_up) for row in rows()),
+    )
