@@ -95,7 +95,7 @@ def test_a_model_matches_columns_by_name_and_takes_an_empty_column_of_any_type()
         (pd.DataFrame({"a": ["x", "y"]}), {"categorical_features": None}, "column 'a' holds text"),
         (pd.DataFrame({"a": [1, 2]}), {"categorical_features": ["b"]}, "categorical_features names 'b'"),
         ([[1], [2]], {"categorical_features": [1]}, "categorical_features has 1"),
-        ([[1], [2]], {"categorical_features": [True, False]}, "mask of 2 for 1"),
+        ([[1], [2]], {"categorical_features": [True, False]}, "mask must have shape \\(1,\\)"),
         ([["x"], ["y"]], {}, "name such columns in categorical_features"),
         (pd.DataFrame({"a": ["x", "y"]}), {"monotonic_cst": [1]}, "monotonic_cst constrains 'a'"),
         (sparse.csr_array([[np.nan], [1]]), {}, "NaN"),

@@ -10,6 +10,7 @@ from weald.data.schema import SECONDS_IN_A_DAY, Column, Kind, Schema, numeric_sc
 from weald.errors import InputError
 
 _KINDS = ("number", "category", "date", "datetime", "time", "duration")
+_NO_SPARSE_CATEGORIES = "Categorical features not supported with sparse input"
 
 
 def is_sparse(data: Any) -> bool:
@@ -22,7 +23,7 @@ def learn_schema(data: Any, categorical_features: Any = "from_dtype") -> tuple[S
     if is_automatic and not is_frame(data):
         return numeric_schema(data.shape[1]), encode(numeric_schema(data.shape[1]), data)
     if is_sparse(data):
-        raise InputError("categorical_features cannot be used with a sparse matrix")
+        raise NotImplementedError(_NO_SPARSE_CATEGORIES)
     frame = frame_of(data)
     is_named = all(isinstance(name, str) for name in frame.names)
     names = frame.names if is_named else [f"feature_{j}" for j in range(len(frame.names))]
@@ -43,16 +44,18 @@ def learn_schema(data: Any, categorical_features: Any = "from_dtype") -> tuple[S
 
 
 def _chosen_positions(chosen: Any, names: list[str], is_named: bool) -> set[int]:
-    items = list(np.asarray(chosen, dtype=object).ravel())
+    items, count = list(np.asarray(chosen, dtype=object).ravel()), len(names)
     if items and all(isinstance(item, bool | np.bool_) for item in items):
-        if len(items) != len(names):
-            raise InputError(f"categorical_features is a mask of {len(items)} for {len(names)} columns")
+        if len(items) != count:
+            raise InputError(f"categorical_features as a boolean mask must have shape ({count},), not ({len(items)},)")
         return {j for j, item in enumerate(items) if item}
     for item in items:
+        if not isinstance(item, str | int | np.integer):
+            raise InputError(f"categorical_features must be an array-like of bool, int or str, but has {item!r}")
         if isinstance(item, str) and not (is_named and item in names):
             raise InputError(f"categorical_features names {item!r}, which is not a column of X")
-        if not isinstance(item, str) and not (isinstance(item, int | np.integer) and 0 <= item < len(names)):
-            raise InputError(f"categorical_features has {item!r}, but positions run from 0 to {len(names) - 1}")
+        if not isinstance(item, str) and not 0 <= item < count:
+            raise InputError(f"categorical_features has {item}, but must be in [0, n_features - 1] = [0, {count - 1}]")
     return {names.index(item) if isinstance(item, str) else int(item) for item in items}
 
 
@@ -108,7 +111,7 @@ def _check_shape(shape: tuple[int, ...], n_columns: int) -> None:
 def _checked_sparse(schema: Schema, matrix: Any) -> Any:
     _check_shape(matrix.shape, len(schema.columns))
     if schema.categorical:
-        raise InputError("a model with category columns cannot read a sparse matrix")
+        raise NotImplementedError(_NO_SPARSE_CATEGORIES)
     matrix = matrix if matrix.format in ("csr", "csc") else matrix.tocsr()
     matrix = type(matrix)((matrix.data, matrix.indices, matrix.indptr), shape=matrix.shape)
     matrix.check_format(full_check=True)  # kernels trust the indexes

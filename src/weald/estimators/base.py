@@ -60,6 +60,12 @@ class Estimator(MultiOutputMixin, BaseEstimator):  # type: ignore[misc]
         return self._model
 
     @property
+    def is_categorical_(self) -> Array | None:
+        """A mask of the category columns, or None if there are none."""
+        schema = self.model_.schema
+        return np.isin(np.arange(len(schema.columns)), schema.categorical) if schema.categorical else None
+
+    @property
     def feature_importances_(self) -> Array:
         """Each column's share of the impurity that the splits remove. It flatters columns with many values."""
         return self.model_.feature_importances()

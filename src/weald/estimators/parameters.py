@@ -113,5 +113,6 @@ def _directions(constraints: Any, schema: Schema, target: Target) -> Array | Non
         raise InputError("Monotonicity constraints are not supported with multiclass classification")
     for j in schema.categorical:
         if directions[j]:
-            raise InputError(f"monotonic_cst constrains {schema.names[j]!r}, a category column, which has no order")
+            found = f"monotonic_cst constrains {schema.names[j]!r}"
+            raise InputError(f"Categorical features cannot have monotonic constraints, but {found}")
     return directions.astype(np.int8) if directions.any() else None

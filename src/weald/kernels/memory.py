@@ -35,13 +35,13 @@ class Bundle:
     """
 
     def __post_init__(self) -> None:
-        kinds, layout, values = zip(*(_describe(getattr(self, name)) for name in _names(type(self))), strict=True)
+        kinds, layout, values = zip(*(_describe(getattr(self, name)) for name in _names(self.__class__)), strict=True)
         self._table = np.frombuffer(struct.pack("".join(layout), *values), np.int64)
         self._address = self._table.ctypes.data
-        self._numba_type_ = _bundle_type(type(self), kinds)
+        self._numba_type_ = _bundle_type(self.__class__, kinds)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), tuple(getattr(self, name) for name in _names(type(self)))
+        return type(self), tuple(getattr(self, name) for name in _names(self.__class__))
 
 
 @cache

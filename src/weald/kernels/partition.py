@@ -41,7 +41,7 @@ def _neighbours(columns: Columns, work: Workspace, bud: Record) -> tuple[float, 
     cut, below, above = bud.cut, -1, HIGHEST << 32
     for position in range(bud.start, bud.stop):
         rank = int(work.ranks[position])
-        key = rank << 32 | work.rows[position]
+        key = rank << 32 | int(work.rows[position])
         below, above = (
             max(below, key if rank <= cut else -1),
             min(above, key if rank > cut else HIGHEST << 32),
