@@ -9,6 +9,7 @@ import shutil
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
 import joblib
@@ -128,8 +129,8 @@ def test_grid_search_over_a_pipeline(backend):
     "wrap",
     [
         CalibratedClassifierCV,
-        lambda t: ensemble.AdaBoostClassifier(t, random_state=0),
-        lambda t: ensemble.BaggingClassifier(t, random_state=0),
+        partial(ensemble.AdaBoostClassifier, random_state=0),
+        partial(ensemble.BaggingClassifier, random_state=0),
     ],
 )
 def test_meta_estimators_score_as_with_scikit_learns_tree(wrap):

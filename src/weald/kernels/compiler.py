@@ -8,6 +8,7 @@ that it reaches and optimises them once. Kernels allocate nothing, count no refe
 import hashlib
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar, cast
@@ -15,7 +16,7 @@ from typing import Any, TypeVar, cast
 import llvmlite.binding as llvm
 import numba
 from numba import extending, types
-from numba.core import codegen, compiler, cpu, registry, typed_passes, untyped_passes
+from numba.core import caching, codegen, compiler, cpu, registry, typed_passes, untyped_passes
 from numba.core.compiler_machinery import PassManager
 from numba.core.typing import templates
 
@@ -31,10 +32,10 @@ def entry(function: Function) -> Function:
     # Numba checks only the entry's own file, but names the cache after the function: so name it after them all.
     function.__qualname__ += f"_{_DIGEST}"
     options = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
-    try:
-        return cast(Function, numba.njit(function, cache=True, pipeline_class=_Compiler, **options))
-    except RuntimeError:  # no folder is writable
-        return cast(Function, numba.njit(function, pipeline_class=_Compiler, **options))
+    dispatcher = numba.njit(function, pipeline_class=_Compiler, **options)
+    with suppress(RuntimeError):  # no folder is writable
+        dispatcher._cache = _Cache(function)
+    return cast(Function, dispatcher)
 
 
 def kernel(function: Function, inlining: str = "noinline") -> Function:
@@ -108,6 +109,13 @@ def _compile_part(function: Callable[..., Any], kinds: tuple[Any, ...], inlining
         sys.setrecursionlimit(sys.getrecursionlimit() - _FRAMES_A_PART)
     library.module.get_global(part.fndesc.mangled_name).attributes.add(inlining)
     return part
+
+
+class _Cache(caching.FunctionCache):  # type: ignore[misc]
+    def load_overload(self, signature: Any, target: Any) -> Any:
+        """Numba would first import all that it can compile, SciPy included, which entries have no use for."""
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(signature, target)
 
 
 class _Part(codegen.JITCodeLibrary):  # type: ignore[misc]

@@ -69,6 +69,11 @@ class NodeTable:
     def missing_go_to_left(self) -> Array:
         return np.asarray((self.trees.routing == MISSING_LEFT) & ~self.is_leaf, np.uint8)
 
+    @cached_property
+    def split_kind(self) -> Array:
+        """-1 for a leaf, 0 for a threshold and 1 for a subset."""
+        return np.where(self.is_leaf, -1, self.trees.routing == SUBSET).astype(np.int8)
+
     def left_levels(self, node: int, n_levels: int = 2**31) -> Array:
         """The codes that go left at a fork on a category column, which has `n_levels` of them."""
         threshold = self.trees.nodes["threshold"][node]
@@ -172,4 +177,4 @@ class NodeTable:
         forks = ~self.is_leaf
         gains = np.bincount(self.feature[forks], self.gains[forks], self.n_features)
         whole = self.weighted_n_node_samples[0] * impurity_unit(self.trees.criterion, self.n_outputs)
-        return gains / (gains.sum() if normalize and gains.any() else whole)
+        return np.asarray(gains / (gains.sum() if normalize and gains.any() else whole))

@@ -49,10 +49,24 @@ class Predictor:
 
     def sums(self, matrix: Any, n_threads: int = 1, in_bag: Array | None = None) -> Array:
         """Each row's leaf values, added in the order of the trees. `in_bag` has bits for trees to leave out."""
+        if type(matrix) is np.ndarray and matrix.shape == (1, self.forest.n_columns) and in_bag is None:
+            return self._sum_one(matrix)
         sums = np.zeros((matrix.shape[0], self.forest.n_values))
         bag = (_NO_BAG, 0) if in_bag is None else (in_bag.ravel(), in_bag.shape[1])
         self._walk(matrix, Answers(False, sums.ravel(), NO_INTEGERS, *bag), n_threads)
         return sums
+
+    def _sum_one(self, row: Array) -> Array:
+        """Describing new arrays to a kernel would take longer than the walk, so each thread keeps a set."""
+        if not hasattr(self._own, "one_row"):
+            cells, sums = np.empty(row.shape), np.empty((1, self.forest.n_values))
+            answers = Answers(False, sums.ravel(), NO_INTEGERS, _NO_BAG, 0)
+            self._own.one_row = cells, sums, (self.forest, matrix_of(cells), self._scratch(walk_dense, 1), answers, 0, 1)
+        cells, sums, arguments = self._own.one_row
+        cells[...] = row
+        sums.fill(0)
+        walk_dense(*arguments)
+        return sums.copy()
 
     def leaves(self, matrix: Any, n_threads: int = 1) -> Array:
         """Rows by trees: the node that the row ends in."""

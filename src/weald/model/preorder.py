@@ -13,7 +13,7 @@ from weald.model.prediction import Predictor
 
 _PER_NODE = (
     "feature", "threshold", "missing_go_to_left", "impurity", "n_node_samples", "weighted_n_node_samples", "value",
-    "is_leaf",
+    "is_leaf", "split_kind",
 )  # fmt: skip
 _CHILDREN = ("children_left", "children_right")
 _OVERALL = (
