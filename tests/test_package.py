@@ -1,0 +1,27 @@
+import os
+import subprocess
+import sys
+import zipfile
+
+import weald
+from support import ROOT
+
+
+def test_every_public_name_exists_and_is_in_the_reference():
+    reference = (ROOT / "docs/api.md").read_text(encoding="utf-8")
+    for name in weald.__all__:
+        assert getattr(weald, name) is not None
+        assert f"`{name}" in reference
+
+
+def test_the_wheel_alone_runs_the_demo(tmp_path):
+    subprocess.run([sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path], cwd=ROOT, check=True)
+    with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
+        assert {"weald/py.typed", "weald/demo/CREDIT.md"} <= set(wheel.namelist())
+        wheel.extractall(tmp_path / "site")
+    command, environment = [sys.executable, "-m", "weald", "baseline", "--demo"], {"PYTHONPATH": str(tmp_path / "site")}
+    run = subprocess.run(command, cwd=tmp_path, env=os.environ | environment, capture_output=True, text=True)
+    assert run.returncode == 0, run.stderr
+    assert "once per install" in run.stderr
+    assert list((tmp_path / "site").rglob("*.nbi"))  # so it was this copy that ran
+    assert (tmp_path / "weald-baseline/report.html").exists()
