@@ -1,3 +1,4 @@
+import os
 import socket
 
 import dask.dataframe as dd
@@ -89,7 +90,7 @@ def test_a_folder_alone_starts_a_cluster_and_ends_it(run, cluster, heart, tmp_pa
 
 
 def test_a_local_cluster_listens_on_loopback_only(client):
-    processes = [psutil.Process(), *psutil.Process().children()]
+    processes = [psutil.Process(), *map(psutil.Process, client.run(os.getpid).values())]
     sockets = [each for process in processes for each in process.net_connections() if each.status == "LISTEN"]
     assert {each.laddr.ip for each in sockets} == {"127.0.0.1"}
 

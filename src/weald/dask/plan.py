@@ -61,7 +61,7 @@ def plan_samples(totals: Array, class_weights: Array, most_rows: int, n_draws: i
     is_rare = fair < floors
     spare = np.maximum(fair - floors, 0)
     draws = floors + spare * (n_draws - floors.sum()) / spare.sum() if is_rare.any() else fair
-    wanted = np.floor(draws * most_rows / n_draws + 1e-6).astype(np.int64)
+    wanted = np.diff(np.round(draws.cumsum() * most_rows / n_draws), prepend=0).astype(np.int64)
     quotas = np.clip(wanted, weights > 0, totals)
     return Plan(totals, quotas, draws, np.divide(fair, draws, out=np.ones(len(totals)), where=draws > 0))
 

@@ -190,7 +190,8 @@ class _Campaign:
             crew = list(workers)[place :: len(numbers)]  # workers to spare take a copy of a sample and help
             own = pieces[place * len(drawn) : (place + 1) * len(drawn)]
             recipe = self._submit(crew[0], _pose, known, own, workers[crew[0]])
-            for turn, seeds in enumerate(batches_of(groups[number], self.n_rows, sum(workers[w] for w in crew))):
+            n_threads = sum(workers[address] for address in crew)
+            for turn, seeds in enumerate(batches_of(groups[number], self.n_rows, n_threads, is_remote=True)):
                 batches.append(self._submit(crew[turn % len(crew)], _grow, recipe, seeds))
         return batches
 

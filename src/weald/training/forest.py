@@ -18,6 +18,7 @@ from weald.training.problem import Problem, weighted_sample
 from weald.training.pruning import prune
 
 _ROWS_A_BATCH = 2**16  # small trees share a call to the kernel
+_ROWS_A_TASK = 2**19  # and more of them a task in another process, which costs milliseconds
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,8 +61,8 @@ class ForestRecipe:
         return self.grower.grow(weighted_sample(rows, weights), roots_for([seed])).trees
 
 
-def batches_of(seeds: Array, n_rows: int, n_threads: int) -> list[Array]:
-    size = max(1, min(_ROWS_A_BATCH // n_rows, -(-len(seeds) // (4 * n_threads))))
+def batches_of(seeds: Array, n_rows: int, n_threads: int, is_remote: bool) -> list[Array]:
+    size = max(1, min((_ROWS_A_TASK if is_remote else _ROWS_A_BATCH) // n_rows, -(-len(seeds) // (4 * n_threads))))
     return [seeds[start : start + size] for start in range(0, len(seeds), size)]
 
 
@@ -73,7 +74,7 @@ def grow_forest(
     n_workers: int = 0,
 ) -> Trees:
     """`on_progress` is told of each further count of finished trees. `n_workers` are those of joblib's backend."""
-    batches = batches_of(seeds, len(recipe.problem.rows), n_workers or n_threads)
+    batches = batches_of(seeds, len(recipe.problem.rows), n_workers or n_threads, is_remote=n_workers > 1)
 
     def reporting(parts: Iterator[Trees]) -> Iterator[Trees]:
         for part in parts:
