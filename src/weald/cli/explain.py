@@ -12,6 +12,7 @@ from weald.data.tables.by_schema import Batch
 from weald.data.tables.names import find_columns
 from weald.errors import InputError
 from weald.export.explain import explain
+from weald.export.program import has_number_labels
 from weald.model.file import load
 from weald.model.model import Model
 
@@ -46,10 +47,13 @@ def run(
 
 def with_new_labels(model: Model, batch: Batch) -> pl.DataFrame:
     """A batch's typed columns, with the labels that training never saw put back in place of their nulls."""
-    names = [model.schema.names[place] for place in model.schema.categorical]
+    columns = {column.name: column for column in model.schema.columns if column.kind == "category"}
     restored = []
-    for name, source in find_columns(names, batch.cells.frame.columns).items():
+    for name, source in find_columns(columns, batch.cells.frame.columns).items():
         written = batch.cells.frame[source].cast(pl.String)
-        is_new = batch.frame[name].is_null() & (written.str.strip_chars() != "").fill_null(False)
+        is_label = written.str.strip_chars() != ""
+        if has_number_labels(columns[name]):
+            is_label = written.cast(pl.Float64, strict=False).is_not_null()
+        is_new = batch.frame[name].is_null() & is_label.fill_null(False)
         restored.append(written.zip_with(is_new, batch.frame[name].cast(pl.String)).alias(name))
     return batch.frame.with_columns(restored)

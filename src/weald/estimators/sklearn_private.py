@@ -7,8 +7,7 @@ from sklearn.tree._tree import NODE_DTYPE, Tree
 from sklearn.utils._param_validation import Hidden, Interval, RealNotInt, StrOptions
 from sklearn.utils.validation import _check_sample_weight as check_sample_weight
 
-from weald.kernels.memory import Array
-from weald.model.nodes import NodeTable
+from weald.model.preorder import PreorderTable
 
 __all__ = ["UNCATEGORIZED", "Hidden", "Interval", "RealNotInt", "StrOptions", "check_sample_weight", "tree_from"]
 
@@ -17,16 +16,15 @@ _CATEGORY_STATE = ("is_categorical_", "_categorical_encoder", "_preprocessor", "
 UNCATEGORIZED = dict.fromkeys(_CATEGORY_STATE if _KNOWS_CATEGORIES else ())  # as a fit on numbers leaves it
 
 
-def tree_from(table: NodeTable, thresholds: Array) -> Any:
+def tree_from(table: PreorderTable) -> Any:
     """scikit-learn's own `tree_` for a tree on numbers."""
     nodes = np.zeros(table.node_count, NODE_DTYPE)
     nodes["left_child"], nodes["right_child"] = table.children_left, table.children_right
-    nodes["threshold"] = thresholds
-    for name in ("feature", "impurity", "n_node_samples", "weighted_n_node_samples", "missing_go_to_left"):
+    for name in ("feature", "threshold", "impurity", "n_node_samples", "weighted_n_node_samples", "missing_go_to_left"):
         nodes[name] = getattr(table, name)
     shape = [table.n_features, table.n_classes, table.n_outputs]
     if _KNOWS_CATEGORIES:
-        nodes["split_kind"] = np.where(table.is_leaf, -1, 0)
+        nodes["split_kind"] = np.where(table.children_left < 0, -1, 0)
         shape.append(np.full(table.n_features, -1, np.intp))
     tree = Tree(*shape)
     sizes = {"max_depth": table.max_depth, "node_count": table.node_count}

@@ -1,10 +1,12 @@
 """The same trees as a fitted scikit-learn estimator, for tools that accept nothing else."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from sklearn import ensemble, tree
 
+from weald.data.encoding import is_sparse
 from weald.errors import InputError
 from weald.estimators.base import Estimator
 from weald.estimators.sklearn_private import UNCATEGORIZED, tree_from
@@ -12,6 +14,7 @@ from weald.kernels import state
 from weald.kernels.memory import Array
 from weald.kernels.rounding import EXACT
 from weald.model.model import Model, as_model
+from weald.model.preorder import PreorderTable
 
 _CRITERIA = {
     state.GINI: "gini",
@@ -28,24 +31,28 @@ _WAY_OUT = "subtract a typical value from the column, or round it, and fit again
 def to_sklearn(model: Any, X: Any = None) -> Any:
     """A fitted scikit-learn tree or forest with the same nodes.
 
-    scikit-learn rounds its input to float32. A model that visibly relies on finer differences is refused. Given
-    rows `X`, it is refused if and only if one of them would end in another leaf.
+    scikit-learn rounds its input to float32, and a model that visibly relies on finer differences is refused.
+    Given rows `X`, thresholds are placed so that each of them ends in the same leaves, or else the model is refused.
     """
     fitted, model = model, as_model(model)
     _refuse_inexpressible(model)
-    if X is None:
-        _refuse_fine_columns(model)
+    matrix = None if X is None else model.encode(X)
+    with np.errstate(over="ignore"):
+        converted = _with_float32_thresholds(model, matrix)
+        if matrix is None:
+            _refuse_fine_columns(model)
+        else:
+            _refuse_other_leaves(model, converted, matrix)
+    planted = [tree_from(PreorderTable(converted.tree(index))) for index in range(len(model.trees))]
     result = _unfitted(fitted, model)
     _describe(result, model, model.classes_by_output)
     if model.schema.is_named:
         result.feature_names_in_ = np.array(model.schema.names, dtype=object)
     if model.is_forest:
-        result.n_estimators, result.estimator_ = len(model.trees), result.estimator
-        result.estimators_ = [_member(result, model, index) for index in range(len(model.trees))]
+        result.n_estimators, result.estimator_ = len(planted), result.estimator
+        result.estimators_ = [_member(result, model, one) for one in planted]
     else:
-        _plant(result, model, 0)
-    if X is not None:
-        _refuse_other_leaves(result, model, X)
+        result.tree_ = planted[0]
     return result
 
 
@@ -84,16 +91,34 @@ def _describe(estimator: Any, model: Model, classes: tuple[Array, ...]) -> None:
         estimator.classes_, estimator.n_classes_ = list(classes), np.array([len(labels) for labels in classes])
 
 
-def _member(forest: Any, model: Model, index: int) -> Any:
+def _member(forest: Any, model: Model, planted: Any) -> Any:
     member = type(forest.estimator)(**{name: getattr(forest, name) for name in forest.estimator_params})
     _describe(member, model, tuple(np.arange(len(labels), dtype=float) for labels in model.classes_by_output))
-    _plant(member, model, index)
+    member.tree_ = planted
     return member
 
 
-def _plant(estimator: Any, model: Model, index: int) -> None:
-    table = model.tree(index)
-    estimator.tree_ = tree_from(table, np.where(table.is_leaf, table.threshold, _for_float32(table.threshold)))
+def _with_float32_thresholds(model: Model, matrix: Any) -> Model:
+    nodes = model.trees.nodes.copy()
+    forks = np.flatnonzero(nodes["feature"] != state.LEAF)
+    forks = forks[np.argsort(nodes["feature"][forks], kind="stable")]
+    exact = nodes["threshold"].copy()
+    nodes["threshold"][forks] = _for_float32(exact[forks])
+    if matrix is not None:
+        matrix = matrix.tocsc() if is_sparse(matrix) else matrix
+        columns, starts = np.unique(nodes["feature"][forks], return_index=True)
+        for j, own in zip(columns, np.split(forks, starts[1:]), strict=False):
+            values = np.append(matrix[:, [j]].data, 0) if is_sparse(matrix) else matrix[:, j]
+            nodes["threshold"][own] = np.clip(nodes["threshold"][own], *_room(exact[own], values))
+    return replace(model, trees=replace(model.trees, nodes=nodes))
+
+
+def _room(thresholds: Array, values: Array) -> tuple[Array, Array]:
+    """The lowest and highest thresholds that part the values' float32 copies as these part the values."""
+    ordered = np.unique(values[~np.isnan(values)]).astype(np.float64)
+    copies = np.concatenate([[-np.inf], ordered.astype(np.float32), [np.inf]])
+    n_left = np.searchsorted(ordered, thresholds, side="right")
+    return copies[n_left], np.where(n_left < len(ordered), np.nextafter(copies[n_left + 1], -np.inf), np.inf)
 
 
 def _is_coarse(thresholds: Array) -> Array:
@@ -104,12 +129,13 @@ def _is_coarse(thresholds: Array) -> Array:
 def _for_float32(thresholds: Array) -> Array:
     """All values that round to a threshold's own float32 go one way, so send them where the likeliest one goes.
 
-    That is the shortest decimal among them, such as 2.4 where the threshold lies halfway from 2.3 to 2.5. If the
-    data was float32 or whole numbers, it is the float32 itself, which the threshold routes as it is.
+    That is a value halfway between two others on a grid, and so the threshold itself but for rounding. It goes left,
+    unless it is a decimal such as 2.4 and the threshold came out just below. If the data was float32 or whole
+    numbers, the threshold routes it as it is.
     """
-    with np.errstate(over="ignore"):
-        single = thresholds.astype(np.float32)
-    cell, goes_left = single.astype(np.float64), single.astype(str).astype(np.float64) <= thresholds
+    single = thresholds.astype(np.float32)
+    cell, decimal = single.astype(np.float64), single.astype(str).astype(np.float64)
+    goes_left = (decimal <= thresholds) | ~np.isclose(decimal, thresholds, rtol=1e-11, atol=0)
     moved = np.where(goes_left, np.maximum(thresholds, cell), np.minimum(thresholds, np.nextafter(cell, -np.inf)))
     return np.where(_is_coarse(thresholds) | np.isinf(cell), thresholds, moved)
 
@@ -122,7 +148,8 @@ def _refuse_fine_columns(model: Model) -> None:
     too_many = np.bincount(columns, is_fine, n_columns) > _BY_CHANCE * np.bincount(columns, minlength=n_columns)
     if too_many.any():
         name = model.schema.names[int(too_many.argmax())]
-        raise InputError(f"{_TOO_FINE} of {name!r} that this model separates; {_WAY_OUT}")
+        advice = f"{_WAY_OUT}, or pass the rows that matter as X to have them checked"
+        raise InputError(f"{_TOO_FINE} of {name!r} that this model separates; {advice}")
 
 
 def _is_too_fine(thresholds: Array, places: Array) -> Array:
@@ -136,17 +163,12 @@ def _is_too_fine(thresholds: Array, places: Array) -> Array:
         return np.asarray(np.abs(size - np.round(size / step) * step))
 
     is_crowded = (10 * unit <= size) & (off(10 * unit) < reach)  # rounding that little would pass a training value
-    hugs = (unit > size / 1000) & (off(unit) < reach) & (off(unit) > size * 1e-14) & ~_is_coarse(size)
+    hugs = (off(unit) < reach) & (off(unit) > size * 1e-14) & ~_is_coarse(size)
     return np.asarray(is_beyond | np.where(places == EXACT, (size > 1e-6) & (size < 1e21), is_crowded | hugs))
 
 
-def _refuse_other_leaves(result: Any, model: Model, X: Any) -> None:
-    matrix = model.encode(X)
-    with np.errstate(over="ignore"):
-        single = matrix.astype(np.float32)
-    single = single.tocsr() if hasattr(single, "tocsr") else single
-    members = result.estimators_ if model.is_forest else [result]
-    leaves = np.column_stack([member.tree_.apply(single) for member in members])
-    if len(rows := np.flatnonzero((leaves != model.predictor.leaves(matrix)).any(axis=1))):
+def _refuse_other_leaves(model: Model, converted: Model, matrix: Any) -> None:
+    differ = model.predictor.leaves(matrix) != converted.predictor.leaves(matrix.astype(np.float32))
+    if len(rows := np.flatnonzero(differ.any(axis=1))):
         where = f"{len(rows):,} rows of X, the first at position {rows[0]}, would end in another leaf"
         raise InputError(f"{_TOO_FINE} that this model separates: {where}; {_WAY_OUT}")

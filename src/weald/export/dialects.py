@@ -50,6 +50,10 @@ class Dialect(ABC):
             return self.text(label)
         return self.double(label) if isinstance(label, float) else str(label).upper()
 
+    def trees_a_sum(self, n_trees: int) -> int:
+        """Databases take expressions about 1,000 deep, and each + is one level."""
+        return 400
+
     def can_nest(self, n_subqueries: int, n_cases: int) -> bool:
         return n_subqueries <= 50
 
@@ -127,6 +131,10 @@ class DuckDB(Dialect):
 
     def as_seconds(self, column: str, kind: str) -> str:
         return f"epoch_us({column}) / 1e6"
+
+    def trees_a_sum(self, n_trees: int) -> int:
+        """Few, because its planner goes over an expression again at each level."""
+        return min(super().trees_a_sum(n_trees), max(2, math.ceil(n_trees / 40)))
 
 
 DIALECTS: dict[str, Dialect] = {"sqlite": SQLite(), "postgresql": PostgreSQL(), "duckdb": DuckDB()}

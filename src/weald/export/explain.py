@@ -33,7 +33,7 @@ class _Row:
         column, value = self.columns[j], float(self.values[j])
         name = plain_text(column.name)
         if (self.index, j) in self.new_labels:
-            return f"{name} = {plain_text(self.new_labels[self.index, j])} (new, so taken as missing)"
+            return f"{name} = {plain_text(self.new_labels[self.index, j])} (no known label, so taken as missing)"
         if math.isnan(value):
             return f"{name} is missing"
         text = plain_text(column.categories[int(value)]) if column.kind == "category" else value_text(column, value)
@@ -65,7 +65,8 @@ def _new_labels(model: Model, X: Any) -> dict[tuple[int, int], Any]:
     """By row and column."""
     if not model.schema.categorical:
         return {}
-    frame, found = frame_of(X if is_frame(X) else np.asarray(X, dtype=object)), {}
+    frame = frame_of(X if is_frame(X) else np.asarray(X, dtype=object))
+    found: dict[tuple[int, int], Any] = {}
     for j in model.schema.categorical:
         column = model.schema.columns[j]
         is_named = model.schema.is_named and column.name in frame.names
@@ -88,7 +89,7 @@ def _verdicts(model: Model, scores: Array) -> Iterator[tuple[str, int, str]]:
         shares = scores[first : first + len(labels)]
         chosen = int(model.choose(shares[None])[0])
         if model.threshold is None or model.positive is None:
-            tie = ", the first of the classes that tie" * (np.count_nonzero(shares == shares[chosen]) > 1)
+            tie = ", the first of the classes that tie" * bool(np.sum(shares == shares[chosen]) > 1)
             told, reason = chosen, f"{tie}, with probability {shares[chosen]:.3g}."
         else:
             told, side = model.positive, "above" if chosen == model.positive else "not above"

@@ -22,7 +22,8 @@ from weald.model.model import Model, as_model
 from weald.model.nodes import NodeTable
 
 _PLAIN_NESTING = 7  # up to here no test is negated for the sake of nesting less
-_MOST_LISTED = 16  # labels of a column whose order is cut, before it is cheaper to number them
+_MOST_READ = 1000  # nodes of a model that is written for people to read; past it, for speed
+_MOST_LISTED = 16  # labels of a column whose order is cut, before it is shorter to number them
 
 
 @dataclass(frozen=True)
@@ -66,7 +67,8 @@ class Program:
         self.model = model = as_model(fitted)
         if model.trees.n_outputs > 1:
             raise InputError(f"this model predicts {model.trees.n_outputs} targets at once; export one for each")
-        self.features = _features(model)
+        self.is_large = len(model.trees.nodes) > _MOST_READ
+        self.features = _features(model, self.is_large)
         self.labels: list[Any] = [] if model.classes is None else [_plain(label) for label in model.classes.tolist()]
         self.alert = None if model.threshold is None else model.positive  # the class that a threshold decides on
 
@@ -141,14 +143,14 @@ def unused_prefix(wanted: str, names: list[str]) -> str:
     return wanted
 
 
-def _features(model: Model) -> dict[int, Feature]:
+def _features(model: Model, is_large: bool) -> dict[int, Feature]:
     tested, thresholds = model.trees.nodes["feature"], model.trees.nodes["threshold"]
     with_subsets = set(tested[model.trees.routing == SUBSET].tolist())
     beyond_one = set(np.unique(tested[((thresholds < 0) | (thresholds >= 1)) & np.isfinite(thresholds)]).tolist())
     features = {}
     for j in np.unique(tested[tested != LEAF]).tolist():
         column = model.schema.columns[j]
-        is_coded = len(column.categories) > _MOST_LISTED and j not in with_subsets
+        is_coded = len(column.categories) > (2 if is_large else _MOST_LISTED) and j not in with_subsets
         may_be_boolean = set(column.categories) <= {0, 1} if column.kind == "category" else j not in beyond_one
         features[j] = Feature(column, is_coded, may_be_boolean)
     return features

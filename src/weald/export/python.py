@@ -140,7 +140,7 @@ def _condition(line: Line) -> str:
 
 def _reading(program: Program) -> Iterator[str]:
     """`_read`, and the helpers and tables that it needs."""
-    entries, helpers, tables = [], {"_is_blank"}, []
+    entries, helpers, tables = [], {"_is_blank"}, list[str]()
     for feature in program.features.values():
         name, helper = _literal(feature.column.name), _helper(feature)
         arguments = f"row[{name}]"

@@ -77,7 +77,7 @@ def _needed(module: str, package: str) -> Any:
 
 
 def _type(dtype: pl.DataType) -> str:
-    return "BIGINT" if dtype.is_integer() else _TYPES.get(dtype.base_type(), "TEXT")  # type: ignore[arg-type]
+    return "BIGINT" if dtype.is_integer() else _TYPES.get(dtype.base_type(), "TEXT")
 
 
 def _in_utc(frame: pl.DataFrame) -> pl.DataFrame:

@@ -13,7 +13,6 @@ from weald.errors import InputError
 from weald.export.dialects import Dialect, dialect_named
 from weald.export.program import Feature, Line, Outline, Program, has_number_labels, unused_prefix
 
-_TREES_A_SUM = 400  # databases take expressions 1,000 deep, and each + is one level
 _MOST_ARGUMENTS = 100
 _SMALLER = "export it to ONNX, or train it with fewer trees or a larger min_samples_leaf"
 
@@ -65,7 +64,7 @@ class _Query:
         answers += [f"{alias} AS {name(column)}" for column, alias in zip(self.keep, self.kept, strict=True)]
         self._refuse_shape([*stages, answers])
         source = ".".join(map(name, table)) + " AS t"
-        fence = f"\n{self.dialect.fence}" if self.dialect.fence and self.n_tests > 100 else ""
+        fence = f"\n{self.dialect.fence}" if self.dialect.fence and (program.is_large or len(stages) > 1) else ""
         for depth, stage in enumerate(stages):
             source = f"(\n{_select(stage, source)}{fence}\n) AS {f'sums_{depth}' if depth else 'features'}"
         return _select(answers, source) + "\n"
@@ -115,11 +114,18 @@ class _Query:
         if test.operator == "in":
             is_number = has_number_labels(test.column)
             labels = [self._category(label, is_number) for label in test.labels] or ["NULL"]
-            condition = f"{name} = {labels[0]}" if len(labels) == 1 else f"{name} IN ({', '.join(labels)})"
+            condition = self._membership(name, labels)
         else:
             remark = test.remark
             condition = f"{name} {test.operator} {self.number(test.threshold)}" + f" /* {remark} */" * bool(remark)
         return f"({condition}) IS NOT TRUE" if line.is_negated else condition
+
+    def _membership(self, name: str, labels: list[str]) -> str:
+        if len(labels) == 1:
+            return f"{name} = {labels[0]}"
+        if self.program.is_large and len(labels) > 2:  # for each IN, SQLite builds an index and DuckDB a join
+            return f"CASE {name} {' '.join(f'WHEN {label} THEN TRUE' for label in labels)} END"
+        return f"{name} IN ({', '.join(labels)})"
 
     def _sums(self, scores: dict[int, str]) -> list[list[str]]:
         """Subqueries that each add some trees to the scores; the last one divides."""
@@ -128,12 +134,13 @@ class _Query:
             for index in scores:
                 terms[index].append(self._case(Outline(self.program, table, table.predictions[:, index]), self.double))
         stages, n_trees = [], len(self.program.model.trees)
-        for first in range(0, n_trees, _TREES_A_SUM):
-            is_last = first + _TREES_A_SUM >= n_trees
+        step = self.dialect.trees_a_sum(n_trees)
+        for first in range(0, n_trees, step):
+            is_last = first + step >= n_trees
             stages.append(self.kept + self.columns * (not is_last))
             for index, score in scores.items():
                 so_far = [f"sums_{len(stages) - 1}.{score}"] * (first > 0)
-                total = " + ".join(so_far + terms[index][first : first + _TREES_A_SUM])
+                total = " + ".join(so_far + terms[index][first : first + step])
                 stages[-1].append(f"({total}) / {n_trees} AS {score}" if is_last else f"{total} AS {score}")
         return stages
 

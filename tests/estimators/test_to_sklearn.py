@@ -1,0 +1,87 @@
+import pickle
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import sparse
+from sklearn.base import clone
+from sklearn.datasets import load_breast_cancer, load_diabetes, load_iris
+from sklearn.inspection import partial_dependence
+from sklearn.tree import export_text
+
+import weald
+from weald.errors import InputError
+
+KINDS = ["DecisionTree", "ExtraTree", "RandomForest", "ExtraTrees"]
+
+
+@pytest.mark.parametrize("name", [kind + task for kind in KINDS for task in ("Classifier", "Regressor")])
+@pytest.mark.parametrize("n_outputs", [1, 2])
+def test_the_same_model(name, n_outputs):
+    X, y = load_iris(return_X_y=True, as_frame=True)
+    X = X.mask(np.random.default_rng(0).random(X.shape) < 0.1)
+    y = y + 5 if n_outputs == 1 else np.column_stack([y + 5, y % 2])
+    size = {"n_estimators": 5} if name.startswith(("RandomForest", "ExtraTrees")) else {}
+    ours = getattr(weald, name)(min_samples_leaf=2, random_state=0, **size).fit(X, y)
+    theirs = pickle.loads(pickle.dumps(weald.to_sklearn(ours)))
+    assert (type(theirs).__name__, type(theirs).__module__[:8]) == (name, "sklearn.")
+    assert theirs.min_samples_leaf == clone(theirs).fit(X, y).min_samples_leaf == 2
+    np.testing.assert_array_equal(theirs.apply(X), ours.apply(X))
+    np.testing.assert_array_equal(theirs.predict(X), ours.predict(X))
+    np.testing.assert_allclose(theirs.feature_importances_, ours.feature_importances_, atol=1e-9)
+    if "Classifier" in name:
+        np.testing.assert_equal(theirs.predict_proba(X), ours.predict_proba(X))
+
+
+@pytest.mark.parametrize("dtype", [np.float64, np.float32])
+def test_out_of_bag_values_that_lie_on_thresholds(dtype):
+    random = np.random.default_rng(0)
+    X = (random.integers(-300, 300, (400, 3)) / 10).astype(dtype)
+    forest = weald.RandomForestRegressor(10, random_state=0).fit(X, random.normal(size=400))
+    assert np.isin(forest.model_.trees.nodes["threshold"], X[X % 1 != 0]).any()
+    np.testing.assert_array_equal(weald.to_sklearn(forest).apply(X), forest.apply(X))
+
+
+def test_neighbouring_float32_values_stay_apart():
+    X = (np.float32(0.1).view(np.int32) + np.arange(20, dtype=np.int32)).view(np.float32)[:, None]
+    tree = weald.DecisionTreeClassifier().fit(X, np.arange(20) % 2)
+    assert weald.to_sklearn(tree).predict(X).tolist() == [0, 1] * 10
+
+
+@pytest.mark.parametrize("layout", [np.asarray, sparse.csr_matrix])
+def test_given_rows_settle_thresholds_that_rounding_leaves_open(layout):
+    X, y = load_diabetes(return_X_y=True)  # scaled whole numbers, some a last bit above a threshold and some below
+    forest = weald.RandomForestRegressor(10, random_state=0).fit(X, y)
+    np.testing.assert_array_equal(weald.to_sklearn(forest, layout(X)).apply(X), forest.apply(X))
+
+
+def test_a_loaded_model_works_in_scikit_learns_tools(tmp_path):
+    X, y = load_breast_cancer(return_X_y=True)
+    forest = weald.RandomForestRegressor(4, random_state=0).fit(X, y)
+    weald.save(forest, tmp_path / "m.weald")
+    theirs = weald.to_sklearn(weald.load(tmp_path / "m.weald"))
+    np.testing.assert_array_equal(theirs.predict(X), forest.predict(X))
+    assert "feature_" in export_text(theirs.estimators_[0])
+    assert np.ptp(
+        partial_dependence(theirs, X, [int(forest.feature_importances_.argmax())], method="recursion").average
+    )
+
+
+@pytest.mark.parametrize(
+    "values", [[48.85837, 48.8583701], [1.0, 1 + 1e-9], [0.3, 0.1 + 0.2], [1.7e9 + 3, 1.7e9 + 4], [1e-50, 2e-50]]
+)
+@pytest.mark.parametrize("gives_rows", [False, True])
+def test_values_that_float32_merges_are_refused(values, gives_rows):
+    X = np.array(values)[:, None]
+    with pytest.raises(InputError, match="float32"):
+        weald.to_sklearn(weald.DecisionTreeClassifier().fit(X, [0, 1]), X if gives_rows else None)
+
+
+def test_categories_dates_and_thresholds_are_refused():
+    for values, reason in [(["a", "b"], "holds categories"), (pd.date_range("2020", periods=2), "holds datetimes")]:
+        with pytest.raises(InputError, match=reason):
+            weald.to_sklearn(weald.DecisionTreeClassifier().fit(pd.DataFrame({"x": values}), [0, 1]))
+    model = weald.DecisionTreeClassifier().fit([[0], [1]], [0, 1]).model_
+    with pytest.raises(InputError, match="decision threshold"):
+        weald.to_sklearn(replace(model, positive=1, threshold=0.9))
