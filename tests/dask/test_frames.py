@@ -143,7 +143,6 @@ SMALL = pd.DataFrame({"x": np.arange(400.0), "y": [0, 1] * 200})
     [
         (weald.DecisionTreeClassifier(), SMALL, {}, "one of weald's forests"),
         (weald.RandomForestClassifier(oob_score=True), SMALL, {}, "oob_score"),
-        (fit_here(weald.RandomForestClassifier(1, warm_start=True), SMALL), SMALL, {}, "warm_start"),
         (weald.RandomForestClassifier(max_samples=0.9), SMALL, {"rows_per_tree": 100}, "asks for 360 rows"),
         (weald.ExtraTreesClassifier(max_samples=9), SMALL, {"rows_per_tree": 100}, "bootstrap=False"),
         (None, SMALL, {"memory": "plenty"}, "such as '4GB'"),
@@ -159,6 +158,12 @@ SMALL = pd.DataFrame({"x": np.arange(400.0), "y": [0, 1] * 200})
 def test_what_cannot_be_honoured_is_refused(client, forest, frame, options, message):
     with pytest.raises(ValueError, match=message):
         weald.dask.fit(weald.RandomForestClassifier() if forest is None else forest, in_parts(frame, 2), "y", **options)
+
+
+def test_a_warm_start_is_refused():
+    forest = fit_here(weald.RandomForestClassifier(1, warm_start=True), SMALL)
+    with pytest.raises(InputError, match="warm_start"):
+        weald.dask.fit(forest, in_parts(SMALL, 2), "y")
 
 
 def test_a_frame_that_changes_between_reads_is_refused(client, tmp_path):

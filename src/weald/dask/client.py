@@ -1,6 +1,7 @@
 """Reaching a cluster, and what it has to offer."""
 
 import logging
+import signal
 import uuid
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
@@ -15,6 +16,7 @@ from weald.training.backends import Parcel
 
 _WAIT_FOR_WORKERS = 60  # seconds
 _WAIT_FOR_SCHEDULER = 10
+_LARGE_GRAPH = "distributed.admin.large-graph-warning-threshold"
 
 
 def local_cluster(n_workers: int, n_threads: int, memory_limit: int | str = "auto") -> Any:
@@ -35,6 +37,7 @@ def local_cluster(n_workers: int, n_threads: int, memory_limit: int | str = "aut
 def connect(address: str, n_threads: int) -> Iterator[Any]:
     """A client of the scheduler at `address` or, for "local", of a cluster with `n_threads` that lasts as long."""
     with ExitStack() as stack:
+        stack.enter_context(dask.config.set({_LARGE_GRAPH: "1TB"}))  # a model is large, and is sent once
         # Threads share one sample, so one worker gives its trees the most rows.
         cluster = stack.enter_context(local_cluster(1, n_threads)) if address == "local" else address
         try:
@@ -43,10 +46,17 @@ def connect(address: str, n_threads: int) -> Iterator[Any]:
             raise InputError(
                 f"no Dask scheduler answers at {address!r} ({error}); give its address, or local"
             ) from None
+        if address == "local":
+            client.run(_ignore_interrupts)
         try:
             yield client
         except KilledWorker:
             raise InputError("workers died at the same task again and again; give them more memory") from None
+
+
+def _ignore_interrupts() -> None:
+    """Ctrl-C reaches a local worker too, which would die with a traceback before the client closed it."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
 
 
 def current_client() -> Any:

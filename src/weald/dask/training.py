@@ -11,6 +11,7 @@ from typing import Any
 import dask
 import numpy as np
 from distributed import as_completed
+from joblib import parallel_config
 from sklearn.base import clone, is_classifier
 
 from weald.dask.client import current_client, list_workers, shared
@@ -158,7 +159,8 @@ def _draw(rows: Rows, task: Parcel[_Task], partition: int, groups: range) -> lis
 
 
 def _pose(task: Parcel[_Task], pieces: list[Piece], n_threads: int) -> Parcel[ForestRecipe]:
-    return pack(task.content.recipe(pieces, n_threads))
+    with parallel_config("threading"):  # joblib's default would count processes, which a worker may not start
+        return pack(task.content.recipe(pieces, n_threads))
 
 
 def _grow(recipe: Parcel[ForestRecipe], seeds: Array) -> Trees:
