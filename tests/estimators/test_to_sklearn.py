@@ -43,6 +43,14 @@ def test_out_of_bag_values_that_lie_on_thresholds(dtype):
     np.testing.assert_array_equal(weald.to_sklearn(forest).apply(X), forest.apply(X))
 
 
+def test_random_thresholds_just_below_a_decimal():
+    random = np.random.default_rng(0)
+    X = random.integers(12200, 12300, (3000, 2)) / 100
+    forest = weald.ExtraTreesRegressor(5, random_state=0).fit(X, random.normal(size=3000))
+    assert np.isin(forest.model_.trees.nodes["threshold"].astype(np.float32), X[X % 1 != 0].astype(np.float32)).any()
+    np.testing.assert_array_equal(weald.to_sklearn(forest).apply(X), forest.apply(X))
+
+
 def test_neighbouring_float32_values_stay_apart():
     X = (np.float32(0.1).view(np.int32) + np.arange(20, dtype=np.int32)).view(np.float32)[:, None]
     tree = weald.DecisionTreeClassifier().fit(X, np.arange(20) % 2)

@@ -129,13 +129,12 @@ def _is_coarse(thresholds: Array) -> Array:
 def _for_float32(thresholds: Array) -> Array:
     """All values that round to a threshold's own float32 go one way, so send them where the likeliest one goes.
 
-    That is a value halfway between two others on a grid, and so the threshold itself but for rounding. It goes left,
-    unless it is a decimal such as 2.4 and the threshold came out just below. If the data was float32 or whole
-    numbers, the threshold routes it as it is.
+    That is a short decimal such as 2.4, if there is one. Otherwise it is a value halfway between two others, and so
+    the threshold itself, which goes left. If the data was float32 or whole numbers, the threshold stays as it is.
     """
     single = thresholds.astype(np.float32)
-    cell, decimal = single.astype(np.float64), single.astype(str).astype(np.float64)
-    goes_left = (decimal <= thresholds) | ~np.isclose(decimal, thresholds, rtol=1e-11, atol=0)
+    cell, decimal = single.astype(np.float64), np.array([float(f"{value:.6g}") for value in single.tolist()])
+    goes_left = (decimal <= thresholds) | (decimal.astype(np.float32) != single)
     moved = np.where(goes_left, np.maximum(thresholds, cell), np.minimum(thresholds, np.nextafter(cell, -np.inf)))
     return np.where(_is_coarse(thresholds) | np.isinf(cell), thresholds, moved)
 

@@ -69,8 +69,14 @@ class Program:
             raise InputError(f"this model predicts {model.trees.n_outputs} targets at once; export one for each")
         self.is_large = len(model.trees.nodes) > _MOST_READ
         self.features = _features(model, self.is_large)
+        self._asked: set[int] = set()
         self.labels: list[Any] = [] if model.classes is None else [_plain(label) for label in model.classes.tolist()]
         self.alert = None if model.threshold is None else model.positive  # the class that a threshold decides on
+
+    @property
+    def needed(self) -> list[Feature]:
+        """The columns of the tests written so far, which leaves out those that only folded forks test."""
+        return [self.features[j] for j in sorted(self._asked)]
 
     def tables(self) -> Iterator[NodeTable]:
         return map(self.model.tree, range(len(self.model.trees)))
@@ -82,6 +88,7 @@ class Program:
 
     def test(self, table: NodeTable, fork: int) -> Test:
         feature, threshold = self.features[int(table.feature[fork])], float(table.threshold[fork])
+        self._asked.add(int(table.feature[fork]))
         column, passes_right = feature.column, table.missing_go_to_left[fork]
         if column.kind != "category" or feature.is_coded:
             return Test(column, ">" if passes_right else "<=", threshold)

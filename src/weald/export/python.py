@@ -141,7 +141,7 @@ def _condition(line: Line) -> str:
 def _reading(program: Program) -> Iterator[str]:
     """`_read`, and the helpers and tables that it needs."""
     entries, helpers, tables = [], {"_is_blank"}, list[str]()
-    for feature in program.features.values():
+    for feature in program.needed:
         name, helper = _literal(feature.column.name), _helper(feature)
         arguments = f"row[{name}]"
         if helper == "_look_up":

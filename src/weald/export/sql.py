@@ -39,7 +39,6 @@ class _Query:
         self.program, self.dialect, self.keep = program, dialect, keep
         names = [feature.column.name for feature in program.features.values()]
         self._refuse_twins(names + keep)
-        self.columns = [dialect.name(name) for name in names]
         self.own = unused_prefix("weald_", names)
         self.kept = [f"{self.own}kept_{place + 1}" for place in range(len(keep))]
         self.n_tests = self.n_nested = 0
@@ -49,9 +48,7 @@ class _Query:
         program, name = self.program, self.dialect.name
         if probabilities and not program.labels:
             raise InputError("a regression model has no probabilities to export")
-        inputs = [f"{self._read(feature)} AS {name(feature.column.name)}" for feature in program.features.values()]
-        inputs += [f"t.{name(column)} AS {alias}" for column, alias in zip(self.keep, self.kept, strict=True)]
-        stages = [inputs or ["1 AS one"]]
+        stages = []
         if len(program.model.trees) == 1 and not probabilities:
             answers = [self._case(program.verdicts(), self._verdict) + " AS prediction"]
         else:
@@ -62,11 +59,14 @@ class _Query:
             if probabilities:
                 answers += [f"{scores[index]} AS {name(f'p_{label}')}" for index, label in enumerate(program.labels)]
         answers += [f"{alias} AS {name(column)}" for column, alias in zip(self.keep, self.kept, strict=True)]
+        inputs = [f"{self._read(feature)} AS {name(feature.column.name)}" for feature in program.needed]
+        inputs += [f"t.{name(column)} AS {alias}" for column, alias in zip(self.keep, self.kept, strict=True)]
+        stages.insert(0, inputs or ["1 AS one"])
         self._refuse_shape([*stages, answers])
         source = ".".join(map(name, table)) + " AS t"
         fence = f"\n{self.dialect.fence}" if self.dialect.fence and (program.is_large or len(stages) > 1) else ""
         for depth, stage in enumerate(stages):
-            source = f"(\n{_select(stage, source)}{fence}\n) AS {f'sums_{depth}' if depth else 'features'}"
+            source = f"(\n{_select(stage, source, '' if depth else '  ')}{fence}\n) AS {f'sums_{depth}' if depth else 'features'}"
         return _select(answers, source) + "\n"
 
     def _read(self, feature: Feature) -> str:
@@ -134,10 +134,11 @@ class _Query:
             for index in scores:
                 terms[index].append(self._case(Outline(self.program, table, table.predictions[:, index]), self.double))
         stages, n_trees = [], len(self.program.model.trees)
+        columns = [self.dialect.name(feature.column.name) for feature in self.program.needed]
         step = self.dialect.trees_a_sum(n_trees)
         for first in range(0, n_trees, step):
             is_last = first + step >= n_trees
-            stages.append(self.kept + self.columns * (not is_last))
+            stages.append(self.kept + columns * (not is_last))
             for index, score in scores.items():
                 so_far = [f"sums_{len(stages) - 1}.{score}"] * (first > 0)
                 total = " + ".join(so_far + terms[index][first : first + step])
@@ -175,5 +176,6 @@ class _Query:
             raise InputError(f"this model needs deeper nesting than {title} takes; {_SMALLER}")
 
 
-def _select(columns: list[str], source: str) -> str:
-    return "SELECT\n  " + ",\n  ".join(columns) + f"\nFROM {source}"
+def _select(columns: list[str], source: str, indent: str = "") -> str:
+    listed = ",\n".join(f"{indent}  {column}" for column in columns)
+    return f"{indent}SELECT\n{listed}\n{indent}FROM {source}"
