@@ -66,7 +66,8 @@ class _Query:
         source = ".".join(map(name, table)) + " AS t"
         fence = f"\n{self.dialect.fence}" if self.dialect.fence and (program.is_large or len(stages) > 1) else ""
         for depth, stage in enumerate(stages):
-            source = f"(\n{_select(stage, source, '' if depth else '  ')}{fence}\n) AS {f'sums_{depth}' if depth else 'features'}"
+            indent, alias = ("", f"sums_{depth}") if depth else ("  ", "features")
+            source = f"(\n{_select(stage, source, indent)}{fence}\n) AS {alias}"
         return _select(answers, source) + "\n"
 
     def _read(self, feature: Feature) -> str:
