@@ -60,6 +60,13 @@ def test_the_unit_of_a_column_never_changes_the_tree(seed, unit):
     assert same_splits(DecisionTreeClassifier().fit(X, y), DecisionTreeClassifier().fit(X * unit, y))
 
 
+@pytest.mark.parametrize("rescale", [lambda X: X / 10, lambda X: (X - 4.3) / 2.9, lambda X: X * 0.0254])
+def test_a_new_value_halfway_between_two_goes_left_in_any_unit(rescale):
+    X = column(*range(200))
+    tree = DecisionTreeRegressor().fit(rescale(X[::2]), X[::2, 0])
+    assert tree.predict(rescale(X[1::2])).tolist() == X[::2, 0].tolist()
+
+
 def test_tiny_targets_are_learned():
     y = [1e-12, 1e-12, 9e-12, 9e-12]
     assert DecisionTreeRegressor().fit(column(1, 2, 3, 4), y).predict(column(1, 2, 3, 4)).tolist() == y

@@ -28,6 +28,8 @@ def grow(job: Job, work: Workspace, sample: Sample, batch: Batch, harvest: Harve
         root = work.frontier[_FIRST]
         work.frontier[_FIRST] = batch.roots[tree]
         count = plant(sample, work, root.seed)
+        for position in range(count if job.width == 0 else 0):
+            work.labels[position] = job.labels[work.rows[position]]
         track_positions(job.columns.sparse, work, 0, count)
         for feature in range(job.columns.count):
             work.constant_on[2 * feature + 1] = 0

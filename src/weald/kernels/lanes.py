@@ -16,7 +16,7 @@ from numba import extending, types
 from numba.core import cgutils
 
 from weald.kernels.compiler import inlined, primitive, teach
-from weald.kernels.memory import Array, element
+from weald.kernels.memory import Array, element, word_at
 
 LANES = 8
 Lanes: TypeAlias = Any
@@ -89,7 +89,8 @@ def _compare(symbol: str) -> Callable[..., Any]:
     return _lanewise(lambda b, x, y: b.fcmp_ordered(symbol, x, y), lambda b, x, y: b.icmp_signed(symbol, x, y))
 
 
-for _function, _symbol in [(operator.lt, "<"), (operator.le, "<="), (operator.gt, ">"), (operator.ge, ">=")]:
+_COMPARISONS = {operator.eq: "==", operator.lt: "<", operator.le: "<=", operator.gt: ">", operator.ge: ">="}
+for _function, _symbol in _COMPARISONS.items():
     teach(_function, lambda x, y: _TRUTHS if _common(x, y) else None, _compare(_symbol), *_EITHER_SIDE)
 
 
@@ -116,10 +117,13 @@ def store(array: Array, index: int, lanes: Lanes) -> None:
     array[index + np.arange(LANES)] = lanes
 
 
-@primitive(lambda _: _FLOATS, lambda c, b, s, a: _as_lanes(c, b, a[0], s.args[0], _FLOATS))
+@primitive(
+    lambda number: _FLOATS if isinstance(number, types.Float) else _INTEGERS,
+    lambda c, b, s, a: _as_lanes(c, b, a[0], s.args[0], s.return_type),
+)
 def spread(number: float) -> Lanes:
     """One number in every lane."""
-    return np.full(LANES, float(number))
+    return np.full(LANES, number)
 
 
 @primitive(lambda: _INTEGERS, lambda *_: _vector(range(LANES)))
@@ -147,6 +151,46 @@ def sqrt(lanes: Lanes) -> Lanes:
 def bits(truths: Lanes) -> int:
     """The truths as the bits of a number, the first lane lowest."""
     return int(truths @ (1 << np.arange(LANES)))
+
+
+@primitive(lambda _: types.int64, lambda c, b, s, a: b.ctpop(a[0]))
+def count_bits(number: int) -> int:
+    return number.bit_count()
+
+
+def _emit_packed(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    lanes = arguments[0]
+    name = f"llvm.experimental.vector.compress.v8{lanes.type.element.intrinsic_name}"
+    return _call(builder, name, lanes.type, lanes, arguments[1], ir.Constant(lanes.type, ir.Undefined))
+
+
+@primitive(lambda lanes, _: lanes, _emit_packed)
+def packed(lanes: Lanes, keeps: Lanes) -> Lanes:
+    """The kept lanes, moved to the front; what follows them means nothing."""
+    return np.append(lanes[keeps], lanes[~keeps])
+
+
+def _emit_picked(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    """Eight loads, which are faster than the gather instructions of most processors."""
+    array, rows, step = arguments[0], arguments[1], context.cast(builder, arguments[2], signature.args[2], types.int64)
+    lanes = ir.Constant(context.get_value_type(signature.return_type), ir.Undefined)
+    for lane in map(_INDEX, range(LANES)):
+        index = builder.mul(builder.zext(builder.load(builder.gep(rows, [lane])), step.type), step)
+        address = builder.bitcast(builder.gep(array, [index]), lanes.type.element.as_pointer())
+        lanes = builder.insert_element(lanes, builder.load(address, align=1), lane)
+    return lanes
+
+
+@primitive(lambda pointer, *_: LanesType(pointer.dtype), _emit_picked)
+def picked(array: Array, rows: Array, step: int) -> Lanes:
+    """For each of eight rows, the element at `row * step`."""
+    return array[rows[:LANES] * step]
+
+
+@primitive(lambda *_: _INTEGERS, _emit_picked)
+def words_at(raw: Array, rows: Array, width: int) -> Lanes:
+    """For each of eight rows, the four bytes at `row * width`."""
+    return np.array([word_at(raw, int(row) * width) for row in rows[:LANES]])
 
 
 @primitive(lambda _: types.int64, lambda c, b, s, a: b.cttz(a[0], ir.IntType(1)(0)))
@@ -192,14 +236,22 @@ def total(floats: Lanes) -> float:
     return float(floats.sum())
 
 
-@primitive(lambda _: types.float64, _reduction(lambda b, x, y: b.select(b.fcmp_ordered(">", x, y), x, y)))
-def largest(floats: Lanes) -> float:
-    return float(floats.max())
+def _keeping(symbol: str) -> Callable[..., Any]:
+    def keep(builder: Any, one: Any, other: Any) -> Any:
+        compare = builder.icmp_signed if one.type.element == _INDEX else builder.fcmp_ordered
+        return builder.select(compare(symbol, one, other), one, other)
+
+    return keep
 
 
-@primitive(lambda _: types.int32, _reduction(lambda b, x, y: b.select(b.icmp_signed("<", x, y), x, y)))
-def smallest(integers: Lanes) -> int:
-    return int(integers.min())
+@primitive(lambda lanes: lanes.dtype, _reduction(_keeping(">")))
+def largest(lanes: Lanes) -> Any:
+    return lanes.max().item()
+
+
+@primitive(lambda lanes: lanes.dtype, _reduction(_keeping("<")))
+def smallest(lanes: Lanes) -> Any:
+    return lanes.min().item()
 
 
 def _emit_exponent(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:

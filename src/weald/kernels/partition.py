@@ -3,9 +3,25 @@
 import math
 
 from weald.kernels.compiler import inlined, kernel
+from weald.kernels.lanes import (
+    LANES,
+    bits,
+    count_bits,
+    counting,
+    greater,
+    largest,
+    lesser,
+    load,
+    lowest_bit,
+    packed,
+    smallest,
+    spread,
+    store,
+    where,
+)
 from weald.kernels.matrix import copy_cells
-from weald.kernels.memory import Record
-from weald.kernels.rounding import coarsest_place
+from weald.kernels.memory import Array, Record
+from weald.kernels.rounding import coarsest_place, midpoint
 from weald.kernels.search import load_routed
 from weald.kernels.state import MISSING_LEFT, SUBSET, Columns, Harvest, Job, Sparse, Workspace
 from weald.kernels.subsets import rank_by_subset
@@ -24,10 +40,13 @@ def apply_split(job: Job, work: Workspace, harvest: Harvest, bud: Record) -> int
         node.threshold = math.inf  # "is missing"
     else:
         below, above = _neighbours(job.columns, work, bud)
-        threshold = below / 2 + above / 2 if math.isnan(bud.threshold) else bud.threshold
+        threshold = midpoint(below, above, work.powers_of_ten) if math.isnan(bud.threshold) else bud.threshold
         node.threshold = threshold if below <= threshold < above else below
         harvest.places[bud.node] = coarsest_place(below, node.threshold, above, work.powers_of_ten)
-    middle = _move_rows(work, bud.start, bud.stop, cut)
+    middle = _move(work.rows, work.slots, work.ranks, bud.start, bud.stop, cut)
+    _move(work.planes, work.spare_weights, work.ranks, bud.start, bud.stop, cut)
+    if job.width == 0:
+        _move(work.labels, work.slots, work.ranks, bud.start, bud.stop, cut)
     track_positions(job.columns.sparse, work, bud.start, bud.stop)
     node.feature, harvest.routing[bud.node] = bud.feature, bud.routing
     if bud.routing != SUBSET and not has_missing:  # those met later follow the larger child
@@ -38,37 +57,40 @@ def apply_split(job: Job, work: Workspace, harvest: Harvest, bud: Record) -> int
 @inlined
 def _neighbours(columns: Columns, work: Workspace, bud: Record) -> tuple[float, float]:
     """The highest value that goes left and the lowest that goes right."""
-    cut, below, above = bud.cut, -1, HIGHEST << 32
-    for position in range(bud.start, bud.stop):
-        rank = int(work.ranks[position])
-        key = rank << 32 | int(work.rows[position])
-        below, above = (
-            max(below, key if rank <= cut else -1),
-            min(above, key if rank > cut else HIGHEST << 32),
-        )
-    return _value(columns, work, bud.feature, below), _value(columns, work, bud.feature, above)
+    cut, stop, below, above = bud.cut, bud.stop, spread(0), spread(HIGHEST)
+    for position in range(bud.start, stop, LANES):
+        ranks, is_own = load(work.ranks, position), counting() < stop - position
+        below = where(is_own & (ranks <= cut), greater(below, ranks), below)
+        above = where(is_own & (ranks > cut), lesser(above, ranks), above)
+    return _value(columns, work, bud, largest(below)), _value(columns, work, bud, smallest(above))
 
 
 @inlined
-def _value(columns: Columns, work: Workspace, feature: int, rank_and_row: int) -> float:
-    if columns.level_starts[feature] >= 0:
-        return float(columns.levels[columns.level_starts[feature] + (rank_and_row >> 32)])
-    cell = (rank_and_row & HIGHEST) * columns.matrix.row_step + feature * columns.matrix.column_step
+def _value(columns: Columns, work: Workspace, bud: Record, rank: int) -> float:
+    if columns.level_starts[bud.feature] >= 0:
+        return float(columns.levels[columns.level_starts[bud.feature] + rank])
+    position, matches = bud.start - LANES, 0
+    while not matches:
+        position += LANES
+        matches = bits(load(work.ranks, position) == rank)
+    row = work.rows[position + lowest_bit(matches)]
+    cell = row * columns.matrix.row_step + bud.feature * columns.matrix.column_step
     copy_cells(columns.matrix, cell, 1, 1, work.pair, 1)
     return float(work.pair[0])
 
 
 @inlined
-def _move_rows(work: Workspace, start: int, stop: int, cut: int) -> int:
-    """A stable partition without branches, so that rows stay in their groups."""
-    middle, n_right = start, 0
-    for position in range(start, stop):
-        row, weight, goes_left = work.rows[position], work.planes[position], work.ranks[position] <= cut
-        work.rows[middle], work.planes[middle] = row, weight
-        work.slots[n_right], work.spare_weights[n_right] = row, weight
-        middle, n_right = middle + goes_left, n_right + 1 - goes_left
-    for i in range(n_right):
-        work.rows[middle + i], work.planes[middle + i] = work.slots[i], work.spare_weights[i]
+def _move(items: Array, spare: Array, ranks: Array, start: int, stop: int, cut: int) -> int:
+    """A stable partition without branches, so that rows stay in their groups. Returns where the right starts."""
+    beyond, middle = load(items, stop), start  # whole lanes are written, also past `stop`
+    for position in range(start, stop, LANES):
+        lanes, goes_left = load(items, position), load(ranks, position) <= cut
+        store(spare, position - middle, packed(lanes, load(ranks, position) > cut))
+        store(items, middle, packed(lanes, goes_left))
+        middle += count_bits(bits(goes_left & (counting() < stop - position)))
+    for i in range(0, stop - middle, LANES):
+        store(items, middle + i, load(spare, i))
+    store(items, stop, beyond)
     return middle
 
 

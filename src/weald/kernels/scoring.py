@@ -105,13 +105,13 @@ def _weight(work: Workspace, sums: Array) -> Lanes:
 
 
 @inlined
-def _is_logarithmic(job: Job) -> bool:
+def is_logarithmic(job: Job) -> bool:
     return job.criterion == ENTROPY or job.criterion == POISSON
 
 
 @inlined
 def _gains(job: Job, work: Workspace, bud: Record, left_weight: Lanes) -> Lanes:
-    if _is_logarithmic(job):
+    if is_logarithmic(job):
         return _logarithmic_gains(work, bud, work.left, work.left)
     focus = work.focus[0]
     squares = spread(0.0)
@@ -140,13 +140,13 @@ def _logarithmic_gains(work: Workspace, bud: Record, left: Array, not_right: Arr
             left_sum = load(left, channel * LANES)
             right_sum = work.totals[channel] - load(not_right, channel * LANES)
             per_mean = 1 / work.means[channel]
-            gains += _surprise(left_sum, left_sum * per_left * per_mean)
-            gains += _surprise(right_sum, right_sum * per_right * per_mean)
+            gains += surprise(left_sum, left_sum * per_left * per_mean)
+            gains += surprise(right_sum, right_sum * per_right * per_mean)
     return gains
 
 
 @inlined
-def _surprise(amount: Lanes, ratio: Lanes) -> Lanes:
+def surprise(amount: Lanes, ratio: Lanes) -> Lanes:
     return where(amount > 0, amount * log(greater(ratio, _TINY)), 0.0)
 
 
@@ -157,7 +157,7 @@ def bound_cells(job: Job, work: Workspace, bud: Record, end_gains: Lanes) -> Lan
     `work.inside` has the sums within the cells and `work.left` those up to their ends.
     """
     weight = _weight(work, work.inside)
-    if _is_logarithmic(job):
+    if is_logarithmic(job):
         bounds = _logarithmic_bounds(job, work, bud, weight)
     else:
         bounds = _quadratic_bounds(job, work, bud, weight, end_gains)

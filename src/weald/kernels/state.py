@@ -160,6 +160,7 @@ class Workspace(Bundle):
     capacity: int  # positions past this hold views: thinned copies of the node
     step: int  # from one plane to the next
     rows: Array
+    labels: Array
     planes: Array
     ranks: Array
     slots: Array

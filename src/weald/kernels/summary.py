@@ -3,9 +3,11 @@
 import math
 
 from weald.kernels.compiler import inlined, kernel
+from weald.kernels.lanes import LANES, bits, count_bits, counting, greater, load, picked, spread, store, total, where
 from weald.kernels.medians import summarize_medians
 from weald.kernels.memory import Array, Record
-from weald.kernels.state import ENTROPY, GINI, POISSON, Job, Workspace
+from weald.kernels.scoring import is_logarithmic, surprise
+from weald.kernels.state import GINI, POISSON, Job, Workspace
 
 # Above the rounding of any sum that fits in memory, and far below any difference that means something.
 TIE = 1e-11
@@ -30,13 +32,10 @@ def summarize(job: Job, work: Workspace, bud: Record) -> bool:
 def _summarize_classes(job: Job, work: Workspace, bud: Record) -> bool:
     n_groups, position, stop, weight = 0, bud.start, bud.stop, 0.0
     while position < stop:
-        label, group_weight = job.labels[work.rows[position]], 0.0
+        label = work.labels[position]
         work.bounds[n_groups], work.group_labels[n_groups], work.group_of[label] = position, label, n_groups
-        while position < stop and job.labels[work.rows[position]] == label:
-            group_weight += work.planes[position]
-            position += 1
-        work.totals[n_groups] = group_weight
-        weight += group_weight
+        position, work.totals[n_groups] = _weigh_class(work, label, position, stop)
+        weight += work.totals[n_groups]
         n_groups += 1
     work.bounds[n_groups] = stop
     loss = 0.0
@@ -50,6 +49,17 @@ def _summarize_classes(job: Job, work: Workspace, bud: Record) -> bool:
 
 
 @inlined
+def _weigh_class(work: Workspace, label: int, position: int, stop: int) -> tuple[int, float]:
+    """Where the class that starts at `position` ends, and its weight."""
+    sums, count = spread(0.0), LANES
+    while count == LANES:
+        is_own = (load(work.labels, position) == label) & (counting() < stop - position)
+        sums, count = where(is_own, sums + load(work.planes, position), sums), count_bits(bits(is_own))
+        position += count
+    return position, total(sums)
+
+
+@inlined
 def _class_loss(job: Job, weight: float, share: float) -> float:
     if job.criterion == GINI:
         return weight * (1 - share)
@@ -58,26 +68,11 @@ def _class_loss(job: Job, weight: float, share: float) -> float:
 
 @inlined
 def _summarize_targets(job: Job, work: Workspace, bud: Record) -> bool:
-    start, count = bud.start, bud.stop - bud.start
-    rows, weights = work.rows[start:], work.planes[start:]
-    losses = weights[(1 + job.width + (job.min_rows_leaf > 1)) * work.step :]
-    weight = 0.0
-    for i in range(count):
-        weight += weights[i]
-        losses[i] = 0.0
-    bud.weight, bud.loss, is_mixed = weight, 0.0, False
-    work.bounds[0], work.bounds[1], work.totals[0] = start, bud.stop, weight
+    bud.loss, is_mixed = 0.0, False
     for output in range(job.width):
-        amounts, targets = weights[(1 + output) * work.step :], job.targets[output:]
-        first, excess = targets[rows[0] * job.width], 0.0  # so that equal targets have exactly their mean
-        for i in range(count):
-            amounts[i] = targets[rows[i] * job.width]
-            excess += weights[i] * (amounts[i] - first)
-            is_mixed |= amounts[i] != first
-        work.prediction[output] = mean = first + excess / weight
-        total, loss = _weigh_targets(job, weights, amounts, losses, count, mean)
-        work.totals[1 + output], work.means[1 + output] = total, total / weight
-        bud.loss += loss
+        is_mixed |= _find_mean(job, work, bud, output)
+        _weigh_targets(job, work, bud, output)
+    work.bounds[0], work.bounds[1], work.totals[0] = bud.start, bud.stop, bud.weight
     focus = work.focus[0]
     focus.n_groups, focus.first_scored, focus.stop_scored = 1, 1, 1 + job.width
     focus.center = 0.0 if job.criterion == POISSON else work.prediction[0]
@@ -85,24 +80,43 @@ def _summarize_targets(job: Job, work: Workspace, bud: Record) -> bool:
 
 
 @inlined
-def _weigh_targets(
-    job: Job, weights: Array, amounts: Array, losses: Array, count: int, mean: float
-) -> tuple[float, float]:
-    """Turn targets into a plane's amounts, add their losses to `losses`, and return the sums of both."""
-    is_logarithmic = job.criterion == POISSON or job.criterion == ENTROPY
-    total, all_losses = 0.0, 0.0
-    for i in range(count):
-        target = amounts[i]
-        if is_logarithmic:
-            amounts[i] = weights[i] * target
-            loss = weights[i] * (mean - target) + (amounts[i] * math.log(target / mean) if target > 0 else 0.0)
+def _find_mean(job: Job, work: Workspace, bud: Record, output: int) -> bool:
+    """Also copies the targets into their plane, and says whether they differ."""
+    plane, targets, stop = work.planes[(1 + output) * work.step :], job.targets[output:], bud.stop
+    first = targets[work.rows[bud.start] * job.width]  # sums are of what exceeds it, so equal targets are their mean
+    weights, excess, reach = spread(0.0), spread(0.0), spread(0.0)
+    for position in range(bud.start, stop, LANES):
+        is_own = counting() < stop - position
+        values = where(is_own, picked(targets, work.rows[position:], job.width), first)
+        own_weights = where(is_own, load(work.planes, position), 0.0)
+        store(plane, position, values)
+        weights, excess = weights + own_weights, excess + own_weights * (values - first)
+        reach = greater(reach, greater(values - first, first - values))
+    bud.weight = total(weights)
+    work.prediction[output] = first + total(excess) / bud.weight
+    return bits(reach > 0) != 0
+
+
+@inlined
+def _weigh_targets(job: Job, work: Workspace, bud: Record, output: int) -> None:
+    """Turn the targets in a plane into its amounts, and add their losses to the loss plane."""
+    plane, mean, stop = work.planes[(1 + output) * work.step :], work.prediction[output], bud.stop
+    loss_plane = work.planes[(1 + job.width + (job.min_rows_leaf > 1)) * work.step :]
+    all_amounts, all_losses = spread(0.0), spread(0.0)
+    for position in range(bud.start, stop, LANES):
+        weights, values = where(counting() < stop - position, load(work.planes, position), 0.0), load(plane, position)
+        if is_logarithmic(job):
+            amounts = weights * values
+            losses = weights * (mean - values) + surprise(amounts, values / mean)
         else:
-            amounts[i] = weights[i] * (target - mean)
-            loss = amounts[i] * (target - mean)
-        losses[i] += loss
-        total += amounts[i]
-        all_losses += loss
-    return total, max(all_losses, 0.0)
+            amounts = weights * (values - mean)
+            losses = amounts * (values - mean)
+        store(plane, position, amounts)
+        store(loss_plane, position, losses + load(loss_plane, position) if output else losses)
+        all_amounts, all_losses = all_amounts + amounts, all_losses + losses
+    work.totals[1 + output] = total(all_amounts)
+    work.means[1 + output] = work.totals[1 + output] / bud.weight
+    bud.loss += max(total(all_losses), 0.0)
 
 
 @kernel

@@ -5,7 +5,23 @@ cut can part are merged into one stand-in for each group. Every search works on 
 """
 
 from weald.kernels.compiler import inlined, kernel
-from weald.kernels.lanes import LANES, bits, counting, load, lowest_bit, spread, total, where
+from weald.kernels.lanes import (
+    LANES,
+    bits,
+    count_bits,
+    counting,
+    greater,
+    largest,
+    lesser,
+    load,
+    packed,
+    smallest,
+    spread,
+    store,
+    total,
+    where,
+    words_at,
+)
 from weald.kernels.memory import Array, Record, word_at
 from weald.kernels.state import MISSING_LEFT, Columns, Job, Sparse, Workspace
 
@@ -49,12 +65,12 @@ def _load_any(
 @inlined
 def _load_dense(columns: Columns, work: Workspace, bud: Record, feature: int) -> tuple[int, int]:
     column, width = columns.ranks[columns.rank_starts[feature] :], int(columns.widths[feature])
-    mask, low, high = (1 << 8 * width) - 1, HIGHEST, 0
-    for position in range(bud.start, bud.stop):
-        rank = word_at(column, work.rows[position] * width) & mask
-        work.ranks[position] = rank
-        low, high = min(low, rank), max(high, rank)
-    return low, high
+    mask, stop, low, high = (1 << 8 * width) - 1, bud.stop, spread(HIGHEST), spread(0)
+    for position in range(bud.start, stop, LANES):
+        ranks, is_own = words_at(column, work.rows[position:], width) & mask, counting() < stop - position
+        store(work.ranks, position, ranks)
+        low, high = where(is_own, lesser(low, ranks), low), where(is_own, greater(high, ranks), high)
+    return smallest(low), largest(high)
 
 
 @inlined
@@ -65,13 +81,12 @@ def holds_missing(job: Job, feature: int, low: int) -> bool:
 @kernel
 def place_missing(work: Workspace, bud: Record, high: int, routing: int) -> tuple[int, int]:
     """Rank missing values below or above all others; returns the new span of cuts."""
-    low = HIGHEST
-    missing_rank = 0 if routing == MISSING_LEFT else high + 1
-    for position in range(bud.start, bud.stop):
-        rank = work.ranks[position]
-        low = min(low, rank if rank > 0 else HIGHEST)
-        work.ranks[position] = rank if rank > 0 else missing_rank
-    return low, max(high, missing_rank)
+    low, missing_rank, stop = spread(HIGHEST), 0 if routing == MISSING_LEFT else high + 1, bud.stop
+    for position in range(bud.start, stop, LANES):
+        ranks = load(work.ranks, position)
+        low = where((ranks > 0) & (counting() < stop - position), lesser(low, ranks), low)
+        store(work.ranks, position, where(ranks > 0, ranks, missing_rank))
+    return smallest(low), max(high, missing_rank)
 
 
 @kernel
@@ -130,7 +145,7 @@ def _thin_sparse(job: Job, work: Workspace, stored: Array, rows: Array, count: i
         bounds[group] = 1
     for i in range(count):
         bounds[_group_of_row(job, work, rows[work.slots[i]])] += 1
-    end = work.capacity
+    end = work.capacity + LANES
     for group in range(n_groups):  # each group fills backwards from its stand-in
         end += bounds[group]
         bounds[group], work.ranks[end - 1], work.planes[end - 1] = end - 1, zero, work.totals[group]
@@ -170,25 +185,23 @@ def narrow(job: Job, work: Workspace, view: int, low: int, high: int) -> int:
     focus = work.focus[0]
     n_groups, n_planes = focus.n_groups, _n_planes(job, focus)
     wide, thin = bounds_of(work, view), bounds_of(work, view + 1)
-    end = max(wide[n_groups], work.capacity)
+    end = kept = max(wide[n_groups], work.capacity) + LANES
     limit = end + (wide[n_groups] - wide[0]) // 2
     for group in range(n_groups):
         start, stop = wide[group], wide[group + 1]
         thin[group], work.ranks[end] = end, low
         for plane in range(n_planes):
-            amounts = work.planes[plane * work.step :]
-            amounts[end] = sum_up_to(work, amounts, start, stop, low)
-        end += 1
-        for first in range(start, stop, LANES):
-            ranks = load(work.ranks, first)
-            kept = bits((ranks > low) & (ranks < high) & (counting() < stop - first))
-            while kept:
-                position = first + lowest_bit(kept)
-                work.ranks[end] = work.ranks[position]
-                for plane in range(n_planes):
-                    work.planes[plane * work.step + end] = work.planes[plane * work.step + position]
-                end, kept = end + 1, kept & (kept - 1)
-            if end > limit:
-                return view
+            amounts, below, kept = work.planes[plane * work.step :], spread(0.0), end + 1
+            for position in range(start, stop, LANES):
+                ranks, lanes, is_own = load(work.ranks, position), load(amounts, position), counting() < stop - position
+                below = where(is_own & (ranks <= low), below + lanes, below)
+                keeps = is_own & (ranks > low) & (ranks < high)
+                store(amounts, kept, packed(lanes, keeps))
+                store(work.ranks, kept, packed(ranks, keeps))
+                kept += count_bits(bits(keeps))
+                if kept > limit:
+                    return view
+            amounts[end] = total(below)
+        end = kept
     thin[n_groups] = end
     return view + 1

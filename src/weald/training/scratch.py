@@ -14,7 +14,7 @@ def new_workspace(problem: Problem, capacity: int) -> state.Workspace:
     n_columns, n_groups = job.columns.count, job.n_values if job.width == 0 else 1
     n_planes = 1 + job.width + (job.min_rows_leaf > 1) + (job.width > 0)
     n_channels = n_groups + job.width + 2
-    step = 2 * capacity + n_groups + 4 * LANES | LANES  # an odd number of cache lines, so planes do not collide
+    step = 2 * capacity + n_groups + (state.MOST_VIEWS + 4) * LANES | LANES  # an odd number of cache lines, so planes do not collide
     planes = np.empty(n_planes * step)
     if job.min_rows_leaf > 1:
         planes[(1 + job.width) * step :][:capacity] = 1
@@ -22,11 +22,12 @@ def new_workspace(problem: Problem, capacity: int) -> state.Workspace:
     return state.Workspace(
         capacity=capacity,
         step=step,
-        rows=np.empty(capacity + LANES, np.int32),
+        rows=np.zeros(capacity + LANES, np.int32),
+        labels=np.empty(capacity + LANES if job.width == 0 else 0, np.int32),
         planes=planes,
         ranks=np.empty(step, np.int32),
         slots=np.empty(capacity + n_groups + LANES, np.int32),
-        spare_weights=np.empty(capacity),
+        spare_weights=np.empty(capacity + LANES),
         position_of=np.full(0 if job.columns.sparse is None else len(problem.target.values), -1, np.int32),
         bounds=np.empty(state.MOST_VIEWS * (n_groups + 1), np.int64),
         bounds_step=n_groups + 1,
