@@ -117,18 +117,22 @@ class Estimator(MultiOutputMixin, BaseEstimator):  # type: ignore[misc]
             validate_data(self, checked, reset=False, skip_check_array=True)
         return encode(schema, checked)
 
+    def _threads_for(self, matrix: Any) -> int:
+        return self._n_threads() if matrix.shape[0] > 64 else 1
+
     def _scores(self, X: Any) -> Array:
         matrix = self._encoded(X)
-        return self._model.scores(matrix, self._n_threads() if matrix.shape[0] > 64 else 1)
+        return self._model.scores(matrix, self._threads_for(matrix))
 
     def _leaves(self, X: Any) -> Array:
         matrix = self._encoded(X)
-        trees, leaves = self._model.trees, self._model.predictor.leaves(matrix, self._n_threads())
+        trees, leaves = self._model.trees, self._model.predictor.leaves(matrix, self._threads_for(matrix))
         return np.asarray(trees.preorder[leaves + trees.node_starts[:-1]], np.intp)
 
     def predict(self, X: Any) -> Array:
         """The class or the number that the model predicts for each row."""
-        return self.model_.decide(self._scores(X))
+        matrix = self._encoded(X)
+        return self._model.predict_encoded(matrix, self._threads_for(matrix))
 
 
 class Probabilities:

@@ -13,10 +13,9 @@ from typing import Any, TypeAlias
 import numpy as np
 from llvmlite import ir
 from numba import extending, types
-from numba.core import cgutils
 
 from weald.kernels.compiler import inlined, primitive, teach
-from weald.kernels.memory import Array, element, word_at
+from weald.kernels.memory import Array, call, element, word_at
 
 LANES = 8
 Lanes: TypeAlias = Any
@@ -62,11 +61,6 @@ def _lanewise(on_floats: Callable[..., Any], on_integers: Callable[..., Any]) ->
         return (on_floats if lanes == _FLOATS else on_integers)(builder, *operands)
 
     return emit
-
-
-def _call(builder: Any, name: str, result: Any, *arguments: Any) -> Any:
-    signature = ir.FunctionType(result, [argument.type for argument in arguments])
-    return builder.call(cgutils.get_or_insert_function(builder.module, signature, name), arguments)
 
 
 _EITHER_SIDE = [(LanesType, LanesType), (LanesType, types.Number), (types.Number, LanesType)]
@@ -142,7 +136,7 @@ def where(condition: Lanes, yes: Lanes, no: Lanes) -> Lanes:
     return np.where(condition, yes, no)
 
 
-@primitive(lambda _: _FLOATS, lambda c, b, s, a: _call(b, "llvm.sqrt.v8f64", a[0].type, a[0]))
+@primitive(lambda _: _FLOATS, lambda c, b, s, a: call(b, "llvm.sqrt.v8f64", a[0].type, a[0]))
 def sqrt(lanes: Lanes) -> Lanes:
     return np.sqrt(lanes)
 
@@ -161,7 +155,7 @@ def count_bits(number: int) -> int:
 def _emit_packed(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
     lanes = arguments[0]
     name = f"llvm.experimental.vector.compress.v8{lanes.type.element.intrinsic_name}"
-    return _call(builder, name, lanes.type, lanes, arguments[1], ir.Constant(lanes.type, ir.Undefined))
+    return call(builder, name, lanes.type, lanes, arguments[1], ir.Constant(lanes.type, ir.Undefined))
 
 
 @primitive(lambda lanes, _: lanes, _emit_packed)

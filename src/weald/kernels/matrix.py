@@ -8,6 +8,7 @@ from weald.kernels.compiler import inlined, kernel
 from weald.kernels.memory import Array, Bundle, viewed
 
 _READABLE = [np.dtype(name) for name in ("float64", "float32", "int64", "int32", "uint8")]
+FLOAT64 = 0
 
 
 @dataclass(eq=False)
@@ -31,21 +32,24 @@ def matrix_of(values: Array) -> Matrix:
 
 
 @kernel
-def copy_cells(matrix: Matrix, first: int, step: int, count: int, out: Array, out_step: int) -> None:
-    """Copy `count` cells, `step` apart, as floats."""
-    if matrix.kind == 0:
-        _copy(viewed(matrix.raw, np.float64)[first:], step, count, out, out_step)
+def copy_cells(matrix: Matrix, first: int, step: int, count: int, out: Array, out_step: int) -> bool:
+    """Copy `count` cells, `step` apart, as floats. Returns whether any is NaN."""
+    if matrix.kind == FLOAT64:
+        return _copy(viewed(matrix.raw, np.float64)[first:], step, count, out, out_step)
     elif matrix.kind == 1:
-        _copy(viewed(matrix.raw, np.float32)[first:], step, count, out, out_step)
+        return _copy(viewed(matrix.raw, np.float32)[first:], step, count, out, out_step)
     elif matrix.kind == 2:
-        _copy(viewed(matrix.raw, np.int64)[first:], step, count, out, out_step)
+        return _copy(viewed(matrix.raw, np.int64)[first:], step, count, out, out_step)
     elif matrix.kind == 3:
-        _copy(viewed(matrix.raw, np.int32)[first:], step, count, out, out_step)
+        return _copy(viewed(matrix.raw, np.int32)[first:], step, count, out, out_step)
     else:
-        _copy(matrix.raw[first:], step, count, out, out_step)
+        return _copy(matrix.raw[first:], step, count, out, out_step)
 
 
 @inlined
-def _copy(cells: Array, step: int, count: int, out: Array, out_step: int) -> None:
+def _copy(cells: Array, step: int, count: int, out: Array, out_step: int) -> bool:
+    any_missing = False
     for i in range(count):
-        out[i * out_step] = cells[i * step]
+        out[i * out_step] = cell = cells[i * step]
+        any_missing |= cell != cell
+    return any_missing

@@ -16,6 +16,7 @@ import numba
 import numpy as np
 from llvmlite import ir
 from numba import extending, types
+from numba.core import cgutils
 from numba.core.typing import templates
 from numpy.typing import NDArray
 
@@ -131,6 +132,12 @@ def element(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
     return builder.gep(arguments[0], [index], inbounds=True)
 
 
+def call(builder: Any, name: str, result: Any, *arguments: Any) -> Any:
+    """Call one of LLVM's own functions."""
+    signature = ir.FunctionType(result, [argument.type for argument in arguments])
+    return builder.call(cgutils.get_or_insert_function(builder.module, signature, name), arguments)
+
+
 def _indexed_type(pointer: Any, index: Any) -> Any:
     if not isinstance(pointer, PointerType):
         return None
@@ -149,7 +156,7 @@ def _emit_set(context: Any, builder: Any, signature: Any, arguments: Any) -> Any
     value = context.cast(builder, arguments[2], signature.args[2], dtype)
     address = element(context, builder, signature, arguments)
     if isinstance(dtype, types.Record):
-        numba.core.cgutils.raw_memmove(builder, address, value, _LONG(1), dtype.size)
+        cgutils.raw_memmove(builder, address, value, _LONG(1), dtype.size)
     else:
         context.pack_value(builder, dtype, value, address)
     return context.get_dummy_value()
@@ -195,6 +202,17 @@ def _emit_put_word(context: Any, builder: Any, signature: Any, arguments: Any) -
 def put_word(raw: Array, offset: int, word: int) -> None:
     """The reverse of `word_at`."""
     raw[offset : offset + 4].view("<u4")[0] = word
+
+
+def _emit_prefetch(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    address = builder.bitcast(element(context, builder, signature, arguments), _BYTE.as_pointer())
+    call(builder, "llvm.prefetch.p0", ir.VoidType(), address, _WORD(0), _WORD(3), _WORD(1))  # to read, as data
+    return context.get_dummy_value()
+
+
+@primitive(lambda *_: types.none, _emit_prefetch)
+def prefetch(array: Array, index: int) -> None:
+    """Start to bring an element into the cache."""
 
 
 def _emit_is_raised(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:

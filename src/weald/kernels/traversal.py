@@ -1,20 +1,26 @@
 """The one traversal: many (row, tree) pairs step down together, with no branch on the data.
 
-Rows are copied into a block of floats that fits the cache, behind a column of zeros. A leaf "tests" that
-column against its own number and so stays where it is; pairs that have arrived are dropped every few steps.
+Each pass takes one step with every pair and asks for its next node, so the waits for memory overlap. A leaf
+steps to itself, and pairs that have arrived are dropped every few passes.
+
+Rows are copied into a block that fits the cache, each behind a zero: a leaf, whose feature is -1, compares that
+with its own number and so stays put with no test. For a few trees the copy would not pay, and rows of float64
+are read where they lie.
 """
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
 
 from weald.kernels.compiler import entry, inlined, kernel
-from weald.kernels.matrix import Matrix, copy_cells
-from weald.kernels.memory import Array, Bundle
-from weald.kernels.state import LEAF, MISSING_RIGHT, SUBSET
+from weald.kernels.matrix import FLOAT64, Matrix, copy_cells
+from weald.kernels.memory import Array, Bundle, prefetch, viewed
+from weald.kernels.state import MISSING_RIGHT, SUBSET
 
-CURSORS = 2048
-_PLAIN, _MISSING, _SUBSETS = range(3)  # what a step has to allow for
+CURSORS = 1024
+_PASSES = 4  # between two looks at who has arrived
+_PLAIN, _CAREFUL, _SUBSETS = range(3)  # a step in a block with nothing missing; any step; and that with subsets
 
 
 @dataclass(eq=False)
@@ -70,110 +76,123 @@ class Answers(Bundle):
 
 @entry
 def walk_dense(forest: Forest, matrix: Matrix, walk: Walk, answers: Answers, start: int, stop: int) -> None:
-    step = forest.n_columns + 1
     for first in range(start, stop, walk.block_rows):
         n_rows = min(walk.block_rows, stop - first)
-        _load_rows(forest, matrix, walk.block, first, n_rows)
-        any_missing = False
-        for row in range(n_rows):
-            for i in range(forest.n_used):
-                any_missing |= np.isnan(walk.block[row * step + 1 + forest.used[i]])
-        _walk_block(forest, walk, answers, first, n_rows, any_missing)
+        if matrix.kind == FLOAT64 and (forest.n_trees < 4 or forest.n_used > 32 * forest.n_trees):
+            cells = viewed(matrix.raw, np.float64)[first * matrix.row_step :]
+            _walk_block(forest, walk, answers, first, n_rows, (cells, matrix.row_step, matrix.column_step, False))
+        else:
+            is_plain = _load_rows(forest, matrix, walk.block[1:], first, n_rows)
+            _walk_block(forest, walk, answers, first, n_rows, (walk.block[1:], forest.n_columns + 1, 1, is_plain))
 
 
 @inlined
-def _load_rows(forest: Forest, matrix: Matrix, block: Array, first: int, n_rows: int) -> None:
-    step = forest.n_columns + 1
-    if matrix.column_step == 1 and 2 * forest.n_used > forest.n_columns:
+def _load_rows(forest: Forest, matrix: Matrix, block: Array, first: int, n_rows: int) -> bool:
+    """Returns whether nothing is missing."""
+    step, any_missing = forest.n_columns + 1, False
+    if matrix.column_step == 1 and (n_rows == 1 or 2 * forest.n_used > forest.n_columns > 16):
         for row in range(n_rows):
-            copy_cells(matrix, (first + row) * matrix.row_step, 1, forest.n_columns, block[row * step + 1 :], 1)
+            any_missing |= copy_cells(matrix, (first + row) * matrix.row_step, 1, step - 1, block[row * step :], 1)
     else:
         for i in range(forest.n_used):
             cell = first * matrix.row_step + forest.used[i] * matrix.column_step
-            copy_cells(matrix, cell, matrix.row_step, n_rows, block[1 + forest.used[i] :], step)
+            any_missing |= copy_cells(matrix, cell, matrix.row_step, n_rows, block[forest.used[i] :], step)
+    return not any_missing
 
 
 @entry
 def walk_sparse(forest: Forest, rows: SparseRows, walk: Walk, answers: Answers, start: int, stop: int) -> None:
     for first in range(start, stop, walk.block_rows):
         n_rows = min(walk.block_rows, stop - first)
-        _scatter(forest, rows, walk.block, first, n_rows, True)
-        _walk_block(forest, walk, answers, first, n_rows, False)
-        _scatter(forest, rows, walk.block, first, n_rows, False)
+        _scatter(forest, rows, walk.block[1:], first, n_rows, True)
+        _walk_block(forest, walk, answers, first, n_rows, (walk.block[1:], forest.n_columns + 1, 1, True))
+        _scatter(forest, rows, walk.block[1:], first, n_rows, False)
 
 
 @kernel
 def _scatter(forest: Forest, rows: SparseRows, block: Array, first: int, n_rows: int, fills: bool) -> None:
     for row in range(n_rows):
-        cells = block[row * (forest.n_columns + 1) + 1 :]
+        cells = block[row * (forest.n_columns + 1) :]
         for index in range(rows.starts[first + row], rows.starts[first + row + 1]):
             cells[rows.columns[index]] = rows.values[index] if fills else 0.0
 
 
 @kernel
-def _walk_block(forest: Forest, walk: Walk, answers: Answers, first: int, n_rows: int, any_missing: bool) -> None:
+def _walk_block(
+    forest: Forest, walk: Walk, answers: Answers, first: int, n_rows: int, source: tuple[Array, int, int, bool]
+) -> None:
+    """All of the block's rows go down one tree before the next, while that is in the cache."""
+    cells, row_step, column_step, is_plain = source
     trees_at_once = max(1, CURSORS // n_rows)
     for first_tree in range(0, forest.n_trees, trees_at_once):
         n_trees = min(trees_at_once, forest.n_trees - first_tree)
-        count = _start_cursors(forest, walk, answers, first, n_rows, first_tree, n_trees)
-        while count > 0:
-            if forest.has_subsets:
-                count = _advance(forest, walk, count, _SUBSETS)
-            elif any_missing:
-                count = _advance(forest, walk, count, _MISSING)
-            else:
-                count = _advance(forest, walk, count, _PLAIN)
-        for i in range(n_trees):
-            _answer(forest, walk.arrived[i * n_rows :], answers, first, n_rows, first_tree + i)
+        for part in range(0, n_rows, CURSORS):
+            size, part_cells = min(CURSORS, n_rows - part), cells[part * row_step :]
+            count = _start_cursors(forest, walk, answers, first + part, size, row_step, first_tree, n_trees)
+            while count > 0:
+                for _ in range(_PASSES):
+                    if forest.has_subsets:
+                        _advance(forest, walk, count, part_cells, column_step, _SUBSETS)
+                    elif is_plain:
+                        _advance(forest, walk, count, part_cells, 1, _PLAIN)
+                    else:
+                        _advance(forest, walk, count, part_cells, column_step, _CAREFUL)
+                count = _drop_arrived(forest, walk, count)
+            _answer(forest, walk, answers, first + part, size, first_tree, n_trees)
 
 
 @inlined
 def _start_cursors(
-    forest: Forest, walk: Walk, answers: Answers, first: int, n_rows: int, first_tree: int, n_trees: int
+    forest: Forest, walk: Walk, answers: Answers, first: int, n_rows: int, row_step: int, first_tree: int, n_trees: int
 ) -> int:
     count = 0
     for i in range(n_trees):
         root, bag = forest.node_starts[first_tree + i], answers.in_bag[(first_tree + i) * answers.bag_step :]
         for row in range(n_rows):
-            walk.at[count], walk.pairs[count] = root, i * n_rows + row
-            walk.offsets[count] = row * (forest.n_columns + 1) + 1
+            walk.at[count], walk.offsets[count], walk.pairs[count] = root, row * row_step, i * n_rows + row
             if answers.bag_step:
                 walk.arrived[i * n_rows + row] = -1
-                count -= bag[(first + row) >> 3] >> ((first + row) & 7) & 1
+                count -= int(bag[(first + row) >> 3]) >> ((first + row) & 7) & 1
             count += 1
     return count
 
 
 @inlined
-def _advance(forest: Forest, walk: Walk, count: int, allows: int) -> int:
-    """Take four steps with every cursor, and keep those that have not arrived."""
+def _advance(forest: Forest, walk: Walk, count: int, cells: Array, column_step: int, care: int) -> None:
+    for i in range(count):
+        index = walk.at[i]
+        feature = forest.nodes[index].feature
+        value = cells[walk.offsets[i] + (feature if care == _PLAIN else max(feature, 0)) * column_step]
+        walk.at[i] = index = _step(forest, index, value, care)
+        prefetch(forest.nodes, index)
+
+
+@inlined
+def _drop_arrived(forest: Forest, walk: Walk, count: int) -> int:
     kept = 0
     for i in range(count):
-        index, offset, pair = int(walk.at[i]), walk.offsets[i], walk.pairs[i]
-        for _ in range(4):
-            index = step_down(forest, index, walk.block[offset + forest.nodes[index].feature], allows)
+        index, offset, pair = walk.at[i], walk.offsets[i], walk.pairs[i]
         walk.arrived[pair] = index
         walk.at[kept], walk.offsets[kept], walk.pairs[kept] = index, offset, pair
-        kept += forest.nodes[index].feature != LEAF
+        kept += forest.nodes[index].skip != 0
     return kept
 
 
 @inlined
-def step_down(forest: Forest, index: int, value: float, allows: int) -> int:
-    """The node after `index` for a row that has this value in the node's column."""
+def _step(forest: Forest, index: int, value: float, care: int) -> int:
     node = forest.nodes[index]
     goes_right = value > node.threshold
-    if allows != _PLAIN:
-        goes_right |= np.isnan(value) & (forest.routing[index] == MISSING_RIGHT)
-    if allows == _SUBSETS and forest.routing[index] == SUBSET:
+    if care != _PLAIN and math.isnan(value):
+        goes_right = forest.routing[index] == MISSING_RIGHT
+    if care == _SUBSETS and forest.routing[index] == SUBSET:
         goes_right = not _is_listed(forest.subsets[int(node.threshold) :], value)
-    return int(index + node.skip + goes_right)
+    return int(index + node.skip + (goes_right & ((care == _PLAIN) | (node.skip != 0))))
 
 
 @inlined
 def next_node(forest: Forest, index: int, value: float) -> int:
-    """`step_down`, allowing for everything."""
-    return step_down(forest, index, value, _SUBSETS)
+    """The node after `index` for a row that has this value in the node's column."""
+    return _step(forest, index, value, _SUBSETS)
 
 
 @inlined
@@ -186,19 +205,34 @@ def _is_listed(listing: Array, level: float) -> bool:
 
 
 @inlined
-def _answer(forest: Forest, arrived: Array, answers: Answers, first: int, n_rows: int, tree: int) -> None:
-    width, first_leaf = forest.n_values, forest.leaf_starts[tree]
-    for row in range(n_rows):
+def _answer(forest: Forest, walk: Walk, answers: Answers, first: int, n_rows: int, first_tree: int, n_trees: int) -> None:
+    for i in range(n_trees):
+        tree, arrived = first_tree + i, walk.arrived[i * n_rows :]
         if answers.wants_leaves:
-            answers.leaves[(first + row) * forest.n_trees + tree] = arrived[row] - forest.node_starts[tree]
-        elif arrived[row] >= 0:
-            leaf, sums = (
-                first_leaf + int(forest.nodes[arrived[row]].threshold),
-                answers.sums[(first + row) * width :],
-            )
-            if forest.is_listed:
-                for index in range(forest.value_starts[leaf], forest.value_starts[leaf + 1]):
-                    sums[forest.value_classes[index]] += forest.values[index]
-            else:
-                for i in range(width):
-                    sums[i] += forest.values[leaf * width + i]
+            for row in range(n_rows):
+                answers.leaves[(first + row) * forest.n_trees + tree] = arrived[row] - forest.node_starts[tree]
+        else:
+            _find_leaves(forest, arrived, n_rows, forest.leaf_starts[tree])
+    for i in range(0 if answers.wants_leaves else n_trees):
+        _add_values(forest, walk.arrived[i * n_rows :], n_rows, answers.sums[first * forest.n_values :])
+
+
+@inlined
+def _find_leaves(forest: Forest, arrived: Array, n_rows: int, first_leaf: int) -> None:
+    for row in range(n_rows):
+        if arrived[row] >= 0:
+            arrived[row] = leaf = first_leaf + int(forest.nodes[arrived[row]].threshold)
+            prefetch(forest.values, forest.value_starts[leaf] if forest.is_listed else leaf * forest.n_values)
+
+
+@inlined
+def _add_values(forest: Forest, leaves: Array, n_rows: int, sums: Array) -> None:
+    width = forest.n_values
+    for row in range(n_rows):
+        leaf = leaves[row]
+        if leaf >= 0 and forest.is_listed:
+            for index in range(forest.value_starts[leaf], forest.value_starts[leaf + 1]):
+                sums[row * width + forest.value_classes[index]] += forest.values[index]
+        elif leaf >= 0:
+            for i in range(width):
+                sums[row * width + i] += forest.values[leaf * width + i]

@@ -67,7 +67,8 @@ class Model:
     def choose(self, scores: Array) -> Array:
         """For a classifier with one output, `decide` as indexes into `classes`."""
         if self.threshold is None or self.positive is None:
-            return np.asarray(scores.argmax(axis=1))
+            is_pair = scores.shape[1] == 2  # NumPy's argmax is slow along so short an axis
+            return (scores[:, 1] > scores[:, 0]).astype(np.intp) if is_pair else np.asarray(scores.argmax(axis=1))
         return np.where(scores[:, self.positive] > self.threshold, self.positive, 1 - self.positive)
 
     def probabilities(self, scores: Array) -> Any:
@@ -79,7 +80,19 @@ class Model:
         return np.split(scores, np.cumsum([len(classes) for classes in self.classes])[:-1], axis=1)
 
     def predict(self, X: Any, n_jobs: int | None = 1) -> Array:
-        return self.decide(self.scores(self.encode(X), n_jobs))
+        return self.predict_encoded(self.encode(X), n_jobs)
+
+    def predict_encoded(self, matrix: Any, n_jobs: int | None = 1) -> Array:
+        if len(self.trees) > 1 or matrix.shape[0] == 1:
+            return self.decide(self.scores(matrix, n_jobs))
+        return self._verdicts.take(self.predictor.leaves(matrix, count_threads(n_jobs))[:, 0], axis=0)
+
+    @cached_property
+    def _verdicts(self) -> Array:
+        """What a single tree predicts at each of its nodes that is a leaf."""
+        nodes = self.trees.nodes
+        leaves = np.where(nodes["skip"] == 0, nodes["threshold"], 0).astype(np.intp)
+        return self.decide(self.trees.leaf_values()).take(leaves, axis=0)
 
     def predict_proba(self, X: Any, n_jobs: int | None = 1) -> Any:
         return self.probabilities(self.scores(self.encode(X), n_jobs))

@@ -9,15 +9,15 @@ import numpy as np
 from weald.data.encoding import is_sparse
 from weald.kernels.matrix import matrix_of
 from weald.kernels.memory import Array
-from weald.kernels.state import LEAF, NO_FLOATS, NO_INTEGERS
+from weald.kernels.state import LEAF, NO_FLOATS
 from weald.kernels.traversal import CURSORS, Answers, Forest, SparseRows, Walk, walk_dense, walk_sparse
 from weald.model.trees import Trees
 from weald.threads import in_order
 
-_BLOCK_CELLS = 2**17  # a megabyte of floats: about a second-level cache
+_BLOCK_CELLS = 2**16  # half a megabyte of floats, which leaves room in a second-level cache for a tree
 _PAIRS_A_CALL = 2**22  # of rows and trees: well under a second, so that Ctrl-C is heard
 _PAIRS_FOR_THREADS = 2**15
-_NO_BAG = np.zeros(1, np.uint8)
+_NO_BAG, _NO_LEAVES = np.zeros(1, np.uint8), np.empty(0, np.int64)
 
 
 class Predictor:
@@ -53,26 +53,26 @@ class Predictor:
             return self._sum_one(matrix)
         sums = np.zeros((matrix.shape[0], self.forest.n_values))
         bag = (_NO_BAG, 0) if in_bag is None else (in_bag.ravel(), in_bag.shape[1])
-        self._walk(matrix, Answers(False, sums.ravel(), NO_INTEGERS, *bag), n_threads)
+        self._walk(matrix, Answers(False, sums.ravel(), _NO_LEAVES, *bag), n_threads)
         return sums
 
     def _sum_one(self, row: Array) -> Array:
         """Describing new arrays to a kernel would take longer than the walk, so each thread keeps a set."""
         if not hasattr(self._own, "one_row"):
             cells, sums = np.empty(row.shape), np.empty((1, self.forest.n_values))
-            answers = Answers(False, sums.ravel(), NO_INTEGERS, _NO_BAG, 0)
+            answers = Answers(False, sums.ravel(), _NO_LEAVES, _NO_BAG, 0)
             self._own.one_row = cells, sums, (self.forest, matrix_of(cells), self._scratch(walk_dense, 1), answers, 0, 1)
         cells, sums, arguments = self._own.one_row
         cells[...] = row
         sums.fill(0)
         walk_dense(*arguments)
-        return sums.copy()
+        return np.array(sums)
 
     def leaves(self, matrix: Any, n_threads: int = 1) -> Array:
         """Rows by trees: the node that the row ends in."""
-        leaves = np.empty((matrix.shape[0], self.forest.n_trees), np.int32)
+        leaves = np.empty((matrix.shape[0], self.forest.n_trees), np.int64)
         self._walk(matrix, Answers(True, NO_FLOATS, leaves.ravel(), _NO_BAG, 0), n_threads)
-        return leaves.astype(np.intp)
+        return leaves
 
     def _walk(self, matrix: Any, answers: Answers, n_threads: int) -> None:
         n_rows, n_trees = matrix.shape[0], self.forest.n_trees
@@ -92,10 +92,10 @@ class Predictor:
 
     def _scratch(self, kernel: Any, n_rows: int) -> Walk:
         """Kept for each thread and kernel: the sparse one relies on finding its block all zeros."""
-        block_rows = max(1, min(n_rows, CURSORS, _BLOCK_CELLS // (self.forest.n_columns + 1)))
+        block_rows = max(1, min(n_rows, _BLOCK_CELLS // self.forest.n_columns))
         walk: Walk | None = vars(self._own).get(kernel.__name__)
         if walk is None or walk.block_rows < block_rows:
-            cursors = np.empty((4, CURSORS + 1), np.int32)
+            cursors = np.empty((4, CURSORS + 1), np.int64)
             block = np.zeros(block_rows * (self.forest.n_columns + 1))
             walk = vars(self._own)[kernel.__name__] = Walk(block, block_rows, *cursors)
         return walk
