@@ -134,7 +134,9 @@ class PolarsFrame:
         self.frame = frame if isinstance(frame, polars.DataFrame) else polars.DataFrame(frame)
         self.n_rows, self.names, self.dtypes = self.frame.height, self.frame.columns, self.frame.dtypes
         if polars.Object in set(self.dtypes):  # let polars find what such columns hold
-            self.frame = polars.DataFrame([polars.Series(s.name, s.to_list()) if s.dtype.is_object() else s for s in self.frame])
+            self.frame = polars.DataFrame(
+                [polars.Series(s.name, s.to_list()) if s.dtype.is_object() else s for s in self.frame]
+            )
             self.dtypes = self.frame.dtypes
 
     def kind(self, j: int) -> str:

@@ -29,6 +29,7 @@ from weald.kernels.state import AUTOMATIC, BOUNDED, CELL_STEP, DIRECT, MOST_CELL
 from weald.kernels.views import bounds_of, channel_of, sum_up_to
 
 _FIRST_CELL = 2 * LANES  # before it: eight cells for rows below the span and eight for those above
+_COPY_STEP = MOST_CELLS // 4 - LANES
 
 
 @inlined
@@ -53,9 +54,9 @@ def _cell_shift(job: Job, n_rows: int, n_cuts: int, n_groups: int) -> int:
     """A cell covers 2 ** shift ranks."""
     if job.strategy == BOUNDED:
         return max(0, bit_length(n_cuts - 1) - 3)
-    if n_cuts <= MOST_CELLS and (job.strategy != AUTOMATIC or n_cuts * (n_groups + 2) <= 256 + 2 * n_rows):
+    if n_cuts <= MOST_CELLS and (job.strategy != AUTOMATIC or n_cuts * (n_groups + 2) <= 512 + n_rows // 2):
         return 0
-    cell_bits = min(max(bit_length(n_rows) // 2 + 1, 4), 10)
+    cell_bits = min(bit_length(n_rows) // 2 + 2, 10)
     return max(0, bit_length(n_cuts - 1) - cell_bits)
 
 
@@ -68,12 +69,16 @@ def _weigh_directly(job: Job, work: Workspace, bud: Record, bounds: Array, low: 
     n_candidates = high - low if takes_every_rank else n_rows
     for first in range(0, n_candidates, LANES):
         cuts = counting() + (low + first) if takes_every_rank else load(work.ranks, start + first)
-        for channel in range(n_channels):
-            amounts, begin, end = channel_of(work, bounds, n_groups, channel)
-            if n_candidates == 1:
-                store(work.left, channel * LANES, sum_up_to(work, amounts, begin, end, low))
-            else:
-                store(work.left, channel * LANES, _sums_up_to(work.ranks, amounts, begin, end, cuts))
+        if n_groups == 1 and (n_candidates > 1 or n_rows <= LANES):
+            for channel in range(0, n_channels, 2):
+                _sum_two_planes(work, channel, start, start + n_rows, cuts)
+        else:
+            for channel in range(n_channels):
+                amounts, begin, end = channel_of(work, bounds, n_groups, channel)
+                if n_candidates == 1:
+                    store(work.left, channel * LANES, sum_up_to(work, amounts, begin, end, low))
+                else:
+                    store(work.left, channel * LANES, _sums_up_to(work.ranks, amounts, begin, end, cuts))
         weigh_cuts(job, work, bud, cuts, (cuts >= low) & (cuts < high) & (counting() < n_candidates - first))
 
 
@@ -81,8 +86,21 @@ def _weigh_directly(job: Job, work: Workspace, bud: Record, bounds: Array, low: 
 def _sums_up_to(ranks: Array, amounts: Array, start: int, stop: int, cuts: Lanes) -> Lanes:
     sums = spread(0.0)
     for position in range(start, stop):
-        sums = where(cuts >= ranks[position], sums + amounts[position], sums)
+        sums += where(cuts >= ranks[position], amounts[position], 0.0)
     return sums
+
+
+@inlined
+def _sum_two_planes(work: Workspace, plane: int, start: int, stop: int, cuts: Lanes) -> None:
+    """`_sums_up_to` where channels are planes, two for the price of one. The loss plane makes up an odd pair."""
+    first, second = work.planes[plane * work.step :], work.planes[(plane + 1) * work.step :]
+    first_sums, second_sums = spread(0.0), spread(0.0)
+    for position in range(start, stop):
+        is_left = cuts >= work.ranks[position]
+        first_sums += where(is_left, first[position], 0.0)
+        second_sums += where(is_left, second[position], 0.0)
+    store(work.left, plane * LANES, first_sums)
+    store(work.left, (plane + 1) * LANES, second_sums)
 
 
 @kernel
@@ -91,12 +109,10 @@ def _weigh_histogram(job: Job, work: Workspace, bud: Record, view: int, low: int
     focus = work.focus[0]
     n_channels = focus.n_channels + (shift > 0 and job.width > 0)
     n_cells = ((high - low - 2 + (1 << shift)) >> shift) + 1
-    _count_into_cells(work, bounds_of(work, view), n_channels, low, high, shift)
+    _count_into_cells(work, bounds_of(work, view), n_channels, n_cells, low, high, shift)
     for first in range(0, n_cells, LANES):
         for channel in range(n_channels):
-            cells = work.cells[channel * CELL_STEP + _FIRST_CELL :]
-            inside = load(cells, first)
-            store(cells, first, 0.0)
+            inside = _take(work.cells, channel * CELL_STEP + _FIRST_CELL + first)
             store(work.inside, channel * LANES, inside)
             store(work.left, channel * LANES, running_total(inside) + work.left[channel * LANES + LANES - 1])
         cuts = lesser(((counting() + first) << shift) + low, high - 1)
@@ -108,14 +124,23 @@ def _weigh_histogram(job: Job, work: Workspace, bud: Record, view: int, low: int
 
 
 @inlined
-def _count_into_cells(work: Workspace, bounds: Array, n_channels: int, low: int, high: int, shift: int) -> None:
+def _count_into_cells(
+    work: Workspace, bounds: Array, n_channels: int, n_cells: int, low: int, high: int, shift: int
+) -> None:
+    """Rows that follow each other into one cell would wait for each other, so they take turns over copies of it:
+    eight for those at either end, which are often most of all, and four for the rest if rows far outnumber cells.
+    """
     n_groups, start = work.focus[0].n_groups, bounds[0]
+    has_copies = n_cells <= _COPY_STEP and bounds[n_groups] - start > 8 * n_groups * (n_cells + LANES)
+    offsets = (counting() & 3) * (_COPY_STEP * has_copies) + _FIRST_CELL
     for position in range(start, bounds[n_groups], LANES):
         ranks = load(work.ranks, position)
-        inner = ((ranks + ((1 << shift) - 1 - low)) >> shift) + _FIRST_CELL
-        # Rows at either end are often most of all; taking turns over eight cells, none waits for the last.
-        slots = where(ranks <= low, counting(), where(ranks >= high, counting() + LANES, inner))
-        store(work.slots, position - start, slots)
+        inner = ((ranks + ((1 << shift) - 1 - low)) >> shift) + offsets
+        store(
+            work.slots,
+            position - start,
+            where(ranks <= low, counting(), where(ranks >= high, counting() + LANES, inner)),
+        )
     for channel in range(n_channels):
         amounts, begin, end = channel_of(work, bounds, n_groups, channel)
         cells = work.cells[channel * CELL_STEP :]
@@ -123,9 +148,19 @@ def _count_into_cells(work: Workspace, bounds: Array, n_channels: int, low: int,
             cells[work.slots[position - start]] += amounts[position]
     for channel in range(n_channels):
         cells = work.cells[channel * CELL_STEP :]
-        store(work.left, channel * LANES, total(load(cells, 0)))
-        store(cells, 0, 0.0)
+        store(work.left, channel * LANES, total(_take(cells, 0)))
         store(cells, LANES, 0.0)
+        for cell in range(_FIRST_CELL, _FIRST_CELL + n_cells * has_copies, LANES):
+            copies = _take(cells, cell + _COPY_STEP) + _take(cells, cell + 2 * _COPY_STEP)
+            store(cells, cell, load(cells, cell) + copies + _take(cells, cell + 3 * _COPY_STEP))
+
+
+@inlined
+def _take(cells: Array, first: int) -> Lanes:
+    """Eight cells, which are left empty for the next count."""
+    contents = load(cells, first)
+    store(cells, first, 0.0)
+    return contents
 
 
 @inlined

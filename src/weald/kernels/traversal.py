@@ -205,7 +205,9 @@ def _is_listed(listing: Array, level: float) -> bool:
 
 
 @inlined
-def _answer(forest: Forest, walk: Walk, answers: Answers, first: int, n_rows: int, first_tree: int, n_trees: int) -> None:
+def _answer(
+    forest: Forest, walk: Walk, answers: Answers, first: int, n_rows: int, first_tree: int, n_trees: int
+) -> None:
     for i in range(n_trees):
         tree, arrived = first_tree + i, walk.arrived[i * n_rows :]
         if answers.wants_leaves:

@@ -61,7 +61,11 @@ class Predictor:
         if not hasattr(self._own, "one_row"):
             cells, sums = np.empty(row.shape), np.empty((1, self.forest.n_values))
             answers = Answers(False, sums.ravel(), _NO_LEAVES, _NO_BAG, 0)
-            self._own.one_row = cells, sums, (self.forest, matrix_of(cells), self._scratch(walk_dense, 1), answers, 0, 1)
+            self._own.one_row = (
+                cells,
+                sums,
+                (self.forest, matrix_of(cells), self._scratch(walk_dense, 1), answers, 0, 1),
+            )
         cells, sums, arguments = self._own.one_row
         cells[...] = row
         sums.fill(0)

@@ -4,6 +4,7 @@ import numpy as np
 
 from weald.kernels import state
 from weald.kernels.lanes import LANES
+from weald.kernels.memory import Array
 from weald.kernels.rounding import POWERS_OF_TEN
 from weald.training.problem import Problem
 
@@ -14,7 +15,9 @@ def new_workspace(problem: Problem, capacity: int) -> state.Workspace:
     n_columns, n_groups = job.columns.count, job.n_values if job.width == 0 else 1
     n_planes = 1 + job.width + (job.min_rows_leaf > 1) + (job.width > 0)
     n_channels = n_groups + job.width + 2
-    step = 2 * capacity + n_groups + (state.MOST_VIEWS + 4) * LANES | LANES  # an odd number of cache lines, so planes do not collide
+    step = (
+        2 * capacity + n_groups + (state.MOST_VIEWS + 4) * LANES | LANES
+    )  # an odd number of cache lines, so planes do not collide
     planes = np.empty(n_planes * step)
     if job.min_rows_leaf > 1:
         planes[(1 + job.width) * step :][:capacity] = 1
@@ -36,10 +39,10 @@ def new_workspace(problem: Problem, capacity: int) -> state.Workspace:
         totals=np.zeros(n_channels),
         means=np.zeros(n_channels),
         prediction=np.zeros(job.n_values),
-        left=np.zeros(n_channels * LANES),
-        inside=np.zeros(n_channels * LANES),
-        cells=np.zeros(n_channels * state.CELL_STEP),
-        cell_bounds=np.empty(state.CELL_STEP),
+        left=_aligned(n_channels * LANES),
+        inside=_aligned(n_channels * LANES),
+        cells=_aligned(n_channels * state.CELL_STEP),
+        cell_bounds=_aligned(state.CELL_STEP),
         spans=np.empty(state.MOST_SPANS, state.SPAN),
         features=np.arange(n_columns, dtype=np.int32),
         swaps=np.empty(n_columns, np.int32),
@@ -51,6 +54,12 @@ def new_workspace(problem: Problem, capacity: int) -> state.Workspace:
         levels=_new_levels(problem, n_channels),
         medians=_new_medians(capacity + LANES, job.width) if job.criterion == state.ABSOLUTE_ERROR else None,
     )
+
+
+def _aligned(count: int) -> Array:
+    """Zeros that start a cache line, so that no lanes of them straddle two."""
+    floats = np.zeros(count + LANES)
+    return floats[-floats.ctypes.data // 8 % LANES :]
 
 
 def _new_levels(problem: Problem, n_channels: int) -> state.Levels:
