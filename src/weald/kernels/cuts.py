@@ -46,7 +46,7 @@ def search_span(job: Job, work: Workspace, bud: Record, view: int, low: int, hig
 @inlined
 def _is_small(n_rows: int, n_cuts: int, n_groups: int) -> bool:
     n_candidates = min(n_rows, n_cuts)
-    return n_cuts == 1 or n_rows * ((n_candidates + LANES - 1) // LANES) <= 200 + n_rows
+    return n_cuts == 1 or n_rows * ((n_candidates + LANES - 1) // LANES) <= 160 + n_rows
 
 
 @inlined

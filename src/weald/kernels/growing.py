@@ -149,6 +149,8 @@ def _open(job: Job, work: Workspace, batch: Batch, harvest: Harvest, top: int, m
 def _trace(job: Job, work: Workspace, harvest: Harvest, bud: Record) -> None:
     if harvest.is_traced:
         harvest.trace[bud.node] = bud
+    if harvest.keeps_forks:
+        harvest.node_losses[bud.node] = bud.loss
         write_prediction(job, work, bud, harvest.node_values[bud.node * job.n_values :])
 
 

@@ -19,7 +19,7 @@ from weald.kernels.memory import Array, call, element, word_at
 
 LANES = 8
 Lanes: TypeAlias = Any
-_INDEX = ir.IntType(32)
+_INDEX, _LONG = ir.IntType(32), ir.IntType(64)
 
 
 class LanesType(types.Type):  # type: ignore[misc]
@@ -141,7 +141,7 @@ def sqrt(lanes: Lanes) -> Lanes:
     return np.sqrt(lanes)
 
 
-@primitive(lambda _: types.int64, lambda c, b, s, a: b.zext(b.bitcast(a[0], ir.IntType(LANES)), ir.IntType(64)))
+@primitive(lambda _: types.int64, lambda c, b, s, a: b.zext(b.bitcast(a[0], ir.IntType(LANES)), _LONG))
 def bits(truths: Lanes) -> int:
     """The truths as the bits of a number, the first lane lowest."""
     return int(truths @ (1 << np.arange(LANES)))
@@ -149,7 +149,7 @@ def bits(truths: Lanes) -> int:
 
 @primitive(lambda _: types.int64, lambda c, b, s, a: b.ctpop(a[0]))
 def count_bits(number: int) -> int:
-    return number.bit_count()
+    return int(number).bit_count()
 
 
 def _emit_packed(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
@@ -190,12 +190,12 @@ def words_at(raw: Array, rows: Array, width: int) -> Lanes:
 @primitive(lambda _: types.int64, lambda c, b, s, a: b.cttz(a[0], ir.IntType(1)(0)))
 def lowest_bit(number: int) -> int:
     """The place of the lowest bit that is set."""
-    return (number & -number).bit_length() - 1
+    return int(number & -number).bit_length() - 1
 
 
 @primitive(
     lambda _: types.int64,
-    lambda c, b, s, a: b.sub(a[0].type(64), b.ctlz(a[0], ir.IntType(1)(0))),
+    lambda c, b, s, a: b.sub(_LONG(64), b.ctlz(c.cast(b, a[0], s.args[0], types.int64), ir.IntType(1)(0))),
 )
 def bit_length(number: int) -> int:
     return int(number).bit_length()
@@ -227,7 +227,8 @@ def _reduction(combine: Callable[..., Any]) -> Callable[..., Any]:
 
 @primitive(lambda _: types.float64, _reduction(_B.fadd))
 def total(floats: Lanes) -> float:
-    return float(floats.sum())
+    fours = floats[:4] + floats[4:]
+    return float((fours[0] + fours[2]) + (fours[1] + fours[3]))
 
 
 def _keeping(symbol: str) -> Callable[..., Any]:
@@ -249,10 +250,9 @@ def smallest(lanes: Lanes) -> Any:
 
 
 def _emit_exponent(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-    long = ir.IntType(64)
-    raw = builder.bitcast(arguments[0], ir.VectorType(long, LANES))
-    exponent = builder.sub(builder.lshr(raw, _vector([52] * LANES, long)), _vector([1022] * LANES, long))
-    fraction = builder.sub(raw, builder.shl(exponent, _vector([52] * LANES, long)))
+    raw = builder.bitcast(arguments[0], ir.VectorType(_LONG, LANES))
+    exponent = builder.sub(builder.lshr(raw, _vector([52] * LANES, _LONG)), _vector([1022] * LANES, _LONG))
+    fraction = builder.sub(raw, builder.shl(exponent, _vector([52] * LANES, _LONG)))
     narrow = builder.trunc(exponent, ir.VectorType(_INDEX, LANES))
     parts = builder.bitcast(fraction, arguments[0].type), builder.sitofp(narrow, arguments[0].type)
     return context.make_tuple(builder, signature.return_type, parts)

@@ -215,6 +215,19 @@ def prefetch(array: Array, index: int) -> None:
     """Start to bring an element into the cache."""
 
 
+def _emit_either(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    yes, no = (context.cast(builder, arguments[i], signature.args[i], signature.return_type) for i in (1, 2))
+    chosen = builder.select(arguments[0], yes, no)
+    chosen.set_metadata("unpredictable", builder.module.add_metadata([]))
+    return chosen
+
+
+@primitive(lambda *_: types.int64, _emit_either)
+def either(condition: bool, yes: int, no: int) -> int:
+    """`yes if condition else no`, for a condition like a coin's toss: LLVM must not make a branch of it."""
+    return yes if condition else no
+
+
 def _emit_is_raised(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
     return builder.icmp_unsigned("!=", builder.load_atomic(arguments[0], "monotonic", 1, typ=_BYTE), _BYTE(0))
 

@@ -5,6 +5,7 @@ rank 0. A column with few levels is ranked by hashing; any other by sorting keys
 bits and its row, which NumPy does with vector instructions.
 """
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -16,6 +17,7 @@ from weald.kernels.memory import Array, Bundle, put_word, viewed
 from weald.kernels.sorting import sort_by
 
 TOO_MANY = -1
+PADDING = 4  # ranks are read and written four bytes at a time
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 _ROWS_AT_ONCE = 128
 _ALL_BUT_SIGN = 2**63 - 1
@@ -182,6 +184,26 @@ class Shelf(Bundle):
     widths: Array
     levels: Array
     level_starts: Array  # -1 where the levels are not kept
+    has_missing: Array
+    most_kept: int  # the most levels that a column may have for them to be kept
+    ends: Array  # of what is taken of `ranks` and of `levels`
+
+
+@inlined
+def bytes_for(n_levels: int) -> int:
+    return 1 + (n_levels > 2**8) + (n_levels > 2**16) + (n_levels > 2**24)
+
+
+@entry
+def reserve(block: Block, shelf: Shelf, first: int, count: int) -> None:
+    """Find room for the block's columns. One thread at a time may."""
+    for j in range(count):
+        column, n_levels = first + j, int(block.n_levels[j])
+        shelf.has_missing[column] = math.isnan(block.values[j * block.n_rows])
+        shelf.widths[column], shelf.rank_starts[column] = bytes_for(n_levels), shelf.ends[0]
+        shelf.level_starts[column] = shelf.ends[1] if n_levels <= shelf.most_kept else -1
+        shelf.ends[0] += block.n_rows * bytes_for(n_levels) + PADDING
+        shelf.ends[1] += n_levels * (n_levels <= shelf.most_kept)
 
 
 @entry

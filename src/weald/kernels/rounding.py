@@ -36,7 +36,8 @@ def midpoint(below: float, above: float, powers: Array) -> float:
     decimal = rounded(middle, _place_below(size) - 9, powers)
     if abs(decimal - middle) <= slack:
         return decimal  # 0.15 between 0.1 and 0.2, and not 0.15000000000000002
-    return middle if np.float32(below) == below and np.float32(above) == above else middle + slack
+    is_exact = np.float32(below) == np.float64(below) and np.float32(above) == np.float64(above)
+    return middle if is_exact else middle + slack
 
 
 @inlined

@@ -5,9 +5,11 @@ import math
 from weald.kernels.chance import draw, draw_below, draw_fraction
 from weald.kernels.compiler import inlined, kernel
 from weald.kernels.cuts import search_span
+from weald.kernels.lanes import LANES, counting, greater, largest, load, picked, spread, store, where
 from weald.kernels.medians import search_medians
 from weald.kernels.memory import Array, Record, is_raised
 from weald.kernels.scoring import would_win
+from weald.kernels.sorting import last_at_most
 from weald.kernels.state import (
     ABSOLUTE_ERROR,
     MISSING_LEFT,
@@ -19,7 +21,7 @@ from weald.kernels.state import (
     Workspace,
 )
 from weald.kernels.subsets import rank_by_subset, search_subsets
-from weald.kernels.views import holds_missing, load_column, narrow, place_missing
+from weald.kernels.views import bounds_of, holds_missing, load_column, narrow, place_missing
 
 _UNLOADED = -1  # the view of a span whose column has to be loaded again
 _FIRST_FREE_DRAW = 2  # a node's first two draws seed its children
@@ -158,13 +160,25 @@ def _cut_at_random(job: Job, work: Workspace, bud: Record, low: int, high: int) 
         load_routed(job, work, bud, focus.feature, focus.routing)
     elif not levels[low] <= threshold < levels[high]:  # an infinite end, or rounding
         threshold = levels[low + int(fraction * (high - low))]
-    size = high - low
-    while size > 1:
-        low += (size >> 1) * (levels[low + (size >> 1)] <= threshold)
-        size -= size >> 1
-    _search(job, work, bud, focus.in_view, low, low + 1)
+    cut = _cut_at(work, levels, low, high, threshold)
+    _search(job, work, bud, focus.in_view, cut, cut + 1)
     if bud.turn == focus.turn:
         bud.threshold = threshold
+
+
+@inlined
+def _cut_at(work: Workspace, levels: Array, low: int, high: int, threshold: float) -> int:
+    """The highest rank whose level is at most the threshold. A few rows are quicker to ask than all levels."""
+    bounds = bounds_of(work, work.focus[0].in_view)
+    start, stop, cuts = bounds[0], bounds[work.focus[0].n_groups], spread(low)
+    if stop - start > 16 * LANES:
+        return low + last_at_most(levels[low:], high - low, threshold)
+    for position in range(start, stop, LANES):
+        ranks = load(work.ranks, position)
+        ranks = where((counting() < stop - position) & (ranks > low) & (ranks < high), ranks, low)
+        store(work.slots, 0, ranks)
+        cuts = where(picked(levels, work.slots, 1) <= threshold, greater(cuts, ranks), cuts)
+    return int(largest(cuts))
 
 
 @kernel

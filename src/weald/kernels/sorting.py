@@ -1,7 +1,10 @@
-"""The one sort that kernels use, for the short lists that are not worth a trip to NumPy."""
+"""Sorting and searching, for lists that are not worth a trip to NumPy."""
 
-from weald.kernels.compiler import kernel
-from weald.kernels.memory import Array
+from weald.kernels.compiler import inlined, kernel
+from weald.kernels.lanes import bit_length
+from weald.kernels.memory import Array, either
+
+MOST_DIGIT_BITS = 11
 
 
 @kernel
@@ -16,14 +19,51 @@ def sort_by(keys: Array, order: Array, spare: Array, count: int) -> None:
         width, passes = 2 * width, passes + 1
 
 
-@kernel
+@inlined
 def _merge(keys: Array, source: Array, target: Array, start: int, middle: int, stop: int) -> None:
     left, right = start, middle
     while left < middle and right < stop:
         takes_right = keys[source[right]] < keys[source[left]]
-        target[left + right - middle] = source[left + takes_right * (right - left)]
+        target[left + right - middle] = either(takes_right, source[right], source[left])
         left, right = left + 1 - takes_right, right + takes_right
     rest = left if left < middle else right
     for place in range(left + right - middle, stop):
         target[place] = source[rest]
         rest += 1
+
+
+@kernel
+def order_by_rank(ranks: Array, order: Array, spare: Array, digits: Array, count: int) -> None:
+    """Fill `order` with the indexes that sort `ranks[:count]`. A radix sort, several times faster than merging."""
+    low, high = ranks[0], ranks[0]
+    for i in range(count):
+        low, high = min(low, ranks[i]), max(high, ranks[i])
+    n_bits = bit_length(high - low)
+    n_passes = -(-n_bits // min(max(bit_length(count), 4), MOST_DIGIT_BITS))
+    digit_bits = -(-n_bits // max(n_passes, 1))
+    source, target, mask = spare if n_passes % 2 else order, order if n_passes % 2 else spare, (1 << digit_bits) - 1
+    for i in range(count):
+        source[i] = i
+    for shift in range(0, n_passes * digit_bits, max(digit_bits, 1)):
+        for digit in range(mask + 1):
+            digits[digit] = 0
+        for i in range(count):
+            digits[(ranks[i] - low) >> shift & mask] += 1
+        start = 0
+        for digit in range(mask + 1):
+            digits[digit], start = start, start + digits[digit]
+        for i in range(count):
+            digit = (ranks[source[i]] - low) >> shift & mask
+            target[digits[digit]] = source[i]
+            digits[digit] += 1
+        source, target = target, source
+
+
+@inlined
+def last_at_most(ascending: Array, count: int, value: float) -> int:
+    """The index of the last element that is at most `value`; 0 if none is."""
+    index = 0
+    while count > 1:
+        half = count >> 1
+        index, count = either(ascending[index + half] <= value, index + half, index), count - half
+    return index

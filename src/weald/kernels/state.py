@@ -132,9 +132,10 @@ class Medians(Bundle):
     keys: Array
     order: Array
     spare: Array
+    digits: Array
     places: Array  # per output and position: where the row comes in the order of the targets
     sorted_targets: Array
-    whole: Array  # per output: the Fenwick tree of all the node's rows
+    whole: Array  # per output: the tree of sums of all the node's rows
     left: Array
     found: Array  # per cut: the gain, left weight, left rows and both medians
     cuts: Array
@@ -235,7 +236,9 @@ class Harvest(Bundle):
     subsets_capacity: int
     is_traced: bool
     trace: Array  # each node's bud
+    keeps_forks: bool
     node_values: Array
+    node_losses: Array
 
 
 NO_INTEGERS: Array = np.empty(0, np.int32)

@@ -16,11 +16,14 @@ import numpy as np
 from weald.kernels.compiler import entry, inlined, kernel
 from weald.kernels.matrix import FLOAT64, Matrix, copy_cells
 from weald.kernels.memory import Array, Bundle, prefetch, viewed
+from weald.kernels.sorting import last_at_most
 from weald.kernels.state import MISSING_RIGHT, SUBSET
 
 CURSORS = 1024
 _PASSES = 4  # between two looks at who has arrived
 _PLAIN, _CAREFUL, _SUBSETS = range(3)  # a step in a block with nothing missing; any step; and that with subsets
+# Cells, where the first row starts in them, the steps to the next row and column, and whether steps can be plain.
+Source = tuple[Array, int, int, int, bool]
 
 
 @dataclass(eq=False)
@@ -80,10 +83,10 @@ def walk_dense(forest: Forest, matrix: Matrix, walk: Walk, answers: Answers, sta
         n_rows = min(walk.block_rows, stop - first)
         if matrix.kind == FLOAT64 and (forest.n_trees < 4 or forest.n_used > 32 * forest.n_trees):
             cells = viewed(matrix.raw, np.float64)[first * matrix.row_step :]
-            _walk_block(forest, walk, answers, first, n_rows, (cells, matrix.row_step, matrix.column_step, False))
+            _walk_block(forest, walk, answers, first, n_rows, (cells, 0, matrix.row_step, matrix.column_step, False))
         else:
             is_plain = _load_rows(forest, matrix, walk.block[1:], first, n_rows)
-            _walk_block(forest, walk, answers, first, n_rows, (walk.block[1:], forest.n_columns + 1, 1, is_plain))
+            _walk_block(forest, walk, answers, first, n_rows, (walk.block, 1, forest.n_columns + 1, 1, is_plain))
 
 
 @inlined
@@ -105,7 +108,7 @@ def walk_sparse(forest: Forest, rows: SparseRows, walk: Walk, answers: Answers, 
     for first in range(start, stop, walk.block_rows):
         n_rows = min(walk.block_rows, stop - first)
         _scatter(forest, rows, walk.block[1:], first, n_rows, True)
-        _walk_block(forest, walk, answers, first, n_rows, (walk.block[1:], forest.n_columns + 1, 1, True))
+        _walk_block(forest, walk, answers, first, n_rows, (walk.block, 1, forest.n_columns + 1, 1, True))
         _scatter(forest, rows, walk.block[1:], first, n_rows, False)
 
 
@@ -118,38 +121,44 @@ def _scatter(forest: Forest, rows: SparseRows, block: Array, first: int, n_rows:
 
 
 @kernel
-def _walk_block(
-    forest: Forest, walk: Walk, answers: Answers, first: int, n_rows: int, source: tuple[Array, int, int, bool]
-) -> None:
+def _walk_block(forest: Forest, walk: Walk, answers: Answers, first: int, n_rows: int, source: Source) -> None:
     """All of the block's rows go down one tree before the next, while that is in the cache."""
-    cells, row_step, column_step, is_plain = source
+    cells, origin, row_step, column_step, is_plain = source
     trees_at_once = max(1, CURSORS // n_rows)
     for first_tree in range(0, forest.n_trees, trees_at_once):
         n_trees = min(trees_at_once, forest.n_trees - first_tree)
         for part in range(0, n_rows, CURSORS):
-            size, part_cells = min(CURSORS, n_rows - part), cells[part * row_step :]
-            count = _start_cursors(forest, walk, answers, first + part, size, row_step, first_tree, n_trees)
+            size, offsets = min(CURSORS, n_rows - part), (origin + part * row_step, row_step)
+            count = _start_cursors(forest, walk, answers, first + part, size, offsets, first_tree, n_trees)
             while count > 0:
                 for _ in range(_PASSES):
                     if forest.has_subsets:
-                        _advance(forest, walk, count, part_cells, column_step, _SUBSETS)
+                        _advance(forest, walk, count, cells, column_step, _SUBSETS)
                     elif is_plain:
-                        _advance(forest, walk, count, part_cells, 1, _PLAIN)
+                        _advance(forest, walk, count, cells, 1, _PLAIN)
                     else:
-                        _advance(forest, walk, count, part_cells, column_step, _CAREFUL)
+                        _advance(forest, walk, count, cells, column_step, _CAREFUL)
                 count = _drop_arrived(forest, walk, count)
             _answer(forest, walk, answers, first + part, size, first_tree, n_trees)
 
 
 @inlined
 def _start_cursors(
-    forest: Forest, walk: Walk, answers: Answers, first: int, n_rows: int, row_step: int, first_tree: int, n_trees: int
+    forest: Forest,
+    walk: Walk,
+    answers: Answers,
+    first: int,
+    n_rows: int,
+    offsets: tuple[int, int],
+    first_tree: int,
+    n_trees: int,
 ) -> int:
     count = 0
     for i in range(n_trees):
         root, bag = forest.node_starts[first_tree + i], answers.in_bag[(first_tree + i) * answers.bag_step :]
         for row in range(n_rows):
-            walk.at[count], walk.offsets[count], walk.pairs[count] = root, row * row_step, i * n_rows + row
+            walk.at[count], walk.pairs[count] = root, i * n_rows + row
+            walk.offsets[count] = offsets[0] + row * offsets[1]
             if answers.bag_step:
                 walk.arrived[i * n_rows + row] = -1
                 count -= int(bag[(first + row) >> 3]) >> ((first + row) & 7) & 1
@@ -197,11 +206,7 @@ def next_node(forest: Forest, index: int, value: float) -> int:
 
 @inlined
 def _is_listed(listing: Array, level: float) -> bool:
-    place, size = 1, int(listing[0])
-    while size > 1:
-        place += (size >> 1) * (listing[place + (size >> 1)] <= level)
-        size -= size >> 1
-    return bool(listing[place] == level)
+    return bool(listing[1 + last_at_most(listing[1:], listing[0], level)] == level)
 
 
 @inlined

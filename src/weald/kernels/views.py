@@ -23,6 +23,7 @@ from weald.kernels.lanes import (
     words_at,
 )
 from weald.kernels.memory import Array, Record, word_at
+from weald.kernels.sorting import last_at_most
 from weald.kernels.state import MISSING_LEFT, Columns, Job, Sparse, Workspace
 
 HIGHEST = 2**31 - 1
@@ -127,10 +128,7 @@ def _find_entries(sparse: Sparse, work: Workspace, bud: Record, feature: int) ->
             count += (start <= position) & (position < stop)
         return count
     for position in range(start, stop):
-        index, size = 0, n_entries
-        while size > 1:
-            index += (size >> 1) * (rows[index + (size >> 1)] <= work.rows[position])
-            size -= size >> 1
+        index = last_at_most(rows, n_entries, work.rows[position])
         work.slots[count] = index
         count += rows[index] == work.rows[position]
     return count

@@ -1,5 +1,6 @@
 """One or more trees, end to end in a few flat arrays."""
 
+from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
@@ -103,23 +104,30 @@ class Trees:
         return values
 
 
-def join(parts: Iterable[Trees]) -> Trees:
-    """All the trees in order. Arrays grow in place, so a forest never stands in memory twice."""
+def join(parts: Iterable[Trees], n_trees: int = 0) -> Trees:
+    """All the trees in order. Told how many to expect, it makes room once, so that no array is ever copied."""
     arrays: dict[str, Array] = {}
+    sizes: dict[str, int] = defaultdict(int)
     layouts, missing_in = set(), set[int]()
     for part in parts:
         layouts.add((part.n_features, part.n_values, part.is_listed, len(part.node_losses) > 0))
         if len(layouts) > 1:
             raise ValueError("these trees differ in their columns, classes or criterion, and make no forest")
         missing_in.update(part.missing_in)
-        offsets = {name: len(array) for name, array in arrays.items()}
+        before = sizes.copy()
         for name, new in part.__getstate__().items():
             if isinstance(new, np.ndarray):
-                if offsets and name in ("node_starts", "value_starts"):
-                    new = new[1:] + offsets["nodes" if name == "node_starts" else "values"]
-                array = arrays.setdefault(name, np.empty(0, new.dtype))
-                array.resize(len(array) + len(new), refcheck=False)
-                array[len(array) - len(new) :] = new
-        if offsets.get("subsets"):
-            arrays["nodes"]["threshold"][offsets["nodes"] :][part.routing == SUBSET] += offsets["subsets"]
+                if name not in arrays:
+                    arrays[name] = np.empty(max(len(new), int(1.25 * len(new) * n_trees / len(part))), new.dtype)
+                elif name in ("node_starts", "value_starts"):
+                    new = new[1:] + before["nodes" if name == "node_starts" else "values"]
+                sizes[name] += len(new)
+                if sizes[name] > len(arrays[name]):
+                    arrays[name].resize(sizes[name], refcheck=False)
+                arrays[name][before[name] : sizes[name]] = new
+        if before["subsets"]:
+            thresholds = arrays["nodes"]["threshold"][before["nodes"] : sizes["nodes"]]
+            thresholds[part.routing == SUBSET] += before["subsets"]
+    for name, array in arrays.items():
+        array.resize(sizes[name], refcheck=False)
     return replace(part, missing_in=tuple(sorted(missing_in)), **arrays)  # type: ignore[arg-type]

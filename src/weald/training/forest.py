@@ -17,7 +17,7 @@ from weald.training.grower import Grower, roots_for
 from weald.training.problem import Problem, weighted_sample
 from weald.training.pruning import prune
 
-_ROWS_A_BATCH = 2**16  # small trees share a call to the kernel
+_ROWS_A_BATCH = 2**14  # small trees share a call to the kernel
 _ROWS_A_TASK = 2**19  # and more of them a task in another process, which costs milliseconds
 
 
@@ -87,7 +87,7 @@ def grow_forest(
         n_threads = recipe.grower.threads_for(n_threads, len(seeds))
         parts = in_order(recipe.grow, batches if n_threads else [seeds], n_threads, recipe.problem.job.stop)
     try:
-        return join(reporting(parts))
+        return join(reporting(parts), len(seeds))
     finally:
         parts.close()
 

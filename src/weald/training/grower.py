@@ -92,7 +92,7 @@ class Grower:
         n_leaves = min(sample.count, max_leaves or sample.count, 2 if defers else 2**n_levels)
         n_listed = 4 * (work.levels.capacity + 1) + min(8, work.levels.capacity) * n_leaves * len(roots)
         while True:
-            harvest = new_harvest(problem, len(roots), sample.count, n_leaves, n_listed, is_traced or self._keeps_forks)
+            harvest = new_harvest(problem, len(roots), sample.count, n_leaves, n_listed, is_traced)
             if grow(job, work, sample, batch, harvest):
                 n_nodes = work.focus[0].n_nodes
                 return Growth(self._trees(harvest, work.focus[0], sample.unit), harvest.trace[:n_nodes], work.rows)
@@ -115,10 +115,6 @@ class Grower:
         rows = [growth.rows[bud.start : bud.stop].copy() for bud in buds[1:]]
         return growth.trees, [Branch(own, buds[i + 1 : i + 2], whole_weight) for i, own in enumerate(rows)]
 
-    @property
-    def _keeps_forks(self) -> bool:
-        return self.problem.job.is_monotonic or self.problem.job.criterion == state.ABSOLUTE_ERROR
-
     def _workspace(self, n_rows: int) -> state.Workspace:
         work: state.Workspace | None = getattr(self._own, "work", None)
         if work is None or work.capacity < n_rows:
@@ -129,10 +125,9 @@ class Grower:
         """Views of the harvest; `weald.model.trees.join` copies them out."""
         problem, job = self.problem, self.problem.job
         n_nodes, n_leaves, n_entries = counts.n_nodes, counts.n_leaves, counts.n_entries
-        n_kept = n_nodes if self._keeps_forks else 0
-        values, node_values = harvest.values[:n_entries], harvest.node_values[: n_kept * job.n_values]
+        values, node_values = harvest.values[:n_entries], harvest.node_values[: n_nodes * job.n_values]
         leaf_losses = harvest.leaf_losses[: n_leaves if problem.target.classes is None else 0]
-        node_losses = harvest.trace["loss"][:n_kept]
+        node_losses = harvest.node_losses[:n_nodes]
         leaf_weights = harvest.leaf_weights[:n_leaves]
         if (unit := problem.target_unit) != 1 or weight_unit != 1:
             values, node_values, leaf_weights = values * unit, node_values * unit, leaf_weights * weight_unit

@@ -12,9 +12,8 @@ from weald.kernels.memory import Array
 from weald.kernels.state import Columns, Sparse
 from weald.threads import in_order
 
-_BLOCK_CELLS = 2**16
+_BLOCK_CELLS = 2**15
 _CELLS_FOR_THREADS = 2**17
-_PADDING = 4  # ranks are read and written four bytes at a time
 
 
 def rank_columns(values: Any, is_unordered: Array, keeps_levels: bool, n_threads: int) -> Columns:
@@ -29,39 +28,36 @@ def rank_columns(values: Any, is_unordered: Array, keeps_levels: bool, n_threads
     shelf = ranker.shelf
     return Columns(
         n_columns,
-        shelf.ranks[: ranker.n_bytes],
+        shelf.ranks[: shelf.ends[0]],
         shelf.rank_starts,
         shelf.widths,
-        ranker.has_missing,
+        shelf.has_missing,
         is_unordered,
-        shelf.levels[: ranker.n_levels],
+        shelf.levels[: shelf.ends[1]],
         shelf.level_starts,
         ranker.matrix,
         None,
     )
 
 
-def _bytes_for(n_levels: Any) -> Any:
-    return 1 + (n_levels > 2**8) * 1 + (n_levels > 2**16) + (n_levels > 2**24)
-
-
 class _Ranker:
     def __init__(self, values: Array, keeps_levels: bool) -> None:
         self.n_rows, self.n_columns = n_rows, n_columns = values.shape
         self.matrix = matrix_of(values)
-        self.block_width = min(n_columns, max(1, _BLOCK_CELLS // n_rows, min(n_columns // 24, 16)))
+        self.block_width = min(n_columns, max(1, _BLOCK_CELLS // n_rows, min(n_columns // 16, 16)))
         self.few = min(n_rows, max(256, n_rows // 24), 2**14)
-        self.most_kept = n_rows if keeps_levels else max(self.few, min(n_rows, 2**20 // n_columns))
+        most_kept = n_rows if keeps_levels else self.few
         # Room for the worst case. What is never written is never backed by memory.
         self.shelf = ranking.Shelf(
-            np.empty(n_columns * (n_rows * _bytes_for(n_rows) + _PADDING), np.uint8),
+            np.empty(n_columns * (n_rows * ranking.bytes_for(n_rows) + ranking.PADDING), np.uint8),
             np.empty(n_columns, np.int64),
             np.empty(n_columns, np.uint8),
-            np.empty(n_columns * self.most_kept),
+            np.empty(n_columns * most_kept),
             np.empty(n_columns, np.int64),
+            np.empty(n_columns, np.uint8),
+            most_kept,
+            np.zeros(2, np.int64),
         )
-        self.has_missing = np.empty(n_columns, np.uint8)
-        self.n_bytes = self.n_levels = 0
         self._lock, self._own = threading.Lock(), threading.local()
 
     def _block(self) -> ranking.Block:
@@ -87,19 +83,13 @@ class _Ranker:
     def rank_block(self, first: int) -> None:
         block, count = self._block(), min(self.block_width, self.n_columns - first)
         ranking.rank_by_hashing(self.matrix, block, first, count)
-        n_levels, columns = block.n_levels[:count], slice(first, first + count)
-        for j in np.flatnonzero(n_levels == ranking.TOO_MANY).tolist():
-            ranking.pack_keys(block, j)
-            block.keys.sort()
-            ranking.rank_sorted_keys(block, j)
-        self.has_missing[columns] = np.isnan(block.values[: count * self.n_rows : self.n_rows])
-        self.shelf.widths[columns] = widths = _bytes_for(n_levels)
-        sizes, n_kept = widths * self.n_rows + _PADDING, np.where(n_levels <= self.most_kept, n_levels, 0)
+        for j, n_levels in enumerate(block.n_levels[:count].tolist()):
+            if n_levels == ranking.TOO_MANY:
+                ranking.pack_keys(block, j)
+                block.keys.sort()
+                ranking.rank_sorted_keys(block, j)
         with self._lock:
-            byte_ends, level_ends = self.n_bytes + sizes.cumsum(), self.n_levels + n_kept.cumsum()
-            self.n_bytes, self.n_levels = byte_ends[-1], level_ends[-1]
-        self.shelf.rank_starts[columns] = byte_ends - sizes
-        self.shelf.level_starts[columns] = np.where(n_kept > 0, level_ends - n_kept, -1)
+            ranking.reserve(block, self.shelf, first, count)
         ranking.shelve(block, self.shelf, first, count)
 
 

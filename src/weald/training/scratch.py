@@ -4,8 +4,10 @@ import numpy as np
 
 from weald.kernels import state
 from weald.kernels.lanes import LANES
+from weald.kernels.medians import TREE_STEP
 from weald.kernels.memory import Array
 from weald.kernels.rounding import POWERS_OF_TEN
+from weald.kernels.sorting import MOST_DIGIT_BITS
 from weald.training.problem import Problem
 
 
@@ -52,7 +54,7 @@ def new_workspace(problem: Problem, capacity: int) -> state.Workspace:
         powers_of_ten=np.array(POWERS_OF_TEN),
         focus=np.zeros(1, state.FOCUS),
         levels=_new_levels(problem, n_channels),
-        medians=_new_medians(capacity + LANES, job.width) if job.criterion == state.ABSOLUTE_ERROR else None,
+        medians=_new_medians(capacity + 2 * LANES, job.width) if job.criterion == state.ABSOLUTE_ERROR else None,
     )
 
 
@@ -76,10 +78,11 @@ def _new_medians(capacity: int, n_outputs: int) -> state.Medians:
         keys=np.empty(capacity),
         order=np.empty(capacity, np.int32),
         spare=np.empty(capacity, np.int32),
+        digits=np.empty(2**MOST_DIGIT_BITS, np.int32),
         places=np.empty(n_outputs * capacity, np.int32),
         sorted_targets=np.empty(n_outputs * capacity),
-        whole=np.empty(4 * n_outputs * capacity),
-        left=np.empty(4 * capacity),
+        whole=np.empty(TREE_STEP * n_outputs * capacity),
+        left=np.empty(TREE_STEP * capacity),
         found=np.zeros(5 * capacity),
         cuts=np.zeros(capacity, np.int32),
     )
@@ -92,7 +95,7 @@ def new_harvest(
     job, n_leaves = problem.job, n_trees * n_leaves
     is_listed = job.width == 0 and job.n_values > 2
     n_entries = min(n_leaves * job.n_values, n_trees * n_rows) if is_listed else n_leaves * job.n_values
-    n_traced = 2 * n_leaves if is_traced else 0
+    keeps_forks = job.is_monotonic or job.criterion == state.ABSOLUTE_ERROR  # which then do not follow from leaves
     return state.Harvest(
         node_ends=np.empty(n_trees, np.int64),
         nodes=np.empty(2 * n_leaves, state.NODE),
@@ -108,6 +111,8 @@ def new_harvest(
         subsets=np.empty(n_listed, np.int32),
         subsets_capacity=n_listed,
         is_traced=is_traced,
-        trace=np.empty(n_traced, state.BUD),
-        node_values=np.empty(n_traced * job.n_values),
+        trace=np.empty(2 * n_leaves * is_traced, state.BUD),
+        keeps_forks=keeps_forks,
+        node_values=np.empty(2 * n_leaves * keeps_forks * job.n_values),
+        node_losses=np.empty(2 * n_leaves * keeps_forks),
     )
