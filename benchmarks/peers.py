@@ -1,5 +1,6 @@
 """Each library's tree or forest, with its settings matched to scikit-learn's defaults, on two threads."""
 
+import logging
 import math
 from typing import Any
 
@@ -36,6 +37,7 @@ def build(library: str, kind: str, is_regression: bool, n_columns: int, paramete
         return (lightgbm.LGBMRegressor if is_regression else lightgbm.LGBMClassifier)(
             boosting_type="rf", n_estimators=n_trees, num_leaves=131_072, min_child_samples=1, min_child_weight=0,
             subsample=0.632, subsample_freq=1, feature_fraction_bynode=share, n_jobs=THREADS, verbose=-1,
+            histogram_pool_size=2048,  # megabytes; unbounded, it outgrows the memory on wide tables
         )  # fmt: skip
     import xgboost
 
@@ -54,6 +56,7 @@ class _Ydf:
         import ydf
 
         ydf.verbose(0)
+        logging.getLogger("absl").setLevel(logging.ERROR)
         self.is_regression = is_regression
         self.learner = ydf.RandomForestLearner(
             label="y",

@@ -8,12 +8,13 @@ import numpy as np
 import pandas as pd
 import polars as pl
 from hypothesis import strategies as st
-from support import public_data
 
 import weald
 from weald.estimators import parameters, tree_base
 from weald.kernels import state
 from weald.textbook import MyDecisionTree
+
+from support import public_data
 
 STRATEGIES = {
     "automatic": state.AUTOMATIC,

@@ -4,6 +4,7 @@ import sys
 import zipfile
 
 import weald
+
 from support import ROOT
 
 

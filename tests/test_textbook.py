@@ -4,9 +4,10 @@ import polars as pl
 import pytest
 import sklearn.tree
 from sklearn.datasets import load_wine
-from support import HEART
 
 from weald.textbook import MyDecisionTree, Split
+
+from support import HEART
 
 
 def test_the_costs_are_those_of_the_formulas():

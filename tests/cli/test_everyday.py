@@ -14,11 +14,12 @@ import numpy as np
 import polars as pl
 import pytest
 from sklearn import metrics
-from support import HEART, public_data
 
 import weald
 from weald.cli import COMMANDS, main
 from weald.data.tables import delimited
+
+from support import HEART, public_data
 
 TEXT = HEART.read_text()
 TABLE = weald.read_table(HEART)

@@ -3,11 +3,12 @@
 from pathlib import Path
 
 import pytest
-from postgres import postgres  # noqa: F401 - a fixture
-from support import HEART
 
 import weald
 from weald.cli import export, main
+
+from postgres import postgres  # noqa: F401 - a fixture
+from support import HEART
 
 TABLE = weald.read_table(HEART)
 

@@ -6,10 +6,11 @@ import numpy as np
 import polars as pl
 import psutil
 import pytest
-from support import HEART
 
 import weald
 from weald.cli import main
+
+from support import HEART
 
 
 @pytest.fixture

@@ -5,11 +5,12 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
-from engine import same_trees
 from scipy import sparse
 
 from weald import DecisionTreeClassifier, RandomForestClassifier
 from weald.data.encoding import encode, learn_schema
+
+from engine import same_trees
 
 COLUMNS = {
     "count": [3, None, 1],

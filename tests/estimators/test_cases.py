@@ -10,6 +10,13 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from sklearn.metrics import r2_score
+
+import weald
+from weald import DecisionTreeClassifier, DecisionTreeRegressor, RandomForestClassifier, RandomForestRegressor
+
 from engine import (
     CLASS_CRITERIA,
     NUMBER_CRITERIA,
@@ -20,12 +27,6 @@ from engine import (
     tree_for,
     with_labels,
 )
-from hypothesis import given, settings
-from hypothesis import strategies as st
-from sklearn.metrics import r2_score
-
-import weald
-from weald import DecisionTreeClassifier, DecisionTreeRegressor, RandomForestClassifier, RandomForestRegressor
 
 FORESTS = [RandomForestClassifier, RandomForestRegressor, weald.ExtraTreesClassifier, weald.ExtraTreesRegressor]
 

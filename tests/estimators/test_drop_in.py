@@ -16,16 +16,17 @@ import joblib
 import numpy as np
 import pytest
 import sklearn
-from engine import same_trees
 from sklearn import datasets, ensemble, inspection, tree
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.impute import SimpleImputer
 from sklearn.model_selection import GridSearchCV, cross_validate
 from sklearn.pipeline import make_pipeline
 from sklearn.utils import estimator_checks
-from support import ROOT
 
 import weald
+
+from engine import same_trees
+from support import ROOT
 
 NAMES = [name for name in weald.__all__ if name.endswith(("Classifier", "Regressor"))]
 X, y = datasets.make_classification(400, 8, n_informative=5, random_state=0)

@@ -5,13 +5,14 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-from engine import BENCH_SETS, REGRESSION_SETS, bench_set, random_problem, same_trees
 from scipy import sparse
 from sklearn import ensemble
 from sklearn.metrics import f1_score
 
 import weald
 from weald import RandomForestClassifier, RandomForestRegressor
+
+from engine import BENCH_SETS, REGRESSION_SETS, bench_set, random_problem, same_trees
 
 X, y, weights = random_problem(11, "gini", 600, 5)
 

@@ -4,11 +4,12 @@ import numpy as np
 import polars as pl
 import pytest
 from sklearn.datasets import load_iris, load_wine
-from support import public_data
 
 from weald.evaluation.audit import audit
 from weald.evaluation.target import prepare_target
 from weald.evaluation.twins import find_twins, link_rows
+
+from support import public_data
 
 N = 400
 ROW = np.arange(N)

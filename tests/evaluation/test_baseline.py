@@ -6,13 +6,14 @@ import pytest
 from sklearn.impute import SimpleImputer
 from sklearn.model_selection import train_test_split
 from sklearn.tree import DecisionTreeClassifier
-from support import HEART, public_data
 
 import weald
 from weald.evaluation.options import Options
 from weald.evaluation.problem import Rows
 from weald.evaluation.selection import learn
 from weald.evaluation.target import prepare_target
+
+from support import HEART, public_data
 
 HEARTS = pl.read_csv(HEART, null_values=["", "?"])
 

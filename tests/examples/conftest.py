@@ -2,6 +2,7 @@ from importlib import import_module
 
 import pytest
 from matplotlib import pyplot as plt
+
 from support import ROOT
 
 

@@ -2,9 +2,10 @@ import re
 from pathlib import Path
 
 import pytest
-from support import HEART, public_data
 
 import weald
+
+from support import HEART, public_data
 
 
 def test_the_heart_example_tunes_on_the_training_rows_and_reports_on_the_rest(example, capsys, monkeypatch):

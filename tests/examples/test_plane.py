@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 from matplotlib import pyplot as plt
+
 from support import ROOT, public_data
 
 RUNS = {

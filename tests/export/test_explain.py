@@ -3,9 +3,10 @@ from dataclasses import replace
 
 import numpy as np
 import polars as pl
-from support import HEART
 
 import weald
+
+from support import HEART
 
 
 def steps(tree, **row):

@@ -21,11 +21,12 @@ import sklearn.tree
 from matplotlib import pyplot as plt
 from matplotlib.colors import to_hex, to_rgb
 from sklearn.datasets import load_iris
-from support import HEART
 
 import weald
 from weald import DecisionTreeClassifier, DecisionTreeRegressor, export_graphviz, plot_partition, plot_tree
 from weald.export.palette import CLASS_COLOURS, tint
+
+from support import HEART
 
 ODD_NAME, ODD_CLASS, ODD_LABEL = r'$\bad{$ "a" \N &lt; <b>', r"_$\worse$", "}\\"
 

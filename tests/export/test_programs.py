@@ -18,8 +18,6 @@ import psycopg
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from postgres import postgres  # noqa: F401 - a fixture
-from support import HEART
 
 import weald
 from weald.errors import InputError
@@ -27,6 +25,9 @@ from weald.export import dialects, python
 from weald.export import onnx as onnx_export
 from weald.export.program import Program
 from weald.export.running import onnx_runner, python_runner, sql_runner
+
+from postgres import postgres  # noqa: F401 - a fixture
+from support import HEART
 
 TARGETS = ["python", "onnx", "sqlite", "duckdb", "postgresql"]
 TABLE = weald.read_table(HEART)

@@ -1,9 +1,10 @@
 import numpy as np
-from engine import seeds
 from hypothesis import given
 from hypothesis import strategies as st
 
 from weald.training.ranks import rank_columns
+
+from engine import seeds
 
 
 def ranks_of(columns, j, n_rows):

@@ -2,6 +2,13 @@
 
 import numpy as np
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy import sparse
+from sklearn import tree as sklearn_tree
+
+from weald.textbook import MyDecisionTree
+
 from engine import (
     BENCH_SETS,
     CLASS_CRITERIA,
@@ -19,12 +26,6 @@ from engine import (
     tree_for,
     with_labels,
 )
-from hypothesis import given, settings
-from hypothesis import strategies as st
-from scipy import sparse
-from sklearn import tree as sklearn_tree
-
-from weald.textbook import MyDecisionTree
 
 SUM_CRITERIA = [*CLASS_CRITERIA, "squared_error", "poisson"]
 

@@ -16,11 +16,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from sklearn import datasets, ensemble
-from support import HEART
 
 import weald
 from weald.errors import InputError
 from weald.model.file import ModelFileError
+
+from support import HEART
 
 FIXTURE = Path(__file__).with_name("version-1.weald")
 TABLE = weald.read_table(HEART)

@@ -10,12 +10,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from rich.cells import cell_len
 from sklearn import metrics as reference
-from support import HEART
 
 import weald
 from weald.cli import main
 from weald.errors import InputError
 from weald.report.baseline import FILES
+
+from support import HEART
 
 
 def run_command(folder, *arguments):

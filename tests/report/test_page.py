@@ -6,9 +6,10 @@ import numpy as np
 import polars as pl
 import pytest
 from playwright.sync_api import sync_playwright
-from support import HEART
 
 import weald
+
+from support import HEART
 
 MARKUP = "</script><img src=x><b id=made>'\"&amp;"
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-quic", "--disable-gpu"]

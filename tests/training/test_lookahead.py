@@ -1,10 +1,11 @@
 import numpy as np
 import pytest
-from engine import CLASS_CRITERIA, NUMBER_CRITERIA, random_problem, same_splits, same_trees, seeds, tree_for
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from weald import DecisionTreeClassifier
+
+from engine import CLASS_CRITERIA, NUMBER_CRITERIA, random_problem, same_splits, same_trees, seeds, tree_for
 
 limits = st.fixed_dictionaries(
     {},

@@ -2,10 +2,11 @@ from unittest.mock import patch
 
 import numpy as np
 import pytest
-from engine import same_splits, tree_for
 
 from weald import DecisionTreeClassifier
 from weald.training import validation
+
+from engine import same_splits, tree_for
 
 random = np.random.default_rng(0)
 X = random.random((400, 4))

@@ -36,14 +36,13 @@ def copy_cells(matrix: Matrix, first: int, step: int, count: int, out: Array, ou
     """Copy `count` cells, `step` apart, as floats. Returns whether any is NaN."""
     if matrix.kind == FLOAT64:
         return _copy(viewed(matrix.raw, np.float64)[first:], step, count, out, out_step)
-    elif matrix.kind == 1:
+    if matrix.kind == 1:
         return _copy(viewed(matrix.raw, np.float32)[first:], step, count, out, out_step)
-    elif matrix.kind == 2:
+    if matrix.kind == 2:
         return _copy(viewed(matrix.raw, np.int64)[first:], step, count, out, out_step)
-    elif matrix.kind == 3:
+    if matrix.kind == 3:
         return _copy(viewed(matrix.raw, np.int32)[first:], step, count, out, out_step)
-    else:
-        return _copy(matrix.raw[first:], step, count, out, out_step)
+    return _copy(matrix.raw[first:], step, count, out, out_step)
 
 
 @inlined

@@ -36,17 +36,17 @@ class Bundle:
     """
 
     def __post_init__(self) -> None:
-        kinds, layout, values = zip(*(_describe(getattr(self, name)) for name in _names(self.__class__)), strict=True)
+        kinds, layout, values = zip(*(_describe(getattr(self, name)) for name in _names(type(self))), strict=True)
         self._table = np.frombuffer(struct.pack("".join(layout), *values), np.int64)
         self._address = self._table.ctypes.data
-        self._numba_type_ = _bundle_type(self.__class__, kinds)
+        self._numba_type_ = _bundle_type(type(self), kinds)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), tuple(getattr(self, name) for name in _names(self.__class__))
+        return type(self), tuple(getattr(self, name) for name in _names(type(self)))
 
 
 @cache
-def _names(bundle: type) -> tuple[str, ...]:
+def _names(bundle: Any) -> tuple[str, ...]:
     return tuple(field.name for field in fields(bundle))
 
 
@@ -64,7 +64,7 @@ def _describe(value: Any) -> tuple[Any, str, Any]:
 
 
 @cache
-def _bundle_type(bundle: type, kinds: tuple[Any, ...]) -> "BundleType":
+def _bundle_type(bundle: Any, kinds: tuple[Any, ...]) -> "BundleType":
     members = (PointerType(numba.from_dtype(k)) if isinstance(k, np.dtype) else k for k in kinds)
     return BundleType(bundle.__name__, dict(zip(_names(bundle), members, strict=True)))
 

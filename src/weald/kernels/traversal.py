@@ -21,9 +21,11 @@ from weald.kernels.state import MISSING_RIGHT, SUBSET
 
 CURSORS = 1024
 _PASSES = 4  # between two looks at who has arrived
-_PLAIN, _CAREFUL, _SUBSETS = range(3)  # a step in a block with nothing missing; any step; and that with subsets
-# Cells, where the first row starts in them, the steps to the next row and column, and whether steps can be plain.
-Source = tuple[Array, int, int, int, bool]
+# What a step has to allow for, each also for those before it: nothing, missing values, rows with no zero in
+# front, and subsets. Each is compiled apart.
+_PLAIN, _MISSING, _IN_PLACE, _SUBSETS = range(4)
+# Cells, where the first row starts in them, the steps to the next row and column, and what to allow for.
+Source = tuple[Array, int, int, int, int]
 
 
 @dataclass(eq=False)
@@ -83,15 +85,17 @@ def walk_dense(forest: Forest, matrix: Matrix, walk: Walk, answers: Answers, sta
         n_rows = min(walk.block_rows, stop - first)
         if matrix.kind == FLOAT64 and (forest.n_trees < 4 or forest.n_used > 32 * forest.n_trees):
             cells = viewed(matrix.raw, np.float64)[first * matrix.row_step :]
-            _walk_block(forest, walk, answers, first, n_rows, (cells, 0, matrix.row_step, matrix.column_step, False))
+            _walk_block(
+                forest, walk, answers, first, n_rows, (cells, 0, matrix.row_step, matrix.column_step, _IN_PLACE)
+            )
         else:
-            is_plain = _load_rows(forest, matrix, walk.block[1:], first, n_rows)
-            _walk_block(forest, walk, answers, first, n_rows, (walk.block, 1, forest.n_columns + 1, 1, is_plain))
+            care = _MISSING if _load_rows(forest, matrix, walk.block[1:], first, n_rows) else _PLAIN
+            _walk_block(forest, walk, answers, first, n_rows, (walk.block, 1, forest.n_columns + 1, 1, care))
 
 
 @inlined
 def _load_rows(forest: Forest, matrix: Matrix, block: Array, first: int, n_rows: int) -> bool:
-    """Returns whether nothing is missing."""
+    """Returns whether any value is missing."""
     step, any_missing = forest.n_columns + 1, False
     if matrix.column_step == 1 and (n_rows == 1 or 2 * forest.n_used > forest.n_columns > 16):
         for row in range(n_rows):
@@ -100,7 +104,7 @@ def _load_rows(forest: Forest, matrix: Matrix, block: Array, first: int, n_rows:
         for i in range(forest.n_used):
             cell = first * matrix.row_step + forest.used[i] * matrix.column_step
             any_missing |= copy_cells(matrix, cell, matrix.row_step, n_rows, block[forest.used[i] :], step)
-    return not any_missing
+    return any_missing
 
 
 @entry
@@ -108,7 +112,7 @@ def walk_sparse(forest: Forest, rows: SparseRows, walk: Walk, answers: Answers, 
     for first in range(start, stop, walk.block_rows):
         n_rows = min(walk.block_rows, stop - first)
         _scatter(forest, rows, walk.block[1:], first, n_rows, True)
-        _walk_block(forest, walk, answers, first, n_rows, (walk.block, 1, forest.n_columns + 1, 1, True))
+        _walk_block(forest, walk, answers, first, n_rows, (walk.block, 1, forest.n_columns + 1, 1, _PLAIN))
         _scatter(forest, rows, walk.block[1:], first, n_rows, False)
 
 
@@ -123,7 +127,7 @@ def _scatter(forest: Forest, rows: SparseRows, block: Array, first: int, n_rows:
 @kernel
 def _walk_block(forest: Forest, walk: Walk, answers: Answers, first: int, n_rows: int, source: Source) -> None:
     """All of the block's rows go down one tree before the next, while that is in the cache."""
-    cells, origin, row_step, column_step, is_plain = source
+    cells, origin, row_step, column_step, care = source
     trees_at_once = max(1, CURSORS // n_rows)
     for first_tree in range(0, forest.n_trees, trees_at_once):
         n_trees = min(trees_at_once, forest.n_trees - first_tree)
@@ -134,10 +138,12 @@ def _walk_block(forest: Forest, walk: Walk, answers: Answers, first: int, n_rows
                 for _ in range(_PASSES):
                     if forest.has_subsets:
                         _advance(forest, walk, count, cells, column_step, _SUBSETS)
-                    elif is_plain:
+                    elif care == _PLAIN:
                         _advance(forest, walk, count, cells, 1, _PLAIN)
+                    elif care == _MISSING:
+                        _advance(forest, walk, count, cells, 1, _MISSING)
                     else:
-                        _advance(forest, walk, count, cells, column_step, _CAREFUL)
+                        _advance(forest, walk, count, cells, column_step, _IN_PLACE)
                 count = _drop_arrived(forest, walk, count)
             _answer(forest, walk, answers, first + part, size, first_tree, n_trees)
 
@@ -171,7 +177,7 @@ def _advance(forest: Forest, walk: Walk, count: int, cells: Array, column_step: 
     for i in range(count):
         index = walk.at[i]
         feature = forest.nodes[index].feature
-        value = cells[walk.offsets[i] + (feature if care == _PLAIN else max(feature, 0)) * column_step]
+        value = cells[walk.offsets[i] + (feature if care < _IN_PLACE else max(feature, 0)) * column_step]
         walk.at[i] = index = _step(forest, index, value, care)
         prefetch(forest.nodes, index)
 
@@ -191,11 +197,11 @@ def _drop_arrived(forest: Forest, walk: Walk, count: int) -> int:
 def _step(forest: Forest, index: int, value: float, care: int) -> int:
     node = forest.nodes[index]
     goes_right = value > node.threshold
-    if care != _PLAIN and math.isnan(value):
-        goes_right = forest.routing[index] == MISSING_RIGHT
+    if care != _PLAIN:
+        goes_right |= math.isnan(value) & (forest.routing[index] == MISSING_RIGHT)
     if care == _SUBSETS and forest.routing[index] == SUBSET:
         goes_right = not _is_listed(forest.subsets[int(node.threshold) :], value)
-    return int(index + node.skip + (goes_right & ((care == _PLAIN) | (node.skip != 0))))
+    return int(index + node.skip + (goes_right & ((care < _IN_PLACE) | (node.skip != 0))))
 
 
 @inlined

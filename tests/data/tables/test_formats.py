@@ -4,10 +4,11 @@ from datetime import date
 import polars as pl
 import pytest
 from scipy.io.arff import loadarff
-from support import public_data
 
 from weald import files, read_table
 from weald.errors import InputError
+
+from support import public_data
 
 
 def test_arff_agrees_with_scipy():

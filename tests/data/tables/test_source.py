@@ -5,11 +5,12 @@ import re
 import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
-from support import HEART, public_data
 
 from weald import read_table
 from weald.data.tables import ReadOptions, read_source
 from weald.errors import InputError
+
+from support import HEART, public_data
 
 TEXT = HEART.read_text()
 CLEAN = pl.read_csv(HEART, null_values="?")
