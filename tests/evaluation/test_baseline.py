@@ -122,7 +122,10 @@ def test_later_years_are_harder(clamp):
     run = weald.baseline(clamp, time="creationyear")
     [(train, test)] = sides(run, "CreationYear")
     assert max(train) < min(test)
-    assert run.metrics["models"]["tree"]["false_positive_rate"] > 0.15
+    greedy = weald.baseline(clamp, time="creationyear", plain=True)
+    assert greedy.metrics["models"]["tree"]["false_positive_rate"] > 0.15
+    at_random = weald.baseline(clamp).metrics["models"]["forest"]
+    assert run.metrics["models"]["forest"]["false_positive_rate"] > 2 * at_random["false_positive_rate"]
 
 
 def test_twins_of_test_rows_are_kept_out_of_training():

@@ -52,7 +52,7 @@ def fit_partitions(
     campaign = _Campaign(client, partitions, pack(_Task(pattern, drawing, n_draws)), plan.n_rows)
     with tree_progress(len(seeds), bool(forest.verbose)) as advance:
         trees = join(campaign.grow(groups, advance))
-    max_features = parameters._count_features(forest.max_features, trees.n_features)
+    max_features = parameters.count_features(forest.max_features, trees.n_features)
     forest._adopt_grown(
         Model(drawing.schema, trees, survey.classes, True, target), seeds, [None] * len(seeds), max_features
     )

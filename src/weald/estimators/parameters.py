@@ -78,7 +78,7 @@ def settings_of(estimator: Any, schema: Schema, target: Target, n_rows: int, **f
 
     return Settings(
         criterion=CRITERIA[current_criterion(estimator.criterion)],
-        max_features=_count_features(estimator.max_features, len(schema.columns)),
+        max_features=count_features(estimator.max_features, len(schema.columns)),
         max_depth=min(int(estimator.max_depth or UNLIMITED), UNLIMITED),
         max_leaves=min(int(estimator.max_leaf_nodes or 0), UNLIMITED),
         min_rows_split=rows(estimator.min_samples_split),
@@ -90,7 +90,7 @@ def settings_of(estimator: Any, schema: Schema, target: Target, n_rows: int, **f
     )
 
 
-def _count_features(max_features: Any, n_columns: int) -> int:
+def count_features(max_features: Any, n_columns: int) -> int:
     if max_features is None or isinstance(max_features, Integral):
         return min(int(max_features or n_columns), UNLIMITED)
     if isinstance(max_features, str):
@@ -113,6 +113,6 @@ def _directions(constraints: Any, schema: Schema, target: Target) -> Array | Non
         raise InputError("Monotonicity constraints are not supported with multiclass classification")
     for j in schema.categorical:
         if directions[j]:
-            found = f"monotonic_cst constrains {schema.names[j]!r}"
-            raise InputError(f"Categorical features cannot have monotonic constraints, but {found}")
+            fault = f"monotonic_cst constrains {schema.names[j]!r}"
+            raise InputError(f"Categorical features cannot have monotonic constraints, but {fault}")
     return directions.astype(np.int8) if directions.any() else None

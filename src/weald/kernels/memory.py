@@ -8,7 +8,7 @@ and no bounds check. With `NUMBA_DISABLE_JIT=1` the same kernels run on the arra
 import operator
 import struct
 import zlib
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from functools import cache
 from typing import Any, TypeAlias
 
@@ -36,18 +36,16 @@ class Bundle:
     """
 
     def __post_init__(self) -> None:
-        kinds, layout, values = zip(*(_describe(getattr(self, name)) for name in _names(type(self))), strict=True)
+        kinds, layout, values = zip(*(_describe(getattr(self, name)) for name in self._names()), strict=True)
         self._table = np.frombuffer(struct.pack("".join(layout), *values), np.int64)
         self._address = self._table.ctypes.data
-        self._numba_type_ = _bundle_type(type(self), kinds)
+        self._numba_type_ = _bundle_type(type(self).__name__, self._names(), kinds)
+
+    def _names(self) -> tuple[str, ...]:
+        return tuple(self.__dataclass_fields__)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), tuple(getattr(self, name) for name in _names(type(self)))
-
-
-@cache
-def _names(bundle: Any) -> tuple[str, ...]:
-    return tuple(field.name for field in fields(bundle))
+        return type(self), tuple(getattr(self, name) for name in self._names())
 
 
 def _describe(value: Any) -> tuple[Any, str, Any]:
@@ -64,9 +62,9 @@ def _describe(value: Any) -> tuple[Any, str, Any]:
 
 
 @cache
-def _bundle_type(bundle: Any, kinds: tuple[Any, ...]) -> "BundleType":
+def _bundle_type(title: str, names: tuple[str, ...], kinds: tuple[Any, ...]) -> "BundleType":
     members = (PointerType(numba.from_dtype(k)) if isinstance(k, np.dtype) else k for k in kinds)
-    return BundleType(bundle.__name__, dict(zip(_names(bundle), members, strict=True)))
+    return BundleType(title, dict(zip(names, members, strict=True)))
 
 
 def records(**field_types: Any) -> np.dtype[Any]:

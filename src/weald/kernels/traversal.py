@@ -85,9 +85,8 @@ def walk_dense(forest: Forest, matrix: Matrix, walk: Walk, answers: Answers, sta
         n_rows = min(walk.block_rows, stop - first)
         if matrix.kind == FLOAT64 and (forest.n_trees < 4 or forest.n_used > 32 * forest.n_trees):
             cells = viewed(matrix.raw, np.float64)[first * matrix.row_step :]
-            _walk_block(
-                forest, walk, answers, first, n_rows, (cells, 0, matrix.row_step, matrix.column_step, _IN_PLACE)
-            )
+            source = cells, 0, matrix.row_step, matrix.column_step, _IN_PLACE
+            _walk_block(forest, walk, answers, first, n_rows, source)
         else:
             care = _MISSING if _load_rows(forest, matrix, walk.block[1:], first, n_rows) else _PLAIN
             _walk_block(forest, walk, answers, first, n_rows, (walk.block, 1, forest.n_columns + 1, 1, care))
