@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 
 from weald.data.tables.cells import Cells
-from weald.data.tables.formats import _PARQUET
+from weald.data.tables.formats import PARQUET_MAGIC
 from weald.data.tables.limits import check_width
 from weald.data.tables.names import distinct_names, listing
 from weald.errors import InputError
@@ -80,7 +80,7 @@ def is_parquet(path: Path) -> bool:
     if not path.is_file():
         return False
     with open(path, "rb") as stream:
-        return stream.read(len(_PARQUET)) == _PARQUET
+        return stream.read(len(PARQUET_MAGIC)) == PARQUET_MAGIC
 
 
 def _counting_order(file: Path) -> list[str | int]:

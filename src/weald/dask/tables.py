@@ -132,21 +132,10 @@ def _read_rows(part: Parcel[Slice], reader: Parcel[_TrainingReader]) -> tuple[pl
     return reader.content.read(part.content)
 
 
-class _SliceReader(SchemaReader):
-    def read(self, part: Slice) -> tuple[pl.DataFrame, pl.DataFrame, Counter[str]]:
-        """The cells as written and as typed, and for each column the rows whose category is new."""
-        cells = part.read()
-        sources = self._sources(cells.frame.columns)
-        written = pl.DataFrame([cells.frame[source].alias(name) for name, source in sources.items()])
-        typed = self._typist(cells).type_frame(written)
-        columns = [self._schema.columns[place] for place in self._schema.categorical]
-        labels = [self._labels(column, typed[column.name], written[column.name]) for column in columns]
-        return cells.frame, typed.with_columns(labels), self._unseen_rows
-
-
 def _answer(
     part: Slice, parcel: Parcel[SavedModel], options: ReadOptions, answer: Answering
 ) -> tuple[pl.DataFrame, pl.DataFrame, Counter[str]]:
-    model = parcel.content
-    written, typed, unseen = _SliceReader(part.path, model.schema, options, model.habits).read(part)
-    return written, answer(model, typed, 1), unseen
+    """The cells as written, the answers, and for each column the rows whose category is new."""
+    model, cells = parcel.content, part.read()
+    reader = SchemaReader(part.path, model.schema, options, model.habits)
+    return cells.frame, answer(model, reader.read(cells), 1), reader.unseen_rows

@@ -46,7 +46,7 @@ class SchemaReader:
         self._as_written = {name for name in as_written if self._kinds.get(name) == "category"}
         self._settled: dict[str, str] = {}
         self._unseen: dict[str, Counter[str]] = {}
-        self._unseen_rows: Counter[str] = Counter()
+        self.unseen_rows: Counter[str] = Counter()
         self.notices: list[str] = []
 
     def __iter__(self) -> Iterator[Batch]:
@@ -58,21 +58,29 @@ class SchemaReader:
                     if table.header is None and table.unnamed:
                         self._check_positions(cells.frame)
                 height += cells.frame.height
-                written = pl.DataFrame([cells.frame[source].alias(name) for name, source in sources.items()])
-                typist = self._typist(cells)
-                frame = typist.type_frame(written)
-                self._keep_habits(typist.found, cells)
-                columns = [self._schema.columns[place] for place in self._schema.categorical]
-                labels = [self._labels(column, frame[column.name], written[column.name]) for column in columns]
-                yield Batch(cells, frame.with_columns(labels))
+                frame, typist = self._typed(cells, sources)
+                yield Batch(cells, frame)
         self.notices = [describe(table, height, cells.frame.width, self._options, typist.summary())]
         self.notices += [
-            f"{name!r} has a category that training never saw in {self._unseen_rows[name]:,} of "
+            f"{name!r} has a category that training never saw in {self.unseen_rows[name]:,} of "
             f"{height:,} rows, read as missing: {listing((label for label, _ in examples.most_common(5)))}"
             + " and others"
             * (len(examples) > 5)
             for name, examples in self._unseen.items()
         ]
+
+    def read(self, cells: Cells) -> pl.DataFrame:
+        """`Batch.frame` for cells that were read elsewhere."""
+        return self._typed(cells, self._sources(cells.frame.columns))[0]
+
+    def _typed(self, cells: Cells, sources: dict[str, str]) -> tuple[pl.DataFrame, Typist]:
+        written = pl.DataFrame([cells.frame[source].alias(name) for name, source in sources.items()])
+        typist = self._typist(cells)
+        frame = typist.type_frame(written)
+        self._keep_habits(typist.found, cells)
+        columns = [self._schema.columns[place] for place in self._schema.categorical]
+        labels = [self._labels(column, frame[column.name], written[column.name]) for column in columns]
+        return frame.with_columns(labels), typist
 
     def _sources(self, columns: list[str]) -> dict[str, str]:
         """For each column asked for, its name in the file."""
@@ -133,7 +141,7 @@ class SchemaReader:
         meant = pl.Series([None if place is None else known[place] for place in places], dtype=pl.String)
         if meant.has_nulls():
             counts = others.unique_counts().filter(meant.is_null())
-            self._unseen_rows[column.name] += int(counts.sum())
+            self.unseen_rows[column.name] += int(counts.sum())
             examples = zip(spellings.filter(meant.is_null()).head(100), counts, strict=False)
             self._unseen.setdefault(column.name, Counter()).update(dict(examples))
         return labels.replace(spellings, meant)

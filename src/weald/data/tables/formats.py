@@ -21,7 +21,7 @@ from weald.data.tables.text import TextFile
 from weald.errors import InputError
 from weald.files import check_unpacked
 
-_PARQUET = b"PAR1\x15"  # with the byte that opens its first record, since PAR1 can be a column's name
+PARQUET_MAGIC = b"PAR1\x15"  # with the byte that opens its first record, since PAR1 can be a column's name
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _PARQUET_BATCH_CELLS = 8_000_000
 
@@ -39,7 +39,7 @@ def open_table(
             stream.seek(0)
         magic = stream.read(5)
         stream.seek(0)
-        if magic.startswith(_PARQUET):
+        if magic.startswith(PARQUET_MAGIC):
             yield OpenTable(path, _parquet_batches(path, stream), ["Parquet"], keeps_empty_rows=True)
         elif magic.startswith(_WORKBOOKS):
             from weald.data.tables.workbook import open_workbook
