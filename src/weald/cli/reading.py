@@ -26,7 +26,7 @@ _OPTIONS: dict[str, tuple[Any, str, str | None, str]] = {
     "missing": (list[str], "--missing", "TEXT", "One more way that a missing value is written; repeatable."),
     "separator": (str, "--separator", "CHAR", "The separator; also 'tab' or 'space'."),
     "decimal": (Literal[".", ","], "--decimal", ".|,", "The decimal mark, which settles 1,234."),
-    "date_order": (Literal["dmy", "mdy"], "--date-order", "dmy|mdy", "Day or month first."),
+    "date_order": (Literal["dmy", "mdy", "ymd"], "--date-order", "dmy|mdy|ymd", "Day, month or year first."),
     "header": (bool, "--header/--no-header", None, "Whether the first row holds the names."),
     "skip_lines": (str, "--skip-lines", "LINES", "Leave out these lines of the file, as in 1,125-127."),
     "encoding": (str, "--encoding", "NAME", "The text encoding, such as cp1252."),

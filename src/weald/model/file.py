@@ -33,7 +33,7 @@ _CRITERIA = {
 }
 _DIGEST = 64  # hexadecimal digits of SHA-256, which end the file as the zip's comment
 _LABEL = (str, int, float)
-_HABITS = {"decimal": (".", ","), "date_order": ("dmy", "mdy")}
+_HABITS = {"decimal": (".", ","), "date_order": ("dmy", "mdy", "ymd")}
 # What the zip, JSON and NumPy readers raise at bytes that are not what they should be.
 _FAULTS = (
     *(zipfile.BadZipFile, zlib.error, EOFError, RuntimeError),

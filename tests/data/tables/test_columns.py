@@ -29,7 +29,7 @@ def typed(cells, kind=None, habits=None, beside=None, **options):
         (["1.234", "2.345"], [1.234, 2.345]),
         (["1\xa0234,5", "1'234"], [1234.5, 1234]),
         (["$1,200.50", "-$3", "($4)", "$ -5", "6"], [1200.5, -3, -4, -5, 6]),
-        (["42.1%", "-3 %", "0"], [42.1, -3, 0]),
+        (["42.1%", "-3 %", "0"], [0.421, -0.03, 0]),
         (["007", "012"], [7, 12]),
         (["007", "7", "?"], ["007", "7", None]),
         ([str(2**53), str(2**53 + 1)], [str(2**53), str(2**53 + 1)]),
@@ -45,6 +45,7 @@ def typed(cells, kind=None, habits=None, beside=None, **options):
         (["2024-02-01", "2024/2/3", "?"], [date(2024, 2, 1), date(2024, 2, 3), None]),
         (["01/02/2024", "13/02/24"], [date(2024, 2, 1), date(2024, 2, 13)]),
         (["1/2/24", "2/13/24"], [date(2024, 1, 2), date(2024, 2, 13)]),
+        (["99/12/31", "98/01/02"], [date(1999, 12, 31), date(1998, 1, 2)]),
         (["1/22/45"], [date(1945, 1, 22)]),
         (["01.02.2024"], [date(2024, 2, 1)]),
         (["5 March 2020", "05-Mar-20", "Mar 5, 2020"], [date(2020, 3, 5)] * 3),
@@ -71,6 +72,8 @@ def test_cells_become_values(cells, values):
         (["0", "1", "0", "l"], "line 5.*--missing 'l'.*--categorical 'x'", {"missing": "l"}, [0, 1, 0, None]),
         (["5", "1,234"], "line 3, column 'x': '1,234'.*--decimal", {"decimal": "."}, [5, 1234]),
         (["5", "1,234"], "thousands or decimals", {"decimal": ","}, [5, 1.234]),
+        (["24/02/13"], "line 2.*day or the year.*ymd", {"date_order": "ymd"}, [date(2024, 2, 13)]),
+        (["13.02.24"], "line 2.*day or the year", {"date_order": "dmy"}, [date(2024, 2, 13)]),
         (["01/02/2024"], "line 2.*--date-order", {"date_order": "mdy"}, [date(2024, 1, 2)]),
     ],
 )
@@ -142,3 +145,9 @@ def test_any_cells_are_typed_or_refused_and_no_digits_vanish(cells, kind):
 def test_formatted_amounts_come_back(cents, marks):
     cells = [f"{amount / 100:,.2f}".translate(str.maketrans(",.", marks)) for amount in cents]
     assert typed(cells) == [amount / 100 for amount in cents]
+
+
+@pytest.mark.parametrize("layout", ["%d/%m/%y", "%y/%m/%d", "%m/%d/%y", "%y-%m-%d", "%d.%m.%y"])
+def test_many_dates_with_short_years_show_their_order(layout):
+    days = pl.date_range(date(2022, 1, 1), date(2024, 6, 1), eager=True)
+    assert typed(days.dt.strftime(layout).to_list()) == days.to_list()

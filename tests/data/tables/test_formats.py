@@ -71,3 +71,8 @@ def test_packed_files_may_grow_only_so_far(saved, workbook, tmp_path, monkeypatc
     for path in saved(gzip.compress(b"0,0\n" * 500_000)), workbook(s=" " * 2_000_000), tmp_path / "t":
         with pytest.raises(InputError, match="unpacks past the limit"):
             read_table(path)
+
+
+def test_percentages_read_alike_from_text_and_from_a_workbook(saved, workbook):
+    stored = read_table(workbook(s=[["share", "b"], [0.4, 1], [0.007, 2], [1.1, 3]]))
+    assert read_table(saved("share,b\n40%,1\n0.7%,2\n110%,3\n")).equals(stored)

@@ -16,7 +16,7 @@ from weald.data.tables.names import listing, respellings, tidy_labels
 from weald.data.tables.options import ReadOptions
 from weald.errors import InputError
 
-_ORDERS = {"dmy": "day first", "mdy": "month first"}
+_ORDERS = {"dmy": "day first", "mdy": "month first", "ymd": "year first"}
 _TEMPORAL: dict[str, pl.DataType] = {
     "date": pl.Date(),
     "datetime": pl.Datetime("us"),
@@ -38,6 +38,7 @@ class Typist:
     habits: Mapping[str, str] = field(default_factory=dict)
     found: dict[str, str] = field(default_factory=dict)  # "decimal" and "date_order", where they mattered
     notes: dict[str, list[str]] = field(default_factory=dict)  # what was done, and to which columns
+    _percentages: set[str] = field(default_factory=set, init=False)
 
     def type_frame(self, cells: pl.DataFrame) -> pl.DataFrame:
         cells = pl.DataFrame([self._as_text_if_needed(column) for column in cells])
@@ -158,7 +159,9 @@ class Typist:
             other = units.ne_missing(usual) & digits.str.contains("[1-9]") if usual == "%" else units != usual
             if other.any():
                 raise self._fault(text, other, f"is not in {usual} like the rest. Give the column one unit")
-            self._note(f"{usual} dropped", text.name)
+            if usual == "%":
+                self._percentages.add(text.name)
+            self._note("percentages read as fractions" if usual == "%" else f"{usual} dropped", text.name)
         return digits
 
     def _written_numbers(
@@ -184,10 +187,13 @@ class Typist:
                 digits[name] = numbers.with_point(text, decimal or ".")
             if decimal:
                 self.found["decimal"] = decimal
-        return {
-            name: numbers.narrowed(self._all_read(text, text.cast(pl.Float64, strict=False), "a number"), text)
-            for name, text in digits.items()
-        }
+        return {name: self._number(text) for name, text in digits.items()}
+
+    def _number(self, digits: pl.Series) -> pl.Series:
+        values = self._all_read(digits, digits.cast(pl.Float64, strict=False), "a number")
+        if digits.name in self._percentages:
+            values = numbers.hundredths(values, digits)
+        return numbers.narrowed(values, digits)
 
     def _dates(self, columns: list[pl.Series]) -> dict[str, pl.Series]:
         readings = {text.name: self._date_readings(text) for text in columns}
@@ -196,15 +202,7 @@ class Typist:
         typed = {}
         for text in columns:
             fitting = readings[text.name]
-            order = next(iter(fitting)) if len(fitting) == 1 else usual
-            if order is None and text.str.contains(r"^[0-9]+\.").all():  # nobody writes 12.31.2024
-                order = "dmy"
-            if order is None:
-                raise self._fault(
-                    text,
-                    fitting["dmy"] != fitting["mdy"],
-                    "may have the day or the month first. Pass --date-order dmy or --date-order mdy",
-                )
+            order = usual if usual in fitting else self._only_order(text, fitting)
             if order:
                 self._note(_ORDERS[order], text.name)
                 self.found["date_order"] = usual or order
@@ -212,16 +210,28 @@ class Typist:
             typed[text.name] = fitting[order].cast(_TEMPORAL[kind])
         return typed
 
+    def _only_order(self, text: pl.Series, fitting: dict[str, pl.Series]) -> str:
+        is_dotted = text.str.contains(r"^[0-9]+\.").all()  # nobody writes 12.31.2024
+        first, *others = [order for order in fitting if not (is_dotted and order == "mdy")] or fitting
+        if not others:
+            return first
+        meanings = " or the ".join(_ORDERS[order].split()[0] for order in (first, *others))
+        differs = pl.select(pl.any_horizontal(fitting[first] != fitting[order] for order in others)).to_series()
+        ways = " or ".join(f"--date-order {order}" for order in (first, *others))
+        raise self._fault(text, differs, f"may have the {meanings} first. Pass {ways}")
+
     def _date_readings(self, text: pl.Series) -> dict[str, pl.Series]:
-        """The column under each order of day and month that fits all of it; under "" if order is moot."""
-        if not dates.has_either_order(text):
+        """The column under each order of its fields that fits all of it; under "" if order is moot."""
+        if not (possible := dates.possible_orders(text)):
             return {"": self._all_read(text, dates.parse_dates(text, "dmy"), "a date")}
-        orders = [self.options.date_order] if self.options.date_order else list(_ORDERS)
+        orders = [self.options.date_order] if self.options.date_order else possible
         readings = {order: dates.parse_dates(text, order) for order in orders}
         best = max(readings, key=lambda order: readings[order].count())
         self._all_read(text, readings[best], f"a date with the {_ORDERS[best]} (see --date-order)")
         fitting = {order: values for order, values in readings.items() if values.count() == text.count()}
-        return {"": fitting[best]} if len(fitting) == 2 and fitting["dmy"].equals(fitting["mdy"]) else fitting
+        if len(fitting) > 1 and all(values.equals(fitting[best]) for values in fitting.values()):
+            return {"": fitting[best]}
+        return fitting if "date_order" in self.habits else dates.plausible(fitting)
 
     def _finished(self, values: pl.Series, written: pl.Series) -> pl.Series:
         if not values.dtype.is_numeric():

@@ -20,6 +20,7 @@ _ZONE = r" ?(?:Z|UTC|[+-][0-9]{2}(?::?[0-9]{2})?)"
 _AFTER_DAY = f"(?:([T ])({_CLOCK})({_ZONE})?)?"
 _DATE = f"^(?:{'|'.join(_DAYS.values())}){_AFTER_DAY}$"
 _MOST_FORMATS = 20
+_WHOLE_MONTH = 28  # days
 _LAST_SHORT_YEAR = 2039  # a year 45 is a birth far more often than a plan
 
 
@@ -35,12 +36,27 @@ def has_clock(text: pl.Series) -> bool:
     return any(part.str.contains(":", literal=True).any() for part in (text.head(), text))
 
 
-def has_either_order(text: pl.Series) -> bool:
-    return bool(text.str.contains("^[0-9]{1,2}[-/.][0-9]").any())
+def possible_orders(text: pl.Series) -> list[str]:
+    """The orders of day, month and year that the dates' shapes allow; none if the shapes settle it."""
+    in_doubt = text.filter(text.str.contains("^[0-9]{1,2}[-/.][0-9]"))
+    if in_doubt.is_empty():
+        return []
+    year_may_lead = in_doubt.str.contains("^[0-9]{2}[-/.][0-9]{1,2}[-/.][0-9]{2}(?:[T ]|$)").all()
+    return ["dmy", "mdy", "ymd"] if year_may_lead else ["dmy", "mdy"]
+
+
+def plausible(readings: dict[str, pl.Series]) -> dict[str, pl.Series]:
+    """Where one end of 13/02/24 runs through a month's days and the other is far from it, that end is the day."""
+    if readings.keys() == {"dmy", "ymd"}:
+        days = {order: values.dt.day().drop_nulls().n_unique() for order, values in readings.items()}
+        fewer, more = sorted(days, key=days.__getitem__)
+        if days[more] >= _WHOLE_MONTH >= 2 * days[fewer]:
+            return {more: readings[more]}
+    return readings
 
 
 def parse_dates(text: pl.Series, order: str) -> pl.Series:
-    """Datetimes, in UTC where a zone is given; null for what is no date in this order of day and month."""
+    """Datetimes, in UTC where a zone is given; null for what is no date in this order of fields."""
     dates = pl.Series(text.name, dtype=pl.Datetime("us")).extend_constant(None, len(text))
     untried = text.drop_nulls()
     for _ in range(_MOST_FORMATS):
@@ -80,7 +96,7 @@ def _date_format(example: str, order: str) -> tuple[str, str]:
         (fields, found) for fields, day in _DAYS.items() if (found := re.fullmatch(f"({day}){_AFTER_DAY}", example))
     )
     day, between, clock, zone = found.groups()
-    codes = iter(fields.replace("ab", order[:2]))
+    codes = iter(order if fields == "aby" else fields.replace("ab", order[:2]))
     layout = re.sub("[0-9]+|[A-Za-z]+", lambda _: f"%{next(codes)}", day)
     if clock:
         half_day = re.search(" ?[AaPp][Mm]", clock)

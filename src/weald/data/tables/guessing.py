@@ -51,8 +51,8 @@ def guess_kind(levels: pl.Series, count: Callable[[], pl.Series]) -> str:
         return "number"
     readings = {}
     if dates.looks_like_date(levels).any():
-        day_first, month_first = (dates.parse_dates(levels, order) for order in ("dmy", "mdy"))
-        readings["date"] = day_first.is_not_null() | month_first.is_not_null()
+        parsed = (dates.parse_dates(levels, order) for order in dates.possible_orders(levels) or ["dmy"])
+        readings["date"] = pl.select(pl.coalesce(parsed).is_not_null()).to_series()
     if dates.looks_like_time(levels).any():
         readings["time"] = dates.parse_times(levels).is_not_null()
     kind = max(readings, key=lambda kind: readings[kind].sum(), default=None)

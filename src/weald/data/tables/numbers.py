@@ -60,6 +60,11 @@ def with_point(digits: pl.Series, decimal: str) -> pl.Series:
     return from_comma.zip_with(comma if decimal == "," else comma & ~point, from_point)
 
 
+def hundredths(numbers: pl.Series, digits: pl.Series) -> pl.Series:
+    """Percentages as a workbook stores them. Moving the point gives 0.421 itself, which 42.1 / 100 need not."""
+    return (digits + "e-2").cast(pl.Float64, strict=False).fill_null(numbers / 100)
+
+
 def narrowed(numbers: pl.Series, text: pl.Series) -> pl.Series:
     """Floats as integers if all are whole, and NaN as null."""
     if not numbers.dtype.is_float():

@@ -20,7 +20,7 @@ class ReadOptions:
     missing: str | Sequence[str] = ()
     separator: str | None = None
     decimal: Literal[".", ","] | None = None
-    date_order: Literal["dmy", "mdy"] | None = None
+    date_order: Literal["dmy", "mdy", "ymd"] | None = None
     header: bool | None = None
     skip_lines: str | Sequence[int] = ()
     encoding: str | None = None
@@ -29,8 +29,8 @@ class ReadOptions:
     def __post_init__(self) -> None:
         if self.decimal not in (None, ".", ","):
             raise InputError(f"decimal is '.' or ',', not {self.decimal!r}")
-        if self.date_order not in (None, "dmy", "mdy"):
-            raise InputError(f"date_order is 'dmy' or 'mdy', not {self.date_order!r}")
+        if self.date_order not in (None, "dmy", "mdy", "ymd"):
+            raise InputError(f"date_order is 'dmy', 'mdy' or 'ymd', not {self.date_order!r}")
         if self.header not in (None, True, False):
             raise InputError(f"header is True or False, not {self.header!r}")
 
