@@ -16,7 +16,7 @@ from weald.cli import main
 from weald.errors import InputError
 from weald.report.baseline import FILES
 
-from support import HEART
+from support import HEART, public_data
 
 
 def run_command(folder, *arguments):
@@ -145,3 +145,31 @@ def test_any_small_table_gets_a_report_or_a_refusal(data, n_rows, options, split
         return
     assert "nan" not in (str(run) + run.to_html().split("</style>")[1]).replace("e-nan", "")
     assert json.loads(json.dumps(run.metrics, allow_nan=False))["split"]["held_out_rows"] == run.predictions.height
+
+
+def test_clamp_fits_a_screen_and_its_tree_keeps_every_leaf():
+    run = weald.baseline(public_data("malware/ClaMP_Raw-5184.csv"))
+    screen = str(run).splitlines()
+    assert len(screen) < 45 and any("─ else if " in line for line in screen)
+    assert sum(int(line.split()[-2].split("/")[1]) for line in screen if line.endswith(" right")) == 1037
+
+
+def test_a_tree_with_no_useful_threshold_is_called_so():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(4000, 12))
+    run = weald.baseline(pl.DataFrame(X).with_columns(y=X.sum(axis=1) > 0), max_fpr="1%")
+    assert "no useful threshold" in run.metrics["verdict"][1] and "no useful threshold" in str(run)
+
+
+def test_a_leaking_count_does_not_tie_a_whole_class_to_one_side():
+    rng = np.random.default_rng(0)
+    is_open = rng.random(3000) > 0.05
+    table = pl.DataFrame({"sold": rng.integers(1, 500, 3000) * is_open, "x": rng.normal(size=3000), "y": is_open})
+    metrics = weald.baseline(table).metrics
+    assert [column["column"] for column in metrics["left_out"]] == ["sold"]
+    assert metrics["models"]["tree"]["per_class"]["False"]["rows"] == pytest.approx(np.sum(~is_open) / 5, abs=1)
+
+
+def test_a_target_too_large_to_square_is_refused():
+    with pytest.raises(InputError, match="rescale"):
+        weald.baseline(pl.DataFrame({"x": [1, 2] * 10, "y": np.arange(20) * 1e200}))

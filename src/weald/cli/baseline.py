@@ -13,7 +13,7 @@ from weald.demo import DEMO, DEMO_CREDIT, DEMO_TARGET
 from weald.errors import InputError
 from weald.report import terminal
 from weald.report.baseline import FILES, FOLDER, Baseline, check_folder, make_options
-from weald.report.phrases import code, listed
+from weald.report.phrases import code
 
 
 def _option(flag: str, text: str, metavar: str | None = None) -> Any:
@@ -87,5 +87,5 @@ def run(
         outcome = Baseline(source, options, reading, len(test or []), update)
         update(1, 1, "Writing the report")
         outcome.save(output)
-    written = f"{code(output / FILES[0], 1000)}, with {listed(FILES[1:])} beside it"
+    written = f"{code(output / FILES[0], 1000)}, with metrics, predictions and models"
     print(terminal.summary(outcome.result, outcome.findings, written, sys.stdout))

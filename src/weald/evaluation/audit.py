@@ -145,7 +145,7 @@ class _Evidence:
         if not (is_named or is_recoded):
             return None
         evidence = f"gives the target away: each of its {distinct:,} values goes with one answer"
-        return Suspect(column.name, "leak", evidence, links_rows=is_entity)
+        return Suspect(column.name, "leak", evidence, links_rows=is_entity and is_named)
 
     def _rescaling(self, column: pl.Series) -> Suspect | None:
         """A numeric target in other units: both put the rows in exactly the same order."""

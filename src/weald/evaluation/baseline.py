@@ -58,6 +58,14 @@ class Result:
         return [name for name in self.held_out if self.lead(self.ranking[0], over=name).low <= 0]
 
     @property
+    def tree_has_no_threshold(self) -> bool:
+        """Whether, within a false-positive budget, the tree catches under half of what the forest does."""
+        if self.options.max_fpr is None or self.lead("forest", over="tree").may_be_zero:
+            return False
+        tree, forest = (self.held_out[name].metrics["recall"] or 0 for name in ("tree", "forest"))
+        return bool(tree < forest / 2)
+
+    @property
     def is_flawless(self) -> bool:
         return bool(self.importances) and _skill(self.held_out[self.ranking[0]]) > _FLAWLESS[self.truth.task]
 

@@ -16,6 +16,7 @@ from weald.evaluation.metrics import Array
 TASKS = ("classification", "regression")
 MAX_CLASSES = 500
 MAX_NUMBERED_CLASSES = 20  # more distinct whole numbers than this are a quantity
+LARGEST = 1e60  # the spread of squared errors must not overflow
 
 _COMPARISONS = {
     ">=": (operator.ge, "<"),
@@ -106,6 +107,8 @@ def _plain_values(column: pl.Series) -> pl.Series:
         column = column.cast(pl.Float64).fill_nan(None)
         if column.is_infinite().any():
             raise InputError(f"the target {column.name!r} has infinite values; correct or blank them")
+        if (column.abs() > LARGEST).any():
+            raise InputError(f"the target {column.name!r} has values beyond {LARGEST:g}; rescale or blank them")
         is_whole = ((column == column.floor()) & (column.abs() < 2**53)).all()
         return column.cast(pl.Int64) if is_whole else column
     if column.dtype.is_numeric() or column.dtype == pl.Boolean:

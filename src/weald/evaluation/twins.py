@@ -8,7 +8,7 @@ import polars as pl
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-from weald.evaluation.columns import is_moment, is_text, is_whole, level_codes
+from weald.evaluation.columns import count_runs, is_moment, is_text, is_whole, level_codes
 from weald.evaluation.metrics import Array
 
 
@@ -38,8 +38,11 @@ def find_twins(features: pl.DataFrame) -> Twins:
     if not twins.n_repeats:
         return twins
     # Shuffling each column by itself destroys true copies and leaves those that chance makes.
-    shuffled = pl.DataFrame([column.shuffle(seed=index) for index, column in enumerate(compared)])
-    by_chance = features.height - shuffled.hash_rows().n_unique()
+    shuffled = np.zeros(features.height, np.uint64)
+    for index, column in enumerate(compared):
+        shuffled += column.hash(seed=index).shuffle(seed=index).to_numpy()
+    shuffled.sort()
+    by_chance = features.height - count_runs(shuffled)
     if by_chance < twins.n_repeats / 3:
         return twins
     return Twins(sets if compared.width == features.width else np.arange(features.height), are_natural=True)
@@ -49,10 +52,11 @@ def link_rows(n_rows: int, keys: Sequence[Array]) -> Array:
     """A unit for each row, shared by rows that agree on any key. A key of 0 is missing and links nothing."""
     firsts, seconds = [np.arange(0)], [np.arange(0)]
     for key in keys:
+        sharing = np.flatnonzero((np.bincount(key) > 1)[key] & (key > 0))
         leader = np.empty(key.max() + 1, np.intp)
-        leader[key] = np.arange(n_rows)
-        firsts.append(np.flatnonzero(key))
-        seconds.append(leader[key[key > 0]])
+        leader[key[sharing]] = sharing
+        firsts.append(sharing)
+        seconds.append(leader[key[sharing]])
     ends = np.concatenate(firsts), np.concatenate(seconds)
     links = coo_array((np.ones(len(ends[0]), bool), ends), shape=(n_rows, n_rows))
     return np.asarray(connected_components(links, directed=False)[1])

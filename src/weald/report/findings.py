@@ -1,6 +1,7 @@
 """What the audit found and did, what deserves a second look, and what could not be checked."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -67,7 +68,10 @@ def _alike(suspects: Sequence[Suspect]) -> Iterator[tuple[str, list[str], str]]:
 
 
 def _left_out(result: Result) -> Iterator[Finding]:
-    for reason, names, evidence in _alike(result.problem.left_out):
+    suspects = result.problem.left_out
+    if len({s.evidence for s in suspects if s.reason == "constant"}) > 1:  # one line for them all
+        suspects = [replace(s, evidence="is constant or blank") if s.reason == "constant" else s for s in suspects]
+    for reason, names, evidence in _alike(suspects):
         undo = option("--keep", names) if len(names) <= 4 else f"{code('--keep')} and the names"
         yield Finding(reason, evidence, f"Undo with {undo}." if reason in ("leak", "id") else "")
 
@@ -130,10 +134,12 @@ def _budget(result: Result) -> Iterator[Finding]:
     for name, who in ("forest", "Too few negatives"), ("tree", "Too few negatives for the tree"):
         rehearsal = result.final[name].rehearsal
         assert rehearsal is not None
-        if 0 < (negatives := len(np.unique(rehearsal.units[rehearsal.truth != result.truth.positive]))) < needed:
+        units = rehearsal.units[rehearsal.truth != result.truth.positive]
+        if 0 < (negatives := len(np.unique(units))) < needed:
+            counting = " (a group or a set of twins counts once)" * (negatives < len(units))
             yield Finding(
                 "check",
-                f"{who}: a {asked} budget needs {needed:,} to set a threshold, not {negatives:,}.",
+                f"{who}: a {asked} budget needs {needed:,} to set a threshold, not {negatives:,}{counting}.",
                 f"The strictest threshold was used; it can promise only {percent(provable_budget(negatives))}.",
             )
             break
@@ -143,6 +149,9 @@ def _budget(result: Result) -> Iterator[Finding]:
             tried = ", even with class weights" if name == "tree" else ""
             evidence = f"The {name} cannot catch anything within a {asked} budget{tried}."
             yield Finding("check", evidence, f"Use another model or a larger {code('--max-fpr')}.")
+        elif name == "tree" and result.tree_has_no_threshold:
+            evidence = f"Even with class weights, few of the tree's leaves are pure enough for a {asked} budget."
+            yield Finding("check", evidence, f"Use the forest, or a larger {code('--max-fpr')}.")
         elif (alarms := scored.estimates["false_positive_rate"]) and alarms.low > budget:
             evidence = f"On held-out rows the {name} breaks the {asked} budget: {percent(alarms.value)}."
             yield Finding("check", evidence, "They differ from the training rows; expect the same in use.")
@@ -176,10 +185,10 @@ def _base_rate(result: Result) -> Iterator[Finding]:
     if field.value == 1:  # no false alarm among a few hundred negatives proves little
         share = f"perhaps as few as {percent(field.low)}"
     evidence = (
-        f"{'Where' if asked else 'If only'} {asked_percent(rate)} of rows are positive, {share} "
-        f"of the {best}'s alerts are right, against {here} here."
+        f"{'Where' if asked else 'If'} {asked_percent(rate)} of rows are positive, {share} "
+        f"of the {best}'s alerts are right, not {here}."
     )
-    yield Finding("check", evidence, "" if asked else f"Give your own rate with {code('--base-rate')}.")
+    yield Finding("check", evidence, "" if asked else f"Set yours with {code('--base-rate')}.")
 
 
 def _suggestions(result: Result) -> Iterator[Finding]:
@@ -191,7 +200,7 @@ def _suggestions(result: Result) -> Iterator[Finding]:
             yield Finding("check", evidence, f"Try {option('--time', [timed])}.")
     matter = [name for name, importance in result.importances.items() if importance.value > 0.002]
     if codes := [name for name in matter if looks_like_codes(problem.table[name])][:4]:
-        while len(codes) > 1 and len(",".join(codes)) > 50:  # the option should fit on a line
+        while len(codes) > 1 and len(",".join(codes)) > 40:  # two lines should hold the advice
             codes.pop()
         evidence = f"{named(codes)} {'holds' if len(codes) == 1 else 'hold'} a few small whole numbers."
         yield Finding("check", evidence, f"If they are codes, not amounts, use {option('--categorical', codes)}.")

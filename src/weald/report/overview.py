@@ -150,6 +150,14 @@ def verdict(result: Result) -> list[str]:
     return [_how_good(result), _which_model(result), _how_far_to_trust(result)]
 
 
+def short_verdict(result: Result) -> list[str]:
+    """The sentences that say more than the comparison and the findings do."""
+    how_good, which_model, trust = verdict(result)
+    scored = result.held_out[result.ranking[0]]
+    is_news = "dummy" in result.leaders or (main_metric(result) == "accuracy" and _what_accuracy_hides(scored))
+    return [how_good] * bool(is_news) + [which_model] + [trust] * result.options.plain
+
+
 def _how_good(result: Result) -> str:
     best, metric = result.ranking[0], main_metric(result)
     scored = result.held_out[best]
@@ -201,6 +209,8 @@ def _which_model(result: Result) -> str:
     tree, forest = (figure(metric, result.held_out[name].metrics[metric]) for name in ("tree", "forest"))
     if lead.may_be_zero:
         return f"The small tree ({tree}) and the forest ({forest}) tie: these rows cannot tell them apart."
+    if result.tree_has_no_threshold:
+        return f"The small tree has no useful threshold in this budget: it catches {tree}, and the forest {forest}."
     gap = f"clearly behind the {ahead}" if metric == "r2" else f"{_points(lead)} behind the {ahead}"
     if behind == "tree":
         return f"A tree small enough to read {verb} {noun}{tree}, which is {gap}."

@@ -19,6 +19,7 @@ WIDTH = 80
 MOST_FINDINGS = 5
 MOST_CLASSES = 6
 MOST_LEVELS = 5
+TALL_TREE = 18  # lines
 
 _GLUE = "\N{BRAILLE PATTERN BLANK}"  # a space that Rich does not break at, so that options can be copied
 _ENDS = ((0, "Says"), (1, "Held out"))
@@ -44,15 +45,17 @@ def _parts(result: Result, found: list[Finding], written: str | None) -> list[Ta
         *_labelled("Left out", left_out),
         *_labelled("Rows", [finding for finding in found if finding.kind == "handled"]),
     ]
-    bottom = [*_labelled("Check", [finding for finding in found if finding.kind == "check"])]
-    bottom += [("Wrote", written)] if written else []
+    bottom = [
+        ("Verdict", " ".join(overview.short_verdict(result))),
+        *_labelled("Check", [finding for finding in found if finding.kind == "check"]),
+        *([("Wrote", written)] if written else []),
+    ]
     return [
         _block(top),
         _comparison(result),
         *_per_class(result),
-        _block([("Verdict", " ".join(overview.verdict(result)))]),
         _tree(result),
-        *([_block(bottom)] if bottom else []),
+        _block(bottom),
     ]
 
 
@@ -116,6 +119,8 @@ def _per_class(result: Result) -> Iterator[Table]:
 def _tree(result: Result) -> Table:
     has_classes = result.truth.classes is not None
     lines = tree_lines(result, MOST_LEVELS)
+    if len(lines) > TALL_TREE:
+        lines = list(_as_else_ifs(lines))
     ends = [_leaf(line, result) for line in lines]
     room = WIDTH - 4 - sum(max(len(heading), *(end[i].cell_len for end in ends if end)) for i, heading in _ENDS)
     table = Table(box=None, pad_edge=False, padding=(0, 1), width=WIDTH)
@@ -126,6 +131,18 @@ def _tree(result: Result) -> Table:
     for line, end in zip(lines, ends, strict=True):
         table.add_row(_branch(line, room), *end)
     return table
+
+
+def _as_else_ifs(lines: list[Line]) -> Iterator[Line]:
+    """The same tree in fewer lines: a right branch that forks again gives its place to its own branches."""
+    for line in lines:
+        *above, is_left = line.continues
+        if is_left or line.leaf:
+            condition = f"else if {line.condition}" if is_left else "else"
+            is_lifted = above[-1:] == [False]
+            yield line._replace(
+                condition=condition if is_lifted else line.condition, continues=(*filter(None, above), is_left)
+            )
 
 
 def _branch(line: Line, room: int) -> Text:
