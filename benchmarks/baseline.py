@@ -9,6 +9,7 @@ import io
 import json
 import tempfile
 import time
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
@@ -21,10 +22,11 @@ from sklearn.inspection import permutation_importance
 from sklearn.model_selection import train_test_split
 from sklearn.tree import DecisionTreeClassifier
 
+from benchmarks.datasets import DATA
+from benchmarks.measure import print_table, seconds, times
 from weald.cli import main as weald_command
 from weald.evaluation.importance import effort
 
-DATA = Path(__file__).resolve().parents[2] / "shared/data"
 THREADS = 2
 
 
@@ -73,20 +75,19 @@ def timed(function, *arguments):
     return function(*arguments), time.perf_counter() - start
 
 
+def compare(folder: Path) -> Iterator[list[str]]:
+    for name, path in write_tables(folder).items():
+        run_weald(path, folder)  # imports and compiles
+        metrics, ours = timed(run_weald, path, folder)
+        (accuracy, (rows, columns)), theirs = timed(run_scikit_learn, path, metrics)
+        accuracies = f"{metrics['models']['forest']['accuracy']:.3f}, {accuracy:.3f}"
+        yield [name, f"{rows:,} x {columns - 1:,}", seconds(ours), seconds(theirs), times(theirs / ours), accuracies]
+
+
 def main() -> None:
-    print("| Table | Size | weald, s | scikit-learn, s | Ratio | Forest accuracy: weald, scikit-learn |")
-    print("|---|---|--:|--:|--:|--:|")
+    headings = ["Table", "Size", "weald", "scikit-learn", "Ratio", "Forest accuracy: weald, scikit-learn"]
     with tempfile.TemporaryDirectory() as folder:
-        tables = write_tables(Path(folder))
-        for name, path in tables.items():
-            run_weald(path, Path(folder))  # imports and compiles
-            metrics, ours = timed(run_weald, path, Path(folder))
-            (accuracy, shape), theirs = timed(run_scikit_learn, path, metrics)
-            print(
-                f"| {name} | {shape[0]:,} x {shape[1] - 1:,} | {ours:.2f} | {theirs:.2f} | {theirs / ours:.1f}x "
-                f"| {metrics['models']['forest']['accuracy']:.3f}, {accuracy:.3f} |",
-                flush=True,
-            )
+        print_table(headings, compare(Path(folder)))
 
 
 if __name__ == "__main__":

@@ -4,7 +4,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
@@ -14,9 +14,10 @@ import polars as pl
 from sklearn import datasets, ensemble
 
 import weald
+from benchmarks.datasets import DATA
+from benchmarks.measure import best_time, print_table
 from weald.demo import DEMO
 
-DATA = Path(__file__).resolve().parents[2] / "shared/data"
 # The peak comes from /proc, since a child's own count starts at the size of its parent.
 _PEAK = "print(next(line.split()[1] for line in open('/proc/self/status') if line.startswith('VmHWM')))"
 
@@ -24,26 +25,11 @@ _PEAK = "print(next(line.split()[1] for line in open('/proc/self/status') if lin
 def main() -> None:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        _table(["Table", "MB", "polars.read_csv", "weald.read_table", "Ratio"], _reading(folder))
+        print_table(["Table", "MB", "polars.read_csv", "weald.read_table", "Ratio"], _reading(folder))
         if sys.platform == "linux":
-            _table(["Job", "MB", "Time", "Peak memory"], _growth(folder))
-        _table(["Whole command", "Time", 'python -c "import sklearn.ensemble"', "Ratio"], _start_up(folder))
-        _table(["Forest of 30 trees", ".weald", "joblib, compress=3", "Ratio"], _sizes(folder))
-
-
-def _table(headings: list[str], rows: Iterator[list[str]]) -> None:
-    for row in [headings, ["---"] + ["---:"] * (len(headings) - 1), *rows]:
-        print(f"| {' | '.join(row)} |")
-    print(flush=True)
-
-
-def _best(work: Callable[[], object], repeats: int = 5) -> float:
-    times = []
-    for _ in range(repeats):
-        start = time.perf_counter()
-        work()
-        times.append(time.perf_counter() - start)
-    return min(times)
+            print_table(["Job", "MB", "Time", "Peak memory"], _growth(folder))
+        print_table(["Whole command", "Time", 'python -c "import sklearn.ensemble"', "Ratio"], _start_up(folder))
+        print_table(["Forest of 30 trees", ".weald", "joblib, compress=3", "Ratio"], _sizes(folder))
 
 
 def _python(*arguments: str | Path) -> str:
@@ -78,7 +64,7 @@ def _reading(folder: Path) -> Iterator[list[str]]:
     path = folder / "table.csv"
     for name, table in _tables():
         table.write_csv(path)
-        theirs, ours = (_best(partial(read, path)) for read in (pl.read_csv, weald.read_table))
+        theirs, ours = (best_time(partial(read, path), least_runs=5) for read in (pl.read_csv, weald.read_table))
         yield [
             name,
             f"{path.stat().st_size / 1e6:.0f}",
@@ -115,8 +101,8 @@ def _growth(folder: Path) -> Iterator[list[str]]:
 def _start_up(folder: Path) -> Iterator[list[str]]:
     model = folder / "heart.weald"
     _python("-m", "weald", "fit", DEMO, "--target", "disease", "-o", model)
-    ours = _best(lambda: _python("-m", "weald", "predict", model, DEMO))
-    theirs = _best(lambda: _python("-c", "import sklearn.ensemble"))
+    ours = best_time(lambda: _python("-m", "weald", "predict", model, DEMO), least_runs=5)
+    theirs = best_time(lambda: _python("-c", "import sklearn.ensemble"), least_runs=5)
     yield ["weald predict on the demo", f"{ours:.2f} s", f"{theirs:.2f} s", f"{ours / theirs:.2f}x"]
 
 
