@@ -8,6 +8,7 @@ from scipy import sparse
 from sklearn.base import clone
 from sklearn.datasets import load_breast_cancer, load_diabetes, load_iris
 from sklearn.inspection import partial_dependence
+from sklearn.preprocessing import minmax_scale, scale
 from sklearn.tree import export_text
 
 import weald
@@ -43,6 +44,14 @@ def test_out_of_bag_values_that_lie_on_thresholds(dtype):
     np.testing.assert_array_equal(weald.to_sklearn(forest).apply(X), forest.apply(X))
 
 
+@pytest.mark.parametrize("rescale", [scale, minmax_scale, lambda X: X / 255])
+def test_rescaled_whole_numbers_that_lie_halfway(rescale):
+    random = np.random.default_rng(0)
+    X = rescale(random.integers(0, 300, (3000, 4)) * 1.0)
+    forest = weald.RandomForestRegressor(10, random_state=0).fit(X[::2], random.normal(size=1500))
+    np.testing.assert_array_equal(weald.to_sklearn(forest).apply(X), forest.apply(X))
+
+
 def test_random_thresholds_just_below_a_decimal():
     random = np.random.default_rng(0)
     X = random.integers(12200, 12300, (3000, 2)) / 100
@@ -59,8 +68,11 @@ def test_neighbouring_float32_values_stay_apart():
 
 @pytest.mark.parametrize("layout", [np.asarray, sparse.csr_matrix])
 def test_given_rows_settle_thresholds_that_rounding_leaves_open(layout):
-    X, y = load_diabetes(return_X_y=True)  # scaled whole numbers, some a last bit above a threshold and some below
-    forest = weald.RandomForestRegressor(10, random_state=0).fit(X, y)
+    X, y = load_diabetes(return_X_y=True)
+    forest = weald.RandomForestRegressor(1, max_depth=1, random_state=0).fit(X, y)
+    root = forest[0].tree_
+    X[0, root.feature[0]] = np.nextafter(root.threshold[0], np.inf)
+    assert weald.to_sklearn(forest).apply(X)[0] != forest.apply(X)[0]
     np.testing.assert_array_equal(weald.to_sklearn(forest, layout(X)).apply(X), forest.apply(X))
 
 

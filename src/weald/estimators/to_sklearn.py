@@ -129,12 +129,15 @@ def _is_coarse(thresholds: Array) -> Array:
 def _for_float32(thresholds: Array) -> Array:
     """All values that round to a threshold's own float32 go one way, so send them where the likeliest one goes.
 
-    That is a short decimal such as 2.4, if there is one. Otherwise it is a value halfway between two others, and so
-    the threshold itself, which goes left. If the data was float32 or whole numbers, the threshold stays as it is.
+    At a midpoint that is a value halfway between two others, and so the threshold itself, which goes left. Near a
+    random threshold it is a short decimal such as 2.4, if there is one. A model does not say which kind it has, but
+    only midpoints ever repeat. If the data was float32 or whole numbers, the threshold stays as it is.
     """
-    single = thresholds.astype(np.float32)
-    cell, decimal = single.astype(np.float64), np.array([float(f"{value:.6g}") for value in single.tolist()])
-    goes_left = (decimal <= thresholds) | (decimal.astype(np.float32) != single)
+    single, finite = thresholds.astype(np.float32), thresholds[np.isfinite(thresholds)]
+    cell, goes_left = single.astype(np.float64), np.ones(len(single), bool)
+    if len(np.unique(finite)) == len(finite):
+        decimal = np.array([float(f"{value:.6g}") for value in single.tolist()])
+        goes_left = (decimal <= thresholds) | (decimal.astype(np.float32) != single)
     moved = np.where(goes_left, np.maximum(thresholds, cell), np.minimum(thresholds, np.nextafter(cell, -np.inf)))
     return np.where(_is_coarse(thresholds) | np.isinf(cell), thresholds, moved)
 
