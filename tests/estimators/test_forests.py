@@ -7,6 +7,7 @@ import polars as pl
 import pytest
 from scipy import sparse
 from sklearn import ensemble
+from sklearn.datasets import load_iris
 from sklearn.metrics import f1_score
 
 import weald
@@ -112,3 +113,37 @@ def test_a_text_matrix_is_never_made_dense():
     tracemalloc.stop()
     assert peak < 60e6  # dense, it would take 8e9
     assert shares[labels].mean() > shares[~labels].mean()
+
+
+def test_a_loaded_model_numbers_leaves_as_the_estimator_does(tmp_path):
+    X, y = load_iris(return_X_y=True)
+    for fitted in RandomForestClassifier(3, random_state=0).fit(X, y), weald.ExtraTreeRegressor().fit(X, y):
+        weald.save(fitted, tmp_path / "model.weald")
+        assert np.array_equal(weald.load(tmp_path / "model.weald").apply(X), fitted.apply(X).reshape(len(X), -1))
+
+
+def test_a_fit_that_fails_while_scoring_changes_nothing():
+    def interrupted(truth, predicted):
+        raise KeyboardInterrupt
+
+    X, y = load_iris(return_X_y=True)
+    forest = RandomForestClassifier(30, oob_score=True, random_state=0).fit(X, y)
+    shares, score = forest.predict_proba(X), forest.oob_score_
+    with pytest.raises(ValueError, match="OOB estimates"):
+        forest.fit(X[:, :2], np.column_stack([y, y]))
+    with pytest.raises(KeyboardInterrupt):
+        forest.set_params(oob_score=interrupted).fit(X[:, :2], y > 0)
+    assert np.array_equal(forest.predict_proba(X), shares)
+    assert (forest.oob_score_, forest.n_features_in_, forest.n_classes_) == (score, 4, 3)
+
+
+def test_trees_keep_the_parameters_that_they_were_grown_with():
+    forest = RandomForestRegressor(2, max_depth=3).fit(*load_iris(return_X_y=True)).set_params(max_depth=1)
+    assert forest[0].max_depth == 3
+    assert "max_depth" in forest.estimator_params
+    assert forest.class_weight is None
+
+
+def test_constraints_by_name_are_refused_by_the_parameters_name():
+    with pytest.raises(ValueError, match="monotonic_cst must list"):
+        RandomForestRegressor(monotonic_cst={"a": 1}).fit([[0], [1]], [0, 1])

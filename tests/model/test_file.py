@@ -20,6 +20,7 @@ from sklearn import datasets, ensemble
 import weald
 from weald.errors import InputError
 from weald.model.file import ModelFileError
+from weald.model.preorder import PreorderTable
 
 from support import HEART
 
@@ -192,7 +193,7 @@ def test_a_file_with_any_changed_number_is_refused_or_is_a_working_model(with_su
     with suppress(ModelFileError):
         model = weald.load(path)
         leaves = model.apply(X)
-        assert all(model.tree(index).is_leaf[column].all() for index, column in enumerate(leaves.T))
+        assert all(PreorderTable(model.tree(i)).is_leaf[column].all() for i, column in enumerate(leaves.T))
         assert set(model.predict(X)) <= set(model.classes)
         assert weald.export_text(replace(model, trees=model.trees[0], is_forest=False))
 

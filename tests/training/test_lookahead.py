@@ -43,7 +43,7 @@ def test_it_keeps_every_limit_and_never_fits_worse_than_greedy(criterion, seed, 
     assert same_trees(tree, again)
     assert same_splits(single, greedy)
     table, is_leaf = tree.model_.tree(), tree.model_.tree().is_leaf
-    assert np.array_equal(np.bincount(tree.model_.apply(X)[:, 0])[is_leaf], table.n_node_samples[is_leaf])
+    assert np.array_equal(np.bincount(tree.apply(X))[tree.tree_.is_leaf], tree.tree_.n_node_samples[tree.tree_.is_leaf])
     assert table.max_depth <= size.get("max_depth", 99)
     assert table.n_leaves <= size.get("max_leaf_nodes", 99)
     assert table.n_node_samples.min() >= limit.get("min_samples_leaf", 1)

@@ -96,7 +96,7 @@ def _survey_partition(rows: Rows, parcel: Parcel[Forest]) -> Survey | None:
 
 def _class_weights(forest: Forest, survey: Survey) -> Array:
     """The weight of one row of each class."""
-    totals, given = survey.counts.sum(axis=0).astype(np.float64), getattr(forest, "class_weight", None)
+    totals, given = survey.counts.sum(axis=0).astype(np.float64), forest.class_weight
     if survey.classes is None or given is None or (given == "balanced_subsample" and forest.bootstrap):
         return np.ones(len(totals))
     each_class = Target(np.arange(len(totals))[:, None], (survey.classes,))

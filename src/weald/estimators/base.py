@@ -35,6 +35,7 @@ class TrainingData:
 class Estimator(MultiOutputMixin, BaseEstimator):  # type: ignore[misc]
     _model: Model
     _is_member = False
+    class_weight: Any = None  # a parameter of the classifiers only
     categorical_features: Any
     n_jobs: int | None
 
@@ -126,8 +127,7 @@ class Estimator(MultiOutputMixin, BaseEstimator):  # type: ignore[misc]
 
     def _leaves(self, X: Any) -> Array:
         matrix = self._encoded(X)
-        trees, leaves = self._model.trees, self._model.predictor.leaves(matrix, self._threads_for(matrix))
-        return np.asarray(trees.preorder[leaves + trees.node_starts[:-1]], np.intp)
+        return self._model.apply_encoded(matrix, self._threads_for(matrix))
 
     def predict(self, X: Any) -> Array:
         """The class or the number that the model predicts for each row."""

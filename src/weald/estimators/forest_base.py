@@ -30,12 +30,22 @@ _OUT_OF_BAG = ("oob_score_", "oob_decision_function_", "oob_prediction_")
 
 class Forest(Estimator):
     _member: type[Tree]
+    estimator_params = tuple(sorted({*parameters.GROWTH, "criterion"} - {"n_jobs"}))
     rows_per_tree_: int  # only after weald.dask.fit
     _seeds: Array
     _bootstraps: list[Bootstrap | int | None]  # for each tree; a number of rows if it took all; None from a cluster
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Grow the forest on an array, a sparse matrix, or a pandas, polars or Arrow frame."""
+        before = vars(self).copy()
+        try:
+            self._grow_and_score(X, y, sample_weight)
+        except BaseException:  # scoring can still fail, or be interrupted, once the new trees are in place
+            self.__dict__ = before
+            raise
+        return self
+
+    def _grow_and_score(self, X: Any, y: Any, sample_weight: Any) -> None:
         is_more = bool(self.warm_start) and self.__sklearn_is_fitted__()
         data = self._training_data(X, y, sample_weight, is_forest=True, is_more=is_more)
         n_grown = self._count_grown(data) if is_more else 0
@@ -51,10 +61,9 @@ class Forest(Estimator):
             model = data.model_of(recipe.problem.schema, trees, is_forest=True)
             self._adopt_grown(model, seeds, drawn, recipe.problem.settings.max_features)
         else:
-            warnings.warn("Warm-start fitting without increasing n_estimators does not fit new trees.", stacklevel=2)
+            warnings.warn("Warm-start fitting without increasing n_estimators does not fit new trees.", stacklevel=3)
         if self.oob_score:
             self._score_out_of_bag(data)
-        return self
 
     def _draw_seeds(self) -> Array:
         return np.asarray(check_random_state(self.random_state).randint(2**31 - 1, size=self.n_estimators))
@@ -62,6 +71,7 @@ class Forest(Estimator):
     def _adopt_grown(self, model: Model, seeds: Array, drawn: list[Bootstrap | int | None], max_features: int) -> None:
         self._adopt(model)
         self._seeds, self._bootstraps, self._max_features = seeds, drawn, max_features
+        self._member_parameters = {name: getattr(self, name) for name in self.estimator_params}
 
     def _count_grown(self, data: TrainingData) -> int:
         model = self.model_
@@ -83,10 +93,10 @@ class Forest(Estimator):
             )
         if not self.bootstrap and self.oob_score:
             raise InputError("Out of bag estimation only available if bootstrap=True")
-        class_weight = getattr(self, "class_weight", None)
+        class_weight = self.class_weight
         if self.warm_start and isinstance(class_weight, str):
             message = f'class_weight="{class_weight}" is computed anew at each warm start; a dict would stay fixed'
-            warnings.warn(message, stacklevel=3)
+            warnings.warn(message, stacklevel=4)
         balances_draws = bool(self.bootstrap) and class_weight == "balanced_subsample"
         weights = inputs.with_class_weights(data.weights, None if balances_draws else class_weight, data.target, True)
         n_rows = len(data.target.values) if weights is None else int(np.count_nonzero(weights))
@@ -107,7 +117,7 @@ class Forest(Estimator):
             count = max(1, int(self.max_samples * (n_rows if weights is None else weights.sum())))
             if count < max(10, n_rows ** (1 / 3)):
                 message = f"max_samples={self.max_samples} results in a low number ({count}) of bootstrap samples"
-                warnings.warn(f"{message}; a whole number may be what is meant", stacklevel=4)
+                warnings.warn(f"{message}; a whole number may be what is meant", stacklevel=5)
         if count > UNLIMITED:
             raise InputError(f"max_samples asks for {count:,} draws a tree; the limit is {UNLIMITED:,}")
         return count
@@ -123,7 +133,7 @@ class Forest(Estimator):
         is_scored = ~np.isnan(scores[:, 0])
         if not is_scored.all():
             message = f"Some inputs do not have OOB scores: every tree drew {np.sum(~is_scored)} of the rows."
-            warnings.warn(f"{message} They are NaN, and left out of oob_score_.", stacklevel=3)
+            warnings.warn(f"{message} They are NaN, and left out of oob_score_.", stacklevel=4)
         if data.weights is not None:
             is_scored &= data.weights > 0
         if model.classes is None:
@@ -164,9 +174,9 @@ class Forest(Estimator):
 
     @property
     def estimator_(self) -> Tree:
-        """An unfitted tree with the forest's settings."""
+        """An unfitted tree with the settings that the forest was fitted with."""
         self.model_  # noqa: B018 - raises unless fitted
-        return self._member(**{name: getattr(self, name) for name in {*parameters.GROWTH, "criterion"} - {"n_jobs"}})
+        return self._member(**self._member_parameters)
 
     @property
     def estimators_(self) -> list[Tree]:

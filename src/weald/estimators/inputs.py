@@ -55,7 +55,7 @@ def checked_target(estimator: Any, y: Any, n_rows: int, has_classes: bool, is_fo
         raise InputError(f"Found input variables with inconsistent numbers of samples: X has {n_rows}, y {len(values)}")
     if is_forest and values.shape[1:] == (1,):
         message = "A column-vector y was passed when a 1d array was expected. Use ravel() to flatten it."
-        warnings.warn(message, DataConversionWarning, stacklevel=4)
+        warnings.warn(message, DataConversionWarning, stacklevel=5)
     if not has_classes:
         return numeric_target(values.reshape(n_rows, -1))
     target = class_target(values.reshape(n_rows, -1))

@@ -104,7 +104,9 @@ def _directions(constraints: Any, schema: Schema, target: Target) -> Array | Non
     directions, n_columns = np.asarray(constraints), len(schema.columns)
     if target.n_outputs > 1:
         raise InputError("Monotonicity constraints are not supported with multiple outputs.")
-    if directions.shape != (n_columns,):
+    if directions.ndim != 1:
+        raise InputError(f"monotonic_cst must list -1, 0 or 1 for each of the {n_columns} features, in their order")
+    if len(directions) != n_columns:
         raise InputError(f"monotonic_cst has shape {len(directions)} but the input data X has {n_columns} features.")
     if not np.isin(directions, (-1, 0, 1)).all():
         found = np.unique(directions)

@@ -37,7 +37,7 @@ class Tree(Estimator):
                 "lookahead needs max_depth or max_leaf_nodes: it judges a split by the tree that follows, "
                 "and without a limit every such tree fits the training rows perfectly"
             )
-        weights = inputs.with_class_weights(data.weights, getattr(self, "class_weight", None), data.target, False)
+        weights = inputs.with_class_weights(data.weights, self.class_weight, data.target, False)
         n_rows = len(data.target.values) if weights is None else int(np.count_nonzero(weights))
         settings = settings_of(
             self,

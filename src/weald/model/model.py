@@ -98,8 +98,12 @@ class Model:
         return self.probabilities(self.scores(self.encode(X), n_jobs))
 
     def apply(self, X: Any, n_jobs: int | None = 1) -> Array:
-        """Rows by trees: the node of `tree(i)` that each row ends in."""
-        return self.predictor.leaves(self.encode(X), count_threads(n_jobs))
+        """Rows by trees: the leaf that each row ends in, numbered as in an estimator's `tree_` and in pictures."""
+        return self.apply_encoded(self.encode(X), n_jobs)
+
+    def apply_encoded(self, matrix: Any, n_jobs: int | None = 1) -> Array:
+        stored = self.predictor.leaves(matrix, count_threads(n_jobs))
+        return np.asarray(self.trees.preorder[stored + self.trees.node_starts[:-1]], np.intp)
 
     def feature_importances(self) -> Array:
         """Each column's share of the loss that the splits remove, averaged over the trees."""

@@ -28,7 +28,8 @@ class Line(NamedTuple):
 
 def tree_lines(result: Result, most_levels: int) -> list[Line]:
     rules = Rules(result.final["tree"].fitted.model)
-    ends = rules.model.apply(result.problem.rows.features[result.problem.split.held_out])[:, 0]
+    held_out = rules.model.encode(result.problem.rows.features[result.problem.split.held_out])
+    ends = rules.model.predictor.leaves(held_out)[:, 0]
     while (is_folded := (ends > 0) & rules.is_end[rules.table.parents[ends]]).any():
         ends = np.where(is_folded, rules.table.parents[ends], ends)
 
