@@ -9,6 +9,7 @@ import dask.dataframe as dd
 import joblib
 import numpy as np
 import pandas as pd
+import polars as pl
 import psutil
 import pytest
 from sklearn.datasets import make_classification
@@ -16,6 +17,7 @@ from sklearn.model_selection import cross_val_score
 
 import weald
 from weald.errors import InputError
+from weald.export.running import onnx_runner, python_runner, sql_runner
 from weald.model.file import to_bytes
 
 TOWNS = [f"town {i}" for i in range(30)]
@@ -116,6 +118,26 @@ def test_the_result_is_an_ordinary_forest(client, tmp_path):
     with pytest.raises(AttributeError, match="no record of their rows"):
         forest.estimators_samples_  # noqa: B018
     assert not hasattr(fit_here(forest, frame), "rows_per_tree_")
+
+
+def test_the_result_explains_and_exports(client):
+    frame = table(1200).sort_values("y")
+    forest = weald.RandomForestClassifier(5, max_depth=5, random_state=0)
+    weald.dask.fit(forest, in_parts(frame, 3), "y", rows_per_tree=400, quiet=True)
+    rows, model = pl.from_pandas(frame.drop(columns="y")[::8]), forest.model_
+    verdicts = forest.predict(rows).tolist()
+    assert python_runner(weald.to_python(forest))(rows) == verdicts
+    assert onnx_runner(model, weald.to_onnx(forest).SerializeToString())(rows) == verdicts
+    for dialect in "sqlite", "duckdb":
+        with sql_runner(model, dialect) as run:
+            assert run(rows) == verdicts
+    assert all(
+        verdict in text.splitlines()[0] for verdict, text in zip(verdicts, weald.explain(forest, rows), strict=True)
+    )
+    mean = np.mean([tree.tree_.value[0, 0] for tree in forest], axis=0)
+    np.testing.assert_allclose(
+        weald.shap_values(forest, rows).sum(axis=1) + mean, forest.predict_proba(rows), atol=1e-9
+    )
 
 
 def test_predictions_are_lazy_and_keep_the_index(client):
