@@ -11,6 +11,7 @@ import polars as pl
 from weald.estimators.forests import RandomForestClassifier, RandomForestRegressor
 from weald.estimators.trees import DecisionTreeClassifier, DecisionTreeRegressor
 from weald.evaluation.columns import as_floats, is_text
+from weald.evaluation.memory import release_freed_memory
 from weald.evaluation.metrics import Array
 from weald.evaluation.options import Options
 from weald.evaluation.problem import Rows
@@ -48,7 +49,9 @@ def fit(name: str, rows: Rows, settings: Settings, options: Options) -> Fitted:
     estimator = _ESTIMATORS[name, target.task](**settings, random_state=options.seed, n_jobs=options.n_jobs)
     medians = _medians(rows.features) if options.impute else {}
     filled = (rows.features[column].cast(pl.Float64).fill_null(median) for column, median in medians.items())
+    release_freed_memory()
     estimator.fit(rows.features.with_columns(filled) if medians else rows.features, target.values)
+    release_freed_memory()
     model = replace(estimator.model_, target=target.name)
     if medians:
         model = _send_missing_to(medians, model)

@@ -98,10 +98,13 @@ def _strata(target: Target) -> Array:
 
 def _deal(strata: Array, units: Array, shares: Array, seed: int) -> Array:
     """Each row's part, with units kept whole and each part given its share of every stratum."""
-    _, first_rows, units, sizes = np.unique(units, return_index=True, return_inverse=True, return_counts=True)
+    units = (np.cumsum(np.bincount(units) > 0, dtype=np.int32) - 1)[units]  # numbered without gaps
+    sizes = np.bincount(units)
+    first_rows = np.full(len(sizes), len(units), np.int32)
+    np.minimum.at(first_rows, units, np.arange(len(units), dtype=np.int32))
     shuffled = np.random.default_rng(seed).permutation(len(sizes))
     stratum_of_unit = strata[first_rows][shuffled]
-    part = np.empty(len(sizes), np.intp)
+    part = np.empty(len(sizes), np.int16)
     owed = np.zeros(len(shares))  # rows that each part is short of; rounding carries over to the next stratum
     for stratum in np.unique(stratum_of_unit):
         members = shuffled[stratum_of_unit == stratum]

@@ -86,7 +86,10 @@ def prepare_target(column: pl.Series, positive: Positive = None, task: str | Non
     if task == "regression" or (task is None and positive is None and _is_quantity(column, distinct)):
         if positive is not None or not column.dtype.is_numeric():
             raise InputError(f"regression needs numbers in {column.name!r}, and no --positive; omit --task")
-        return Target(column.name, known, column.cast(pl.Float64).to_numpy())
+        values = column.cast(pl.Float64).to_numpy()
+        if np.abs(values).max() > LARGEST:
+            raise InputError(f"the target {column.name!r} has values beyond {LARGEST:g}; rescale or blank them")
+        return Target(column.name, known, values)
     classes = np.array(column.unique().sort().to_list())
     codes = column.rank("dense").to_numpy().astype(np.intp) - 1
     if positive is not None:
@@ -107,8 +110,6 @@ def _plain_values(column: pl.Series) -> pl.Series:
         column = column.cast(pl.Float64).fill_nan(None)
         if column.is_infinite().any():
             raise InputError(f"the target {column.name!r} has infinite values; correct or blank them")
-        if (column.abs() > LARGEST).any():
-            raise InputError(f"the target {column.name!r} has values beyond {LARGEST:g}; rescale or blank them")
         is_whole = ((column == column.floor()) & (column.abs() < 2**53)).all()
         return column.cast(pl.Int64) if is_whole else column
     if column.dtype.is_numeric() or column.dtype == pl.Boolean:

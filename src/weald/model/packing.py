@@ -40,7 +40,8 @@ def pack_trees(trees: Trees) -> dict[str, bytes]:
     floats = {"thresholds": nodes["threshold"][~is_leaf], **{name: getattr(trees, name) for name in _FLOATS}}
     members = {}
     for name, array in floats.items():
-        bits, integers[name] = np.unique(array.view(np.uint64), return_inverse=True)
+        bits, indexes = np.unique(array.view(np.uint64), return_inverse=True)
+        integers[name] = _narrowest(indexes)
         members[f"{name}.distinct.npy"] = _npy(bits.view(np.float64))
     return members | {f"{name}.npy": _npy(_narrowest(array)) for name, array in integers.items()}
 

@@ -17,6 +17,7 @@ from weald.data.frames import is_frame
 from weald.data.tables import ReadOptions, Source, match_columns, read_source, write_csv
 from weald.errors import InputError
 from weald.evaluation.baseline import Progress, run_baseline
+from weald.evaluation.memory import release_freed_memory
 from weald.evaluation.options import Options, flag
 from weald.evaluation.outcomes import parse_rate
 from weald.evaluation.problem import pose
@@ -77,6 +78,7 @@ class Baseline:
         folder, source = Path(folder).expanduser(), self.result.problem.source
         check_folder(folder, [file.path for file in source.files])
         page, figures = self.to_html(), json.dumps(self.metrics, indent=2, allow_nan=False) + "\n"
+        release_freed_memory()
         folder.mkdir(parents=True, exist_ok=True)
         with TemporaryDirectory(prefix=".weald-", dir=folder) as drafts:
             report, metrics, predictions, tree, forest = (Path(drafts, name) for name in FILES)

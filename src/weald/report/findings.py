@@ -186,7 +186,7 @@ def _base_rate(result: Result) -> Iterator[Finding]:
         share = f"perhaps as few as {percent(field.low)}"
     evidence = (
         f"{'Where' if asked else 'If'} {asked_percent(rate)} of rows are positive, {share} "
-        f"of the {best}'s alerts are right, not {here}."
+        f"of the {best}'s alerts are right, against {here} here."
     )
     yield Finding("check", evidence, "" if asked else f"Set yours with {code('--base-rate')}.")
 

@@ -89,7 +89,7 @@ class OpenTable:
         lines = ",".join(_with_its_title(cells, int(row)) for row in repeats[:20])
         raise InputError(
             f"{self.path}, line {cells.lines[repeats[0]]}: the header is repeated, so a second table "
-            f"may start here. If the rows belong together, pass --skip-lines {lines} "
+            f"may start here. If the rows belong together, pass --skip-lines {lines}"
         )
 
 
