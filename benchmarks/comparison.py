@@ -1,43 +1,55 @@
 """Tables of weald against scikit-learn and against the fastest peer of each row."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from statistics import geometric_mean
 
 from benchmarks.measure import Case, Result, mean_ratio, measure, print_table, seconds, times
 from benchmarks.peers import OURS, REFERENCE
 
-Row = tuple[Case, dict[str, Result]]
+Entry = tuple[Case, Sequence[str]]  # a case, and the peers that can run it
 
 
-def race(case: Case, libraries: Sequence[str]) -> Row:
+def race(case: Case, libraries: Sequence[str]) -> dict[str, Result]:
     """A peer other than scikit-learn is stopped once it is clear that it is not the fastest."""
-    results = {library: measure(case, library) for library in (OURS, REFERENCE)}
+    results = {REFERENCE: measure(case, REFERENCE)}
     for library in libraries:
-        if library not in results:
-            fastest = min(result.fit for name, result in results.items() if result and name != OURS)
-            results[library] = measure(case, library, patience=1.25 * fastest + 0.3)
-    return case, {library: result for library, result in results.items() if result}
+        patience = 1.1 * min(result.fit for result in results.values()) + 0.3
+        if library not in results and (result := measure(case, library, patience)):
+            results[library] = result
+    return results
 
 
-def compare(title: str, entries: Sequence[tuple[Case, Sequence[str]]]) -> None:
-    """Each entry is a case and the peers that can run it."""
-    headings = ["weald", "vs scikit-learn", "Fastest peer", "vs it", "Predict", "vs scikit-learn", "vs fastest"]
-    rows = (race(case, libraries) for case, libraries in entries)
-    print_table([title, *headings, "Score: weald / scikit-learn", "Peak MB: weald / scikit-learn"], _lines(rows))
+def compare(title: str, entries: Sequence[Entry], also_on_one_thread: bool = False) -> None:
+    fit, predict = ["Fit", "vs scikit-learn", "vs fastest peer"], ["Predict", "vs scikit-learn", "vs fastest peer"]
+    headings = [title, *fit, *predict, "Score: ours, scikit-learn's", "Peak MB: ours, scikit-learn's"]
+    headings += ["One thread: fit vs scikit-learn", "Peak MB"] * also_on_one_thread
+    print_table(headings, _lines(entries, also_on_one_thread))
 
 
-def _lines(rows: Iterator[Row]) -> Iterator[list[str]]:
+def _lines(entries: Sequence[Entry], also_on_one_thread: bool) -> Iterator[list[str]]:
     all_ratios = []
-    for case, results in rows:
-        ours, reference = results.pop(OURS), results[REFERENCE]
-        fastest = min(results, key=lambda library: results[library].fit)
-        fits = reference.fit / ours.fit, results[fastest].fit / ours.fit
-        predictions = reference.predict / ours.predict, min(peer.predict for peer in results.values()) / ours.predict
-        all_ratios.append((*fits, *predictions))
-        yield [
-            *(case.name, seconds(ours.fit), times(fits[0]), fastest, times(fits[1])),
-            *(seconds(ours.predict), *map(times, predictions)),
-            f"{ours.score:.3f} / {reference.score:.3f}",
-            f"{ours.megabytes:.1f} / {reference.megabytes:.1f}",
-        ]
-    means = [mean_ratio(ratios) for ratios in zip(*all_ratios, strict=True)]
-    yield ["**Geometric mean**", "", means[0], "", means[1], "", means[2], means[3], "", ""]
+    for case, libraries in entries:
+        ours, peers = measure(case, OURS), race(case, libraries)
+        reference, line, ratios = peers[REFERENCE], [case.name], []
+        for work in ("fit", "predict"):
+            took = {library: getattr(result, work) for library, result in peers.items()}
+            own, fastest = getattr(ours, work), min(took, key=took.get)
+            ratios += [took[REFERENCE] / own, took[fastest] / own]
+            line += [seconds(own), times(ratios[-2]), times(ratios[-1]) + f" {fastest}" * (fastest != REFERENCE)]
+        line += [f"{ours.score:.3f}, {reference.score:.3f}", f"{ours.megabytes:.1f}, {reference.megabytes:.1f}"]
+        ratios.append(_memory_share(ours, reference))
+        if also_on_one_thread:
+            alone = measure(replace(case, parameters=case.parameters | {"n_jobs": 1}), OURS)
+            ratios += [reference.fit / alone.fit, _memory_share(alone, reference)]
+            line += [times(ratios[-2]), f"{alone.megabytes:.1f}"]
+        all_ratios.append(ratios)
+        yield line
+    columns = list(zip(*all_ratios, strict=True))
+    speeds, shares = list(map(mean_ratio, columns)), [f"**{geometric_mean(column):.0%}**" for column in columns]
+    yield ["**Geometric mean**", "", *speeds[:2], "", *speeds[2:4], "", shares[4], *speeds[5:6], *shares[6:]]
+
+
+def _memory_share(ours: Result, reference: Result) -> float:
+    """Under a tenth of a megabyte is lost in the noise."""
+    return max(ours.megabytes, 0.1) / max(reference.megabytes, 0.1)

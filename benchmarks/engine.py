@@ -9,6 +9,6 @@ TABLES = [*map(Public, PUBLIC), Continuous(100_000, 28), Continuous(20_000, 12, 
 
 
 def main() -> None:
-    compare("Tree of depth 4", [(Case(data, "DecisionTree", {"max_depth": 4}), TREE_PEERS) for data in TABLES])
-    compare("Fully grown tree", [(Case(data, "DecisionTree"), TREE_PEERS) for data in TABLES])
+    for title, limits in [("Tree of depth 4", {"max_depth": 4}), ("Fully grown tree", {})]:
+        compare(title, [(Case(data, "DecisionTree", limits), TREE_PEERS) for data in TABLES], also_on_one_thread=True)
     compare("Forest of 100 trees", [(Case(data), FOREST_PEERS) for data in TABLES])

@@ -44,7 +44,7 @@ def apply_split(job: Job, work: Workspace, harvest: Harvest, bud: Record) -> int
         node.threshold = threshold if below <= threshold < above else below
         harvest.places[bud.node] = coarsest_place(below, node.threshold, above, work.powers_of_ten)
     middle = _move(work.rows, work.slots, work.ranks, bud.start, bud.stop, cut)
-    _move(work.planes, work.spare_weights, work.ranks, bud.start, bud.stop, cut)
+    _move(work.planes, work.planes[work.capacity + LANES :], work.ranks, bud.start, bud.stop, cut)  # no view is in use
     if job.width == 0:
         _move(work.labels, work.slots, work.ranks, bud.start, bud.stop, cut)
     track_positions(job.columns.sparse, work, bud.start, bud.stop)

@@ -165,7 +165,6 @@ class Workspace(Bundle):
     planes: Array
     ranks: Array
     slots: Array
-    spare_weights: Array
     position_of: Array  # per row, for sparse columns
     bounds: Array  # per view: the position where each group starts, and where the last ends
     bounds_step: int

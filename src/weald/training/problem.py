@@ -65,7 +65,7 @@ def pose_problem(
     """`matrix` is encoded by `schema`. Unless `keeps_schema`, its category columns are recoded in place."""
     if matrix.shape[0] > UNLIMITED // 4:
         raise InputError(f"X has {matrix.shape[0]:,} rows; one machine can fit at most {UNLIMITED // 4:,}")
-    rows = np.arange(matrix.shape[0]) if weights is None else np.flatnonzero(weights)
+    rows = np.arange(matrix.shape[0], dtype=np.int32)[slice(None) if weights is None else weights > 0]
     if not keeps_schema:
         schema = arrange_categories(schema, matrix, target, rows, weights, not settings.searches_subsets)
     is_unordered = np.zeros(matrix.shape[1], np.uint8)
@@ -73,17 +73,11 @@ def pose_problem(
     labels, targets, unit = state.NO_INTEGERS, state.NO_FLOATS, 1.0
     if target.classes is not None and target.n_outputs == 1:
         labels, n_values = target.values[:, 0], len(target.classes[0])
-        narrow_labels = labels.astype(np.min_scalar_type(n_values))  # which NumPy sorts by radix
-        rows = (
-            narrow_labels.argsort(kind="stable")
-            if weights is None
-            else rows[narrow_labels[rows].argsort(kind="stable")]
-        )
+        rows = rows[labels[rows].astype(np.min_scalar_type(n_values)).argsort(kind="stable")]  # small, so by radix
     else:
         targets = target.as_numbers()
         n_values, unit = targets.shape[1], _unit_for(targets)
         targets = targets.ravel() if unit == 1 else targets.ravel() / unit
-    rows = rows.astype(np.int32)
     least_gain = settings.min_impurity_decrease * impurity_unit(settings.criterion, target.n_outputs)
     job = state.Job(
         columns=rank_columns(matrix, is_unordered, settings.cuts_at_random, n_threads),

@@ -32,7 +32,6 @@ def new_workspace(problem: Problem, capacity: int) -> state.Workspace:
         planes=planes,
         ranks=np.empty(step, np.int32),
         slots=np.empty(capacity + n_groups + LANES, np.int32),
-        spare_weights=np.empty(capacity + LANES),
         position_of=np.full(0 if job.columns.sparse is None else len(problem.target.values), -1, np.int32),
         bounds=np.empty(state.MOST_VIEWS * (n_groups + 1), np.int64),
         bounds_step=n_groups + 1,

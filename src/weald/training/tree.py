@@ -26,16 +26,22 @@ def grow_tree(grower: Grower, rows: Array, seed: int, n_threads: int) -> Trees:
             sample = grower.problem.sample(rows)
             root = replace(root, whole_weight=float(sample.weights.sum() if sample.is_weighted else len(rows)))
             plan = plan_ahead(grower, root, pool, n_threads)
-            tree = pool.submit(grower.finish, root.following(0), plan, 0).result()
+            parts = {1: pool.submit(grower.finish, root.following(0), plan, 0).result()}
         elif n_threads > 1 and not settings.max_leaves:
-            tree = _grow_on_threads(grower, root, pool, n_threads)
+            parts = _grow_on_threads(grower, root, pool, n_threads)
         else:
-            tree = pool.submit(grower.finish, root).result()
-    return _relisted(tree)
+            parts = {1: pool.submit(grower.finish, root).result()}
+    for number in sorted(parts, reverse=True):  # only now, with the threads' memory given back
+        if 2 * number in parts:
+            parts[number] = _graft(parts[number], parts.pop(2 * number), parts.pop(2 * number + 1))
+    return _relisted(parts[1])
 
 
-def _grow_on_threads(grower: Grower, root: Branch, pool: Executor, n_threads: int) -> Trees:
-    """Split the large branches one node at a time, until there are enough small ones to keep all threads busy."""
+def _grow_on_threads(grower: Grower, root: Branch, pool: Executor, n_threads: int) -> dict[int, Trees]:
+    """Split the large branches one node at a time, until there are enough small ones to keep all threads busy.
+
+    Returns stumps and subtrees by number: the root is 1, and the children of n are 2n and 2n + 1.
+    """
     job = grower.problem.job
     most_rows = max(len(root.rows) // (2 * n_threads), _CELLS_WORTH_SHARING // (job.max_features + 4))
 
@@ -44,17 +50,14 @@ def _grow_on_threads(grower: Grower, root: Branch, pool: Executor, n_threads: in
             return grower.split(branch)
         return grower.finish(branch), []
 
-    parts: dict[int, Trees] = {}  # by number: the root is 1, and the children of n are 2n and 2n + 1
+    parts: dict[int, Trees] = {}
     running: dict[Future[Any], int] = {pool.submit(grow, root): 1}
     while running:
         for future in wait(running, return_when=FIRST_COMPLETED).done:
             number = running.pop(future)
             parts[number], children = future.result()
             running |= {pool.submit(grow, child): 2 * number + side for side, child in enumerate(children)}
-    for number in sorted(parts, reverse=True):
-        if 2 * number in parts:
-            parts[number] = _graft(parts[number], parts.pop(2 * number), parts.pop(2 * number + 1))
-    return parts[1]
+    return parts
 
 
 def _graft(stump: Trees, left: Trees, right: Trees) -> Trees:
