@@ -77,15 +77,15 @@ def _run(case: Case, library: str, pipe: Any) -> None:
     y = table.y[:n_train]
     weights = {"sample_weight": np.random.default_rng(0).lognormal(size=n_train)} if case.is_weighted else {}
 
-    def build(**more: Any) -> Any:
-        return peers.build(library, case.kind, table.is_regression, X.shape[1], case.parameters | more)
+    def build(n_rows: int, **more: Any) -> Any:
+        return peers.build(library, case.kind, table.is_regression, (n_rows, X.shape[1]), case.parameters | more)
 
     # Imports, thread pools and compiled code are loaded on a few rows, and do not count.
     few = min(n_train, 600)
-    warm = build(**{"n_estimators": 2} if "Tree" not in case.kind or case.kind == "ExtraTrees" else {})
+    warm = build(few, **{"n_estimators": 2} if "Tree" not in case.kind or case.kind == "ExtraTrees" else {})
     warm.fit(X[:few], y[:few] if library == peers.OURS or table.is_regression else np.arange(few) % 2)
     warm.predict(X[:few])
-    model, before = build(), _start_counting_memory()
+    model, before = build(n_train), _start_counting_memory()
     pipe.send(None)
     first = best_time(lambda: model.fit(X, y, **weights), 0)
     megabytes = _status("VmHWM") - before

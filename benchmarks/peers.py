@@ -12,9 +12,10 @@ TREE_PEERS = (REFERENCE, "YDF")
 FOREST_PEERS = (REFERENCE, "intelex", "YDF", "LightGBM", "XGBoost")
 
 
-def build(library: str, kind: str, is_regression: bool, n_columns: int, parameters: dict[str, Any]) -> Any:
+def build(library: str, kind: str, is_regression: bool, shape: tuple[int, int], parameters: dict[str, Any]) -> Any:
     """`kind` is a class name without its task, such as "RandomForest"."""
     name = kind + ("Regressor" if is_regression else "Classifier")
+    n_rows, n_columns = shape
     is_forest = kind in ("RandomForest", "ExtraTrees")
     n_features = n_columns if is_regression or not is_forest else int(math.sqrt(n_columns))
     if library == OURS:
@@ -35,7 +36,7 @@ def build(library: str, kind: str, is_regression: bool, n_columns: int, paramete
         import lightgbm
 
         return (lightgbm.LGBMRegressor if is_regression else lightgbm.LGBMClassifier)(
-            boosting_type="rf", n_estimators=n_trees, num_leaves=131_072, min_child_samples=1, min_child_weight=0,
+            boosting_type="rf", n_estimators=n_trees, num_leaves=min(n_rows * 2 // 3, 131_072), min_child_samples=1, min_child_weight=0,
             subsample=0.632, subsample_freq=1, feature_fraction_bynode=share, n_jobs=THREADS, verbose=-1,
             histogram_pool_size=2048,  # megabytes; unbounded, it outgrows the memory on wide tables
         )  # fmt: skip

@@ -42,7 +42,7 @@ def with_tl2cgen(forest: Any, folder: str) -> Callable[[np.ndarray], Any]:
 
     library = Path(tempfile.mkdtemp(dir=folder)) / "forest.so"
     model = treelite.sklearn.import_model(forest)
-    tl2cgen.export_lib(model, "gcc", library, {"parallel_comp": 4 * THREADS}, nthread=THREADS, options=["-O1"])
+    tl2cgen.export_lib(model, "gcc", library, {"parallel_comp": 4 * THREADS}, nthread=THREADS)
     predictor = tl2cgen.Predictor(library, nthread=min(THREADS, os.cpu_count() or 1))
     return lambda X: predictor.predict(tl2cgen.DMatrix(X))
 
@@ -53,7 +53,7 @@ def rows(folder: str) -> Iterator[list[str]]:
         table = data.load()
         X = table.X.astype(np.float32)
         ours, theirs = (
-            build(library, "RandomForest", False, X.shape[1], {}).fit(X[:TRAINING_ROWS], table.y[:TRAINING_ROWS])
+            build(library, "RandomForest", False, X.shape, {}).fit(X[:TRAINING_ROWS], table.y[:TRAINING_ROWS])
             for library in (OURS, REFERENCE)
         )
         peers = {"onnxruntime": with_onnxruntime(theirs, X[:1]), "tl2cgen": with_tl2cgen(theirs, folder)}

@@ -106,6 +106,8 @@ class Estimator(MultiOutputMixin, BaseEstimator):  # type: ignore[misc]
 
     def _encoded(self, X: Any) -> Any:
         schema = self.model_.schema
+        if inputs.is_plain(X) and X.shape[1] == len(schema.columns) and not (schema.is_named or schema.categorical):
+            return X
         checked = inputs.checked_features(self, X, bool(schema.categorical))
         if is_frame(checked):
             is_expected = list(getattr(checked, "column_names", checked.columns)) == schema.names and schema.is_named
@@ -140,7 +142,8 @@ class Probabilities:
 
     def predict_proba(self: Any, X: Any) -> Any:
         """Rows by classes, in the order of `classes_`; with several outputs, a list of such."""
-        return self.model_.probabilities(self._scores(X))
+        scores = self._scores(X)
+        return self._model.probabilities(scores)
 
     def predict_log_proba(self: Any, X: Any) -> Any:
         shares = self.predict_proba(X)

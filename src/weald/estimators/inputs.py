@@ -17,10 +17,13 @@ from weald.estimators.sklearn_private import check_sample_weight
 from weald.kernels.memory import Array
 
 
+def is_plain(X: Any) -> bool:
+    return type(X) is np.ndarray and X.ndim == 2 and X.size > 0 and X.dtype.kind in "biuf"
+
+
 def checked_features(estimator: Any, X: Any, may_hold_labels: bool) -> Any:
     """A frame, a two-dimensional array or a sparse matrix, with at least one row and one column."""
-    is_plain = type(X) is np.ndarray and X.ndim == 2 and X.dtype.kind in "biuf"
-    if (is_plain or is_frame(X)) and 0 not in X.shape:
+    if is_plain(X) or (is_frame(X) and 0 not in X.shape):
         return X
     if may_hold_labels and isinstance(X, list | tuple):
         X = np.array(X, dtype=object)

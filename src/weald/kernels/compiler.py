@@ -9,7 +9,7 @@ import hashlib
 import sys
 from collections.abc import Callable
 from contextlib import suppress
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
@@ -36,6 +36,13 @@ def entry(function: Function) -> Function:
     with suppress(RuntimeError):  # no folder is writable
         dispatcher._cache = _Cache(function)
     return cast(Function, dispatcher)
+
+
+def prepared(function: Callable[..., Any], *arguments: Any) -> Callable[[], Any]:
+    """An entry with its arguments, for many calls: their types are looked up once."""
+    if isinstance(function, registry.CPUDispatcher):
+        function = function.compile(tuple(map(numba.typeof, arguments)))
+    return partial(function, *arguments)
 
 
 def kernel(function: Function, inlining: str = "noinline") -> Function:

@@ -50,10 +50,7 @@ class Model:
 
     def scores(self, matrix: Any, n_jobs: int | None = 1) -> Array:
         """Encoded rows by `trees.n_values`: the leaves' values, added in the trees' order and then averaged."""
-        sums = self.predictor.sums(matrix, count_threads(n_jobs))
-        if len(self.trees) > 1:
-            sums /= len(self.trees)
-        return sums
+        return self.predictor.means(matrix, count_threads(n_jobs))
 
     def decide(self, scores: Array) -> Array:
         """The predictions that these scores stand for. Of classes that tie, the first wins."""

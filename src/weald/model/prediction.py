@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from weald.data.encoding import is_sparse
+from weald.kernels.compiler import prepared
 from weald.kernels.matrix import matrix_of
 from weald.kernels.memory import Array
 from weald.kernels.state import LEAF, NO_FLOATS
@@ -45,32 +46,35 @@ class Predictor:
             columns,
             len(columns),
         )
+        self._count = np.array(float(len(trees)))
         self._own = threading.local()
 
     def sums(self, matrix: Any, n_threads: int = 1, in_bag: Array | None = None) -> Array:
         """Each row's leaf values, added in the order of the trees. `in_bag` has bits for trees to leave out."""
-        if type(matrix) is np.ndarray and matrix.shape == (1, self.forest.n_columns) and in_bag is None:
-            return self._sum_one(matrix)
         sums = np.zeros((matrix.shape[0], self.forest.n_values))
         bag = (_NO_BAG, 0) if in_bag is None else (in_bag.ravel(), in_bag.shape[1])
         self._walk(matrix, Answers(False, sums.ravel(), _NO_LEAVES, *bag), n_threads)
         return sums
 
-    def _sum_one(self, row: Array) -> Array:
-        """Describing new arrays to a kernel would take longer than the walk, so each thread keeps a set."""
-        if not hasattr(self._own, "one_row"):
-            cells, sums = np.empty(row.shape), np.empty((1, self.forest.n_values))
-            answers = Answers(False, sums.ravel(), _NO_LEAVES, _NO_BAG, 0)
-            self._own.one_row = (
-                cells,
-                sums,
-                (self.forest, matrix_of(cells), self._scratch(walk_dense, 1), answers, 0, 1),
-            )
-        cells, sums, arguments = self._own.one_row
-        cells[...] = row
-        sums.fill(0)
-        walk_dense(*arguments)
-        return np.array(sums)
+    def means(self, matrix: Any, n_threads: int = 1) -> Array:
+        if type(matrix) is np.ndarray and matrix.shape == (1, self.forest.n_columns):
+            cells, sums, walk = getattr(self._own, "one_row", None) or self._prepare_one_row()
+            cells[...] = matrix
+            sums.fill(0)
+            walk()
+            return np.asarray(sums / self._count)
+        sums = self.sums(matrix, n_threads)
+        if self.forest.n_trees > 1:
+            sums /= self._count
+        return sums
+
+    def _prepare_one_row(self) -> tuple[Array, Array, Callable[[], None]]:
+        """Describing new arrays to a kernel would take longer than one row's walk, so each thread keeps a set."""
+        cells, sums = np.empty((1, self.forest.n_columns)), np.empty((1, self.forest.n_values))
+        answers = Answers(False, sums.ravel(), _NO_LEAVES, _NO_BAG, 0)
+        walk = prepared(walk_dense, self.forest, matrix_of(cells), self._scratch(walk_dense, 1), answers, 0, 1)
+        self._own.one_row = cells, sums, walk
+        return cells, sums, walk
 
     def leaves(self, matrix: Any, n_threads: int = 1) -> Array:
         """Rows by trees: the node that the row ends in."""
