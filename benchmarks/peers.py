@@ -36,10 +36,18 @@ def build(library: str, kind: str, is_regression: bool, shape: tuple[int, int], 
         import lightgbm
 
         return (lightgbm.LGBMRegressor if is_regression else lightgbm.LGBMClassifier)(
-            boosting_type="rf", n_estimators=n_trees, num_leaves=min(n_rows * 2 // 3, 131_072), min_child_samples=1, min_child_weight=0,
-            subsample=0.632, subsample_freq=1, feature_fraction_bynode=share, n_jobs=THREADS, verbose=-1,
+            boosting_type="rf",
+            n_estimators=n_trees,
+            num_leaves=min(n_rows * 2 // 3, 131_072),
+            min_child_samples=1,
+            min_child_weight=0,
+            subsample=0.632,
+            subsample_freq=1,
+            feature_fraction_bynode=share,
             histogram_pool_size=2048,  # megabytes; unbounded, it outgrows the memory on wide tables
-        )  # fmt: skip
+            n_jobs=THREADS,
+            verbose=-1,
+        )
     import xgboost
 
     return (xgboost.XGBRFRegressor if is_regression else xgboost.XGBRFClassifier)(
