@@ -15,6 +15,7 @@ import pandas as pd
 from distributed import Client
 
 import weald
+from benchmarks.measure import print_table
 from weald.dask.client import local_cluster
 from weald.model.file import to_bytes
 
@@ -93,9 +94,7 @@ def main() -> None:
             lines.append(
                 (f"{name}: two workers' speed, to one's ({seconds:.0f} s)", f"{seconds / two[name][0]:.2f}x, {verdict}")
             )
-    print("| Measure | Result |\n|---|---|")
-    for measure, result in lines:
-        print(f"| {measure} | {result} |")
+    print_table(["Measure", "Result"], map(list, lines))
 
 
 if __name__ == "__main__":
