@@ -146,6 +146,11 @@ def test_zero_weights_are_absent_rows_and_uniform_ones_are_none(kind, seed, weig
     assert model.fit(frame, y, is_kept * weight).predict(frame) == pytest.approx(expected)
 
 
+def test_a_rate_stays_positive_under_very_unequal_weights():
+    tree = DecisionTreeRegressor(criterion="poisson", min_samples_split=3).fit(column(0, 1), [3, 0], [1e-18, 1])
+    assert tree.predict(column(0)) == pytest.approx(3e-18, abs=0)
+
+
 def test_being_missing_can_be_the_split():
     X = column(7, np.nan, 7, np.nan)
     tree = DecisionTreeClassifier().fit(X, [1, 0, 1, 0])
@@ -182,6 +187,12 @@ def test_categories_are_matched_by_label_and_a_new_one_goes_with_missing(model):
     recoded = pd.DataFrame({"x": pd.Categorical(["c", "new", "a", None], categories=["new", "c", "z", "a"])})
     assert model.predict(recoded).tolist() == [2, 3, 0, 3]
     assert model.predict(pl.DataFrame({"x": ["c", "new"]}, schema={"x": pl.Enum(["new", "c"])})).tolist() == [2, 3]
+
+
+def test_many_levels_and_many_classes_are_all_told_apart():
+    codes = np.arange(3000) % 600
+    tree = DecisionTreeClassifier(categorical_features=[0]).fit(codes[:, None], codes % 60)
+    assert (tree.score(codes[:, None], codes % 60), tree.get_n_leaves()) == (1, 60)
 
 
 def test_a_tree_5000_deep_needs_no_recursion():

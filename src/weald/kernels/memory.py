@@ -67,6 +67,12 @@ def _bundle_type(title: str, names: tuple[str, ...], kinds: tuple[Any, ...]) -> 
     return BundleType(title, dict(zip(names, members, strict=True)))
 
 
+def aligned_zeros(count: int) -> Array:
+    """Floats that start a cache line, so that no eight of them straddle two."""
+    floats = np.zeros(count + 8)
+    return floats[-floats.ctypes.data // 8 % 8 :]
+
+
 def records(**field_types: Any) -> np.dtype[Any]:
     """The dtype of an array whose elements have these named fields."""
     return np.dtype((np.record, np.dtype(list(field_types.items()), align=True)))

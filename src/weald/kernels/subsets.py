@@ -8,13 +8,14 @@ gives an order. A subset is listed as its size and then its levels, ascending; t
 from weald.kernels.compiler import inlined, kernel
 from weald.kernels.lanes import LANES, counting, spread, store, where
 from weald.kernels.medians import search_medians
-from weald.kernels.memory import Array, Record
+from weald.kernels.memory import Array, Record, is_raised
 from weald.kernels.scoring import weigh_cuts
 from weald.kernels.sorting import sort_by
 from weald.kernels.state import ABSOLUTE_ERROR, SUBSET, Job, Workspace
 from weald.kernels.views import channel_of
 
 FEW_LEVELS = 10
+MOST_ORDERS = 16  # or the work would grow with the square of the classes
 
 
 @kernel
@@ -25,6 +26,8 @@ def search_subsets(job: Job, work: Workspace, bud: Record, listing: Array) -> No
     is_exhaustive = count <= FEW_LEVELS and job.criterion != ABSOLUTE_ERROR
     has_one_order = is_exhaustive or focus.n_groups == 2
     for channel in range(focus.first_scored, focus.first_scored + 1 if has_one_order else focus.stop_scored):
+        if is_raised(job.stop) or not (has_one_order or _is_among_heaviest(work, channel)):
+            continue
         focus.turn += 1
         _order_levels(work, count, channel, is_exhaustive)
         if job.criterion == ABSOLUTE_ERROR:
@@ -37,6 +40,16 @@ def search_subsets(job: Job, work: Workspace, bud: Record, listing: Array) -> No
             _list_subset(job, work, bud, count, listing)
     for slot in range(count):
         levels.slot_of[levels.ranks[slot]] = -1
+
+
+@inlined
+def _is_among_heaviest(work: Workspace, channel: int) -> bool:
+    """Of the classes; targets that are not classes all are."""
+    n_heavier = 0
+    for group in range(work.focus[0].n_groups if channel < work.focus[0].n_groups else 0):
+        other, own = work.totals[group], work.totals[channel]
+        n_heavier += other > own or (other == own and group < channel)
+    return n_heavier < MOST_ORDERS
 
 
 @inlined

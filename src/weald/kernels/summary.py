@@ -83,18 +83,19 @@ def _summarize_targets(job: Job, work: Workspace, bud: Record) -> bool:
 def _find_mean(job: Job, work: Workspace, bud: Record, output: int) -> bool:
     """Also copies the targets into their plane, and says whether they differ."""
     plane, targets, stop = work.planes[(1 + output) * work.step :], job.targets[output:], bud.stop
-    first = targets[work.rows[bud.start] * job.width]  # sums are of what exceeds it, so equal targets are their mean
+    first = targets[work.rows[bud.start] * job.width]
+    origin = 0.0 if job.criterion == POISSON else first  # keeps a shift out of the sums, and a rate above zero
     weights, excess, reach = spread(0.0), spread(0.0), spread(0.0)
     for position in range(bud.start, stop, LANES):
         is_own = counting() < stop - position
         values = where(is_own, picked(targets, work.rows[position:], job.width), first)
         own_weights = where(is_own, load(work.planes, position), 0.0)
         store(plane, position, values)
-        weights, excess = weights + own_weights, excess + own_weights * (values - first)
+        weights, excess = weights + own_weights, excess + own_weights * (values - origin)
         reach = greater(reach, greater(values - first, first - values))
-    bud.weight = total(weights)
-    work.prediction[output] = first + total(excess) / bud.weight
-    return bits(reach > 0) != 0
+    bud.weight, is_mixed = total(weights), bits(reach > 0) != 0
+    work.prediction[output] = origin + total(excess) / bud.weight if is_mixed else first
+    return is_mixed
 
 
 @inlined

@@ -6,7 +6,7 @@ import numpy as np
 
 from weald.data.encoding import is_sparse
 from weald.kernels.lanes import LANES
-from weald.kernels.memory import Array
+from weald.kernels.memory import Array, aligned_zeros
 from weald.kernels.shap import N_WAYS, STEP, Block, Game, add_credits
 from weald.model.model import Model, as_model
 from weald.threads import count_threads, in_order
@@ -78,17 +78,10 @@ def _block(model: Model, game: Game, n_depths: int, rows: Array) -> Block:
         path=np.zeros(n_depths, STEP),
         last_test=np.zeros(n_columns, np.int64),
         ways=np.empty(n_depths * n_rows, np.int64),
-        factors=_aligned(N_WAYS * game.n_points),
-        changes=_aligned(n_depths * N_WAYS * game.n_points),
-        products=_aligned(n_depths * n_rows * game.n_points),
-        sums=_aligned(n_depths * game.width * n_rows * game.n_points),
+        factors=aligned_zeros(N_WAYS * game.n_points),
+        changes=aligned_zeros(n_depths * N_WAYS * game.n_points),
+        products=aligned_zeros(n_depths * n_rows * game.n_points),
+        sums=aligned_zeros(n_depths * game.width * n_rows * game.n_points),
         has_sums=np.zeros(n_depths * game.width, np.uint8),
         leaf=np.empty(model.trees.n_values),
     )
-
-
-def _aligned(size: int) -> Array:
-    """Floats that start a cache line, so that no eight of them straddle two."""
-    spare = np.empty(size + LANES)
-    start = -spare.ctypes.data // spare.itemsize % LANES
-    return spare[start : start + size]

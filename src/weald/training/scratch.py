@@ -5,7 +5,7 @@ import numpy as np
 from weald.kernels import state
 from weald.kernels.lanes import LANES
 from weald.kernels.medians import TREE_STEP
-from weald.kernels.memory import Array
+from weald.kernels.memory import aligned_zeros
 from weald.kernels.rounding import POWERS_OF_TEN
 from weald.kernels.sorting import MOST_DIGIT_BITS
 from weald.training.problem import Problem
@@ -40,10 +40,10 @@ def new_workspace(problem: Problem, capacity: int) -> state.Workspace:
         totals=np.zeros(n_channels),
         means=np.zeros(n_channels),
         prediction=np.zeros(job.n_values),
-        left=_aligned(n_channels * LANES),
-        inside=_aligned(n_channels * LANES),
-        cells=_aligned(n_channels * state.CELL_STEP),
-        cell_bounds=_aligned(state.CELL_STEP),
+        left=aligned_zeros(n_channels * LANES),
+        inside=aligned_zeros(n_channels * LANES),
+        cells=aligned_zeros(n_channels * state.CELL_STEP),
+        cell_bounds=aligned_zeros(state.CELL_STEP),
         spans=np.empty(state.MOST_SPANS, state.SPAN),
         features=np.arange(n_columns, dtype=np.int32),
         swaps=np.empty(n_columns, np.int32),
@@ -55,12 +55,6 @@ def new_workspace(problem: Problem, capacity: int) -> state.Workspace:
         levels=_new_levels(problem, n_channels),
         medians=_new_medians(capacity + 2 * LANES, job.width) if job.criterion == state.ABSOLUTE_ERROR else None,
     )
-
-
-def _aligned(count: int) -> Array:
-    """Zeros that start a cache line, so that no lanes of them straddle two."""
-    floats = np.zeros(count + LANES)
-    return floats[-floats.ctypes.data // 8 % LANES :]
 
 
 def _new_levels(problem: Problem, n_channels: int) -> state.Levels:
