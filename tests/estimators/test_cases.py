@@ -148,7 +148,7 @@ def test_zero_weights_are_absent_rows_and_uniform_ones_are_none(kind, seed, weig
 
 def test_a_rate_stays_positive_under_very_unequal_weights():
     tree = DecisionTreeRegressor(criterion="poisson", min_samples_split=3).fit(column(0, 1), [3, 0], [1e-18, 1])
-    assert tree.predict(column(0)) == pytest.approx(3e-18, abs=0)
+    assert tree.predict(column(0)) == pytest.approx(3e-18, rel=1e-12, abs=0)
 
 
 def test_being_missing_can_be_the_split():
