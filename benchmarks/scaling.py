@@ -30,8 +30,9 @@ def growth() -> Iterator[list[str]]:
 
     for what, kind, n_rows in [("forest", "RandomForest", 100_000), ("full tree", "DecisionTree", 500_000)]:
         yield line(f"1 thread against 2: {what}, {n_rows:,} x 28", fit(n_rows, kind, n_jobs=1), fit(n_rows, kind))
-    larger, smaller = (fit(n_rows, "RandomForest", n_estimators=20) for n_rows in (1_000_000, 100_000))
-    yield line("1,000,000 rows against 100,000: forest of 20", larger, smaller)
+    for n_rows in (10_000, 100_000):
+        larger, smaller = fit(10 * n_rows, "RandomForest"), fit(n_rows, "RandomForest")
+        yield line(f"{10 * n_rows:,} rows against {n_rows:,}: forest, 28 columns", larger, smaller)
 
 
 def grid_search() -> Iterator[list[str]]:

@@ -59,3 +59,9 @@ def in_order(
         return
     with thread_pool(n_threads, stop) as pool:
         yield from pool.map(function, items)
+
+
+def run_all(function: Callable[[Item], None], items: Iterable[Item], n_threads: int, stop: Any = None) -> None:
+    """`in_order`, for a function that writes its results itself."""
+    for _ in in_order(function, items, n_threads, stop):
+        pass

@@ -2,9 +2,11 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
+from weald import RandomForestRegressor
+from weald.training import ranks
 from weald.training.ranks import rank_columns
 
-from engine import seeds
+from engine import same_trees, seeds
 
 
 def ranks_of(columns, j, n_rows):
@@ -33,3 +35,15 @@ def test_ranks_and_levels_are_those_of_numpy(seed, n_rows, specials):
         expected = np.where(is_missing, 0, np.searchsorted(levels, values) + is_missing.any())
         assert np.array_equal(ranks_of(columns, j, n_rows), expected)
         assert np.array_equal(columns.levels[columns.level_starts[j] + expected], values, equal_nan=True)
+
+
+def test_the_copy_by_row_changes_no_bit_of_a_forest(monkeypatch):
+    random = np.random.default_rng(0)
+    X = random.normal(size=(70_000, 4))
+    X[:, 1], X[:, 3], X[::7, 2] = X[:, 1].round(3), X[:, 3].round(), np.nan  # ranks of three, two and one bytes
+    y, forest = np.nansum(X, axis=1), {"n_estimators": 2, "min_samples_leaf": 9, "random_state": 0, "n_jobs": 2}
+    expected = RandomForestRegressor(**forest).fit(X, y)
+    monkeypatch.setattr(ranks, "_BYTES_IN_CACHE", 0)
+    monkeypatch.setattr(ranks, "_BYTES_A_CALL", 10_000)
+    assert ranks.with_copy_by_row(rank_columns(X, np.zeros(4, np.uint8), False, 1), 4, 1).row_bytes == 3 + 2 + 2 + 4
+    assert same_trees(RandomForestRegressor(**forest).fit(X, y), expected)

@@ -13,8 +13,9 @@ import numpy as np
 from weald.kernels.compiler import entry, inlined, kernel
 from weald.kernels.lanes import bit_length
 from weald.kernels.matrix import Matrix, copy_cells
-from weald.kernels.memory import Array, Bundle, put_word, viewed
+from weald.kernels.memory import Array, Bundle, put_word, viewed, word_at
 from weald.kernels.sorting import sort_by
+from weald.kernels.state import Columns
 
 TOO_MANY = -1
 PADDING = 4  # ranks are read and written four bytes at a time
@@ -216,3 +217,14 @@ def shelve(block: Block, shelf: Shelf, first: int, count: int) -> None:
         if shelf.level_starts[column] >= 0:
             for level in range(block.n_levels[j]):
                 shelf.levels[shelf.level_starts[column] + level] = block.values[j * block.n_rows + level]
+
+
+@entry
+def copy_by_row(columns: Columns, start: int, stop: int) -> None:
+    """Fill `by_row` for these rows. The spare bytes of a row's last word fall in its own padding."""
+    for first in range(start, stop, _ROWS_AT_ONCE):
+        for j in range(columns.count):
+            column, width = columns.ranks[columns.rank_starts[j] :], int(columns.widths[j])
+            out = columns.by_row[columns.row_offsets[j] :]
+            for row in range(first, min(first + _ROWS_AT_ONCE, stop)):
+                put_word(out, row * columns.row_bytes, word_at(column, row * width))

@@ -98,6 +98,9 @@ class Columns(Bundle):
     is_unordered: Array  # split by subsets of its levels
     levels: Array
     level_starts: Array  # -1 for a column whose values are looked up in the matrix instead
+    by_row: Array  # the ranks again, row by row, where a small node finds all its columns in few cache lines
+    row_offsets: Array
+    row_bytes: int  # 0 if there is no such copy
     matrix: Matrix
     sparse: Sparse | None
 

@@ -67,6 +67,8 @@ def _load_any(
 def _load_dense(columns: Columns, work: Workspace, bud: Record, feature: int) -> tuple[int, int]:
     column, width = columns.ranks[columns.rank_starts[feature] :], int(columns.widths[feature])
     mask, stop, low, high = (1 << 8 * width) - 1, bud.stop, spread(HIGHEST), spread(0)
+    if columns.row_bytes and (stop - bud.start) * 8 < columns.matrix.n_rows:
+        column, width = columns.by_row[columns.row_offsets[feature] :], columns.row_bytes
     for position in range(bud.start, stop, LANES):
         ranks, is_own = words_at(column, work.rows[position:], width) & mask, counting() < stop - position
         store(work.ranks, position, ranks)

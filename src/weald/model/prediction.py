@@ -13,7 +13,7 @@ from weald.kernels.memory import Array
 from weald.kernels.state import LEAF, NO_FLOATS
 from weald.kernels.traversal import CURSORS, Answers, Forest, SparseRows, Walk, walk_dense, walk_sparse
 from weald.model.trees import Trees
-from weald.threads import in_order
+from weald.threads import run_all
 
 _BLOCK_CELLS = 2**16  # half a megabyte of floats, which leaves room in a second-level cache for a tree
 _PAIRS_A_CALL = 2**22  # of rows and trees: well under a second, so that Ctrl-C is heard
@@ -95,8 +95,7 @@ class Predictor:
         def walk(start: int) -> None:
             kernel(self.forest, rows, self._scratch(kernel, step), answers, start, min(start + step, n_rows))
 
-        for _ in in_order(walk, range(0, n_rows, step), n_threads if n_threads > 1 else 0):
-            pass
+        run_all(walk, range(0, n_rows, step), n_threads if n_threads > 1 else 0)
 
     def _scratch(self, kernel: Any, n_rows: int) -> Walk:
         """Kept for each thread and kernel: the sparse one relies on finding its block all zeros."""

@@ -9,7 +9,7 @@ from weald.kernels.lanes import LANES
 from weald.kernels.memory import Array, aligned_zeros
 from weald.kernels.shap import N_WAYS, STEP, Block, Game, add_credits
 from weald.model.model import Model, as_model
-from weald.threads import count_threads, in_order
+from weald.threads import count_threads, run_all
 
 _MOST_ROWS = 32  # of a block: enough to share a branch's divisions, few enough to stay in the cache
 _MOST_SCRATCH = 2**22  # floats a thread, unless one row needs more
@@ -51,8 +51,7 @@ def credits_of(model: Model, matrix: Any, n_jobs: int | None = -1) -> Array:
         # Two shares add up to one, so what one class gains the other loses.
         credits[start : start + step] = np.concatenate([found, 0 - found], axis=2) if is_binary else found
 
-    for _ in in_order(explain_block, range(0, n_rows, step), n_threads, game.stop):
-        pass
+    run_all(explain_block, range(0, n_rows, step), n_threads, game.stop)
     return credits
 
 

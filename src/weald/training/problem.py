@@ -14,7 +14,7 @@ from weald.kernels import state
 from weald.kernels.memory import Array
 from weald.model.nodes import impurity_unit
 from weald.training.categories import arrange_categories
-from weald.training.ranks import rank_columns
+from weald.training.ranks import rank_columns, with_copy_by_row
 from weald.training.settings import UNLIMITED, Settings
 
 
@@ -79,8 +79,9 @@ def pose_problem(
         n_values, unit = targets.shape[1], _unit_for(targets)
         targets = targets.ravel() if unit == 1 else targets.ravel() / unit
     least_gain = settings.min_impurity_decrease * impurity_unit(settings.criterion, target.n_outputs)
+    columns = rank_columns(matrix, is_unordered, settings.cuts_at_random, n_threads)
     job = state.Job(
-        columns=rank_columns(matrix, is_unordered, settings.cuts_at_random, n_threads),
+        columns=with_copy_by_row(columns, settings.max_features, n_threads) if settings.in_forest else columns,
         criterion=settings.criterion,
         labels=labels,
         targets=targets,

@@ -1,6 +1,7 @@
 """Rank every column once a fit, a few columns at a time and on threads."""
 
 import threading
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,10 +11,13 @@ from weald.kernels import ranking
 from weald.kernels.matrix import matrix_of
 from weald.kernels.memory import Array
 from weald.kernels.state import Columns, Sparse
-from weald.threads import in_order
+from weald.threads import run_all
 
 _BLOCK_CELLS = 2**15
 _CELLS_FOR_THREADS = 2**17
+_BYTES_IN_CACHE = 2**25
+_BYTES_A_CALL = 2**22
+_NOT_BY_ROW = np.empty(0, np.uint8), np.empty(0, np.int64), 0
 
 
 def rank_columns(values: Any, is_unordered: Array, keeps_levels: bool, n_threads: int) -> Columns:
@@ -23,8 +27,7 @@ def rank_columns(values: Any, is_unordered: Array, keeps_levels: bool, n_threads
     n_columns = values.shape[1]
     ranker = _Ranker(values, keeps_levels)
     is_large = n_threads > 1 and values.size >= _CELLS_FOR_THREADS
-    for _ in in_order(ranker.rank_block, range(0, n_columns, ranker.block_width), n_threads if is_large else 0):
-        pass
+    run_all(ranker.rank_block, range(0, n_columns, ranker.block_width), n_threads if is_large else 0)
     shelf = ranker.shelf
     return Columns(
         n_columns,
@@ -35,9 +38,22 @@ def rank_columns(values: Any, is_unordered: Array, keeps_levels: bool, n_threads
         is_unordered,
         shelf.levels[: shelf.ends[1]],
         shelf.level_starts,
+        *_NOT_BY_ROW,
         ranker.matrix,
         None,
     )
+
+
+def with_copy_by_row(columns: Columns, n_searched: int, n_threads: int) -> Columns:
+    """For many trees on ranks that outgrow the cache, unless a node searches too few columns to share lines."""
+    ends = columns.widths.cumsum(dtype=np.int64)
+    n_rows, row_bytes = columns.matrix.n_rows, int(ends[-1] - columns.widths[-1]) + ranking.PADDING
+    if n_rows * row_bytes < _BYTES_IN_CACHE or row_bytes > 64 * n_searched:
+        return columns
+    by_row, step = np.empty(n_rows * row_bytes, np.uint8), 1 + _BYTES_A_CALL // row_bytes
+    columns = replace(columns, by_row=by_row, row_offsets=ends - columns.widths, row_bytes=row_bytes)
+    run_all(lambda i: ranking.copy_by_row(columns, i, min(i + step, n_rows)), range(0, n_rows, step), n_threads)
+    return columns
 
 
 class _Ranker:
@@ -119,6 +135,7 @@ def _rank_sparse(matrix: Any, is_unordered: Array) -> Columns:
         is_unordered,
         ranked.levels,
         starts[:-1] + np.arange(n_columns),
+        *_NOT_BY_ROW,
         matrix_of(np.empty((0, 0))),
         Sparse(starts, matrix.indices.astype(np.int32, copy=False), ranked.zero_ranks),
     )
