@@ -189,6 +189,13 @@ def test_categories_are_matched_by_label_and_a_new_one_goes_with_missing(model):
     assert model.predict(pl.DataFrame({"x": ["c", "new"]}, schema={"x": pl.Enum(["new", "c"])})).tolist() == [2, 3]
 
 
+@pytest.mark.parametrize("dtype", [pl.String, pl.Categorical, pl.Enum(["new", "b", "a"])])
+def test_a_long_polars_column_is_matched_by_label_too(dtype):
+    tree = DecisionTreeClassifier().fit(pl.DataFrame({"x": ["a", "b", None]}), [0, 1, 2])
+    frame = pl.DataFrame({"x": ["b", "new", "a", None] * 9}, schema={"x": dtype})
+    assert tree.predict(frame).tolist() == [1, 2, 0, 2] * 9
+
+
 def test_many_levels_and_many_classes_are_all_told_apart():
     codes = np.arange(3000) % 600
     tree = DecisionTreeClassifier(categorical_features=[0]).fit(codes[:, None], codes % 60)

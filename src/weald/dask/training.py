@@ -164,7 +164,7 @@ def _pose(task: Parcel[_Task], pieces: list[Piece], n_threads: int) -> Parcel[Fo
 
 
 def _grow(recipe: Parcel[ForestRecipe], seeds: Array) -> Trees:
-    return join([recipe.content.grow(seeds)])  # a copy, without the room that was set aside for larger trees
+    return recipe.content.grow(seeds)
 
 
 @dataclass(frozen=True)

@@ -143,7 +143,7 @@ def _encode_frame(schema: Schema, frame: Frame, positions: Any, known: dict[int,
 
 def _encode_column(column: Column, frame: Frame, position: int) -> Any:
     if column.kind == "category":
-        return _recode(column, *frame.factorize(position))
+        return _recode(column, *frame.factorize(position, column.categories))
     found = frame.kind(position)
     kinds = {column.kind, "number" if found == "coded" else found}
     if len(kinds) > 1 and kinds != {"date", "datetime"} and not isinstance(frame.names[position], int):

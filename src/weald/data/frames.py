@@ -21,8 +21,11 @@ class Frame(Protocol):
     def numbers(self, j: int) -> Array:
         """The column as numbers, with NaN for missing; times in seconds."""
 
-    def factorize(self, j: int) -> tuple[Array, list[Any]]:
-        """Each row's index into the labels, or -1 for missing, and the labels in any order."""
+    def factorize(self, j: int, known: tuple[Any, ...] = ()) -> tuple[Array, list[Any]]:
+        """Each row's index into the labels, or -1 for missing, and the labels in any order.
+
+        If only the `known` labels matter, a frame may save time and count the others as missing.
+        """
 
     def matrix(self) -> Array | None:
         """All columns at once, if all are plain numbers."""
@@ -61,7 +64,7 @@ class ArrayFrame:
     def numbers(self, j: int) -> Array:
         return self.array[:, j].astype(np.float64)
 
-    def factorize(self, j: int) -> tuple[Array, list[Any]]:
+    def factorize(self, j: int, known: tuple[Any, ...] = ()) -> tuple[Array, list[Any]]:
         return factorize(self.array[:, j])
 
     def matrix(self) -> Array | None:
@@ -113,7 +116,7 @@ class PandasFrame:
             series.astype("Float64" if kind == "coded" else series.dtype).to_numpy(float, na_value=np.nan)
         )
 
-    def factorize(self, j: int) -> tuple[Array, list[Any]]:
+    def factorize(self, j: int, known: tuple[Any, ...] = ()) -> tuple[Array, list[Any]]:
         codes, labels = self._column(j).array.factorize()
         return codes, np.asarray(labels, dtype=object).tolist()
 
@@ -156,12 +159,15 @@ class PolarsFrame:
             return ticks * SECONDS_IN_A_DAY
         return np.asarray(ticks / {"ms": 1e3, "us": 1e6, "ns": 1e9}[getattr(dtype, "time_unit", "ns")])
 
-    def factorize(self, j: int) -> tuple[Array, list[Any]]:
+    def factorize(self, j: int, known: tuple[Any, ...] = ()) -> tuple[Array, list[Any]]:
         series = self.frame.to_series(j)
         if self.kind(j) != "category":
             return factorize(series.to_numpy())
-        labels = series.unique().drop_nulls().cast(self.polars.String)
-        codes = series.cast(self.polars.Enum(labels)).to_physical().cast(self.polars.Int32).fill_null(-1)
+        if 0 < len(known) < len(series) and all(type(label) is str for label in known):
+            labels = self.polars.Series(known)
+        else:
+            labels = series.unique().drop_nulls().cast(self.polars.String)
+        codes = series.cast(self.polars.Enum(labels), strict=False).to_physical().cast(self.polars.Int32).fill_null(-1)
         return codes.to_numpy(), labels.to_list()
 
     def matrix(self) -> Array | None:

@@ -4,6 +4,7 @@ import threading
 from collections.abc import Sequence
 from concurrent.futures import CancelledError
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -38,7 +39,7 @@ NO_PLAN = Plan(_NO_BUDS, state.NO_INTEGERS)
 
 @dataclass(frozen=True)
 class Growth:
-    trees: Trees
+    trees: Trees  # in a forest, valid until this thread grows again
     trace: Array  # each node's bud, if that was asked for
     rows: Array  # of the last tree, by the positions of its buds; valid until this thread grows again
 
@@ -92,7 +93,7 @@ class Grower:
         n_leaves = min(sample.count, max_leaves or sample.count, 2 if defers else 2**n_levels)
         n_listed = 4 * (work.levels.capacity + 1) + min(8, work.levels.capacity) * n_leaves * len(roots)
         while True:
-            harvest = new_harvest(problem, len(roots), sample.count, n_leaves, n_listed, is_traced)
+            harvest = self._harvest(len(roots), sample.count, n_leaves, n_listed, is_traced)
             if grow(job, work, sample, batch, harvest):
                 n_nodes = work.focus[0].n_nodes
                 return Growth(self._trees(harvest, work.focus[0], sample.unit), harvest.trace[:n_nodes], work.rows)
@@ -120,6 +121,15 @@ class Grower:
         if work is None or work.capacity < n_rows:
             work = self._own.work = new_workspace(self.problem, n_rows)
         return work
+
+    def _harvest(self, *sizes: Any) -> state.Harvest:
+        """A forest's batches share one for each thread. Fresh ones would leave ever more of the heap touched."""
+        if not self.problem.settings.in_forest:
+            return new_harvest(self.problem, *sizes)
+        if getattr(self._own, "sizes", None) != sizes:
+            self._own.sizes, self._own.harvest = sizes, new_harvest(self.problem, *sizes)
+        harvest: state.Harvest = self._own.harvest
+        return harvest
 
     def _trees(self, harvest: state.Harvest, counts: Record, weight_unit: float) -> Trees:
         """Views of the harvest; `weald.model.trees.join` copies them out."""

@@ -20,7 +20,7 @@ _MOST_SHARED_DEPTH = 12
 def grow_tree(grower: Grower, rows: Array, seed: int, n_threads: int) -> Trees:
     """The result is the same, to the bit, for any number of threads."""
     root, settings = Branch(rows, roots_for([seed])), grower.problem.settings
-    n_threads = grower.threads_for(n_threads, 1 + settings.lookahead)
+    n_threads = grower.threads_for(n_threads, 1 + settings.lookahead // 2)
     with thread_pool(n_threads, grower.problem.job.stop) as pool:
         if settings.lookahead:
             sample = grower.problem.sample(rows)
