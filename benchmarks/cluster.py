@@ -67,11 +67,11 @@ def long_fits() -> dict[str, tuple[float, bytes]]:
     rows = partition(0)
 
     def on_partitions() -> weald.RandomForestClassifier:
-        return weald.dask.fit(forest(200), table(4), target="y", rows_per_tree=100_000, quiet=True)
+        return weald.dask.fit(forest(800), table(4), target="y", rows_per_tree=100_000, quiet=True)
 
     def on_joblib() -> weald.RandomForestClassifier:
         with joblib.parallel_config("dask"):
-            return forest(200).fit(rows.drop(columns="y"), rows.y)
+            return forest(800).fit(rows.drop(columns="y"), rows.y)
 
     results = {}
     for name, fit in {"`weald.dask.fit`": on_partitions, "`fit` on joblib's Dask backend": on_joblib}.items():
