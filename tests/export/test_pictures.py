@@ -72,6 +72,15 @@ def test_scikit_learns_arguments_are_taken(name):
     assert ours[: len(theirs)] == theirs
 
 
+def test_classes_take_the_colours_given(heart):
+    pixels = plot_tree(heart, fill_colors=["lime", (1, 0, 0)])[0].figure.canvas
+    pixels.draw()
+    assert {(0, 255, 0), (255, 0, 0)} <= set(map(tuple, np.asarray(pixels.buffer_rgba())[::3, ::3, :3].reshape(-1, 3)))
+    assert weald.export_graphviz(heart, fill_colors=["lime", "red"]) != weald.export_graphviz(heart)
+    with pytest.raises(ValueError, match="fill_colors must have one for each of the 2 classes"):
+        weald.export_graphviz(heart, fill_colors=["red"])
+
+
 def test_depth_4_is_legible_at_the_default_size(heart):
     titles = plot_tree(heart, fold=False)
     ax = titles[0].axes

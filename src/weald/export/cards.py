@@ -1,6 +1,7 @@
 """What a picture of a tree says at each node, whether Matplotlib or Graphviz draws it."""
 
 import textwrap
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -61,6 +62,7 @@ class Cards:
     impurity: bool = True
     node_ids: bool = False
     proportion: bool = False
+    fill_colors: Sequence[Any] | None = None
 
     def __post_init__(self) -> None:
         if self.label not in ("all", "root", "none"):
@@ -74,7 +76,7 @@ class Cards:
     @cached_property
     def colours(self) -> list[str]:
         """Of the classes; none for regression or several outputs."""
-        return class_colours(self.rules.table.predictions[0]) if len(self.rules.class_names) == 1 else []
+        return colours_for(self.rules, self.fill_colors, "fill_colors") if len(self.rules.class_names) == 1 else []
 
     def key(self) -> list[tuple[str, str]]:
         """Each colour, and the class that it stands for."""
@@ -151,6 +153,17 @@ def class_title(rules: Rules, index: int) -> str:
     if name not in ("True", "False") and any(character.isalpha() for character in name):
         return shortened(name)
     return f"{target_name(rules, 'class')} = {shortened(name)}"
+
+
+def colours_for(rules: Rules, given: Sequence[Any] | None, argument: str) -> list[str]:
+    """One for each class: the palette's, or the Matplotlib colours that the user gave as `argument`."""
+    if given is None or not rules.class_names:
+        return class_colours(rules.table.predictions[0])
+    if len(given) != (count := len(rules.class_names[0])):
+        raise InputError(f"{argument} must have one for each of the {count} classes, got {len(given)}")
+    from matplotlib.colors import to_hex
+
+    return [to_hex(colour) for colour in given]
 
 
 def class_key(rules: Rules, colours: list[str]) -> list[tuple[str, str]]:

@@ -29,6 +29,7 @@ def export_graphviz(
     special_characters: bool = False,
     precision: int | None = None,
     fontname: str = "helvetica",
+    fill_colors: Sequence[Any] | None = None,
     fold: bool = True,
 ) -> str | None:
     """The tree as dot source, or None after writing that to `out_file`, a path or an open text file.
@@ -37,7 +38,7 @@ def export_graphviz(
     prints ≤ for <=; names are never read as markup.
     """
     rules = rules_for_picture(decision_tree, feature_names, class_names, precision, fold)
-    cards = Cards(rules, label, impurity, node_ids, proportion).down_to(max_depth)
+    cards = Cards(rules, label, impurity, node_ids, proportion, fill_colors).down_to(max_depth)
     font = f'fontname={_quoted(fontname)}, fontcolor="{INK}", color="{LINE}"'
     lines = [
         f"graph [rankdir={'LR' if rotate else 'TB'}, ordering=out]",

@@ -14,8 +14,8 @@ from matplotlib.ticker import FuncFormatter, MaxNLocator
 from weald.data.encoding import is_sparse
 from weald.errors import InputError
 from weald.export.canvas import VERBATIM, free_axes, new_figure
-from weald.export.cards import class_key, rules_for_picture, shortened, target_name
-from weald.export.palette import LINE, OTHER, PAPER, QUIET, RAMP, class_colours, tint
+from weald.export.cards import class_key, colours_for, rules_for_picture, shortened, target_name
+from weald.export.palette import LINE, OTHER, PAPER, QUIET, RAMP, tint
 from weald.export.rules import Rules
 from weald.export.values import value_text
 from weald.kernels.memory import Array
@@ -49,7 +49,7 @@ def plot_partition(
         raise InputError(f"X has {len(points):,} rows but y has {len(truth):,}")
     is_shown = np.isfinite(points).all(axis=1)
     points, truth = points[is_shown], None if truth is None else truth[is_shown]
-    frame, colours = _frame(points, limits), _colours(rules, colors)
+    frame, colours = _frame(points, limits), colours_for(rules, colors, "colors")
     leaves, boxes, cuts = _partition(rules, columns, frame)
 
     ax = ax or free_axes() or _new_axes()
@@ -96,14 +96,6 @@ def _frame(points: Array, limits: Sequence[Sequence[float]] | None) -> Array:
     low, high = points.min(axis=0), points.max(axis=0)
     margin = 0.05 * np.where(high > low, high - low, np.maximum(np.abs(low), 1))
     return np.column_stack([low - margin, high + margin])
-
-
-def _colours(rules: Rules, given: Sequence[Any] | None) -> list[str]:
-    if given is None or not rules.class_names:
-        return class_colours(rules.table.predictions[0])
-    if len(given) != len(rules.class_names[0]):
-        raise InputError(f"colors must have one for each of the {len(rules.class_names[0])} classes, got {len(given)}")
-    return [to_hex(colour) for colour in given]
 
 
 def _partition(rules: Rules, columns: list[int], frame: Array) -> tuple[list[int], Array, list[Array]]:

@@ -51,6 +51,7 @@ def plot_tree(
     precision: int | None = None,
     ax: Axes | None = None,
     fontsize: float | None = None,
+    fill_colors: Sequence[Any] | None = None,
     fold: bool = True,
 ) -> list[Text]:
     """Draw a tree from left to right, and return the title of each node. The arguments are scikit-learn's.
@@ -63,7 +64,7 @@ def plot_tree(
     """
     check_count("max_depth", max_depth)
     rules = rules_for_picture(decision_tree, feature_names, class_names, precision, fold)
-    layout = _layout(Cards(rules, label, impurity, node_ids, proportion), _depth_to_draw(rules, max_depth))
+    layout = _layout(Cards(rules, label, impurity, node_ids, proportion, fill_colors), _depth_to_draw(rules, max_depth))
     scale = None if fontsize is None else fontsize / TITLE_SIZE
     if (ax := ax or free_axes()) is None:
         ax = _fitted_axes(new_figure(), layout, scale or 1)

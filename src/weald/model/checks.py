@@ -57,7 +57,8 @@ def _check_leaves(trees: Trees, has_classes: bool) -> None:
     require(_within(trees.routing[is_leaf], 0, SUBSET), "a leaf is routed like a fork")
     require(len(trees.leaf_rows) == len(trees.leaf_weights) == n_leaves, "its leaves' sizes are incomplete")
     require(len(trees.leaf_losses) in (n_leaves, 0 if has_classes else n_leaves), "its losses are incomplete")
-    require((trees.leaf_rows >= 0).all() and (trees.leaf_weights > 0).all(), "a leaf has an impossible size")
+    has_weight = (trees.leaf_weights > 0) & np.isfinite(trees.leaf_weights)
+    require((trees.leaf_rows >= 0).all() and has_weight.all(), "a leaf has an impossible size")
     require(np.isfinite(trees.values).all(), "a leaf predicts no number")
     if trees.is_listed:
         require(has_classes and len(trees.value_starts) == n_leaves + 1, "its leaves' values are incomplete")
