@@ -20,21 +20,22 @@ from weald.evaluation.metrics import Array, Metrics, class_metrics, regression_m
 from weald.evaluation.target import prepare_target
 from weald.model.file import SavedModel, load
 from weald.model.model import Model
-from weald.report.phrases import figure, percent, shown
+from weald.report.phrases import TITLES, figure, percent, shown
 
-_FIGURES = {
-    "accuracy": "Accuracy",
-    "precision": "Precision",
-    "recall": "Recall",
-    "f1": "F1",
-    "false_positives": "False positives",
-    "false_negatives": "False negatives",
-    "false_positive_rate": "False-positive rate",
-    "balanced_accuracy": "Balanced accuracy",
-    "rmse": "RMSE",
-    "mae": "MAE",
-    "r2": "R2",
-}
+_SHOWN = (
+    "accuracy",
+    "precision",
+    "recall",
+    "f1",
+    "false_positives",
+    "false_negatives",
+    "false_positive_rate",
+    "balanced_accuracy",
+    "rmse",
+    "mae",
+    "r2",
+)
+_FIGURES = {name: TITLES[name] for name in _SHOWN}
 _WIDEST_CONFUSION = 8
 _MOST_NEW_CLASSES = 100
 

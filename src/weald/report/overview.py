@@ -20,22 +20,6 @@ from weald.report.phrases import (
     percent,
 )
 
-TITLES = {
-    "accuracy": "Accuracy",
-    "balanced_accuracy": "Mean recall",
-    "macro_f1": "Mean F1",
-    "precision": "Precision",
-    "recall": "Recall",
-    "f1": "F1",
-    "false_positives": "False positives",
-    "false_negatives": "False negatives",
-    "false_positive_rate": "False-positive rate",
-    "auc": "AUC",
-    "r2": "R²",
-    "rmse": "RMSE",
-    "mae": "MAE",
-}
-
 
 class Contender(NamedTuple):
     name: str

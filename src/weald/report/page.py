@@ -11,6 +11,7 @@ from weald.evaluation.baseline import Result
 from weald.evaluation.summaries import summarise
 from weald.report import charts, findings, overview, phrases
 from weald.report.leaves import tree_lines
+from weald.report.phrases import TITLES
 from weald.report.provenance import Provenance
 
 # Caps that keep the page under 1 MB, whatever the table.
@@ -81,7 +82,7 @@ def _environment() -> Environment:
         "commas": lambda count: f"{count:,.0f}",
     }
     environment.globals |= {
-        "TITLES": overview.TITLES,
+        "TITLES": TITLES,
         "COLOURS": charts.COLOURS,
         "MOST_FINDINGS": MOST_FINDINGS,
         "MOST_CLASSES": MOST_CLASSES,

@@ -9,6 +9,21 @@ from typing import Any
 from weald.evaluation.intervals import Estimate
 from weald.export.values import plain_text
 
+TITLES = {
+    "accuracy": "Accuracy",
+    "balanced_accuracy": "Mean recall",
+    "macro_f1": "Mean F1",
+    "precision": "Precision",
+    "recall": "Recall",
+    "f1": "F1",
+    "false_positives": "False positives",
+    "false_negatives": "False negatives",
+    "false_positive_rate": "False-positive rate",
+    "auc": "AUC",
+    "r2": "R²",
+    "rmse": "RMSE",
+    "mae": "MAE",
+}
 UNDEFINED = "undefined"
 CODE = "\0"  # brackets a name or an option inside a sentence; `shown` keeps it out of users' text
 

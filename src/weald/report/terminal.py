@@ -13,7 +13,7 @@ from weald.evaluation.baseline import Result
 from weald.report import overview
 from weald.report.findings import Finding
 from weald.report.leaves import Line, tree_lines
-from weald.report.phrases import CODE, counted, listed, number, percent, shown
+from weald.report.phrases import CODE, TITLES, counted, listed, number, percent, shown
 
 WIDTH = 80
 MOST_FINDINGS = 5
@@ -89,7 +89,7 @@ def _figures(title: str, headings: Sequence[str]) -> Table:
 
 def _comparison(result: Result) -> Table:
     metrics = overview.compared_metrics(result)
-    table = _figures("Held out", [_SHORT_TITLES.get(metric, overview.TITLES[metric]) for metric in metrics])
+    table = _figures("Held out", [_SHORT_TITLES.get(metric, TITLES[metric]) for metric in metrics])
     for row in overview.contenders(result):
         values = [row.value(metric) for metric in metrics]
         if row.is_leaky:
