@@ -50,10 +50,7 @@ def _tables() -> Iterator[tuple[str, pl.DataFrame]]:
     yield "numbers and categories", _mixed(510_000)
     row = pl.int_range(pl.len())
     moments = pl.from_epoch(10**9 + 977 * row).dt.strftime("%F %T")
-    yield (
-        "with ids and timestamps",
-        _mixed(360_000).with_columns(id="x" + row.hash().cast(pl.String), at=moments),
-    )
+    yield ("with ids and timestamps", _mixed(360_000).with_columns(id="x" + row.hash().cast(pl.String), at=moments))
     if (adult := DATA / "bench/adult.parquet").exists():
         yield "the census, ten times over", pl.concat([pl.read_parquet(adult)] * 10)
     yield "6,000 x 1,100 counts", pl.DataFrame(random.poisson(2, (6_000, 1_100)))
@@ -65,13 +62,7 @@ def _reading(folder: Path) -> Iterator[list[str]]:
     for name, table in _tables():
         table.write_csv(path)
         theirs, ours = (best_time(partial(read, path), least_runs=5) for read in (pl.read_csv, weald.read_table))
-        yield [
-            name,
-            f"{path.stat().st_size / 1e6:.0f}",
-            f"{theirs:.3f} s",
-            f"{ours:.3f} s",
-            f"{ours / theirs:.1f}x",
-        ]
+        yield [name, f"{path.stat().st_size / 1e6:.0f}", f"{theirs:.3f} s", f"{ours:.3f} s", f"{ours / theirs:.1f}x"]
 
 
 def _growth(folder: Path) -> Iterator[list[str]]:
@@ -90,12 +81,7 @@ def _growth(folder: Path) -> Iterator[list[str]]:
         for name, code in jobs.items():
             start = time.perf_counter()
             peak = int(_python("-c", f"{code}; {_PEAK}")) / 1e3
-            yield [
-                name,
-                f"{path.stat().st_size / 1e6:.0f}",
-                f"{time.perf_counter() - start:.1f} s",
-                f"{peak:,.0f} MB",
-            ]
+            yield [name, f"{path.stat().st_size / 1e6:.0f}", f"{time.perf_counter() - start:.1f} s", f"{peak:,.0f} MB"]
 
 
 def _start_up(folder: Path) -> Iterator[list[str]]:
@@ -109,11 +95,7 @@ def _start_up(folder: Path) -> Iterator[list[str]]:
 def _problems() -> Iterator[tuple[str, str, np.ndarray, np.ndarray]]:
     yield "generated, 2 classes", "Classifier", *datasets.make_classification(5_000, random_state=0)
     yield "generated, regression", "Regressor", *datasets.make_friedman1(5_000, noise=1, random_state=0)
-    for name, task in (
-        ("spambase", "Classifier"),
-        ("letter", "Classifier"),
-        ("california_housing", "Regressor"),
-    ):
+    for name, task in (("spambase", "Classifier"), ("letter", "Classifier"), ("california_housing", "Regressor")):
         if (path := DATA / f"bench/{name}.parquet").exists():
             table = pl.read_parquet(path)
             yield (

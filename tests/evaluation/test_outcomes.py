@@ -24,10 +24,7 @@ def test_the_weather_app_read_as_recall():
 def test_every_way_in_gives_the_same_table(recall, specificity, base_rate):
     table = weald.outcomes(recall=recall, specificity=specificity, base_rate=base_rate)
     assert sum(astuple(table)) == pytest.approx(1)
-    for rates in (
-        {"recall": recall, "specificity": specificity},
-        {"precision": table.precision, "npv": table.npv},
-    ):
+    for rates in ({"recall": recall, "specificity": specificity}, {"precision": table.precision, "npv": table.npv}):
         assert astuple(weald.outcomes(**rates, alert_rate=table.alert_rate)) == pytest.approx(astuple(table))
 
 

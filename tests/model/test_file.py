@@ -34,16 +34,8 @@ FITS = {
     "forest": lambda: (weald.RandomForestClassifier(5, criterion="entropy"), X, Y.cast(pl.Boolean)),
     "many classes": lambda: (weald.ExtraTreesClassifier(3), X, X["age"].cast(pl.String).to_numpy()),
     "regression": lambda: (weald.RandomForestRegressor(5), X.drop("age"), X["age"] / 7),
-    "medians": lambda: (
-        weald.DecisionTreeRegressor(criterion="absolute_error", max_depth=3),
-        X[:, 3:5],
-        X["age"],
-    ),
-    "two outputs": lambda: (
-        weald.DecisionTreeClassifier(),
-        X[:, 3:6].to_numpy(),
-        TABLE[:, [8, 13]].to_numpy(),
-    ),
+    "medians": lambda: (weald.DecisionTreeRegressor(criterion="absolute_error", max_depth=3), X[:, 3:5], X["age"]),
+    "two outputs": lambda: (weald.DecisionTreeClassifier(), X[:, 3:6].to_numpy(), TABLE[:, [8, 13]].to_numpy()),
 }
 
 

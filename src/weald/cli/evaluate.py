@@ -151,10 +151,7 @@ def _summary(record: Metrics) -> list[str]:
     lines = [f"{record['rows']:,} rows, target {record['target']!r}"]
     if record.get("positive") is not None:
         lines[0] += f", positive class {record['positive']!r}"
-    lines += [
-        "",
-        *_table([[title, figure(key, record[key])] for key, title in _FIGURES.items() if key in record]),
-    ]
+    lines += ["", *_table([[title, figure(key, record[key])] for key, title in _FIGURES.items() if key in record])]
     if "per_class" not in record:
         return lines
     names = [shown(name, 20) for name in record["per_class"]]

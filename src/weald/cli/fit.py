@@ -26,10 +26,7 @@ if TYPE_CHECKING:
     from weald.dask.tables import RemoteTable
 
 _MOST_NAMED = 10
-_CRITERIA = {
-    "classification": ("gini", "entropy"),
-    "regression": ("squared_error", "absolute_error", "poisson"),
-}
+_CRITERIA = {"classification": ("gini", "entropy"), "regression": ("squared_error", "absolute_error", "poisson")}
 
 
 def _text(metavar: str, text: str) -> Any:

@@ -64,11 +64,7 @@ def read_aloud(paths: Path | Sequence[Path], options: ReadOptions, kinds: Mappin
 
 
 def read_for_model(
-    path: Path,
-    model: "SavedModel",
-    options: ReadOptions,
-    target: Column | None = None,
-    shows_progress: bool = True,
+    path: Path, model: "SavedModel", options: ReadOptions, target: Column | None = None, shows_progress: bool = True
 ) -> Iterator[Batch]:
     """A file's rows as a model expects them; after the last, say how it was read and what was new in it."""
     reader = SchemaReader(path, model.schema, options, model.habits, target)

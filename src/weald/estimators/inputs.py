@@ -92,10 +92,7 @@ def with_class_weights(weights: Array | None, class_weight: Any, target: Target,
     if class_weight is None or target.classes is None:
         return weights
     if isinstance(class_weight, str):
-        factors, counted = (
-            np.ones(len(target.values)),
-            weights if counts_weights or weights is None else weights > 0,
-        )
+        factors, counted = (np.ones(len(target.values)), weights if counts_weights or weights is None else weights > 0)
         for labels in target.values.T:
             sizes = np.bincount(labels, counted)
             factors *= (sizes.sum() / np.count_nonzero(sizes) / np.where(sizes > 0, sizes, np.inf))[labels]

@@ -50,10 +50,7 @@ FOREST = GROWTH | {
     "max_samples": [None, Interval(RealNotInt, 0.0, None, closed="neither"), _whole_from(1)],
 }
 REGRESSION = {
-    "criterion": [
-        StrOptions({"squared_error", "absolute_error", "poisson"}),
-        Hidden(StrOptions({"friedman_mse"})),
-    ]
+    "criterion": [StrOptions({"squared_error", "absolute_error", "poisson"}), Hidden(StrOptions({"friedman_mse"}))]
 }
 
 

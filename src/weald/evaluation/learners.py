@@ -62,10 +62,7 @@ def fit(name: str, rows: Rows, settings: Settings, options: Options) -> Fitted:
     model = replace(model, classes=target.classes[seen], positive=target.positive if len(seen) == 2 else None)
     out_of_bag = widen(estimator.oob_decision_function_, seen, target) if settings.get("oob_score") else None
     return Fitted(
-        lambda frame: widen(model.predict_proba(frame, options.n_jobs), seen, target),
-        model,
-        seen,
-        out_of_bag,
+        lambda frame: widen(model.predict_proba(frame, options.n_jobs), seen, target), model, seen, out_of_bag
     )
 
 

@@ -121,21 +121,14 @@ def candidates(name: str, rows: Rows, options: Options) -> list[Settings]:
         leaf = 10 if options.plain else min(10, max(1, n_rows // 10))
         grid = {"max_depth": (4,), "min_samples_leaf": (leaf,)}
         if options.tune:
-            grid = {
-                "max_depth": (4, 3, 2),
-                "min_samples_leaf": (leaf, 3 * leaf),
-                "max_features": (None, "sqrt"),
-            }
+            grid = {"max_depth": (4, 3, 2), "min_samples_leaf": (leaf, 3 * leaf), "max_features": (None, "sqrt")}
     elif name == "forest":
         leaf = max(1, n_rows // LEAVES_PER_TREE)
         grid = {"n_estimators": (100,), "min_samples_leaf": (leaf,)}
         if options.max_fpr is not None:  # with small leaves, too many negatives may share the top score
             grid["min_samples_leaf"] = (leaf, 10 * leaf)
         if options.tune:
-            grid |= {
-                "min_samples_leaf": (leaf, 10 * leaf),
-                "max_features": ("sqrt" if has_classes else 1.0, 0.5),
-            }
+            grid |= {"min_samples_leaf": (leaf, 10 * leaf), "max_features": ("sqrt" if has_classes else 1.0, 0.5)}
     if grid and options.tune and has_classes:
         grid = {"criterion": ("gini", "entropy"), **grid}
     choices = [dict(zip(grid, values, strict=True)) for values in product(*grid.values())]

@@ -102,19 +102,13 @@ class Rules:
         return path
 
     def _children(self, node: int, depth: int, possible: tuple[int, ...] | None) -> list[Branch]:
-        column, left = (
-            self.model.schema.columns[self.table.feature[node]],
-            int(self.table.children_left[node]),
-        )
+        column, left = (self.model.schema.columns[self.table.feature[node]], int(self.table.children_left[node]))
         lefts = rights = None
         if column.kind == "category":
             codes = range(len(column.categories)) if possible is None else possible
             listed = set(self.table.left_levels(node, len(column.categories)).tolist())
             lefts, rights = tuple(c for c in codes if c in listed), tuple(c for c in codes if c not in listed)
-        return [
-            Branch(node, left, depth, True, lefts, rights),
-            Branch(node, left + 1, depth, False, rights, lefts),
-        ]
+        return [Branch(node, left, depth, True, lefts, rights), Branch(node, left + 1, depth, False, rights, lefts)]
 
     def name(self, fork: int) -> str:
         return self.names[int(self.table.feature[fork])]

@@ -34,11 +34,7 @@ def grow(job: Job, work: Workspace, sample: Sample, batch: Batch, harvest: Harve
         for feature in range(job.columns.count):
             work.constant_on[2 * feature + 1] = 0
         root.node, root.start, root.stop = focus.n_nodes, 0, count
-        focus.n_nodes, focus.first_leaf, focus.whole_weight = (
-            focus.n_nodes + 1,
-            focus.n_leaves,
-            batch.whole_weight,
-        )
+        focus.n_nodes, focus.first_leaf, focus.whole_weight = (focus.n_nodes + 1, focus.n_leaves, batch.whole_weight)
         is_complete = _grow_tree(job, work, batch, harvest)
         _forget_positions(job.columns.sparse, work, count)
         if not is_complete:
@@ -84,14 +80,7 @@ def _grow_tree(job: Job, work: Workspace, batch: Batch, harvest: Harvest) -> boo
 
 @inlined
 def _make_child(
-    job: Job,
-    batch: Batch,
-    parent: Record,
-    child: Record,
-    left_node: int,
-    middle: int,
-    divide: float,
-    is_right: int,
+    job: Job, batch: Batch, parent: Record, child: Record, left_node: int, middle: int, divide: float, is_right: int
 ) -> None:
     child.node, child.depth, child.seed = left_node + is_right, parent.depth + 1, draw(parent.seed, is_right)
     child.start, child.stop = (middle, parent.stop) if is_right else (parent.start, middle)

@@ -10,16 +10,7 @@ from weald.kernels.medians import search_medians
 from weald.kernels.memory import Array, Record, is_raised
 from weald.kernels.scoring import would_win
 from weald.kernels.sorting import last_at_most
-from weald.kernels.state import (
-    ABSOLUTE_ERROR,
-    MISSING_LEFT,
-    MISSING_RIGHT,
-    MOST_SPANS,
-    SUBSET,
-    Batch,
-    Job,
-    Workspace,
-)
+from weald.kernels.state import ABSOLUTE_ERROR, MISSING_LEFT, MISSING_RIGHT, MOST_SPANS, SUBSET, Batch, Job, Workspace
 from weald.kernels.subsets import rank_by_subset, search_subsets
 from weald.kernels.views import bounds_of, holds_missing, load_column, narrow, place_missing
 

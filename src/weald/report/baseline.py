@@ -38,12 +38,7 @@ class Baseline:
     """The result of a baseline run. Print it for the summary; in a notebook it shows the report."""
 
     def __init__(
-        self,
-        source: Source,
-        options: Options,
-        reading: ReadOptions,
-        n_test: int = 0,
-        progress: Progress | None = None,
+        self, source: Source, options: Options, reading: ReadOptions, n_test: int = 0, progress: Progress | None = None
     ) -> None:
         """The last `n_test` parts of the source, files or frames, hold the test rows."""
         n_parts = len(source.files) or 1 + n_test

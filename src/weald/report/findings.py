@@ -11,18 +11,7 @@ from weald.evaluation.baseline import Result
 from weald.evaluation.columns import looks_like_codes, looks_like_time
 from weald.evaluation.intervals import Estimate, precision_at
 from weald.evaluation.thresholds import negatives_needed, provable_budget
-from weald.report.phrases import (
-    asked_percent,
-    code,
-    counted,
-    figure,
-    interval,
-    listed,
-    named,
-    option,
-    percent,
-    shown,
-)
+from weald.report.phrases import asked_percent, code, counted, figure, interval, listed, named, option, percent, shown
 
 USUAL_BASE_RATE = 0.01
 FEW_ROWS = 20  # of a class, too few to score it

@@ -8,17 +8,7 @@ from weald.evaluation.baseline import Result
 from weald.evaluation.intervals import Estimate
 from weald.evaluation.learners import Settings
 from weald.evaluation.scoring import HeldOut
-from weald.report.phrases import (
-    asked_percent,
-    code,
-    counted,
-    figure,
-    interval,
-    listed,
-    named,
-    number,
-    percent,
-)
+from weald.report.phrases import asked_percent, code, counted, figure, interval, listed, named, number, percent
 
 
 class Contender(NamedTuple):
@@ -43,15 +33,7 @@ def compared_metrics(result: Result) -> list[str]:
         return ["r2", "rmse", "mae"]
     if result.truth.positive is None:
         return ["accuracy", "balanced_accuracy", "macro_f1"]
-    return [
-        "accuracy",
-        "precision",
-        "recall",
-        "f1",
-        "false_positives",
-        "false_negatives",
-        "false_positive_rate",
-    ]
+    return ["accuracy", "precision", "recall", "f1", "false_positives", "false_negatives", "false_positive_rate"]
 
 
 def main_metric(result: Result) -> str:
@@ -70,11 +52,7 @@ def file_names(result: Result) -> list[str]:
 def facts(result: Result) -> dict[str, str]:
     problem = result.problem
     used = f"{problem.rows.features.width:,} of {counted(problem.table.width, 'column')} used"
-    told = {
-        "Data": f"{counted(len(problem.rows), 'row')}, {used}",
-        "Target": _target(result),
-        "Split": _split(result),
-    }
+    told = {"Data": f"{counted(len(problem.rows), 'row')}, {used}", "Target": _target(result), "Split": _split(result)}
     if result.options.max_fpr is not None:
         cuts = [
             f"{name} above {learned.threshold:.3g}"

@@ -106,13 +106,7 @@ def _summaries(result: Result) -> list[tuple[str, ...]]:
     for name in names[:MOST_SUMMARIES]:
         kind, blank, distinct, typical = summarise(problem.table[name])[1:]
         values = " · ".join(phrases.shown(phrases.number(value), 22) for value in typical)
-        row = (
-            phrases.shown(name, 40),
-            status.get(name, kind),
-            phrases.percent(blank, 0),
-            f"{distinct:,}",
-            values,
-        )
+        row = (phrases.shown(name, 40), status.get(name, kind), phrases.percent(blank, 0), f"{distinct:,}", values)
         if (budget := budget - len(Markup().join(row).encode())) < 0:
             break
         rows.append(row)

@@ -35,11 +35,7 @@ def record(files: Sequence[SourceFile], n_test: int, options: Options, reading: 
         words += [word for name, value in settings.items() for word in _words(name, value)]
         command = shlex.join(["weald", "baseline", *words])
     else:
-        arguments = [
-            "data",
-            *["test=test"] * n_test,
-            *(f"{name}={value!r}" for name, value in settings.items()),
-        ]
+        arguments = ["data", *["test=test"] * n_test, *(f"{name}={value!r}" for name, value in settings.items())]
         command = f"weald.baseline({', '.join(arguments)})"
     hashes = {name: _sha256(file.path) for name, file in zip(names, files, strict=True)}
     return Provenance(command, {"weald": __version__} | {name: version(name) for name in _LIBRARIES}, hashes)

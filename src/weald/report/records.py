@@ -55,12 +55,7 @@ def _model(result: Result, name: str) -> dict[str, Any]:
         record["precision_at_base_rate"] = field and _estimate(field)
     if len(learned.trials) > 1:
         record["trials"] = [
-            {
-                "settings": t.settings,
-                "loss": t.loss,
-                "ties_best": t.behind_best.may_be_zero,
-                "chosen": t.is_chosen,
-            }
+            {"settings": t.settings, "loss": t.loss, "ties_best": t.behind_best.may_be_zero, "chosen": t.is_chosen}
             for t in learned.trials
         ]
     return record

@@ -50,13 +50,7 @@ def _parts(result: Result, found: list[Finding], written: str | None) -> list[Ta
         *_labelled("Check", [finding for finding in found if finding.kind == "check"]),
         *([("Wrote", written)] if written else []),
     ]
-    return [
-        _block(top),
-        _comparison(result),
-        *_per_class(result),
-        _tree(result),
-        _block(bottom),
-    ]
+    return [_block(top), _comparison(result), *_per_class(result), _tree(result), _block(bottom)]
 
 
 def _labelled(label: str, found: list[Finding]) -> Iterator[tuple[str, str]]:

@@ -54,10 +54,7 @@ def prune(tree: Trees, alpha: float) -> Trees:
     if tree.is_listed:
         leaf_of, classes = np.nonzero(values)
         starts = np.searchsorted(leaf_of, np.arange(len(leaves) + 1))
-        values, listed = (
-            values[leaf_of, classes],
-            {"value_starts": starts, "value_classes": classes.astype(np.int32)},
-        )
+        values, listed = (values[leaf_of, classes], {"value_starts": starts, "value_classes": classes.astype(np.int32)})
     keeps_forks = len(tree.node_losses) > 0
     return replace(
         tree,

@@ -63,12 +63,7 @@ def test_cells_become_values(cells, values):
 @pytest.mark.parametrize(
     ("cells", "message", "option", "values"),
     [
-        (
-            ["1.5", "oops", "2"],
-            "line 3, column 'x': 'oops' is not a number",
-            {"missing": "oops"},
-            [1.5, None, 2],
-        ),
+        (["1.5", "oops", "2"], "line 3, column 'x': 'oops' is not a number", {"missing": "oops"}, [1.5, None, 2]),
         (["0", "1", "0", "l"], "line 5.*--missing 'l'.*--categorical 'x'", {"missing": "l"}, [0, 1, 0, None]),
         (["5", "1,234"], "line 3, column 'x': '1,234'.*--decimal", {"decimal": "."}, [5, 1234]),
         (["5", "1,234"], "thousands or decimals", {"decimal": ","}, [5, 1.234]),
@@ -116,25 +111,12 @@ def test_durations_are_read_where_expected():
     assert typed(["26:30:00", "1 days 02:30:00", None], "duration") == [timedelta(hours=26.5)] * 2 + [None]
 
 
-PIECES = [
-    *"0123456789.,-+/: %$e()TZ?\xa0\u0663",
-    "12",
-    "2024",
-    "000",
-    "Jan",
-    "PM",
-    "9" * 20,
-    "1/2/2024",
-    "10:30",
-]
+PIECES = [*"0123456789.,-+/: %$e()TZ?\xa0\u0663", "12", "2024", "000", "Jan", "PM", "9" * 20, "1/2/2024", "10:30"]
 CELLS = st.none() | st.text(max_size=5) | st.lists(st.sampled_from(PIECES), max_size=7).map("".join)
 
 
 @settings(max_examples=400)
-@given(
-    st.lists(CELLS, min_size=1, max_size=4),
-    st.sampled_from([None, None, "number", "date", "time", "duration"]),
-)
+@given(st.lists(CELLS, min_size=1, max_size=4), st.sampled_from([None, None, "number", "date", "time", "duration"]))
 def test_any_cells_are_typed_or_refused_and_no_digits_vanish(cells, kind):
     with suppress(InputError):
         for cell, value in zip(cells, typed(cells, kind), strict=True):

@@ -50,12 +50,7 @@ def test_small_files(read, content, columns):
         ("a,b\nkg,cm\n1,2\n3,4\n", "line 2: words .* units", {"skip_lines": "2"}, 2),
         ("1,2,3\n4,1,6\n7,8,1\n9,1,2\n", "names or data", {"header": False}, 4),
         ("id,9,3\n1,5,2\n2,6,3\n", "line 1: .*--header or --no-header", {"header": True}, 2),
-        (
-            "a,b\né,1\n".encode() + b"x,1\n" * 50_000 + b"\xe9,1\n",
-            "--encoding",
-            {"encoding": "latin1"},
-            50_002,
-        ),
+        ("a,b\né,1\n".encode() + b"x,1\n" * 50_000 + b"\xe9,1\n", "--encoding", {"encoding": "latin1"}, 50_002),
     ],
     ids=lambda value: value[:20] if isinstance(value, str | bytes) else "",
 )
@@ -105,10 +100,7 @@ def outcome(path):
 
 
 @settings(max_examples=300)
-@given(
-    st.lists(st.sampled_from([*'1x,,""\n 0', "1,2\n", '"x\ny",', "\n"]), max_size=10),
-    st.sampled_from([3, 99]),
-)
+@given(st.lists(st.sampled_from([*'1x,,""\n 0', "1,2\n", '"x\ny",', "\n"]), max_size=10), st.sampled_from([3, 99]))
 def test_polars_and_the_standard_parser_agree_at_any_block_size(tmp_path_factory, pieces, block):
     path = tmp_path_factory.getbasetemp() / "agree.csv"
     path.write_text("a,b\n" + "1,2\n" * 3 + "".join(pieces))

@@ -54,12 +54,7 @@ def open_delimited(file: TextFile, options: ReadOptions, known: Collection[str],
 
 
 def parse_rows(
-    lines: Lines,
-    file: TextFile,
-    options: ReadOptions,
-    last: float = np.inf,
-    comment: str = "",
-    **dialect: Any,
+    lines: Lines, file: TextFile, options: ReadOptions, last: float = np.inf, comment: str = "", **dialect: Any
 ) -> Iterator[Row]:
     """The rows that start on the lines up to `last`."""
     csv.field_size_limit(max(csv.field_size_limit(), LONGEST_CELL))

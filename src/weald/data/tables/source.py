@@ -54,9 +54,7 @@ def read_table(path: PathLike | Sequence[PathLike], **options: Any) -> pl.DataFr
 
 
 def read_source(
-    paths: PathLike | Sequence[PathLike],
-    options: ReadOptions | None = None,
-    kinds: Mapping[str, str] | None = None,
+    paths: PathLike | Sequence[PathLike], options: ReadOptions | None = None, kinds: Mapping[str, str] | None = None
 ) -> Source:
     """Read files into one table, typed as a whole.
 
@@ -80,10 +78,7 @@ def read_source(
     categorical = match_columns(options.categorical, cells.columns, str(tables[0].path))
     nominal = {name: "category" for table in tables for name in table.nominal}
     typist = Typist(
-        options,
-        lambda row: f"{tables[file_of_row[row]].path}, line {lines[row]}",
-        {**nominal, **kinds},
-        categorical,
+        options, lambda row: f"{tables[file_of_row[row]].path}, line {lines[row]}", {**nominal, **kinds}, categorical
     )
     frame = typist.type_frame(cells)
 
