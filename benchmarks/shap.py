@@ -27,7 +27,7 @@ def compare(data: Public | Continuous) -> list[str]:
     ours, found = timed(lambda part: weald.shap_values(forest, part, n_jobs=1), rows)
     theirs, expected = timed(peer.shap_values, rows)
     gap = np.abs(found - expected).max() / np.abs(expected).max()
-    n_leaves = len(forest.model_.trees.leaf_rows)
+    n_leaves = forest.model_.trees.n_leaves
     return [data.name, f"{n_leaves:,}", seconds(ours), seconds(theirs), times(theirs / ours), f"{gap:.0e}"]
 
 

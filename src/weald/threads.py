@@ -5,9 +5,11 @@ Numba's own parallel loops do not.
 """
 
 import os
-from collections.abc import Callable, Generator, Iterable, Iterator
+from collections import deque
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextlib import contextmanager
+from functools import cache
 from typing import Any, TypeVar
 
 Item = TypeVar("Item")
@@ -61,7 +63,41 @@ def in_order(
         yield from pool.map(function, items)
 
 
-def run_all(function: Callable[[Item], None], items: Iterable[Item], n_threads: int, stop: Any = None) -> None:
-    """`in_order`, for a function that writes its results itself."""
-    for _ in in_order(function, items, n_threads, stop):
-        pass
+def share_out(function: Callable[[Item], None], items: Sequence[Item], n_threads: int) -> None:
+    """Call `function` on each item, in the caller's thread and others that stand by. Each call must be short.
+
+    Starting threads takes longer than many a prediction, so these are kept.
+    """
+    waiting = deque(items)
+
+    def work() -> None:
+        try:
+            while (item := _take(waiting)) is not None:
+                function(item)
+        finally:
+            waiting.clear()  # after an error or Ctrl-C, the others stop too
+
+    helpers = [_standing_pool().submit(work) for _ in range(min(n_threads, len(items)) - 1)]
+    try:
+        work()
+    finally:
+        for helper in helpers:
+            if not helper.cancel():
+                helper.result()
+
+
+def _take(waiting: deque[Item]) -> Item | None:
+    try:
+        return waiting.popleft()
+    except IndexError:
+        return None
+
+
+@cache
+def _standing_pool() -> Executor:
+    """It starts a thread only when none is idle."""
+    return ThreadPoolExecutor(4 * count_threads(-1), thread_name_prefix="weald")
+
+
+if hasattr(os, "register_at_fork"):  # a child has none of its parent's threads
+    os.register_at_fork(after_in_child=_standing_pool.cache_clear)

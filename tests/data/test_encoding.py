@@ -1,3 +1,4 @@
+import pickle
 from datetime import date, datetime, time, timedelta
 
 import numpy as np
@@ -121,3 +122,44 @@ def test_a_sparse_matrix_with_wrong_indexes_never_reaches_a_kernel():
     matrix.indices[1] = 10**6
     with pytest.raises(ValueError, match="indices"):
         tree.predict(matrix)
+
+
+@pytest.mark.parametrize("names", [["day"], ["moment"], ["wait"], ["count", "word", "day", "moment", "hour", "wait"]])
+@pytest.mark.parametrize("library", ["pandas", "pandas, nullable"])
+@pytest.mark.filterwarnings("ignore:X does not have valid feature names")
+def test_a_frames_own_array_is_read_like_the_frame(names, library):
+    frame = FRAMES[library][names]
+    tree, array = DecisionTreeClassifier().fit(frame, [0, 1, 2]), frame.to_numpy()
+    np.testing.assert_array_equal(tree.model_.encode(array), tree.model_.encode(frame))
+    assert tree.predict(array).tolist() == [0, 1, 2]
+
+
+@pytest.mark.parametrize("name", ["day", "moment", "hour", "wait"])
+def test_a_category_of_times_is_those_times(name):
+    plain = FRAMES["pandas"][[name]]
+    (schema, matrix), (expected, numbers) = learn_schema(plain.astype("category")), learn_schema(plain)
+    assert schema == expected
+    np.testing.assert_array_equal(matrix, numbers)
+
+
+@pytest.mark.parametrize("library", [pd, pl])
+@pytest.mark.parametrize("n_copies", [1, 400])
+def test_a_blank_that_turns_labels_into_floats_changes_no_other_row(library, n_copies):
+    tree = DecisionTreeClassifier().fit(library.DataFrame({"doors": ["2", "4", "5more", None]}), [0, 1, 2, 3])
+    for doors in [2, 4, None], [2.0, 4.0, np.nan], ["2", "4", "new"]:
+        assert tree.predict(library.DataFrame({"doors": doors * n_copies})).tolist() == [0, 1, 3] * n_copies
+
+
+def test_an_arrow_column_with_no_name_or_of_a_rare_type():
+    table = pa.table({"": [1, 2], "z": [0.0, 0.0]})
+    assert DecisionTreeClassifier().fit(table, [0, 1]).predict(table).tolist() == [0, 1]
+    with pytest.raises(ValueError, match="to_pandas"):
+        DecisionTreeClassifier().fit(pa.table({"x": pa.array([1, 2], pa.decimal256(50, 2))}), [0, 1])
+
+
+def test_a_tree_on_a_million_columns_pickles_small():
+    X = sparse.random_array((50, 2**20), density=1e-5, format="csr", rng=np.random.default_rng(0))
+    tree = DecisionTreeClassifier(max_depth=3).fit(X, np.arange(50) % 2)
+    expected = tree.predict(X)
+    assert len(content := pickle.dumps(tree)) < 10_000
+    assert np.array_equal(pickle.loads(content).predict(X), expected)

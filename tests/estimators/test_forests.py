@@ -147,3 +147,31 @@ def test_trees_keep_the_parameters_that_they_were_grown_with():
 def test_constraints_by_name_are_refused_by_the_parameters_name():
     with pytest.raises(ValueError, match="monotonic_cst must list"):
         RandomForestRegressor(monotonic_cst={"a": 1}).fit([[0], [1]], [0, 1])
+
+
+@pytest.mark.parametrize("n_classes", [2, 5])
+@pytest.mark.parametrize("parameters", [{}, {"min_samples_leaf": 3}, {"class_weight": "balanced_subsample"}])
+def test_leaves_that_share_a_record_each_keep_their_own_figures(n_classes, parameters):
+    random = np.random.default_rng(0)
+    X, y = random.normal(size=(3000, 3)), random.integers(n_classes, size=3000)
+    forest = weald.RandomForestClassifier(3, random_state=0, **parameters).fit(X, y)
+    assert len(forest.model_.trees.leaf_rows) < 0.9 * forest.model_.trees.n_leaves
+    for tree, rows in zip(forest, forest.estimators_samples_, strict=True):
+        table, drawn = tree.tree_, np.bincount(y[rows])
+        weights = len(rows) / n_classes / drawn[y[rows]] if "class_weight" in parameters else np.ones(len(rows))
+        sums = np.zeros((table.node_count, n_classes))
+        np.add.at(sums, (tree.apply(X[rows]), y[rows]), weights)
+        leaves = table.children_left < 0
+        np.testing.assert_allclose((table.value[:, 0] * table.weighted_n_node_samples[:, None])[leaves], sums[leaves])
+        counts = np.bincount(tree.apply(X[np.unique(rows)]), minlength=table.node_count)
+        assert np.array_equal(table.n_node_samples[leaves], counts[leaves])
+
+
+def test_a_forest_follows_members_that_are_refitted_or_picked_with_numpy():
+    X = np.random.default_rng(0).normal(size=(99, 3))
+    forest = weald.RandomForestRegressor(5, random_state=0).fit(X, X[:, 0])
+    for tree in forest.estimators_:
+        tree.fit(X, -X[:, 0])
+    assert forest.score(X, -X[:, 0]) == pytest.approx(1)
+    forest.estimators_ = np.array(forest.estimators_, dtype=object)[[0, 2]]
+    assert forest.apply(X).shape == (99, 2)

@@ -19,12 +19,13 @@ from sklearn import datasets, ensemble
 
 import weald
 from weald.errors import InputError
-from weald.model.file import ModelFileError
+from weald.model.file import VERSION, ModelFileError
 from weald.model.preorder import PreorderTable
 
 from support import HEART
 
-FIXTURE = Path(__file__).with_name("version-1.weald")
+RELEASED = [Path(__file__).with_name(f"version-{n}.weald") for n in range(1, VERSION + 1)]  # never write these anew
+FIXTURE = RELEASED[0]
 TABLE = weald.read_table(HEART)
 X, Y = TABLE.drop("disease"), TABLE["disease"]
 DATED = X.with_columns(day=pl.int_range(303) + pl.lit(date(2020, 1, 1)).cast(pl.Int32)).cast({"day": pl.Date})
@@ -61,10 +62,11 @@ def test_the_threshold_and_the_habits_are_kept(tmp_path):
     assert loaded.predict(X).tolist() == (model.predict_proba(X)[:, 1] > 0.9).tolist()
 
 
-def test_a_version_1_file_still_predicts_the_same_and_needs_no_scikit_learn():
-    expected = json.loads(FIXTURE.with_suffix(".json").read_text())
-    assert weald.load(FIXTURE).predict_proba(X)[::10, 1].tolist() == expected
-    code = f"import sys, weald; weald.load({str(FIXTURE)!r}); assert 'sklearn' not in sys.modules"
+@pytest.mark.parametrize("path", RELEASED)
+def test_a_file_of_each_version_still_predicts_the_same_and_needs_no_scikit_learn(path):
+    expected = json.loads(path.with_suffix(".json").read_text())
+    assert weald.load(path).predict_proba(X)[::10, 1].tolist() == expected
+    code = f"import sys, weald; weald.load({str(path)!r}); assert 'sklearn' not in sys.modules"
     subprocess.run([sys.executable, "-c", code], check=True)
 
 
@@ -130,7 +132,7 @@ def huge_header():
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda: described(version=2), "version 2.*upgrade"),
+        (lambda: described(version=3), "version 3.*upgrade"),
         (lambda: described(format="other"), "not a weald model"),
         (lambda: described(positive=2), "positive class"),
         (lambda: described(columns=[]), "columns"),
@@ -173,7 +175,7 @@ def with_subsets_and_listed_values(tmp_path_factory):
 @settings(max_examples=400)
 @given(data=st.data())
 def test_a_file_with_any_changed_number_is_refused_or_is_a_working_model(with_subsets_and_listed_values, data):
-    original = data.draw(st.sampled_from([FIXTURE, with_subsets_and_listed_values]))
+    original = data.draw(st.sampled_from([*RELEASED, with_subsets_and_listed_values]))
     with np.load(original) as arrays:
         name = data.draw(st.sampled_from(sorted(set(arrays) - {"model.json"})))
         array = np.resize(arrays[name], max(0, len(arrays[name]) + data.draw(st.sampled_from([0, 0, 0, 1, -1]))))

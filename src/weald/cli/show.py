@@ -57,7 +57,7 @@ def run(
 
 
 def describe_model(model: Model) -> str:
-    leaves = f"{len(model.trees.leaf_rows):,} leaves"
+    leaves = f"{model.trees.n_leaves:,} leaves"
     shape = f"a forest of {len(model.trees):,} trees and {leaves}" if model.is_forest else f"a tree of {leaves}"
     target = "its target" if model.target is None else repr(model.target)
     text = f"{shape} that predicts {target} from {len(model.schema.columns):,} columns"

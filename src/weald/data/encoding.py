@@ -5,8 +5,8 @@ from typing import Any, cast
 
 import numpy as np
 
-from weald.data.frames import Array, Frame, frame_of, is_frame
-from weald.data.schema import SECONDS_IN_A_DAY, Column, Kind, Schema, numeric_schema
+from weald.data.frames import Array, ArrayFrame, Frame, frame_of, is_frame
+from weald.data.schema import SECONDS_IN_A_DAY, Column, Kind, Schema, numeric_schema, without_point
 from weald.errors import InputError
 
 _KINDS = ("number", "category", "date", "datetime", "time", "duration")
@@ -15,6 +15,10 @@ _NO_SPARSE_CATEGORIES = "Categorical features not supported with sparse input"
 
 def is_sparse(data: Any) -> bool:
     return hasattr(data, "tocsr")
+
+
+def as_dense(matrix: Any) -> Array:
+    return np.asarray(matrix.toarray() if is_sparse(matrix) else matrix)
 
 
 def learn_schema(data: Any, categorical_features: Any = "from_dtype") -> tuple[Schema, Any]:
@@ -73,14 +77,13 @@ def _learn_kind(found: str, name: str, is_chosen: bool, categorical_features: An
 
 def _in_order(labels: list[Any]) -> tuple[Any, ...]:
     """Sorted, so that the model does not depend on the order of the rows or on a frame's own codes."""
-    plain = [int(label) if isinstance(label, float) and label.is_integer() else label for label in labels]
-    plain = [label if isinstance(label, str | int | float) else str(label) for label in plain]
+    plain = [without_point(label) if isinstance(label, str | int | float) else str(label) for label in labels]
     return tuple(sorted(set(plain), key=lambda label: (isinstance(label, str), label)))
 
 
 def _recode(column: Column, indexes: Array, labels: list[Any]) -> Array:
     codes = [column.code_of(label) for label in labels]
-    return np.array([*codes, None], np.float64)[indexes]
+    return np.array([*codes, None], np.float64).take(indexes, mode="wrap")
 
 
 def encode(schema: Schema, data: Any) -> Any:
@@ -94,8 +97,10 @@ def encode(schema: Schema, data: Any) -> Any:
         return _encode_frame(schema, frame, range(n_columns), {})
     if is_sparse(data):
         return _checked_sparse(schema, data)
-    array = np.asarray(data, dtype=object if schema.categorical and isinstance(data, list | tuple) else None)
+    array = np.asarray(data, dtype=object if not schema.is_numeric and isinstance(data, list | tuple) else None)
     _check_shape(array.shape, n_columns)
+    if array.dtype.kind in "mM" and schema.is_numeric:  # as scikit-learn reads it, and so as it was fitted
+        return array.astype(np.float64)
     if array.dtype.kind in "biuf" and not schema.categorical:
         return array
     return _encode_frame(schema, frame_of(array), range(n_columns), {})
@@ -113,14 +118,24 @@ def _checked_sparse(schema: Schema, matrix: Any) -> Any:
     if schema.categorical:
         raise NotImplementedError(_NO_SPARSE_CATEGORIES)
     matrix = matrix if matrix.format in ("csr", "csc") else matrix.tocsr()
-    matrix = type(matrix)((matrix.data, matrix.indices, matrix.indptr), shape=matrix.shape)
-    matrix.check_format(full_check=True)  # kernels trust the indexes
-    if not matrix.has_canonical_format:
+    if not _has_sound_indexes(matrix):  # kernels trust them, and so does SciPy
+        raise InputError("X is a damaged sparse matrix: its indices or indptr are out of range or of order")
+    if matrix.nnz and np.isnan(matrix.data[: matrix.nnz].min()):
+        raise InputError("Input X contains NaN, which a sparse matrix cannot use for missing values")
+    if matrix.dtype == bool:  # kernels add up entries that repeat, but True twice is True
         matrix = matrix.copy()
         matrix.sum_duplicates()
-    if np.isnan(matrix.data).any():
-        raise InputError("Input X contains NaN, which a sparse matrix cannot use for missing values")
     return matrix
+
+
+def _has_sound_indexes(matrix: Any) -> bool:
+    """What SciPy's `check_format` proves, in a fifth of the time."""
+    n_lines, length = matrix.shape if matrix.format == "csr" else matrix.shape[::-1]
+    starts, indexes = matrix.indptr, matrix.indices
+    if len(starts) != n_lines + 1 or starts[0] != 0 or (starts[1:] < starts[:-1]).any():
+        return False
+    used = indexes[: starts[-1]].view(f"u{indexes.itemsize}")  # so that a negative one is too large
+    return bool(starts[-1] <= min(len(indexes), len(matrix.data)) and (not len(used) or used.max() < length))
 
 
 def _positions_by_name(schema: Schema, frame: Frame) -> list[int]:
@@ -131,10 +146,8 @@ def _positions_by_name(schema: Schema, frame: Frame) -> list[int]:
 
 
 def _encode_frame(schema: Schema, frame: Frame, positions: Any, known: dict[int, Array]) -> Array:
-    if isinstance(positions, range) and all(column.kind == "number" for column in schema.columns):
-        whole = frame.matrix()
-        if whole is not None:
-            return whole
+    if isinstance(positions, range) and schema.is_numeric and (whole := frame.matrix()) is not None:
+        return whole
     matrix = np.empty((frame.n_rows, len(schema.columns)), order="F")
     for j, (column, position) in enumerate(zip(schema.columns, positions, strict=True)):
         matrix[:, j] = known.pop(j) if j in known else _encode_column(column, frame, position)
@@ -144,6 +157,8 @@ def _encode_frame(schema: Schema, frame: Frame, positions: Any, known: dict[int,
 def _encode_column(column: Column, frame: Frame, position: int) -> Any:
     if column.kind == "category":
         return _recode(column, *frame.factorize(position, column.categories))
+    if isinstance(frame, ArrayFrame) and column.kind != "number":
+        frame, position = frame.typed(position), 0
     found = frame.kind(position)
     kinds = {column.kind, "number" if found == "coded" else found}
     if len(kinds) > 1 and kinds != {"date", "datetime"} and not isinstance(frame.names[position], int):

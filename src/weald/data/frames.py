@@ -1,14 +1,18 @@
 """One view of pandas, polars and Arrow frames and of plain arrays: names, kinds, numbers and labels."""
 
 import sys
+from itertools import count, repeat
 from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
 from weald.data.schema import SECONDS_IN_A_DAY
+from weald.errors import InputError
 
 Array = NDArray[Any]
+_TIMES = ("date", "datetime", "time", "duration")
+_FEW_ROWS = 500  # which Python reads in less time than polars takes to start
 
 
 class Frame(Protocol):
@@ -45,13 +49,26 @@ def frame_of(data: Any) -> Frame:
 def factorize(values: Array) -> tuple[Array, list[Any]]:
     """`Frame.factorize` for one array, in which None and NaN are missing."""
     if values.dtype.kind == "O":
-        seen: dict[Any, int] = {}
-        codes = [-1 if v is None or v != v else seen.setdefault(v, len(seen)) for v in values.tolist()]
-        return np.array(codes, np.int64), list(seen)
+        return _factorize_objects(values.tolist())
     labels, inverse = np.unique(values, return_inverse=True)
     if values.dtype.kind == "f" and len(labels) and np.isnan(labels[-1]):
         return np.where(np.isnan(values), -1, inverse), labels[:-1].tolist()
     return inverse, labels.tolist()
+
+
+def _is_blank(value: Any) -> bool:
+    """NaN and NaT differ from themselves, and pandas' NA does not say."""
+    return value is None or type(value).__name__ == "NAType" or bool(value != value)
+
+
+def _with_none_for_blanks(values: Array) -> list[Any]:
+    return [None if _is_blank(value) else value for value in values]
+
+
+def _factorize_objects(values: list[Any]) -> tuple[Array, list[Any]]:
+    labels = [label for label in dict.fromkeys(values) if not _is_blank(label)]
+    places = dict(zip(labels, count()))
+    return np.fromiter(map(places.get, values, repeat(-1)), np.int64, len(values)), labels
 
 
 class ArrayFrame:
@@ -62,13 +79,29 @@ class ArrayFrame:
         return "number"
 
     def numbers(self, j: int) -> Array:
-        return self.array[:, j].astype(np.float64)
+        try:
+            return self.array[:, j].astype(np.float64)
+        except TypeError:
+            return np.array(_with_none_for_blanks(self.array[:, j]), np.float64)
 
     def factorize(self, j: int, known: tuple[Any, ...] = ()) -> tuple[Array, list[Any]]:
         return factorize(self.array[:, j])
 
     def matrix(self) -> Array | None:
         return self.array if self.array.dtype.kind in "biuf" else None
+
+    def typed(self, j: int) -> Frame:
+        """One column as a frame of its own, in which dates and times are known as such."""
+        import polars
+
+        values: Any = self.array[:, j]
+        if values.dtype.kind in "mM":
+            values = values.astype(f"{values.dtype.kind}8[us]")
+        elif values.dtype.kind == "O":
+            values = _with_none_for_blanks(values)
+        frame = PolarsFrame(polars.Series(values, strict=False).to_frame())
+        frame.names = [j]
+        return frame
 
 
 class PandasFrame:
@@ -96,6 +129,9 @@ class PandasFrame:
         if dtype.kind in "biuf":
             return "number"
         if isinstance(dtype, self.pandas.CategoricalDtype):
+            contents = self._KINDS.get(self.pandas.api.types.infer_dtype(dtype.categories))
+            if contents in _TIMES:  # in order, and alike in every library and database, which their text is not
+                return contents
             return "coded" if dtype.categories.dtype.kind in "biuf" else "category"
         if str(dtype).startswith("dictionary"):
             return "category"
@@ -104,11 +140,13 @@ class PandasFrame:
 
     def numbers(self, j: int) -> Array:
         series, kind = self._column(j), self.kind(j)
+        if kind in _TIMES and isinstance(series.dtype, self.pandas.CategoricalDtype):
+            series = series.astype(series.dtype.categories.dtype)
         if kind in ("date", "datetime"):
             series = self.pandas.to_datetime(series, utc=True) - self.pandas.Timestamp("1970-01-01", tz="UTC")
         elif kind == "time":
             series = series.map(lambda time: time.isoformat(), na_action="ignore")
-        if kind in ("date", "datetime", "time", "duration"):
+        if kind in _TIMES:
             return np.asarray(self.pandas.to_timedelta(series).to_numpy() / np.timedelta64(1, "s"))
         if isinstance(series.dtype, np.dtype) and series.dtype.kind in "biuf":
             return np.asarray(series.to_numpy())
@@ -134,8 +172,13 @@ class PolarsFrame:
         import polars
 
         self.polars = polars
-        self.frame = frame if isinstance(frame, polars.DataFrame) else polars.DataFrame(frame)
-        self.n_rows, self.names, self.dtypes = self.frame.height, self.frame.columns, self.frame.dtypes
+        try:
+            self.frame = frame if isinstance(frame, polars.DataFrame) else polars.DataFrame(frame)
+        except (polars.exceptions.PolarsError, polars.exceptions.PanicException) as error:
+            reason = str(error).partition("\n")[0]
+            raise InputError(f"X has a type of column that weald cannot read ({reason}); pass X.to_pandas()") from None
+        self.names = list(getattr(frame, "column_names", self.frame.columns))  # polars renames an Arrow column ""
+        self.n_rows, self.dtypes = self.frame.height, self.frame.dtypes
         if polars.Object in set(self.dtypes):  # let polars find what such columns hold
             self.frame = polars.DataFrame(
                 [polars.Series(s.name, s.to_list()) if s.dtype.is_object() else s for s in self.frame]
@@ -163,12 +206,14 @@ class PolarsFrame:
         series = self.frame.to_series(j)
         if self.kind(j) != "category":
             return factorize(series.to_numpy())
+        if len(series) <= _FEW_ROWS:
+            return _factorize_objects(series.to_list())
         if 0 < len(known) < len(series) and all(type(label) is str for label in known):
             labels = self.polars.Series(known)
         else:
             labels = series.unique().drop_nulls().cast(self.polars.String)
-        codes = series.cast(self.polars.Enum(labels), strict=False).to_physical().cast(self.polars.Int32).fill_null(-1)
-        return codes.to_numpy(), labels.to_list()
+        codes = series.cast(self.polars.Enum(labels), strict=False).to_physical().cast(self.polars.Int64)
+        return (codes.fill_null(-1) if codes.has_nulls() else codes).to_numpy(), labels.to_list()
 
     def matrix(self) -> Array | None:
         dtypes = set(self.dtypes)

@@ -106,19 +106,21 @@ class Estimator(MultiOutputMixin, BaseEstimator):  # type: ignore[misc]
 
     def _encoded(self, X: Any) -> Any:
         schema = self.model_.schema
-        if inputs.is_plain(X) and X.shape[1] == len(schema.columns) and not (schema.is_named or schema.categorical):
+        if inputs.is_plain(X) and X.shape[1] == len(schema.columns) and schema.is_numeric and not schema.is_named:
             return X
-        checked = inputs.checked_features(self, X, bool(schema.categorical))
-        if is_frame(checked):
-            is_expected = list(getattr(checked, "column_names", checked.columns)) == schema.names and schema.is_named
-        else:
-            is_expected = checked.shape[1] == len(schema.columns) and not schema.is_named
-        # As in scikit-learn, a forest's trees take the forest's input with or without its names.
-        if not is_expected and not (
-            self._is_member and not is_frame(checked)
-        ):  # scikit-learn's own errors and warnings about names and counts
+        checked = inputs.checked_features(self, X, may_hold_labels=not schema.is_numeric)
+        if not self._is_as_in_training(checked, schema):  # then scikit-learn's own errors and warnings apply
             validate_data(self, checked, reset=False, skip_check_array=True)
         return encode(schema, checked)
+
+    def _is_as_in_training(self, X: Any, schema: Schema) -> bool:
+        if is_frame(X):
+            return (
+                schema.is_named
+                and list(X.column_names if hasattr(type(X), "column_names") else X.columns) == schema.names
+            )
+        # As in scikit-learn, a forest's trees take the forest's input with or without its names.
+        return self._is_member or (X.shape[1] == len(schema.columns) and not schema.is_named)
 
     def _threads_for(self, matrix: Any) -> int:
         return self._n_threads() if matrix.shape[0] > 64 else 1

@@ -155,8 +155,8 @@ class Forest(Estimator):
     def model_(self) -> Model:
         """The fitted trees, apart from scikit-learn. It follows any change to the list `estimators_`."""
         members = vars(self).get("_members")
-        if members is not None and members != self._members_in_model:
-            self._follow_members(members)
+        if members is not None and [getattr(member, "_model", None) for member in members] != self._members_in_model:
+            self._follow_members(list(members))
         return super().model_
 
     def _follow_members(self, members: list[Tree]) -> None:
@@ -166,7 +166,7 @@ class Forest(Estimator):
         self._model = replace(model, trees=join(member.model_.trees for member in members))
         self._seeds = np.array([member.random_state for member in members])
         self._bootstraps = [getattr(member, "_drawn", 0) for member in members]
-        self._members_in_model = list(members)
+        self._members_in_model = [member.model_ for member in members]
 
     @property
     def estimator(self) -> Tree:
@@ -190,7 +190,7 @@ class Forest(Estimator):
                 member._adopt(replace(model, trees=model.trees[index], is_forest=False))
                 member._is_member = True
                 members.append(member)
-            self._members, self._members_in_model = members, list(members)
+            self._members, self._members_in_model = members, [member.model_ for member in members]
         return self._members
 
     @estimators_.setter

@@ -21,9 +21,13 @@ def is_plain(X: Any) -> bool:
     return type(X) is np.ndarray and X.ndim == 2 and X.size > 0 and X.dtype.kind in "biuf"
 
 
+def _is_plain_sparse(X: Any) -> bool:
+    return is_sparse(X) and X.format in ("csr", "csc") and X.ndim == 2 and 0 not in X.shape and X.dtype.kind in "biuf"
+
+
 def checked_features(estimator: Any, X: Any, may_hold_labels: bool) -> Any:
     """A frame, a two-dimensional array or a sparse matrix, with at least one row and one column."""
-    if is_plain(X) or (is_frame(X) and 0 not in X.shape):
+    if is_plain(X) or _is_plain_sparse(X) or (is_frame(X) and 0 not in X.shape):
         return X
     if may_hold_labels and isinstance(X, list | tuple):
         X = np.array(X, dtype=object)
@@ -39,7 +43,9 @@ def checked_features(estimator: Any, X: Any, may_hold_labels: bool) -> Any:
     except ValueError as error:
         if "could not convert string" not in str(error):
             raise
-        raise InputError(f"X: {error}; pass a data frame, or name such columns in categorical_features") from None
+        raise InputError(
+            f"X: {error}; name such columns in categorical_features, or give weald itself a data frame"
+        ) from None
 
 
 def checked_target(estimator: Any, y: Any, n_rows: int, has_classes: bool, is_forest: bool) -> Target:

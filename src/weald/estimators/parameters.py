@@ -12,7 +12,8 @@ from weald.data.targets import Target
 from weald.errors import InputError
 from weald.estimators.sklearn_private import Hidden, Interval, RealNotInt, StrOptions
 from weald.kernels.memory import Array
-from weald.training.settings import CRITERIA, UNLIMITED, Settings
+from weald.kernels.state import CRITERIA
+from weald.training.settings import UNLIMITED, Settings
 
 
 def _whole_from(least: int) -> Any:
@@ -74,7 +75,7 @@ def settings_of(estimator: Any, schema: Schema, target: Target, n_rows: int, **f
         return min(int(limit) if isinstance(limit, Integral) else math.ceil(limit * n_rows), UNLIMITED)
 
     return Settings(
-        criterion=CRITERIA[current_criterion(estimator.criterion)],
+        criterion=CRITERIA.index(current_criterion(estimator.criterion).replace("log_loss", "entropy")),
         max_features=count_features(estimator.max_features, len(schema.columns)),
         max_depth=min(int(estimator.max_depth or UNLIMITED), UNLIMITED),
         max_leaves=min(int(estimator.max_leaf_nodes or 0), UNLIMITED),

@@ -18,15 +18,13 @@ UNCATEGORIZED = dict.fromkeys(_CATEGORY_STATE if _KNOWS_CATEGORIES else ())  # a
 
 def tree_from(table: PreorderTable) -> Any:
     """scikit-learn's own `tree_` for a tree on numbers."""
-    nodes = np.zeros(table.node_count, NODE_DTYPE)
-    nodes["left_child"], nodes["right_child"] = table.children_left, table.children_right
-    for name in ("feature", "threshold", "impurity", "n_node_samples", "weighted_n_node_samples", "missing_go_to_left"):
-        nodes[name] = getattr(table, name)
+    state, nodes = table.__getstate__(), np.zeros(table.node_count, NODE_DTYPE)
+    for name in state["nodes"].dtype.names:
+        nodes[name] = state["nodes"][name]
     shape = [table.n_features, table.n_classes, table.n_outputs]
     if _KNOWS_CATEGORIES:
         nodes["split_kind"] = np.where(table.children_left < 0, -1, 0)
         shape.append(np.full(table.n_features, -1, np.intp))
     tree = Tree(*shape)
-    sizes = {"max_depth": table.max_depth, "node_count": table.node_count}
-    tree.__setstate__(sizes | {"nodes": nodes, "values": table.value.copy()})
+    tree.__setstate__(state | {"nodes": nodes})
     return tree

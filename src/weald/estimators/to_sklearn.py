@@ -16,13 +16,6 @@ from weald.kernels.rounding import EXACT
 from weald.model.model import Model, as_model
 from weald.model.preorder import PreorderTable
 
-_CRITERIA = {
-    state.GINI: "gini",
-    state.ENTROPY: "entropy",
-    state.SQUARED_ERROR: "squared_error",
-    state.POISSON: "poisson",
-    state.ABSOLUTE_ERROR: "absolute_error",
-}
 _BY_CHANCE = 0.01  # the share of a column's forks that may part values which merely happen to be that close
 _TOO_FINE = "scikit-learn rounds its input to float32, which cannot tell apart values"
 _WAY_OUT = "subtract a typical value from the column, or round it, and fit again"
@@ -75,7 +68,7 @@ def _unfitted(fitted: Any, model: Model) -> Any:
     if not isinstance(fitted, Estimator):
         task = "Regressor" if model.classes is None else "Classifier"
         kind = getattr(ensemble, f"RandomForest{task}") if model.is_forest else getattr(tree, f"DecisionTree{task}")
-        return kind(criterion=_CRITERIA[model.trees.criterion])
+        return kind(criterion=state.CRITERIA[model.trees.criterion])
     home = ensemble if model.is_forest else tree
     result = next(getattr(home, kind.__name__) for kind in type(fitted).__mro__ if kind.__name__ in home.__all__)()
     parameters = fitted.get_params() | {"ccp_alpha": getattr(fitted, "ccp_alpha_", fitted.ccp_alpha)}
@@ -105,7 +98,9 @@ def _with_float32_thresholds(model: Model, matrix: Any) -> Model:
     exact = nodes["threshold"].copy()
     nodes["threshold"][forks] = _for_float32(exact[forks])
     if matrix is not None:
-        matrix = matrix.tocsc() if is_sparse(matrix) else matrix
+        if is_sparse(matrix):
+            matrix = matrix.tocsc(copy=True)
+            matrix.sum_duplicates()
         columns, starts = np.unique(nodes["feature"][forks], return_index=True)
         for j, own in zip(columns, np.split(forks, starts[1:]), strict=False):
             values = np.append(matrix[:, [j]].data, 0) if is_sparse(matrix) else matrix[:, j]

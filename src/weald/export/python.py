@@ -76,7 +76,7 @@ def to_python(model: Any, *, probabilities: bool = False) -> str:
     """
     program = Program(model)
     trees = program.model.trees
-    if (n_forks := len(trees.nodes) - len(trees.leaf_rows)) > MOST_FORKS:
+    if (n_forks := len(trees.nodes) - trees.n_leaves) > MOST_FORKS:
         raise InputError(
             f"this model has {n_forks:,} forks, and Python needs gigabytes to compile more than {MOST_FORKS:,}; "
             "export it to ONNX, or train it with fewer trees or a larger min_samples_leaf"

@@ -175,7 +175,7 @@ def _keep_promising(work: Workspace, bud: Record, view: int, low: int, high: int
             cell, promising = first + lowest_bit(promising), promising & (promising - 1)
             if cell - run_end > gap or cell - run_start >= longest:
                 span = work.spans[focus.n_spans]
-                span.feature, span.routing, span.turn, span.in_view = (focus.feature, focus.routing, focus.turn, view)
+                span.feature, span.routing, span.turn, span.in_view = focus.feature, focus.routing, focus.turn, view
                 span.bound, span.low, run_start = -math.inf, low + ((cell - 1) << shift), cell
                 focus.n_spans += 1
             span = work.spans[focus.n_spans - 1]

@@ -8,12 +8,13 @@ import math
 
 from weald.kernels.chance import draw
 from weald.kernels.compiler import entry, inlined, kernel
+from weald.kernels.leaves import close_leaf, trace
 from weald.kernels.memory import Array, Record, is_raised
 from weald.kernels.partition import apply_split, track_positions
 from weald.kernels.rounding import EXACT
 from weald.kernels.sampling import plant
 from weald.kernels.search import find_split, follow_plan
-from weald.kernels.state import LEAF, MISSING_LEFT, SUBSET, Batch, Harvest, Job, Sample, Workspace
+from weald.kernels.state import LEAF, SUBSET, Batch, Harvest, Job, Sample, Workspace
 from weald.kernels.summary import summarize, write_prediction
 
 _PARENT, _SPARE, _FIRST = 0, 1, 2  # places in the frontier
@@ -23,7 +24,7 @@ _PARENT, _SPARE, _FIRST = 0, 1, 2  # places in the frontier
 def grow(job: Job, work: Workspace, sample: Sample, batch: Batch, harvest: Harvest) -> bool:
     """Grow the batch's trees. Returns False if it was cancelled or `harvest.subsets` is too short."""
     focus = work.focus[0]
-    focus.n_nodes, focus.n_leaves, focus.n_entries, focus.n_listed = 0, 0, 0, 0
+    focus.n_nodes, focus.n_records, focus.n_entries, focus.n_listed = 0, 0, 0, 0
     for tree in range(batch.count):
         root = work.frontier[_FIRST]
         work.frontier[_FIRST] = batch.roots[tree]
@@ -34,12 +35,12 @@ def grow(job: Job, work: Workspace, sample: Sample, batch: Batch, harvest: Harve
         for feature in range(job.columns.count):
             work.constant_on[2 * feature + 1] = 0
         root.node, root.start, root.stop = focus.n_nodes, 0, count
-        focus.n_nodes, focus.first_leaf, focus.whole_weight = (focus.n_nodes + 1, focus.n_leaves, batch.whole_weight)
+        focus.n_nodes, focus.first_record, focus.whole_weight = focus.n_nodes + 1, focus.n_records, batch.whole_weight
         is_complete = _grow_tree(job, work, batch, harvest)
         _forget_positions(job.columns.sparse, work, count)
         if not is_complete:
             return False
-        harvest.node_ends[tree] = focus.n_nodes
+        harvest.node_ends[tree], harvest.leaf_ends[tree] = focus.n_nodes, focus.n_records
     return True
 
 
@@ -62,7 +63,7 @@ def _grow_tree(job: Job, work: Workspace, batch: Batch, harvest: Harvest) -> boo
         _take_next(frontier, top, batch.max_leaves > 0)
         if n_leaves == batch.max_leaves:
             summarize(job, work, parent)
-            _close(job, work, harvest, parent)
+            close_leaf(job, work, harvest, parent)
             continue
         middle = apply_split(job, work, harvest, parent)
         harvest.nodes[parent.node].skip = focus.n_nodes - parent.node
@@ -123,46 +124,15 @@ def _open(job: Job, work: Workspace, batch: Batch, harvest: Harvest, top: int, m
         if job.min_gain > 0 and bud.gain + focus.tolerance < job.min_gain * focus.whole_weight:
             bud.feature = LEAF
     if bud.feature == LEAF:
-        _close(job, work, harvest, bud)
+        close_leaf(job, work, harvest, bud)
         return top
     if bud.routing == SUBSET:
         bud.cut = focus.n_listed
         focus.n_listed += 1 + harvest.subsets[bud.cut]
-    _trace(job, work, harvest, bud)
+    trace(job, work, harvest, bud)
     if batch.max_leaves > 0:
         _sift_up(work.frontier, top)
     return top + 1
-
-
-@inlined
-def _trace(job: Job, work: Workspace, harvest: Harvest, bud: Record) -> None:
-    if harvest.is_traced:
-        harvest.trace[bud.node] = bud
-    if harvest.keeps_forks:
-        harvest.node_losses[bud.node] = bud.loss
-        write_prediction(job, work, bud, harvest.node_values[bud.node * job.n_values :])
-
-
-@kernel
-def _close(job: Job, work: Workspace, harvest: Harvest, bud: Record) -> None:
-    """Make the bud in focus a leaf."""
-    focus, node = work.focus[0], harvest.nodes[bud.node]
-    leaf, bud.feature = focus.n_leaves, LEAF
-    node.threshold, node.feature, node.skip = leaf - focus.first_leaf, LEAF, 0
-    harvest.routing[bud.node] = MISSING_LEFT
-    harvest.leaf_rows[leaf], harvest.leaf_weights[leaf] = bud.stop - bud.start, bud.weight
-    harvest.leaf_losses[leaf] = bud.loss
-    if harvest.is_listed:
-        for group in range(focus.n_groups):
-            harvest.values[focus.n_entries + group] = work.means[group]
-            harvest.value_classes[focus.n_entries + group] = work.group_labels[group]
-        focus.n_entries += focus.n_groups
-        harvest.value_ends[leaf] = focus.n_entries
-    else:
-        write_prediction(job, work, bud, harvest.values[focus.n_entries :])
-        focus.n_entries += job.n_values
-    focus.n_leaves += 1
-    _trace(job, work, harvest, bud)
 
 
 @inlined

@@ -1,6 +1,6 @@
 """Eight numbers at a time.
 
-In a kernel, "lanes" are an LLVM vector of eight floats, 32-bit integers or truths, which LLVM maps to whatever
+In a kernel, "lanes" are an LLVM vector of eight floats, integers or truths, which LLVM maps to whatever
 the processor has (AVX-512, AVX2, NEON). They behave as NumPy arrays of length eight do: arithmetic and
 comparisons work lane by lane, and a plain number stands for itself in every lane.
 """
@@ -185,6 +185,39 @@ def picked(array: Array, rows: Array, step: int) -> Lanes:
 def words_at(raw: Array, rows: Array, width: int) -> Lanes:
     """For each of eight rows, the four bytes at `row * width`."""
     return np.array([word_at(raw, int(row) * width) for row in rows[:LANES]])
+
+
+def _emit_picked_pairs(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    def joined(parts: list[Any]) -> Any:
+        if len(parts) == 1:
+            return parts[0]
+        order = ir.Constant(ir.VectorType(_INDEX, 2 * len(parts)), list(range(2 * len(parts))))
+        return builder.shuffle_vector(joined(parts[: len(parts) // 2]), joined(parts[len(parts) // 2 :]), order)
+
+    words, places = arguments
+    addresses = (builder.gep(words, [builder.load(builder.gep(places, [_INDEX(lane)]))]) for lane in range(LANES))
+    pairs = [builder.load(builder.bitcast(at, ir.VectorType(_LONG, 2).as_pointer()), align=8) for at in addresses]
+    halves = joined(pairs[: LANES // 2]), joined(pairs[LANES // 2 :])
+    firsts, seconds = (builder.shuffle_vector(*halves, _vector(range(start, 2 * LANES, 2))) for start in (0, 1))
+    floats = builder.bitcast(firsts, context.get_value_type(_FLOATS))
+    return context.make_tuple(builder, signature.return_type, (floats, seconds))
+
+
+@primitive(lambda *_: types.Tuple((_FLOATS, LanesType(types.int64))), _emit_picked_pairs)
+def picked_pairs(words: Array, places: Array) -> tuple[Lanes, Lanes]:
+    """For each of eight places among 64-bit words, the word there as a float and the next as an integer."""
+    return words[places[:LANES]].view(np.float64), words[places[:LANES] + 1]
+
+
+def _emit_as_floats(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    dtype = signature.args[0].dtype
+    convert = builder.fpext if isinstance(dtype, types.Float) else builder.sitofp if dtype.signed else builder.uitofp
+    return convert(arguments[0], context.get_value_type(_FLOATS))
+
+
+@primitive(lambda _: _FLOATS, _emit_as_floats)
+def as_floats(lanes: Lanes) -> Lanes:
+    return lanes.astype(np.float64)
 
 
 @primitive(lambda _: types.int64, lambda c, b, s, a: b.cttz(a[0], ir.IntType(1)(0)))

@@ -17,7 +17,7 @@ from weald.kernels.compiler import entry, inlined, kernel
 from weald.kernels.lanes import LANES, load, spread, store, total
 from weald.kernels.memory import Array, Bundle, is_raised, records
 from weald.kernels.state import LEAF
-from weald.kernels.traversal import Forest, next_node
+from weald.kernels.traversal import Forest, add_values, next_node
 
 # A row has failed an earlier test on the branch's column, fails this one first, or passes them all.
 _FAILED, _FAILS, _PASSES = range(3)
@@ -121,12 +121,10 @@ def _weigh_branch(game: Game, block: Block, depth: int, own_share: float) -> Non
 
 
 @inlined
-def _start_sums(forest: Forest, game: Game, block: Block, depth: int, leaf: int) -> None:
+def _start_sums(forest: Forest, game: Game, block: Block, depth: int, record: int) -> None:
     for i in range(forest.n_values):
-        block.leaf[i] = 0.0 if forest.is_listed else forest.values[leaf * forest.n_values + i]
-    if forest.is_listed:
-        for index in range(forest.value_starts[leaf], forest.value_starts[leaf + 1]):
-            block.leaf[forest.value_classes[index]] = forest.values[index]
+        block.leaf[i] = 0.0
+    add_values(forest, record, block.leaf, forest.n_values)
     size = block.n_rows * game.n_points
     products = block.products[depth * size :]
     for i in range(game.width):

@@ -20,6 +20,7 @@ from weald.kernels.matrix import Matrix
 from weald.kernels.memory import Array, Bundle, records
 
 GINI, ENTROPY, SQUARED_ERROR, POISSON, ABSOLUTE_ERROR = range(5)
+CRITERIA = ("gini", "entropy", "squared_error", "poisson", "absolute_error")  # their names
 AUTOMATIC, DIRECT, HISTOGRAM, BOUNDED = range(4)  # strategies; tests force each in turn
 MISSING_RIGHT, MISSING_LEFT, SUBSET = range(3)  # how a node routes rows
 LEAF = -1
@@ -28,9 +29,10 @@ MOST_CELLS = 2048  # of a histogram
 CELL_STEP = MOST_CELLS + 40  # room for a channel's cells, and for those that catch rows outside the span
 MOST_VIEWS = 34  # each view has at most half of the rows of the one before
 MOST_SPANS = 1024
+HASH_BITS = 11  # of a leaf's record
 
 # A node of a finished tree. Its children are at `skip` and `skip + 1` past it. A leaf has feature LEAF, skip 0
-# and its number as threshold; a SUBSET node's threshold is where its levels are listed.
+# and its record's number as threshold; a SUBSET node's threshold is where its levels are listed.
 NODE = records(threshold="f8", feature="i4", skip="i4")
 
 # A node while it grows, with the best split found for it so far.
@@ -69,8 +71,8 @@ FOCUS = records(
     in_view="i8",  # the view that holds the column under study
     n_spans="i8",
     n_nodes="i8",
-    n_leaves="i8",
-    first_leaf="i8",  # of the tree
+    n_records="i8",  # of leaves
+    first_record="i8",  # of the tree
     n_entries="i8",
     n_listed="i8",
 )
@@ -224,6 +226,7 @@ class Harvest(Bundle):
     """The trees of a batch, end to end. See `weald.model.trees.Trees` for the meaning of the arrays."""
 
     node_ends: Array
+    leaf_ends: Array
     nodes: Array
     routing: Array
     places: Array
@@ -232,8 +235,10 @@ class Harvest(Bundle):
     leaf_losses: Array
     values: Array
     is_listed: bool  # leaves list only the classes that they hold
-    value_ends: Array
+    value_starts: Array
     value_classes: Array
+    shares_records: bool  # among a tree's leaves that are alike
+    last_alike: Array  # by a hash of a record: the last one that had it
     subsets: Array
     subsets_capacity: int
     is_traced: bool

@@ -1,11 +1,8 @@
-"""The one traversal: many (row, tree) pairs step down together, with no branch on the data.
+"""The one traversal: cursors, each a row in a tree, step down eight at a time with no branch on the data.
 
-Each pass takes one step with every pair and asks for its next node, so the waits for memory overlap. A leaf
-steps to itself, and pairs that have arrived are dropped every few passes.
-
-Rows are copied into a block that fits the cache, each behind a zero: a leaf, whose feature is -1, compares that
-with its own number and so stays put with no test. For a few trees the copy would not pay, and rows of float64
-are read where they lie.
+A pass reads every cursor's node, then every cursor's cell, so the waits for memory overlap. A leaf steps to itself.
+The few steps that a comparison does not settle, at a missing value or a set of categories, are taken afterwards, one
+by one. Every few passes the cursors that have arrived make way for new ones.
 """
 
 import math
@@ -13,19 +10,31 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from weald.kernels.compiler import entry, inlined, kernel
-from weald.kernels.matrix import FLOAT64, Matrix, copy_cells
-from weald.kernels.memory import Array, Bundle, prefetch, viewed
+from weald.kernels.compiler import inlined, kernel
+from weald.kernels.lanes import (
+    LANES,
+    as_floats,
+    bits,
+    count_bits,
+    counting,
+    greater,
+    load,
+    lowest_bit,
+    packed,
+    picked,
+    picked_pairs,
+    spread,
+    store,
+    where,
+)
+from weald.kernels.memory import Array, Bundle, prefetch, put_word, viewed, word_at
 from weald.kernels.sorting import last_at_most
 from weald.kernels.state import MISSING_RIGHT, SUBSET
 
-CURSORS = 1024
+WINDOW = 256  # cursors that move together: with their rows, they fit the first-level cache
 _PASSES = 4  # between two looks at who has arrived
-# What a step has to allow for, each also for those before it: nothing, missing values, rows with no zero in
-# front, and subsets. Each is compiled apart.
-_PLAIN, _MISSING, _IN_PLACE, _SUBSETS = range(4)
-# Cells, where the first row starts in them, the steps to the next row and column, and what to allow for.
-Source = tuple[Array, int, int, int, int]
+_NODES_IN_CACHE = 2**16
+_WORDS = 2  # of 64 bits, in a node. Cursors count in these, which the processor can scale for free.
 
 
 @dataclass(eq=False)
@@ -45,168 +54,134 @@ class Forest(Bundle):
     value_starts: Array
     value_classes: Array
     n_columns: int
-    used: Array  # the columns that any node tests
-    n_used: int
+    usual_size: int  # of a tree, in nodes
 
 
 @dataclass(eq=False)
-class SparseRows(Bundle):
-    starts: Array
-    columns: Array
-    values: Array
+class Rows(Bundle):
+    """Numbers of any type, read where they lie."""
+
+    cells: Array
+    row_step: int
+    column_step: int
+    slots: Array | None = None  # where in a row each column is, if not in its own place
 
 
 @dataclass(eq=False)
-class Walk(Bundle):
+class Cursors(Bundle):
     """One thread's scratch."""
 
-    block: Array
-    block_rows: int
-    at: Array  # per cursor: its node, where its row starts in the block, and its place in `arrived`
-    offsets: Array
-    pairs: Array
-    arrived: Array
-
-
-@dataclass(eq=False)
-class Answers(Bundle):
-    """Where the results go: each row's sum of leaf values or, if `wants_leaves`, its node in each tree."""
-
-    wants_leaves: bool
-    sums: Array
-    leaves: Array
-    in_bag: Array  # a bit for each tree and row that must not vote
-    bag_step: int  # bytes a tree; 0 if every tree votes
-
-
-@entry
-def walk_dense(forest: Forest, matrix: Matrix, walk: Walk, answers: Answers, start: int, stop: int) -> None:
-    for first in range(start, stop, walk.block_rows):
-        n_rows = min(walk.block_rows, stop - first)
-        if matrix.kind == FLOAT64 and (forest.n_trees < 4 or forest.n_used > 32 * forest.n_trees):
-            cells = viewed(matrix.raw, np.float64)[first * matrix.row_step :]
-            source = cells, 0, matrix.row_step, matrix.column_step, _IN_PLACE
-            _walk_block(forest, walk, answers, first, n_rows, source)
-        else:
-            care = _MISSING if _load_rows(forest, matrix, walk.block[1:], first, n_rows) else _PLAIN
-            _walk_block(forest, walk, answers, first, n_rows, (walk.block, 1, forest.n_columns + 1, 1, care))
+    counts: Array  # 0, 1, 2 ...
+    at: Array  # per cursor: its node, in words
+    offsets: Array  # where its row starts in the cells
+    numbers: Array  # its place in `leaves`
+    leaves: Array  # the node where each has ended
+    arrivals: Array  # the numbers of those that have ended, in the order that they did,
+    arrived_at: Array  # and where, in words
+    lefts: Array  # per cursor in the window: its node's left child,
+    cells: Array  # the cell that the node tests,
+    thresholds: Array  # and what it compares that with
+    unsettled: Array  # a bit for each
 
 
 @inlined
-def _load_rows(forest: Forest, matrix: Matrix, block: Array, first: int, n_rows: int) -> bool:
-    """Returns whether any value is missing."""
-    step, any_missing = forest.n_columns + 1, False
-    if matrix.column_step == 1 and (n_rows == 1 or 2 * forest.n_used > forest.n_columns > 16):
-        for row in range(n_rows):
-            any_missing |= copy_cells(matrix, (first + row) * matrix.row_step, 1, step - 1, block[row * step :], 1)
-    else:
-        for i in range(forest.n_used):
-            cell = first * matrix.row_step + forest.used[i] * matrix.column_step
-            any_missing |= copy_cells(matrix, cell, matrix.row_step, n_rows, block[forest.used[i] :], step)
-    return any_missing
-
-
-@entry
-def walk_sparse(forest: Forest, rows: SparseRows, walk: Walk, answers: Answers, start: int, stop: int) -> None:
-    for first in range(start, stop, walk.block_rows):
-        n_rows = min(walk.block_rows, stop - first)
-        _scatter(forest, rows, walk.block[1:], first, n_rows, True)
-        _walk_block(forest, walk, answers, first, n_rows, (walk.block, 1, forest.n_columns + 1, 1, _PLAIN))
-        _scatter(forest, rows, walk.block[1:], first, n_rows, False)
-
-
-@kernel
-def _scatter(forest: Forest, rows: SparseRows, block: Array, first: int, n_rows: int, fills: bool) -> None:
-    for row in range(n_rows):
-        cells = block[row * (forest.n_columns + 1) :]
-        for index in range(rows.starts[first + row], rows.starts[first + row + 1]):
-            cells[rows.columns[index]] = rows.values[index] if fills else 0.0
-
-
-@kernel
-def _walk_block(forest: Forest, walk: Walk, answers: Answers, first: int, n_rows: int, source: Source) -> None:
-    """All of the block's rows go down one tree before the next, while that is in the cache."""
-    cells, origin, row_step, column_step, care = source
-    trees_at_once = max(1, CURSORS // n_rows)
-    for first_tree in range(0, forest.n_trees, trees_at_once):
-        n_trees = min(trees_at_once, forest.n_trees - first_tree)
-        for part in range(0, n_rows, CURSORS):
-            size, offsets = min(CURSORS, n_rows - part), (origin + part * row_step, row_step)
-            count = _start_cursors(forest, walk, answers, first + part, size, offsets, first_tree, n_trees)
-            while count > 0:
-                for _ in range(_PASSES):
-                    if forest.has_subsets:
-                        _advance(forest, walk, count, cells, column_step, _SUBSETS)
-                    elif care == _PLAIN:
-                        _advance(forest, walk, count, cells, 1, _PLAIN)
-                    elif care == _MISSING:
-                        _advance(forest, walk, count, cells, 1, _MISSING)
-                    else:
-                        _advance(forest, walk, count, cells, column_step, _IN_PLACE)
-                count = _drop_arrived(forest, walk, count)
-            _answer(forest, walk, answers, first + part, size, first_tree, n_trees)
+def start_cursors(rows: Rows, cursors: Cursors, first: int, count: int, root: int, row: int, number: int) -> None:
+    """Put `count` cursors at a root, for the rows from `row` on and with the numbers from `number` on."""
+    for i in range(0, count, LANES):
+        store(cursors.at, first + i, _WORDS * root)
+        store(cursors.offsets, first + i, (load(cursors.counts, i) + row) * rows.row_step)
+        store(cursors.numbers, first + i, load(cursors.counts, i) + number)
 
 
 @inlined
-def _start_cursors(
-    forest: Forest,
-    walk: Walk,
-    answers: Answers,
-    first: int,
-    n_rows: int,
-    offsets: tuple[int, int],
-    first_tree: int,
-    n_trees: int,
-) -> int:
-    count = 0
-    for i in range(n_trees):
-        root, bag = forest.node_starts[first_tree + i], answers.in_bag[(first_tree + i) * answers.bag_step :]
-        for row in range(n_rows):
-            walk.at[count], walk.pairs[count] = root, i * n_rows + row
-            walk.offsets[count] = offsets[0] + row * offsets[1]
-            if answers.bag_step:
-                walk.arrived[i * n_rows + row] = -1
-                count -= int(bag[(first + row) >> 3]) >> ((first + row) & 7) & 1
-            count += 1
-    return count
+def descend(forest: Forest, rows: Rows, cursors: Cursors, count: int, next_root: int) -> None:
+    """Take the first `count` cursors to their `leaves`, and meanwhile fetch the nodes from `next_root` on."""
+    n_arrived, ahead, last = 0, next_root, min(next_root + forest.usual_size, forest.node_starts[forest.n_trees])
+    while count > 0:
+        first = max(count - WINDOW + LANES - 1, 0) & -LANES
+        store(cursors.at, count, 0)  # whole lanes step, also those past the last cursor
+        store(cursors.offsets, count, 0)
+        for _ in range(_PASSES):
+            _read_nodes(forest, rows, cursors, first, count - first, ahead)
+            _find_slots(rows.slots, cursors, first, count - first)
+            if _compare_cells(forest, rows, cursors, first, count - first):
+                _settle(forest, rows, cursors, first, count - first)
+            ahead = min(ahead + (count - first) // 2, last)
+        count, n_arrived = _drop_arrived(forest, cursors, first, count, n_arrived)
+    for i in range(n_arrived):
+        cursors.leaves[cursors.arrivals[i]] = cursors.arrived_at[i] >> 1
 
 
 @inlined
-def _advance(forest: Forest, walk: Walk, count: int, cells: Array, column_step: int, care: int) -> None:
-    for i in range(count):
-        index = walk.at[i]
-        feature = forest.nodes[index].feature
-        value = cells[walk.offsets[i] + (feature if care < _IN_PLACE else max(feature, 0)) * column_step]
-        walk.at[i] = index = _step(forest, index, value, care)
-        prefetch(forest.nodes, index)
+def _read_nodes(forest: Forest, rows: Rows, cursors: Cursors, first: int, count: int, ahead: int) -> None:
+    words, at, offsets = viewed(forest.nodes, np.int64), cursors.at[first:], cursors.offsets[first:]
+    for i in range(0, count, LANES):
+        prefetch(forest.nodes, ahead + (i >> 1))  # one cache line
+        thresholds, feature_and_skip = picked_pairs(words, at[i:])
+        features, skips = greater((feature_and_skip << 32) >> 32, 0), feature_and_skip >> 32
+        store(cursors.lefts, i, load(at, i) + skips * _WORDS)
+        store(cursors.thresholds, i, where(skips > 0, thresholds, math.inf))
+        store(cursors.cells, i, load(offsets, i) + features * rows.column_step)
 
 
 @inlined
-def _drop_arrived(forest: Forest, walk: Walk, count: int) -> int:
-    kept = 0
-    for i in range(count):
-        index, offset, pair = walk.at[i], walk.offsets[i], walk.pairs[i]
-        walk.arrived[pair] = index
-        walk.at[kept], walk.offsets[kept], walk.pairs[kept] = index, offset, pair
-        kept += forest.nodes[index].skip != 0
-    return kept
+def _find_slots(slots: Array | None, cursors: Cursors, first: int, count: int) -> None:
+    """Turn the cells of columns into those of their slots."""
+    if slots is not None:
+        for i in range(0, count, LANES):
+            store(cursors.cells, i, load(cursors.cells, i) - load(cursors.offsets, first + i))
+        for i in range(0, count, LANES):
+            store(cursors.cells, i, picked(slots, cursors.cells[i:], 1) + load(cursors.offsets, first + i))
 
 
 @inlined
-def _step(forest: Forest, index: int, value: float, care: int) -> int:
-    node = forest.nodes[index]
-    goes_right = value > node.threshold
-    if care != _PLAIN:
-        goes_right |= math.isnan(value) & (forest.routing[index] == MISSING_RIGHT)
-    if care == _SUBSETS and forest.routing[index] == SUBSET:
-        goes_right = not _is_listed(forest.subsets[int(node.threshold) :], value)
-    return int(index + node.skip + (goes_right & ((care < _IN_PLACE) | (node.skip != 0))))
+def _compare_cells(forest: Forest, rows: Rows, cursors: Cursors, first: int, count: int) -> bool:
+    """Move the cursors that a comparison settles. Returns whether there are others."""
+    at, any_unsettled, may_settle = cursors.at[first:], 0, spread(forest.has_subsets) == 0
+    for i in range(0, count, LANES):
+        values, lefts = as_floats(picked(rows.cells, cursors.cells[i:], 1)), load(cursors.lefts, i)
+        is_settled = (values == values) & may_settle  # only NaN differs from itself
+        children = where(values > load(cursors.thresholds, i), lefts + _WORDS, lefts)
+        store(at, i, where(is_settled, children, load(at, i)))
+        cursors.unsettled[i >> 3] = unsettled = bits(is_settled) ^ 0xFF
+        any_unsettled |= unsettled
+        if forest.usual_size > _NODES_IN_CACHE:
+            for lane in range(LANES):
+                prefetch(viewed(forest.nodes, np.int64), cursors.lefts[i + lane])
+    return any_unsettled != 0
+
+
+@inlined
+def _settle(forest: Forest, rows: Rows, cursors: Cursors, first: int, count: int) -> None:
+    put_word(cursors.unsettled, (count + LANES - 1) >> 3, 0)  # bits are read 32 at a time
+    for start in range(0, count, 32):
+        unsettled = word_at(cursors.unsettled, start >> 3)
+        while unsettled:
+            i, unsettled = start + lowest_bit(unsettled), unsettled & (unsettled - 1)
+            value = float(rows.cells[cursors.cells[i]])
+            cursors.at[first + i] = _WORDS * next_node(forest, cursors.at[first + i] >> 1, value)
 
 
 @inlined
 def next_node(forest: Forest, index: int, value: float) -> int:
     """The node after `index` for a row that has this value in the node's column."""
-    return _step(forest, index, value, _SUBSETS)
+    node, routing = forest.nodes[index], forest.routing[index]
+    goes_right = (value > node.threshold) | (math.isnan(value) & (routing == MISSING_RIGHT))
+    if routing == SUBSET:
+        goes_right = not _is_listed(forest.subsets[int(node.threshold) :], value)
+    return int(index + node.skip + (goes_right & (node.skip != 0)))
+
+
+@inlined
+def add_values(forest: Forest, record: int, out: Array, width: int) -> None:
+    """Add a record's values to `out`. `width` is `forest.n_values`, which callers may know as a constant."""
+    if forest.is_listed:
+        for index in range(forest.value_starts[record], forest.value_starts[record + 1]):
+            out[forest.value_classes[index]] += forest.values[index]
+    else:
+        out[0] += forest.values[record * width]
+        for i in range(1, width):
+            out[i] += forest.values[record * width + i]
 
 
 @inlined
@@ -214,37 +189,18 @@ def _is_listed(listing: Array, level: float) -> bool:
     return bool(listing[1 + last_at_most(listing[1:], listing[0], level)] == level)
 
 
-@inlined
-def _answer(
-    forest: Forest, walk: Walk, answers: Answers, first: int, n_rows: int, first_tree: int, n_trees: int
-) -> None:
-    for i in range(n_trees):
-        tree, arrived = first_tree + i, walk.arrived[i * n_rows :]
-        if answers.wants_leaves:
-            for row in range(n_rows):
-                answers.leaves[(first + row) * forest.n_trees + tree] = arrived[row] - forest.node_starts[tree]
-        else:
-            _find_leaves(forest, arrived, n_rows, forest.leaf_starts[tree])
-    for i in range(0 if answers.wants_leaves else n_trees):
-        _add_values(forest, walk.arrived[i * n_rows :], n_rows, answers.sums[first * forest.n_values :])
-
-
-@inlined
-def _find_leaves(forest: Forest, arrived: Array, n_rows: int, first_leaf: int) -> None:
-    for row in range(n_rows):
-        if arrived[row] >= 0:
-            arrived[row] = leaf = first_leaf + int(forest.nodes[arrived[row]].threshold)
-            prefetch(forest.values, forest.value_starts[leaf] if forest.is_listed else leaf * forest.n_values)
-
-
-@inlined
-def _add_values(forest: Forest, leaves: Array, n_rows: int, sums: Array) -> None:
-    width = forest.n_values
-    for row in range(n_rows):
-        leaf = leaves[row]
-        if leaf >= 0 and forest.is_listed:
-            for index in range(forest.value_starts[leaf], forest.value_starts[leaf + 1]):
-                sums[row * width + forest.value_classes[index]] += forest.values[index]
-        elif leaf >= 0:
-            for i in range(width):
-                sums[row * width + i] += forest.values[leaf * width + i]
+@kernel
+def _drop_arrived(forest: Forest, cursors: Cursors, first: int, stop: int, n_arrived: int) -> tuple[int, int]:
+    """Returns where the cursors now stop, and how many have arrived in all."""
+    words, kept = viewed(forest.nodes, np.int64), first
+    for i in range(first, stop, LANES):
+        at, offsets, numbers = load(cursors.at, i), load(cursors.offsets, i), load(cursors.numbers, i)
+        skips, is_own = picked(words[1:], cursors.at[i:], 1) >> 32, counting() < stop - i
+        goes_on, has_arrived = is_own & (skips > 0), is_own & (skips == 0)
+        store(cursors.arrivals, n_arrived, packed(numbers, has_arrived))
+        store(cursors.arrived_at, n_arrived, packed(at, has_arrived))
+        store(cursors.at, kept, packed(at, goes_on))
+        store(cursors.offsets, kept, packed(offsets, goes_on))
+        store(cursors.numbers, kept, packed(numbers, goes_on))
+        kept, n_arrived = kept + count_bits(bits(goes_on)), n_arrived + count_bits(bits(has_arrived))
+    return kept, n_arrived

@@ -118,7 +118,7 @@ def _load_sparse(
 @inlined
 def _find_entries(sparse: Sparse, work: Workspace, bud: Record, feature: int) -> int:
     """List in `slots` those of the column's entries that the node's rows have."""
-    rows, n_entries = (sparse.rows[sparse.starts[feature] :], sparse.starts[feature + 1] - sparse.starts[feature])
+    rows, n_entries = sparse.rows[sparse.starts[feature] :], sparse.starts[feature + 1] - sparse.starts[feature]
     start, stop, count = bud.start, bud.stop, 0
     if n_entries < 16 * (stop - start):
         for index in range(n_entries):

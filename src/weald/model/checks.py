@@ -49,24 +49,24 @@ def _check_shape(trees: Trees) -> None:
 
 
 def _check_leaves(trees: Trees, has_classes: bool) -> None:
-    is_leaf, counts = trees.nodes["feature"] == LEAF, np.diff(trees.leaf_starts)
-    numbers, n_leaves = trees.nodes["threshold"][is_leaf], int(counts.sum())
-    require(_within(numbers, 0, np.repeat(counts, counts)), "a leaf's number is out of range")
-    uses = np.bincount(numbers.astype(np.intp) + np.repeat(trees.leaf_starts[:-1], counts))
-    require((uses == 1).all(), "two leaves have one number")
+    is_leaf, n_leaves = trees.nodes["feature"] == LEAF, (np.diff(trees.node_starts) + 1) // 2
+    numbers, n_records = trees.nodes["threshold"][is_leaf], int(trees.leaf_starts[-1])
+    require(_within(numbers, 0, np.repeat(n_leaves, n_leaves)), "a leaf's number is out of range")
+    uses = np.bincount(numbers.astype(np.intp) + np.repeat(trees.leaf_starts[:-1], n_leaves), minlength=n_records)
+    require(uses.all(), "a record belongs to no leaf")
     require(_within(trees.routing[is_leaf], 0, SUBSET), "a leaf is routed like a fork")
-    require(len(trees.leaf_rows) == len(trees.leaf_weights) == n_leaves, "its leaves' sizes are incomplete")
-    require(len(trees.leaf_losses) in (n_leaves, 0 if has_classes else n_leaves), "its losses are incomplete")
+    require(len(trees.leaf_rows) == len(trees.leaf_weights) == n_records, "its leaves' sizes are incomplete")
+    require(len(trees.leaf_losses) in (n_records, 0 if has_classes else n_records), "its losses are incomplete")
     has_weight = (trees.leaf_weights > 0) & np.isfinite(trees.leaf_weights)
     require((trees.leaf_rows >= 0).all() and has_weight.all(), "a leaf has an impossible size")
     require(np.isfinite(trees.values).all(), "a leaf predicts no number")
     if trees.is_listed:
-        require(has_classes and len(trees.value_starts) == n_leaves + 1, "its leaves' values are incomplete")
+        require(has_classes and len(trees.value_starts) == n_records + 1, "its leaves' values are incomplete")
         require((np.diff(trees.value_starts) >= 0).all(), "a leaf has fewer than no values")
         require(trees.value_starts[-1] == len(trees.values) == len(trees.value_classes), "values are missing")
         require(_within(trees.value_classes, 0, trees.n_values), "a leaf predicts an unknown class")
     else:
-        require(len(trees.values) == n_leaves * trees.n_values, "its leaves' values are incomplete")
+        require(len(trees.values) == n_records * trees.n_values, "its leaves' values are incomplete")
     kept = len(trees.node_losses)
     is_whole = kept in (0, len(trees.nodes)) and len(trees.node_values) == kept * trees.n_values
     require(is_whole, "its forks' values are incomplete")

@@ -16,21 +16,14 @@ from weald import __version__
 from weald.data.schema import Column, Kind, Schema
 from weald.errors import InputError
 from weald.files import PathLike, check_unpacked, write_atomically
-from weald.kernels import state
 from weald.kernels.memory import Array
+from weald.kernels.state import CRITERIA
 from weald.model.checks import check_model, require
 from weald.model.model import Model, as_model
 from weald.model.packing import pack_trees, unpack_trees
 
-FORMAT, VERSION = "weald", 1
+FORMAT, VERSION = "weald", 2
 _DESCRIPTION = "model.json"
-_CRITERIA = {
-    "gini": state.GINI,
-    "entropy": state.ENTROPY,
-    "squared_error": state.SQUARED_ERROR,
-    "poisson": state.POISSON,
-    "absolute_error": state.ABSOLUTE_ERROR,
-}
 _DIGEST = 64  # hexadecimal digits of SHA-256, which end the file as the zip's comment
 _LABEL = (str, int, float)
 _HABITS = {"decimal": (".", ","), "date_order": ("dmy", "mdy", "ymd")}
@@ -107,7 +100,7 @@ def _describe(model: Model) -> dict[str, Any]:
         "version": VERSION,
         "written_by": f"weald {__version__}",
         "is_forest": model.is_forest,
-        "criterion": next(name for name, code in _CRITERIA.items() if code == model.trees.criterion),
+        "criterion": CRITERIA[model.trees.criterion],
         "target": model.target,
         "outputs": int(model.trees.n_outputs),
         "classes": [_describe_classes(classes) for classes in model.classes_by_output],
@@ -141,7 +134,7 @@ def _description(archive: zipfile.ZipFile, path: PathLike) -> dict[str, Any]:
             f"{path} is in version {version} of the model format, which is newer than weald {__version__} "
             "reads; upgrade weald"
         )
-    require(version == VERSION, "its version is unknown")
+    require(version >= 1, "its version is unknown")  # version 1 is version 2 with no record shared
     return description
 
 
@@ -159,7 +152,7 @@ def _model(description: dict[str, Any], archive: zipfile.ZipFile) -> SavedModel:
     require(n_outputs > 0 and len(classes) in (0, n_outputs), "its outputs and classes disagree")
     trees = unpack_trees(
         lambda name: _member(archive, name),
-        criterion=_CRITERIA[description["criterion"]],
+        criterion=CRITERIA.index(description["criterion"]),
         n_features=len(columns),
         n_outputs=n_outputs,
         n_values=sum(map(len, classes)) or n_outputs,

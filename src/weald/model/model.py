@@ -104,6 +104,10 @@ class Model:
 
     def feature_importances(self) -> Array:
         """Each column's share of the loss that the splits remove, averaged over the trees."""
+        return self._importances.copy()
+
+    @cached_property
+    def _importances(self) -> Array:
         shares = sum(self.tree(index).compute_feature_importances() for index in range(len(self.trees)))
         return np.asarray(shares / (np.sum(shares) or 1))
 

@@ -7,6 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from weald.kernels.anatomy import Gains, Places, measure_gains
+from weald.kernels.lanes import LANES
 from weald.kernels.memory import Array
 from weald.kernels.state import ENTROPY, LEAF, MISSING_LEFT, POISSON, SUBSET
 from weald.model.trees import Trees
@@ -32,7 +34,7 @@ class NodeTable:
         self.n_classes = np.array(n_classes or [tree.n_values // tree.n_outputs] * tree.n_outputs, np.intp)
         self.max_n_classes = int(self.n_classes.max())
         self.node_count = self.capacity = len(tree.nodes)
-        self.n_leaves = len(tree.leaf_rows)
+        self.n_leaves = tree.n_leaves
 
     def __reduce__(self) -> tuple[Any, ...]:
         return NodeTable, (self.trees, self.n_classes.tolist())
@@ -90,16 +92,24 @@ class NodeTable:
             nodes = np.concatenate([self.children_left[forks], self.children_right[forks]])
         return layers
 
-    @property
+    @cached_property
+    def _places(self) -> Places:
+        return self.trees.locate_nodes()
+
+    @cached_property
+    def preorder_nodes(self) -> Array:
+        """The nodes, each right before its left subtree."""
+        nodes = np.empty(self.node_count, np.int64)
+        nodes[self._places.preorder] = np.arange(self.node_count)
+        return nodes
+
+    @cached_property
     def max_depth(self) -> int:
-        return len(self.forks_by_depth)
+        return int(self._places.depths.max())
 
     def compute_node_depths(self) -> Array:
         """The root's is 1, as in scikit-learn."""
-        depths = np.ones(self.node_count, np.int64)
-        for depth, forks in enumerate(self.forks_by_depth):
-            depths[self.children_left[forks]] = depths[self.children_right[forks]] = depth + 2
-        return depths
+        return self._places.depths + np.int64(1)
 
     def _at_leaves(self, per_leaf: Array) -> Array:
         per_node = np.zeros((self.node_count, *per_leaf.shape[1:]), per_leaf.dtype)
@@ -142,19 +152,18 @@ class NodeTable:
     @cached_property
     def gains(self) -> Array:
         """The loss that each fork removes."""
-        forks, gains = np.flatnonzero(~self.is_leaf), np.zeros(self.node_count)
-        left = self.children_left[forks]
-        if len(losses := self.trees.node_losses):
-            gains[forks] = losses[forks] - losses[left] - losses[left + 1]
-            return np.maximum(gains, 0)
-        for children in (left, left + 1):
-            child, parent = self.predictions[children], self.predictions[forks]
-            if self.trees.criterion in (ENTROPY, POISSON):
-                apart = child * np.log(np.divide(child, parent, out=np.ones_like(child), where=child > 0))
-            else:
-                apart = (child - parent) ** 2
-            gains[forks] += self.weighted_n_node_samples[children] * apart.sum(axis=1)
-        return np.maximum(gains, 0)
+        trees, gains = self.trees, np.zeros(self.node_count)
+        if len(losses := trees.node_losses):
+            forks = np.flatnonzero(~self.is_leaf)
+            left = self.children_left[forks]
+            gains[forks] = np.maximum(losses[forks] - losses[left] - losses[left + 1], 0)
+            return gains
+        step, height = LANES * -(-trees.n_values // LANES), self.max_depth + 1
+        is_logarithmic, stack = trees.criterion in (ENTROPY, POISSON), (np.empty(height * step), np.empty(height))
+        measure_gains(
+            trees.for_kernels, Gains(is_logarithmic, trees.leaf_weights, self.preorder_nodes, step, *stack, gains)
+        )
+        return gains
 
     @cached_property
     def losses(self) -> Array:
@@ -174,7 +183,7 @@ class NodeTable:
         return np.asarray(self.losses / self.weighted_n_node_samples / unit)
 
     def compute_feature_importances(self, normalize: bool = True) -> Array:
-        forks = ~self.is_leaf
-        gains = np.bincount(self.feature[forks], self.gains[forks], self.n_features)
-        whole = self.weighted_n_node_samples[0] * impurity_unit(self.trees.criterion, self.n_outputs)
-        return np.asarray(gains / (gains.sum() if normalize and gains.any() else whole))
+        gains = np.bincount(self.trees.nodes["feature"] - LEAF, self.gains, self.n_features + 1)[1:]
+        if normalize:
+            return np.asarray(gains / (gains.sum() or 1))
+        return np.asarray(gains / self.weighted_n_node_samples[0] / impurity_unit(self.trees.criterion, self.n_outputs))

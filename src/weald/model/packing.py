@@ -67,17 +67,26 @@ def unpack_trees(member: Callable[[str], bytes], **shape: Any) -> Trees:
     nodes = np.zeros(len(features), NODE)
     nodes["feature"], nodes["skip"][~is_leaf] = features, skips
     nodes["threshold"][~is_leaf], nodes["threshold"][is_leaf] = thresholds, leaf_steps.cumsum(dtype=np.int64)
-    value_counts = integers("value_counts")
+    node_starts, value_counts = _starts(integers("tree_sizes")), integers("value_counts")
     whole: dict[str, Any] = {name: floats(name) for name in _FLOATS}
     whole |= {name: integers(name, dtype) for name, dtype in _INTEGERS.items()}
     return Trees(
         **shape,
-        node_starts=_starts(integers("tree_sizes")),
+        node_starts=node_starts,
+        leaf_starts=_starts(_count_records(nodes, node_starts)),
         nodes=nodes,
         missing_in=tuple(integers("missing_in").tolist()),
         value_starts=_starts(value_counts) if len(value_counts) else np.empty(0, np.int64),
         **whole,
     )
+
+
+def _count_records(nodes: Array, node_starts: Array) -> Array:
+    """Each tree has as many as its leaves name."""
+    is_whole = len(node_starts) > 1 and (np.diff(node_starts) > 0).all() and node_starts[-1] == len(nodes)
+    require(is_whole, "its trees and nodes disagree")
+    numbers = np.where(nodes["feature"] == LEAF, nodes["threshold"], 0)
+    return np.asarray(np.maximum.reduceat(numbers, node_starts[:-1]), np.int64) + 1
 
 
 def _starts(sizes: Array) -> Array:

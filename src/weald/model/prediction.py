@@ -2,58 +2,44 @@
 
 import threading
 from collections.abc import Callable
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from weald.data.encoding import is_sparse
 from weald.kernels.compiler import prepared
-from weald.kernels.matrix import matrix_of
-from weald.kernels.memory import Array
+from weald.kernels.lanes import LANES
+from weald.kernels.matrix import flattened
+from weald.kernels.memory import Array, aligned_zeros
+from weald.kernels.prediction import MOST_ROWS, Answers, SparseRows, walk_dense, walk_sparse
 from weald.kernels.state import LEAF, NO_FLOATS
-from weald.kernels.traversal import CURSORS, Answers, Forest, SparseRows, Walk, walk_dense, walk_sparse
+from weald.kernels.traversal import WINDOW, Cursors, Rows
 from weald.model.trees import Trees
-from weald.threads import run_all
+from weald.threads import share_out
 
-_BLOCK_CELLS = 2**16  # half a megabyte of floats, which leaves room in a second-level cache for a tree
+_BLOCK_BYTES = 2**19  # which leaves room in a second-level cache for a tree
+_NODES_A_ROW = 4  # a larger tree gets a larger block, or fetching it would take longer than walking it
+_ONE_TREE_ROWS = 1024
 _PAIRS_A_CALL = 2**22  # of rows and trees: well under a second, so that Ctrl-C is heard
-_PAIRS_FOR_THREADS = 2**15
+_STEPS_A_THREAD = 2**16  # fewer take less time than handing them over
 _NO_BAG, _NO_LEAVES = np.zeros(1, np.uint8), np.empty(0, np.int64)
+_own = threading.local()
 
 
 class Predictor:
     """Trees made ready for the traversal kernels. Safe to share between threads."""
 
     def __init__(self, trees: Trees) -> None:
-        used = np.zeros(trees.n_features + 1, bool)
-        for start in range(0, len(trees.nodes), 2**20):
-            used[trees.nodes["feature"][start : start + 2**20]] = True
-        columns = np.flatnonzero(used[:LEAF]).astype(np.int32)
-        self.forest = Forest(
-            len(trees),
-            trees.node_starts,
-            trees.leaf_starts,
-            trees.nodes,
-            trees.routing,
-            trees.subsets,
-            len(trees.subsets) > 0,
-            trees.n_values,
-            trees.values,
-            trees.is_listed,
-            trees.value_starts,
-            trees.value_classes,
-            trees.n_features,
-            columns,
-            len(columns),
-        )
+        self.forest = trees.for_kernels
         self._count = np.array(float(len(trees)))
         self._own = threading.local()
 
     def sums(self, matrix: Any, n_threads: int = 1, in_bag: Array | None = None) -> Array:
         """Each row's leaf values, added in the order of the trees. `in_bag` has bits for trees to leave out."""
         sums = np.zeros((matrix.shape[0], self.forest.n_values))
-        bag = (_NO_BAG, 0) if in_bag is None else (in_bag.ravel(), in_bag.shape[1])
-        self._walk(matrix, Answers(False, sums.ravel(), _NO_LEAVES, *bag), n_threads)
+        bag, bag_step = (_NO_BAG, 0) if in_bag is None else (in_bag.ravel(), in_bag.shape[1])
+        self._walk(matrix, Answers(False, sums.ravel(), _NO_LEAVES, bag, bag_step), n_threads)
         return sums
 
     def means(self, matrix: Any, n_threads: int = 1) -> Array:
@@ -72,7 +58,7 @@ class Predictor:
         """Describing new arrays to a kernel would take longer than one row's walk, so each thread keeps a set."""
         cells, sums = np.empty((1, self.forest.n_columns)), np.empty((1, self.forest.n_values))
         answers = Answers(False, sums.ravel(), _NO_LEAVES, _NO_BAG, 0)
-        walk = prepared(walk_dense, self.forest, matrix_of(cells), self._scratch(walk_dense, 1), answers, 0, 1)
+        walk = prepared(walk_dense, self.forest, Rows(*flattened(cells)), _cursors(), answers, 0, 1, 1)
         self._own.one_row = cells, sums, walk
         return cells, sums, walk
 
@@ -83,35 +69,73 @@ class Predictor:
         return leaves
 
     def _walk(self, matrix: Any, answers: Answers, n_threads: int) -> None:
-        n_rows, n_trees = matrix.shape[0], self.forest.n_trees
+        n_rows, n_pairs = matrix.shape[0], matrix.shape[0] * self.forest.n_trees
         if matrix.ndim != 2 or matrix.shape[1] != self.forest.n_columns:
             raise ValueError(f"X has shape {matrix.shape}, but the trees have {self.forest.n_columns} features")
-        kernel: Callable[..., None] = walk_sparse if is_sparse(matrix) else walk_dense
-        rows = _sparse_rows(matrix) if is_sparse(matrix) else matrix_of(matrix)
-        n_threads = n_threads if n_rows * n_trees >= _PAIRS_FOR_THREADS else 1
-        n_calls = n_threads * (1 + n_rows * n_trees // (_PAIRS_A_CALL * n_threads))
+        n_steps = n_pairs * self.forest.usual_size.bit_length() + getattr(matrix, "nnz", 0)
+        n_threads = max(1, min(n_threads, n_steps // _STEPS_A_THREAD))
+        n_calls = n_threads * (1 + n_pairs // (_PAIRS_A_CALL * n_threads))
         step = max(1, -(-n_rows // n_calls))
+        walk = (self._sparse_walk if is_sparse(matrix) else self._dense_walk)(matrix, answers, step)
+        share_out(lambda start: walk(start, min(start + step, n_rows)), range(0, n_rows, step), n_threads)
 
-        def walk(start: int) -> None:
-            kernel(self.forest, rows, self._scratch(kernel, step), answers, start, min(start + step, n_rows))
+    def _dense_walk(self, matrix: Array, answers: Answers, n_rows: int) -> Callable[[int, int], None]:
+        """A function that takes up to `n_rows` rows, from a start to a stop, on any thread."""
+        forest, rows = self.forest, Rows(*flattened(matrix))
+        in_cache = _BLOCK_BYTES // (rows.cells.itemsize * forest.n_columns) if forest.n_trees > 1 else _ONE_TREE_ROWS
+        step = _even_step(n_rows, max(in_cache, forest.usual_size // _NODES_A_ROW))
+        return lambda start, stop: walk_dense(forest, rows, _cursors(), answers, start, stop, step)
 
-        run_all(walk, range(0, n_rows, step), n_threads if n_threads > 1 else 0)
+    def _sparse_walk(self, matrix: Any, answers: Answers, n_rows: int) -> Callable[[int, int], None]:
+        matrix, (slots, width) = matrix.tocsr(), self._slots
+        starts, columns = np.ascontiguousarray(matrix.indptr, np.int64), np.ascontiguousarray(matrix.indices, np.int32)
+        values, step = np.ascontiguousarray(matrix.data, np.float64), _even_step(n_rows, _BLOCK_BYTES // (8 * width))
 
-    def _scratch(self, kernel: Any, n_rows: int) -> Walk:
-        """Kept for each thread and kernel: the sparse one relies on finding its block all zeros."""
-        block_rows = max(1, min(n_rows, _BLOCK_CELLS // self.forest.n_columns))
-        walk: Walk | None = vars(self._own).get(kernel.__name__)
-        if walk is None or walk.block_rows < block_rows:
-            cursors = np.empty((4, CURSORS + 1), np.int64)
-            block = np.zeros(block_rows * (self.forest.n_columns + 1))
-            walk = vars(self._own)[kernel.__name__] = Walk(block, block_rows, *cursors)
+        def walk(start: int, stop: int) -> None:
+            rows = SparseRows(starts, columns, values, Rows(np.zeros(step * width), width, 1, slots), slots)
+            walk_sparse(self.forest, rows, _cursors(), answers, start, stop, step)
+
         return walk
 
+    @cached_property
+    def _slots(self) -> tuple[Array, int]:
+        """Where each column goes in a sparse row that is spread out, and how long that is.
 
-def _sparse_rows(matrix: Any) -> SparseRows:
-    rows = matrix.tocsr()
-    return SparseRows(
-        np.ascontiguousarray(rows.indptr, np.int64),
-        np.ascontiguousarray(rows.indices, np.int32),
-        np.ascontiguousarray(rows.data, np.float64),
-    )
+        Columns that no node tests take turns over its first cells, so that their entries do not queue for one.
+        """
+        features, is_tested = self.forest.nodes["feature"], np.zeros(self.forest.n_columns + 1, bool)
+        for start in range(0, len(features), 2**20):
+            is_tested[features[start : start + 2**20]] = True
+        tested, slots = np.flatnonzero(is_tested[:LEAF]), np.arange(self.forest.n_columns, dtype=np.int64) % LANES
+        slots[tested] = LANES + np.arange(len(tested))
+        return slots, LANES + len(tested)
+
+
+def _even_step(n_rows: int, most_rows: int) -> int:
+    """The rows a block, such that the last is about as large as the others."""
+    n_blocks = -(-n_rows // max(1, min(most_rows, MOST_ROWS)))
+    return -(-n_rows // n_blocks)
+
+
+def _cursors() -> Cursors:
+    """This thread's, for any trees."""
+
+    def integers(count: int = MOST_ROWS + 3 * LANES) -> Array:
+        return aligned_zeros(count).view(np.int64)
+
+    if not hasattr(_own, "cursors"):
+        _own.cursors = Cursors(
+            counts=np.arange(MOST_ROWS + LANES, dtype=np.int64),
+            at=integers(),
+            offsets=integers(),
+            numbers=integers(),
+            leaves=integers(),
+            arrivals=integers(),
+            arrived_at=integers(),
+            lefts=integers(WINDOW),
+            cells=integers(WINDOW),
+            thresholds=aligned_zeros(WINDOW),
+            unsettled=np.zeros(WINDOW, np.uint8),
+        )
+    cursors: Cursors = _own.cursors
+    return cursors

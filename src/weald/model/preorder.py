@@ -11,10 +11,8 @@ from weald.kernels.memory import Array
 from weald.model.nodes import TREE_LEAF, NodeTable
 from weald.model.prediction import Predictor
 
-_PER_NODE = (
-    "feature", "threshold", "missing_go_to_left", "impurity", "n_node_samples", "weighted_n_node_samples", "value",
-    "is_leaf", "split_kind",
-)  # fmt: skip
+_FIELDS = ("feature", "threshold", "impurity", "n_node_samples", "weighted_n_node_samples", "missing_go_to_left")
+_PER_NODE = (*_FIELDS, "value", "is_leaf", "split_kind")
 _CHILDREN = ("children_left", "children_right")
 _OVERALL = (
     "n_features", "n_outputs", "n_classes", "max_n_classes", "node_count", "capacity", "n_leaves", "max_depth",
@@ -39,27 +37,35 @@ class PreorderTable:
             return getattr(self.table, name)
         if name not in _PER_NODE and name not in _CHILDREN:
             raise AttributeError(f"tree_ has no attribute {name!r}")
-        array = getattr(self.table, name)[self._stored]
+        array = getattr(self.table, name)[self.table.preorder_nodes]
         if name in _CHILDREN:
             array = np.where(array == TREE_LEAF, TREE_LEAF, self.table.trees.preorder[array]).astype(np.intp)
         array.flags.writeable = False
         vars(self)[name] = array
         return array
 
+    def __getstate__(self) -> dict[str, Any]:
+        """Not for pickling: programs read scikit-learn's nodes through this."""
+        columns = {"left_child": self.children_left, "right_child": self.children_right}
+        columns |= {name: getattr(self, name) for name in _FIELDS}
+        nodes = np.empty(self.node_count, [(name, column.dtype) for name, column in columns.items()])
+        for name, column in columns.items():
+            nodes[name] = column
+        return {"max_depth": self.max_depth, "node_count": self.node_count, "nodes": nodes, "values": self.value.copy()}
+
     @cached_property
-    def _stored(self) -> Array:
-        """For each of this table's nodes, its number in the stored tree."""
-        return np.argsort(self.table.trees.preorder)
+    def _predictor(self) -> Predictor:
+        return Predictor(self.table.trees)
 
     def left_levels(self, node: int, n_levels: int = 2**31) -> Array:
-        return self.table.left_levels(self._stored[node], n_levels)
+        return self.table.left_levels(self.table.preorder_nodes[node], n_levels)
 
     def compute_node_depths(self) -> Array:
-        return self.table.compute_node_depths()[self._stored]
+        return self.table.compute_node_depths()[self.table.preorder_nodes]
 
     def apply(self, X: Any) -> Array:
         """The leaf of each encoded row."""
-        leaves = Predictor(self.table.trees).leaves(encode(numeric_schema(self.n_features), X))
+        leaves = self._predictor.leaves(encode(numeric_schema(self.n_features), X))
         return self.table.trees.preorder[leaves[:, 0]].astype(np.intp)
 
     def predict(self, X: Any) -> Array:
@@ -73,7 +79,7 @@ class PreorderTable:
         """A sparse matrix of rows by nodes, with a one for each node on the way to the row's leaf."""
         from scipy.sparse import csr_matrix
 
-        nodes = self._stored[leaves]
+        nodes = self.table.preorder_nodes[leaves]
         ends = np.cumsum(self.table.compute_node_depths()[nodes])
         indexes, places = np.empty(ends[-1] if len(ends) else 0, np.intp), ends - 1
         while len(nodes):

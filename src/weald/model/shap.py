@@ -4,12 +4,14 @@ from typing import Any
 
 import numpy as np
 
-from weald.data.encoding import is_sparse
+from weald.data.encoding import as_dense, is_sparse
 from weald.kernels.lanes import LANES
 from weald.kernels.memory import Array, aligned_zeros
 from weald.kernels.shap import N_WAYS, STEP, Block, Game, add_credits
+from weald.kernels.state import LEAF
 from weald.model.model import Model, as_model
-from weald.threads import count_threads, run_all
+from weald.model.trees import Trees
+from weald.threads import count_threads, in_order
 
 _MOST_ROWS = 32  # of a block: enough to share a branch's divisions, few enough to stay in the cache
 _MOST_SCRATCH = 2**22  # floats a thread, unless one row needs more
@@ -29,8 +31,12 @@ def shap_values(model: Any, X: Any, n_jobs: int | None = -1) -> Array:
 def expected_value(model: Any) -> Array:
     """The mean score of the training rows, for each class or output. A row's SHAP values add up from here."""
     trees = as_model(model).trees
-    means = [np.average(trees[i].leaf_values(), axis=0, weights=trees[i].leaf_weights) for i in range(len(trees))]
-    return np.asarray(np.mean(means, axis=0))
+    return np.asarray(np.mean([_mean_score(trees[i]) for i in range(len(trees))], axis=0))
+
+
+def _mean_score(tree: Trees) -> Array:
+    uses = np.bincount(tree.nodes["threshold"][tree.nodes["feature"] == LEAF].astype(np.intp))
+    return np.asarray(np.average(tree.leaf_values(), axis=0, weights=uses * tree.leaf_weights))
 
 
 def credits_of(model: Model, matrix: Any, n_jobs: int | None = -1) -> Array:
@@ -45,13 +51,13 @@ def credits_of(model: Model, matrix: Any, n_jobs: int | None = -1) -> Array:
 
     def explain_block(start: int) -> None:
         rows = matrix[start : start + step]
-        block = _block(model, game, n_depths, rows.toarray() if is_sparse(rows) else rows)
-        add_credits(model.predictor.forest, game, block)
+        block = _block(model, game, n_depths, as_dense(rows))
+        add_credits(model.trees.for_kernels, game, block)
         found = block.credits.reshape(-1, n_columns, game.width) / len(model.trees)
         # Two shares add up to one, so what one class gains the other loses.
         credits[start : start + step] = np.concatenate([found, 0 - found], axis=2) if is_binary else found
 
-    run_all(explain_block, range(0, n_rows, step), n_threads, game.stop)
+    list(in_order(explain_block, range(0, n_rows, step), n_threads, game.stop))
     return credits
 
 
@@ -61,7 +67,7 @@ def _game(model: Model, width: int) -> tuple[Game, int]:
     for table in map(model.tree, range(len(model.trees))):
         weights.append(table.weighted_n_node_samples)
         depth = max(depth, table.max_depth)
-    most_columns = max(1, min(depth, model.predictor.forest.n_used))
+    most_columns = max(1, min(depth, model.trees.n_features))
     n_points = LANES * -(-most_columns // (2 * LANES))
     points, point_weights = np.polynomial.legendre.leggauss(n_points)
     stop = np.zeros(1, np.uint8)

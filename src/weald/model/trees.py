@@ -8,11 +8,14 @@ from typing import Any
 
 import numpy as np
 
+from weald.kernels.anatomy import Places, place_nodes
 from weald.kernels.memory import Array
 from weald.kernels.state import SUBSET
+from weald.kernels.traversal import Forest
 
 _PER_NODE = ("nodes", "routing", "places", "node_losses")
 _PER_LEAF = ("leaf_rows", "leaf_weights", "leaf_losses")
+_STARTS_IN = {"node_starts": "nodes", "leaf_starts": "leaf_rows", "value_starts": "values"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,7 +23,8 @@ class Trees:
     """Only leaves keep statistics; `NodeTable` adds those of the forks up from them.
 
     A tree's root is its first node, and children come after their parent. A fork's children are the nodes
-    `skip` and `skip + 1` past it. A leaf has feature -1, skip 0, and as threshold its number within the tree.
+    `skip` and `skip + 1` past it. A leaf has feature -1, skip 0, and as threshold the number of its record
+    within the tree: its place in `leaf_rows` and the arrays after it. A forest's leaves that are alike may share one.
     A row goes right if its value is above the threshold. `routing` says where a missing value goes (0 right,
     1 left), or is 2 for a fork whose threshold is an index into `subsets`: there stand a count and that many
     category codes, ascending, which go left while everything else goes right.
@@ -36,11 +40,12 @@ class Trees:
     routing: Array  # uint8
     places: Array  # int8: the decimal place that a printed threshold is rounded to; see weald.kernels.rounding
     subsets: Array  # int32
+    leaf_starts: Array  # int64: each tree's first record, and the end of the last tree's
     leaf_rows: Array  # int32: distinct training rows
     leaf_weights: Array  # float64
     leaf_losses: Array  # float64: impurity times weight, over all outputs; empty for classes, where it follows
-    values: Array  # float64: `n_values` for each leaf, unless they are listed
-    value_starts: Array  # int64; if not empty, leaf i has only `values[value_starts[i]:value_starts[i + 1]]` ...
+    values: Array  # float64: `n_values` for each record, unless they are listed
+    value_starts: Array  # int64; if not empty, record i has only `values[value_starts[i]:value_starts[i + 1]]` ...
     value_classes: Array  # int32; ... as the shares of these classes
     node_values: Array  # float64; with `node_losses`, empty unless forks do not follow from their leaves,
     node_losses: Array  # float64; as with absolute error and monotonic constraints
@@ -57,22 +62,37 @@ class Trees:
             vars(self)[name] = np.require(value, value.dtype.newbyteorder("="), ["C", "A"]) if is_array else value
 
     @cached_property
-    def preorder(self) -> Array:
-        """For each node, its number in its tree when every node comes right before its left subtree."""
-        skips, layers, nodes = self.nodes["skip"], [], self.node_starts[:-1]
-        while len(forks := nodes[skips[nodes] > 0]):
-            layers.append((forks, forks + skips[forks]))
-            nodes = np.concatenate([layers[-1][1], layers[-1][1] + 1])
-        sizes, numbers = np.ones(len(skips), np.int32), np.zeros(len(skips), np.int32)
-        for forks, left in reversed(layers):
-            sizes[forks] += sizes[left] + sizes[left + 1]
-        for forks, left in layers:
-            numbers[left], numbers[left + 1] = numbers[forks] + 1, numbers[forks] + 1 + sizes[left]
-        return numbers
+    def for_kernels(self) -> Forest:
+        return Forest(
+            n_trees=len(self),
+            node_starts=self.node_starts,
+            leaf_starts=self.leaf_starts,
+            nodes=self.nodes,
+            routing=self.routing,
+            subsets=self.subsets,
+            has_subsets=len(self.subsets) > 0,
+            n_values=self.n_values,
+            values=self.values,
+            is_listed=self.is_listed,
+            value_starts=self.value_starts,
+            value_classes=self.value_classes,
+            n_columns=self.n_features,
+            usual_size=len(self.nodes) // len(self),
+        )
+
+    def locate_nodes(self) -> Places:
+        places = Places(self.nodes, *(np.zeros(len(self.nodes), np.int32) for _ in range(3)))
+        place_nodes(places, len(self.nodes))
+        return places
 
     @cached_property
-    def leaf_starts(self) -> Array:
-        return np.asarray((self.node_starts + np.arange(len(self.node_starts))) // 2)
+    def preorder(self) -> Array:
+        """For each node, its number in its tree when every node comes right before its left subtree."""
+        return self.locate_nodes().preorder
+
+    @property
+    def n_leaves(self) -> int:
+        return (len(self.nodes) + len(self)) // 2
 
     @property
     def is_listed(self) -> bool:
@@ -87,6 +107,7 @@ class Trees:
         return replace(
             self,
             node_starts=np.array([0, stop - first]),
+            leaf_starts=np.array([0, stop_leaf - first_leaf]),
             **{name: getattr(self, name)[first:stop] for name in _PER_NODE},
             **{name: getattr(self, name)[first_leaf:stop_leaf] for name in _PER_LEAF},
             values=self.values[span[0] : span[1]],
@@ -96,7 +117,7 @@ class Trees:
         )
 
     def leaf_values(self) -> Array:
-        """Leaves by `n_values`."""
+        """Records by `n_values`."""
         if not self.is_listed:
             return self.values.reshape(-1, self.n_values)
         values = np.zeros((len(self.leaf_rows), self.n_values))
@@ -119,8 +140,8 @@ def join(parts: Iterable[Trees], n_trees: int = 0) -> Trees:
             if isinstance(new, np.ndarray):
                 if name not in arrays:
                     arrays[name] = np.empty(max(len(new), int(1.25 * len(new) * n_trees / len(part))), new.dtype)
-                elif name in ("node_starts", "value_starts"):
-                    new = new[1:] + before["nodes" if name == "node_starts" else "values"]
+                elif name in _STARTS_IN:
+                    new = new[1:] + before[_STARTS_IN[name]]
                 sizes[name] += len(new)
                 if sizes[name] > len(arrays[name]):
                     arrays[name].resize(sizes[name], refcheck=False)

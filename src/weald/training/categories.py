@@ -33,6 +33,8 @@ def arrange_categories(
     schema: Schema, matrix: Array, target: Target, rows: Array, weights: Array | None, by_target: bool
 ) -> Schema:
     """Drop the levels that none of `rows` has and order the rest; `matrix` is recoded in place."""
+    if not schema.categorical:
+        return schema
     columns = list(schema.columns)
     for j in schema.categorical:
         n_levels = len(columns[j].categories)
@@ -47,7 +49,7 @@ def arrange_categories(
         new_codes[levels] = np.arange(len(levels))
         matrix[:, j] = new_codes[codes]
         columns[j] = replace(columns[j], categories=tuple(columns[j].categories[i] for i in levels))
-    return replace(schema, columns=tuple(columns)) if schema.categorical else schema
+    return replace(schema, columns=tuple(columns))
 
 
 def order_levels(sums: LevelSums) -> Array:

@@ -15,7 +15,6 @@ from weald.model.trees import Trees, join
 from weald.training.problem import Problem, loss_unit
 from weald.training.scratch import new_harvest, new_workspace
 
-_NO_BUDS, _NO_STARTS = np.empty(0, state.BUD), np.empty(0, np.int64)
 _NODES_WORTH_KEEPING = 2**16
 _CELLS_WORTH_A_THREAD = 2**18  # of rows times columns; less is over before a thread pays or Ctrl-C matters
 
@@ -34,7 +33,7 @@ class Plan:
     subsets: Array
 
 
-NO_PLAN = Plan(_NO_BUDS, state.NO_INTEGERS)
+NO_PLAN = Plan(np.empty(0, state.BUD), state.NO_INTEGERS)
 
 
 @dataclass(frozen=True)
@@ -134,11 +133,11 @@ class Grower:
     def _trees(self, harvest: state.Harvest, counts: Record, weight_unit: float) -> Trees:
         """Views of the harvest; `weald.model.trees.join` copies them out."""
         problem, job = self.problem, self.problem.job
-        n_nodes, n_leaves, n_entries = counts.n_nodes, counts.n_leaves, counts.n_entries
+        n_nodes, n_records, n_entries = counts.n_nodes, counts.n_records, counts.n_entries
         values, node_values = harvest.values[:n_entries], harvest.node_values[: n_nodes * job.n_values]
-        leaf_losses = harvest.leaf_losses[: n_leaves if problem.target.classes is None else 0]
+        leaf_losses = harvest.leaf_losses[: n_records if problem.target.classes is None else 0]
         node_losses = harvest.node_losses[:n_nodes]
-        leaf_weights = harvest.leaf_weights[:n_leaves]
+        leaf_weights = harvest.leaf_weights[:n_records]
         if (unit := problem.target_unit) != 1 or weight_unit != 1:
             values, node_values, leaf_weights = values * unit, node_values * unit, leaf_weights * weight_unit
             with np.errstate(all="ignore"):
@@ -155,11 +154,12 @@ class Grower:
             routing=harvest.routing[:n_nodes],
             places=harvest.places[:n_nodes],
             subsets=harvest.subsets[: counts.n_listed],
-            leaf_rows=harvest.leaf_rows[:n_leaves],
+            leaf_starts=np.concatenate([[0], harvest.leaf_ends]),
+            leaf_rows=harvest.leaf_rows[:n_records],
             leaf_weights=leaf_weights,
             leaf_losses=leaf_losses,
             values=values,
-            value_starts=np.concatenate([[0], harvest.value_ends[:n_leaves]]) if harvest.is_listed else _NO_STARTS,
+            value_starts=harvest.value_starts[: n_records + 1],
             value_classes=harvest.value_classes[:n_entries],
             node_values=node_values,
             node_losses=node_losses,

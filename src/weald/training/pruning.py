@@ -62,6 +62,7 @@ def prune(tree: Trees, alpha: float) -> Trees:
         nodes=nodes,
         routing=np.where(is_leaf, np.uint8(MISSING_LEFT), tree.routing[kept]),
         places=tree.places[kept],
+        leaf_starts=np.array([0, len(leaves)]),
         leaf_rows=table.n_node_samples[leaves].astype(np.int32),
         leaf_weights=table.weighted_n_node_samples[leaves],
         leaf_losses=table.losses[leaves] if len(tree.leaf_losses) else tree.leaf_losses,

@@ -11,7 +11,7 @@ from weald.kernels import ranking
 from weald.kernels.matrix import matrix_of
 from weald.kernels.memory import Array
 from weald.kernels.state import Columns, Sparse
-from weald.threads import run_all
+from weald.threads import share_out
 
 _BLOCK_CELLS = 2**15
 _CELLS_FOR_THREADS = 2**17
@@ -27,7 +27,7 @@ def rank_columns(values: Any, is_unordered: Array, keeps_levels: bool, n_threads
     n_columns = values.shape[1]
     ranker = _Ranker(values, keeps_levels)
     is_large = n_threads > 1 and values.size >= _CELLS_FOR_THREADS
-    run_all(ranker.rank_block, range(0, n_columns, ranker.block_width), n_threads if is_large else 0)
+    share_out(ranker.rank_block, range(0, n_columns, ranker.block_width), n_threads if is_large else 1)
     shelf = ranker.shelf
     return Columns(
         n_columns,
@@ -52,7 +52,7 @@ def with_copy_by_row(columns: Columns, n_searched: int, n_threads: int) -> Colum
         return columns
     by_row, step = np.empty(n_rows * row_bytes, np.uint8), 1 + _BYTES_A_CALL // row_bytes
     columns = replace(columns, by_row=by_row, row_offsets=ends - columns.widths, row_bytes=row_bytes)
-    run_all(lambda i: ranking.copy_by_row(columns, i, min(i + step, n_rows)), range(0, n_rows, step), n_threads)
+    share_out(lambda i: ranking.copy_by_row(columns, i, min(i + step, n_rows)), range(0, n_rows, step), n_threads)
     return columns
 
 
@@ -111,8 +111,8 @@ class _Ranker:
 
 def _rank_sparse(matrix: Any, is_unordered: Array) -> Columns:
     matrix = matrix.tocsc(copy=True)
+    matrix.sum_duplicates()
     matrix.eliminate_zeros()
-    matrix.sort_indices()
     n_columns, starts = matrix.shape[1], matrix.indptr.astype(np.int64)
     longest = int(np.diff(starts).max())
     ranked = ranking.SparseColumns(

@@ -17,9 +17,8 @@ def new_workspace(problem: Problem, capacity: int) -> state.Workspace:
     n_columns, n_groups = job.columns.count, job.n_values if job.width == 0 else 1
     n_planes = 1 + job.width + (job.min_rows_leaf > 1) + (job.width > 0)
     n_channels = n_groups + job.width + 2
-    step = (
-        2 * capacity + n_groups + (state.MOST_VIEWS + 4) * LANES | LANES
-    )  # an odd number of cache lines, so planes do not collide
+    # An odd number of cache lines, so that planes do not collide.
+    step = 2 * capacity + n_groups + (state.MOST_VIEWS + 4) * LANES | LANES
     planes = np.empty(n_planes * step)
     if job.min_rows_leaf > 1:
         planes[(1 + job.width) * step :][:capacity] = 1
@@ -89,8 +88,12 @@ def new_harvest(
     is_listed = job.width == 0 and job.n_values > 2
     n_entries = min(n_leaves * job.n_values, n_trees * n_rows) if is_listed else n_leaves * job.n_values
     keeps_forks = job.is_monotonic or job.criterion == state.ABSOLUTE_ERROR  # which then do not follow from leaves
+    shares_records = problem.settings.in_forest and job.width == 0
+    value_starts = np.empty((n_leaves + 1) * is_listed, np.int64)
+    value_starts[:1] = 0
     return state.Harvest(
         node_ends=np.empty(n_trees, np.int64),
+        leaf_ends=np.empty(n_trees, np.int64),
         nodes=np.empty(2 * n_leaves, state.NODE),
         routing=np.empty(2 * n_leaves, np.uint8),
         places=np.empty(2 * n_leaves, np.int8),
@@ -99,8 +102,10 @@ def new_harvest(
         leaf_losses=np.empty(n_leaves),
         values=np.empty(n_entries),
         is_listed=is_listed,
-        value_ends=np.empty(n_leaves if is_listed else 0, np.int64),
+        value_starts=value_starts,
         value_classes=np.empty(n_entries if is_listed else 0, np.int32),
+        shares_records=shares_records,
+        last_alike=np.full(shares_records << state.HASH_BITS, -1, np.int32),
         subsets=np.empty(n_listed, np.int32),
         subsets_capacity=n_listed,
         is_traced=is_traced,

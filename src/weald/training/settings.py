@@ -5,14 +5,6 @@ from dataclasses import dataclass
 from weald.kernels import state
 from weald.kernels.memory import Array
 
-CRITERIA = {
-    "gini": state.GINI,
-    "entropy": state.ENTROPY,
-    "log_loss": state.ENTROPY,
-    "squared_error": state.SQUARED_ERROR,
-    "poisson": state.POISSON,
-    "absolute_error": state.ABSOLUTE_ERROR,
-}
 UNLIMITED = 2**31 - 1  # also the most rows
 
 

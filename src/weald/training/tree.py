@@ -80,6 +80,7 @@ def _graft(stump: Trees, left: Trees, right: Trees) -> Trees:
     return replace(
         both,
         node_starts=np.array([0, len(nodes)]),
+        leaf_starts=both.leaf_starts[[0, -1]],
         nodes=nodes,
         routing=arranged("routing"),
         places=arranged("places"),

@@ -61,7 +61,7 @@ def find_columns(wanted: Iterable[str], columns: Iterable[str]) -> dict[str, str
         offers, requests = _unique_by(key, free), _unique_by(key, sought)
         found |= {name: offers[spelling] for spelling, name in requests.items() if spelling in offers}
         used = set(found.values())
-        sought, free = ([name for name in sought if name not in found], [name for name in free if name not in used])
+        sought, free = [name for name in sought if name not in found], [name for name in free if name not in used]
     return found
 
 

@@ -1,0 +1,78 @@
+import multiprocessing
+import sys
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy import sparse
+
+import weald
+
+from engine import seeds
+
+
+def walked_by_hand(tree, X):
+    table, nodes = tree.tree_, np.zeros(len(X), int)
+    while len(moving := np.flatnonzero(table.children_left[nodes] >= 0)):
+        at = nodes[moving]
+        values = X[moving, table.feature[at]].astype(float)
+        goes_left = np.where(np.isnan(values), table.missing_go_to_left[at], values <= table.threshold[at])
+        nodes[moving] = np.where(goes_left, table.children_left[at], table.children_right[at])
+    return nodes
+
+
+@settings(max_examples=40)
+@given(
+    seed=seeds,
+    n_rows=st.sampled_from([2, 7, 8, 255, 257, 1025, 20_000]),
+    n_trees=st.sampled_from([1, 3, 40]),
+    n_classes=st.sampled_from([1, 2, 5]),
+    missing=st.sampled_from([0, 0.01, 0.5]),
+    dtype=st.sampled_from(["f8", "f4"]),
+    order=st.sampled_from("CF"),
+)
+def test_every_row_reaches_its_leaf_and_gets_the_mean(seed, n_rows, n_trees, n_classes, missing, dtype, order):
+    random = np.random.default_rng(seed)
+    X = random.normal(size=(300 + n_rows, 4))
+    X[random.random(X.shape) < missing] = np.nan
+    X[-1], X[-2, 0] = np.inf, -np.inf
+    forest = weald.RandomForestClassifier(n_trees, min_samples_leaf=1 + seed % 3, random_state=0, n_jobs=2)
+    forest.fit(X[:300], random.integers(n_classes, size=300))
+    new = np.array(X[300:], dtype, order=order)
+    leaves = [walked_by_hand(tree, new) for tree in forest]
+    assert np.array_equal(forest.apply(new).T, leaves)
+    total = sum(tree.tree_.value[own, 0] for tree, own in zip(forest, leaves, strict=True))
+    assert np.array_equal(forest.predict_proba(new), total / n_trees)
+    assert np.array_equal(forest.predict_proba(new[:1]), total[:1] / n_trees)
+
+
+def test_trees_that_outgrow_the_cache():
+    random = np.random.default_rng(0)
+    X, new = random.normal(size=(2, 60_000, 2))
+    forest = weald.RandomForestRegressor(2, n_jobs=2, random_state=0).fit(X, random.normal(size=len(X)))
+    assert forest[0].tree_.node_count > 2**16
+    assert np.array_equal(forest.apply(new).T, [walked_by_hand(tree, new) for tree in forest])
+
+
+@pytest.mark.parametrize("dtype", [float, int, bool])
+@pytest.mark.parametrize("layout", [sparse.csr_array, sparse.csc_matrix])
+def test_sparse_entries_may_repeat_and_come_in_any_order(dtype, layout):
+    random = np.random.default_rng(0)
+    parts = random.integers(1, 4, 8000).astype(dtype), random.integers(400, size=8000), np.arange(0, 8001, 20)
+    matrix = layout(parts, shape=(400, 400))
+    dense, y = matrix.toarray(), random.integers(2, size=400)
+    forest = weald.RandomForestClassifier(3, max_depth=6, random_state=0)
+    expected = forest.fit(dense, y).predict_proba(dense)
+    assert np.array_equal(forest.fit(matrix, y).predict_proba(matrix), expected)
+    assert np.array_equal(matrix.indices, parts[1])
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs fork")
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_a_forked_child_predicts_on_threads_of_its_own():
+    X = np.random.default_rng(0).normal(size=(5000, 3))
+    forest = weald.RandomForestRegressor(20, n_jobs=2).fit(X, X[:, 0])
+    expected = forest.predict(X)
+    with multiprocessing.get_context("fork").Pool(1) as pool:
+        assert np.array_equal(pool.apply_async(forest.predict, [X]).get(60), expected)
