@@ -175,3 +175,17 @@ def test_a_forest_follows_members_that_are_refitted_or_picked_with_numpy():
     assert forest.score(X, -X[:, 0]) == pytest.approx(1)
     forest.estimators_ = np.array(forest.estimators_, dtype=object)[[0, 2]]
     assert forest.apply(X).shape == (99, 2)
+
+
+@pytest.mark.parametrize(("n_levels", "least"), [(200, 0.8), (600, 0.7), (2000, 0.6)])
+@pytest.mark.parametrize("kind", [RandomForestClassifier, RandomForestRegressor])
+def test_rare_levels_that_matter_are_learned_and_do_not_flatter_the_out_of_bag_score(kind, n_levels, least):
+    random = np.random.default_rng(0)
+    codes, numbers = random.integers(n_levels, size=7000), random.normal(size=(7000, 5))
+    target = 2 * random.normal(size=n_levels)[codes] + numbers[:, 0] + random.normal(size=7000)
+    frame = pd.DataFrame(numbers).add_prefix("x").assign(level=codes.astype(str))
+    y = target if kind is RandomForestRegressor else target > 0
+    forest = kind(60, oob_score=True, random_state=0).fit(frame[:3000], y[:3000])
+    predicted = forest.predict(frame[3000:])
+    assert np.mean((predicted > 0) == (target[3000:] > 0)) > least
+    assert forest.oob_score_ < forest.score(frame[3000:], y[3000:]) + 0.04

@@ -27,9 +27,9 @@ class Survey:
     classes: Array | None
     counts: Array  # partitions by classes
     tallies: dict[int, Array]  # for each category column: its levels, then missing, by classes
-    sums: dict[int, Array]  # for each category column of a regression: each level's sum of targets
+    sums: dict[int, Array]  # for each category column of a regression: by level, the sum of targets and of squares
     mean: float = 0.0
-    spread: float = 0.0  # the root of the targets' sum of squares
+    spread: float = 0.0  # the root of the targets' sum of squares, and the unit of `sums`
 
     @property
     def n_rows(self) -> int:
@@ -47,7 +47,7 @@ class Survey:
         tally = self.tallies[j]
         totals = tally[:, weights > 0].sum(axis=1), tally @ weights, tally @ weights**2
         if self.classes is None:
-            return LevelSums(*totals, self.sums[j][:, None] / (self.spread or 1), float(self.spread > 0))
+            return LevelSums(*totals, self.sums[j][0, :, None], self.sums[j][1])
         return LevelSums(*totals, *centre_classes(tally * weights))
 
 
@@ -58,14 +58,16 @@ def survey_rows(features: Any, target: Target, categorical_features: Any) -> Sur
     labels, width = (np.zeros(len(values), np.intp), 1) if classes is None else (values, len(classes))
     _check_sizes(schema.columns, width)
     mean = float(values.mean()) if classes is None else 0.0
+    spread = float(np.hypot.reduce(values - mean, initial=0)) if classes is None else 0.0
     tallies, sums = {}, {}
     for j in schema.categorical:
         size = len(schema.columns[j].categories) + 1
         codes = np.nan_to_num(matrix[:, j], nan=size - 1).astype(np.intp)
         tallies[j] = np.bincount(codes * width + labels, minlength=size * width).reshape(size, width)
         if classes is None:
-            sums[j] = np.bincount(codes, values - mean, size)
-    spread = float(np.hypot.reduce(values - mean, initial=0)) if sums else 0.0
+            sums[j] = np.stack(
+                [np.bincount(codes, ((values - mean) / (spread or 1)) ** power, size) for power in (1, 2)]
+            )
     return Survey(
         schema, ~np.isnan(matrix).all(axis=0), classes, np.bincount(labels)[None], tallies, sums, mean, spread
     )
@@ -89,18 +91,25 @@ def merge(surveys: Sequence[Survey | None]) -> Survey | None:
         if column.kind == "category":
             tallies[j], sums[j] = (
                 np.zeros((len(column.categories) + 1, width), np.int64),
-                np.zeros(len(column.categories) + 1),
+                np.zeros((2, len(column.categories) + 1)),
             )
             for part, rows, own in zip(parts, levels, places, strict=True):
                 # A column with nothing in it may have passed for numbers: all of its rows are missing.
                 tally = part.tallies.get(j, part.counts.sum(axis=0)[None])
                 tallies[j][np.ix_(rows, own)] += tally
-                sums[j][rows] += part.sums.get(j, 0) + tally[:, 0] * (part.mean - mean)
+                sums[j][:, rows] += _recentred(part, j, tally[:, 0], mean, spread or 1)
     counts = np.vstack([_widened(part.counts, own, width) for part, own in zip(parts, places, strict=True)])
     schema = replace(parts[0].schema, columns=tuple(columns))
     return Survey(
         schema, np.any([part.is_filled for part in parts], axis=0), classes, counts, tallies, sums, mean, spread
     )
+
+
+def _recentred(part: Survey, j: int, counts: Array, mean: float, spread: float) -> Array:
+    """A part's `sums[j]`, about another mean and in another unit."""
+    sums, squares = part.sums.get(j, np.array([[0.0], [1.0]]))  # a column with nothing in it is one level
+    scale, shift = part.spread / spread, (part.mean - mean) / spread
+    return np.stack([sums * scale + counts * shift, squares * scale**2 + (2 * sums * scale + counts * shift) * shift])
 
 
 def _widened(counts: Array, places: Array, width: int) -> Array:

@@ -21,6 +21,7 @@ from weald.model.preorder import PreorderTable
 from weald.model.trees import join
 from weald.training.backends import count_workers
 from weald.training.bootstrap import Bootstrap, bootstrap_of
+from weald.training.categories import forget_own_targets
 from weald.training.forest import ForestRecipe, grow_forest, out_of_bag_scores
 from weald.training.problem import pose_problem
 from weald.training.settings import UNLIMITED
@@ -63,7 +64,7 @@ class Forest(Estimator):
         else:
             warnings.warn("Warm-start fitting without increasing n_estimators does not fit new trees.", stacklevel=3)
         if self.oob_score:
-            self._score_out_of_bag(data)
+            self._score_out_of_bag(data, recipe.problem.weights)
 
     def _draw_seeds(self) -> Array:
         return np.asarray(check_random_state(self.random_state).randint(2**31 - 1, size=self.n_estimators))
@@ -122,13 +123,14 @@ class Forest(Estimator):
             raise InputError(f"max_samples asks for {count:,} draws a tree; the limit is {UNLIMITED:,}")
         return count
 
-    def _score_out_of_bag(self, data: TrainingData) -> None:
+    def _score_out_of_bag(self, data: TrainingData, weights: Array | None) -> None:
         model, truth = self._model, data.target.values
         if model.trees.n_outputs > 1 and any(len(classes) != 2 for classes in model.classes_by_output):
             raise InputError("The type of target cannot be used to compute OOB estimates: several multiclass outputs")
         bootstraps = [drawn for drawn in self._bootstraps if isinstance(drawn, Bootstrap)]
         if len(bootstraps) < len(self._seeds) or any(drawn.rows.max() >= len(truth) for drawn in set(bootstraps)):
             raise InputError("oob_score needs every tree to be grown from a bootstrap of these rows")
+        forget_own_targets(model.schema, data.matrix, data.target, weights)
         scores = out_of_bag_scores(model, data.matrix, bootstraps, self._seeds, self._n_threads())
         is_scored = ~np.isnan(scores[:, 0])
         if not is_scored.all():
