@@ -14,7 +14,7 @@ from weald.kernels.compiler import entry, inlined, kernel
 from weald.kernels.lanes import bit_length
 from weald.kernels.matrix import Matrix, copy_cells
 from weald.kernels.memory import Array, Bundle, put_word, viewed, word_at
-from weald.kernels.sorting import sort_by
+from weald.kernels.sorting import FEW_KEYS, order_few, sort_by
 from weald.kernels.state import Columns
 
 TOO_MANY = -1
@@ -65,7 +65,10 @@ def _rank_few(block: Block, values: Array, ranks: Array) -> int:
         return TOO_MANY
     for level in range(n_found):
         block.keys[level] = _ordered_key(block.found[level])
-    sort_by(block.keys, block.order, block.spare, n_found)
+    if n_found <= FEW_KEYS:
+        order_few(block.keys, block.order, n_found)
+    else:
+        sort_by(block.keys, block.order, block.spare, n_found)
     rank = -1
     for place in range(n_found):
         level = block.order[place]

@@ -1,10 +1,11 @@
 """Sorting and searching, for lists that are not worth a trip to NumPy."""
 
 from weald.kernels.compiler import inlined, kernel
-from weald.kernels.lanes import bit_length
+from weald.kernels.lanes import LANES, bit_length, bits, count_bits, load, store
 from weald.kernels.memory import Array, either
 
 MOST_DIGIT_BITS = 11
+FEW_KEYS = 256  # with more, merging is quicker than counting
 
 
 @kernel
@@ -30,6 +31,24 @@ def _merge(keys: Array, source: Array, target: Array, start: int, middle: int, s
     for place in range(left + right - middle, stop):
         target[place] = source[rest]
         rest += 1
+
+
+@kernel
+def order_few(keys: Array, order: Array, count: int) -> None:
+    """Fill `order` with the indexes that stably sort some hundred whole numbers, by counting those below each.
+
+    It overwrites the eight keys that follow them.
+    """
+    store(keys, count, 2**63 - 1)
+    for i in range(count):
+        order[i] = -1
+    for i in range(count):
+        place = 0
+        for j in range(0, count, LANES):
+            place += count_bits(bits(load(keys, j) < keys[i]))
+        while order[place] >= 0:  # an equal key came first
+            place += 1
+        order[place] = i
 
 
 @kernel

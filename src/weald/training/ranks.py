@@ -8,8 +8,10 @@ import numpy as np
 
 from weald.data.encoding import is_sparse
 from weald.kernels import ranking
+from weald.kernels.lanes import LANES
 from weald.kernels.matrix import matrix_of
 from weald.kernels.memory import Array
+from weald.kernels.sorting import FEW_KEYS
 from weald.kernels.state import Columns, Sparse
 from weald.threads import share_out
 
@@ -61,7 +63,7 @@ class _Ranker:
         self.n_rows, self.n_columns = n_rows, n_columns = values.shape
         self.matrix = matrix_of(values)
         self.block_width = min(n_columns, max(1, _BLOCK_CELLS // n_rows, min(n_columns // 16, 16)))
-        self.few = min(n_rows, max(256, n_rows // 24), 2**14)
+        self.few = min(n_rows, max(FEW_KEYS, n_rows // 24), 2**14)
         most_kept = n_rows if keeps_levels else self.few
         # Room for the worst case. What is never written is never backed by memory.
         self.shelf = ranking.Shelf(
@@ -84,7 +86,7 @@ class _Ranker:
                 np.empty(width * n_rows),
                 np.empty(width * n_rows, np.int32),
                 np.empty(width, np.int64),
-                np.empty(n_rows, np.int64),
+                np.empty(n_rows + LANES, np.int64),
                 np.empty(n_rows, np.int32),
                 np.empty(n_rows, np.int32),
                 self.few,
@@ -102,7 +104,7 @@ class _Ranker:
         for j, n_levels in enumerate(block.n_levels[:count].tolist()):
             if n_levels == ranking.TOO_MANY:
                 ranking.pack_keys(block, j)
-                block.keys.sort()
+                block.keys[: self.n_rows].sort()
                 ranking.rank_sorted_keys(block, j)
         with self._lock:
             ranking.reserve(block, self.shelf, first, count)
