@@ -46,7 +46,8 @@ def run(
         one = replace(one, threshold=None)  # it was chosen for the whole forest's vote
     if plot is not None:
         _draw(one, plot, max_depth)
-        notice(f"Wrote {plot}" + f": tree {tree or 1} of {len(model.trees):,}" * model.is_forest)
+        which = f": tree {tree or 1} of {len(model.trees):,}" if model.is_forest else ""
+        notice(f"Wrote {plot}{which}")
         return
     print(printable(describe_model(model)), end="\n\n")
     if model.is_forest and tree is None:

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from weald.data.tables.names import counted
 from weald.errors import InputError
 from weald.export.palette import OTHER, class_colours, ramp_colour
 from weald.export.rules import Branch, Rules, check_count
@@ -93,7 +94,7 @@ class Cards:
             parent=None if branch is None else int(numbers[branch.parent]),
             depth=depth,
             test="" if branch is None else _wrapped(rules.test(branch, _MOST_LEVELS)),
-            title=self._verdict(node) if is_leaf else shortened(rules.name(node)) + " …" * is_cut,
+            title=self._verdict(node) if is_leaf else shortened(rules.name(node)) + (" …" if is_cut else ""),
             facts=self._facts(node),
             bands=bands,
             colour=self.colours[rules.verdicts[node, 0]] if self.colours else bands[0].colour,
@@ -107,17 +108,19 @@ class Cards:
         return f"{target_name(self.rules, 'value')} = {shortened(self.rules.verdict(node))}"
 
     def _facts(self, node: int) -> str:
-        table, is_worded = self.rules.table, self.label == "all" or (self.label == "root" and node == 0)
+        table = self.rules.table
+        is_worded = self.label == "all" or (self.label == "root" and node == 0)
         count = int(table.n_node_samples[node])
         if self.proportion:
-            rows = f"{count / table.n_node_samples[0]:.1%}" + " of rows" * is_worded
+            rows = f"{count / table.n_node_samples[0]:.1%}" + (" of rows" if is_worded else "")
         else:
-            rows = f"{count:,}" + (" row" if count == 1 else " rows") * is_worded
-        facts = [f"#{table.trees.preorder[node]}"] * self.node_ids + [rows]
+            rows = counted(count, "row") if is_worded else f"{count:,}"
+        facts = [f"#{table.trees.preorder[node]}", rows] if self.node_ids else [rows]
         if self.impurity:
             usual = ".3f" if self.rules.class_names else ".3g"
             style = usual if self.rules.decimals is None else f".{self.rules.decimals}f"
-            facts.append(f"{_IMPURITIES[table.trees.criterion]} " * is_worded + format(table.impurity[node], style))
+            impurity = format(table.impurity[node], style)
+            facts.append(f"{_IMPURITIES[table.trees.criterion]} {impurity}" if is_worded else impurity)
         return " · ".join(facts)
 
     def _bands(self, node: int) -> tuple[Band, ...]:

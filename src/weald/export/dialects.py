@@ -77,7 +77,7 @@ class SQLite(Dialect):
 
     def as_number(self, column: str, may_be_boolean: bool) -> str:
         # A CSV file imported into SQLite is all text, and a bare CAST would read its blanks as 0.
-        words = f" WHEN LOWER({column}) IN ('true', 'false') THEN LOWER({column}) = 'true'" * may_be_boolean
+        words = f" WHEN LOWER({column}) IN ('true', 'false') THEN LOWER({column}) = 'true'" if may_be_boolean else ""
         return f"CASE WHEN {column} = CAST({column} AS NUMERIC) THEN CAST({column} AS REAL){words} END"
 
     def as_seconds(self, column: str, kind: str) -> str:

@@ -9,6 +9,7 @@ import numpy as np
 from weald.data.encoding import is_sparse
 from weald.data.frames import frame_of, is_frame
 from weald.data.schema import Column
+from weald.data.tables.names import counted
 from weald.export.rules import Branch, Rules
 from weald.export.values import plain_text, threshold_text, value_text
 from weald.kernels.memory import Array
@@ -89,10 +90,12 @@ def _verdicts(model: Model, scores: Array) -> Iterator[tuple[str, int, str]]:
         shares = scores[first : first + len(labels)]
         chosen = int(model.choose(shares[None])[0])
         if model.threshold is None or model.positive is None:
-            tie = ", the first of the classes that tie" * bool(np.sum(shares == shares[chosen]) > 1)
-            told, reason = chosen, f"{tie}, with probability {shares[chosen]:.3g}."
+            told = chosen
+            tie = ", the first of the classes that tie" if np.sum(shares == shares[chosen]) > 1 else ""
+            reason = f"{tie}, with probability {shares[chosen]:.3g}."
         else:
-            told, side = model.positive, "above" if chosen == model.positive else "not above"
+            told = model.positive
+            side = "above" if chosen == model.positive else "not above"
             share, threshold = _told_apart(shares[told], model.threshold)
             reason = f": the probability of {labels[told]} is {share}, {side} the threshold of {threshold}."
         yield f"{opening}{labels[chosen]}{reason}", first + told, f"the probability of {labels[told]}"
@@ -109,15 +112,17 @@ def _path(rules: Rules, row: _Row, scores: Array, leaf: int) -> Iterator[str]:
     yield from (sentence for sentence, _, _ in _verdicts(model, scores))
     yield from (f"  {_step(rules, row, branch)}" for branch in rules.path_to(leaf))
     n_rows = int(rules.table.n_node_samples[leaf])
-    backing = f"Its leaf holds {n_rows:,} training row{'s' * (n_rows != 1)}"
+    backing = f"Its leaf holds {counted(n_rows, 'training row')}"
     if model.classes is not None and model.trees.n_outputs == 1:
         order = [i for i in np.argsort(-scores, kind="stable") if scores[i] > 0]
         counts = scores * n_rows
         is_counted = rules.table.weighted_n_node_samples[leaf] == n_rows and np.allclose(counts, counts.round())
         amounts = [f"{counts[i]:,.0f}" if is_counted else f"{100 * scores[i]:.3g}%" for i in order[:_MOST_CLASSES]]
         parts = [f"{amount} of class {rules.class_names[0][i]}" for amount, i in zip(amounts, order, strict=False)]
-        backing += "; by weight, " * (not is_counted) or ": "
-        backing += ", ".join(parts) + ", and others" * (len(order) > _MOST_CLASSES)
+        backing += ": " if is_counted else "; by weight, "
+        backing += ", ".join(parts)
+        if len(order) > _MOST_CLASSES:
+            backing += ", and others"
     yield backing + "."
 
 
@@ -160,7 +165,7 @@ def _moves(model: Model, row: _Row, scores: Array, credits: Array, base: Array, 
         style = f"+.{decimals}f" if decimals <= 8 and largest < 1e12 else "+.2e"
         lines = [(format(moves[j], style), row.fact(j)) for j in shown]
         if len(rest):
-            lines.append((format(moves[rest].sum(), style), f"{len(rest):,} other column{'s' * (len(rest) > 1)}"))
+            lines.append((format(moves[rest].sum(), style), counted(len(rest), "other column")))
         start = format(base[told], ".6g" if model.classes is None else ".3g")
         width = max((len(move) for move, _ in lines), default=0)
         yield sentence

@@ -12,6 +12,7 @@ from matplotlib.colors import LinearSegmentedColormap, Normalize, to_hex
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
 from weald.data.encoding import is_sparse
+from weald.data.tables.names import counted
 from weald.errors import InputError
 from weald.export.canvas import VERBATIM, free_axes, new_figure
 from weald.export.cards import class_key, colours_for, rules_for_picture, shortened, target_name
@@ -170,7 +171,7 @@ def _label_axes(ax: Axes, rules: Rules, columns: list[int], frame: Array, n_hidd
     ax.set(xlim=frame[0], ylim=frame[1])
     ax.spines[:].set_color(LINE)
     ax.tick_params(color=LINE, labelcolor=QUIET)
-    note = f"\n(not shown: {n_hidden:,} row{'s' * (n_hidden > 1)} with a missing or infinite value)" * (n_hidden > 0)
+    note = f"\n(not shown: {counted(n_hidden, 'row')} with a missing or infinite value)" if n_hidden else ""
     for axis, position, suffix in zip((ax.xaxis, ax.yaxis), columns, (note, ""), strict=True):
         axis.set_label_text(shortened(rules.names[position]) + suffix, **VERBATIM)
         if (column := rules.model.schema.columns[position]).kind != "number":

@@ -112,7 +112,8 @@ def _voting_trees(program: Program) -> Iterator[str]:
     names = [f"_tree_{index + 1}" for index in range(len(program.model.trees))]
     for name, table in zip(names, program.tables(), strict=True):
         yield "\n".join([f"def {name}(row):", *_body(Outline(program, table, table.predictions), answer)])
-    yield f"CLASSES = [{', '.join(labels)}]\n" * bool(labels) + f"TREES = [{', '.join(names)}]"
+    classes = f"CLASSES = [{', '.join(labels)}]\n" if labels else ""
+    yield f"{classes}TREES = [{', '.join(names)}]"
 
 
 def _body(outline: Outline, answer: Callable[[Any], str]) -> Iterator[str]:
@@ -129,13 +130,16 @@ def _condition(line: Line) -> str:
     test = line.test
     assert test is not None
     value = f"row[{_literal(test.column.name)}]"
+    negation = "not " if line.is_negated else ""
     if test.operator != "in":
-        remark = "is " + "not " * (not line.is_negated) + "missing" if test.is_presence else test.remark
-        comparison = f"{'not ' * line.is_negated}{value} {test.operator} {_literal(test.threshold)}:"
+        remark = test.remark
+        if test.is_presence:
+            remark = "is missing" if line.is_negated else "is not missing"
+        comparison = f"{negation}{value} {test.operator} {_literal(test.threshold)}:"
         return f"{comparison}  # {remark}" if remark else comparison
     if len(test.labels) == 1:
         return f"{value} {'!=' if line.is_negated else '=='} {_literal(test.labels[0])}:"
-    return f"{value} {'not ' * line.is_negated}in {{{', '.join(map(_literal, test.labels))}}}:"
+    return f"{value} {negation}in {{{', '.join(map(_literal, test.labels))}}}:"
 
 
 def _reading(program: Program) -> Iterator[str]:
@@ -147,7 +151,8 @@ def _reading(program: Program) -> Iterator[str]:
         if helper == "_look_up":
             tables.append(f"LABELS_{len(tables) + 1} = {_known_labels(feature.column, feature.is_coded)}")
             arguments += f", LABELS_{len(tables)}"
-        entries.append(f"        {name}: {helper}({arguments}){' / 86400' * (feature.column.kind == 'date')},")
+        to_days = " / 86400" if feature.column.kind == "date" else ""
+        entries.append(f"        {name}: {helper}({arguments}){to_days},")
         helpers.add(helper)
     yield "\n".join(["def _read(row):", "    return {", *entries, "    }"])
     yield from (source for helper, source in _HELPERS.items() if helper in helpers)

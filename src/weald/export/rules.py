@@ -87,6 +87,15 @@ class Rules:
                 for child in self._children(node, depth + 1, possible.get(feature))[:: 1 if right_first else -1]:
                     stack.append((child, possible if child.levels is None else possible | {feature: child.levels}))
 
+    def forks_by_level(self, node: int = 0) -> list[int]:
+        """How many forks are shown at each level, from a node's own down to the last that has one."""
+        counts = []
+        nodes = np.array([node])
+        while len(forks := nodes[~self.is_end[nodes]]):
+            counts.append(len(forks))
+            nodes = np.append(self.table.children_left[forks], self.table.children_right[forks])
+        return counts
+
     def path_to(self, leaf: int) -> list[Branch]:
         """The branches from the root to a node, folded or not."""
         nodes = [leaf]
@@ -142,13 +151,14 @@ class Rules:
     def _membership(self, branch: Branch, most_levels: int | None) -> str:
         own, other = branch.levels or (), branch.other_levels or ()
         negates = len(own) > max(3, len(other)) and len(other) > 0 and self.takes_missing(branch)
+        negation = "not " if negates else ""
         categories = self.model.schema.columns[self.table.feature[branch.parent]].categories
         labels = sorted((categories[code] for code in (other if negates else own)), key=lambda x: (type(x) is str, x))
         texts = [_label_text(label) for label in labels[:most_levels]]
         if len(labels) == 1:
-            return f"is {'not ' * negates}{texts[0]}"
+            return f"is {negation}{texts[0]}"
         rest = [f"and {len(labels) - len(texts)} more"] * (len(texts) < len(labels))
-        return f"{'not ' * negates}in {{{', '.join(texts + rest)}}}"
+        return f"{negation}in {{{', '.join(texts + rest)}}}"
 
 
 def check_count(name: str, value: Any, least: int = 0) -> None:

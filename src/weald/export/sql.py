@@ -74,7 +74,8 @@ class _Query:
         # Named with its table, because SQLite takes an unknown "name" alone for a piece of text.
         column, dialect, value = feature.column, self.dialect, f"t.{self.dialect.name(feature.column.name)}"
         if column.kind not in ("number", "category"):
-            return dialect.as_seconds(value, column.kind) + f" / {SECONDS_IN_A_DAY}" * (column.kind == "date")
+            seconds = dialect.as_seconds(value, column.kind)
+            return f"{seconds} / {SECONDS_IN_A_DAY}" if column.kind == "date" else seconds
         is_number = has_number_labels(column)
         value = dialect.as_number(value, feature.may_be_boolean) if is_number else f"CAST({value} AS TEXT)"
         if not feature.is_coded:
@@ -111,14 +112,15 @@ class _Query:
         assert test is not None
         name = self.dialect.name(test.column.name)
         if test.is_presence:
-            return f"{name} IS {'NOT ' * (not line.is_negated)}NULL"
+            return f"{name} IS NULL" if line.is_negated else f"{name} IS NOT NULL"
         if test.operator == "in":
             is_number = has_number_labels(test.column)
             labels = [self._category(label, is_number) for label in test.labels] or ["NULL"]
             condition = self._membership(name, labels)
         else:
-            remark = test.remark
-            condition = f"{name} {test.operator} {self.number(test.threshold)}" + f" /* {remark} */" * bool(remark)
+            condition = f"{name} {test.operator} {self.number(test.threshold)}"
+            if test.remark:
+                condition += f" /* {test.remark} */"
         return f"({condition}) IS NOT TRUE" if line.is_negated else condition
 
     def _membership(self, name: str, labels: list[str]) -> str:

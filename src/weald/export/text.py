@@ -3,8 +3,6 @@
 from collections.abc import Iterator, Sequence
 from typing import Any, Literal
 
-import numpy as np
-
 from weald.errors import InputError
 from weald.export.rules import Rules, check_count
 from weald.export.values import number_text
@@ -72,15 +70,14 @@ def _lines(rules: Rules, max_depth: int | None, show_weights: bool) -> Iterator[
 def _leaf_text(rules: Rules, node: int, show_weights: bool) -> str:
     if not rules.class_names:
         return f"value: [{rules.verdict(node)}]"
+    verdict = f"class: {rules.verdict(node)}"
+    if not show_weights:
+        return verdict
     weights = rules.table.predictions[node] * rules.table.weighted_n_node_samples[node]
-    listed = ", ".join(number_text(float(f"{weight:.9g}")) for weight in weights) if show_weights else ""
-    return f"weights: [{listed}] " * show_weights + f"class: {rules.verdict(node)}"
+    listed = ", ".join(number_text(float(f"{weight:.9g}")) for weight in weights)
+    return f"weights: [{listed}] {verdict}"
 
 
 def _truncated(rules: Rules, node: int) -> str:
     """Its depth is in levels of nodes, as scikit-learn counts."""
-    depth, nodes = 1, np.array([node])
-    while len(forks := nodes[~rules.is_end[nodes]]):
-        depth += 1
-        nodes = np.append(rules.table.children_left[forks], rules.table.children_right[forks])
-    return f"truncated branch of depth {depth}"
+    return f"truncated branch of depth {len(rules.forks_by_level(node)) + 1}"

@@ -3,6 +3,7 @@
 import base64
 import io
 from collections.abc import Sequence
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
@@ -85,11 +86,7 @@ def tree_html(fitted: Any) -> str:
 
 def _leaves_by_depth(rules: Rules) -> list[int]:
     """How many branch ends the tree has if it is cut at depth 0, 1, ..."""
-    counts, nodes = [1], np.zeros(1, np.intp)
-    while len(forks := nodes[~rules.is_end[nodes]]):
-        counts.append(counts[-1] + len(forks))
-        nodes = np.append(rules.table.children_left[forks], rules.table.children_right[forks])
-    return counts
+    return list(accumulate(rules.forks_by_level(), initial=1))
 
 
 def _deepest_within(rules: Rules, levels: int, leaves: int) -> int:

@@ -31,6 +31,13 @@ def listing(items: Iterable[Any], most: int = 12) -> str:
     return ", ".join(shown[:most]) + (f" and {len(shown) - most:,} more" if len(shown) > most else "")
 
 
+def counted(count: int, noun: str, plural: str | None = None) -> str:
+    """As in "1 row" and "1,200 rows"."""
+    if count == 1:
+        return f"1 {noun}"
+    return f"{count:,} {plural or noun + 's'}"
+
+
 def distinct_names(written: Sequence[str]) -> list[str]:
     """Names for a header's cells: c3 for a blank third one, and age_2 for a second age."""
     # polars takes * and ^...$ for patterns, not names.
