@@ -27,6 +27,7 @@ _OPTIONS: dict[str, tuple[Any, str, str | None, str]] = {
     "separator": (str, "--separator", "CHAR", "The separator; also 'tab' or 'space'."),
     "decimal": (Literal[".", ","], "--decimal", ".|,", "The decimal mark, which settles 1,234."),
     "date_order": (Literal["dmy", "mdy", "ymd"], "--date-order", "dmy|mdy|ymd", "Day, month or year first."),
+    "last_year": (int, "--last-year", "YEAR", "The latest year that two digits stand for; 2039 by default."),
     "header": (bool, "--header/--no-header", None, "Whether the first row holds the names."),
     "skip_lines": (str, "--skip-lines", "LINES", "Leave out these lines of the file, as in 1,125-127."),
     "encoding": (str, "--encoding", "NAME", "The text encoding, such as cp1252."),

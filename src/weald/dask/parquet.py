@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 
 from weald.data.tables.cells import Cells
-from weald.data.tables.formats import PARQUET_MAGIC
+from weald.data.tables.formats import PARQUET_MAGIC, reading_parquet
 from weald.data.tables.limits import check_width
 from weald.data.tables.names import distinct_names, listing
 from weald.errors import InputError
@@ -95,9 +95,7 @@ def _scan(path: Path) -> pl.LazyFrame:
 @contextmanager
 def _reading(path: Path) -> Iterator[None]:
     try:
-        yield
+        with reading_parquet(path):
+            yield
     except FileNotFoundError:
         raise InputError(f"a worker cannot find {path}; all workers must see the files at the same paths") from None
-    except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
-        reason = str(error).partition("\n")[0]
-        raise InputError(f"{path}: the Parquet file is cut short or damaged ({reason})") from None

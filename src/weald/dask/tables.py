@@ -16,7 +16,7 @@ from weald.data.frames import Array, frame_of
 from weald.data.tables import ReadOptions, Source, match_column, match_columns
 from weald.data.tables.by_schema import SchemaReader
 from weald.data.tables.columns import Typist
-from weald.data.tables.names import listing
+from weald.data.tables.names import counted, listing
 from weald.data.tables.source import stack
 from weald.errors import InputError
 from weald.model.file import SavedModel
@@ -33,9 +33,10 @@ class RemoteTable:
 
     def __init__(self, client: Any, slices: Sequence[Slice], options: ReadOptions, say: Callable[[str], Any]) -> None:
         self._client, self._slices, self._options, self._say = client, slices, options, say
-        self._n_rows, n_files = sum(part.n_rows for part in slices), len({part.path for part in slices})
+        self._n_rows = sum(part.n_rows for part in slices)
+        n_files = len({part.path for part in slices})
         shape = f"{self._n_rows:,} rows, {len(slices[0].names):,} columns"
-        say(f"Found {shape} in {n_files:,} Parquet file{'s' * (n_files > 1)}.")
+        say(f"Found {shape} in {counted(n_files, 'Parquet file')}.")
 
     def sample(self, target: str) -> Source:
         """Rows from everywhere, in order and with every class: enough to settle kinds and the task, and to audit."""
@@ -55,11 +56,11 @@ class RemoteTable:
         categorical = match_columns(self._options.categorical, names, first)
         typist = Typist(self._options, lambda row: self._slices[parts[row]].where(rows[row]), {}, categorical)
         frame = typist.type_frame(cells)
-        habits = {"missing": self._options.missing_texts, "categorical": categorical, **typist.found}
-        self._written_target, self._habits = cells[target], {key: kept for key, kept in habits.items() if kept}
+        self._written_target = cells[target]
+        self._habits = typist.habits_to_keep()
         if share < 1:
             self._say(f"The task, the columns' kinds and the audit go by a sample of {frame.height:,} rows.")
-        return Source(frame, (), parts, rows, self._habits)
+        return Source(frame, (), parts, rows, names[-1], self._habits)
 
     def fit(self, forest: Any, features: pl.DataFrame, known: Array, labels: Array, rows_per_tree: int | None) -> None:
         """Fit on all rows, given the sample's features, which of its rows have a label, and those labels."""
@@ -68,7 +69,9 @@ class RemoteTable:
         from weald.dask.training import fit_partitions
 
         kinds = dict(zip(features.columns, map(frame_of(features).kind, range(features.width)), strict=True))
-        written, codes, classes = self._written_target.clear(), np.full(len(known), -1), None
+        written = self._written_target.clear()
+        codes = np.full(len(known), -1)
+        classes = None
         if is_classifier(forest):
             classes, codes[known] = np.unique(labels, return_inverse=True)
             written = self._written_target

@@ -150,6 +150,7 @@ def _frames_as_source(frames: Iterable[Any], reading: ReadOptions) -> Source:
         (),
         np.repeat(np.arange(len(parts)), heights),
         np.concatenate([np.arange(height) for height in heights]),
+        last_column=parts[0].columns[-1] if parts[0].width else "",
     )
 
 

@@ -1,6 +1,7 @@
 import gzip
 import json
 import re
+from datetime import date
 
 import polars as pl
 import pytest
@@ -129,3 +130,52 @@ def test_a_row_of_totals_is_not_learned_from(read):
     with pytest.raises(InputError, match="line 4: a row of totals"):
         read("firm,sales\nShell,1\nBP,2\nTotal,3\n")
     assert read("firm,sales\nShell,1\nBP,2\nTotal,9\n")["sales"] == [1, 2, 9]
+
+
+@pytest.mark.parametrize(
+    ("feet", "message"),
+    [
+        (["sum"], "line 305: a row of totals.*--skip-lines 305$"),
+        (["mean"], "line 305: a row of averages"),
+        (["sum", "mean"], "line 305: a row of totals.*--skip-lines 305-306$"),
+    ],
+)
+def test_totals_and_averages_need_no_title(saved, feet, message):
+    heart = read_table(HEART)
+    rows = [[round(getattr(c, foot)(), 2) if c.dtype.is_numeric() else "" for c in heart] for foot in feet]
+    path = saved(HEART.read_text() + "".join(",".join(map(str, row)) + "\n" for row in rows))
+    for paths in [path], [path, HEART]:
+        with pytest.raises(InputError, match=message):
+            read_table(paths)
+    assert read_table(path, skip_lines="305-306").equals(heart)
+
+
+def test_an_ordinary_last_row_is_no_average(read):
+    sparse = "a,b,c\n" + "1,0,0\n0,1,0\n0,0,1\n" * 5 + "0,0,0\n"
+    centre_point = "a,b,y\n" + "-1.5,-1.5,3\n1.5,1.5,8\n" * 5 + "0,0,4\n"
+    assert len(read(sparse)["a"]) == 16 and len(read(centre_point)["a"]) == 11
+
+
+def test_codes_with_a_point_stay_apart_and_measurements_stay_numbers(read):
+    def column(*cells):
+        return read("x,y\n" + "".join(f"{cell},a\n" for cell in cells) * 8)["x"][: len(cells)]
+
+    assert column("250.1", "250.10", "414.0", "414.00") == ["250.1", "250.10", "414.0", "414.00"]
+    assert column("1.5", "1.50", "20.25") == [1.5, 1.5, 20.25]
+    assert column("170.5", "170.50", "171.2", "173") == [170.5, 170.5, 171.2, 173]
+    assert column("100.0", "100.00", "500.0") == [100, 100, 500]
+
+
+def test_two_digit_years_in_the_future(read, saved, monkeypatch):
+    class Calendar(date):
+        @classmethod
+        def today(cls):
+            return date(2027, 1, 1)
+
+    monkeypatch.setattr("weald.data.tables.columns.date", Calendar)
+    births = "born,y\n27 Jan 32,a\n13 Feb 58,b\n14 Mar 19,c\n"
+    with pytest.raises(InputError, match=r"line 2, column 'born'.*2032 or in 1932.*--last-year"):
+        read(births)
+    assert [day.year for day in read(births, last_year=2000)["born"]] == [1932, 1958, 1919]
+    source = read_source(saved("expires,y\n27 Jan 32,a\n13 Feb 25,b\n"))
+    assert source.frame["expires"][0].year == 2032 and "in the future" in source.files[0].how

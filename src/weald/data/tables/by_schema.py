@@ -1,5 +1,6 @@
 """Reading a file as a model expects it: by its columns' names and kinds, a batch at a time."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
@@ -14,6 +15,7 @@ from weald.data.tables.columns import Typist
 from weald.data.tables.formats import open_table
 from weald.data.tables.names import find_columns, find_labels, listing, near_miss, split_names
 from weald.data.tables.options import ReadOptions
+from weald.data.tables.percentages import scale_clash
 from weald.data.tables.source import describe
 from weald.errors import InputError
 
@@ -40,6 +42,8 @@ class SchemaReader:
         self._kinds = {column.name: column.kind for column in (*schema.columns, *filter(None, [target]))}
         options = options or ReadOptions()
         self._options = replace(options, missing=[*options.missing_texts, *self._habits.get("missing", [])])
+        if options.last_year is None and re.fullmatch("[0-9]{4}", kept := "".join(self._habits.get("last_year", []))):
+            self._options = replace(self._options, last_year=int(kept))
         names = list(self._kinds)
         asked = find_columns(split_names(options.categorical, names), names).values()
         as_written = {*asked, *self._habits.get("categorical", [])}
@@ -58,25 +62,28 @@ class SchemaReader:
                     if table.header is None and table.unnamed:
                         self._check_positions(cells.frame)
                 height += cells.frame.height
-                frame, typist = self._typed(cells, sources)
+                frame, typist = self._typed(cells, sources, table.stores_fractions)
                 yield Batch(cells, frame)
         self.notices = [describe(table, height, cells.frame.width, self._options, typist.summary())]
-        self.notices += [
-            f"{name!r} has a category that training never saw in {self.unseen_rows[name]:,} of "
-            f"{height:,} rows, read as missing: {listing((label for label, _ in examples.most_common(5)))}"
-            + " and others"
-            * (len(examples) > 5)
-            for name, examples in self._unseen.items()
-        ]
+        for name, examples in self._unseen.items():
+            commonest = listing(label for label, _ in examples.most_common(5))
+            others = " and others" if len(examples) > 5 else ""
+            self.notices.append(
+                f"{name!r} has a category that training never saw in {self.unseen_rows[name]:,} of "
+                f"{height:,} rows, read as missing: {commonest}{others}"
+            )
 
     def read(self, cells: Cells) -> pl.DataFrame:
-        """`Batch.frame` for cells that were read elsewhere."""
-        return self._typed(cells, self._sources(cells.frame.columns))[0]
+        """`Batch.frame` for cells that were read elsewhere, from a Parquet file."""
+        return self._typed(cells, self._sources(cells.frame.columns), stores_fractions=True)[0]
 
-    def _typed(self, cells: Cells, sources: dict[str, str]) -> tuple[pl.DataFrame, Typist]:
+    def _typed(self, cells: Cells, sources: dict[str, str], stores_fractions: bool) -> tuple[pl.DataFrame, Typist]:
         written = pl.DataFrame([cells.frame[source].alias(name) for name, source in sources.items()])
         typist = self._typist(cells)
         frame = typist.type_frame(written)
+        if clash := scale_clash(frame, typist.percentages, self._habits, stores_fractions):
+            name, row, complaint = clash
+            raise InputError(f"{typist.where(row)}, column {name!r}: {str(written[name][row])[:80]!r} {complaint}")
         self._keep_habits(typist.found, cells)
         columns = [self._schema.columns[place] for place in self._schema.categorical]
         labels = [self._labels(column, frame[column.name], written[column.name]) for column in columns]

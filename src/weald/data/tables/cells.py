@@ -35,6 +35,7 @@ class OpenTable:
     unnamed: frozenset[str] = frozenset()
     nominal: frozenset[str] = frozenset()  # declared to be categories by the file itself
     keeps_empty_rows: bool = False  # where a row of nulls is a case, not a gap in the layout
+    stores_fractions: bool = False  # where 40% is kept as the number 0.4
     empty_rows: int = field(default=0, init=False)
 
     def __iter__(self) -> Iterator[Cells]:

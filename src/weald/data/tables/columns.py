@@ -6,6 +6,8 @@ other values prove, else the habit of the table that a model was trained on. Fai
 
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
+from datetime import date
+from typing import Any
 
 import polars as pl
 
@@ -35,10 +37,10 @@ class Typist:
     where: Callable[[int], str]  # a row's file and line
     kinds: Mapping[str, str] = field(default_factory=dict)  # known in advance
     as_written: Collection[str] = ()
-    habits: Mapping[str, str] = field(default_factory=dict)
+    habits: Mapping[str, Any] = field(default_factory=dict)
     found: dict[str, str] = field(default_factory=dict)  # "decimal" and "date_order", where they mattered
     notes: dict[str, list[str]] = field(default_factory=dict)  # what was done, and to which columns
-    _percentages: set[str] = field(default_factory=set, init=False)
+    percentages: list[str] = field(default_factory=list, init=False)  # the columns written with %
 
     def type_frame(self, cells: pl.DataFrame) -> pl.DataFrame:
         cells = pl.DataFrame([self._as_text_if_needed(column) for column in cells])
@@ -160,7 +162,7 @@ class Typist:
             if other.any():
                 raise self._fault(text, other, f"is not in {usual} like the rest. Give the column one unit")
             if usual == "%":
-                self._percentages.add(text.name)
+                self.percentages.append(text.name)
             self._note("percentages read as fractions" if usual == "%" else f"{usual} dropped", text.name)
         return digits
 
@@ -172,8 +174,10 @@ class Typist:
         if "," in (given, habit) or any(text.str.contains(r",|\..*\.").any() for text in digits.values()):
             digits = digits | {text.name: without_placeholders(self._cleaned(text)) for text in plain}
             proofs = {name: numbers.decimal_marks(text) for name, text in digits.items()}
-            proven = set("." * has_floats).union(*proofs.values())
-            decimal = given or (min(proven) if len(proven) == 1 else None if proven else habit)
+            proven = {mark for marks in proofs.values() for mark in marks}
+            if has_floats:
+                proven.add(".")
+            decimal = given or _settled(proven, habit)
             for name, text in digits.items():
                 ambiguous = numbers.is_ambiguous(text)
                 has_comma = text.filter(ambiguous).str.contains(",").any()
@@ -191,14 +195,14 @@ class Typist:
 
     def _number(self, digits: pl.Series) -> pl.Series:
         values = self._all_read(digits, digits.cast(pl.Float64, strict=False), "a number")
-        if digits.name in self._percentages:
+        if digits.name in self.percentages:
             values = numbers.hundredths(values, digits)
         return numbers.narrowed(values, digits)
 
     def _dates(self, columns: list[pl.Series]) -> dict[str, pl.Series]:
         readings = {text.name: self._date_readings(text) for text in columns}
         proven = {order for fitting in readings.values() if len(fitting) == 1 for order in fitting} - {""}
-        usual = min(proven) if len(proven) == 1 else None if proven else self.habits.get("date_order")
+        usual = _settled(proven, self.habits.get("date_order"))
         typed = {}
         for text in columns:
             fitting = readings[text.name]
@@ -206,9 +210,24 @@ class Typist:
             if order:
                 self._note(_ORDERS[order], text.name)
                 self.found["date_order"] = usual or order
+            self._check_century(text, fitting[order])
             kind = self.kinds.get(text.name) or ("datetime" if dates.has_clock(text) else "date")
             typed[text.name] = fitting[order].cast(_TEMPORAL[kind])
         return typed
+
+    def _check_century(self, text: pl.Series, values: pl.Series) -> None:
+        """A two-digit year in the future may be a plan; beside years of long ago, it is more likely a birth."""
+        is_future = values.dt.year() > date.today().year
+        if self.options.last_year or not is_future.any():
+            return
+        is_short = ~text.str.contains("[0-9]{4}")
+        if not (is_future := is_future & is_short).any():
+            return
+        if ((values.dt.year() < dates.LONG_AGO) & is_short).any():
+            year = values.filter(is_future)[0].year
+            complaint = f"may be in {year} or in {year - 100}. Pass --last-year with the latest year that it can be"
+            raise self._fault(text, is_future, complaint)
+        self._note("two-digit years read as in the future, see --last-year", text.name)
 
     def _only_order(self, text: pl.Series, fitting: dict[str, pl.Series]) -> str:
         is_dotted = text.str.contains(r"^[0-9]+\.").all()  # nobody writes 12.31.2024
@@ -223,9 +242,9 @@ class Typist:
     def _date_readings(self, text: pl.Series) -> dict[str, pl.Series]:
         """The column under each order of its fields that fits all of it; under "" if order is moot."""
         if not (possible := dates.possible_orders(text)):
-            return {"": self._all_read(text, dates.parse_dates(text, "dmy"), "a date")}
+            return {"": self._all_read(text, dates.parse_dates(text, "dmy", self.options.last_year), "a date")}
         orders = [self.options.date_order] if self.options.date_order else possible
-        readings = {order: dates.parse_dates(text, order) for order in orders}
+        readings = {order: dates.parse_dates(text, order, self.options.last_year) for order in orders}
         best = max(readings, key=lambda order: readings[order].count())
         self._all_read(text, readings[best], f"a date with the {_ORDERS[best]} (see --date-order)")
         fitting = {order: values for order, values in readings.items() if values.count() == text.count()}
@@ -244,16 +263,35 @@ class Typist:
         if values.name in self.kinds:
             return values
         padded = values.dtype.is_integer() and numbers.is_padded(written)
-        if (padded or numbers.magnitude(values) >= numbers.EXACT_WHOLE) and numbers.merges_codes(values, written):
+        may_merge = padded or numbers.magnitude(values) >= numbers.EXACT_WHOLE
+        if (may_merge and numbers.merges_codes(values, written)) or numbers.merges_dotted_codes(written):
             self._note("codes that numbers would merge read as categories", values.name)
             return self._cleaned(written.cast(pl.String)).set(values.is_null(), None)
         if padded:
             self._note("leading zeros dropped", values.name)
         return values
 
+    def habits_to_keep(self) -> dict[str, Any]:
+        """How these cells were read, for a model to read new ones alike."""
+        habits = {
+            "missing": self.options.missing_texts,
+            "categorical": list(self.as_written),
+            "percentages": self.percentages,
+            "last_year": [str(self.options.last_year)] if self.options.last_year else [],
+            **self.found,
+        }
+        return {name: habit for name, habit in habits.items() if habit}
+
     def summary(self) -> list[str]:
         marks = ["decimal comma"] if self.found.get("decimal") == "," else []
         return marks + [f"{what} ({listing(columns, most=3)})" for what, columns in self.notes.items()]
+
+
+def _settled(proven: set[str], habit: str | None) -> str | None:
+    """What the table's values prove, unless they disagree; where they prove nothing, the habit."""
+    if not proven:
+        return habit
+    return min(proven) if len(proven) == 1 else None
 
 
 def _distinct(texts: list[pl.Series]) -> dict[str, pl.Series]:

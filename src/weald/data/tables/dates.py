@@ -22,6 +22,7 @@ _DATE = f"^(?:{'|'.join(_DAYS.values())}){_AFTER_DAY}$"
 _MOST_FORMATS = 20
 _WHOLE_MONTH = 28  # days
 _LAST_SHORT_YEAR = 2039  # a year 45 is a birth far more often than a plan
+LONG_AGO = 1970
 
 
 def looks_like_date(text: pl.Series) -> pl.Series:
@@ -55,7 +56,7 @@ def plausible(readings: dict[str, pl.Series]) -> dict[str, pl.Series]:
     return readings
 
 
-def parse_dates(text: pl.Series, order: str) -> pl.Series:
+def parse_dates(text: pl.Series, order: str, last_year: int | None = None) -> pl.Series:
     """Datetimes, in UTC where a zone is given; null for what is no date in this order of fields."""
     dates = pl.Series(text.name, dtype=pl.Datetime("us")).extend_constant(None, len(text))
     untried = text.drop_nulls()
@@ -67,7 +68,7 @@ def parse_dates(text: pl.Series, order: str) -> pl.Series:
         layout, shape = _date_format(untried[0], order)
         parsed = text.str.to_datetime(layout, time_unit="us", strict=False, cache=False)
         if "%y" in layout:
-            parsed = parsed.dt.offset_by("-100y").zip_with(parsed.dt.year() > _LAST_SHORT_YEAR, parsed)
+            parsed = parsed.dt.offset_by("-100y").zip_with(parsed.dt.year() > (last_year or _LAST_SHORT_YEAR), parsed)
         fits = text.str.contains(shape)  # strptime alone would take 24 for the year 24
         dates = parsed.dt.replace_time_zone(None).zip_with(fits, dates)
         untried = untried.clear() if fits.all() else untried.filter(~untried.str.contains(shape))
@@ -100,7 +101,8 @@ def _date_format(example: str, order: str) -> tuple[str, str]:
     layout = re.sub("[0-9]+|[A-Za-z]+", lambda _: f"%{next(codes)}", day)
     if clock:
         half_day = re.search(" ?[AaPp][Mm]", clock)
-        seconds = ":%S" * (clock.count(":") - 1) + "%.f" * ("." in clock)
+        seconds = ":%S" if clock.count(":") == 2 else ""
+        seconds += "%.f" if "." in clock else ""
         layout += f"{between}%I:%M{seconds}{half_day[0][:-2]}%p" if half_day else f"{between}%H:%M{seconds}"
         layout += re.sub("[+-].*", "%#z", zone or "")
     return layout, "^" + re.sub("[0-9]+|[A-Za-z]+|.", _shape, example) + "$"

@@ -18,6 +18,7 @@ from numpy.typing import NDArray
 from weald.data.tables.cells import Cells, OpenTable
 from weald.data.tables.layout import HEAD_LINES, HEAD_ROWS, Layout, Row, find_layout
 from weald.data.tables.limits import LONGEST_CELL, LONGEST_LINE
+from weald.data.tables.numbers import DOTTED_CODE
 from weald.data.tables.options import SEPARATOR_NAMES, ReadOptions
 from weald.data.tables.text import Lines, TextFile
 from weald.errors import InputError
@@ -109,6 +110,8 @@ def _likely_type(cells: Sequence[str]) -> pl.DataType:
     filled = [cell for cell in cells if cell]
     if filled and all(map(_WHOLE.fullmatch, filled)):
         return pl.Int64()
+    if all(map(DOTTED_CODE.fullmatch, filled)):  # 250.1 and 250.10 may be two codes
+        return pl.String()
     proves_point = all(map(_DECIMAL.fullmatch, filled)) and any(map(_SURE_POINT.search, filled))
     return pl.Float64() if proves_point else pl.String()
 

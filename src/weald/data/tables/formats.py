@@ -40,7 +40,9 @@ def open_table(
         magic = stream.read(5)
         stream.seek(0)
         if magic.startswith(PARQUET_MAGIC):
-            yield OpenTable(path, _parquet_batches(path, stream), ["Parquet"], keeps_empty_rows=True)
+            yield OpenTable(
+                path, _parquet_batches(path, stream), ["Parquet"], keeps_empty_rows=True, stores_fractions=True
+            )
         elif magic.startswith(_WORKBOOKS):
             from weald.data.tables.workbook import open_workbook
 
@@ -53,7 +55,7 @@ def open_table(
 def _parquet_batches(path: Path, stream: IO[bytes]) -> Iterator[Cells]:
     size = stream.seek(0, SEEK_END)
     stream.seek(0)
-    try:
+    with reading_parquet(path):
         table = pl.scan_parquet(stream)
         written = table.collect_schema().names()
         check_width(len(written), path)
@@ -65,6 +67,13 @@ def _parquet_batches(path: Path, stream: IO[bytes]) -> Iterator[Cells]:
             frame = table.slice(start, step).collect()
             frame.columns = names
             yield Cells(frame, np.arange(frame.height) + start + 1)
+
+
+@contextmanager
+def reading_parquet(path: Path) -> Iterator[None]:
+    """Turn what polars raises at a broken file into a message."""
+    try:
+        yield
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
         reason = str(error).partition("\n")[0]
         raise InputError(f"{path}: the Parquet file is cut short or damaged ({reason})") from None

@@ -1,10 +1,13 @@
 """Numbers as people write them: 1,234.5 and 1.234,5, $12, 40%, (7)."""
 
 import math
+import re
 
 import polars as pl
 
 EXACT_WHOLE = 2**53  # above this, a float64 skips whole numbers
+DOTTED_CODE = re.compile(r"[0-9]{3}(?:\.[0-9]{1,2})?")
+_ROWS_A_CODE = 3
 
 
 def _number(decimal: str, grouping: str) -> str:
@@ -82,6 +85,27 @@ def merges_codes(numbers: pl.Series, text: pl.Series) -> bool:
     whole = text.cast(pl.String).str.strip_chars().str.strip_prefix("+")
     whole = whole.filter(whole.str.contains("^-?[0-9]+$") & (numbers != 0)).unique()
     return whole.cast(pl.Float64).n_unique() < len(whole)
+
+
+def merges_dotted_codes(text: pl.Series) -> bool:
+    """Whether these are codes like the diagnoses 250.1 and 250.10, which would be one number.
+
+    Such codes have three digits before the point, and use few of the stems in their range again and again.
+    Measurements fill their range, or differ only as 100.0 and 100.00 do.
+    """
+    if text.dtype != pl.String or not all(
+        DOTTED_CODE.fullmatch(cell) for cell in text.head(20) if cell and cell[0].isdigit()
+    ):
+        return False
+    codes = text.unique().str.strip_chars().unique()
+    codes = codes.filter(codes.str.contains("[0-9]"))
+    if not codes.str.contains(f"^{DOTTED_CODE.pattern}$").all() or text.count() < _ROWS_A_CODE * len(codes):
+        return False
+    values = codes.cast(pl.Float64)
+    if not values.filter(values % 1 != 0).is_duplicated().any():
+        return False
+    stems = values.floor().unique().sort()
+    return bool(4 * len(stems) < stems[-1] - stems[0])
 
 
 def is_padded(text: pl.Series) -> bool:

@@ -10,6 +10,7 @@ from weald.errors import InputError
 
 SEPARATOR_NAMES = {",": "comma", ";": "semicolon", "\t": "tab", "|": "pipe", " ": "space"}
 _SEPARATORS = {name: character for character, name in SEPARATOR_NAMES.items()} | {"\\t": "\t"}
+_LAST_YEARS = range(1969, 2069)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -21,6 +22,7 @@ class ReadOptions:
     separator: str | None = None
     decimal: Literal[".", ","] | None = None
     date_order: Literal["dmy", "mdy", "ymd"] | None = None
+    last_year: int | None = None
     header: bool | None = None
     skip_lines: str | Sequence[int] = ()
     encoding: str | None = None
@@ -31,6 +33,10 @@ class ReadOptions:
             raise InputError(f"decimal is '.' or ',', not {self.decimal!r}")
         if self.date_order not in (None, "dmy", "mdy", "ymd"):
             raise InputError(f"date_order is 'dmy', 'mdy' or 'ymd', not {self.date_order!r}")
+        if self.last_year is not None and self.last_year not in _LAST_YEARS:
+            raise InputError(
+                f"--last-year is a year from {_LAST_YEARS[0]} to {_LAST_YEARS[-1]}, not {self.last_year!r}"
+            )
         if self.header not in (None, True, False):
             raise InputError(f"header is True or False, not {self.header!r}")
 

@@ -1,10 +1,9 @@
 """One or several files as one typed table that remembers where each row came from."""
 
-import math
 import os
-import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -15,12 +14,12 @@ from numpy.typing import NDArray
 from weald.data.tables.cells import Cells, OpenTable
 from weald.data.tables.columns import Typist
 from weald.data.tables.formats import open_table
-from weald.data.tables.names import find_columns, match_columns
+from weald.data.tables.names import counted, find_columns, match_columns
 from weald.data.tables.options import ReadOptions
+from weald.data.tables.percentages import scale_habit
+from weald.data.tables.totals import find_summary
 from weald.errors import InputError
 from weald.files import PathLike
-
-_TOTAL = re.compile(r"(grand )?totals?:?|sum:?", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -36,7 +35,13 @@ class Source:
     files: tuple[SourceFile, ...]
     file_of_row: NDArray[np.int64]  # index into `files`
     line_of_row: NDArray[np.int64]  # counted from 1, as an editor or a spreadsheet shows it
-    habits: Mapping[str, Any] = field(default_factory=dict)  # what a model keeps, to read new rows alike
+    last_column: str  # of the first file
+    reading_habits: Mapping[str, Any] = field(default_factory=dict)
+
+    @cached_property
+    def habits(self) -> dict[str, Any]:
+        """What a model keeps, to read new rows alike."""
+        return {**self.reading_habits, **scale_habit(self.frame, self.reading_habits)}
 
     def where(self, row: int) -> str:
         return f"{self.files[self.file_of_row[row]].path}, line {self.line_of_row[row]}"
@@ -47,8 +52,8 @@ def read_table(path: PathLike | Sequence[PathLike], **options: Any) -> pl.DataFr
 
     Numbers, dates and times get their types, the rest is text, and what is missing is null. A file with no
     header gets the names c1, c2, ... What is ambiguous raises an `InputError` that names the line and the
-    option which settles it: `categorical`, `missing`, `separator`, `decimal`, `date_order`, `header`,
-    `skip_lines`, `encoding` or `sheet`.
+    option which settles it: `categorical`, `missing`, `separator`, `decimal`, `date_order`, `last_year`,
+    `header`, `skip_lines`, `encoding` or `sheet`.
     """
     return read_source(path, ReadOptions(**options)).frame
 
@@ -89,19 +94,20 @@ def read_source(
         findings = typist.summary() if table is tables[-1] else []
         how = describe(table, part.frame.height, frame.width - len(absent), options, findings)
         files.append(SourceFile(table.path, how, absent))
-    habits = {"missing": options.missing_texts, "categorical": categorical, **typist.found}
+    habits = typist.habits_to_keep()
     if not named:
         habits["headerless"] = frame.columns[-1:]
-    source = Source(frame, tuple(files), file_of_row, lines, {key: kept for key, kept in habits.items() if kept})
+    own_columns = [name for name in frame.columns if name not in files[0].absent] or frame.columns
+    source = Source(frame, tuple(files), file_of_row, lines, own_columns[-1], habits)
     _refuse_totals(source)
     return source
 
 
 def describe(table: OpenTable, height: int, width: int, options: ReadOptions, findings: list[str]) -> str:
     """The one line that says how a file was read."""
-    notes = [f"{_counted(height, 'row')}, {_counted(width, 'column')}", *table.notes]
+    notes = [f"{counted(height, 'row')}, {counted(width, 'column')}", *table.notes]
     if table.empty_rows:
-        notes.append(f"{_counted(table.empty_rows, 'empty row')} left out")
+        notes.append(f"{counted(table.empty_rows, 'empty row')} left out")
     if options.skipped:
         notes.append("some lines skipped as asked")
     return f"Read {table.path}: {'; '.join(notes + findings)}"
@@ -136,18 +142,16 @@ def _read_files(paths: list[Path], options: ReadOptions, kinds: Mapping[str, str
 
 
 def _refuse_totals(source: Source) -> None:
-    """A last row that is called a total, and is one, would be learned from as a huge case."""
-    last, above = source.frame.row(-1), source.frame.head(-1)
-    if above.height > 1 and any(isinstance(cell, str) and _TOTAL.fullmatch(cell) for cell in last):
-        sums = [(column.sum(), cell) for column, cell in zip(above, last, strict=True) if column.dtype.is_numeric()]
-        if any(cell and math.isclose(total, cell, rel_tol=1e-3) for total, cell in sums):
-            line = source.line_of_row[-1]
-            raise InputError(f"{source.where(-1)}: a row of totals, not a case; pass --skip-lines {line}")
+    """A row of totals or averages at the foot of a file would be learned from as a case."""
+    for index, file in enumerate(source.files):
+        start, stop = np.searchsorted(source.file_of_row, [index, index + 1])
+        if found := find_summary(source.frame[start:stop]):
+            first, last = source.line_of_row[[start + found.row, stop - 1]]
+            lines = str(first) if first == last else f"{first}-{last}"
+            raise InputError(
+                f"{file.path}, line {first}: a row of {found.what}, not a case; delete it, or pass --skip-lines {lines}"
+            )
 
 
 def _is_filled(column: pl.Series) -> bool:
     return column.dtype != pl.String or bool((column.str.strip_chars() != "").any())
-
-
-def _counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"

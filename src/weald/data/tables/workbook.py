@@ -36,7 +36,8 @@ def open_workbook(path: Path, stream: IO[bytes], options: ReadOptions, known: Co
     head = list(islice(rows, HEAD_ROWS))
     layout = find_layout(head, path, options, known)
     cells = layout.to_cells((row for row in chain(head, rows) if row.line >= layout.first_line), path)
-    return OpenTable(path, iter([cells]), [f"sheet {sheet.name!r}", *layout.notes], layout.header, layout.unnamed)
+    notes = [f"sheet {sheet.name!r}", *layout.notes]
+    return OpenTable(path, iter([cells]), notes, layout.header, layout.unnamed, stores_fractions=True)
 
 
 def _check_size(path: Path, stream: IO[bytes]) -> None:
