@@ -88,3 +88,15 @@ def test_bad_input(run, line, message):
     status, out, err = run(line)
     assert (status, out) == (2, "")
     assert message in err
+
+
+@pytest.mark.parametrize("target", ["python", "onnx", "sql"])
+def test_check_says_that_the_export_will_not_respell_labels(run, target):
+    model = weald.load("tree.weald")
+    shouted = TABLE.with_columns(TABLE["thal"].str.to_uppercase())
+    shouted.write_csv("new.csv")
+    n_different = (model.predict(shouted) != model.predict(TABLE)).sum()
+    told = run(f"export tree.weald --to {target} -o out --check new.csv")[2]
+    assert "after the check respelled labels as in training (thal: 'FIXED DEFECT' as 'fixed defect')" in told
+    assert n_different and f"it differs on {n_different} rows" in told
+    assert "respell" not in run(f"export tree.weald --to {target} -o out --check heart.csv")[2]

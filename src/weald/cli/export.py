@@ -1,19 +1,25 @@
 """weald export: a model as SQL, Python, ONNX or a Graphviz drawing."""
 
 import sys
+from collections.abc import Iterator
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import Annotated, Literal
 
+import polars as pl
 import typer
 
 import weald
 from weald.cli.explain import with_new_labels
+from weald.cli.outputs import check_not_a_table
 from weald.cli.reading import ModelFile, read_for_model, with_reading_options
 from weald.cli.terminal import notice, printable
 from weald.data.tables import ReadOptions
+from weald.data.tables.by_schema import Batch
+from weald.data.tables.names import counted, find_columns
 from weald.errors import InputError
 from weald.export.onnx import to_onnx
+from weald.export.program import has_number_labels
 from weald.export.python import to_python
 from weald.export.running import Runner, onnx_runner, python_runner, sql_runner
 from weald.export.sql import to_sql
@@ -22,6 +28,7 @@ from weald.model.file import SavedModel, load
 
 DISAGREES = 1
 _MOST_EXAMPLES = 5
+_SUFFIXES = {"sql": ".sql", "python": ".py", "onnx": ".onnx", "dot": ".dot"}
 
 
 @with_reading_options
@@ -58,9 +65,11 @@ def run(
         raise InputError("--check runs sql, python or onnx; dot is a drawing")
     if output is not None:
         check_output(output, filter(None, [model_file, check]))
+        check_not_a_table(output, "the export", _SUFFIXES[to])
     elif to == "onnx" and sys.stdout.isatty():
         raise InputError("ONNX is not text; name a file with -o")
-    model, dialect = load(model_file), dialect or "sqlite"
+    model = load(model_file)
+    dialect = dialect or "sqlite"
     if to == "sql":
         name = [*filter(None, [schema]), table or "data"]
         content = to_sql(model, name, dialect, keep=keep or (), probabilities=probabilities).encode()
@@ -89,18 +98,43 @@ def _runner(
 
 
 def _check(model: SavedModel, runner: Runner, file: Path, reading: ReadOptions) -> None:
-    n_rows, n_different = 0, 0
+    n_rows, n_different, n_different_as_written = 0, 0, 0
+    respelled: dict[str, str] = {}
     for batch in read_for_model(file, model, reading):
-        own, exported = model.predict(batch.frame, -1).tolist(), runner(with_new_labels(model, batch))
-        for line, expected, found in zip(batch.cells.lines, own, exported, strict=True):
+        own = model.predict(batch.frame, -1).tolist()
+        tidied = with_new_labels(model, batch)
+        for line, expected, found in zip(batch.cells.lines, own, runner(tidied), strict=True):
             n_different += expected != found
             if expected != found and n_different <= _MOST_EXAMPLES:
                 notice(f"{file}, line {line}: the model predicts {expected!r}, and the export {found!r}")
         n_rows += len(own)
-    notice(f"The export agrees with the model on {n_rows - n_different:,} of {n_rows:,} rows of {file}.")
+        if columns := list(_respelled_columns(model, batch)):
+            as_written = runner(tidied.with_columns(column for column, _ in columns))
+            n_different_as_written += sum(expected != found for expected, found in zip(own, as_written, strict=True))
+            respelled = {column.name: example for column, example in columns} | respelled
+    agreement = f"The export agrees with the model on {n_rows - n_different:,} of {n_rows:,} rows of {file}"
+    if respelled:
+        examples = "; ".join(list(respelled.values())[:_MOST_EXAMPLES])
+        notice(f"{agreement}, after the check respelled labels as in training ({examples}).")
+        notice(
+            "The export will not respell them: given the file's own spellings, it differs on "
+            f"{counted(n_different_as_written, 'row')}. Spell the labels as in training before you use it."
+        )
+    else:
+        notice(f"{agreement}.")
     if n_different:
         notice("Nothing was written.")
         raise typer.Exit(DISAGREES)
+
+
+def _respelled_columns(model: SavedModel, batch: Batch) -> Iterator[tuple[pl.Series, str]]:
+    """Each column of text labels that reading changed: as the file has it, and an example."""
+    names = [column.name for column in model.schema.columns if not has_number_labels(column)]
+    for name, source in find_columns(names, batch.cells.frame.columns).items():
+        written = batch.cells.frame[source].cast(pl.String).alias(name)
+        read = batch.frame[name].cast(pl.String)
+        if len(rows := (written != read).arg_true()):
+            yield written, f"{name}: {written[rows[0]]!r} as {read[rows[0]]!r}"
 
 
 def _write(content: bytes, output: Path | None) -> None:
