@@ -248,3 +248,80 @@ def test_compiling_is_announced_once():
     )
     said = subprocess.run([sys.executable, "-c", code], check=True, capture_output=True, text=True).stderr
     assert said.count("once per install") == 1
+
+
+def beside_heart(**columns):
+    return TABLE.with_columns(**{name: pl.Series(cells) for name, cells in columns.items()}).write_csv()
+
+
+def test_fit_warns_of_a_column_that_decides_alone(run):
+    table = beside_heart(marker=TABLE["disease"] + np.linspace(0, 0.5, TABLE.height))
+    fit = "fit t.csv --target disease -o m.weald --trees 10"
+    assert "Check 'marker', which alone gives an accuracy of" in run(fit, t=table).err
+    assert "Check" not in run(fit, t=TEXT).err + run(f"{fit} --plain", t=table).err
+
+
+def test_fit_audits_as_baseline_does(run):
+    rate = TABLE["max_heart_rate"]
+    table = TABLE.with_columns(copy=rate * 2, late=pl.Series(np.where(rate > 150, TABLE["age"], np.nan)))
+    table.write_parquet("t.parquet")
+    assert run("fit t.parquet --target max_heart_rate --positive >150 -o m.weald --trees 2").status == 0
+    used = weald.baseline("t.parquet", "max_heart_rate", positive=">150").metrics["features"]
+    assert list(weald.load("m.weald").schema.names) == used and not {"copy", "late"} & set(used)
+
+
+@pytest.mark.parametrize(
+    ("trained", "given", "complaint"),
+    [
+        ("{}%", "{}", "has no % sign"),
+        ("{}%", "0.{}", "has no % sign"),
+        ("{}", "{}%", "is a percentage"),
+        ("{}%", "{}%", None),
+        ("0.{}", "{}%", None),
+    ],
+)
+def test_percentages_keep_their_scale(run, trained, given, complaint):
+    old, new = (beside_heart(share=[form.format(age) for age in TABLE["age"]]) for form in (trained, given))
+    run("fit old.csv --target disease --drop age -o m.weald --trees 5", old=old)
+    outcome = run("predict m.weald new.csv", new=new)
+    if complaint:
+        assert outcome.status == 2 and "line 2, column 'share'" in outcome.err and complaint in outcome.err
+    else:
+        assert outcome.table["p_1"].equals(run("predict m.weald old.csv").table["p_1"])
+
+
+def test_a_format_that_stores_fractions_may_stand_in_for_percentages(run):
+    run("fit old.csv --target disease -o m.weald --trees 5", old=beside_heart(share=[f"{a}%" for a in TABLE["age"]]))
+    weald.read_table("old.csv").write_parquet("fractions.parquet")
+    TABLE.with_columns(share="age").write_parquet("wholes.parquet")
+    expected = run("predict m.weald old.csv").table["p_1"]
+    assert run("predict m.weald fractions.parquet").table["p_1"].equals(expected)
+    assert "has no % sign" in run("predict m.weald wholes.parquet").err
+
+
+def test_a_model_remembers_the_century(run):
+    table = "born,y\n" + "".join(f"15 Jan {year},{int(year < 40)}\n" for year in [25, 35, 55, 65] * 3)
+    run("fit t.csv --target y -o m.weald --model tree --plain --last-year 2000", t=table)
+    assert run("predict m.weald new.csv", new="born,id\n15 Jan 30,a\n").table["prediction"][0] == "1"
+
+
+@pytest.mark.parametrize("command", ["fit heart.csv --target disease --trees 2", "export forest.weald --to sql"])
+def test_a_table_is_never_replaced_by_a_model_or_an_export(run, command):
+    Path("other.txt").write_text(TEXT)
+    for name in "other.csv", "other.txt", "new.XLSX", "new.csv.gz":
+        outcome = run(f"{command} -o {name}", other=TEXT)
+        assert outcome.status == 2 and "a table" in outcome.err
+    assert Path("other.csv").read_text() == Path("other.txt").read_text() == TEXT
+    assert not list(Path().glob("new*"))
+
+
+@pytest.mark.parametrize("to", ["sql", "python", "onnx", "dot"])
+def test_an_earlier_model_or_export_is_replaced_whatever_its_name(run, to):
+    for _ in range(2):
+        assert run("fit heart.csv --target disease --model tree -o model").status == 0
+        assert run(f"export model --to {to} -o out.txt").status == 0
+
+
+def test_sensitivity_is_recall(run):
+    rates = "80% --specificity 90% --base-rate 1%"
+    assert run(f"outcomes --sensitivity {rates}")[:2] == (0, run(f"outcomes --recall {rates}").out)

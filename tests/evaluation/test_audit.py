@@ -104,3 +104,30 @@ def test_repeats_among_a_few_discrete_columns_are_natural():
 def test_links_chain_and_blanks_link_nothing():
     units = link_rows(5, [np.array([1, 1, 2, 0, 0]), np.array([0, 3, 3, 0, 0])])
     assert units.tolist() == [0, 0, 0, 1, 2]
+
+
+def test_the_day_of_the_month_is_no_row_number():
+    assert audit(pl.DataFrame({"day": ROW[:240] % 30 + 1}), prepare_target(pl.Series(NOISE[:240] > 0.5))) == []
+
+
+RARE = (NOISE[::-1] < 0.05).astype(int)
+FAMILY = np.array(["zeus", "emotet", "qbot"])[ROW % 3]
+GIVEAWAYS = {
+    "filled for most of one class": (np.where(LABEL & (NOISE < 0.7), NOISE, np.nan), LABEL, "leak"),
+    "filled for some of one class": (np.where(LABEL & (NOISE < 0.2), NOISE, np.nan), LABEL, "leak"),
+    "filled for one of three classes": (np.where((ROW % 3 == 0) & (NOISE < 0.7), NOISE, np.nan), ROW % 3, "leak"),
+    "blank for most of one class": (np.where(LABEL & (NOISE < 0.7), np.nan, NOISE), LABEL, "leak"),
+    "blank for some of one class": (np.where(LABEL & (NOISE < 0.2), np.nan, NOISE), LABEL, "doubt"),
+    "filled for one class, with slips": (np.where((LABEL & (NOISE < 0.7)) | (ROW < 2), NOISE, np.nan), LABEL, "doubt"),
+    "family or unknown": (np.where(NOISE < 0.15, "unknown", np.where(LABEL, FAMILY, "clean")), LABEL, "leak"),
+    "a strong sign, or none": (np.where(NOISE < 0.45, "none", np.where(LABEL, FAMILY, "anise")), LABEL, "doubt"),
+    "a strong grade": (np.where(NOISE < 0.15, "mid", np.where(LABEL, "high", "low")), LABEL, "doubt"),
+    "labels beside a rare class": ([f"shop {i % 40}" for i in SHUFFLE], RARE, None),
+    "blanks beside a rare class": (np.where(NOISE < 0.1, NOISE, np.nan), RARE, None),
+}
+
+
+@pytest.mark.parametrize("name", GIVEAWAYS)
+def test_columns_that_give_away_many_rows(name):
+    values, target, reason = GIVEAWAYS[name]
+    assert reasons(values, target) == ([reason] if reason else [])

@@ -1,5 +1,8 @@
 """The traps in evaluating a model, each avoided by default."""
 
+from dataclasses import replace
+from itertools import product
+
 import numpy as np
 import polars as pl
 import pytest
@@ -10,7 +13,7 @@ from sklearn.tree import DecisionTreeClassifier
 import weald
 from weald.evaluation.options import Options
 from weald.evaluation.problem import Rows
-from weald.evaluation.selection import learn
+from weald.evaluation.selection import decide, learn
 from weald.evaluation.target import prepare_target
 
 from support import HEART, public_data
@@ -268,3 +271,39 @@ def test_look_ahead_is_chosen_where_it_clearly_helps(clamp):
 def test_refusals(options, message):
     with pytest.raises(ValueError, match=message):
         weald.baseline(HEARTS, **options)
+
+
+def test_scores_are_decided_as_a_saved_model_decides_them():
+    run = weald.baseline(HEARTS, max_fpr=0.1)
+    scores = np.array([[0.5, 0.5], [0.7, 0.3], [0.3, 0.7], [1, 0], [0, 1]])
+    for positive, threshold in product((0, 1), (None, 0.3, 0.5, 1.0)):
+        model = replace(run.forest, positive=positive, threshold=threshold)
+        target = replace(run.result.truth, positive=positive)
+        assert decide(scores, target, threshold).tolist() == model.choose(scores).tolist()
+
+
+def test_a_saved_tree_that_can_never_alert_is_called_so():
+    run = weald.baseline(HEARTS, max_fpr=0.01)
+    assert not run.tree.predict(HEARTS).any() and run.forest.predict(HEARTS).any()
+    assert "tree never and forest above" in str(run)
+    assert run.metrics["verdict"][1].startswith("The saved tree can never alert")
+    assert "tree.weald never alerts" in told(run)
+
+
+def test_the_default_target_is_the_first_files_last_column(tmp_path):
+    first, second = HEARTS[:200], HEARTS[200:].rename({"thal": "thall"})
+    first.write_csv(tmp_path / "a.csv")
+    second.write_csv(tmp_path / "b.csv")
+    run = weald.baseline(tmp_path / "a.csv", test=tmp_path / "b.csv")
+    assert run.metrics["target"] == "disease"
+    assert "thal has no values in b.csv, so it names the file; if it is 'thall' there" in told(run)
+    run = weald.baseline(first, test=second)
+    assert run.metrics["target"] == "disease"
+    assert "thal is blank in every held-out row" in told(run)
+
+
+def test_labels_that_only_the_test_rows_have_are_named():
+    test = HEARTS[200:].with_columns(pl.col("sex").replace({"male": "M", "female": "F"}))
+    assert "In 103 of 103 held-out rows, sex has a label that training never saw" in told(
+        weald.baseline(HEARTS[:200], test=test)
+    )

@@ -3,6 +3,7 @@ from datetime import date
 import polars as pl
 import pytest
 
+from weald.errors import InputError
 from weald.evaluation.target import prepare_target
 
 
@@ -66,3 +67,14 @@ def test_spellings_merge_and_blanks_are_counted():
 def test_refusals(values, positive, message):
     with pytest.raises(ValueError, match=message):
         prepare(values, positive)
+
+
+@pytest.mark.parametrize(("alarm", "calm"), [("Dead", "Alive"), ("died", "survived"), ("CAD", "None"), ("+", "-")])
+def test_the_alarming_class_is_positive_even_as_the_majority(alarm, calm):
+    target = prepare_target(pl.Series([alarm, alarm, alarm, calm]))
+    assert target.names[target.positive] == alarm
+
+
+def test_a_target_that_is_marked_or_blank_is_explained():
+    with pytest.raises(InputError, match="is 'x' in 2 rows and blank in the other 3"):
+        prepare_target(pl.Series(["x", None, "", "x", None]))

@@ -57,8 +57,10 @@ def run(
       weald baseline patients.csv --target stage --positive '>0' --group hospital
       weald baseline benign.csv malware.csv --target label --max-fpr 1% --base-rate 0.1%
     """
-    if demo == bool(files):
-        raise InputError("name a table to read, or use --demo" + ", but not both" * demo)
+    if demo and files:
+        raise InputError("name a table to read, or use --demo, but not both")
+    if not demo and not files:
+        raise InputError("name a table to read, or use --demo")
     options = make_options(
         target=DEMO_TARGET if demo and target is None else target,
         positive=positive,

@@ -20,22 +20,8 @@ from weald.evaluation.metrics import Array, Metrics, class_metrics, regression_m
 from weald.evaluation.target import prepare_target
 from weald.model.file import SavedModel, load
 from weald.model.model import Model
-from weald.report.phrases import TITLES, figure, percent, shown
+from weald.report.phrases import TITLES, figure, percent, shown, task_metrics
 
-_SHOWN = (
-    "accuracy",
-    "precision",
-    "recall",
-    "f1",
-    "false_positives",
-    "false_negatives",
-    "false_positive_rate",
-    "balanced_accuracy",
-    "rmse",
-    "mae",
-    "r2",
-)
-_FIGURES = {name: TITLES[name] for name in _SHOWN}
 _WIDEST_CONFUSION = 8
 _MOST_NEW_CLASSES = 100
 
@@ -151,7 +137,8 @@ def _summary(record: Metrics) -> list[str]:
     lines = [f"{record['rows']:,} rows, target {record['target']!r}"]
     if record.get("positive") is not None:
         lines[0] += f", positive class {record['positive']!r}"
-    lines += ["", *_table([[title, figure(key, record[key])] for key, title in _FIGURES.items() if key in record])]
+    metrics = task_metrics("per_class" in record, record.get("positive") is not None)
+    lines += ["", *_table([[TITLES[metric], figure(metric, record[metric])] for metric in metrics])]
     if "per_class" not in record:
         return lines
     names = [shown(name, 20) for name in record["per_class"]]

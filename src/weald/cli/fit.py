@@ -5,22 +5,28 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
+import numpy as np
 import polars as pl
 import typer
 
 import weald
 from weald.cli.cluster import Cluster, needs_cluster, on_cluster
+from weald.cli.outputs import check_not_a_table
 from weald.cli.reading import Jobs, read_aloud, with_reading_options
 from weald.cli.show import describe_model
 from weald.cli.terminal import notice, printable, progress
 from weald.data.tables import ReadOptions, Source, match_column, match_columns
 from weald.data.tables.names import listing
 from weald.errors import InputError
-from weald.evaluation.audit import audit, partial_columns
+from weald.evaluation.decisive import decisive_columns_unsplit
+from weald.evaluation.options import Options
+from weald.evaluation.problem import Rows
+from weald.evaluation.screening import labelled_rows, screen
 from weald.evaluation.target import Target, prepare_target
 from weald.files import check_output
 from weald.model.file import save
 from weald.model.model import Model, as_model
+from weald.report.phrases import alone_gives
 
 if TYPE_CHECKING:
     from weald.dask.tables import RemoteTable
@@ -72,6 +78,7 @@ def run(
       weald fit houses.xlsx --target price -o tree.weald --model tree --ccp-alpha cv --drop street
     """
     check_output(output, files)
+    check_not_a_table(output, "a model", ".weald")
     settings = {
         "max_depth": max_depth,
         "max_leaf_nodes": max_leaf_nodes,
@@ -99,6 +106,8 @@ def run(
             notice(f"Left out {truth.n_missing:,} of {len(truth.known):,} rows, which have no {truth.name!r}.")
         features = _features(source, truth, drop or [], keep or [], plain)
         fitted = _train(features, truth, model, settings, remote, rows_per_tree)
+    if not plain:
+        _warn_of_decisive_columns(fitted, features, truth, Options(seed=seed % 2**32, n_jobs=jobs or -1))
     save(fitted, output, habits=source.habits)
     print(printable(f"Wrote {output}: {describe_model(fitted)}"))
 
@@ -132,15 +141,17 @@ def _check_for_task(settings: dict[str, Any], truth: Target) -> None:
 
 
 def _features(source: Source, truth: Target, drop: list[str], keep: list[str], plain: bool) -> pl.DataFrame:
-    dropped, kept = (match_columns(names, source.frame.columns) for names in (drop, keep))
-    table = source.frame.drop({truth.name, *dropped}).filter(truth.known) if source.frame.width > 1 else None
-    if table is None or not table.width:
+    dropped = [name for name in match_columns(drop, source.frame.columns) if name != truth.name]
+    kept = match_columns(keep, source.frame.columns)
+    labelled = labelled_rows(source, truth)
+    table = labelled.drop(dropped)
+    if not table.width:
         raise InputError(f"there is no column to learn {truth.name!r} from")
     if plain:
         return table
     with progress("Auditing"):
-        found = [*partial_columns(source, table, source.file_of_row[truth.known]), *audit(table, truth)]
-    suspects = {s.column: s.evidence for s in found if s.reason != "constant" and s.column not in kept}
+        found = screen(source, labelled, truth, unused=dropped)
+    suspects = {s.column: s.evidence for s in found.suspects if s.reason != "constant" and s.column not in kept}
     if len(suspects) == table.width:
         notice(f"Every column looks like an id or a leak ({listing(suspects)}), so all are used.")
         return table
@@ -148,7 +159,19 @@ def _features(source: Source, truth: Target, drop: list[str], keep: list[str], p
         notice(f"Left out {name!r}, which {evidence}; --keep {name!r} uses it.")
     if len(suspects) > _MOST_NAMED:
         notice(f"Left out {len(suspects) - _MOST_NAMED:,} more; `weald baseline` reports on them all.")
+    for doubt in found.doubts[:_MOST_NAMED]:
+        notice(f"Check {doubt.column!r}, which {doubt.evidence}; --drop {doubt.column!r} leaves it out.")
     return table.drop(suspects)
+
+
+def _warn_of_decisive_columns(model: Model, features: pl.DataFrame, truth: Target, options: Options) -> None:
+    ranked = [features.columns[place] for place in np.argsort(-model.feature_importances(), kind="stable")]
+    rows = Rows(features, truth, units=np.arange(features.height), times=None)
+    for name, alone in decisive_columns_unsplit(ranked, rows, options).items():
+        notice(
+            f"Check {name!r}, which {alone_gives(alone.metrics)}; "
+            f"if it is recorded after the answer, --drop {name!r} leaves it out."
+        )
 
 
 def _train(
@@ -159,12 +182,8 @@ def _train(
     remote: "RemoteTable | None",
     rows_per_tree: int | None,
 ) -> Model:
-    names = (
-        "RandomForest" if kind == "forest" else "DecisionTree",
-        "Regressor" if truth.classes is None else "Classifier",
-    )
-    make = getattr(weald, "".join(names))
-
+    family = "RandomForest" if kind == "forest" else "DecisionTree"
+    make = getattr(weald, family + ("Regressor" if truth.classes is None else "Classifier"))
     if kind == "forest":
         estimator = make(**settings, verbose=sys.stderr.isatty())
         if remote:

@@ -7,12 +7,14 @@ import typer
 from weald.evaluation.outcomes import outcomes
 
 
-def _rate(text: str) -> Any:
-    return typer.Option(metavar="RATE", help=text, show_default=False)
+def _rate(text: str, *flags: str) -> Any:
+    return typer.Option(*flags, metavar="RATE", help=text, show_default=False)
 
 
 def run(
-    recall: Annotated[str | None, _rate("Of the positives, the share that gets an alert.")] = None,
+    recall: Annotated[
+        str | None, _rate("Of the positives, the share that gets an alert.", "--recall", "--sensitivity")
+    ] = None,
     specificity: Annotated[str | None, _rate("Of the negatives, the share that gets no alert.")] = None,
     precision: Annotated[str | None, _rate("Of the alerts, the share that is positive.")] = None,
     npv: Annotated[str | None, _rate("Of the cases with no alert, the share that is negative.")] = None,

@@ -1,62 +1,34 @@
-"""The leak audit: which columns are not measurements, judged by what their values do.
+"""Which columns are not measurements, each judged alone by what its values do.
 
 A column is suspect only on structural evidence that chance does not explain. Being a very good predictor is
 no such evidence: a measurement that separates the classes at a threshold stays in.
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 import polars as pl
-from scipy.special import logsumexp
 
-from weald.data.tables import Source
 from weald.evaluation.columns import as_floats, count_runs, is_moment, is_text, is_whole, level_codes
+from weald.evaluation.giveaways import judge_blanks, judge_labels
 from weald.evaluation.metrics import Array
+from weald.evaluation.suspects import LOG_CHANCE, MIN_ROWS, Suspect, log_chance_of_purity
 from weald.evaluation.target import Target
 from weald.evaluation.twins import find_twins
 
-MIN_ROWS = 20  # fewer rows, or fewer distinct values, show no pattern
-LOG_CHANCE = np.log(1e-5)  # a pattern counts when chance makes it less often than this
-
-
-@dataclass(frozen=True)
-class Suspect:
-    column: str
-    reason: str  # "leak", "id", "constant" or "asked"
-    evidence: str  # completes a sentence that begins with the column's name
-    links_rows: bool = False  # rows that share a value are one thing seen again
-
 
 def audit(frame: pl.DataFrame, target: Target) -> list[Suspect]:
-    """Every column of `frame` that is constant, an id, or the target in disguise."""
+    """Every column of `frame` that is constant, an id, or the target in disguise; and those in doubt."""
     evidence = _Evidence(frame, target)
     found = {column.name: suspect for column in frame if (suspect := evidence.judge(column))}
     for source in [name for name, suspect in found.items() if suspect.reason == "leak"]:
         if 1 < evidence.distinct[source] <= MIN_ROWS:
             for name in _filled_by_source(frame, level_codes(frame[source])):
-                blank = f"is blank for some values of the leak {source!r} and filled for the others"
-                found.setdefault(name, Suspect(name, "leak", blank))
+                if name not in found or found[name].reason == "doubt":
+                    blank = f"is blank for some values of the leak {source!r} and filled for the others"
+                    found[name] = Suspect(name, "leak", blank)
     return list(found.values())
-
-
-def partial_columns(source: Source, frame: pl.DataFrame, file_of_row: Array) -> Iterator[Suspect]:
-    """Columns that a file lacks or leaves wholly blank: the blanks tell which file a row is from."""
-    if len(source.files) < 2:
-        return
-    lacking: dict[str, list[str]] = {}
-    for index, file in enumerate(source.files):
-        rows = frame.filter(file_of_row == index)
-        for column in rows:
-            is_blank = column.null_count() == rows.height >= MIN_ROWS
-            if is_blank or (rows.height and column.name in file.absent):
-                lacking.setdefault(column.name, []).append(file.path.name)
-    for name, files in lacking.items():
-        if frame[name].count():
-            more = f" and {len(files) - 2} more" if len(files) > 2 else ""
-            yield Suspect(name, "leak", f"has no values in {', '.join(files[:2])}{more}, so it names the file")
 
 
 class _Evidence:
@@ -71,14 +43,18 @@ class _Evidence:
         if self.distinct[column.name] + column.has_nulls() < 2:
             evidence = "is the same in every row" if column.count() else "is blank in every row"
             return Suspect(column.name, "constant", evidence)
-        checks = self._text_id, self._row_number, self._blank_block, self._relabelling, self._rescaling
-        return next((suspect for check in checks if (suspect := check(column))), None)
+        doubt = None
+        for check in self._text_id, self._row_number, self._blanks, self._relabelling, self._rescaling, self._giveaway:
+            if (suspect := check(column)) and suspect.reason != "doubt":
+                return suspect
+            doubt = doubt or suspect
+        return doubt
 
     def _text_id(self, column: pl.Series) -> Suspect | None:
         distinct, filled = self.distinct[column.name], column.count()
         if not is_text(column) or distinct <= filled / 2 or distinct < min(MIN_ROWS, max(len(column), 8)):
             return None
-        if filled < len(column) / 2 and (leak := self._blank_block(column)):
+        if filled < len(column) / 2 and (leak := self._blanks(column)) and leak.reason == "leak":
             return leak
         evidence = f"has {distinct:,} different values in {filled:,} rows"
         return Suspect(column.name, "id", evidence, links_rows=True)
@@ -93,7 +69,8 @@ class _Evidence:
         steps, whole = np.diff(values), is_whole(column)
         in_order = bool((steps >= 0).all() or (steps <= 0).all())
         is_unique = distinct == len(values)
-        if whole and ((in_order and is_unique) or (np.mean(steps == 1) > 0.9 and np.sum(steps < 0) < 10)):
+        counts_up = np.mean(steps == 1) > 0.9 and np.sum(steps < 0) < 10 and values.max() > 31  # unlike a month's days
+        if whole and ((in_order and is_unique) or counts_up):
             evidence = "numbers the rows"
         elif whole and is_unique and _expected_collisions(values) > -LOG_CHANCE / 2:
             evidence = "never repeats a number, as a measurement of its range would"
@@ -104,19 +81,11 @@ class _Evidence:
         hint = ", which are sorted by the target" if self._is_sorted and evidence.endswith("rows") else ""
         return Suspect(column.name, "id", evidence + hint)
 
-    def _blank_block(self, column: pl.Series) -> Suspect | None:
-        """Blank for exactly one of two classes, or in a block of one class as where files were joined."""
-        if self.n_labels != 2 or not column.has_nulls():
-            return None
-        blank = column.is_null().to_numpy()
-        if self._is_pure(blank + 1) and self._log_chance(np.bincount(blank)) < LOG_CHANCE:
-            label = self.target.decode(self.target.values[blank][:1]).item()
-            return Suspect(column.name, "leak", f"is blank exactly when the target is {label!r}")
-        if count_runs(blank) <= 3 and min(blank.sum(), (~blank).sum()) >= MIN_ROWS:
-            for block, state in (blank, "blank"), (~blank, "filled"):
-                if np.ptp(self.labels[block]) == 0 and self._log_chance(np.array([block.sum()])) < LOG_CHANCE:
-                    return Suspect(column.name, "leak", f"is {state} only in a block of rows of one class")
-        return None
+    def _giveaway(self, column: pl.Series) -> Suspect | None:
+        return judge_labels(column, self.target)
+
+    def _blanks(self, column: pl.Series) -> Suspect | None:
+        return judge_blanks(column, self.target)
 
     def _relabelling(self, column: pl.Series) -> Suspect | None:
         """Each value goes with one value of the target, and the values are names rather than amounts."""
@@ -130,7 +99,7 @@ class _Evidence:
         labels = np.empty(distinct + 1, np.intp)
         labels[codes] = self.labels
         values_of_label = np.bincount(labels[1:])
-        if self._log_chance(sizes, codes > 0) >= LOG_CHANCE:
+        if log_chance_of_purity(sizes, self.labels[codes > 0]) >= LOG_CHANCE:
             return None
         is_entity = distinct >= MIN_ROWS and sizes.max() <= len(column) / 10
         is_named = is_text(column) or (
@@ -181,13 +150,6 @@ class _Evidence:
         label_of_code = np.empty(codes.max() + 1, np.intp)
         label_of_code[codes] = self.labels
         return bool((label_of_code[codes] == self.labels)[codes > 0].all())
-
-    def _log_chance(self, sizes: Array, rows: Array | slice = slice(None)) -> float:
-        """The log of the chance that random sets of rows of these sizes each hold a single label."""
-        counts = np.bincount(self.labels[rows])
-        log_shares = np.log(counts[counts > 0] / counts.sum())
-        kinds = zip(*np.unique(sizes, return_counts=True), strict=True)
-        return float(sum(times * logsumexp(size * log_shares) for size, times in kinds))
 
 
 def _expected_collisions(values: Array) -> float:

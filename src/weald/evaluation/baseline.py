@@ -1,25 +1,22 @@
 """The baseline run: every model learns from the same rows and is scored on the same others."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-import numpy as np
-
 from weald.evaluation import importance, intervals
+from weald.evaluation.decisive import NEARLY_ALL, decisive_columns, skill
 from weald.evaluation.intervals import Estimate
-from weald.evaluation.learners import fit
 from weald.evaluation.metrics import Array
 from weald.evaluation.options import Options
 from weald.evaluation.problem import Problem, Rows
-from weald.evaluation.scoring import HeldOut, assess
-from weald.evaluation.selection import Learned, decide, learn, losses
+from weald.evaluation.scoring import HeldOut, score_folds
+from weald.evaluation.selection import Learned, learn, losses
 from weald.evaluation.splits import Fold
 from weald.evaluation.target import Target
 
 Progress = Callable[[float, float, str], None]  # steps done, steps in all, what is being done
 
-NEARLY_ALL = 0.9  # of the dummy's error, removed by one column
 _FLAWLESS = {"classification": 0.9995, "regression": 0.97}  # the latter is an R² of 0.999
 
 
@@ -65,9 +62,16 @@ class Result:
         tree, forest = (self.held_out[name].metrics["recall"] or 0 for name in ("tree", "forest"))
         return bool(tree < forest / 2)
 
+    def never_alerts(self, name: str) -> bool:
+        """Whether the saved model's threshold lies above the score of every leaf."""
+        model = self.final[name].fitted.model
+        if model is None or model.threshold is None:
+            return False
+        return not (model.choose(model.trees.leaf_values()) == model.positive).any()
+
     @property
     def is_flawless(self) -> bool:
-        return bool(self.importances) and _skill(self.held_out[self.ranking[0]]) > _FLAWLESS[self.truth.task]
+        return bool(self.importances) and skill(self.held_out[self.ranking[0]]) > _FLAWLESS[self.truth.task]
 
 
 def run_baseline(problem: Problem, options: Options, progress: Progress | None = None) -> Result:
@@ -89,9 +93,10 @@ def run_baseline(problem: Problem, options: Options, progress: Progress | None =
             shuffled.append(importance.shuffle_columns(learned.fitted, test, len(split.folds), options))
         return learned
 
-    held_out = {name: run.score(rows, (learn_in_fold(name, fold) for fold in split.folds)) for name in names}
+    held_out = {name: score_folds(rows, split, (learn_in_fold(name, fold) for fold in split.folds)) for name in names}
     ranked = importance.importances(shuffled, rows.features.columns, rows.target)
-    decisive = run.decisive_columns(list(ranked)[:3], held_out["forest"])
+    may_be_decided = not options.plain and skill(held_out["forest"]) >= NEARLY_ALL / 2
+    decisive = decisive_columns(list(ranked), rows, split, options) if may_be_decided else {}
     return Result(problem, options, final, held_out, run.with_leaks(), ranked, decisive)
 
 
@@ -111,15 +116,6 @@ class _Run:
         self.step(f"Fitting the {name}")
         return learn(name, rows, self.options, rehearse=rehearse)
 
-    def score(self, rows: Rows, models: Iterable[Learned]) -> HeldOut:
-        """Score each fold's held-out rows with that fold's model. One model is in memory at a time."""
-        split, scores, predicted = self.problem.split, [], []
-        for fold, learned in zip(split.folds, models, strict=True):
-            scores.append(learned.fitted.score(rows.features[fold.test]))
-            predicted.append(decide(scores[-1], rows.target, learned.threshold))
-        truth, units = rows.target.take(split.held_out), rows.units[split.held_out]
-        return assess(truth, units, np.concatenate(scores), np.concatenate(predicted))
-
     def with_leaks(self) -> dict[str, HeldOut]:
         """The scores that one would have believed, on the same rows, had the leaks and ids stayed in."""
         problem = self.problem
@@ -128,26 +124,8 @@ class _Run:
         leaks = [problem.table[suspect.column] for suspect in problem.leaks]
         rows = replace(problem.rows, features=problem.rows.features.with_columns(leaks))
         return {
-            name: self.score(rows, (self.learn(name, rows.take(fold.train)) for fold in problem.split.folds))
+            name: score_folds(
+                rows, problem.split, (self.learn(name, rows.take(fold.train)) for fold in problem.split.folds)
+            )
             for name in ("tree", "forest")
         }
-
-    def decisive_columns(self, names: list[str], forest: HeldOut) -> dict[str, HeldOut]:
-        """Those of these columns on which alone a tree is nearly always right."""
-        if self.options.plain or _skill(forest) < NEARLY_ALL / 2:
-            return {}
-        settings = {"max_leaf_nodes": 64, "min_samples_leaf": 5}
-        found = {}
-        for name in names:
-            rows = replace(self.problem.rows, features=self.problem.table[[name]])
-            trees = (fit("tree", rows.take(fold.train), settings, self.options) for fold in self.problem.split.folds)
-            found[name] = self.score(rows, (Learned(tree, settings) for tree in trees))
-        return {name: alone for name, alone in found.items() if _skill(alone) >= NEARLY_ALL}
-
-
-def _skill(scored: HeldOut) -> float:
-    """0 for guessing and 1 for perfection, however unequal the classes."""
-    if "r2" in scored.metrics:
-        return float(1 - np.sqrt(1 - (scored.metrics["r2"] or 0)))
-    chance = 1 / max(2, sum(row["rows"] > 0 for row in scored.metrics["per_class"].values()))
-    return float((scored.metrics["balanced_accuracy"] - chance) / (1 - chance))

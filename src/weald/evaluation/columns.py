@@ -10,6 +10,11 @@ def is_text(column: pl.Series) -> bool:
     return column.dtype in (pl.String, pl.Categorical, pl.Enum)
 
 
+def is_learnable(column: pl.Series) -> bool:
+    dtype = column.dtype
+    return dtype.is_numeric() or not (dtype.is_nested() or dtype in (pl.Binary, pl.Object))
+
+
 def is_whole(column: pl.Series) -> bool:
     return column.dtype.is_integer() or (column.dtype.is_float() and bool((column == column.floor()).all()))
 

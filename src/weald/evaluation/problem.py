@@ -9,11 +9,12 @@ from weald.data.tables import Source, match_column, match_columns
 from weald.data.tables.names import listing
 from weald.errors import InputError
 from weald.evaluation import splits
-from weald.evaluation.audit import Suspect, audit, partial_columns
-from weald.evaluation.columns import level_codes
+from weald.evaluation.columns import is_learnable, level_codes
 from weald.evaluation.metrics import Array
 from weald.evaluation.options import Options, flag
+from weald.evaluation.screening import Screening, labelled_rows, screen
 from weald.evaluation.splits import Fold, Split
+from weald.evaluation.suspects import Suspect
 from weald.evaluation.target import Target, prepare_target
 from weald.evaluation.twins import Twins, find_twins, link_rows
 
@@ -22,8 +23,6 @@ TEST_SIZE = 0.2
 FOLDS = 5
 SMALL_TABLE = 2_000  # below this, one split is too noisy
 RARE_CLASS = 50  # rows; one split would hold out fewer than ten of them
-
-_OPAQUE = (pl.Binary, pl.Object)
 
 
 @dataclass(frozen=True)
@@ -51,8 +50,9 @@ class Problem:
     split: Split
     left_out: list[Suspect]
     overruled: list[Suspect]  # suspects that --keep kept
+    doubts: list[Suspect]  # columns that stay in, with a warning
     twins: Twins | None  # None with --plain
-    linking: list[str]  # ids whose repeated values keep rows on one side of the split
+    linking: list[str]  # ids whose repeated values keep rows on one side of a random split
     n_withheld: int  # rows kept out of training because their twin is held out
 
     @property
@@ -63,12 +63,18 @@ class Problem:
     def leaks(self) -> list[Suspect]:
         return [suspect for suspect in self.left_out if suspect.reason in ("leak", "id")]
 
+    def count_seen_in_training(self, name: str) -> int:
+        """How many held-out rows have a value in this column that a training row has too."""
+        codes = level_codes(self.table[name])
+        return sum(
+            int(np.sum(np.isin(codes[test], codes[train]) & (codes[test] > 0))) for train, test in self.split.folds
+        )
+
 
 def pose(source: Source, options: Options, is_test: Array | None = None) -> Problem:
     """`is_test` marks the rows of the source that came from a test file."""
-    target = _target(source.frame, options)
-    table = source.frame.drop(target.name).filter(target.known)
-    table = table.with_columns(pl.selectors.float().fill_nan(None), pl.selectors.decimal().cast(pl.Float64))
+    target = _target(source, options)
+    table = labelled_rows(source, target)
     column = {name: _named(options, name, table, target) for name in ("drop", "keep", "time", "group")}
     times = splits.time_ranks(table[column["time"][0]]) if column["time"] else None
     fixed = _fixed_split(options, times, None if is_test is None else is_test[target.known])
@@ -77,10 +83,15 @@ def pose(source: Source, options: Options, is_test: Array | None = None) -> Prob
     if fixed:
         _check_fold(fixed.folds[0], target)
     asked = _asked(column)
-    candidates = table.drop(suspect.column for suspect in asked)
-    if odd := [name for name, kind in candidates.schema.items() if kind.is_nested() or kind in _OPAQUE]:
+    unused = [suspect.column for suspect in asked]
+    if odd := [candidate.name for candidate in table.drop(unused) if not is_learnable(candidate)]:
         raise InputError(f"{listing(odd)} must hold numbers, text or times; leave out the rest with --drop")
-    suspects = [] if options.plain else _suspects(source, candidates, target, fixed)
+    if options.plain:
+        screening = Screening([], [], [])
+    else:
+        training = fixed.folds[0].train if fixed else None
+        screening = screen(source, table, target, unused=unused, groups=column["group"], training=training)
+    suspects, doubts, linking = screening
     left_out = asked + [suspect for suspect in suspects if suspect.column not in column["keep"]]
     features = table.drop(suspect.column for suspect in left_out)
     if not features.width:
@@ -88,29 +99,31 @@ def pose(source: Source, options: Options, is_test: Array | None = None) -> Prob
 
     twins = None if options.plain else find_twins(features)
     copies = [twins.sets + 1] if twins and not twins.are_natural else []
-    linking = [s.column for s in suspects if s.links_rows and table[s.column].drop_nulls().is_duplicated().any()]
     units = link_rows(table.height, copies + [level_codes(table[name]) for name in column["group"] + linking])
-    split, n_withheld = fixed or _random_split(target, units, options), 0
+    split = fixed or _random_split(target, units, options)
+    n_withheld = 0
     if fixed and copies:
         train, test = fixed.folds[0]
         unseen = train[~np.isin(copies[0][train], copies[0][test])]
-        split, n_withheld = Split(fixed.kind, [Fold(unseen, test)]), len(train) - len(unseen)
+        split = Split(fixed.kind, [Fold(unseen, test)])
+        n_withheld = len(train) - len(unseen)
         if not len(unseen):
             raise InputError("every training row is also a held-out row; hold out rows that are new")
     if not split.is_cross_validation:
         _check_fold(split.folds[0], target)
     overruled = [suspect for suspect in suspects if suspect.column in column["keep"]]
     rows = Rows(features, target, units, times)
-    return Problem(source, table, rows, split, left_out, overruled, twins, [] if fixed else linking, n_withheld)
+    return Problem(source, table, rows, split, left_out, overruled, doubts, twins, linking, n_withheld)
 
 
-def _target(frame: pl.DataFrame, options: Options) -> Target:
+def _target(source: Source, options: Options) -> Target:
+    frame = source.frame
     if frame.width < 2 or frame.height < FEWEST_ROWS:
         raise InputError(
             f"a baseline needs at least {FEWEST_ROWS} rows and 2 columns, "
             f"but the table is {frame.height} by {frame.width}"
         )
-    name = frame.columns[-1] if options.target is None else match_column(options.target, frame.columns)
+    name = source.last_column if options.target is None else match_column(options.target, frame.columns)
     target = prepare_target(frame[name], options.positive, options.task)
     if len(target.values) < FEWEST_ROWS:
         raise InputError(f"only {len(target.values)} rows have a value in {name!r}; a baseline needs {FEWEST_ROWS}")
@@ -141,21 +154,6 @@ def _asked(column: dict[str, list[str]]) -> list[Suspect]:
         for name, option in options.items()
         if name not in column["keep"]
     ]
-
-
-def _suspects(source: Source, table: pl.DataFrame, target: Target, fixed: Split | None) -> list[Suspect]:
-    """Where the split is known beforehand, the audit does not see the held-out labels."""
-    partial = list(partial_columns(source, table, source.file_of_row[target.known]))
-    table = table.drop(suspect.column for suspect in partial)
-    if not table.width:
-        return partial
-    targets, column = [target], source.frame[target.name]
-    if target.positive is not None and column.dtype.is_numeric() and column.drop_nulls().n_unique() > 3:
-        targets.append(prepare_target(column))  # as it was before --positive merged its values
-    if fixed:
-        table, targets = table[fixed.folds[0].train], [one.take(fixed.folds[0].train) for one in targets]
-    found = {suspect.column: suspect for one in reversed(targets) for suspect in audit(table, one)}
-    return [*found.values(), *partial]
 
 
 def _nothing_left(left_out: list[Suspect]) -> str:

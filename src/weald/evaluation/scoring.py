@@ -1,5 +1,6 @@
 """One model's held-out predictions, with their figures and intervals."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -7,6 +8,9 @@ import numpy as np
 from weald.evaluation import intervals
 from weald.evaluation.intervals import Estimate
 from weald.evaluation.metrics import Array, Metrics, class_metrics, regression_metrics
+from weald.evaluation.problem import Rows
+from weald.evaluation.selection import Learned, decide
+from weald.evaluation.splits import Split
 from weald.evaluation.target import Target
 
 Estimates = dict[str, Estimate | None]
@@ -18,6 +22,16 @@ class HeldOut:
     predicted: Array
     metrics: Metrics
     estimates: Estimates
+
+
+def score_folds(rows: Rows, split: Split, models: Iterable[Learned]) -> HeldOut:
+    """Score each fold's held-out rows with that fold's model. One model is in memory at a time."""
+    scores, predicted = [], []
+    for fold, learned in zip(split.folds, models, strict=True):
+        scores.append(learned.fitted.score(rows.features[fold.test]))
+        predicted.append(decide(scores[-1], rows.target, learned.threshold))
+    truth = rows.target.take(split.held_out)
+    return assess(truth, rows.units[split.held_out], np.concatenate(scores), np.concatenate(predicted))
 
 
 def assess(target: Target, units: Array, scores: Array, predicted: Array) -> HeldOut:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from weald.data.tables.names import find_label, listing, match_label, split_names, unify_labels
+from weald.data.tables.names import counted, find_label, listing, match_label, split_names, unify_labels
 from weald.errors import InputError
 from weald.evaluation.metrics import Array
 
@@ -26,8 +26,13 @@ _COMPARISONS = {
     "<": (operator.lt, ">="),
 }
 _COMPARISON = re.compile(rf"\s*({'|'.join(_COMPARISONS)})\s*([-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)\s*")
-_ALARMING = re.compile(r"1|y|t|yes|true|pos(itive)?|mal(ware|icious|ignant)|attack|fraud|spam|sick|bad|>.*")
-_CALM = re.compile(r"0|n|f|no|false|neg(ative)?|benign|normal|healthy|clean|good(ware)?|(no[tn]?[ _-]).+")
+_ALARMING = re.compile(
+    r"1|y|t|\+|yes|true|pos(itive)?|mal(ware|icious|ignant)|attack|fraud|spam|bad|fail(ed|ure)?|>.*"
+    r"|sick|ill|diseased?|abnormal|dead|died|death|deceased"
+)
+_CALM = re.compile(
+    r"0|n|f|-|no|none|false|neg(ative)?|benign|normal|healthy|alive|living|clean|good(ware)?|(no[tn]?[ _-]).+"
+)
 
 Positive = str | float | Sequence[str | float] | None
 
@@ -78,6 +83,12 @@ def prepare_target(column: pl.Series, positive: Positive = None, task: str | Non
     column = _plain_values(column)
     known, column = column.is_not_null().to_numpy(), column.drop_nulls()
     if (distinct := column.n_unique()) < 2:
+        if distinct and not known.all():
+            raise InputError(
+                f"the target {column.name!r} is {column[0]!r} in {counted(len(column), 'row')} and blank in the other "
+                f"{np.sum(~known):,}, so there is nothing to learn. If a blank is a class, write a label such as 'no' "
+                "there; if it is written like NA, pass --categorical with the column's name"
+            )
         found = f"is always {column[0]!r}" if distinct else "is blank in every row"
         raise InputError(
             f"the target {column.name!r} {found}, so there is nothing to learn; "

@@ -5,15 +5,28 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
+import polars as pl
 
-from weald.evaluation.audit import MIN_ROWS, Suspect
+from weald.data.tables.names import counted
 from weald.evaluation.baseline import Result
-from weald.evaluation.columns import looks_like_codes, looks_like_time
+from weald.evaluation.columns import is_text, looks_like_codes, looks_like_time
 from weald.evaluation.intervals import Estimate, precision_at
+from weald.evaluation.suspects import MIN_ROWS, Suspect
 from weald.evaluation.thresholds import negatives_needed, provable_budget
-from weald.report.phrases import asked_percent, code, counted, figure, interval, listed, named, option, percent, shown
+from weald.report.phrases import (
+    alone_gives,
+    asked_percent,
+    code,
+    interval,
+    listed,
+    named,
+    option,
+    percent,
+    shown,
+)
 
 USUAL_BASE_RATE = 0.01
+MANY_UNSEEN = 0.2  # of held-out rows
 FEW_ROWS = 20  # of a class, too few to score it
 
 
@@ -24,7 +37,7 @@ class Finding(NamedTuple):
 
 
 def findings(result: Result) -> list[Finding]:
-    checks = _left_out, _rows, _twins, _suspicions, _budget, _rare_classes, _base_rate, _suggestions
+    checks = _left_out, _rows, _twins, _suspicions, _unlike_training, _budget, _rare_classes, _base_rate, _suggestions
     return [finding for check in checks for finding in check(result)]
 
 
@@ -53,7 +66,8 @@ def _alike(suspects: Sequence[Suspect]) -> Iterator[tuple[str, list[str], str]]:
     for suspect in sorted(suspects, key=lambda s: ("leak", "id", "asked", "constant").index(s.reason)):
         groups.setdefault((suspect.reason, suspect.evidence), []).append(suspect.column)
     for (reason, evidence), names in groups.items():
-        yield reason, names, f"{named(names)}{': each' * (len(names) > 1)} {shown(evidence, 200)}."
+        subject = named(names) if len(names) == 1 else f"{named(names)}: each"
+        yield reason, names, f"{subject} {shown(evidence, 200)}."
 
 
 def _left_out(result: Result) -> Iterator[Finding]:
@@ -73,7 +87,7 @@ def _rows(result: Result) -> Iterator[Finding]:
     if problem.rows.times is not None and (undated := int(np.sum(problem.rows.times == 0))):
         evidence = f"{code(result.options.time)} is blank in {counted(undated, 'row')}."
         yield Finding("handled", evidence, "Such rows count as the earliest.")
-    if problem.linking:
+    if problem.linking and problem.split.kind in ("random", "folds"):
         evidence = f"Some rows share a value of {named(problem.linking)}."
         yield Finding("handled", evidence, "They stayed on one side of the split.")
 
@@ -99,12 +113,13 @@ def _suspicions(result: Result) -> Iterator[Finding]:
     for reason, _, evidence in _alike(problem.overruled):
         if reason != "constant":
             yield Finding("check", evidence, "Kept as you asked; the scores may flatter.")
-    metric = "r2" if result.truth.classes is None else "accuracy"
     for name, alone in result.decisive.items():
-        score = figure(metric, alone.metrics[metric])
-        evidence = f"{code(name)} alone gives {'an R²' if metric == 'r2' else 'an accuracy'} of {score}."
-        action = f"It stayed in. If it is recorded after the answer, use {option('--drop', [name])}."
-        yield Finding("check", evidence, action)
+        yield Finding("check", f"{code(name)} {alone_gives(alone.metrics)}.", _drop_if_late(name))
+    for doubt in problem.doubts:
+        if doubt.column not in result.decisive:
+            group = f"It stayed in. If it does, use {option('--group', [doubt.column])}."
+            action = group if doubt.links_rows else _drop_if_late(doubt.column)
+            yield Finding("check", f"{code(doubt.column)} {shown(doubt.evidence, 200)}.", action)
     if result.is_flawless and not result.decisive:
         evidence = f"The score is close to perfect, mostly through {named(list(result.importances)[:2])}."
         yield Finding("check", evidence, "Make sure that the target was not worked out from the columns.")
@@ -116,6 +131,33 @@ def _suspicions(result: Result) -> Iterator[Finding]:
         yield Finding("check", "Each file holds a single class.", action)
 
 
+def _drop_if_late(name: str) -> str:
+    return f"It stayed in. If it is recorded after the answer, use {option('--drop', [name])}."
+
+
+def _unlike_training(result: Result) -> Iterator[Finding]:
+    """What only a split that was given, by a file or by time, can get wrong."""
+    problem = result.problem
+    if problem.split.kind not in ("file", "time"):
+        return
+    train, test = problem.split.folds[0]
+    for name in problem.linking:
+        if seen := problem.count_seen_in_training(name):
+            evidence = f"In {seen:,} of {len(test):,} held-out rows, {code(name)} has a value that training has too."
+            yield Finding("check", evidence, f"For a score on new cases, use {option('--group', [name])}.")
+    for column in problem.rows.features:
+        if column.null_count() >= len(test) and not column[test].count():
+            yield Finding("check", f"{code(column.name)} is blank in every held-out row.", "")
+        elif is_text(column):
+            held = column[test].cast(pl.String).drop_nulls()
+            unseen = held.filter(~held.is_in(column[train].cast(pl.String).unique().implode()))
+            if len(unseen) >= len(test) * MANY_UNSEEN:
+                rows = f"{len(unseen):,} of {len(test):,} held-out rows"
+                labels = named(unseen.unique(maintain_order=True).to_list(), 3)
+                evidence = f"In {rows}, {code(column.name)} has a label that training never saw: {labels}."
+                yield Finding("check", evidence, "These count as missing; if they are old labels, spell them alike.")
+
+
 def _budget(result: Result) -> Iterator[Finding]:
     if (budget := result.options.max_fpr) is None:
         return
@@ -125,7 +167,7 @@ def _budget(result: Result) -> Iterator[Finding]:
         assert rehearsal is not None
         units = rehearsal.units[rehearsal.truth != result.truth.positive]
         if 0 < (negatives := len(np.unique(units))) < needed:
-            counting = " (a group or a set of twins counts once)" * (negatives < len(units))
+            counting = " (a group or a set of twins counts once)" if negatives < len(units) else ""
             yield Finding(
                 "check",
                 f"{who}: a {asked} budget needs {needed:,} to set a threshold, not {negatives:,}{counting}.",
@@ -134,7 +176,13 @@ def _budget(result: Result) -> Iterator[Finding]:
             break
     for name in result.ranking:
         scored = result.held_out[name]
-        if scored.metrics["recall"] == 0:
+        if result.never_alerts(name) and scored.metrics["recall"]:
+            evidence = (
+                f"{code(name + '.weald')} never alerts: no score of its own is high enough for a {asked} budget. "
+                f"The recall of {percent(scored.metrics['recall'])} is that of the folds' {name}s."
+            )
+            yield Finding("check", evidence, f"Use another model or a larger {code('--max-fpr')}.")
+        elif scored.metrics["recall"] == 0:
             tried = ", even with class weights" if name == "tree" else ""
             evidence = f"The {name} cannot catch anything within a {asked} budget{tried}."
             yield Finding("check", evidence, f"Use another model or a larger {code('--max-fpr')}.")

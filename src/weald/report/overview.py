@@ -4,11 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from weald.data.tables.names import counted
 from weald.evaluation.baseline import Result
 from weald.evaluation.intervals import Estimate
 from weald.evaluation.learners import Settings
 from weald.evaluation.scoring import HeldOut
-from weald.report.phrases import asked_percent, code, counted, figure, interval, listed, named, number, percent
+from weald.report.phrases import asked_percent, code, figure, interval, listed, named, number, percent, task_metrics
 
 
 class Contender(NamedTuple):
@@ -29,11 +30,7 @@ def contenders(result: Result) -> list[Contender]:
 
 
 def compared_metrics(result: Result) -> list[str]:
-    if result.truth.classes is None:
-        return ["r2", "rmse", "mae"]
-    if result.truth.positive is None:
-        return ["accuracy", "balanced_accuracy", "macro_f1"]
-    return ["accuracy", "precision", "recall", "f1", "false_positives", "false_negatives", "false_positive_rate"]
+    return task_metrics(result.truth.classes is not None, result.truth.positive is not None)
 
 
 def main_metric(result: Result) -> str:
@@ -54,14 +51,17 @@ def facts(result: Result) -> dict[str, str]:
     used = f"{problem.rows.features.width:,} of {counted(problem.table.width, 'column')} used"
     told = {"Data": f"{counted(len(problem.rows), 'row')}, {used}", "Target": _target(result), "Split": _split(result)}
     if result.options.max_fpr is not None:
-        cuts = [
-            f"{name} above {learned.threshold:.3g}"
-            for name, learned in result.final.items()
-            if learned.fitted.model and learned.threshold is not None
-        ]
-        budget = asked_percent(result.options.max_fpr)
-        told["Alerts"] = f"{listed(cuts)}, set on training rows for at most {budget} false positives"
+        told["Alerts"] = _alerts(result, result.options.max_fpr)
     return told
+
+
+def _alerts(result: Result, budget: float) -> str:
+    cuts = [
+        f"{name} never" if result.never_alerts(name) else f"{name} above {learned.threshold:.3g}"
+        for name, learned in result.final.items()
+        if learned.fitted.model and learned.threshold is not None
+    ]
+    return f"{listed(cuts)}, set on training rows for at most {asked_percent(budget)} false positives"
 
 
 def _target(result: Result) -> str:
@@ -117,7 +117,8 @@ def short_verdict(result: Result) -> list[str]:
     how_good, which_model, trust = verdict(result)
     scored = result.held_out[result.ranking[0]]
     is_news = "dummy" in result.leaders or (main_metric(result) == "accuracy" and _what_accuracy_hides(scored))
-    return [how_good] * bool(is_news) + [which_model] + [trust] * result.options.plain
+    sentences = [how_good, which_model] if is_news else [which_model]
+    return [*sentences, trust] if result.options.plain else sentences
 
 
 def _how_good(result: Result) -> str:
@@ -169,6 +170,8 @@ def _which_model(result: Result) -> str:
     noun = "an R² of " if metric == "r2" else ""
     verb = {"accuracy": "gets", "recall": "catches", "r2": "reaches"}[metric]
     tree, forest = (figure(metric, result.held_out[name].metrics[metric]) for name in ("tree", "forest"))
+    if silent := [name for name in ("tree", "forest") if result.never_alerts(name)]:
+        return f"The saved {listed(silent)} can never alert: no threshold keeps this budget and catches anything."
     if lead.may_be_zero:
         return f"The small tree ({tree}) and the forest ({forest}) tie: these rows cannot tell them apart."
     if result.tree_has_no_threshold:
@@ -191,11 +194,18 @@ def _how_far_to_trust(result: Result) -> str:
         return f"You kept {named(kept, 3)}, which the audit would leave out, so these scores may flatter."
     if result.decisive:
         return f"{named(list(result.decisive)[:1])} alone nearly decides the answer: make sure it is no leak."
+    if problem.doubts:
+        doubted = [doubt.column for doubt in problem.doubts]
+        return f"{named(doubted, 3)} stayed in but may leak, so these scores may flatter."
     if result.is_flawless:
         return "A score this close to perfect is suspect: make sure the target was not worked out from the columns."
+    if seen := [name for name in problem.linking if problem.count_seen_in_training(name)]:
+        return f"Held-out rows share values of {named(seen, 3)} with training rows, so new cases may score lower."
     if problem.leaks:
         best = next(name for name in result.ranking if name in result.with_leaks)
         leaks = [suspect.column for suspect in problem.leaks]
+        if set(leaks) <= set(problem.linking):  # the split has already taken away what they would give
+            return f"Rows that share a value of {named(leaks, 3)} stayed on one side, and no model saw that value."
         was, them = ("was", "it") if len(leaks) == 1 else ("were", "them")
         score = figure(metric, result.with_leaks[best].metrics[metric])
         return f"{named(leaks, 3)} {was} left out; with {them}, the {best} would have claimed {score}."

@@ -7,6 +7,7 @@ import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
+from weald.data.tables.names import counted
 from weald.evaluation.baseline import Result
 from weald.evaluation.summaries import summarise
 from weald.report import charts, findings, overview, phrases
@@ -75,7 +76,7 @@ def _environment() -> Environment:
         "shown": phrases.shown,
         "number": phrases.number,
         "percent": phrases.percent,
-        "counted": phrases.counted,
+        "counted": counted,
         "listed": phrases.listed,
         "settings": overview.describe_settings,
         "stacked": charts.stacked,

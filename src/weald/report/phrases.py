@@ -7,6 +7,7 @@ from math import floor, isfinite, log10
 from typing import Any
 
 from weald.evaluation.intervals import Estimate
+from weald.evaluation.metrics import Metrics
 from weald.export.values import plain_text
 
 TITLES = {
@@ -46,6 +47,15 @@ def option(flag: str, names: Sequence[str]) -> str:
     return code(f"{flag} {shlex.quote(','.join(names))}", 200)
 
 
+def task_metrics(has_classes: bool, has_positive: bool) -> list[str]:
+    """The figures by which models of one task are shown."""
+    if not has_classes:
+        return ["r2", "rmse", "mae"]
+    if not has_positive:
+        return ["accuracy", "balanced_accuracy", "macro_f1"]
+    return ["accuracy", "precision", "recall", "f1", "false_positives", "false_negatives", "false_positive_rate"]
+
+
 def listed(items: Sequence[str], most: int = 4) -> str:
     """As in "a, b and c", or "a, b and 12 more"."""
     parts = list(items) if len(items) <= most else [*items[: most - 1], f"{len(items) - most + 1:,} more"]
@@ -54,10 +64,6 @@ def listed(items: Sequence[str], most: int = 4) -> str:
 
 def named(names: Sequence[object], most: int = 4) -> str:
     return listed([code(name) for name in names], most)
-
-
-def counted(count: int, noun: str, plural: str | None = None) -> str:
-    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
 
 
 def percent(share: float | None, digits: int = 1) -> str:
@@ -95,6 +101,13 @@ def figure(metric: str, value: float | None) -> str:
     if metric in ("false_positives", "false_negatives"):
         return f"{value:,}"
     return percent(value) if metric in _RATES else number(value)
+
+
+def alone_gives(metrics: Metrics) -> str:
+    """What one column scores by itself, to follow its name."""
+    if "r2" in metrics:
+        return f"alone gives an R² of {figure('r2', metrics['r2'])}"
+    return f"alone gives an accuracy of {figure('accuracy', metrics['accuracy'])}"
 
 
 def interval(metric: str, estimate: Estimate | None, compact: bool = False) -> str:

@@ -9,11 +9,12 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from weald.data.tables.names import counted
 from weald.evaluation.baseline import Result
 from weald.report import overview
 from weald.report.findings import Finding
 from weald.report.leaves import Line, tree_lines
-from weald.report.phrases import CODE, TITLES, counted, listed, number, percent, shown
+from weald.report.phrases import CODE, TITLES, listed, number, percent, shown
 
 WIDTH = 80
 MOST_FINDINGS = 5

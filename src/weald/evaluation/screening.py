@@ -1,0 +1,106 @@
+"""The whole audit of a table, as `weald baseline` and `weald fit` both run it."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import polars as pl
+
+from weald.data.tables import Source
+from weald.data.tables.names import near_miss
+from weald.evaluation.audit import audit
+from weald.evaluation.columns import is_learnable, level_codes
+from weald.evaluation.metrics import Array
+from weald.evaluation.repeats import find_repeats
+from weald.evaluation.suspects import MIN_ROWS, Suspect
+from weald.evaluation.target import Target, prepare_target
+
+_MOST_RENAMED = 50  # columns among which to look for one under two names
+
+
+class Screening(NamedTuple):
+    suspects: list[Suspect]  # to leave out
+    doubts: list[Suspect]  # to use, with a warning
+    linking: list[str]  # columns whose repeated values should keep rows on one side of a split
+
+
+def labelled_rows(source: Source, target: Target) -> pl.DataFrame:
+    """The rows that have a label, with every column but the target, and null for every kind of blank."""
+    table = source.frame.filter(target.known).drop(target.name)
+    return table.with_columns(pl.selectors.float().fill_nan(None), pl.selectors.decimal().cast(pl.Float64))
+
+
+def screen(
+    source: Source,
+    table: pl.DataFrame,
+    target: Target,
+    *,
+    unused: Sequence[str] = (),
+    groups: Sequence[str] = (),
+    training: Array | None = None,
+) -> Screening:
+    """Judge the columns of `table`, which is `labelled_rows`, other than the `unused` ones.
+
+    `groups` are columns that already keep rows together. Given `training` rows, no other row's label is seen.
+    """
+    learnable = table.drop(column.name for column in table if not is_learnable(column))
+    candidates = learnable.drop(unused, strict=False)
+    found = {suspect.column: suspect for suspect in _partial_columns(source, candidates, target)}
+    targets = _readings(source, target)
+    if training is not None:
+        learnable, targets = learnable[training], [one.take(training) for one in targets]
+    if (candidates := learnable.drop([*unused, *found], strict=False)).width:
+        for one in targets:
+            _merge(found, audit(candidates, one))
+
+    # An id that was dropped by name still tells which rows belong together.
+    left_out = [suspect for suspect in found.values() if suspect.reason != "doubt"]
+    linking = [suspect.column for suspect in left_out if suspect.links_rows]
+    links = [level_codes(learnable[name]) for name in [*groups, *linking] if name in learnable.columns]
+    rest = learnable.drop([*groups, *(suspect.column for suspect in left_out)], strict=False)
+    repeats = list(find_repeats(rest, targets[0], links))
+    linking += [suspect.column for suspect in repeats if suspect.reason == "id"]
+    _merge(found, [suspect for suspect in repeats if suspect.column not in unused])
+    return Screening(
+        suspects=[suspect for suspect in found.values() if suspect.reason != "doubt"],
+        doubts=[suspect for suspect in found.values() if suspect.reason == "doubt"],
+        linking=[name for name in linking if table[name].drop_nulls().is_duplicated().any()],
+    )
+
+
+def _merge(found: dict[str, Suspect], more: list[Suspect]) -> None:
+    """The first word on a column stands, unless it was only a doubt."""
+    for suspect in more:
+        earlier = found.get(suspect.column)
+        if earlier is None or (earlier.reason == "doubt" and suspect.reason != "doubt"):
+            found[suspect.column] = suspect
+
+
+def _readings(source: Source, target: Target) -> list[Target]:
+    """The target and, where --positive merged its numbers, the target as it was before."""
+    column = source.frame[target.name]
+    if target.positive is not None and column.dtype.is_numeric() and column.drop_nulls().n_unique() > 3:
+        return [target, prepare_target(column)]
+    return [target]
+
+
+def _partial_columns(source: Source, table: pl.DataFrame, target: Target) -> Iterator[Suspect]:
+    """Columns that a file lacks or leaves wholly blank: the blanks tell which file a row is from."""
+    if len(source.files) < 2 or not table.width:
+        return
+    file_of_row = source.file_of_row[target.known]
+    lacking: dict[str, list[str]] = {}
+    for index, file in enumerate(source.files):
+        rows = table.filter(file_of_row == index)
+        for column in rows:
+            is_blank = column.null_count() == rows.height >= MIN_ROWS
+            if is_blank or (rows.height and column.name in file.absent):
+                lacking.setdefault(column.name, []).append(file.path.name)
+    for name, files in lacking.items():
+        if table[name].count():
+            more = f" and {len(files) - 2} more" if len(files) > 2 else ""
+            evidence = f"has no values in {', '.join(files[:2])}{more}, so it names the file"
+            if len(lacking) <= _MOST_RENAMED:
+                elsewhere = [other for other in lacking if set(files).isdisjoint(lacking[other])]
+                if close := near_miss(name, elsewhere):
+                    evidence += f"; if it is {close!r} there, give them one name"
+            yield Suspect(name, "leak", evidence)

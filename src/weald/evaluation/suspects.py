@@ -1,0 +1,27 @@
+"""What the audit says of a column, and how much evidence that takes."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import logsumexp
+
+from weald.evaluation.metrics import Array
+
+MIN_ROWS = 20  # fewer rows, or fewer distinct values, show no pattern
+LOG_CHANCE = np.log(1e-5)  # a pattern counts when chance makes it less often than this
+
+
+@dataclass(frozen=True)
+class Suspect:
+    column: str
+    reason: str  # "leak", "id", "constant" or "asked"; or "doubt", for a column that stays in
+    evidence: str  # completes a sentence that begins with the column's name
+    links_rows: bool = False  # rows that share a value are one thing seen again; for a doubt, they may be
+
+
+def log_chance_of_purity(sizes: Array, labels: Array) -> float:
+    """The log of the chance that sets of these sizes, drawn from `labels`, each hold a single label."""
+    counts = np.bincount(labels)
+    log_shares = np.log(counts[counts > 0] / counts.sum())
+    kinds = zip(*np.unique(sizes, return_counts=True), strict=True)
+    return float(sum(times * logsumexp(size * log_shares) for size, times in kinds))

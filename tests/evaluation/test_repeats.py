@@ -1,0 +1,101 @@
+"""Ids of things that are seen again, and the many-valued features that resemble them."""
+
+import numpy as np
+import polars as pl
+import pytest
+
+import weald
+from weald.evaluation.repeats import find_repeats
+from weald.evaluation.target import prepare_target
+
+from support import HEART, public_data
+
+HEARTS = weald.read_table(HEART)
+N = HEARTS.height
+IDS = {
+    "text": [f"P{i}" for i in range(N)],
+    "serial": np.arange(N) + 1000,
+    "by class": HEARTS["disease"].rank("ordinal"),
+    "scattered": np.random.default_rng(0).choice(90_000, N, replace=False),
+    "in far-apart ranges": np.random.default_rng(0).choice(9_000, N, replace=False) + 10 ** (5 + np.arange(N) % 3),
+}
+
+
+def visits(ids, each=4):
+    """The heart patients seen several times. Two measurements and one label in twenty change between visits."""
+    rng = np.random.default_rng(1)
+    table = pl.concat([HEARTS.with_columns(patient=pl.Series(ids))] * each)
+    return table.with_columns(
+        pl.col("resting_bp") + rng.integers(-9, 10, table.height),
+        pl.col("max_heart_rate") + rng.integers(-9, 10, table.height),
+        disease=(pl.col("disease") + (rng.random(table.height) < 0.05).astype(int)) % 2,
+    ).sample(fraction=1, shuffle=True, seed=0)
+
+
+def found(table, target):
+    return {s.column: s.reason for s in find_repeats(table.drop(target), prepare_target(table[target]))}
+
+
+@pytest.mark.parametrize("target", ["disease", "max_heart_rate"])
+@pytest.mark.parametrize("each", [2, 4, 30])
+@pytest.mark.parametrize("kind", IDS)
+def test_a_patient_is_found(kind, each, target):
+    assert found(visits(IDS[kind], each), target) == {"patient": "id"}
+
+
+def test_what_is_fixed_for_a_patient_is_no_second_id():
+    income = np.random.default_rng(2).lognormal(10, 1, N).astype(int)
+    table = visits(np.arange(N))
+    assert found(table.select(pl.Series("income", income[table["patient"]]), pl.all()), "disease") == {"patient": "id"}
+    assert found(table.drop("patient"), "disease") == {}
+
+
+def houses(n_postcodes, n_rows):
+    rng = np.random.default_rng(0)
+    place = rng.integers(n_postcodes, size=n_rows)
+    area = rng.normal(100, 20, n_rows)
+    price = area * rng.lognormal(0, 0.5, n_postcodes)[place] + rng.normal(0, 5, n_rows)
+    columns = {"postcode": 10_000 + place, "town": place // 20, "region": place // 100, "latitude": np.sqrt(place)}
+    return pl.DataFrame({**columns, "area": area, "rooms": area // 30, "price": price})
+
+
+@pytest.mark.parametrize("dtype", [pl.Int64, pl.String])
+@pytest.mark.parametrize(("n_postcodes", "n_rows"), [(400, 2000), (100, 5000)])
+def test_a_postcode_with_a_price_effect_stays(n_postcodes, n_rows, dtype):
+    assert found(houses(n_postcodes, n_rows).cast({"postcode": dtype}), "price") == {}
+
+
+@pytest.mark.parametrize("name", ["ClaMP_Raw-5184.csv", "ClaMP_Integrated-5184.csv"])
+def test_sizes_in_malware_headers_stay(name):
+    table = weald.read_table(public_data(f"malware/{name}"))
+    for n_rows in 300, 1000, table.height:
+        assert found(table.sample(n_rows, seed=0), "class") == {}
+
+
+def test_no_feature_of_the_benchmark_sets_is_taken_for_a_name():
+    for path in public_data("bench").glob("*.parquet"):
+        assert found(pl.read_parquet(path), "target") == {}, path.name
+
+
+@pytest.mark.parametrize("options", [{}, {"drop": "patient"}])
+def test_a_baseline_scores_as_if_grouped(options):
+    table = visits(IDS["scattered"])
+    run = weald.baseline(table, "disease", **options)
+    assert "patient" not in run.metrics["features"] and len(run.metrics["features"]) == 13
+    assert run.metrics["models"] == weald.baseline(table, "disease", group="patient").metrics["models"]
+
+
+def test_patients_on_both_sides_of_a_given_split_are_pointed_out():
+    table = visits(IDS["text"])
+    run = weald.baseline(table[:1000], "disease", test=table[1000:])
+    assert "patient has a value that training has too" in " ".join(run.metrics["findings"])
+    assert run.metrics["verdict"][2].startswith("Held-out rows share values of patient")
+
+
+def test_a_name_that_fixes_few_columns_stays_and_is_flagged():
+    rng = np.random.default_rng(0)
+    table = visits(IDS["text"]).select("patient", "age", "sex", "disease")
+    run = weald.baseline(table.hstack(pl.DataFrame(rng.random((table.height, 6)))), "disease")
+    assert run.metrics["left_out"] == []
+    assert "use --group patient" in " ".join(run.metrics["findings"])
+    assert run.metrics["verdict"][2].startswith("patient stayed in but may leak")
