@@ -78,7 +78,6 @@ def run(
       weald fit houses.xlsx --target price -o tree.weald --model tree --ccp-alpha cv --drop street
     """
     check_output(output, files)
-    check_not_a_table(output, "a model", ".weald")
     settings = {
         "max_depth": max_depth,
         "max_leaf_nodes": max_leaf_nodes,
@@ -97,6 +96,7 @@ def run(
     if model == "tree" and needs_cluster(cluster, files):
         raise InputError("--cluster and folders are for a forest; a single tree needs its files on one machine")
     with on_cluster(cluster, files, reading, output, jobs) as remote:
+        check_not_a_table(output, "a model", ".weald")
         if rows_per_tree and not remote:
             raise InputError("--rows-per-tree is for a folder of Parquet files, or Parquet files with --cluster")
         source = remote.sample(target) if remote else read_aloud(files, reading)

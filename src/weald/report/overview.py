@@ -205,7 +205,7 @@ def _how_far_to_trust(result: Result) -> str:
         best = next(name for name in result.ranking if name in result.with_leaks)
         leaks = [suspect.column for suspect in problem.leaks]
         if set(leaks) <= set(problem.linking):  # the split has already taken away what they would give
-            return f"Rows that share a value of {named(leaks, 3)} stayed on one side, and no model saw that value."
+            return f"Rows that share a value of {named(leaks, 3)} stayed on one side, so the scores are for new cases."
         was, them = ("was", "it") if len(leaks) == 1 else ("were", "them")
         score = figure(metric, result.with_leaks[best].metrics[metric])
         return f"{named(leaks, 3)} {was} left out; with {them}, the {best} would have claimed {score}."
