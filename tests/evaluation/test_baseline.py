@@ -1,8 +1,5 @@
 """The traps in evaluating a model, each avoided by default."""
 
-from dataclasses import replace
-from itertools import product
-
 import numpy as np
 import polars as pl
 import pytest
@@ -13,7 +10,7 @@ from sklearn.tree import DecisionTreeClassifier
 import weald
 from weald.evaluation.options import Options
 from weald.evaluation.problem import Rows
-from weald.evaluation.selection import decide, learn
+from weald.evaluation.selection import learn
 from weald.evaluation.target import prepare_target
 
 from support import HEART, public_data
@@ -271,15 +268,6 @@ def test_look_ahead_is_chosen_where_it_clearly_helps(clamp):
 def test_refusals(options, message):
     with pytest.raises(ValueError, match=message):
         weald.baseline(HEARTS, **options)
-
-
-def test_scores_are_decided_as_a_saved_model_decides_them():
-    run = weald.baseline(HEARTS, max_fpr=0.1)
-    scores = np.array([[0.5, 0.5], [0.7, 0.3], [0.3, 0.7], [1, 0], [0, 1]])
-    for positive, threshold in product((0, 1), (None, 0.3, 0.5, 1.0)):
-        model = replace(run.forest, positive=positive, threshold=threshold)
-        target = replace(run.result.truth, positive=positive)
-        assert decide(scores, target, threshold).tolist() == model.choose(scores).tolist()
 
 
 def test_a_saved_tree_that_can_never_alert_is_called_so():

@@ -1,4 +1,5 @@
 import numpy as np
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -37,13 +38,16 @@ def test_ranks_and_levels_are_those_of_numpy(seed, n_rows, specials):
         assert np.array_equal(columns.levels[columns.level_starts[j] + expected], values, equal_nan=True)
 
 
-def test_the_copy_by_row_changes_no_bit_of_a_forest(monkeypatch):
+@pytest.mark.parametrize(("n_trees", "up_to"), [(2, 70_000), (11, 70_000 // 8)])
+def test_the_copy_by_row_changes_no_bit_of_a_forest(monkeypatch, n_trees, up_to):
     random = np.random.default_rng(0)
     X = random.normal(size=(70_000, 4))
     X[:, 1], X[:, 3], X[::7, 2] = X[:, 1].round(3), X[:, 3].round(), np.nan  # ranks of three, two and one bytes
-    y, forest = np.nansum(X, axis=1), {"n_estimators": 2, "min_samples_leaf": 9, "random_state": 0, "n_jobs": 2}
+    y, forest = np.nansum(X, axis=1), {"n_estimators": n_trees, "min_samples_leaf": 9, "random_state": 0, "n_jobs": 2}
     expected = RandomForestRegressor(**forest).fit(X, y)
     monkeypatch.setattr(ranks, "_BYTES_IN_CACHE", 0)
     monkeypatch.setattr(ranks, "_BYTES_A_CALL", 10_000)
-    assert ranks.with_copy_by_row(rank_columns(X, np.zeros(4, np.uint8), False, 1), 4, 1).row_bytes == 3 + 2 + 2 + 4
+    monkeypatch.setattr(ranks, "_ROWS_IN_CACHE", 0)
+    columns = ranks.with_copy_by_row(rank_columns(X, np.zeros(4, np.uint8), False, 1), 4, n_trees, 1)
+    assert (columns.row_bytes, columns.by_row_up_to) == (3 + 2 + 2 + 4, up_to)
     assert same_trees(RandomForestRegressor(**forest).fit(X, y), expected)

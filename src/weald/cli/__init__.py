@@ -29,7 +29,7 @@ COMMANDS = {
     "fit": Command("Train a tree or a forest and save it."),
     "predict": Command("Add a model's predictions to every row of a table."),
     "evaluate": Command("Score a model on a table that holds the truth."),
-    "show": Command("Print or draw a model.", runs_kernels=False),
+    "show": Command("Print or draw a model."),
     "explain": Command("Say why a model gave a row its verdict."),
     "export": Command("Write a model as SQL, Python, ONNX or dot."),
     "outcomes": Command("Work out what an alert means at a given base rate.", runs_kernels=False),

@@ -10,13 +10,14 @@ import numpy as np
 import polars as pl
 import typer
 
+from weald.arrays import Array
 from weald.cli.reading import Jobs, ModelFile, TableFile, read_for_model, with_reading_options
 from weald.cli.terminal import notice, printable
 from weald.data.schema import Column
 from weald.data.tables import ReadOptions, match_label
 from weald.data.tables.names import find_column, find_labels, listing, split_names
 from weald.errors import InputError
-from weald.evaluation.metrics import Array, Metrics, class_metrics, regression_metrics
+from weald.evaluation.metrics import Metrics, class_metrics, regression_metrics
 from weald.evaluation.target import prepare_target
 from weald.model.file import SavedModel, load
 from weald.model.model import Model

@@ -10,12 +10,12 @@ from typing import Any
 
 import numpy as np
 
+from weald.arrays import Array
 from weald.dask.plan import Plan
 from weald.data.encoding import encode
 from weald.data.schema import Schema
 from weald.data.targets import class_target
 from weald.errors import InputError
-from weald.kernels.memory import Array
 
 Piece = tuple[Array, Array]  # encoded rows, and their targets or indexes into the classes
 

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from dask.utils import parse_bytes
 
+from weald.arrays import Array
 from weald.errors import InputError
-from weald.kernels.memory import Array
 from weald.training.settings import UNLIMITED
 
 FEWEST_DRAWS = 50  # of a class, by each tree, if the table has as many

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from weald.arrays import Array
 from weald.data.encoding import learn_schema
 from weald.data.schema import Column, Schema
 from weald.data.targets import Target, class_target
 from weald.errors import InputError
-from weald.kernels.memory import Array
 from weald.training.categories import LevelSums, centre_classes, order_levels
 
 MOST_CLASSES = 2_000

@@ -9,10 +9,11 @@ import dask
 import numpy as np
 import polars as pl
 
+from weald.arrays import Array
 from weald.dask.client import map_in_order, shared
 from weald.dask.parquet import Slice
 from weald.dask.plan import Budget
-from weald.data.frames import Array, frame_of
+from weald.data.frames import frame_of
 from weald.data.tables import ReadOptions, Source, match_column, match_columns
 from weald.data.tables.by_schema import SchemaReader
 from weald.data.tables.columns import Typist

@@ -14,6 +14,7 @@ from distributed import as_completed
 from joblib import parallel_config
 from sklearn.base import clone, is_classifier
 
+from weald.arrays import Array
 from weald.dask.client import current_client, list_workers, shared
 from weald.dask.drawing import Drawing, Piece
 from weald.dask.plan import Budget, Plan, plan_samples
@@ -23,7 +24,6 @@ from weald.errors import InputError
 from weald.estimators import inputs, parameters
 from weald.estimators.base import TrainingData
 from weald.estimators.forest_base import Forest, tree_progress
-from weald.kernels.memory import Array
 from weald.model.model import Model
 from weald.model.trees import Trees, join
 from weald.training.backends import Parcel, pack

@@ -5,7 +5,8 @@ from typing import Any, cast
 
 import numpy as np
 
-from weald.data.frames import Array, ArrayFrame, Frame, frame_of, is_frame
+from weald.arrays import Array
+from weald.data.frames import ArrayFrame, Frame, frame_of, is_frame
 from weald.data.schema import SECONDS_IN_A_DAY, Column, Kind, Schema, numeric_schema, without_point
 from weald.errors import InputError
 

@@ -5,12 +5,11 @@ from itertools import count, repeat
 from typing import Any, Protocol
 
 import numpy as np
-from numpy.typing import NDArray
 
+from weald.arrays import Array
 from weald.data.schema import SECONDS_IN_A_DAY
 from weald.errors import InputError
 
-Array = NDArray[Any]
 _TIMES = ("date", "datetime", "time", "duration")
 _FEW_ROWS = 500  # which Python reads in less time than polars takes to start
 

@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from weald.data.frames import Array, factorize
+from weald.arrays import Array
+from weald.data.frames import factorize
 from weald.errors import InputError
 
 

@@ -7,12 +7,12 @@ import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, MultiOutputMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from weald.arrays import Array
 from weald.data.encoding import encode, learn_schema
 from weald.data.frames import is_frame
 from weald.data.schema import Schema
 from weald.data.targets import Target
 from weald.estimators import inputs
-from weald.kernels.memory import Array
 from weald.model.model import Model
 from weald.model.trees import Trees
 from weald.threads import count_threads

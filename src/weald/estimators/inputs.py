@@ -9,12 +9,12 @@ from sklearn.utils import check_array
 from sklearn.utils.class_weight import compute_sample_weight
 from sklearn.utils.multiclass import check_classification_targets
 
+from weald.arrays import Array
 from weald.data.encoding import is_sparse
 from weald.data.frames import is_frame
 from weald.data.targets import Target, class_target, numeric_target
 from weald.errors import InputError
 from weald.estimators.sklearn_private import check_sample_weight
-from weald.kernels.memory import Array
 
 
 def is_plain(X: Any) -> bool:

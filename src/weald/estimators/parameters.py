@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
+from weald.arrays import Array
 from weald.data.schema import Schema
 from weald.data.targets import Target
 from weald.errors import InputError
 from weald.estimators.sklearn_private import Hidden, Interval, RealNotInt, StrOptions
-from weald.kernels.memory import Array
 from weald.kernels.state import CRITERIA
 from weald.training.settings import UNLIMITED, Settings
 

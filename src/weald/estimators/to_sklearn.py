@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 from sklearn import ensemble, tree
 
+from weald.arrays import Array
 from weald.data.encoding import is_sparse
 from weald.errors import InputError
 from weald.estimators.base import Estimator
 from weald.estimators.sklearn_private import UNCATEGORIZED, tree_from
 from weald.kernels import state
-from weald.kernels.memory import Array
 from weald.kernels.rounding import EXACT
 from weald.model.model import Model, as_model
 from weald.model.preorder import PreorderTable

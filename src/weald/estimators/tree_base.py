@@ -7,11 +7,11 @@ import numpy as np
 from sklearn.base import clone
 from sklearn.utils import Bunch, check_random_state, metadata_routing
 
+from weald.arrays import Array
 from weald.errors import InputError
 from weald.estimators import inputs
 from weald.estimators.base import Estimator, Probabilities
 from weald.estimators.parameters import settings_of
-from weald.kernels.memory import Array
 from weald.model.model import Model
 from weald.model.preorder import PreorderTable
 from weald.training.grower import Grower

@@ -10,9 +10,9 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
+from weald.arrays import Array
 from weald.evaluation.columns import as_floats, count_runs, is_moment, is_text, is_whole, level_codes
 from weald.evaluation.giveaways import judge_blanks, judge_labels
-from weald.evaluation.metrics import Array
 from weald.evaluation.suspects import LOG_CHANCE, MIN_ROWS, Suspect, log_chance_of_purity
 from weald.evaluation.target import Target
 from weald.evaluation.twins import find_twins

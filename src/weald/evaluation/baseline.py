@@ -4,10 +4,10 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+from weald.arrays import Array
 from weald.evaluation import importance, intervals
 from weald.evaluation.decisive import NEARLY_ALL, decisive_columns, skill
 from weald.evaluation.intervals import Estimate
-from weald.evaluation.metrics import Array
 from weald.evaluation.options import Options
 from weald.evaluation.problem import Problem, Rows
 from weald.evaluation.scoring import HeldOut, score_folds

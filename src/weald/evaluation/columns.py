@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from weald.evaluation.metrics import Array
+from weald.arrays import Array
 
 
 def is_text(column: pl.Series) -> bool:

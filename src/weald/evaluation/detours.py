@@ -8,7 +8,7 @@ Only those detours are then followed to their leaves.
 import numpy as np
 from scipy.sparse import coo_array, csr_array
 
-from weald.evaluation.metrics import Array
+from weald.arrays import Array
 from weald.kernels.state import LEAF, MISSING_RIGHT
 from weald.model.trees import Trees
 

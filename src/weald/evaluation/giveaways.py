@@ -4,8 +4,8 @@ import numpy as np
 import polars as pl
 from scipy.special import bdtr
 
+from weald.arrays import Array
 from weald.evaluation.columns import count_runs, is_text, level_codes
-from weald.evaluation.metrics import Array
 from weald.evaluation.suspects import LOG_CHANCE, MIN_ROWS, Suspect, log_chance_of_purity
 from weald.evaluation.target import Target
 

@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from weald.arrays import Array
 from weald.evaluation import intervals
 from weald.evaluation.detours import score_changes
 from weald.evaluation.intervals import Estimate
 from weald.evaluation.learners import Fitted
-from weald.evaluation.metrics import Array
 from weald.evaluation.options import Options
 from weald.evaluation.problem import Rows
 from weald.evaluation.target import Target

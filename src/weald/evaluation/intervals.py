@@ -9,7 +9,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import stdtrit
 
-from weald.evaluation.metrics import Array, placements
+from weald.arrays import Array
+from weald.evaluation.metrics import placements
 
 Z = 1.959964
 

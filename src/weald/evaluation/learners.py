@@ -8,15 +8,15 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from weald.arrays import Array
 from weald.estimators.forests import RandomForestClassifier, RandomForestRegressor
 from weald.estimators.trees import DecisionTreeClassifier, DecisionTreeRegressor
 from weald.evaluation.columns import as_floats, is_text
-from weald.evaluation.memory import release_freed_memory
-from weald.evaluation.metrics import Array
 from weald.evaluation.options import Options
 from weald.evaluation.problem import Rows
 from weald.evaluation.summaries import commonest
 from weald.evaluation.target import Target
+from weald.memory import release_freed_memory
 from weald.model.model import Model
 
 Settings = dict[str, Any]

@@ -3,11 +3,11 @@
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
+from weald.arrays import Array
 from weald.errors import InputError
 
-Array = NDArray[Any]
 Metrics = dict[str, Any]
 
 

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
+from weald.arrays import Array
 from weald.data.tables import Source, match_column, match_columns
 from weald.data.tables.names import listing
 from weald.errors import InputError
 from weald.evaluation import splits
 from weald.evaluation.columns import is_learnable, level_codes
-from weald.evaluation.metrics import Array
 from weald.evaluation.options import Options, flag
 from weald.evaluation.screening import Screening, labelled_rows, screen
 from weald.evaluation.splits import Fold, Split

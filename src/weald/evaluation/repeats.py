@@ -11,8 +11,8 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
+from weald.arrays import Array
 from weald.evaluation.columns import is_text, level_codes
-from weald.evaluation.metrics import Array
 from weald.evaluation.suspects import MIN_ROWS, Suspect
 from weald.evaluation.target import Target
 

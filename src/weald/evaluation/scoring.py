@@ -5,9 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from weald.arrays import Array
 from weald.evaluation import intervals
 from weald.evaluation.intervals import Estimate
-from weald.evaluation.metrics import Array, Metrics, class_metrics, regression_metrics
+from weald.evaluation.metrics import Metrics, class_metrics, regression_metrics
 from weald.evaluation.problem import Rows
 from weald.evaluation.selection import Learned, decide
 from weald.evaluation.splits import Split

@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 import polars as pl
 
+from weald.arrays import Array
 from weald.data.tables import Source
 from weald.data.tables.names import near_miss
 from weald.evaluation.audit import audit
 from weald.evaluation.columns import is_learnable, level_codes
-from weald.evaluation.metrics import Array
 from weald.evaluation.repeats import find_repeats
 from weald.evaluation.suspects import MIN_ROWS, Suspect
 from weald.evaluation.target import Target, prepare_target

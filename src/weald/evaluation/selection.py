@@ -7,15 +7,16 @@ from typing import NamedTuple
 
 import numpy as np
 
+from weald.arrays import Array
 from weald.evaluation import intervals, splits
 from weald.evaluation.intervals import Estimate
 from weald.evaluation.learners import Fitted, Settings, fit
-from weald.evaluation.metrics import Array
 from weald.evaluation.options import Options
 from weald.evaluation.problem import FOLDS, Rows
 from weald.evaluation.splits import Fold
 from weald.evaluation.target import Target
 from weald.evaluation.thresholds import choose_threshold
+from weald.model.model import choose_classes
 
 LOOKAHEAD = 8
 FEWER_FOLDS = 3
@@ -53,11 +54,7 @@ class Learned:
 
 def decide(scores: Array, target: Target, threshold: float | None) -> Array:
     """Predictions in the terms of `target.values`, by the rule that a saved model follows."""
-    if target.classes is None:
-        return scores
-    if threshold is None or target.positive is None:
-        return np.asarray(scores.argmax(axis=1))
-    return np.where(scores[:, target.positive] > threshold, target.positive, 1 - target.positive)
+    return scores if target.classes is None else choose_classes(scores, target.positive, threshold)
 
 
 def losses(truth: Array, predicted: Array, target: Target, options: Options) -> Array:

@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
+from weald.arrays import Array
 from weald.errors import InputError
 from weald.evaluation.columns import level_codes
-from weald.evaluation.metrics import Array
 from weald.evaluation.target import Target
 
 

@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
+from weald.arrays import Array
 from weald.evaluation.columns import count_runs, is_text, level_codes
-from weald.evaluation.metrics import Array
 
 MOST_LEVELS = 8
 

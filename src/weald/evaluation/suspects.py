@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import logsumexp
 
-from weald.evaluation.metrics import Array
+from weald.arrays import Array
 
 MIN_ROWS = 20  # fewer rows, or fewer distinct values, show no pattern
 LOG_CHANCE = np.log(1e-5)  # a pattern counts when chance makes it less often than this

@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from weald.arrays import Array
 from weald.data.tables.names import counted, find_label, listing, match_label, split_names, unify_labels
 from weald.errors import InputError
-from weald.evaluation.metrics import Array
 
 TASKS = ("classification", "regression")
 MAX_CLASSES = 500

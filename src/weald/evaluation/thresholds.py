@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import bdtr
 
-from weald.evaluation.metrics import Array
+from weald.arrays import Array
 
 RISK = 0.05
 

@@ -8,8 +8,8 @@ import polars as pl
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
+from weald.arrays import Array
 from weald.evaluation.columns import count_runs, is_moment, is_text, is_whole, level_codes
-from weald.evaluation.metrics import Array
 
 
 @dataclass(frozen=True)

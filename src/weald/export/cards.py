@@ -8,13 +8,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from weald.arrays import Array
 from weald.data.tables.names import counted
 from weald.errors import InputError
 from weald.export.palette import OTHER, class_colours, ramp_colour
 from weald.export.rules import Branch, Rules, check_count
 from weald.export.values import plain_text
 from weald.kernels import state
-from weald.kernels.memory import Array
 
 _LONGEST_NAME = 40
 _MOST_LEVELS = 8  # of a category set; the rest are counted

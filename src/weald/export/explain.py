@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from weald.data.encoding import is_sparse
+from weald.arrays import Array
+from weald.data.encoding import as_dense, is_sparse
 from weald.data.frames import frame_of, is_frame
 from weald.data.schema import Column
 from weald.data.tables.names import counted
 from weald.export.rules import Branch, Rules
 from weald.export.values import plain_text, threshold_text, value_text
-from weald.kernels.memory import Array
 from weald.kernels.rounding import EXACT, POWERS_OF_TEN, rounded
 from weald.model.model import Model, as_model
 from weald.model.shap import credits_of, expected_value
@@ -27,7 +27,7 @@ class _Row:
 
     def __init__(self, model: Model, matrix: Any, index: int, new_labels: dict[tuple[int, int], Any]) -> None:
         self.columns, self.index, self.new_labels = model.schema.columns, index, new_labels
-        self.values = np.asarray(matrix[[index]].toarray()[0] if is_sparse(matrix) else matrix[index], np.float64)
+        self.values = np.asarray(as_dense(matrix[index : index + 1])[0], np.float64)
 
     def fact(self, j: int) -> str:
         """Such as "age = 63" or "age is missing"."""

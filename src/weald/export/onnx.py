@@ -11,10 +11,11 @@ from typing import Any
 import numpy as np
 
 from weald import __version__
+from weald.arrays import Array
+from weald.data.encoding import as_dense
 from weald.data.schema import Column, Schema
 from weald.errors import InputError
 from weald.export.program import Outline, Program, has_number_labels, unused_prefix
-from weald.kernels.memory import Array
 from weald.model.model import as_model
 
 MOST_BYTES = 2**31 - 2**24  # a protocol buffer holds 2 GB
@@ -53,8 +54,7 @@ def to_onnx(model: Any) -> Any:
 def onnx_inputs(model: Any, X: Any) -> dict[str, Array]:
     """A table as the inputs of `to_onnx(model)`."""
     model = as_model(model)
-    matrix = model.encode(X)
-    matrix = np.asarray(matrix.toarray() if hasattr(matrix, "toarray") else matrix, np.float64)
+    matrix = np.asarray(as_dense(model.encode(X)), np.float64)
     if not model.schema.categorical:
         return {"X": matrix}
     inputs = {}

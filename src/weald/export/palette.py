@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from weald.kernels.memory import Array
+from weald.arrays import Array
 
 INK, QUIET, LINE, PAPER = "#1c2522", "#5c6863", "#a9b3ad", "#ffffff"
 # After Okabe and Ito, for colour-blind readers, with a lighter green and two dark colours.

@@ -11,7 +11,8 @@ from matplotlib.collections import LineCollection, PolyCollection
 from matplotlib.colors import LinearSegmentedColormap, Normalize, to_hex
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
-from weald.data.encoding import is_sparse
+from weald.arrays import Array
+from weald.data.encoding import as_dense
 from weald.data.tables.names import counted
 from weald.errors import InputError
 from weald.export.canvas import VERBATIM, free_axes, new_figure
@@ -19,7 +20,6 @@ from weald.export.cards import class_key, colours_for, rules_for_picture, shorte
 from weald.export.palette import LINE, OTHER, PAPER, QUIET, RAMP, tint
 from weald.export.rules import Rules
 from weald.export.values import value_text
-from weald.kernels.memory import Array
 
 _MARKERS = "osD^vPXh<>p"
 _THIN = 0.008  # of the picture's width or height: the lines on both sides would hide such a strip
@@ -44,7 +44,7 @@ def plot_partition(
     rules = rules_for_picture(model, feature_names, class_names, None, fold=False)
     columns = _two_columns(rules)
     matrix = rules.model.encode(X)
-    points = np.asarray(matrix.tocsc()[:, columns].toarray() if is_sparse(matrix) else matrix[:, columns], float)
+    points = np.asarray(as_dense(matrix[:, columns]), float)
     truth = None if y is None else np.asarray(y).ravel()
     if truth is not None and len(truth) != len(points):
         raise InputError(f"X has {len(points):,} rows but y has {len(truth):,}")
@@ -80,7 +80,7 @@ def _two_columns(rules: Rules) -> list[int]:
         )
     spare = sorted(set(range(len(columns))) - set(used), key=lambda j: (columns[j].kind == "category", j))
     chosen = sorted([*used, *spare][:2])
-    if unordered := [rules.names[j] for j in chosen if columns[j].kind == "category"]:
+    if unordered := [rules.column_name(j) for j in chosen if columns[j].kind == "category"]:
         raise InputError(f"column {unordered[0]!r} holds categories, which make no axis; use plot_tree")
     return chosen
 
@@ -173,7 +173,7 @@ def _label_axes(ax: Axes, rules: Rules, columns: list[int], frame: Array, n_hidd
     ax.tick_params(color=LINE, labelcolor=QUIET)
     note = f"\n(not shown: {counted(n_hidden, 'row')} with a missing or infinite value)" if n_hidden else ""
     for axis, position, suffix in zip((ax.xaxis, ax.yaxis), columns, (note, ""), strict=True):
-        axis.set_label_text(shortened(rules.names[position]) + suffix, **VERBATIM)
+        axis.set_label_text(shortened(rules.column_name(position)) + suffix, **VERBATIM)
         if (column := rules.model.schema.columns[position]).kind != "number":
             axis.set_major_locator(MaxNLocator(4, integer=True))
             axis.set_major_formatter(FuncFormatter(lambda x, _, of=column: value_text(of, x).replace(" ", "\n")))

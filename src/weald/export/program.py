@@ -13,10 +13,10 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
+from weald.arrays import Array
 from weald.data.schema import Column
 from weald.errors import InputError
 from weald.export.values import value_text
-from weald.kernels.memory import Array
 from weald.kernels.state import LEAF, SUBSET
 from weald.model.model import Model, as_model
 from weald.model.nodes import NodeTable

@@ -25,7 +25,10 @@ def _text(value):
 """,
     "_look_up": """
 def _look_up(value, known):
-    return float("nan") if _is_blank(value) else known.get(value, known.get(str(value), float("nan")))
+    if _is_blank(value):
+        return float("nan")
+    whole = int(value) if isinstance(value, float) and value.is_integer() else value
+    return known.get(value, known.get(str(value), known.get(str(whole), float("nan"))))
 """,
     "_seconds": '''
 def _seconds(value):
@@ -163,7 +166,7 @@ def _reading(program: Program) -> Iterator[str]:
 def _helper(feature: Feature) -> str:
     if feature.column.kind != "category":
         return "_number" if feature.column.kind == "number" else "_seconds"
-    is_text = all(isinstance(label, str) for label in feature.column.categories)
+    is_text = all(isinstance(label, str) and not label.lstrip("-").isdigit() for label in feature.column.categories)
     return "_text" if is_text and not feature.is_coded else "_look_up"
 
 

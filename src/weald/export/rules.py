@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
+from weald.arrays import Array
 from weald.errors import InputError
 from weald.export.values import plain_text, threshold_text
-from weald.kernels.memory import Array
 from weald.model.model import as_model
 
 
@@ -43,10 +43,9 @@ class Rules:
         if tree is None and model.is_forest:
             raise InputError("this is a forest; show one of its trees, such as forest.estimators_[0]")
         self.table, self.decimals = model.tree(tree or 0), decimals
-        names = model.schema.names if feature_names is None else list(feature_names)
-        if len(names) != len(model.schema.columns):
+        self._names = names = None if feature_names is None else list(feature_names)
+        if names is not None and len(names) != len(model.schema.columns):
             raise InputError(f"feature_names must contain {len(model.schema.columns)} elements, got {len(names)}")
-        self.names = [plain_text(name) for name in names]
         self.class_names = _class_names(model.classes_by_output, class_names)
         self.is_end = self._gives_one_class() if fold and self.class_names else self.table.is_leaf
 
@@ -120,7 +119,10 @@ class Rules:
         return [Branch(node, left, depth, True, lefts, rights), Branch(node, left + 1, depth, False, rights, lefts)]
 
     def name(self, fork: int) -> str:
-        return self.names[int(self.table.feature[fork])]
+        return self.column_name(int(self.table.feature[fork]))
+
+    def column_name(self, j: int) -> str:
+        return plain_text(self.model.schema.columns[j].name if self._names is None else self._names[j])
 
     def takes_missing(self, branch: Branch) -> bool:
         """Whether missing values, and labels that training never saw, go this way."""

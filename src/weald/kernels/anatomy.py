@@ -2,9 +2,10 @@
 
 from dataclasses import dataclass
 
+from weald.arrays import Array
 from weald.kernels.compiler import entry, inlined
 from weald.kernels.lanes import LANES, greater, load, spread, store, total
-from weald.kernels.memory import Array, Bundle
+from weald.kernels.memory import Bundle
 from weald.kernels.scoring import surprise
 from weald.kernels.traversal import Forest, add_values
 

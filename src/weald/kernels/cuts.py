@@ -7,6 +7,7 @@ later, as smaller spans, only the cells whose bound could still beat the best cu
 
 import math
 
+from weald.arrays import Array
 from weald.kernels.compiler import inlined, kernel
 from weald.kernels.lanes import (
     LANES,
@@ -23,7 +24,7 @@ from weald.kernels.lanes import (
     total,
     where,
 )
-from weald.kernels.memory import Array, Record
+from weald.kernels.memory import Record
 from weald.kernels.scoring import bound_cells, weigh_cuts
 from weald.kernels.state import AUTOMATIC, BOUNDED, CELL_STEP, DIRECT, MOST_CELLS, Job, Workspace
 from weald.kernels.views import bounds_of, channel_of, sum_up_to

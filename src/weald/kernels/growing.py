@@ -6,10 +6,11 @@ closed as a leaf. The frontier is a stack, or a heap by gain when the number of 
 
 import math
 
+from weald.arrays import Array
 from weald.kernels.chance import draw
 from weald.kernels.compiler import entry, inlined, kernel
 from weald.kernels.leaves import close_leaf, trace
-from weald.kernels.memory import Array, Record, is_raised
+from weald.kernels.memory import Record, is_raised
 from weald.kernels.partition import apply_split, track_positions
 from weald.kernels.rounding import EXACT
 from weald.kernels.sampling import plant

@@ -14,8 +14,9 @@ import numpy as np
 from llvmlite import ir
 from numba import extending, types
 
+from weald.arrays import Array
 from weald.kernels.compiler import inlined, primitive, teach
-from weald.kernels.memory import Array, call, element, word_at
+from weald.kernels.memory import call, element, word_at
 
 LANES = 8
 Lanes: TypeAlias = Any

@@ -7,9 +7,10 @@ has eight children, and for each of them the sums of those before it: lanes of w
 
 import math
 
+from weald.arrays import Array
 from weald.kernels.compiler import inlined, kernel
 from weald.kernels.lanes import LANES, Lanes, bit_length, bits, count_bits, counting, load, store, where
-from weald.kernels.memory import Array, Record
+from weald.kernels.memory import Record
 from weald.kernels.scoring import fits_leaves, keeps_direction, offer
 from weald.kernels.sorting import order_by_rank, sort_by
 from weald.kernels.state import Job, Medians, Workspace

@@ -18,11 +18,10 @@ from llvmlite import ir
 from numba import extending, types
 from numba.core import cgutils
 from numba.core.typing import templates
-from numpy.typing import NDArray
 
+from weald.arrays import Array
 from weald.kernels.compiler import primitive, teach
 
-Array: TypeAlias = NDArray[Any]
 Record: TypeAlias = Any  # one element of an array with named fields, by reference
 
 _WORD, _LONG, _BYTE = ir.IntType(32), ir.IntType(64), ir.IntType(8)

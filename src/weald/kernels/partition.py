@@ -2,6 +2,7 @@
 
 import math
 
+from weald.arrays import Array
 from weald.kernels.compiler import inlined, kernel
 from weald.kernels.lanes import (
     LANES,
@@ -20,7 +21,7 @@ from weald.kernels.lanes import (
     where,
 )
 from weald.kernels.matrix import copy_cells
-from weald.kernels.memory import Array, Record
+from weald.kernels.memory import Record
 from weald.kernels.rounding import coarsest_place, midpoint
 from weald.kernels.search import load_routed
 from weald.kernels.state import MISSING_LEFT, SUBSET, Columns, Harvest, Job, Sparse, Workspace

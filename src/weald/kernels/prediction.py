@@ -2,8 +2,9 @@
 
 from dataclasses import dataclass
 
+from weald.arrays import Array
 from weald.kernels.compiler import entry, inlined, kernel
-from weald.kernels.memory import Array, Bundle
+from weald.kernels.memory import Bundle
 from weald.kernels.traversal import Cursors, Forest, Rows, add_values, descend, start_cursors
 
 MOST_ROWS = 2**14  # of a block

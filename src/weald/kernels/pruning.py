@@ -2,8 +2,9 @@
 
 from dataclasses import dataclass
 
+from weald.arrays import Array
 from weald.kernels.compiler import entry, inlined, kernel
-from weald.kernels.memory import Array, Bundle
+from weald.kernels.memory import Bundle
 
 
 @dataclass(eq=False)

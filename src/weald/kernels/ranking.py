@@ -10,10 +10,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from weald.arrays import Array
 from weald.kernels.compiler import entry, inlined, kernel
 from weald.kernels.lanes import bit_length
 from weald.kernels.matrix import Matrix, copy_cells
-from weald.kernels.memory import Array, Bundle, put_word, viewed, word_at
+from weald.kernels.memory import Bundle, put_word, viewed, word_at
 from weald.kernels.sorting import FEW_KEYS, order_few, sort_by
 from weald.kernels.state import Columns
 

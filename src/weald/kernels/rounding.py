@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
+from weald.arrays import Array
 from weald.kernels.compiler import inlined
-from weald.kernels.memory import Array
 
 MOST_PLACES = 22  # beyond it, powers of ten are not floats
 EXACT = 127  # the threshold cannot be rounded at all

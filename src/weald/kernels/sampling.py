@@ -2,9 +2,10 @@
 
 from dataclasses import dataclass
 
+from weald.arrays import Array
 from weald.kernels.chance import draw, draw_fraction
 from weald.kernels.compiler import entry, kernel
-from weald.kernels.memory import Array, Bundle
+from weald.kernels.memory import Bundle
 from weald.kernels.state import Sample, Workspace
 
 

@@ -2,6 +2,7 @@
 
 import math
 
+from weald.arrays import Array
 from weald.kernels.compiler import inlined, kernel
 from weald.kernels.lanes import (
     LANES,
@@ -19,7 +20,7 @@ from weald.kernels.lanes import (
     store,
     where,
 )
-from weald.kernels.memory import Array, Record
+from weald.kernels.memory import Record
 from weald.kernels.state import ENTROPY, POISSON, Job, Workspace
 
 _TINY = 1e-300

@@ -13,9 +13,10 @@ below. A branch can meet a row in only three ways, so its divisions are done onc
 
 from dataclasses import dataclass
 
+from weald.arrays import Array
 from weald.kernels.compiler import entry, inlined, kernel
 from weald.kernels.lanes import LANES, load, spread, store, total
-from weald.kernels.memory import Array, Bundle, is_raised, records
+from weald.kernels.memory import Bundle, is_raised, records
 from weald.kernels.state import LEAF
 from weald.kernels.traversal import Forest, add_values, next_node
 

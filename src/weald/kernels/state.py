@@ -16,8 +16,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from weald.arrays import Array
 from weald.kernels.matrix import Matrix
-from weald.kernels.memory import Array, Bundle, records
+from weald.kernels.memory import Bundle, records
 
 GINI, ENTROPY, SQUARED_ERROR, POISSON, ABSOLUTE_ERROR = range(5)
 CRITERIA = ("gini", "entropy", "squared_error", "poisson", "absolute_error")  # their names
@@ -102,7 +103,8 @@ class Columns(Bundle):
     level_starts: Array  # -1 for a column whose values are looked up in the matrix instead
     by_row: Array  # the ranks again, row by row, where a small node finds all its columns in few cache lines
     row_offsets: Array
-    row_bytes: int  # 0 if there is no such copy
+    row_bytes: int
+    by_row_up_to: int  # the most rows of a node that reads that copy; 0 if there is none
     matrix: Matrix
     sparse: Sparse | None
 

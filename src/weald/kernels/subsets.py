@@ -5,10 +5,11 @@ and cut like numbers, which is exact for two classes or one target; otherwise ea
 gives an order. A subset is listed as its size and then its levels, ascending; they go left, and all else right.
 """
 
+from weald.arrays import Array
 from weald.kernels.compiler import inlined, kernel
 from weald.kernels.lanes import LANES, counting, spread, store, where
 from weald.kernels.medians import search_medians
-from weald.kernels.memory import Array, Record, is_raised
+from weald.kernels.memory import Record, is_raised
 from weald.kernels.scoring import weigh_cuts
 from weald.kernels.sorting import sort_by
 from weald.kernels.state import ABSOLUTE_ERROR, SUBSET, Job, Workspace

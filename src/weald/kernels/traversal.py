@@ -10,6 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from weald.arrays import Array
 from weald.kernels.compiler import inlined, kernel
 from weald.kernels.lanes import (
     LANES,
@@ -27,7 +28,7 @@ from weald.kernels.lanes import (
     store,
     where,
 )
-from weald.kernels.memory import Array, Bundle, prefetch, put_word, viewed, word_at
+from weald.kernels.memory import Bundle, prefetch, put_word, viewed, word_at
 from weald.kernels.sorting import last_at_most
 from weald.kernels.state import MISSING_RIGHT, SUBSET
 

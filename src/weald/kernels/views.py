@@ -4,6 +4,7 @@ View 0 is the node itself. A later view is a thinned copy past `work.capacity`, 
 cut can part are merged into one stand-in for each group. Every search works on any view.
 """
 
+from weald.arrays import Array
 from weald.kernels.compiler import inlined, kernel
 from weald.kernels.lanes import (
     LANES,
@@ -22,7 +23,7 @@ from weald.kernels.lanes import (
     where,
     words_at,
 )
-from weald.kernels.memory import Array, Record, word_at
+from weald.kernels.memory import Record, word_at
 from weald.kernels.sorting import last_at_most
 from weald.kernels.state import MISSING_LEFT, Columns, Job, Sparse, Workspace
 
@@ -67,7 +68,7 @@ def _load_any(
 def _load_dense(columns: Columns, work: Workspace, bud: Record, feature: int) -> tuple[int, int]:
     column, width = columns.ranks[columns.rank_starts[feature] :], int(columns.widths[feature])
     mask, stop, low, high = (1 << 8 * width) - 1, bud.stop, spread(HIGHEST), spread(0)
-    if columns.row_bytes and (stop - bud.start) * 8 < columns.matrix.n_rows:
+    if stop - bud.start <= columns.by_row_up_to:
         column, width = columns.by_row[columns.row_offsets[feature] :], columns.row_bytes
     for position in range(bud.start, stop, LANES):
         ranks, is_own = words_at(column, work.rows[position:], width) & mask, counting() < stop - position

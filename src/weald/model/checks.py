@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from weald.kernels.memory import Array
+from weald.arrays import Array
 from weald.kernels.rounding import EXACT, MOST_PLACES
 from weald.kernels.state import LEAF, SUBSET
 from weald.model.model import Model

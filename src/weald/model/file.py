@@ -13,10 +13,10 @@ from typing import Any, get_args
 import numpy as np
 
 from weald import __version__
+from weald.arrays import Array
 from weald.data.schema import Column, Kind, Schema
 from weald.errors import InputError
 from weald.files import PathLike, check_unpacked, write_atomically
-from weald.kernels.memory import Array
 from weald.kernels.state import CRITERIA
 from weald.model.checks import check_model, require
 from weald.model.model import Model, as_model

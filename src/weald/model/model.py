@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from weald.arrays import Array
 from weald.data.encoding import encode
 from weald.data.schema import Schema
-from weald.kernels.memory import Array
 from weald.model.nodes import NodeTable
 from weald.model.prediction import Predictor
 from weald.model.trees import Trees
@@ -63,10 +63,7 @@ class Model:
 
     def choose(self, scores: Array) -> Array:
         """For a classifier with one output, `decide` as indexes into `classes`."""
-        if self.threshold is None or self.positive is None:
-            is_pair = scores.shape[1] == 2  # NumPy's argmax is slow along so short an axis
-            return (scores[:, 1] > scores[:, 0]).astype(np.intp) if is_pair else np.asarray(scores.argmax(axis=1))
-        return np.where(scores[:, self.positive] > self.threshold, self.positive, 1 - self.positive)
+        return choose_classes(scores, self.positive, self.threshold)
 
     def probabilities(self, scores: Array) -> Any:
         """Rows by classes or, with several outputs, a list of such."""
@@ -110,6 +107,15 @@ class Model:
     def _importances(self) -> Array:
         shares = sum(self.tree(index).compute_feature_importances() for index in range(len(self.trees)))
         return np.asarray(shares / (np.sum(shares) or 1))
+
+
+def choose_classes(scores: Array, positive: int | None, threshold: float | None) -> Array:
+    """Each row's likeliest class, the first of a tie; or the positive one where its score is above the threshold."""
+    if threshold is not None and positive is not None:
+        return np.where(scores[:, positive] > threshold, positive, 1 - positive)
+    if scores.shape[1] == 2:  # NumPy's argmax is slow along so short an axis
+        return (scores[:, 1] > scores[:, 0]).astype(np.intp)
+    return np.asarray(scores.argmax(axis=1))
 
 
 def as_model(fitted: Any) -> Model:

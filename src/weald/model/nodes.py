@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from weald.arrays import Array
 from weald.kernels.anatomy import Gains, Places, measure_gains
 from weald.kernels.lanes import LANES
-from weald.kernels.memory import Array
 from weald.kernels.state import ENTROPY, LEAF, MISSING_LEFT, POISSON, SUBSET
 from weald.model.trees import Trees
 

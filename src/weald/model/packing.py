@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from weald.kernels.memory import Array
+from weald.arrays import Array
 from weald.kernels.state import LEAF, NODE
 from weald.model.checks import require
 from weald.model.trees import Trees

@@ -7,11 +7,12 @@ from typing import Any
 
 import numpy as np
 
+from weald.arrays import Array
 from weald.data.encoding import is_sparse
 from weald.kernels.compiler import prepared
 from weald.kernels.lanes import LANES
 from weald.kernels.matrix import flattened
-from weald.kernels.memory import Array, aligned_zeros
+from weald.kernels.memory import aligned_zeros
 from weald.kernels.prediction import MOST_ROWS, Answers, SparseRows, walk_dense, walk_sparse
 from weald.kernels.state import LEAF, NO_FLOATS
 from weald.kernels.traversal import WINDOW, Cursors, Rows

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from weald.arrays import Array
 from weald.data.encoding import encode
 from weald.data.schema import numeric_schema
-from weald.kernels.memory import Array
 from weald.model.nodes import TREE_LEAF, NodeTable
 from weald.model.prediction import Predictor
 

@@ -4,9 +4,10 @@ from typing import Any
 
 import numpy as np
 
+from weald.arrays import Array
 from weald.data.encoding import as_dense, is_sparse
 from weald.kernels.lanes import LANES
-from weald.kernels.memory import Array, aligned_zeros
+from weald.kernels.memory import aligned_zeros
 from weald.kernels.shap import N_WAYS, STEP, Block, Game, add_credits
 from weald.kernels.state import LEAF
 from weald.model.model import Model, as_model

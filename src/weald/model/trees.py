@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
+from weald.arrays import Array
 from weald.kernels.anatomy import Places, place_nodes
-from weald.kernels.memory import Array
 from weald.kernels.state import SUBSET
 from weald.kernels.traversal import Forest
 

@@ -17,11 +17,11 @@ from weald.data.frames import is_frame
 from weald.data.tables import ReadOptions, Source, match_columns, read_source, write_csv
 from weald.errors import InputError
 from weald.evaluation.baseline import Progress, run_baseline
-from weald.evaluation.memory import release_freed_memory
 from weald.evaluation.options import Options, flag
 from weald.evaluation.outcomes import parse_rate
 from weald.evaluation.problem import pose
 from weald.files import PathLike, atomic_write, check_output, write_atomically
+from weald.memory import release_freed_memory
 from weald.model.file import save
 from weald.model.model import Model
 from weald.report import terminal

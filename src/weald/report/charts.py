@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from weald.arrays import Array
 from weald.evaluation.baseline import Result
 from weald.evaluation.intervals import Estimate, wilson
-from weald.evaluation.metrics import Array
 from weald.evaluation.selection import Learned
 from weald.evaluation.summaries import bin_column
 from weald.evaluation.target import Target

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from weald.arrays import Array
 from weald.evaluation.baseline import Result
-from weald.evaluation.metrics import Array
 from weald.export.rules import Branch, Rules
 from weald.report.phrases import number, shown
 

@@ -8,7 +8,7 @@ from typing import Any, Generic, TypeVar
 
 import numpy as np
 
-from weald.kernels.memory import Array
+from weald.arrays import Array
 
 Content = TypeVar("Content")
 Item = TypeVar("Item")

@@ -5,8 +5,8 @@ from functools import cached_property
 
 import numpy as np
 
+from weald.arrays import Array
 from weald.kernels import state
-from weald.kernels.memory import Array
 from weald.kernels.sampling import Counts, count_draws
 
 

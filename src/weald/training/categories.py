@@ -10,9 +10,9 @@ from functools import cached_property
 
 import numpy as np
 
+from weald.arrays import Array
 from weald.data.schema import Schema
 from weald.data.targets import Target
-from weald.kernels.memory import Array
 
 RARE = 20  # levels with fewer rows must show among themselves that they differ
 _SIGMAS = 4  # how far the spread between levels must exceed that of chance

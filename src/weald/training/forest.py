@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from weald.kernels.memory import Array
+from weald.arrays import Array
 from weald.model.model import Model
 from weald.model.trees import Trees, join
 from weald.threads import in_order

@@ -8,9 +8,10 @@ from typing import Any
 
 import numpy as np
 
+from weald.arrays import Array
 from weald.kernels import state
 from weald.kernels.growing import grow
-from weald.kernels.memory import Array, Record
+from weald.kernels.memory import Record
 from weald.model.trees import Trees, join
 from weald.training.problem import Problem, loss_unit
 from weald.training.scratch import new_harvest, new_workspace

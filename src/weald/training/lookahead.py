@@ -12,7 +12,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from weald.kernels.memory import Array
+from weald.arrays import Array
 from weald.kernels.state import BUD, LEAF, SUBSET
 from weald.kernels.summary import TIE
 from weald.model.trees import Trees

@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
+from weald.arrays import Array
 from weald.data.schema import Schema
 from weald.data.targets import Target
 from weald.errors import InputError
 from weald.kernels import state
-from weald.kernels.memory import Array
 from weald.model.nodes import impurity_unit
 from weald.training.categories import arrange_categories
 from weald.training.ranks import rank_columns, with_copy_by_row
@@ -80,8 +80,9 @@ def pose_problem(
         targets = targets.ravel() if unit == 1 else targets.ravel() / unit
     least_gain = settings.min_impurity_decrease * impurity_unit(settings.criterion, target.n_outputs)
     columns = rank_columns(matrix, is_unordered, settings.cuts_at_random, n_threads)
+    columns = with_copy_by_row(columns, settings.max_features, settings.n_trees, n_threads)
     job = state.Job(
-        columns=with_copy_by_row(columns, settings.max_features, n_threads) if settings.in_forest else columns,
+        columns=columns,
         criterion=settings.criterion,
         labels=labels,
         targets=targets,

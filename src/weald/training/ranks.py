@@ -6,20 +6,22 @@ from typing import Any
 
 import numpy as np
 
+from weald.arrays import Array
 from weald.data.encoding import is_sparse
 from weald.kernels import ranking
 from weald.kernels.lanes import LANES
 from weald.kernels.matrix import matrix_of
-from weald.kernels.memory import Array
 from weald.kernels.sorting import FEW_KEYS
 from weald.kernels.state import Columns, Sparse
+from weald.memory import release_freed_memory
 from weald.threads import share_out
 
 _BLOCK_CELLS = 2**15
 _CELLS_FOR_THREADS = 2**17
-_BYTES_IN_CACHE = 2**25
+_CELLS_WORTH_RELEASING = 2**21
+_ROWS_IN_CACHE, _BYTES_IN_CACHE = 2**17, 2**24
 _BYTES_A_CALL = 2**22
-_NOT_BY_ROW = np.empty(0, np.uint8), np.empty(0, np.int64), 0
+_NOT_BY_ROW = np.empty(0, np.uint8), np.empty(0, np.int64), 0, 0
 
 
 def rank_columns(values: Any, is_unordered: Array, keeps_levels: bool, n_threads: int) -> Columns:
@@ -30,7 +32,10 @@ def rank_columns(values: Any, is_unordered: Array, keeps_levels: bool, n_threads
     ranker = _Ranker(values, keeps_levels)
     is_large = n_threads > 1 and values.size >= _CELLS_FOR_THREADS
     share_out(ranker.rank_block, range(0, n_columns, ranker.block_width), n_threads if is_large else 1)
-    shelf = ranker.shelf
+    shelf, matrix = ranker.shelf, ranker.matrix
+    del ranker  # with each thread's block
+    if values.size >= _CELLS_WORTH_RELEASING:
+        release_freed_memory()
     return Columns(
         n_columns,
         shelf.ranks[: shelf.ends[0]],
@@ -41,21 +46,31 @@ def rank_columns(values: Any, is_unordered: Array, keeps_levels: bool, n_threads
         shelf.levels[: shelf.ends[1]],
         shelf.level_starts,
         *_NOT_BY_ROW,
-        ranker.matrix,
+        matrix,
         None,
     )
 
 
-def with_copy_by_row(columns: Columns, n_searched: int, n_threads: int) -> Columns:
-    """For many trees on ranks that outgrow the cache, unless a node searches too few columns to share lines."""
+def with_copy_by_row(columns: Columns, n_searched: int, n_trees: int, n_threads: int) -> Columns:
+    """For a forest on ranks that outgrow the cache, unless a node searches too few columns to share cache lines.
+
+    A tree takes a few bytes a row. Where the copy would be large beside all the trees, it serves the large nodes
+    too, which costs a tenth of the speed, and the ranks by column are let go.
+    """
     ends = columns.widths.cumsum(dtype=np.int64)
     n_rows, row_bytes = columns.matrix.n_rows, int(ends[-1] - columns.widths[-1]) + ranking.PADDING
-    if n_rows * row_bytes < _BYTES_IN_CACHE or row_bytes > 64 * n_searched:
+    if (
+        n_rows < _ROWS_IN_CACHE
+        or n_rows * row_bytes < _BYTES_IN_CACHE
+        or row_bytes > min(64 * n_searched, 10 * n_trees)
+    ):
         return columns
     by_row, step = np.empty(n_rows * row_bytes, np.uint8), 1 + _BYTES_A_CALL // row_bytes
-    columns = replace(columns, by_row=by_row, row_offsets=ends - columns.widths, row_bytes=row_bytes)
-    share_out(lambda i: ranking.copy_by_row(columns, i, min(i + step, n_rows)), range(0, n_rows, step), n_threads)
-    return columns
+    both = replace(
+        columns, by_row=by_row, row_offsets=ends - columns.widths, row_bytes=row_bytes, by_row_up_to=n_rows // 8
+    )
+    share_out(lambda i: ranking.copy_by_row(both, i, min(i + step, n_rows)), range(0, n_rows, step), n_threads)
+    return both if row_bytes <= n_trees else replace(both, ranks=by_row, by_row_up_to=n_rows)
 
 
 class _Ranker:

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
+from weald.arrays import Array
 from weald.kernels import state
-from weald.kernels.memory import Array
 
 UNLIMITED = 2**31 - 1  # also the most rows
 
@@ -21,8 +21,13 @@ class Settings:
     lookahead: int = 0
     cuts_at_random: bool = False
     directions: Array | None = None  # monotonic constraints
-    in_forest: bool = False  # ties between columns are broken by the seed, and categories are ordered once
+    n_trees: int = 0  # of a forest; 0 for a single tree
     strategy: int = state.AUTOMATIC
+
+    @property
+    def in_forest(self) -> bool:
+        """Then ties between columns are broken by the seed, and categories are ordered once."""
+        return self.n_trees > 0
 
     @property
     def searches_subsets(self) -> bool:

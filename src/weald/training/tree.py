@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from weald.kernels.memory import Array
+from weald.arrays import Array
 from weald.kernels.state import LEAF, SUBSET
 from weald.model.trees import Trees, join
 from weald.threads import thread_pool

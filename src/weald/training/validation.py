@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from weald.kernels.memory import Array
+from weald.arrays import Array
 from weald.kernels.state import ABSOLUTE_ERROR
 from weald.model.nodes import NodeTable
 from weald.model.prediction import Predictor

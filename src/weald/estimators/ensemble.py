@@ -1,0 +1,127 @@
+"""A fitted forest as scikit-learn shows it: a list of trees that can be looked into and changed."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from weald.arrays import Array
+from weald.errors import InputError
+from weald.estimators import parameters
+from weald.estimators.base import Estimator
+from weald.estimators.tree_base import Tree
+from weald.model.model import Model
+from weald.model.preorder import PreorderTable
+from weald.model.trees import join
+from weald.training.bootstrap import Bootstrap
+
+Drawn = Bootstrap | int | None  # a tree's rows: their number if it took all, and None if it grew on a cluster
+
+
+class Ensemble(Estimator):
+    _member: type[Tree]
+    estimator_params = tuple(sorted({*parameters.GROWTH, "criterion"} - {"n_jobs"}))
+    _seeds: Array
+    _bootstraps: list[Drawn]
+
+    def _adopt_grown(self, model: Model, seeds: Array, drawn: list[Drawn], max_features: int) -> None:
+        self._adopt(model)
+        self._seeds, self._bootstraps, self._max_features = seeds, drawn, max_features
+        self._member_parameters = {name: getattr(self, name) for name in self.estimator_params}
+
+    def _adopt(self, model: Model) -> None:
+        for name in ("_members", "_members_in_model"):
+            self.__dict__.pop(name, None)
+        super()._adopt(model)
+
+    @property
+    def model_(self) -> Model:
+        """The fitted trees, apart from scikit-learn. It follows any change to the list `estimators_`."""
+        members = vars(self).get("_members")
+        if members is not None and [getattr(member, "_model", None) for member in members] != self._members_in_model:
+            self._follow_members(list(members))
+        return super().model_
+
+    def _follow_members(self, members: list[Tree]) -> None:
+        model = self._model
+        if not members or any(not _reads_alike(member.model_, model) for member in members):
+            raise InputError("estimators_ must hold weald trees with this forest's columns, categories and classes")
+        self._model = replace(model, trees=join(member.model_.trees for member in members))
+        self._seeds = np.array([member.random_state for member in members])
+        self._bootstraps = [getattr(member, "_drawn", 0) for member in members]
+        self._members_in_model = [member.model_ for member in members]
+
+    @property
+    def estimator(self) -> Tree:
+        return self._member()
+
+    @property
+    def estimator_(self) -> Tree:
+        """An unfitted tree with the settings that the forest was fitted with."""
+        self.model_  # noqa: B018 - raises unless fitted
+        return self._member(**self._member_parameters)
+
+    @property
+    def estimators_(self) -> list[Tree]:
+        """The trees as estimators, made on first use. They share the forest's memory."""
+        model = self.model_ if "_members" not in vars(self) else self._model
+        if "_members" not in vars(self):
+            template, members = vars(self.estimator_), []
+            for index, (seed, drawn) in enumerate(zip(self._seeds.tolist(), self._bootstraps, strict=True)):
+                member = self._member()
+                member.__dict__.update(template, random_state=seed, max_features_=self._max_features, _drawn=drawn)
+                member._adopt(replace(model, trees=model.trees[index], is_forest=False))
+                member._is_member = True
+                members.append(member)
+            self._members, self._members_in_model = members, [member.model_ for member in members]
+        return self._members
+
+    @estimators_.setter
+    def estimators_(self, members: list[Tree]) -> None:
+        self._members, self._members_in_model = members, vars(self).get("_members_in_model", [])
+
+    @property
+    def estimators_samples_(self) -> list[Array]:
+        """For each tree, the rows that it drew, each as often as it was drawn."""
+        self.model_  # noqa: B018 - raises unless fitted
+        known = [drawn for drawn in self._bootstraps if drawn is not None]
+        if len(known) < len(self._seeds):
+            raise AttributeError("trees that weald.dask.fit grew keep no record of their rows")
+        return [
+            np.arange(drawn, dtype=np.int32)
+            if isinstance(drawn, int)
+            else np.sort(drawn.rows.repeat(drawn.counts(seed)))
+            for drawn, seed in zip(known, self._seeds, strict=True)
+        ]
+
+    def __getstate__(self) -> dict[str, Any]:
+        if self.__sklearn_is_fitted__():
+            self.model_  # noqa: B018 - takes in any change to `estimators_`, which is then not stored twice
+        return {name: value for name, value in super().__getstate__().items() if not name.startswith("_members")}
+
+    def __len__(self) -> int:
+        return len(self.model_.trees)
+
+    def __getitem__(self, index: Any) -> Any:
+        return self.estimators_[index]
+
+    def __iter__(self) -> Iterator[Tree]:
+        return iter(self.estimators_)
+
+    def apply(self, X: Any) -> Array:
+        """Rows by trees: the node that the row ends in."""
+        return self._leaves(X)
+
+    def decision_path(self, X: Any) -> tuple[Any, Array]:
+        """A sparse matrix of rows by the nodes of all trees, and where each tree's nodes start in it."""
+        from scipy.sparse import hstack
+
+        leaves, model = self.apply(X), self.model_
+        paths = [PreorderTable(model.tree(index)).paths_to(column) for index, column in enumerate(leaves.T)]
+        return hstack(paths).tocsr(), model.trees.node_starts.copy()
+
+
+def _reads_alike(one: Model, other: Model) -> bool:
+    same_classes = all(map(np.array_equal, one.classes_by_output, other.classes_by_output))
+    return same_classes and one.schema.columns == other.schema.columns
