@@ -32,6 +32,7 @@ if TYPE_CHECKING:
     from weald.dask.tables import RemoteTable
 
 _MOST_NAMED = 10
+_TREES_TO_RANK_BY = 25
 _CRITERIA = {"classification": ("gini", "entropy"), "regression": ("squared_error", "absolute_error", "poisson")}
 
 
@@ -165,7 +166,8 @@ def _features(source: Source, truth: Target, drop: list[str], keep: list[str], p
 
 
 def _warn_of_decisive_columns(model: Model, features: pl.DataFrame, truth: Target, options: Options) -> None:
-    ranked = [features.columns[place] for place in np.argsort(-model.feature_importances(), kind="stable")]
+    shares = replace(model, trees=model.trees[:_TREES_TO_RANK_BY]).feature_importances()
+    ranked = [features.columns[place] for place in np.argsort(-shares, kind="stable")]
     rows = Rows(features, truth, units=np.arange(features.height), times=None)
     for name, alone in decisive_columns_unsplit(ranked, rows, options).items():
         notice(

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClassifierMixin, MultiOutputMixin
+from sklearn.base import ClassifierMixin, MultiOutputMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from weald.arrays import Array
@@ -13,6 +13,7 @@ from weald.data.frames import is_frame
 from weald.data.schema import Schema
 from weald.data.targets import Target
 from weald.estimators import inputs
+from weald.estimators.sklearn_private import KnownParameters
 from weald.model.model import Model
 from weald.model.trees import Trees
 from weald.threads import count_threads
@@ -32,7 +33,7 @@ class TrainingData:
         return Model(schema, trees, single, is_forest, self.target_name)
 
 
-class Estimator(MultiOutputMixin, BaseEstimator):  # type: ignore[misc]
+class Estimator(MultiOutputMixin, KnownParameters):  # type: ignore[misc]
     _model: Model
     _is_member = False
     class_weight: Any = None  # a parameter of the classifiers only

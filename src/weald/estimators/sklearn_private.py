@@ -3,17 +3,37 @@
 from typing import Any
 
 import numpy as np
+from sklearn.base import BaseEstimator
 from sklearn.tree._tree import NODE_DTYPE, Tree
 from sklearn.utils._param_validation import Hidden, Interval, RealNotInt, StrOptions
 from sklearn.utils.validation import _check_sample_weight as check_sample_weight
 
 from weald.model.preorder import PreorderTable
 
-__all__ = ["UNCATEGORIZED", "Hidden", "Interval", "RealNotInt", "StrOptions", "check_sample_weight", "tree_from"]
+__all__ = [
+    "UNCATEGORIZED",
+    "Hidden",
+    "Interval",
+    "KnownParameters",
+    "RealNotInt",
+    "StrOptions",
+    "check_sample_weight",
+    "tree_from",
+]
 
 _KNOWS_CATEGORIES = "split_kind" in NODE_DTYPE.names  # from 1.10 on
 _CATEGORY_STATE = ("is_categorical_", "_categorical_encoder", "_preprocessor", "_categorical_counts")
 UNCATEGORIZED = dict.fromkeys(_CATEGORY_STATE if _KNOWS_CATEGORIES else ())  # as a fit on numbers leaves it
+
+
+class KnownParameters(BaseEstimator):  # type: ignore[misc]
+    """scikit-learn reads the constructor's signature anew at each fit and clone, which outlasts a small fit."""
+
+    @classmethod
+    def _get_param_names(cls) -> list[str]:
+        if "_parameter_names" not in vars(cls):
+            cls._parameter_names = super()._get_param_names()
+        return list(cls._parameter_names)
 
 
 def tree_from(table: PreorderTable) -> Any:

@@ -36,6 +36,7 @@ def decisive_columns_unsplit(ranked: Sequence[str], rows: Rows, options: Options
     if len(rows) > _ENOUGH_ROWS:
         sample = np.random.default_rng(options.seed).choice(len(rows), _ENOUGH_ROWS, replace=False)
         rows = replace(rows, features=rows.features[list(ranked[:MOST_TRIED])]).take(sample)
+        rows = replace(rows, units=np.unique(rows.units, return_inverse=True)[1])  # or each count spans the table
     folds = splits.cross_folds(rows.target, rows.units, FOLDS, options.seed)
     return decisive_columns(ranked, rows, Split("folds", folds), options) if folds else {}
 

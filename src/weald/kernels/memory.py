@@ -5,6 +5,7 @@ and gives a kernel one signature whatever the flags of the arrays. A pointer has
 and no bounds check. With `NUMBA_DISABLE_JIT=1` the same kernels run on the arrays themselves, checked.
 """
 
+import ctypes
 import operator
 import struct
 import zlib
@@ -35,41 +36,46 @@ class Bundle:
     """
 
     def __post_init__(self) -> None:
-        kinds, layout, values = zip(*(_describe(getattr(self, name)) for name in self._names()), strict=True)
+        names = tuple(self.__dataclass_fields__)
+        kinds, layout, values = zip(*[_describe(getattr(self, name)) for name in names], strict=True)
         self._table = np.frombuffer(struct.pack("".join(layout), *values), np.int64)
-        self._address = self._table.ctypes.data
-        self._numba_type_ = _bundle_type(type(self).__name__, self._names(), kinds)
-
-    def _names(self) -> tuple[str, ...]:
-        return tuple(self.__dataclass_fields__)
+        self._address = address_of(self._table)
+        self._numba_type_ = _bundle_type(type(self).__name__, names, kinds)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), tuple(getattr(self, name) for name in self._names())
+        return type(self), tuple(getattr(self, name) for name in self.__dataclass_fields__)
+
+
+def address_of(array: Array) -> int:
+    """`array.ctypes.data`, five times as fast. NumPy's C interface fixes it as the first field after the header."""
+    return ctypes.c_size_t.from_address(id(array) + object.__basicsize__).value
 
 
 def _describe(value: Any) -> tuple[Any, str, Any]:
     """A field's kind, its `struct` code and the eight bytes that stand for it."""
     if isinstance(value, np.ndarray):
-        if value.ndim != 1 or not (value.flags.c_contiguous and value.flags.aligned):
+        flags = value.flags
+        if value.ndim != 1 or not (flags.c_contiguous and flags.aligned):
             raise TypeError("a kernel needs flat, contiguous arrays")
-        return value.dtype, "q", value.ctypes.data
+        return value.dtype, "q", address_of(value)
     if isinstance(value, Bundle):
         return value._numba_type_, "q", value._address
     if value is None:
-        return types.none, "q", 0
-    return (types.float64, "d", value) if isinstance(value, float) else (types.int64, "q", int(value))
+        return "none", "q", 0
+    return ("float", "d", value) if isinstance(value, float) else ("int", "q", int(value))
 
 
 @cache
 def _bundle_type(title: str, names: tuple[str, ...], kinds: tuple[Any, ...]) -> "BundleType":
-    members = (PointerType(numba.from_dtype(k)) if isinstance(k, np.dtype) else k for k in kinds)
+    plain = {"none": types.none, "float": types.float64, "int": types.int64}
+    members = (PointerType(numba.from_dtype(k)) if isinstance(k, np.dtype) else plain.get(k, k) for k in kinds)
     return BundleType(title, dict(zip(names, members, strict=True)))
 
 
 def aligned_zeros(count: int) -> Array:
     """Floats that start a cache line, so that no eight of them straddle two."""
     floats = np.zeros(count + 8)
-    return floats[-floats.ctypes.data // 8 % 8 :]
+    return floats[-address_of(floats) // 8 % 8 :]
 
 
 def records(**field_types: Any) -> np.dtype[Any]:

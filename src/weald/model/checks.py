@@ -1,5 +1,6 @@
 """Proof that a model from outside is sound. Kernels follow its indexes with no check of their own."""
 
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,10 @@ from weald.arrays import Array
 from weald.kernels.rounding import EXACT, MOST_PLACES
 from weald.kernels.state import LEAF, SUBSET
 from weald.model.model import Model
-from weald.model.trees import Trees
+from weald.model.trees import Trees, forks_and_leaves
+from weald.threads import count_threads, share_out
+
+_NODES_AT_ONCE = 2**16  # so that the checks work in the cache
 
 
 def require(holds: Any, fault: str) -> None:
@@ -25,68 +29,77 @@ def check_model(model: Model) -> None:
         require(trees.n_outputs == 1 and model.classes is not None, "a positive class needs classes")
         require(trees.n_values == 2 and model.positive in (0, 1), "the positive class is not one of two")
     require(model.threshold is None or not np.isnan(float(model.threshold)), "the threshold is not a number")
-    _check_shape(trees)
-    _check_leaves(trees, has_classes=model.classes is not None)
+    _check_sizes(trees, has_classes=model.classes is not None)
     n_levels = np.array([len(column.categories) if column.kind == "category" else -1 for column in columns])
-    _check_forks(trees, n_levels)
+    firsts = trees.node_starts.searchsorted(range(0, len(trees.nodes), _NODES_AT_ONCE))
+    runs = list(pairwise(sorted({*firsts.tolist(), len(trees)})))
+    descents = np.append(0, trees.subsets[1:] <= trees.subsets[:-1]).cumsum()
+
+    def check(run: tuple[int, int]) -> None:
+        some = trees[slice(*run)]
+        forks, leaves = forks_and_leaves(some.nodes["feature"])
+        _check_links(some, forks)
+        _check_leaves(some, leaves)
+        _check_forks(some, forks, n_levels, descents)
+
+    share_out(check, runs, count_threads(-1))
 
 
-def _check_shape(trees: Trees) -> None:
-    sizes, n_nodes = np.diff(trees.node_starts), len(trees.nodes)
+def _check_sizes(trees: Trees, has_classes: bool) -> None:
+    sizes, n_nodes, n_records = np.diff(trees.node_starts), len(trees.nodes), int(trees.leaf_starts[-1])
     require(len(sizes) and (sizes > 0).all() and (sizes % 2).all(), "a tree has an impossible size")
     require(trees.node_starts[-1] == n_nodes == len(trees.routing) < 2**31, "its trees and nodes disagree")
-    require(_within(trees.nodes["feature"], LEAF, trees.n_features), "a node tests an unknown column")
-    places = trees.places[trees.places != EXACT]
     require(len(trees.places) == n_nodes, "its nodes' decimal places are incomplete")
-    require(_within(places, -MOST_PLACES, MOST_PLACES + 1), "a decimal place is out of range")
     require(_within(np.array(trees.missing_in), 0, trees.n_features), "an unknown column had missing values")
-    forks = np.flatnonzero(trees.nodes["feature"] != LEAF)
-    left = forks + trees.nodes["skip"][forks]
-    ends = np.repeat(trees.node_starts[1:], sizes)[forks]
-    require((left > forks).all() and (left + 1 < ends).all(), "a node's child is outside its tree")
-    parents = np.bincount(np.concatenate([left, left + 1, trees.node_starts[:-1]]), minlength=n_nodes)
-    require((parents == 1).all(), "a node has no parent, or two")
-
-
-def _check_leaves(trees: Trees, has_classes: bool) -> None:
-    is_leaf, n_leaves = trees.nodes["feature"] == LEAF, (np.diff(trees.node_starts) + 1) // 2
-    numbers, n_records = trees.nodes["threshold"][is_leaf], int(trees.leaf_starts[-1])
-    require(_within(numbers, 0, np.repeat(n_leaves, n_leaves)), "a leaf's number is out of range")
-    uses = np.bincount(numbers.astype(np.intp) + np.repeat(trees.leaf_starts[:-1], n_leaves), minlength=n_records)
-    require(uses.all(), "a record belongs to no leaf")
-    require(_within(trees.routing[is_leaf], 0, SUBSET), "a leaf is routed like a fork")
+    require(_within(np.diff(trees.leaf_starts), 1, (sizes + 1) // 2 + 1), "a leaf's number is out of range")
     require(len(trees.leaf_rows) == len(trees.leaf_weights) == n_records, "its leaves' sizes are incomplete")
     require(len(trees.leaf_losses) in (n_records, 0 if has_classes else n_records), "its losses are incomplete")
-    has_weight = (trees.leaf_weights > 0) & np.isfinite(trees.leaf_weights)
-    require((trees.leaf_rows >= 0).all() and has_weight.all(), "a leaf has an impossible size")
-    require(np.isfinite(trees.values).all(), "a leaf predicts no number")
     if trees.is_listed:
         require(has_classes and len(trees.value_starts) == n_records + 1, "its leaves' values are incomplete")
         require((np.diff(trees.value_starts) >= 0).all(), "a leaf has fewer than no values")
         require(trees.value_starts[-1] == len(trees.values) == len(trees.value_classes), "values are missing")
-        require(_within(trees.value_classes, 0, trees.n_values), "a leaf predicts an unknown class")
     else:
         require(len(trees.values) == n_records * trees.n_values, "its leaves' values are incomplete")
     kept = len(trees.node_losses)
-    is_whole = kept in (0, len(trees.nodes)) and len(trees.node_values) == kept * trees.n_values
+    is_whole = kept in (0, n_nodes) and len(trees.node_values) == kept * trees.n_values
     require(is_whole, "its forks' values are incomplete")
 
 
-def _check_forks(trees: Trees, n_levels: Array) -> None:
-    """`n_levels` is each column's number of categories, or -1."""
-    is_fork = trees.nodes["feature"] != LEAF
-    routing, thresholds = trees.routing[is_fork], trees.nodes["threshold"][is_fork]
-    levels = n_levels[trees.nodes["feature"][is_fork]]
-    require(_within(routing, 0, SUBSET + 1) and not np.isnan(thresholds).any(), "a fork has no direction")
-    require((abs(thresholds[trees.places[is_fork] != EXACT]) < 1e100).all(), "a threshold is beyond rounding")
-    require((thresholds[levels >= 0] >= -1).all(), "a fork cuts below its categories")
+def _check_links(trees: Trees, forks: Array) -> None:
+    require(_within(trees.nodes["feature"], LEAF, trees.n_features), "a node tests an unknown column")
+    left = forks + trees.nodes["skip"][forks]
+    ends = np.repeat(trees.node_starts[1:], np.diff(trees.node_starts))[forks]
+    require((left > forks).all() and (left + 1 < ends).all(), "a node's child is outside its tree")
+    parents = np.bincount(np.concatenate([left, left + 1, trees.node_starts[:-1]]), minlength=len(trees.nodes))
+    require((parents == 1).all(), "a node has no parent, or two")
 
+
+def _check_leaves(trees: Trees, leaves: Array) -> None:
+    numbers, n_leaves = trees.nodes["threshold"][leaves], (np.diff(trees.node_starts) + 1) // 2
+    require(_within(numbers, 0, np.repeat(np.diff(trees.leaf_starts), n_leaves)), "a leaf's number is out of range")
+    uses = np.bincount(numbers.astype(np.intp) + np.repeat(trees.leaf_starts[:-1], n_leaves))
+    require(uses.all(), "a record belongs to no leaf")
+    require(_within(trees.routing[leaves], 0, SUBSET), "a leaf is routed like a fork")
+    has_weight = (trees.leaf_weights > 0) & np.isfinite(trees.leaf_weights)
+    require((trees.leaf_rows >= 0).all() and has_weight.all(), "a leaf has an impossible size")
+    require(np.isfinite(trees.values).all(), "a leaf predicts no number")
+    require(not trees.is_listed or _within(trees.value_classes, 0, trees.n_values), "a leaf predicts an unknown class")
+
+
+def _check_forks(trees: Trees, forks: Array, n_levels: Array, descents: Array) -> None:
+    """`n_levels` is each column's number of categories, or -1. `descents` counts where `subsets` fails to rise."""
+    routing, thresholds, places = trees.routing[forks], trees.nodes["threshold"][forks], trees.places
+    levels = n_levels[trees.nodes["feature"][forks]]
+    require(_within(routing, 0, SUBSET + 1) and not np.isnan(thresholds).any(), "a fork has no direction")
+    is_rounded = (places >= -MOST_PLACES) & (places <= MOST_PLACES)
+    require((is_rounded | (places == EXACT)).all(), "a decimal place is out of range")
+    require(((abs(thresholds) < 1e100) | ~is_rounded[forks]).all(), "a threshold is beyond rounding")
+    require(((thresholds >= -1) | (levels < 0)).all(), "a fork cuts below its categories")
     subsets, starts, levels = trees.subsets, thresholds[routing == SUBSET], levels[routing == SUBSET]
     require(_within(starts, 0, len(subsets) - 1) and (starts % 1 == 0).all(), "a set of categories is missing")
     first = starts.astype(np.intp) + 1
     last = first + subsets[first - 1] - 1
     require(_within(last, first, len(subsets)), "a set of categories has an impossible size")
-    descents = np.append(0, subsets[1:] <= subsets[:-1]).cumsum()
     is_known = (subsets[first] >= 0) & (subsets[last] < levels) & (descents[first] == descents[last])
     require(is_known.all(), "a set of categories is out of range or of order")
 

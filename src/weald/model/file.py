@@ -62,7 +62,13 @@ def to_bytes(model: Any, habits: Mapping[str, Any] | None = None) -> bytes:
     with zipfile.ZipFile(buffer, "w") as archive:
         archive.comment = bytes(_DIGEST)
         for name, content in members.items():  # undated, so that one model is always the same bytes
-            archive.writestr(zipfile.ZipInfo(name), content, zipfile.ZIP_DEFLATED, compresslevel=4)
+            member = zipfile.ZipInfo(name)
+            member.compress_type, member.file_size = zipfile.ZIP_DEFLATED, len(content)
+            with archive.open(member, "w") as stream:
+                if name.endswith(".npy") and not name.endswith(".distinct.npy"):
+                    # Indexes repeat no phrases, and not looking for any is three times as fast. zipfile has no option.
+                    vars(stream)["_compressor"] = zlib.compressobj(wbits=-zlib.MAX_WBITS, strategy=zlib.Z_RLE)
+                stream.write(content)
     with buffer.getbuffer() as content_view:
         content_view[-_DIGEST:] = _digest(content_view)
     return buffer.getvalue()

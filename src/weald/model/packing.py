@@ -5,16 +5,17 @@ compression, so each array of them is stored as its distinct values and an index
 """
 
 import io
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from tokenize import TokenError
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from weald.arrays import Array
 from weald.kernels.state import LEAF, NODE
 from weald.model.checks import require
-from weald.model.trees import Trees
+from weald.model.trees import Trees, forks_and_leaves
 
 _INTEGERS: dict[str, Any] = {
     "routing": np.uint8,
@@ -23,70 +24,113 @@ _INTEGERS: dict[str, Any] = {
     "leaf_rows": np.int32,
     "value_classes": np.int32,
 }
+_PIECE = 2**15
 _FLOATS = ("leaf_weights", "leaf_losses", "values", "node_values", "node_losses")
 
 
+class _Piece(NamedTuple):
+    """Some nodes, few enough for the cache."""
+
+    nodes: Array
+    forks: Array  # positions in `nodes`
+    leaves: Array
+    among_forks: slice  # where they stand among all the forks
+    among_leaves: slice
+
+
+def _pieces(nodes: Array) -> Iterator[_Piece]:
+    n_forks = 0
+    for start in range(0, len(nodes), _PIECE):
+        some, n_leaves = nodes[start : start + _PIECE], start - n_forks
+        forks, leaves = forks_and_leaves(some["feature"])
+        yield _Piece(some, forks, leaves, slice(n_forks, n_forks + len(forks)), slice(n_leaves, n_leaves + len(leaves)))
+        n_forks += len(forks)
+
+
 def pack_trees(trees: Trees) -> dict[str, bytes]:
-    nodes, is_leaf = trees.nodes, trees.nodes["feature"] == LEAF
+    n_forks = len(trees.nodes) - trees.n_leaves
+    skips, thresholds, numbers = np.empty(n_forks, np.int32), np.empty(n_forks), np.zeros(1 + trees.n_leaves, np.int32)
+    for nodes, forks, leaves, among_forks, among_leaves in _pieces(trees.nodes):
+        skips[among_forks], thresholds[among_forks] = nodes["skip"][forks], nodes["threshold"][forks]
+        numbers[1:][among_leaves] = nodes["threshold"][leaves]
     integers = {
         "tree_sizes": np.diff(trees.node_starts),
-        "features": nodes["feature"],
-        "skips": nodes["skip"][~is_leaf],
-        "leaf_steps": np.diff(nodes["threshold"][is_leaf].astype(np.int64), prepend=0),
+        "features": trees.nodes["feature"],
+        "skips": skips,
+        "leaf_steps": np.diff(numbers),
         "missing_in": np.array(trees.missing_in, np.int64),
         "value_counts": np.diff(trees.value_starts),
         **{name: getattr(trees, name) for name in _INTEGERS},
     }
-    floats = {"thresholds": nodes["threshold"][~is_leaf], **{name: getattr(trees, name) for name in _FLOATS}}
     members = {}
-    for name, array in floats.items():
-        bits, indexes = np.unique(array.view(np.uint64), return_inverse=True)
-        integers[name] = _narrowest(indexes)
+    for name, array in {"thresholds": thresholds, **{name: getattr(trees, name) for name in _FLOATS}}.items():
+        bits, integers[name] = _distinct_and_indexes(array.view(np.uint64))
         members[f"{name}.distinct.npy"] = _npy(bits.view(np.float64))
     return members | {f"{name}.npy": _npy(_narrowest(array)) for name, array in integers.items()}
 
 
+def _distinct_and_indexes(values: Array) -> tuple[Array, Array]:
+    """As `np.unique` gives them, but in pieces that fit the cache, which is several times as fast."""
+    ordered = np.sort(values)
+    distinct = np.append(ordered[:1], ordered[1:][ordered[1:] != ordered[:-1]])
+    indexes, step = np.empty(len(values), np.min_scalar_type(len(distinct))), max(_PIECE, len(distinct))
+    for start in range(0, len(values), step):
+        order = values[start : start + step].argsort()
+        indexes[start:][order] = distinct.searchsorted(values[start:][order])
+    return distinct, indexes
+
+
 def unpack_trees(member: Callable[[str], bytes], **shape: Any) -> Trees:
     """`member` gives a file's bytes by name. The result is in memory of its own, but still to be checked."""
-
-    def integers(name: str, dtype: type[np.integer] = np.int32) -> Array:
-        array, limits = _array(member(f"{name}.npy"), name, "iu"), np.iinfo(dtype)
-        require(limits.min <= array.min(initial=0) and array.max(initial=0) <= limits.max, f"{name} overflows")
-        return array.astype(dtype)
-
-    def floats(name: str) -> Array:
-        distinct, indexes = _array(member(f"{name}.distinct.npy"), name, "f"), integers(name)
-        require(((indexes >= 0) & (indexes < len(distinct))).all(), f"an index of {name} is out of range")
-        return distinct.astype(np.float64)[indexes]
-
-    features, skips, thresholds = integers("features"), integers("skips"), floats("thresholds")
-    is_leaf, leaf_steps = features == LEAF, integers("leaf_steps")
-    n_forks = np.count_nonzero(~is_leaf)
-    sizes = len(skips), len(thresholds), len(features) - len(leaf_steps)
-    require(set(sizes) == {n_forks}, "the arrays of its nodes differ in length")
-    nodes = np.zeros(len(features), NODE)
-    nodes["feature"], nodes["skip"][~is_leaf] = features, skips
-    nodes["threshold"][~is_leaf], nodes["threshold"][is_leaf] = thresholds, leaf_steps.cumsum(dtype=np.int64)
-    node_starts, value_counts = _starts(integers("tree_sizes")), integers("value_counts")
-    whole: dict[str, Any] = {name: floats(name) for name in _FLOATS}
-    whole |= {name: integers(name, dtype) for name, dtype in _INTEGERS.items()}
+    stored = _Stored(member)
+    node_starts, value_counts = _starts(stored.integers("tree_sizes")), stored.integers("value_counts")
+    nodes, n_records = _unpack_nodes(stored, node_starts)
+    arrays: dict[str, Any] = {name: np.take(*stored.floats(name)) for name in _FLOATS}
+    arrays |= {name: stored.integers(name, dtype).astype(dtype) for name, dtype in _INTEGERS.items()}
     return Trees(
         **shape,
         node_starts=node_starts,
-        leaf_starts=_starts(_count_records(nodes, node_starts)),
         nodes=nodes,
-        missing_in=tuple(integers("missing_in").tolist()),
+        leaf_starts=_starts(n_records),
+        missing_in=tuple(stored.integers("missing_in").tolist()),
         value_starts=_starts(value_counts) if len(value_counts) else np.empty(0, np.int64),
-        **whole,
+        **arrays,
     )
 
 
-def _count_records(nodes: Array, node_starts: Array) -> Array:
-    """Each tree has as many as its leaves name."""
-    is_whole = len(node_starts) > 1 and (np.diff(node_starts) > 0).all() and node_starts[-1] == len(nodes)
-    require(is_whole, "its trees and nodes disagree")
-    numbers = np.where(nodes["feature"] == LEAF, nodes["threshold"], 0)
-    return np.asarray(np.maximum.reduceat(numbers, node_starts[:-1]), np.int64) + 1
+@dataclass(frozen=True)
+class _Stored:
+    member: Callable[[str], bytes]
+
+    def integers(self, name: str, dtype: type[np.integer] = np.int32) -> Array:
+        """In the type that the file has, but known to fit `dtype`."""
+        array, limits = _array(self.member(f"{name}.npy"), name, "iu"), np.iinfo(dtype)
+        require(limits.min <= array.min(initial=0) and array.max(initial=0) <= limits.max, f"{name} overflows")
+        return array.astype(np.int64) if array.dtype.itemsize == 8 else array  # NumPy makes floats of uint64
+
+    def floats(self, name: str) -> tuple[Array, Array]:
+        """The distinct values, and each entry's index into them."""
+        distinct, indexes = _array(self.member(f"{name}.distinct.npy"), name, "f"), self.integers(name)
+        is_in_range = not len(indexes) or 0 <= indexes.min() <= indexes.max() < len(distinct)
+        require(is_in_range, f"an index of {name} is out of range")
+        return distinct.astype(np.float64), indexes
+
+
+def _unpack_nodes(stored: _Stored, node_starts: Array) -> tuple[Array, Array]:
+    """Also how many records each tree has: as many as its leaves name."""
+    features, skips, leaf_steps = map(stored.integers, ("features", "skips", "leaf_steps"))
+    distinct, indexes = stored.floats("thresholds")
+    sizes = {np.count_nonzero(features != LEAF), len(skips), len(indexes), len(features) - len(leaf_steps)}
+    require(len(sizes) == 1, "the arrays of its nodes differ in length")
+    leaf_starts = _starts((np.diff(node_starts) + 1) // 2)
+    is_whole = node_starts[-1] == len(features) > 0 and leaf_starts[-1] == len(leaf_steps)
+    require(is_whole and (np.diff(node_starts) > 0).all(), "its trees and nodes disagree")
+    all_nodes, numbers = np.zeros(len(features), NODE), leaf_steps.astype(np.int32).cumsum(dtype=np.int32)
+    all_nodes["feature"] = features
+    for nodes, forks, leaves, among_forks, among_leaves in _pieces(all_nodes):
+        nodes["skip"][forks], nodes["threshold"][forks] = skips[among_forks], distinct[indexes[among_forks]]
+        nodes["threshold"][leaves] = numbers[among_leaves]
+    return all_nodes, np.maximum.reduceat(numbers, leaf_starts[:-1]) + np.int64(1)
 
 
 def _starts(sizes: Array) -> Array:

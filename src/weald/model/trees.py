@@ -1,6 +1,5 @@
 """One or more trees, end to end in a few flat arrays."""
 
-from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
@@ -10,7 +9,7 @@ import numpy as np
 
 from weald.arrays import Array
 from weald.kernels.anatomy import Places, place_nodes
-from weald.kernels.state import SUBSET
+from weald.kernels.state import LEAF, SUBSET
 from weald.kernels.traversal import Forest
 
 _PER_NODE = ("nodes", "routing", "places", "node_losses")
@@ -98,16 +97,18 @@ class Trees:
     def is_listed(self) -> bool:
         return len(self.value_starts) > 0
 
-    def __getitem__(self, index: int) -> "Trees":
-        """One tree, sharing this one's memory."""
-        first, stop = self.node_starts[index], self.node_starts[index + 1]
-        first_leaf, stop_leaf = self.leaf_starts[index], self.leaf_starts[index + 1]
+    def __getitem__(self, which: int | slice) -> "Trees":
+        """One tree or a run of them, sharing this one's memory."""
+        run = range(len(self))[which]
+        run = run if isinstance(run, range) else range(run, run + 1)
+        node_starts, leaf_starts = (starts[run.start : run.stop + 1] for starts in (self.node_starts, self.leaf_starts))
+        first, stop, first_leaf, stop_leaf = node_starts[0], node_starts[-1], leaf_starts[0], leaf_starts[-1]
         value_starts = self.value_starts[first_leaf : stop_leaf + 1]
         span = value_starts[[0, -1]] if self.is_listed else (first_leaf * self.n_values, stop_leaf * self.n_values)
         return replace(
             self,
-            node_starts=np.array([0, stop - first]),
-            leaf_starts=np.array([0, stop_leaf - first_leaf]),
+            node_starts=node_starts - first,
+            leaf_starts=leaf_starts - first_leaf,
             **{name: getattr(self, name)[first:stop] for name in _PER_NODE},
             **{name: getattr(self, name)[first_leaf:stop_leaf] for name in _PER_LEAF},
             values=self.values[span[0] : span[1]],
@@ -125,30 +126,59 @@ class Trees:
         return values
 
 
+def forks_and_leaves(features: Array) -> tuple[Array, Array]:
+    """The positions of each among some nodes. These pick from an array much faster than so uneven a mask."""
+    is_leaf = features == LEAF
+    return np.flatnonzero(~is_leaf), np.flatnonzero(is_leaf)
+
+
 def join(parts: Iterable[Trees], n_trees: int = 0) -> Trees:
     """All the trees in order. Told how many to expect, it makes room once, so that no array is ever copied."""
-    arrays: dict[str, Array] = {}
-    sizes: dict[str, int] = defaultdict(int)
+    piles: dict[str, _Pile] = {}
     layouts, missing_in = set(), set[int]()
     for part in parts:
         layouts.add((part.n_features, part.n_values, part.is_listed, len(part.node_losses) > 0))
         if len(layouts) > 1:
             raise ValueError("these trees differ in their columns, classes or criterion, and make no forest")
         missing_in.update(part.missing_in)
-        before = sizes.copy()
-        for name, new in part.__getstate__().items():
-            if isinstance(new, np.ndarray):
-                if name not in arrays:
-                    arrays[name] = np.empty(max(len(new), int(1.25 * len(new) * n_trees / len(part))), new.dtype)
-                elif name in _STARTS_IN:
-                    new = new[1:] + before[_STARTS_IN[name]]
-                sizes[name] += len(new)
-                if sizes[name] > len(arrays[name]):
-                    arrays[name].resize(sizes[name], refcheck=False)
-                arrays[name][before[name] : sizes[name]] = new
-        if before["subsets"]:
-            thresholds = arrays["nodes"]["threshold"][before["nodes"] : sizes["nodes"]]
-            thresholds[part.routing == SUBSET] += before["subsets"]
-    for name, array in arrays.items():
-        array.resize(sizes[name], refcheck=False)
-    return replace(part, missing_in=tuple(sorted(missing_in)), **arrays)  # type: ignore[arg-type]
+        if piles:
+            _append(piles, part)
+        else:
+            room = max(1, 1.25 * n_trees / len(part))
+            piles = {name: _Pile(getattr(part, name), room) for name in _ARRAYS}
+    arrays: dict[str, Any] = {name: pile.finished() for name, pile in piles.items()}
+    return replace(part, missing_in=tuple(sorted(missing_in)), **arrays)
+
+
+def _append(piles: dict[str, "_Pile"], part: Trees) -> None:
+    before = {name: pile.size for name, pile in piles.items()}
+    for name, pile in piles.items():
+        new = getattr(part, name)
+        pile.add(new[1:] + before[_STARTS_IN[name]] if name in _STARTS_IN else new)
+    if before["subsets"]:
+        thresholds = piles["nodes"].array["threshold"][before["nodes"] : piles["nodes"].size]
+        thresholds[part.routing == SUBSET] += before["subsets"]
+
+
+class _Pile:
+    """An array that grows at its end."""
+
+    def __init__(self, first: Array, room: float) -> None:
+        self.array, self.size = np.empty(int(room * len(first)), first.dtype), 0
+        self.add(first)
+
+    def add(self, new: Array) -> None:
+        start, self.size = self.size, self.size + len(new)
+        if self.size > len(self.array):
+            self.array.resize(self.size, refcheck=False)
+        if self.array.dtype.names:  # NumPy copies records field by field, ten times as slowly as bytes
+            self.array[start : self.size].view(np.uint8)[:] = new.view(np.uint8)
+        else:
+            self.array[start : self.size] = new
+
+    def finished(self) -> Array:
+        self.array.resize(self.size, refcheck=False)
+        return self.array
+
+
+_ARRAYS = [field.name for field in fields(Trees) if field.type is Array]
