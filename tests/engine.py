@@ -10,9 +10,9 @@ import polars as pl
 from hypothesis import strategies as st
 
 import weald
-from weald.estimators import parameters, tree_base
 from weald.kernels import state
 from weald.textbook import MyDecisionTree
+from weald.training.parameters import Parameters
 
 from support import public_data
 
@@ -33,10 +33,10 @@ seeds = st.integers(0, 2**32 - 1)
 
 @contextmanager
 def forced(strategy):
-    def settings_of(*arguments, **named):
-        return replace(parameters.settings_of(*arguments, **named), strategy=STRATEGIES[strategy])
+    def settings(*arguments, usual=Parameters.settings):
+        return replace(usual(*arguments), strategy=STRATEGIES[strategy])
 
-    with patch.object(tree_base, "settings_of", settings_of):
+    with patch.object(Parameters, "settings", settings):
         yield
 
 

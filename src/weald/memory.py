@@ -3,8 +3,15 @@
 import ctypes
 import sys
 
+_CELLS_WORTH_RELEASING = 2**20
 
-def release_freed_memory() -> None:
-    """glibc keeps what each thread has freed for that thread, so the steps' needs would add up instead of sharing."""
-    if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
+
+def release_freed_memory(n_cells: int) -> None:
+    """glibc keeps what each thread has freed for that thread, so the steps' needs would add up instead of sharing.
+
+    `n_cells` is the size of the table that they work on.
+    """
+    if n_cells < _CELLS_WORTH_RELEASING or sys.platform != "linux":
+        return
+    if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
         trim(0)

@@ -22,8 +22,14 @@ def count_threads(n_jobs: int | None) -> int:
         raise ValueError("n_jobs is 0; use a number of threads, or -1 for all cores")
     if n_jobs is None or n_jobs > 0:
         return n_jobs or 1
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    return max(1, cores + 1 + n_jobs)
+    return max(1, _count_cores() + 1 + n_jobs)
+
+
+@cache
+def _count_cores() -> int:
+    from joblib import cpu_count  # which knows a container's limits
+
+    return int(cpu_count())
 
 
 class _InPlace(Executor):

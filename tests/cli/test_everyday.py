@@ -325,3 +325,15 @@ def test_an_earlier_model_or_export_is_replaced_whatever_its_name(run, to):
 def test_sensitivity_is_recall(run):
     rates = "80% --specificity 90% --base-rate 1%"
     assert run(f"outcomes --sensitivity {rates}")[:2] == (0, run(f"outcomes --recall {rates}").out)
+
+
+@pytest.mark.parametrize("kind", ["DecisionTree", "RandomForest"])
+@pytest.mark.parametrize(("target", "task"), [("disease", "Classifier"), ("max_heart_rate", "Regressor")])
+def test_fit_gives_the_estimators_model_without_importing_scikit_learn(tmp_path, kind, target, task):
+    shape = "tree" if kind == "DecisionTree" else "forest"
+    line = ["fit", str(HEART), "--target", target, "-o", str(tmp_path / "m.weald"), "--model", shape]
+    code = f"import sys, weald.cli; assert weald.cli.main({line}) == 0 and 'sklearn' not in sys.modules"
+    subprocess.run([sys.executable, "-c", code], check=True)
+    table = weald.read_table(HEART)
+    estimator = getattr(weald, kind + task)(random_state=42).fit(table.drop(target), table[target])
+    assert weald.load(tmp_path / "m.weald").apply(table).tolist() == estimator.model_.apply(table).tolist()

@@ -16,11 +16,12 @@ from weald.training.bootstrap import Bootstrap
 print(Bootstrap(np.arange(4, dtype=np.int32), None, 99).counts(0).tolist(), sum(count_draws.stats.cache_hits.values()))
 """
 
-# Reaches every kernel of the grower and the traversal.
+# Reaches every kernel but those of SHAP.
 _FITS = """
 import numpy as np, weald
 from scipy import sparse
 from engine import forced, random_problem, tree_for
+from weald.evaluation.importance import rises_by_detours
 for seed, criterion in enumerate(["gini", "entropy", "squared_error", "poisson", "absolute_error"]):
     X, y, weights = random_problem(seed, criterion, 45, n_outputs=1 + seed % 2)
     X[:, 0] = np.floor(X[:, 0] * (2 + 4 * seed))
@@ -29,6 +30,9 @@ for seed, criterion in enumerate(["gini", "entropy", "squared_error", "poisson",
     for rows, parameters in fits:
         with forced("bounded" if seed % 2 else "automatic"):
             print(tree_for(criterion, random_state=0, **parameters).fit(rows, y, weights).apply(rows).tolist())
+forest = weald.RandomForestClassifier(3, random_state=0, oob_score=True).fit(X, np.arange(45) % 3)
+print(forest.apply(X.astype("f4")).tolist(), forest.oob_score_, forest.feature_importances_.round(9).tolist())
+print(rises_by_detours(forest.model_, X, np.arange(45)[::-1].copy(), np.zeros((45, 3)), 1).round(9).tolist())
 print(weald.RandomForestRegressor(3, random_state=0, monotonic_cst=[1, 0, -1]).fit(X, y, weights).apply(X).tolist())
 """
 

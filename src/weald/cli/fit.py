@@ -19,6 +19,7 @@ from weald.data.tables import ReadOptions, Source, match_column, match_columns
 from weald.data.tables.names import listing
 from weald.errors import InputError
 from weald.evaluation.decisive import decisive_columns_unsplit
+from weald.evaluation.learners import training_data
 from weald.evaluation.options import Options
 from weald.evaluation.problem import Rows
 from weald.evaluation.screening import labelled_rows, screen
@@ -27,6 +28,10 @@ from weald.files import check_output
 from weald.model.file import save
 from weald.model.model import Model, as_model
 from weald.report.phrases import alone_gives
+from weald.threads import count_threads
+from weald.training.learning import learn_forest, learn_tree
+from weald.training.parameters import usual_parameters
+from weald.training.progress import tree_progress
 
 if TYPE_CHECKING:
     from weald.dask.tables import RemoteTable
@@ -89,10 +94,9 @@ def run(
         "n_estimators": trees,
         "lookahead": lookahead or None,
         "ccp_alpha": _pruning(ccp_alpha),
-        "random_state": seed % 2**32,
-        "n_jobs": jobs or -1,
     }
     settings = {name: value for name, value in settings.items() if value is not None}
+    options = Options(seed=seed % 2**32, n_jobs=jobs or -1)
     _check_for_model(settings, model)
     if model == "tree" and needs_cluster(cluster, files):
         raise InputError("--cluster and folders are for a forest; a single tree needs its files on one machine")
@@ -106,9 +110,13 @@ def run(
         if truth.n_missing and not remote:
             notice(f"Left out {truth.n_missing:,} of {len(truth.known):,} rows, which have no {truth.name!r}.")
         features = _features(source, truth, drop or [], keep or [], plain)
-        fitted = _train(features, truth, model, settings, remote, rows_per_tree)
+        if needs_cluster(cluster, files):
+            fitted = _train_on_cluster(features, truth, settings, options, remote, rows_per_tree)
+        else:
+            fitted = _train(features, truth, model == "forest", settings, options)
+    fitted = replace(fitted, target=truth.name, positive=truth.positive)
     if not plain:
-        _warn_of_decisive_columns(fitted, features, truth, Options(seed=seed % 2**32, n_jobs=jobs or -1))
+        _warn_of_decisive_columns(fitted, features, truth, options)
     save(fitted, output, habits=source.habits)
     print(printable(f"Wrote {output}: {describe_model(fitted)}"))
 
@@ -176,23 +184,29 @@ def _warn_of_decisive_columns(model: Model, features: pl.DataFrame, truth: Targe
         )
 
 
-def _train(
+def _train(features: pl.DataFrame, truth: Target, is_forest: bool, settings: dict[str, Any], options: Options) -> Model:
+    parameters = usual_parameters(truth.classes is not None, is_forest, **settings)
+    data, n_threads = training_data(features, truth, truth.labels), count_threads(options.n_jobs)
+    if is_forest:
+        with tree_progress(parameters.n_estimators, sys.stderr.isatty()) as advance:
+            return learn_forest(data, parameters, options.seed, n_threads, advance)[0]
+    with progress("Growing the tree"):
+        return learn_tree(data, parameters, options.seed, n_threads)[0]
+
+
+def _train_on_cluster(
     features: pl.DataFrame,
     truth: Target,
-    kind: str,
     settings: dict[str, Any],
+    options: Options,
     remote: "RemoteTable | None",
     rows_per_tree: int | None,
 ) -> Model:
-    family = "RandomForest" if kind == "forest" else "DecisionTree"
-    make = getattr(weald, family + ("Regressor" if truth.classes is None else "Classifier"))
-    if kind == "forest":
-        estimator = make(**settings, verbose=sys.stderr.isatty())
-        if remote:
-            remote.fit(estimator, features, truth.known, truth.labels, rows_per_tree)
-        else:
-            estimator.fit(features, truth.labels)
+    """Without `remote`, the table is at hand and only the growing is shared out."""
+    kind = weald.RandomForestRegressor if truth.classes is None else weald.RandomForestClassifier
+    forest = kind(**settings, random_state=options.seed, n_jobs=options.n_jobs, verbose=sys.stderr.isatty())
+    if remote:
+        remote.fit(forest, features, truth.known, truth.labels, rows_per_tree)
     else:
-        with progress("Growing the tree"):
-            estimator = make(**settings).fit(features, truth.labels)
-    return replace(as_model(estimator), target=truth.name, positive=truth.positive)
+        forest.fit(features, truth.labels)
+    return as_model(forest)

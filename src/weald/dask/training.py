@@ -22,12 +22,15 @@ from weald.dask.survey import Survey, merge, survey_rows
 from weald.data.targets import Target
 from weald.errors import InputError
 from weald.estimators import inputs, parameters
-from weald.estimators.base import TrainingData
-from weald.estimators.forest_base import Forest, tree_progress
+from weald.estimators.forest_base import Forest
 from weald.model.model import Model
 from weald.model.trees import Trees, join
 from weald.training.backends import Parcel, pack
+from weald.training.data import TrainingData, with_class_weights
 from weald.training.forest import ForestRecipe, batches_of
+from weald.training.learning import count_draws
+from weald.training.parameters import count_features
+from weald.training.progress import tree_progress
 
 _MERGED_AT_ONCE = 16
 
@@ -52,7 +55,7 @@ def fit_partitions(
     campaign = _Campaign(client, partitions, pack(_Task(pattern, drawing, n_draws)), plan.n_rows)
     with tree_progress(len(seeds), bool(forest.verbose)) as advance:
         trees = join(campaign.grow(groups, advance))
-    max_features = parameters.count_features(forest.max_features, trees.n_features)
+    max_features = count_features(forest.max_features, trees.n_features)
     forest._adopt_grown(
         Model(drawing.schema, trees, survey.classes, True, target), seeds, [None] * len(seeds), max_features
     )
@@ -100,14 +103,16 @@ def _class_weights(forest: Forest, survey: Survey) -> Array:
     if survey.classes is None or given is None or (given == "balanced_subsample" and forest.bootstrap):
         return np.ones(len(totals))
     each_class = Target(np.arange(len(totals))[:, None], (survey.classes,))
-    return np.asarray(inputs.with_class_weights(totals, given, each_class, True) / totals)
+    return np.asarray(
+        with_class_weights(totals, parameters.class_weight_of(forest), each_class, in_forest=True) / totals
+    )
 
 
 def _count_draws(forest: Forest, survey: Survey, class_weights: Array, most_rows: int) -> int:
     totals = survey.counts.sum(axis=0)
     if survey.n_rows > most_rows and (forest.max_samples is None or not forest.bootstrap):
         return most_rows
-    n_draws = forest._count_draws(int(totals[class_weights > 0].sum()), totals * class_weights)
+    n_draws = count_draws(forest.max_samples, int(totals[class_weights > 0].sum()), totals * class_weights)
     if min(n_draws, survey.n_rows) > most_rows:
         raise InputError(
             f"max_samples asks for {n_draws:,} rows a tree, but the budget holds {most_rows:,}; "

@@ -1,6 +1,5 @@
 """What all eight estimators share."""
 
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -11,26 +10,11 @@ from weald.arrays import Array
 from weald.data.encoding import encode, learn_schema
 from weald.data.frames import is_frame
 from weald.data.schema import Schema
-from weald.data.targets import Target
 from weald.estimators import inputs
 from weald.estimators.sklearn_private import KnownParameters
 from weald.model.model import Model
-from weald.model.trees import Trees
 from weald.threads import count_threads
-
-
-@dataclass(frozen=True)
-class TrainingData:
-    schema: Schema
-    matrix: Any
-    target: Target
-    weights: Array | None
-    target_name: str | None
-
-    def model_of(self, schema: Schema, trees: Trees, is_forest: bool) -> Model:
-        classes = self.target.classes
-        single = classes[0] if classes is not None and len(classes) == 1 else classes
-        return Model(schema, trees, single, is_forest, self.target_name)
+from weald.training.data import TrainingData
 
 
 class Estimator(MultiOutputMixin, KnownParameters):  # type: ignore[misc]

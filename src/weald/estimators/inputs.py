@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 from sklearn.exceptions import DataConversionWarning
 from sklearn.utils import check_array
-from sklearn.utils.class_weight import compute_sample_weight
 from sklearn.utils.multiclass import check_classification_targets
 
 from weald.arrays import Array
@@ -91,21 +90,3 @@ def checked_weights(sample_weight: Any, target: Target) -> Array | None:
         return None
     weights = check_sample_weight(sample_weight, target.values, dtype=np.float64, ensure_non_negative=True)
     return np.ascontiguousarray(weights)
-
-
-def with_class_weights(weights: Array | None, class_weight: Any, target: Target, counts_weights: bool) -> Array | None:
-    """`counts_weights` balances the classes' weights, as forests do, and not their numbers of rows."""
-    if class_weight is None or target.classes is None:
-        return weights
-    if isinstance(class_weight, str):
-        factors, counted = (np.ones(len(target.values)), weights if counts_weights or weights is None else weights > 0)
-        for labels in target.values.T:
-            sizes = np.bincount(labels, counted)
-            factors *= (sizes.sum() / np.count_nonzero(sizes) / np.where(sizes > 0, sizes, np.inf))[labels]
-    else:
-        labels = np.stack([classes[target.values[:, o]] for o, classes in enumerate(target.classes)], axis=1)
-        factors = compute_sample_weight(class_weight, labels)
-    weights = factors if weights is None else weights * factors
-    if not (np.isfinite(weights).all() and weights.min() >= 0 and weights.any()):
-        raise InputError(f"class_weight must be finite, not negative and not all zero, but is {class_weight}")
-    return weights

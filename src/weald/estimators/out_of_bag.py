@@ -9,30 +9,20 @@ from sklearn.metrics import accuracy_score, r2_score
 
 from weald.arrays import Array
 from weald.errors import InputError
-from weald.estimators.base import TrainingData
 from weald.model.model import Model
 from weald.training.bootstrap import Bootstrap
-from weald.training.categories import forget_own_targets
-from weald.training.forest import out_of_bag_scores
+from weald.training.data import TrainingData
 
 
-def score_out_of_bag(
-    model: Model,
-    data: TrainingData,
-    weights: Array | None,
-    drawn: Sequence[Any],
-    seeds: Array,
-    metric: Any,
-    n_threads: int,
-) -> dict[str, Any]:
-    """The fitted attributes, by name. `weights` include the classes', and `metric` may be just True."""
-    truth = data.target.values
+def check_out_of_bag(model: Model, data: TrainingData, drawn: Sequence[Any]) -> None:
     if model.trees.n_outputs > 1 and any(len(classes) != 2 for classes in model.classes_by_output):
         raise InputError("The type of target cannot be used to compute OOB estimates: several multiclass outputs")
-    if not all(isinstance(rows, Bootstrap) and rows.rows.max() < len(truth) for rows in set(drawn)):
+    if not all(isinstance(one, Bootstrap) and one.rows.max() < len(data.target.values) for one in set(drawn)):
         raise InputError("oob_score needs every tree to be grown from a bootstrap of these rows")
-    forget_own_targets(model.schema, data.matrix, data.target, weights)
-    scores = out_of_bag_scores(model, data.matrix, list(drawn), seeds, n_threads)
+
+
+def out_of_bag_attributes(model: Model, data: TrainingData, scores: Array, metric: Any) -> dict[str, Any]:
+    """By name. `metric` is a function, or True for the usual one."""
     is_scored = ~np.isnan(scores[:, 0])
     if not is_scored.all():
         message = f"Some inputs do not have OOB scores: every tree drew {np.sum(~is_scored)} of the rows."
@@ -46,5 +36,5 @@ def score_out_of_bag(
         shares = model.probabilities(scores)
         shares = np.stack(shares, axis=2) if isinstance(shares, list) else shares
         attributes, usual_metric, predicted = {"oob_decision_function_": shares}, accuracy_score, shares.argmax(axis=1)
-    metric, truth = metric if callable(metric) else usual_metric, truth.reshape(predicted.shape)
+    metric, truth = metric if callable(metric) else usual_metric, data.target.values.reshape(predicted.shape)
     return attributes | {"oob_score_": metric(truth[is_scored], predicted[is_scored]) if is_scored.any() else np.nan}

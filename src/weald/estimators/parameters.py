@@ -1,19 +1,20 @@
-"""scikit-learn's parameters: what each may be, and what it means for the grower."""
+"""scikit-learn's parameters: what each may be."""
 
-import math
 import warnings
+from dataclasses import fields
+from functools import partial
 from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
+from sklearn.utils.class_weight import compute_sample_weight
 
 from weald.arrays import Array
-from weald.data.schema import Schema
 from weald.data.targets import Target
 from weald.errors import InputError
 from weald.estimators.sklearn_private import Hidden, Interval, RealNotInt, StrOptions
-from weald.kernels.state import CRITERIA
-from weald.training.settings import UNLIMITED, Settings
+from weald.training.data import ClassWeight
+from weald.training.parameters import Parameters
 
 
 def _whole_from(least: int) -> Any:
@@ -70,49 +71,20 @@ def current_criterion(criterion: Any) -> Any:
     return "squared_error"
 
 
-def settings_of(estimator: Any, schema: Schema, target: Target, n_rows: int, **fixed: Any) -> Settings:
-    def rows(limit: float) -> int:
-        return min(int(limit) if isinstance(limit, Integral) else math.ceil(limit * n_rows), UNLIMITED)
-
-    return Settings(
-        criterion=CRITERIA.index(current_criterion(estimator.criterion).replace("log_loss", "entropy")),
-        max_features=count_features(estimator.max_features, len(schema.columns)),
-        max_depth=min(int(estimator.max_depth or UNLIMITED), UNLIMITED),
-        max_leaves=min(int(estimator.max_leaf_nodes or 0), UNLIMITED),
-        min_rows_split=rows(estimator.min_samples_split),
-        min_rows_leaf=rows(estimator.min_samples_leaf),
-        min_weight_share=float(estimator.min_weight_fraction_leaf),
-        min_impurity_decrease=float(estimator.min_impurity_decrease),
-        directions=_directions(estimator.monotonic_cst, schema, target),
-        **fixed,
-    )
+def parameters_of(estimator: Any, **fixed: Any) -> Parameters:
+    given: dict[str, Any] = {field.name: getattr(estimator, field.name, field.default) for field in fields(Parameters)}
+    given["criterion"], given["class_weight"] = current_criterion(estimator.criterion), class_weight_of(estimator)
+    return Parameters(**given | fixed)
 
 
-def count_features(max_features: Any, n_columns: int) -> int:
-    if max_features is None or isinstance(max_features, Integral):
-        return min(int(max_features or n_columns), UNLIMITED)
-    if isinstance(max_features, str):
-        return max(1, int(math.sqrt(n_columns) if max_features == "sqrt" else math.log2(n_columns)))
-    return max(1, int(max_features * n_columns))
+def class_weight_of(estimator: Any) -> ClassWeight:
+    given = estimator.class_weight
+    return partial(_weigh_classes, given) if isinstance(given, dict | list) else given
 
 
-def _directions(constraints: Any, schema: Schema, target: Target) -> Array | None:
-    if constraints is None:
-        return None
-    directions, n_columns = np.asarray(constraints), len(schema.columns)
-    if target.n_outputs > 1:
-        raise InputError("Monotonicity constraints are not supported with multiple outputs.")
-    if directions.ndim != 1:
-        raise InputError(f"monotonic_cst must list -1, 0 or 1 for each of the {n_columns} features, in their order")
-    if len(directions) != n_columns:
-        raise InputError(f"monotonic_cst has shape {len(directions)} but the input data X has {n_columns} features.")
-    if not np.isin(directions, (-1, 0, 1)).all():
-        found = np.unique(directions)
-        raise InputError(f"monotonic_cst must be None or an array-like of -1, 0 or 1, but got {found}")
-    if target.classes is not None and len(target.classes[0]) > 2:
-        raise InputError("Monotonicity constraints are not supported with multiclass classification")
-    for j in schema.categorical:
-        if directions[j]:
-            fault = f"monotonic_cst constrains {schema.names[j]!r}"
-            raise InputError(f"Categorical features cannot have monotonic constraints, but {fault}")
-    return directions.astype(np.int8) if directions.any() else None
+def _weigh_classes(class_weight: Any, target: Target, weights: Array | None) -> Array:
+    labels = np.stack([classes[target.values[:, o]] for o, classes in enumerate(target.classes or ())], axis=1)
+    weights = compute_sample_weight(class_weight, labels) * (1.0 if weights is None else weights)
+    if not (np.isfinite(weights).all() and weights.min() >= 0 and weights.any()):
+        raise InputError(f"class_weight must be finite, not negative and not all zero, but is {class_weight}")
+    return np.asarray(weights)

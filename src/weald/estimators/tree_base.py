@@ -8,17 +8,13 @@ from sklearn.base import clone
 from sklearn.utils import Bunch, check_random_state, metadata_routing
 
 from weald.arrays import Array
-from weald.errors import InputError
-from weald.estimators import inputs
 from weald.estimators.base import Estimator, Probabilities
-from weald.estimators.parameters import settings_of
+from weald.estimators.parameters import parameters_of
 from weald.model.model import Model
 from weald.model.preorder import PreorderTable
-from weald.training.grower import Grower
-from weald.training.problem import pose_problem
-from weald.training.pruning import prune, pruning_path
-from weald.training.tree import grow_tree
-from weald.training.validation import cross_validated_alpha
+from weald.training.learning import learn_tree
+from weald.training.parameters import count_features
+from weald.training.pruning import pruning_path
 
 _NOT_METADATA = {"check_input": metadata_routing.UNUSED}
 
@@ -32,33 +28,12 @@ class Tree(Estimator):
     def fit(self, X: Any, y: Any, sample_weight: Any = None, check_input: bool = True) -> Self:
         """Grow the tree on an array, a sparse matrix, or a pandas, polars or Arrow frame."""
         data = self._training_data(X, y, sample_weight, is_forest=False)
-        if self.lookahead and self.max_depth is None and self.max_leaf_nodes is None:
-            raise InputError(
-                "lookahead needs max_depth or max_leaf_nodes: it judges a split by the tree that follows, "
-                "and without a limit every such tree fits the training rows perfectly"
-            )
-        weights = inputs.with_class_weights(data.weights, self.class_weight, data.target, False)
-        n_rows = len(data.target.values) if weights is None else int(np.count_nonzero(weights))
-        settings = settings_of(
-            self,
-            data.schema,
-            data.target,
-            n_rows,
-            cuts_at_random=self.splitter == "random",
-            lookahead=int(self.lookahead),
-        )
-        n_threads = self._n_threads()
-        problem = pose_problem(data.schema, data.matrix, data.target, weights, settings, n_threads)
-        grower, seed = Grower(problem), self._seed(problem.job.shuffles)
-
-        def grow(rows: Array) -> Any:
-            return grow_tree(grower, rows, seed, n_threads)
-
-        tree, alpha = grow(problem.rows), self.ccp_alpha
-        if isinstance(alpha, str):
-            alpha = cross_validated_alpha(problem, tree, grow, seed)
-        self._adopt(data.model_of(problem.schema, prune(tree, alpha) if alpha else tree, is_forest=False))
-        self.max_features_, self.ccp_alpha_ = settings.max_features, float(alpha)
+        n_columns = len(data.schema.columns)
+        max_features = count_features(self.max_features, n_columns)
+        seed = self._seed(is_random=self.splitter == "random" or max_features < n_columns)
+        model, self.ccp_alpha_ = learn_tree(data, parameters_of(self), seed, self._n_threads())
+        self._adopt(model)
+        self.max_features_ = max_features
         return self
 
     def _seed(self, is_random: bool) -> int:

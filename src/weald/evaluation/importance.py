@@ -9,16 +9,18 @@ import numpy as np
 
 from weald.arrays import Array
 from weald.evaluation import intervals
-from weald.evaluation.detours import score_changes
 from weald.evaluation.intervals import Estimate
 from weald.evaluation.learners import Fitted
 from weald.evaluation.options import Options
 from weald.evaluation.problem import Rows
 from weald.evaluation.target import Target
+from weald.kernels.detours import Detours, measure_rises
 from weald.model.model import Model
+from weald.threads import count_threads, share_out
 
 WIDE = 64  # columns; beyond this, following detours beats predicting again
 MOST_REPEATS = 5
+_ROWS_A_CALL = 256
 
 
 class Shuffled(NamedTuple):
@@ -44,7 +46,7 @@ def shuffle_columns(forest: Fitted, rows: Rows, n_folds: int, options: Options) 
     donors = np.concatenate([rng.permutation(n_rows) for _ in range(repeats)])
     truth = np.tile(rows.target.values, repeats)[:, None]
     wanted = truth if forest.seen is None else truth == forest.seen
-    is_wide = matrix.shape[1] > WIDE and not len(model.trees.subsets)
+    is_wide = matrix.shape[1] > WIDE
     rises = (rises_by_detours if is_wide else rises_by_predicting)(model, matrix, donors, wanted, options.n_jobs)
     return Shuffled(rises.reshape(-1, repeats, n_rows).mean(axis=1), rows.target.values, rows.units)
 
@@ -66,9 +68,25 @@ def rises_by_predicting(model: Model, matrix: Array, donors: Array, wanted: Arra
 
 
 def rises_by_detours(model: Model, matrix: Array, donors: Array, wanted: Array, n_jobs: int) -> Array:
-    residuals, changes = model.scores(matrix, n_jobs) - wanted, score_changes(model.trees, matrix, donors)
-    rises = changes.data * (2 * residuals[changes.row % len(matrix), changes.col] + changes.data)
-    return np.bincount(changes.row, weights=rises, minlength=matrix.size).reshape(matrix.T.shape)
+    """The same, in a time that does not grow with the columns. `matrix` is in C order."""
+    (n_rows, width), n_values = matrix.shape, model.trees.n_values
+    residuals, rises = model.scores(matrix, n_jobs) - wanted, np.zeros(matrix.shape)
+
+    def measure(start: int) -> None:
+        work = Detours(
+            cells=matrix.ravel(),
+            donors=donors,
+            residuals=residuals.ravel(),
+            rises=rises.ravel(),
+            last_turn=np.full(width, -1, np.int64),
+            turned=np.empty(width + 1, np.int64),
+            new_sums=np.zeros(width * n_values),
+            old_sums=np.zeros(width * n_values),
+        )
+        measure_rises(model.trees.for_kernels, work, start, min(start + _ROWS_A_CALL, n_rows))
+
+    share_out(measure, range(0, n_rows, _ROWS_A_CALL), count_threads(n_jobs))
+    return rises.T
 
 
 def importances(folds: list[Shuffled], names: list[str], target: Target) -> dict[str, Estimate]:

@@ -9,8 +9,8 @@ import numpy as np
 import polars as pl
 
 from weald.arrays import Array
-from weald.estimators.forests import RandomForestClassifier, RandomForestRegressor
-from weald.estimators.trees import DecisionTreeClassifier, DecisionTreeRegressor
+from weald.data.encoding import learn_schema
+from weald.data.targets import class_target, numeric_target
 from weald.evaluation.columns import as_floats, is_text
 from weald.evaluation.options import Options
 from weald.evaluation.problem import Rows
@@ -18,15 +18,13 @@ from weald.evaluation.summaries import commonest
 from weald.evaluation.target import Target
 from weald.memory import release_freed_memory
 from weald.model.model import Model
+from weald.threads import count_threads
+from weald.training.data import TrainingData
+from weald.training.learning import learn_forest, learn_tree
+from weald.training.parameters import Parameters, usual_parameters
 
 Settings = dict[str, Any]
 
-_ESTIMATORS = {
-    ("tree", "classification"): DecisionTreeClassifier,
-    ("tree", "regression"): DecisionTreeRegressor,
-    ("forest", "classification"): RandomForestClassifier,
-    ("forest", "regression"): RandomForestRegressor,
-}
 _COMMONEST_LEVELS = 50
 
 
@@ -43,27 +41,49 @@ def fit(name: str, rows: Rows, settings: Settings, options: Options) -> Fitted:
         return _fit_dummy(rows.target)
     if name == "perceptron":
         return _fit_perceptron(rows, options.seed)
-    target, settings = rows.target, dict(settings)
+    target, settings, weights = rows.target, dict(settings), None
     if (weight := settings.pop("negative_weight", 1)) != 1:
-        settings["class_weight"] = {c: 1 if c == target.positive else weight for c in np.unique(target.values)}
-    estimator = _ESTIMATORS[name, target.task](**settings, random_state=options.seed, n_jobs=options.n_jobs)
+        weights = np.where(target.values == target.positive, 1.0, weight)
+    wants_out_of_bag = settings.pop("oob_score", False)
+    parameters = usual_parameters(target.classes is not None, name == "forest", **settings)
     medians = _medians(rows.features) if options.impute else {}
     filled = (rows.features[column].cast(pl.Float64).fill_null(median) for column, median in medians.items())
-    release_freed_memory()
-    estimator.fit(rows.features.with_columns(filled) if medians else rows.features, target.values)
-    release_freed_memory()
-    model = replace(estimator.model_, target=target.name)
+    data = training_data(
+        rows.features.with_columns(filled) if medians else rows.features, target, target.values, weights
+    )
+    model, out_of_bag = _learn(data, parameters, options, wants_out_of_bag)
     if medians:
         model = _send_missing_to(medians, model)
     if target.classes is None:
-        score = partial(model.predict, n_jobs=options.n_jobs)
-        return Fitted(score, model, None, getattr(estimator, "oob_prediction_", None))
-    seen = estimator.classes_
+        out_of_bag = None if out_of_bag is None else model.decide(out_of_bag)
+        return Fitted(partial(model.predict, n_jobs=options.n_jobs), model, None, out_of_bag)
+    seen = model.classes
     model = replace(model, classes=target.classes[seen], positive=target.positive if len(seen) == 2 else None)
-    out_of_bag = widen(estimator.oob_decision_function_, seen, target) if settings.get("oob_score") else None
-    return Fitted(
-        lambda frame: widen(model.predict_proba(frame, options.n_jobs), seen, target), model, seen, out_of_bag
-    )
+
+    def score(frame: pl.DataFrame) -> Array:
+        return widen(model.predict_proba(frame, options.n_jobs), seen, target)
+
+    return Fitted(score, model, seen, None if out_of_bag is None else widen(out_of_bag, seen, target))
+
+
+def training_data(features: pl.DataFrame, target: Target, y: Array, weights: Array | None = None) -> TrainingData:
+    """`y` is the target's values or its labels."""
+    learned = (numeric_target if target.classes is None else class_target)(y[:, None])
+    return TrainingData(*learn_schema(features), learned, weights, target.name)
+
+
+def _learn(
+    data: TrainingData, parameters: Parameters, options: Options, wants_out_of_bag: bool
+) -> tuple[Model, Array | None]:
+    n_threads, out_of_bag = count_threads(options.n_jobs), None
+    release_freed_memory(data.matrix.size)
+    if parameters.n_estimators:
+        model, score_out_of_bag = learn_forest(data, parameters, options.seed, n_threads)
+        out_of_bag = score_out_of_bag() if wants_out_of_bag else None
+    else:
+        model, _ = learn_tree(data, parameters, options.seed, n_threads)
+    release_freed_memory(data.matrix.size)
+    return model, out_of_bag
 
 
 def widen(scores: Array, seen: Array, target: Target) -> Array:

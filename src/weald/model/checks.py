@@ -42,7 +42,7 @@ def check_model(model: Model) -> None:
         _check_leaves(some, leaves)
         _check_forks(some, forks, n_levels, descents)
 
-    share_out(check, runs, count_threads(-1))
+    share_out(check, runs, count_threads(-1 if len(runs) > 1 else 1))
 
 
 def _check_sizes(trees: Trees, has_classes: bool) -> None:

@@ -73,7 +73,7 @@ class Baseline:
         folder, source = Path(folder).expanduser(), self.result.problem.source
         check_folder(folder, [file.path for file in source.files])
         page, figures = self.to_html(), json.dumps(self.metrics, indent=2, allow_nan=False) + "\n"
-        release_freed_memory()
+        release_freed_memory(source.frame.height * source.frame.width)
         folder.mkdir(parents=True, exist_ok=True)
         with TemporaryDirectory(prefix=".weald-", dir=folder) as drafts:
             report, metrics, predictions, tree, forest = (Path(drafts, name) for name in FILES)

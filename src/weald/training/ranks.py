@@ -18,7 +18,6 @@ from weald.threads import share_out
 
 _BLOCK_CELLS = 2**15
 _CELLS_FOR_THREADS = 2**17
-_CELLS_WORTH_RELEASING = 2**21
 _ROWS_IN_CACHE, _BYTES_IN_CACHE = 2**17, 2**24
 _BYTES_A_CALL = 2**22
 _NOT_BY_ROW = np.empty(0, np.uint8), np.empty(0, np.int64), 0, 0
@@ -34,8 +33,7 @@ def rank_columns(values: Any, is_unordered: Array, keeps_levels: bool, n_threads
     share_out(ranker.rank_block, range(0, n_columns, ranker.block_width), n_threads if is_large else 1)
     shelf, matrix = ranker.shelf, ranker.matrix
     del ranker  # with each thread's block
-    if values.size >= _CELLS_WORTH_RELEASING:
-        release_freed_memory()
+    release_freed_memory(values.size)
     return Columns(
         n_columns,
         shelf.ranks[: shelf.ends[0]],

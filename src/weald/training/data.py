@@ -1,0 +1,45 @@
+"""What a fit learns from: encoded rows, their targets and their weights."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from weald.arrays import Array
+from weald.data.schema import Schema
+from weald.data.targets import Target
+from weald.model.model import Model
+from weald.model.trees import Trees
+
+# "balanced", "balanced_subsample", or a function from a target and its weights to weights that include the classes'.
+ClassWeight = str | Callable[[Target, Array | None], Array] | None
+
+
+@dataclass(frozen=True)
+class TrainingData:
+    schema: Schema
+    matrix: Any
+    target: Target
+    weights: Array | None = None
+    target_name: str | None = None
+
+    def model_of(self, schema: Schema, trees: Trees, is_forest: bool) -> Model:
+        classes = self.target.classes
+        single = classes[0] if classes is not None and len(classes) == 1 else classes
+        return Model(schema, trees, single, is_forest, self.target_name)
+
+
+def with_class_weights(
+    weights: Array | None, class_weight: ClassWeight, target: Target, in_forest: bool
+) -> Array | None:
+    """As in scikit-learn, a forest balances the classes' weights and a tree their numbers of rows."""
+    if class_weight is None or target.classes is None:
+        return weights
+    if callable(class_weight):
+        return class_weight(target, weights)
+    counted, factors = weights if in_forest or weights is None else weights > 0, np.ones(len(target.values))
+    for labels in target.values.T:
+        sizes = np.bincount(labels, counted)
+        factors *= (sizes.sum() / np.count_nonzero(sizes) / np.where(sizes > 0, sizes, np.inf))[labels]
+    return factors if weights is None else weights * factors

@@ -1,0 +1,95 @@
+"""How trees are to be grown, in scikit-learn's words, and what that means for the grower."""
+
+import math
+from dataclasses import dataclass
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from weald.arrays import Array
+from weald.data.schema import Schema
+from weald.data.targets import Target
+from weald.errors import InputError
+from weald.kernels.state import CRITERIA
+from weald.training.data import ClassWeight
+from weald.training.settings import UNLIMITED, Settings
+
+
+@dataclass(frozen=True, kw_only=True)
+class Parameters:
+    """Each is taken to be of a valid type and range."""
+
+    criterion: str
+    splitter: str = "best"
+    max_depth: int | None = None
+    min_samples_split: float = 2
+    min_samples_leaf: float = 1
+    min_weight_fraction_leaf: float = 0.0
+    max_features: float | str | None = None
+    max_leaf_nodes: int | None = None
+    min_impurity_decrease: float = 0.0
+    class_weight: ClassWeight = None
+    ccp_alpha: float | str = 0.0
+    monotonic_cst: Any = None
+    lookahead: int = 0
+    n_estimators: int = 0  # 0 for a single tree
+    bootstrap: bool = True
+    max_samples: float | None = None
+
+    def settings(self, schema: Schema, target: Target, n_rows: int) -> Settings:
+        def rows(limit: float) -> int:
+            return min(int(limit) if isinstance(limit, Integral) else math.ceil(limit * n_rows), UNLIMITED)
+
+        return Settings(
+            criterion=CRITERIA.index("entropy" if self.criterion == "log_loss" else self.criterion),
+            max_features=count_features(self.max_features, len(schema.columns)),
+            max_depth=min(int(self.max_depth or UNLIMITED), UNLIMITED),
+            max_leaves=min(int(self.max_leaf_nodes or 0), UNLIMITED),
+            min_rows_split=rows(self.min_samples_split),
+            min_rows_leaf=rows(self.min_samples_leaf),
+            min_weight_share=float(self.min_weight_fraction_leaf),
+            min_impurity_decrease=float(self.min_impurity_decrease),
+            lookahead=int(self.lookahead),
+            cuts_at_random=self.splitter == "random",
+            directions=_directions(self.monotonic_cst, schema, target),
+            n_trees=int(self.n_estimators),
+        )
+
+
+def usual_parameters(has_classes: bool, is_forest: bool, **others: Any) -> Parameters:
+    """The defaults of a decision tree or a random forest, but for `others`."""
+    usual: dict[str, Any] = {"criterion": "gini" if has_classes else "squared_error"}
+    if is_forest:
+        usual |= {"n_estimators": 100, "max_features": "sqrt" if has_classes else None}
+    return Parameters(**usual | others)
+
+
+def count_features(max_features: Any, n_columns: int) -> int:
+    if max_features is None or isinstance(max_features, Integral):
+        return min(int(max_features or n_columns), UNLIMITED)
+    if isinstance(max_features, str):
+        return max(1, int(math.sqrt(n_columns) if max_features == "sqrt" else math.log2(n_columns)))
+    return max(1, int(max_features * n_columns))
+
+
+def _directions(constraints: Any, schema: Schema, target: Target) -> Array | None:
+    if constraints is None:
+        return None
+    directions, n_columns = np.asarray(constraints), len(schema.columns)
+    if target.n_outputs > 1:
+        raise InputError("Monotonicity constraints are not supported with multiple outputs.")
+    if directions.ndim != 1:
+        raise InputError(f"monotonic_cst must list -1, 0 or 1 for each of the {n_columns} features, in their order")
+    if len(directions) != n_columns:
+        raise InputError(f"monotonic_cst has shape {len(directions)} but the input data X has {n_columns} features.")
+    if not np.isin(directions, (-1, 0, 1)).all():
+        found = np.unique(directions)
+        raise InputError(f"monotonic_cst must be None or an array-like of -1, 0 or 1, but got {found}")
+    if target.classes is not None and len(target.classes[0]) > 2:
+        raise InputError("Monotonicity constraints are not supported with multiclass classification")
+    for j in schema.categorical:
+        if directions[j]:
+            fault = f"monotonic_cst constrains {schema.names[j]!r}"
+            raise InputError(f"Categorical features cannot have monotonic constraints, but {fault}")
+    return directions.astype(np.int8) if directions.any() else None
