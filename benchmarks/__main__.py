@@ -9,6 +9,7 @@ SUITES = [
     "scaling",
     "lookahead",
     "reading",
+    "commands",
     "baseline",
     "shap",
     "cluster",

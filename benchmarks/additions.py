@@ -3,7 +3,6 @@
 from benchmarks.comparison import compare
 from benchmarks.datasets import Continuous, Words
 from benchmarks.measure import Case
-from benchmarks.peers import REFERENCE
 
 FEW = {"n_estimators": 20}
 CLASSES, NUMBERS = Continuous(30_000, 20), Continuous(10_000, 10, 0)
@@ -24,5 +23,12 @@ CASES = [
 ]
 
 
+def peers_for(case: Case) -> list[str]:
+    """Besides scikit-learn."""
+    if case.kind == "ExtraTrees":
+        return ["intelex"]
+    return ["LightGBM", "XGBoost"] if case.kind == "RandomForest" and isinstance(case.data, Words) else []
+
+
 def main() -> None:
-    compare("Feature", [(case, [REFERENCE]) for case in CASES])
+    compare("Feature", [(case, peers_for(case)) for case in CASES])

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from statistics import geometric_mean
 
-from benchmarks.measure import Case, Result, mean_ratio, measure, print_table, seconds, times
+from benchmarks.measure import Case, Result, against_peers, mean_ratio, measure, print_table, times
 from benchmarks.peers import OURS, REFERENCE
 
 Entry = tuple[Case, Sequence[str]]  # a case, and the peers that can run it
@@ -34,9 +34,8 @@ def _lines(entries: Sequence[Entry], also_on_one_thread: bool) -> Iterator[list[
         reference, line, ratios = peers[REFERENCE], [case.name], []
         for work in ("fit", "predict"):
             took = {library: getattr(result, work) for library, result in peers.items()}
-            own, fastest = getattr(ours, work), min(took, key=took.get)
-            ratios += [took[REFERENCE] / own, took[fastest] / own]
-            line += [seconds(own), times(ratios[-2]), times(ratios[-1]) + f" {fastest}" * (fastest != REFERENCE)]
+            cells, pair = against_peers(getattr(ours, work), took)
+            line, ratios = line + cells, ratios + pair
         line += [f"{ours.score:.3f}, {reference.score:.3f}", f"{ours.megabytes:.1f}, {reference.megabytes:.1f}"]
         ratios.append(_memory_share(ours, reference))
         if also_on_one_thread:

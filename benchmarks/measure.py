@@ -4,8 +4,9 @@ import ctypes
 import multiprocessing
 import time
 import warnings
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
+from itertools import chain
 from pathlib import Path
 from statistics import geometric_mean
 from typing import Any
@@ -16,6 +17,8 @@ from sklearn.metrics import accuracy_score, r2_score
 from benchmarks import peers
 from benchmarks.datasets import Table
 
+Race = tuple[float, dict[str, float]]  # weald's time, and each peer's
+
 _PROCESSES = multiprocessing.get_context("forkserver")
 _PROCESSES.set_forkserver_preload(["benchmarks.measure", "weald.estimators.forests", "sklearn.ensemble", "pandas"])
 
@@ -25,7 +28,7 @@ class Case:
     data: Any  # from benchmarks.datasets
     kind: str = "RandomForest"
     parameters: dict[str, Any] = field(default_factory=dict)
-    given_as: str = "array"  # or "float32", "Fortran", "pandas", "polars"
+    given_as: str = "array"  # or "float32", "int32", "Fortran", "pandas", "polars"
     is_weighted: bool = False
     note: str = ""
 
@@ -102,6 +105,8 @@ def _given(table: Table, rows: slice, given_as: str, library: str) -> Any:
         X = np.nan_to_num(X, nan=np.nanmin(table.X) - 1)
     if given_as in ("pandas", "polars") and library == peers.OURS:  # the peers get ready-made codes
         return table.frame[rows].to_pandas() if given_as == "pandas" else table.frame[rows]
+    if given_as == "int32":
+        return (1000 * X).astype(np.int32)
     return X.astype(np.float32) if given_as == "float32" else np.asfortranarray(X) if given_as == "Fortran" else X
 
 
@@ -132,6 +137,29 @@ def times(ratio: float) -> str:
 
 def mean_ratio(ratios: Iterable[float]) -> str:
     return f"**{times(geometric_mean(ratios))}**"
+
+
+def against_peers(own: float, took: dict[str, float]) -> tuple[list[str], list[float]]:
+    """Three cells (our time, against scikit-learn, against the fastest peer) and the two ratios in them."""
+    fastest = min(took, key=took.get)
+    ratios = [took[peers.REFERENCE] / own, took[fastest] / own]
+    name = "" if fastest == peers.REFERENCE else f" {fastest}"
+    return [seconds(own), times(ratios[0]), times(ratios[1]) + name], ratios
+
+
+def print_races(title: str, works: list[str], races: Iterable[tuple[str, list[Race]]]) -> None:
+    """A table with a row for each name, and `against_peers` for each of its works."""
+
+    def rows() -> Iterator[list[str]]:
+        all_ratios = []
+        for name, own_races in races:
+            cells, ratios = zip(*(against_peers(*race) for race in own_races), strict=True)
+            all_ratios.append(ratios)
+            yield [name, *chain(*cells)]
+        means = (["", *map(mean_ratio, zip(*work, strict=True))] for work in zip(*all_ratios, strict=True))
+        yield ["**Geometric mean**", *chain(*means)]
+
+    print_table([title, *chain(*([work, "vs scikit-learn", "vs fastest peer"] for work in works))], rows())
 
 
 def print_table(headings: list[str], rows: Iterable[list[str]]) -> None:

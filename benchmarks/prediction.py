@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 
 from benchmarks.datasets import PUBLIC, Continuous, Public
-from benchmarks.measure import best_time, mean_ratio, print_table, seconds, times
+from benchmarks.measure import Race, best_time, print_races
 from benchmarks.peers import OURS, REFERENCE, THREADS, build
 
 TRAINING_ROWS, BATCH = 3_000, 20_000
@@ -47,8 +47,7 @@ def with_tl2cgen(forest: Any, folder: str) -> Callable[[np.ndarray], Any]:
     return lambda X: predictor.predict(tl2cgen.DMatrix(X))
 
 
-def rows(folder: str) -> Iterator[list[str]]:
-    ratios = []
+def races(folder: str) -> Iterator[tuple[str, list[Race]]]:
     for data in TABLES:
         table = data.load()
         X = table.X.astype(np.float32)
@@ -57,22 +56,15 @@ def rows(folder: str) -> Iterator[list[str]]:
             for library in (OURS, REFERENCE)
         )
         peers = {"onnxruntime": with_onnxruntime(theirs, X[:1]), "tl2cgen": with_tl2cgen(theirs, folder)}
-        line, own_ratios = [data.name], []
+        own_races = []
         for batch in (X[-1:], X[np.random.default_rng(0).integers(TRAINING_ROWS, len(X), BATCH)]):
             theirs.n_jobs = 1 if len(batch) == 1 else THREADS  # threads cost it 10 ms a call
             calls = {OURS: ours.predict_proba, REFERENCE: theirs.predict_proba} | peers
             took = {name: best_time(partial(call, batch), 0.3, 3) for name, call in calls.items()}
-            own = took.pop(OURS)
-            fastest = min(took, key=took.get)
-            own_ratios += [took[REFERENCE] / own, took[fastest] / own]
-            line += [seconds(own), times(own_ratios[-2]), f"{times(own_ratios[-1])} {fastest}"]
-        ratios.append(own_ratios)
-        yield line
-    means = [mean_ratio(column) for column in zip(*ratios, strict=True)]
-    yield ["**Geometric mean**", "", *means[:2], "", *means[2:]]
+            own_races.append((took.pop(OURS), took))
+        yield data.name, own_races
 
 
 def main() -> None:
-    against = ["vs scikit-learn", "vs fastest peer"]
     with tempfile.TemporaryDirectory() as folder:
-        print_table(["predict_proba", "One row", *against, f"{BATCH:,} rows", *against], rows(folder))
+        print_races("predict_proba", ["One row", f"{BATCH:,} rows"], races(folder))

@@ -4,7 +4,9 @@ import subprocess
 import sys
 from pathlib import Path
 
+import llvmlite.binding
 import numpy as np
+import pytest
 
 import weald
 from weald.kernels import lanes
@@ -36,6 +38,14 @@ print(rises_by_detours(forest.model_, X, np.arange(45)[::-1].copy(), np.zeros((4
 print(weald.RandomForestRegressor(3, random_state=0, monotonic_cst=[1, 0, -1]).fit(X, y, weights).apply(X).tolist())
 """
 
+_FORESTS = """
+import hashlib, numpy as np, weald
+X = np.random.default_rng(0).normal(size=(5000, 5))
+y, X[::9, 1] = X.sum(axis=1), np.nan
+for forest, target in (weald.RandomForestRegressor, y), (weald.RandomForestClassifier, y.round()):
+    print(hashlib.sha256(forest(3, random_state=0).fit(X, target).predict(X + 0.1).tobytes()).hexdigest())
+"""
+
 
 def run(program, **environment):
     command = [sys.executable, "-W", "ignore", "-c", program]
@@ -56,6 +66,14 @@ def test_the_cache_is_used_until_any_kernel_changes(tmp_path):
 def test_compiled_kernels_agree_with_their_python_where_every_index_is_checked():
     paths = os.pathsep.join([str(Path(__file__).parents[1]), os.environ.get("PYTHONPATH", "")])
     assert run(_FITS, PYTHONPATH=paths, NUMBA_DISABLE_JIT="1") == run(_FITS, PYTHONPATH=paths)
+
+
+@pytest.mark.parametrize("features", ["+avx2", ""])
+def test_processors_with_fewer_instructions_get_the_same_bits(tmp_path, features):
+    if features and not llvmlite.binding.get_host_cpu_features().get("avx2"):
+        pytest.skip("needs AVX2")
+    lesser = {"NUMBA_CPU_NAME": "generic", "NUMBA_CPU_FEATURES": features, "NUMBA_CACHE_DIR": str(tmp_path)}
+    assert run(_FORESTS, **lesser) == run(_FORESTS)
 
 
 def test_the_logarithm_is_numpys():

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from scipy import sparse
 
 import weald
+from weald.model import prediction
 
 from engine import seeds
 
@@ -76,3 +77,13 @@ def test_a_forked_child_predicts_on_threads_of_its_own():
     expected = forest.predict(X)
     with multiprocessing.get_context("fork").Pool(1) as pool:
         assert np.array_equal(pool.apply_async(forest.predict, [X]).get(60), expected)
+
+
+@pytest.mark.parametrize("order", "CF")
+def test_a_matrix_beyond_the_reach_of_32_bits_goes_in_pieces(monkeypatch, order):
+    X = np.array(np.random.default_rng(0).normal(size=(9000, 3)), order=order)
+    forest = weald.RandomForestRegressor(20, n_jobs=2).fit(X, X[:, 0])
+    expected = forest.predict(X)
+    monkeypatch.setattr(prediction, "MOST_CELLS", 1000)
+    monkeypatch.setattr(prediction, "_CELLS_A_PIECE", 1000)
+    assert np.array_equal(forest.predict(X), expected)

@@ -16,11 +16,11 @@ from numba import extending, types
 
 from weald.arrays import Array
 from weald.kernels.compiler import inlined, primitive, teach
-from weald.kernels.memory import call, element, word_at
+from weald.kernels.memory import call, element
 
 LANES = 8
 Lanes: TypeAlias = Any
-_INDEX, _LONG = ir.IntType(32), ir.IntType(64)
+INT32, INT64 = ir.IntType(32), ir.IntType(64)
 
 
 class LanesType(types.Type):  # type: ignore[misc]
@@ -35,7 +35,7 @@ class _LanesModel(extending.models.PrimitiveModel):  # type: ignore[misc]
         super().__init__(manager, kind, ir.VectorType(manager.lookup(kind.dtype).get_value_type(), LANES))
 
 
-_FLOATS, _INTEGERS, _TRUTHS = LanesType(types.float64), LanesType(types.int32), LanesType(types.boolean)
+FLOATS, INTEGERS, _TRUTHS = LanesType(types.float64), LanesType(types.int32), LanesType(types.boolean)
 
 
 def _common(*kinds: Any) -> Any:
@@ -43,7 +43,7 @@ def _common(*kinds: Any) -> Any:
     return next((kind for kind in kinds if isinstance(kind, LanesType)), None)
 
 
-def _vector(values: Any, item: Any = _INDEX) -> Any:
+def constant(values: Any, item: Any = INT32) -> Any:
     return ir.Constant(ir.VectorType(item, LANES), list(values))
 
 
@@ -51,15 +51,15 @@ def _as_lanes(context: Any, builder: Any, value: Any, kind: Any, lanes: LanesTyp
     if isinstance(kind, LanesType):
         return value
     empty = ir.Constant(context.get_value_type(lanes), ir.Undefined)
-    first = builder.insert_element(empty, context.cast(builder, value, kind, lanes.dtype), _INDEX(0))
-    return builder.shuffle_vector(first, empty, _vector([0] * LANES))
+    first = builder.insert_element(empty, context.cast(builder, value, kind, lanes.dtype), INT32(0))
+    return builder.shuffle_vector(first, empty, constant([0] * LANES))
 
 
 def _lanewise(on_floats: Callable[..., Any], on_integers: Callable[..., Any]) -> Callable[..., Any]:
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         lanes = _common(*signature.args)
         operands = [_as_lanes(context, builder, *pair, lanes) for pair in zip(arguments, signature.args, strict=True)]
-        return (on_floats if lanes == _FLOATS else on_integers)(builder, *operands)
+        return (on_floats if lanes == FLOATS else on_integers)(builder, *operands)
 
     return emit
 
@@ -113,7 +113,7 @@ def store(array: Array, index: int, lanes: Lanes) -> None:
 
 
 @primitive(
-    lambda number: _FLOATS if isinstance(number, types.Float) else _INTEGERS,
+    lambda number: FLOATS if isinstance(number, types.Float) else INTEGERS,
     lambda c, b, s, a: _as_lanes(c, b, a[0], s.args[0], s.return_type),
 )
 def spread(number: float) -> Lanes:
@@ -121,7 +121,7 @@ def spread(number: float) -> Lanes:
     return np.full(LANES, number)
 
 
-@primitive(lambda: _INTEGERS, lambda *_: _vector(range(LANES)))
+@primitive(lambda: INTEGERS, lambda *_: constant(range(LANES)))
 def counting() -> Lanes:
     """0, 1, ... 7."""
     return np.arange(LANES)
@@ -132,17 +132,17 @@ def _emit_where(context: Any, builder: Any, signature: Any, arguments: Any) -> A
     return builder.select(arguments[0], yes, no)
 
 
-@primitive(lambda _, yes, no: _common(yes, no) or _FLOATS, _emit_where)
+@primitive(lambda _, yes, no: _common(yes, no) or FLOATS, _emit_where)
 def where(condition: Lanes, yes: Lanes, no: Lanes) -> Lanes:
     return np.where(condition, yes, no)
 
 
-@primitive(lambda _: _FLOATS, lambda c, b, s, a: call(b, "llvm.sqrt.v8f64", a[0].type, a[0]))
+@primitive(lambda _: FLOATS, lambda c, b, s, a: call(b, "llvm.sqrt.v8f64", a[0].type, a[0]))
 def sqrt(lanes: Lanes) -> Lanes:
     return np.sqrt(lanes)
 
 
-@primitive(lambda _: types.int64, lambda c, b, s, a: b.zext(b.bitcast(a[0], ir.IntType(LANES)), _LONG))
+@primitive(lambda _: types.int64, lambda c, b, s, a: b.zext(b.bitcast(a[0], ir.IntType(LANES)), INT64))
 def bits(truths: Lanes) -> int:
     """The truths as the bits of a number, the first lane lowest."""
     return int(truths @ (1 << np.arange(LANES)))
@@ -153,70 +153,13 @@ def count_bits(number: int) -> int:
     return int(number).bit_count()
 
 
-def _emit_packed(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-    lanes = arguments[0]
-    name = f"llvm.experimental.vector.compress.v8{lanes.type.element.intrinsic_name}"
-    return call(builder, name, lanes.type, lanes, arguments[1], ir.Constant(lanes.type, ir.Undefined))
-
-
-@primitive(lambda lanes, _: lanes, _emit_packed)
-def packed(lanes: Lanes, keeps: Lanes) -> Lanes:
-    """The kept lanes, moved to the front; what follows them means nothing."""
-    return np.append(lanes[keeps], lanes[~keeps])
-
-
-def _emit_picked(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-    """Eight loads, which are faster than the gather instructions of most processors."""
-    array, rows, step = arguments[0], arguments[1], context.cast(builder, arguments[2], signature.args[2], types.int64)
-    lanes = ir.Constant(context.get_value_type(signature.return_type), ir.Undefined)
-    for lane in map(_INDEX, range(LANES)):
-        index = builder.mul(builder.zext(builder.load(builder.gep(rows, [lane])), step.type), step)
-        address = builder.bitcast(builder.gep(array, [index]), lanes.type.element.as_pointer())
-        lanes = builder.insert_element(lanes, builder.load(address, align=1), lane)
-    return lanes
-
-
-@primitive(lambda pointer, *_: LanesType(pointer.dtype), _emit_picked)
-def picked(array: Array, rows: Array, step: int) -> Lanes:
-    """For each of eight rows, the element at `row * step`."""
-    return array[rows[:LANES] * step]
-
-
-@primitive(lambda *_: _INTEGERS, _emit_picked)
-def words_at(raw: Array, rows: Array, width: int) -> Lanes:
-    """For each of eight rows, the four bytes at `row * width`."""
-    return np.array([word_at(raw, int(row) * width) for row in rows[:LANES]])
-
-
-def _emit_picked_pairs(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-    def joined(parts: list[Any]) -> Any:
-        if len(parts) == 1:
-            return parts[0]
-        order = ir.Constant(ir.VectorType(_INDEX, 2 * len(parts)), list(range(2 * len(parts))))
-        return builder.shuffle_vector(joined(parts[: len(parts) // 2]), joined(parts[len(parts) // 2 :]), order)
-
-    words, places = arguments
-    addresses = (builder.gep(words, [builder.load(builder.gep(places, [_INDEX(lane)]))]) for lane in range(LANES))
-    pairs = [builder.load(builder.bitcast(at, ir.VectorType(_LONG, 2).as_pointer()), align=8) for at in addresses]
-    halves = joined(pairs[: LANES // 2]), joined(pairs[LANES // 2 :])
-    firsts, seconds = (builder.shuffle_vector(*halves, _vector(range(start, 2 * LANES, 2))) for start in (0, 1))
-    floats = builder.bitcast(firsts, context.get_value_type(_FLOATS))
-    return context.make_tuple(builder, signature.return_type, (floats, seconds))
-
-
-@primitive(lambda *_: types.Tuple((_FLOATS, LanesType(types.int64))), _emit_picked_pairs)
-def picked_pairs(words: Array, places: Array) -> tuple[Lanes, Lanes]:
-    """For each of eight places among 64-bit words, the word there as a float and the next as an integer."""
-    return words[places[:LANES]].view(np.float64), words[places[:LANES] + 1]
-
-
 def _emit_as_floats(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
     dtype = signature.args[0].dtype
     convert = builder.fpext if isinstance(dtype, types.Float) else builder.sitofp if dtype.signed else builder.uitofp
-    return convert(arguments[0], context.get_value_type(_FLOATS))
+    return convert(arguments[0], context.get_value_type(FLOATS))
 
 
-@primitive(lambda _: _FLOATS, _emit_as_floats)
+@primitive(lambda _: FLOATS, _emit_as_floats)
 def as_floats(lanes: Lanes) -> Lanes:
     return lanes.astype(np.float64)
 
@@ -229,7 +172,7 @@ def lowest_bit(number: int) -> int:
 
 @primitive(
     lambda _: types.int64,
-    lambda c, b, s, a: b.sub(_LONG(64), b.ctlz(c.cast(b, a[0], s.args[0], types.int64), ir.IntType(1)(0))),
+    lambda c, b, s, a: b.sub(INT64(64), b.ctlz(c.cast(b, a[0], s.args[0], types.int64), ir.IntType(1)(0))),
 )
 def bit_length(number: int) -> int:
     return int(number).bit_length()
@@ -238,7 +181,7 @@ def bit_length(number: int) -> int:
 def _emit_shifted(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
     steps = signature.args[1].literal_value
     sources = [lane - steps if lane >= steps else LANES for lane in range(LANES)]
-    return builder.shuffle_vector(arguments[0], arguments[0].type(None), _vector(sources))
+    return builder.shuffle_vector(arguments[0], arguments[0].type(None), constant(sources))
 
 
 @primitive(lambda lanes, steps: lanes if isinstance(steps, types.Literal) else None, _emit_shifted)
@@ -252,9 +195,9 @@ def _reduction(combine: Callable[..., Any]) -> Callable[..., Any]:
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         lanes = arguments[0]
         for half in (4, 2, 1):
-            other = builder.shuffle_vector(lanes, lanes, _vector(lane ^ half for lane in range(LANES)))
+            other = builder.shuffle_vector(lanes, lanes, constant(lane ^ half for lane in range(LANES)))
             lanes = combine(builder, lanes, other)
-        return builder.extract_element(lanes, _INDEX(0))
+        return builder.extract_element(lanes, INT32(0))
 
     return emit
 
@@ -267,7 +210,7 @@ def total(floats: Lanes) -> float:
 
 def _keeping(symbol: str) -> Callable[..., Any]:
     def keep(builder: Any, one: Any, other: Any) -> Any:
-        compare = builder.icmp_signed if one.type.element == _INDEX else builder.fcmp_ordered
+        compare = builder.icmp_signed if one.type.element == INT32 else builder.fcmp_ordered
         return builder.select(compare(symbol, one, other), one, other)
 
     return keep
@@ -284,15 +227,15 @@ def smallest(lanes: Lanes) -> Any:
 
 
 def _emit_exponent(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-    raw = builder.bitcast(arguments[0], ir.VectorType(_LONG, LANES))
-    exponent = builder.sub(builder.lshr(raw, _vector([52] * LANES, _LONG)), _vector([1022] * LANES, _LONG))
-    fraction = builder.sub(raw, builder.shl(exponent, _vector([52] * LANES, _LONG)))
-    narrow = builder.trunc(exponent, ir.VectorType(_INDEX, LANES))
+    raw = builder.bitcast(arguments[0], ir.VectorType(INT64, LANES))
+    exponent = builder.sub(builder.lshr(raw, constant([52] * LANES, INT64)), constant([1022] * LANES, INT64))
+    fraction = builder.sub(raw, builder.shl(exponent, constant([52] * LANES, INT64)))
+    narrow = builder.trunc(exponent, ir.VectorType(INT32, LANES))
     parts = builder.bitcast(fraction, arguments[0].type), builder.sitofp(narrow, arguments[0].type)
     return context.make_tuple(builder, signature.return_type, parts)
 
 
-@primitive(lambda _: types.UniTuple(_FLOATS, 2), _emit_exponent)
+@primitive(lambda _: types.UniTuple(FLOATS, 2), _emit_exponent)
 def _fraction_and_exponent(positive: Lanes) -> tuple[Lanes, Lanes]:
     return np.frexp(positive)
 

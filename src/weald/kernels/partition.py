@@ -14,7 +14,6 @@ from weald.kernels.lanes import (
     lesser,
     load,
     lowest_bit,
-    packed,
     smallest,
     spread,
     store,
@@ -22,6 +21,7 @@ from weald.kernels.lanes import (
 )
 from weald.kernels.matrix import copy_cells
 from weald.kernels.memory import Record
+from weald.kernels.moves import store_kept
 from weald.kernels.rounding import coarsest_place, midpoint
 from weald.kernels.search import load_routed
 from weald.kernels.state import MISSING_LEFT, SUBSET, Columns, Harvest, Job, Sparse, Workspace
@@ -86,8 +86,8 @@ def _move(items: Array, spare: Array, ranks: Array, start: int, stop: int, cut: 
     beyond, middle = load(items, stop), start  # whole lanes are written, also past `stop`
     for position in range(start, stop, LANES):
         lanes, goes_left = load(items, position), load(ranks, position) <= cut
-        store(spare, position - middle, packed(lanes, load(ranks, position) > cut))
-        store(items, middle, packed(lanes, goes_left))
+        store_kept(spare, position - middle, lanes, load(ranks, position) > cut)
+        store_kept(items, middle, lanes, goes_left)
         middle += count_bits(bits(goes_left & (counting() < stop - position)))
     for i in range(0, stop - middle, LANES):
         store(items, middle + i, load(spare, i))

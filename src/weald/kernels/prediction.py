@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from weald.arrays import Array
 from weald.kernels.compiler import entry, inlined, kernel
 from weald.kernels.memory import Bundle
-from weald.kernels.traversal import Cursors, Forest, Rows, add_values, descend, start_cursors
+from weald.kernels.traversal import MOST_NODES, Cursors, Forest, Rows, add_values, descend, start_cursors
 
 MOST_ROWS = 2**14  # of a block
 _ENOUGH_CURSORS = 1024  # with fewer rows than this, several trees go at once
@@ -37,7 +37,7 @@ def walk_dense(
 ) -> None:
     """The rows from `start` to `stop`, in blocks of `step`."""
     for first in range(start, stop, step):
-        _walk_block(forest, rows, cursors, answers, first, min(step, stop - first), first)
+        _walk_block(forest, rows, cursors, answers, first, min(step, stop - first), first - rows.first_row)
 
 
 @entry
@@ -70,13 +70,13 @@ def _walk_block(
 
     The block is the rows from `first` on, which stand in `rows` from `place` on.
     """
-    trees_at_once = max(1, _ENOUGH_CURSORS // n_rows)
+    trees_at_once = max(1, _ENOUGH_CURSORS // n_rows) if forest.node_starts[forest.n_trees] <= MOST_NODES else 1
     for first_tree in range(0, forest.n_trees, trees_at_once):
-        n_trees, count = min(trees_at_once, forest.n_trees - first_tree), 0
+        n_trees, base, count = min(trees_at_once, forest.n_trees - first_tree), forest.node_starts[first_tree], 0
         for i in range(n_trees):
-            start_cursors(rows, cursors, count, n_rows, forest.node_starts[first_tree + i], place, i * n_rows)
+            start_cursors(rows, cursors, count, n_rows, forest.node_starts[first_tree + i] - base, place, i * n_rows)
             count = _leave_out_bag(cursors, answers, first_tree + i, first, count, n_rows)
-        descend(forest, rows, cursors, count, forest.node_starts[first_tree + n_trees])
+        descend(forest, rows, cursors, count, base, forest.node_starts[first_tree + n_trees])
         for i in range(n_trees):
             _answer(forest, answers, first_tree + i, first, n_rows, cursors.leaves[i * n_rows :])
 

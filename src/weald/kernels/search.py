@@ -6,9 +6,10 @@ from weald.arrays import Array
 from weald.kernels.chance import draw, draw_below, draw_fraction
 from weald.kernels.compiler import inlined, kernel
 from weald.kernels.cuts import search_span
-from weald.kernels.lanes import LANES, counting, greater, largest, load, picked, spread, store, where
+from weald.kernels.lanes import LANES, counting, greater, largest, load, spread, store, where
 from weald.kernels.medians import search_medians
 from weald.kernels.memory import Record, is_raised
+from weald.kernels.moves import picked
 from weald.kernels.scoring import would_win
 from weald.kernels.sorting import last_at_most
 from weald.kernels.state import ABSOLUTE_ERROR, MISSING_LEFT, MISSING_RIGHT, MOST_SPANS, SUBSET, Batch, Job, Workspace

@@ -4,9 +4,10 @@ import math
 
 from weald.arrays import Array
 from weald.kernels.compiler import inlined, kernel
-from weald.kernels.lanes import LANES, bits, count_bits, counting, greater, load, picked, spread, store, total, where
+from weald.kernels.lanes import LANES, bits, count_bits, counting, greater, load, spread, store, total, where
 from weald.kernels.medians import summarize_medians
 from weald.kernels.memory import Record
+from weald.kernels.moves import picked
 from weald.kernels.scoring import is_logarithmic, surprise
 from weald.kernels.state import GINI, POISSON, Job, Workspace
 

@@ -21,20 +21,20 @@ from weald.kernels.lanes import (
     greater,
     load,
     lowest_bit,
-    packed,
-    picked,
-    picked_pairs,
     spread,
     store,
     where,
 )
 from weald.kernels.memory import Bundle, prefetch, put_word, viewed, word_at
+from weald.kernels.moves import picked, picked_nodes, store_kept
 from weald.kernels.sorting import last_at_most
 from weald.kernels.state import MISSING_RIGHT, SUBSET
 
 WINDOW = 256  # cursors that move together: with their rows, they fit the first-level cache
 _PASSES = 4  # between two looks at who has arrived
 _NODES_IN_CACHE = 2**16
+MOST_CELLS = 2**31 - 1  # that cursors can reach, of rows
+MOST_NODES = 2**30  # and of the trees that go at once
 _WORDS = 2  # of 64 bits, in a node. Cursors count in these, which the processor can scale for free.
 
 
@@ -65,14 +65,14 @@ class Rows(Bundle):
     cells: Array
     row_step: int
     column_step: int
+    first_row: int = 0  # which row of the whole matrix they start with
     slots: Array | None = None  # where in a row each column is, if not in its own place
 
 
 @dataclass(eq=False)
 class Cursors(Bundle):
-    """One thread's scratch."""
+    """One thread's scratch. Numbers have 32 bits, so that eight fit one register on most processors."""
 
-    counts: Array  # 0, 1, 2 ...
     at: Array  # per cursor: its node, in words
     offsets: Array  # where its row starts in the cells
     numbers: Array  # its place in `leaves`
@@ -90,39 +90,42 @@ def start_cursors(rows: Rows, cursors: Cursors, first: int, count: int, root: in
     """Put `count` cursors at a root, for the rows from `row` on and with the numbers from `number` on."""
     for i in range(0, count, LANES):
         store(cursors.at, first + i, _WORDS * root)
-        store(cursors.offsets, first + i, (load(cursors.counts, i) + row) * rows.row_step)
-        store(cursors.numbers, first + i, load(cursors.counts, i) + number)
+        store(cursors.offsets, first + i, (counting() + (row + i)) * rows.row_step)
+        store(cursors.numbers, first + i, counting() + (number + i))
 
 
 @inlined
-def descend(forest: Forest, rows: Rows, cursors: Cursors, count: int, next_root: int) -> None:
-    """Take the first `count` cursors to their `leaves`, and meanwhile fetch the nodes from `next_root` on."""
-    n_arrived, ahead, last = 0, next_root, min(next_root + forest.usual_size, forest.node_starts[forest.n_trees])
+def descend(forest: Forest, rows: Rows, cursors: Cursors, count: int, base: int, next_root: int) -> None:
+    """Take the first `count` cursors to their `leaves`, and meanwhile fetch the tree at `next_root`.
+
+    Cursors count their nodes from `base`.
+    """
+    words, n_arrived = viewed(forest.nodes, np.int64)[_WORDS * base :], 0
+    ahead, last = next_root, min(next_root + forest.usual_size, forest.node_starts[forest.n_trees])
     while count > 0:
         first = max(count - WINDOW + LANES - 1, 0) & -LANES
         store(cursors.at, count, 0)  # whole lanes step, also those past the last cursor
         store(cursors.offsets, count, 0)
         for _ in range(_PASSES):
-            _read_nodes(forest, rows, cursors, first, count - first, ahead)
+            _read_nodes(words, rows, cursors, first, count - first, forest.nodes[ahead:])
             _find_slots(rows.slots, cursors, first, count - first)
-            if _compare_cells(forest, rows, cursors, first, count - first):
-                _settle(forest, rows, cursors, first, count - first)
+            if _compare_cells(forest, words, rows, cursors, first, count - first):
+                _settle(forest, base, rows, cursors, first, count - first)
             ahead = min(ahead + (count - first) // 2, last)
-        count, n_arrived = _drop_arrived(forest, cursors, first, count, n_arrived)
+        count, n_arrived = _drop_arrived(words, cursors, first, count, n_arrived)
     for i in range(n_arrived):
-        cursors.leaves[cursors.arrivals[i]] = cursors.arrived_at[i] >> 1
+        cursors.leaves[cursors.arrivals[i]] = base + (int(cursors.arrived_at[i]) >> 1)
 
 
 @inlined
-def _read_nodes(forest: Forest, rows: Rows, cursors: Cursors, first: int, count: int, ahead: int) -> None:
-    words, at, offsets = viewed(forest.nodes, np.int64), cursors.at[first:], cursors.offsets[first:]
+def _read_nodes(words: Array, rows: Rows, cursors: Cursors, first: int, count: int, ahead: Array) -> None:
+    at, offsets = cursors.at[first:], cursors.offsets[first:]
     for i in range(0, count, LANES):
-        prefetch(forest.nodes, ahead + (i >> 1))  # one cache line
-        thresholds, feature_and_skip = picked_pairs(words, at[i:])
-        features, skips = greater((feature_and_skip << 32) >> 32, 0), feature_and_skip >> 32
+        prefetch(ahead, i >> 1)  # one cache line
+        thresholds, features, skips = picked_nodes(words, at[i:])
         store(cursors.lefts, i, load(at, i) + skips * _WORDS)
         store(cursors.thresholds, i, where(skips > 0, thresholds, math.inf))
-        store(cursors.cells, i, load(offsets, i) + features * rows.column_step)
+        store(cursors.cells, i, load(offsets, i) + greater(features, 0) * rows.column_step)
 
 
 @inlined
@@ -136,7 +139,7 @@ def _find_slots(slots: Array | None, cursors: Cursors, first: int, count: int) -
 
 
 @inlined
-def _compare_cells(forest: Forest, rows: Rows, cursors: Cursors, first: int, count: int) -> bool:
+def _compare_cells(forest: Forest, words: Array, rows: Rows, cursors: Cursors, first: int, count: int) -> bool:
     """Move the cursors that a comparison settles. Returns whether there are others."""
     at, any_unsettled, may_settle = cursors.at[first:], 0, spread(forest.has_subsets) == 0
     for i in range(0, count, LANES):
@@ -148,19 +151,19 @@ def _compare_cells(forest: Forest, rows: Rows, cursors: Cursors, first: int, cou
         any_unsettled |= unsettled
         if forest.usual_size > _NODES_IN_CACHE:
             for lane in range(LANES):
-                prefetch(viewed(forest.nodes, np.int64), cursors.lefts[i + lane])
+                prefetch(words, cursors.lefts[i + lane])
     return any_unsettled != 0
 
 
 @inlined
-def _settle(forest: Forest, rows: Rows, cursors: Cursors, first: int, count: int) -> None:
+def _settle(forest: Forest, base: int, rows: Rows, cursors: Cursors, first: int, count: int) -> None:
     put_word(cursors.unsettled, (count + LANES - 1) >> 3, 0)  # bits are read 32 at a time
     for start in range(0, count, 32):
         unsettled = word_at(cursors.unsettled, start >> 3)
         while unsettled:
             i, unsettled = start + lowest_bit(unsettled), unsettled & (unsettled - 1)
-            value = float(rows.cells[cursors.cells[i]])
-            cursors.at[first + i] = _WORDS * next_node(forest, cursors.at[first + i] >> 1, value)
+            node, value = base + (int(cursors.at[first + i]) >> 1), float(rows.cells[cursors.cells[i]])
+            cursors.at[first + i] = _WORDS * (next_node(forest, node, value) - base)
 
 
 @inlined
@@ -191,17 +194,17 @@ def _is_listed(listing: Array, level: float) -> bool:
 
 
 @kernel
-def _drop_arrived(forest: Forest, cursors: Cursors, first: int, stop: int, n_arrived: int) -> tuple[int, int]:
+def _drop_arrived(words: Array, cursors: Cursors, first: int, stop: int, n_arrived: int) -> tuple[int, int]:
     """Returns where the cursors now stop, and how many have arrived in all."""
-    words, kept = viewed(forest.nodes, np.int64), first
+    kept = first
     for i in range(first, stop, LANES):
         at, offsets, numbers = load(cursors.at, i), load(cursors.offsets, i), load(cursors.numbers, i)
-        skips, is_own = picked(words[1:], cursors.at[i:], 1) >> 32, counting() < stop - i
+        skips, is_own = picked(viewed(words, np.int32)[3:], cursors.at[i:], 2), counting() < stop - i
         goes_on, has_arrived = is_own & (skips > 0), is_own & (skips == 0)
-        store(cursors.arrivals, n_arrived, packed(numbers, has_arrived))
-        store(cursors.arrived_at, n_arrived, packed(at, has_arrived))
-        store(cursors.at, kept, packed(at, goes_on))
-        store(cursors.offsets, kept, packed(offsets, goes_on))
-        store(cursors.numbers, kept, packed(numbers, goes_on))
+        store_kept(cursors.arrivals, n_arrived, numbers, has_arrived)
+        store_kept(cursors.arrived_at, n_arrived, at, has_arrived)
+        store_kept(cursors.at, kept, at, goes_on)
+        store_kept(cursors.offsets, kept, offsets, goes_on)
+        store_kept(cursors.numbers, kept, numbers, goes_on)
         kept, n_arrived = kept + count_bits(bits(goes_on)), n_arrived + count_bits(bits(has_arrived))
     return kept, n_arrived

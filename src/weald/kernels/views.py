@@ -15,15 +15,14 @@ from weald.kernels.lanes import (
     largest,
     lesser,
     load,
-    packed,
     smallest,
     spread,
     store,
     total,
     where,
-    words_at,
 )
 from weald.kernels.memory import Record, word_at
+from weald.kernels.moves import store_kept, words_at
 from weald.kernels.sorting import last_at_most
 from weald.kernels.state import MISSING_LEFT, Columns, Job, Sparse, Workspace
 
@@ -194,8 +193,8 @@ def narrow(job: Job, work: Workspace, view: int, low: int, high: int) -> int:
                 ranks, lanes, is_own = load(work.ranks, position), load(amounts, position), counting() < stop - position
                 below = where(is_own & (ranks <= low), below + lanes, below)
                 keeps = is_own & (ranks > low) & (ranks < high)
-                store(amounts, kept, packed(lanes, keeps))
-                store(work.ranks, kept, packed(ranks, keeps))
+                store_kept(amounts, kept, lanes, keeps)
+                store_kept(work.ranks, kept, ranks, keeps)
                 kept += count_bits(bits(keeps))
                 if kept > limit:
                     return view

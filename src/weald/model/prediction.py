@@ -15,13 +15,14 @@ from weald.kernels.matrix import flattened
 from weald.kernels.memory import aligned_zeros
 from weald.kernels.prediction import MOST_ROWS, Answers, SparseRows, walk_dense, walk_sparse
 from weald.kernels.state import LEAF, NO_FLOATS
-from weald.kernels.traversal import WINDOW, Cursors, Rows
+from weald.kernels.traversal import MOST_CELLS, WINDOW, Cursors, Rows
 from weald.model.trees import Trees
 from weald.threads import share_out
 
 _BLOCK_BYTES = 2**19  # which leaves room in a second-level cache for a tree
 _NODES_A_ROW = 4  # a larger tree gets a larger block, or fetching it would take longer than walking it
 _ONE_TREE_ROWS = 1024
+_CELLS_A_PIECE = 2**24
 _PAIRS_A_CALL = 2**22  # of rows and trees: well under a second, so that Ctrl-C is heard
 _STEPS_A_THREAD = 2**16  # fewer take less time than handing them over
 _NO_BAG, _NO_LEAVES = np.zeros(1, np.uint8), np.empty(0, np.int64)
@@ -82,10 +83,19 @@ class Predictor:
 
     def _dense_walk(self, matrix: Array, answers: Answers, n_rows: int) -> Callable[[int, int], None]:
         """A function that takes up to `n_rows` rows, from a start to a stop, on any thread."""
-        forest, rows = self.forest, Rows(*flattened(matrix))
-        in_cache = _BLOCK_BYTES // (rows.cells.itemsize * forest.n_columns) if forest.n_trees > 1 else _ONE_TREE_ROWS
+        forest, n_columns = self.forest, self.forest.n_columns
+        in_cache = _BLOCK_BYTES // (matrix.itemsize * n_columns) if forest.n_trees > 1 else _ONE_TREE_ROWS
         step = _even_step(n_rows, max(in_cache, forest.usual_size // _NODES_A_ROW))
-        return lambda start, stop: walk_dense(forest, rows, _cursors(), answers, start, stop, step)
+        if matrix.size <= MOST_CELLS:
+            rows = Rows(*flattened(matrix))
+            return lambda start, stop: walk_dense(forest, rows, _cursors(), answers, start, stop, step)
+
+        def walk_in_pieces(start: int, stop: int) -> None:
+            for first in range(start, stop, size := max(1, _CELLS_A_PIECE // n_columns)):
+                last = min(first + size, stop)
+                walk_dense(forest, Rows(*flattened(matrix[first:last]), first), _cursors(), answers, first, last, step)
+
+        return walk_in_pieces
 
     def _sparse_walk(self, matrix: Any, answers: Answers, n_rows: int) -> Callable[[int, int], None]:
         matrix, (slots, width) = matrix.tocsr(), self._slots
@@ -93,7 +103,7 @@ class Predictor:
         values, step = np.ascontiguousarray(matrix.data, np.float64), _even_step(n_rows, _BLOCK_BYTES // (8 * width))
 
         def walk(start: int, stop: int) -> None:
-            rows = SparseRows(starts, columns, values, Rows(np.zeros(step * width), width, 1, slots), slots)
+            rows = SparseRows(starts, columns, values, Rows(np.zeros(step * width), width, 1, slots=slots), slots)
             walk_sparse(self.forest, rows, _cursors(), answers, start, stop, step)
 
         return walk
@@ -107,7 +117,7 @@ class Predictor:
         features, is_tested = self.forest.nodes["feature"], np.zeros(self.forest.n_columns + 1, bool)
         for start in range(0, len(features), 2**20):
             is_tested[features[start : start + 2**20]] = True
-        tested, slots = np.flatnonzero(is_tested[:LEAF]), np.arange(self.forest.n_columns, dtype=np.int64) % LANES
+        tested, slots = np.flatnonzero(is_tested[:LEAF]), np.arange(self.forest.n_columns, dtype=np.int32) % LANES
         slots[tested] = LANES + np.arange(len(tested))
         return slots, LANES + len(tested)
 
@@ -122,15 +132,14 @@ def _cursors() -> Cursors:
     """This thread's, for any trees."""
 
     def integers(count: int = MOST_ROWS + 3 * LANES) -> Array:
-        return aligned_zeros(count).view(np.int64)
+        return aligned_zeros(count // 2).view(np.int32)
 
     if not hasattr(_own, "cursors"):
         _own.cursors = Cursors(
-            counts=np.arange(MOST_ROWS + LANES, dtype=np.int64),
             at=integers(),
             offsets=integers(),
             numbers=integers(),
-            leaves=integers(),
+            leaves=np.empty(MOST_ROWS, np.int64),
             arrivals=integers(),
             arrived_at=integers(),
             lefts=integers(WINDOW),
