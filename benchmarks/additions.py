@@ -17,6 +17,7 @@ CASES = [
     Case(CLASSES, "DecisionTree", {"max_leaf_nodes": 200}, note="tree, max_leaf_nodes"),
     Case(NUMBERS, parameters=FEW | {"monotonic_cst": [1] + [0] * 9}, note="monotonic_cst"),
     Case(Continuous(10_000, 10, 0, n_outputs=4), parameters=FEW, note="4 outputs"),
+    Case(Continuous(3_000, 10, 0, n_outputs=100), parameters=FEW, note="100 outputs"),
     Case(CLASSES, parameters=FEW | {"class_weight": "balanced_subsample"}, note="balanced_subsample"),
     Case(Words(), parameters=FEW),
     Case(Words(), "DecisionTree", {"max_depth": 30}, note="tree of depth 30"),

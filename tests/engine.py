@@ -21,6 +21,7 @@ STRATEGIES = {
     "direct": state.DIRECT,
     "histogram": state.HISTOGRAM,
     "bounded": state.BOUNDED,
+    "sorted": state.SORTED,
 }
 CLASS_CRITERIA, NUMBER_CRITERIA = ["gini", "entropy"], ["squared_error", "poisson", "absolute_error"]
 BENCH_SETS = [

@@ -30,7 +30,7 @@ for seed, criterion in enumerate(["gini", "entropy", "squared_error", "poisson",
     fits = [(X, {"categorical_features": [0], "min_samples_leaf": 2, "lookahead": 2, "max_leaf_nodes": 4}),
             (sparse.csc_array(np.nan_to_num(X) * (X > 0.5)), {"ccp_alpha": 0.01}), (X, {"splitter": "random"})]
     for rows, parameters in fits:
-        with forced("bounded" if seed % 2 else "automatic"):
+        with forced(["automatic", "bounded", "sorted", "bounded", "automatic"][seed]):
             print(tree_for(criterion, random_state=0, **parameters).fit(rows, y, weights).apply(rows).tolist())
 forest = weald.RandomForestClassifier(3, random_state=0, oob_score=True).fit(X, np.arange(45) % 3)
 print(forest.apply(X.astype("f4")).tolist(), forest.oob_score_, forest.feature_importances_.round(9).tolist())

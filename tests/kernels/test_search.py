@@ -144,3 +144,11 @@ def test_each_split_of_real_data_is_as_good_as_scikit_learns_best_stump(name):
         theirs = stump.fit(ranks[rows[fork]], y[rows[fork]]).tree_
         ours = losses[tree.tree_.children_left[fork]] + losses[tree.tree_.children_right[fork]]
         assert ours == pytest.approx(theirs.impurity[1:] @ theirs.n_node_samples[1:], abs=1e-7 * losses[fork])
+
+
+@pytest.mark.parametrize("criterion", ["squared_error", "poisson", "gini", "entropy"])
+def test_many_outputs_are_sorted_to_the_tree_that_adding_up_gives(criterion):
+    X, y, weights = random_problem(1, criterion, 700, n_outputs=9)
+    tree = tree_for(criterion, min_samples_leaf=3).fit(X, y, weights)
+    with forced("direct"):
+        assert same_splits(tree, tree_for(criterion, min_samples_leaf=3).fit(X, y, weights))

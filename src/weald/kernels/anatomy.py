@@ -1,4 +1,4 @@
-"""What follows from a tree's leaves: each node's place, and the loss that each fork removes."""
+"""What follows from a tree's leaves: each node's place, the paths to them, and the loss that each fork removes."""
 
 from dataclasses import dataclass
 
@@ -32,6 +32,24 @@ def place_nodes(places: Places, count: int) -> None:
             places.depths[left] = places.depths[left + 1] = places.depths[node] + 1
             places.preorder[left] = places.preorder[node] + 1
             places.preorder[left + 1] = places.preorder[left] + places.sizes[left]
+
+
+@dataclass(eq=False)
+class Paths(Bundle):
+    count: int
+    leaves: Array
+    ends: Array  # of each path in `indexes`
+    parents: Array  # -1 for the root
+    indexes: Array  # out: the paths end to end, each from the root
+
+
+@entry
+def trace_paths(paths: Paths) -> None:
+    for row in range(paths.count):
+        node, place = paths.leaves[row], paths.ends[row]
+        while node >= 0:
+            place -= 1
+            paths.indexes[place], node = node, paths.parents[node]
 
 
 @dataclass(eq=False)

@@ -1,8 +1,9 @@
-"""Find the best cut in a span of ranks, exactly and without sorting.
+"""Find the best cut in a span of ranks, exactly and nearly always without sorting.
 
 Few cuts or few rows: add up, eight cuts at a time, the rows to their left. Few ranks: count into a histogram
 with a cell for each and scan it. Otherwise: count into coarse cells, weigh the cuts at their ends, and keep for
-later, as smaller spans, only the cells whose bound could still beat the best cut.
+later, as smaller spans, only the cells whose bound could still beat the best cut. With many outputs those bounds
+are loose and each pass is dear, so there the rows are sorted once.
 """
 
 import math
@@ -25,10 +26,13 @@ from weald.kernels.lanes import (
     where,
 )
 from weald.kernels.memory import Record
+from weald.kernels.moves import picked
 from weald.kernels.scoring import bound_cells, weigh_cuts
-from weald.kernels.state import AUTOMATIC, BOUNDED, CELL_STEP, DIRECT, MOST_CELLS, Job, Workspace
+from weald.kernels.sorting import order_by_rank
+from weald.kernels.state import AUTOMATIC, BOUNDED, CELL_STEP, DIRECT, MOST_CELLS, SORTED, Job, Workspace
 from weald.kernels.views import bounds_of, channel_of, sum_up_to
 
+_MANY = 8  # outputs
 _FIRST_CELL = 2 * LANES  # before it: eight cells for rows below the span and eight for those above
 _COPY_STEP = MOST_CELLS // 4 - LANES
 
@@ -40,8 +44,12 @@ def search_span(job: Job, work: Workspace, bud: Record, view: int, low: int, hig
     n_rows, n_cuts = bounds[n_groups] - bounds[0], high - low
     if job.strategy == DIRECT or (job.strategy == AUTOMATIC and _is_small(n_rows, n_cuts, n_groups)):
         _weigh_directly(job, work, bud, bounds, low, high)
+        return
+    shift = _cell_shift(job, n_rows, n_cuts, n_groups)
+    if n_cuts > 1 and (job.strategy == SORTED or (job.strategy == AUTOMATIC and shift > 0 and job.width >= _MANY)):
+        _weigh_sorted(job, work, bud, bounds, low, high)
     else:
-        _weigh_histogram(job, work, bud, view, low, high, _cell_shift(job, n_rows, n_cuts, n_groups))
+        _weigh_histogram(job, work, bud, view, low, high, shift)
 
 
 @inlined
@@ -102,6 +110,26 @@ def _sum_two_planes(work: Workspace, plane: int, start: int, stop: int, cuts: La
         second_sums += where(is_left, second[position], 0.0)
     store(work.left, plane * LANES, first_sums)
     store(work.left, (plane + 1) * LANES, second_sums)
+
+
+@kernel
+def _weigh_sorted(job: Job, work: Workspace, bud: Record, bounds: Array, low: int, high: int) -> None:
+    focus, order, start = work.focus[0], work.slots, bounds[0]
+    ranks, n_rows = work.ranks[start:], bounds[focus.n_groups] - start
+    order_by_rank(ranks, order, work.spare, work.digits, n_rows)
+    store(order, n_rows, order[n_rows - 1])
+    for channel in range(focus.n_channels):
+        store(work.left, channel * LANES, 0.0)
+    for first in range(0, n_rows, LANES):
+        positions, is_row = load(order, first) + start, counting() < n_rows - first
+        for channel in range(focus.n_channels):
+            amounts, begin, end = channel_of(work, bounds, focus.n_groups, channel)
+            counts = is_row & (positions >= begin) & (positions < end)
+            own = where(counts, picked(amounts[start:], order[first:], 1), 0.0)
+            store(work.left, channel * LANES, running_total(own) + work.left[channel * LANES + LANES - 1])
+        cuts = picked(ranks, order[first:], 1)
+        ends_rank = (cuts < picked(ranks, order[first + 1 :], 1)) | (counting() == n_rows - 1 - first)
+        weigh_cuts(job, work, bud, cuts, ends_rank & is_row & (cuts >= low) & (cuts < high))
 
 
 @kernel

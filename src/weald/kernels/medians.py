@@ -111,7 +111,7 @@ def search_medians(medians: Medians | None, job: Job, work: Workspace, bud: Reco
 def _measure_cuts(medians: Medians, job: Job, work: Workspace, bud: Record, low: int, high: int) -> int:
     count, ranks, weights = bud.stop - bud.start, work.ranks[bud.start :], work.planes[bud.start :]
     found, step = medians.found, medians.capacity
-    order_by_rank(ranks, medians.order, medians.spare, medians.digits, count)
+    order_by_rank(ranks, medians.order, medians.spare, work.digits, count)
     n_cuts = 0
     for output in range(job.width):
         whole, targets = medians.whole[TREE_STEP * output * step :], medians.sorted_targets[output * step :]

@@ -12,9 +12,19 @@ from weald.kernels.memory import Record, is_raised
 from weald.kernels.moves import picked
 from weald.kernels.scoring import would_win
 from weald.kernels.sorting import last_at_most
-from weald.kernels.state import ABSOLUTE_ERROR, MISSING_LEFT, MISSING_RIGHT, MOST_SPANS, SUBSET, Batch, Job, Workspace
+from weald.kernels.state import (
+    ABSOLUTE_ERROR,
+    MISSING_LEFT,
+    MISSING_RIGHT,
+    MOST_SPANS,
+    SUBSET,
+    Batch,
+    Job,
+    Sparse,
+    Workspace,
+)
 from weald.kernels.subsets import rank_by_subset, search_subsets
-from weald.kernels.views import bounds_of, holds_missing, load_column, narrow, place_missing
+from weald.kernels.views import bounds_of, fetch_columns, holds_missing, load_column, narrow, place_missing
 
 _UNLOADED = -1  # the view of a span whose column has to be loaded again
 _FIRST_FREE_DRAW = 2  # a node's first two draws seed its children
@@ -27,12 +37,16 @@ def find_split(job: Job, work: Workspace, bud: Record, listing: Array) -> None:
     As in scikit-learn, constant columns count towards `max_features`, but the search goes on until one varies.
     """
     focus, n_columns = work.focus[0], job.columns.count
-    focus.n_spans, n_seen, any_varies = 0, 0, False
+    focus.n_spans, n_seen, n_drawn, any_varies = 0, 0, 0, False
+    lead = _lead(job.columns.sparse)
     while n_seen < n_columns and (n_seen < job.max_features or not any_varies) and not is_raised(job.stop):
-        if job.shuffles:
-            work.swaps[n_seen] = n_seen + draw_below(bud.seed, _FIRST_FREE_DRAW + n_seen, n_columns - n_seen)
-            _swap(work.features, n_seen, work.swaps[n_seen])
+        later = min(n_seen + lead, n_columns - 1)
+        while job.shuffles and n_drawn <= later:
+            work.swaps[n_drawn] = n_drawn + draw_below(bud.seed, _FIRST_FREE_DRAW + n_drawn, n_columns - n_drawn)
+            _swap(work.features, n_drawn, work.swaps[n_drawn])
+            n_drawn += 1
         feature = int(work.features[n_seen])
+        fetch_columns(job.columns.sparse, job.columns, work, work.features[(n_seen + later) >> 1], work.features[later])
         n_seen += 1
         known = work.constant_on[2 * feature :]
         if known[0] <= bud.start and bud.stop <= known[1]:
@@ -46,9 +60,14 @@ def find_split(job: Job, work: Workspace, bud: Record, listing: Array) -> None:
         if focus.n_spans > MOST_SPANS // 2:
             _settle_spans(job, work, bud)
     _settle_spans(job, work, bud)
-    while job.shuffles and n_seen > 0:  # so that each node's draws depend on its seed alone
-        n_seen -= 1
-        _swap(work.features, n_seen, work.swaps[n_seen])
+    for place in range(n_drawn - 1, -1, -1):  # so that each node's draws depend on its seed alone
+        _swap(work.features, place, work.swaps[place])
+
+
+@inlined
+def _lead(sparse: Sparse | None) -> int:
+    """How many columns ahead they are drawn, for `fetch_columns`."""
+    return 0 if sparse is None else 8
 
 
 @inlined

@@ -22,7 +22,7 @@ from weald.kernels.memory import Bundle, records
 
 GINI, ENTROPY, SQUARED_ERROR, POISSON, ABSOLUTE_ERROR = range(5)
 CRITERIA = ("gini", "entropy", "squared_error", "poisson", "absolute_error")  # their names
-AUTOMATIC, DIRECT, HISTOGRAM, BOUNDED = range(4)  # strategies; tests force each in turn
+AUTOMATIC, DIRECT, HISTOGRAM, BOUNDED, SORTED = range(5)  # strategies; tests force each in turn
 MISSING_RIGHT, MISSING_LEFT, SUBSET = range(3)  # how a node routes rows
 LEAF = -1
 
@@ -139,7 +139,6 @@ class Medians(Bundle):
     keys: Array
     order: Array
     spare: Array
-    digits: Array
     places: Array  # per output and position: where the row comes in the order of the targets
     sorted_targets: Array
     whole: Array  # per output: the tree of sums of all the node's rows
@@ -172,6 +171,8 @@ class Workspace(Bundle):
     planes: Array
     ranks: Array
     slots: Array
+    spare: Array  # these two for sorting
+    digits: Array
     position_of: Array  # per row, for sparse columns
     bounds: Array  # per view: the position where each group starts, and where the last ends
     bounds_step: int

@@ -21,8 +21,8 @@ from weald.kernels.lanes import (
     total,
     where,
 )
-from weald.kernels.memory import Record, word_at
-from weald.kernels.moves import store_kept, words_at
+from weald.kernels.memory import Record, prefetch, word_at
+from weald.kernels.moves import picked, store_kept, words_at
 from weald.kernels.sorting import last_at_most
 from weald.kernels.state import MISSING_LEFT, Columns, Job, Sparse, Workspace
 
@@ -116,15 +116,27 @@ def _load_sparse(
 
 
 @inlined
+def fetch_columns(sparse: Sparse | None, columns: Columns, work: Workspace, soon: int, later: int) -> None:
+    """A sparse column is over in less time than finding it takes, so that starts some columns ahead."""
+    if sparse is not None:
+        prefetch(work.constant_on, 2 * later)
+        prefetch(sparse.starts, later)
+        prefetch(sparse.zero_ranks, later)
+        prefetch(sparse.rows, sparse.starts[soon])
+        prefetch(columns.ranks, 4 * sparse.starts[soon])
+
+
+@inlined
 def _find_entries(sparse: Sparse, work: Workspace, bud: Record, feature: int) -> int:
     """List in `slots` those of the column's entries that the node's rows have."""
     rows, n_entries = sparse.rows[sparse.starts[feature] :], sparse.starts[feature + 1] - sparse.starts[feature]
     start, stop, count = bud.start, bud.stop, 0
     if n_entries < 16 * (stop - start):
-        for index in range(n_entries):
-            position = work.position_of[rows[index]]
-            work.slots[count] = index
-            count += (start <= position) & (position < stop)
+        for first in range(0, n_entries, LANES):
+            positions, indexes = picked(work.position_of, rows[first:], 1), counting() + first
+            is_own = (positions >= start) & (positions < stop) & (indexes < n_entries)
+            store_kept(work.slots, count, indexes, is_own)
+            count += count_bits(bits(is_own))
         return count
     for position in range(start, stop):
         index = last_at_most(rows, n_entries, work.rows[position])

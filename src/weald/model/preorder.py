@@ -8,6 +8,7 @@ import numpy as np
 from weald.arrays import Array
 from weald.data.encoding import encode
 from weald.data.schema import numeric_schema
+from weald.kernels.anatomy import Paths, trace_paths
 from weald.model.nodes import TREE_LEAF, NodeTable
 from weald.model.prediction import Predictor
 
@@ -57,6 +58,13 @@ class PreorderTable:
     def _predictor(self) -> Predictor:
         return Predictor(self.table.trees)
 
+    @cached_property
+    def _depths_and_parents(self) -> tuple[Array, Array]:
+        parents = self.table.parents[self.table.preorder_nodes]
+        return self.compute_node_depths(), np.where(parents < 0, -1, self.table.trees.preorder[parents]).astype(
+            np.int64
+        )
+
     def left_levels(self, node: int, n_levels: int = 2**31) -> Array:
         return self.table.left_levels(self.table.preorder_nodes[node], n_levels)
 
@@ -79,10 +87,8 @@ class PreorderTable:
         """A sparse matrix of rows by nodes, with a one for each node on the way to the row's leaf."""
         from scipy.sparse import csr_matrix
 
-        nodes = self.table.preorder_nodes[leaves]
-        ends = np.cumsum(self.table.compute_node_depths()[nodes])
-        indexes, places = np.empty(ends[-1] if len(ends) else 0, np.intp), ends - 1
-        while len(nodes):
-            indexes[places] = self.table.trees.preorder[nodes]
-            places, nodes = places[nodes > 0] - 1, self.table.parents[nodes[nodes > 0]]
-        return csr_matrix((np.ones_like(indexes), indexes, np.append(0, ends)), (len(leaves), self.node_count))
+        leaves, (depths, parents) = np.ascontiguousarray(leaves, np.int64), self._depths_and_parents
+        ends = depths[leaves].cumsum(dtype=np.int64)
+        indexes = np.empty(ends[-1] if len(ends) else 0, np.int32)
+        trace_paths(Paths(len(leaves), leaves, ends, parents, indexes))
+        return csr_matrix((np.ones(len(indexes), np.intp), indexes, np.append(0, ends)), (len(leaves), self.node_count))

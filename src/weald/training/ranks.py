@@ -152,5 +152,5 @@ def _rank_sparse(matrix: Any, is_unordered: Array) -> Columns:
         starts[:-1] + np.arange(n_columns),
         *_NOT_BY_ROW,
         matrix_of(np.empty((0, 0))),
-        Sparse(starts, matrix.indices.astype(np.int32, copy=False), ranked.zero_ranks),
+        Sparse(starts, np.concatenate([matrix.indices, [0] * LANES], dtype=np.int32), ranked.zero_ranks),
     )
