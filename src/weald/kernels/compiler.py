@@ -1,4 +1,4 @@
-"""How kernels are compiled and cached. This file and its two neighbours alone know Numba's insides.
+"""How kernels are compiled and cached. Only this file, `memory`, `lanes` and `moves` know Numba's insides.
 
 Left to itself, Numba optimises each function to machine code and then again inside every caller, which for
 the grower takes minutes. Here a `kernel` only becomes LLVM instructions, and each `entry` links the kernels
