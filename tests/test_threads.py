@@ -1,3 +1,5 @@
+import subprocess
+import sys
 import threading
 
 import pytest
@@ -28,3 +30,9 @@ def test_an_error_on_any_thread_reaches_the_caller(in_caller):
 
     with pytest.raises(LookupError):
         share_out(fail, range(2), 2)
+
+
+def test_work_is_still_done_while_python_exits():
+    code = "import atexit, weald.threads as t; atexit.register(t.share_out, print, range(3), 2)"
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
+    assert (done.stdout.split(), done.stderr) == (["0", "1", "2"], "")

@@ -8,7 +8,7 @@ import os
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cache
 from typing import Any, TypeVar
 
@@ -83,7 +83,10 @@ def share_out(function: Callable[[Item], None], items: Sequence[Item], n_threads
         finally:
             waiting.clear()  # after an error or Ctrl-C, the others stop too
 
-    helpers = [_standing_pool().submit(work) for _ in range(min(n_threads, len(items)) - 1)]
+    helpers = []
+    with suppress(RuntimeError):  # once Python has begun to exit, the caller works alone
+        for _ in range(min(n_threads, len(items)) - 1):
+            helpers.append(_standing_pool().submit(work))
     try:
         work()
     finally:

@@ -163,3 +163,11 @@ def test_a_tree_on_a_million_columns_pickles_small():
     expected = tree.predict(X)
     assert len(content := pickle.dumps(tree)) < 10_000
     assert np.array_equal(pickle.loads(content).predict(X), expected)
+
+
+def test_dates_are_never_read_in_another_unit_or_from_text():
+    days = np.arange(4).astype("M8[D]")[:, None]
+    with pytest.raises(ValueError, match="holds datetimes"):
+        DecisionTreeClassifier().fit(days, [0, 0, 1, 1]).predict(pd.DataFrame(days))
+    with pytest.raises(ValueError, match="pass a data frame"):
+        DecisionTreeClassifier().fit(pd.DataFrame(days), [0, 0, 1, 1]).predict(days.astype(str))

@@ -56,11 +56,11 @@ def test_trees_that_outgrow_the_cache():
     assert np.array_equal(forest.apply(new).T, [walked_by_hand(tree, new) for tree in forest])
 
 
-@pytest.mark.parametrize("dtype", [float, int, bool])
+@pytest.mark.parametrize("dtype", [float, np.float32, np.int8, bool])
 @pytest.mark.parametrize("layout", [sparse.csr_array, sparse.csc_matrix])
 def test_sparse_entries_may_repeat_and_come_in_any_order(dtype, layout):
     random = np.random.default_rng(0)
-    parts = random.integers(1, 4, 8000).astype(dtype), random.integers(400, size=8000), np.arange(0, 8001, 20)
+    parts = (random.integers(1, 4, 8000) * 40.1).astype(dtype), random.integers(400, size=8000), np.arange(0, 8001, 20)
     matrix = layout(parts, shape=(400, 400))
     dense, y = matrix.toarray(), random.integers(2, size=400)
     forest = weald.RandomForestClassifier(3, max_depth=6, random_state=0)
@@ -84,6 +84,6 @@ def test_a_matrix_beyond_the_reach_of_32_bits_goes_in_pieces(monkeypatch, order)
     X = np.array(np.random.default_rng(0).normal(size=(9000, 3)), order=order)
     forest = weald.RandomForestRegressor(20, n_jobs=2).fit(X, X[:, 0])
     expected = forest.predict(X)
-    monkeypatch.setattr(prediction, "MOST_CELLS", 1000)
+    monkeypatch.setattr(prediction, "CELLS_IN_REACH", 1000)
     monkeypatch.setattr(prediction, "_CELLS_A_PIECE", 1000)
     assert np.array_equal(forest.predict(X), expected)

@@ -1,16 +1,15 @@
 """From a frame, an array or a sparse matrix to the matrix of numbers that trees are grown on and read."""
 
 from collections import Counter
-from typing import Any, cast
+from typing import Any, cast, get_args
 
 import numpy as np
 
 from weald.arrays import Array
 from weald.data.frames import ArrayFrame, Frame, frame_of, is_frame
-from weald.data.schema import SECONDS_IN_A_DAY, Column, Kind, Schema, numeric_schema, without_point
+from weald.data.schema import SECONDS_IN_A_DAY, TIMES, Column, Kind, Schema, numeric_schema, without_point
 from weald.errors import InputError
 
-_KINDS = ("number", "category", "date", "datetime", "time", "duration")
 _NO_SPARSE_CATEGORIES = "Categorical features not supported with sparse input"
 
 
@@ -65,13 +64,13 @@ def _chosen_positions(chosen: Any, names: list[str], is_named: bool) -> set[int]
 
 
 def _learn_kind(found: str, name: str, is_chosen: bool, categorical_features: Any) -> Kind:
-    if is_chosen and found not in _KINDS[2:]:
+    if is_chosen and found not in TIMES:
         return "category"
     if found == "coded":
         return "category" if isinstance(categorical_features, str) else "number"
     if found == "category" and categorical_features is None:
         raise InputError(f"column {name!r} holds text, but categorical_features is None")
-    if found not in (*_KINDS, "empty"):
+    if found not in (*get_args(Kind), "empty"):
         raise InputError(f"column {name!r} holds {found}; it must be all numbers, all text or all dates")
     return "number" if found == "empty" else cast(Kind, found)
 
@@ -121,11 +120,12 @@ def _checked_sparse(schema: Schema, matrix: Any) -> Any:
     matrix = matrix if matrix.format in ("csr", "csc") else matrix.tocsr()
     if not _has_sound_indexes(matrix):  # kernels trust them, and so does SciPy
         raise InputError("X is a damaged sparse matrix: its indices or indptr are out of range or of order")
-    if matrix.nnz and np.isnan(matrix.data[: matrix.nnz].min()):
-        raise InputError("Input X contains NaN, which a sparse matrix cannot use for missing values")
-    if matrix.dtype == bool:  # kernels add up entries that repeat, but True twice is True
+    matrix = type(matrix)((matrix.data, matrix.indices, matrix.indptr), shape=matrix.shape)  # with no stale flags
+    if not matrix.has_canonical_format:
         matrix = matrix.copy()
         matrix.sum_duplicates()
+    if matrix.nnz and np.isnan(matrix.data.min()):
+        raise InputError("Input X contains NaN, which a sparse matrix cannot use for missing values")
     return matrix
 
 
@@ -162,14 +162,15 @@ def _encode_column(column: Column, frame: Frame, position: int) -> Any:
         frame, position = frame.typed(position), 0
     found = frame.kind(position)
     kinds = {column.kind, "number" if found == "coded" else found}
-    if len(kinds) > 1 and kinds != {"date", "datetime"} and not isinstance(frame.names[position], int):
+    may_be_encoded = isinstance(frame.names[position], int) and found not in TIMES  # as in a plain array
+    if len(kinds) > 1 and kinds != {"date", "datetime"} and not may_be_encoded:
         if not frame.factorize(position)[1]:
             return np.nan  # a column with nothing in it has no type to speak of
         holds = {"category": "text"}.get(found, found if " " in found else f"{found}s")
         raise InputError(f"column {column.name!r} holds {holds}, but the model was trained on {column.kind}s")
     try:
         numbers = frame.numbers(position)
-    except ValueError as error:
+    except (TypeError, ValueError) as error:
         advice = "name it in categorical_features, or pass a data frame"
         raise InputError(f"column {column.name!r} is not numbers ({error}); {advice}") from None
     return numbers / SECONDS_IN_A_DAY if column.kind == "date" and found != "number" else numbers

@@ -7,10 +7,9 @@ from typing import Any, Protocol
 import numpy as np
 
 from weald.arrays import Array
-from weald.data.schema import SECONDS_IN_A_DAY
+from weald.data.schema import SECONDS_IN_A_DAY, TIMES
 from weald.errors import InputError
 
-_TIMES = ("date", "datetime", "time", "duration")
 _FEW_ROWS = 500  # which Python reads in less time than polars takes to start
 
 
@@ -98,9 +97,12 @@ class ArrayFrame:
             values = values.astype(f"{values.dtype.kind}8[us]")
         elif values.dtype.kind == "O":
             values = _with_none_for_blanks(values)
-        frame = PolarsFrame(polars.Series(values, strict=False).to_frame())
+        try:
+            frame = PolarsFrame(polars.Series(values).to_frame())
+        except (TypeError, polars.exceptions.PolarsError):
+            return ArrayFrame(self.array[:, [j]])
         frame.names = [j]
-        return frame
+        return frame if frame.kind(0) in TIMES else ArrayFrame(self.array[:, [j]])
 
 
 class PandasFrame:
@@ -129,7 +131,7 @@ class PandasFrame:
             return "number"
         if isinstance(dtype, self.pandas.CategoricalDtype):
             contents = self._KINDS.get(self.pandas.api.types.infer_dtype(dtype.categories))
-            if contents in _TIMES:  # in order, and alike in every library and database, which their text is not
+            if contents in TIMES:  # in order, and alike in every library and database, which their text is not
                 return contents
             return "coded" if dtype.categories.dtype.kind in "biuf" else "category"
         if str(dtype).startswith("dictionary"):
@@ -139,13 +141,13 @@ class PandasFrame:
 
     def numbers(self, j: int) -> Array:
         series, kind = self._column(j), self.kind(j)
-        if kind in _TIMES and isinstance(series.dtype, self.pandas.CategoricalDtype):
+        if kind in TIMES and isinstance(series.dtype, self.pandas.CategoricalDtype):
             series = series.astype(series.dtype.categories.dtype)
         if kind in ("date", "datetime"):
             series = self.pandas.to_datetime(series, utc=True) - self.pandas.Timestamp("1970-01-01", tz="UTC")
         elif kind == "time":
             series = series.map(lambda time: time.isoformat(), na_action="ignore")
-        if kind in _TIMES:
+        if kind in TIMES:
             return np.asarray(self.pandas.to_timedelta(series).to_numpy() / np.timedelta64(1, "s"))
         if isinstance(series.dtype, np.dtype) and series.dtype.kind in "biuf":
             return np.asarray(series.to_numpy())

@@ -7,6 +7,8 @@ from typing import Any, Literal
 
 Kind = Literal["number", "category", "date", "datetime", "time", "duration"]
 
+TIMES = ("date", "datetime", "time", "duration")
+
 # Times are compared as numbers: dates in days and the rest in seconds, since 1970 (UTC) or since midnight.
 SECONDS_IN_A_DAY = 86_400
 

@@ -98,9 +98,7 @@ def _with_float32_thresholds(model: Model, matrix: Any) -> Model:
     exact = nodes["threshold"].copy()
     nodes["threshold"][forks] = _for_float32(exact[forks])
     if matrix is not None:
-        if is_sparse(matrix):
-            matrix = matrix.tocsc(copy=True)
-            matrix.sum_duplicates()
+        matrix = matrix.tocsc() if is_sparse(matrix) else matrix
         columns, starts = np.unique(nodes["feature"][forks], return_index=True)
         for j, own in zip(columns, np.split(forks, starts[1:]), strict=False):
             values = np.append(matrix[:, [j]].data, 0) if is_sparse(matrix) else matrix[:, j]

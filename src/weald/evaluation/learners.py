@@ -78,8 +78,7 @@ def _learn(
     n_threads, out_of_bag = count_threads(options.n_jobs), None
     release_freed_memory(data.matrix.size)
     if parameters.n_estimators:
-        model, score_out_of_bag = learn_forest(data, parameters, options.seed, n_threads)
-        out_of_bag = score_out_of_bag() if wants_out_of_bag else None
+        model, out_of_bag = learn_forest(data, parameters, options.seed, n_threads, scores_out_of_bag=wants_out_of_bag)
     else:
         model, _ = learn_tree(data, parameters, options.seed, n_threads)
     release_freed_memory(data.matrix.size)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from weald.arrays import Array
 from weald.kernels.compiler import entry, inlined, kernel
 from weald.kernels.memory import Bundle
-from weald.kernels.traversal import MOST_NODES, Cursors, Forest, Rows, add_values, descend, start_cursors
+from weald.kernels.traversal import NODES_IN_REACH, Cursors, Forest, Rows, add_values, descend, start_cursors
 
 MOST_ROWS = 2**14  # of a block
 _ENOUGH_CURSORS = 1024  # with fewer rows than this, several trees go at once
@@ -54,12 +54,10 @@ def walk_sparse(
 
 @inlined
 def _spread(rows: SparseRows, first: int, n_rows: int, fills: bool) -> None:
-    """Entries that repeat add up, as in SciPy."""
     for row in range(n_rows):
         cells = rows.block.cells[row * rows.block.row_step :]
         for index in range(rows.starts[first + row], rows.starts[first + row + 1]):
-            slot = rows.slots[rows.columns[index]]
-            cells[slot] = cells[slot] + rows.values[index] if fills else 0.0
+            cells[rows.slots[rows.columns[index]]] = rows.values[index] if fills else 0.0
 
 
 @kernel
@@ -70,7 +68,7 @@ def _walk_block(
 
     The block is the rows from `first` on, which stand in `rows` from `place` on.
     """
-    trees_at_once = max(1, _ENOUGH_CURSORS // n_rows) if forest.node_starts[forest.n_trees] <= MOST_NODES else 1
+    trees_at_once = max(1, _ENOUGH_CURSORS // n_rows) if forest.node_starts[forest.n_trees] <= NODES_IN_REACH else 1
     for first_tree in range(0, forest.n_trees, trees_at_once):
         n_trees, base, count = min(trees_at_once, forest.n_trees - first_tree), forest.node_starts[first_tree], 0
         for i in range(n_trees):

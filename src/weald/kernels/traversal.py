@@ -33,8 +33,7 @@ from weald.kernels.state import MISSING_RIGHT, SUBSET
 WINDOW = 256  # cursors that move together: with their rows, they fit the first-level cache
 _PASSES = 4  # between two looks at who has arrived
 _NODES_IN_CACHE = 2**16
-MOST_CELLS = 2**31 - 1  # that cursors can reach, of rows
-MOST_NODES = 2**30  # and of the trees that go at once
+CELLS_IN_REACH, NODES_IN_REACH = 2**31 - 1, 2**30  # of a cursor's 32 bits
 _WORDS = 2  # of 64 bits, in a node. Cursors count in these, which the processor can scale for free.
 
 

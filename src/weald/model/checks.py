@@ -8,7 +8,7 @@ import numpy as np
 from weald.arrays import Array
 from weald.kernels.rounding import EXACT, MOST_PLACES
 from weald.kernels.state import LEAF, SUBSET
-from weald.kernels.traversal import MOST_NODES
+from weald.kernels.traversal import NODES_IN_REACH
 from weald.model.model import Model
 from weald.model.trees import Trees, forks_and_leaves
 from weald.threads import count_threads, share_out
@@ -48,7 +48,7 @@ def check_model(model: Model) -> None:
 
 def _check_sizes(trees: Trees, has_classes: bool) -> None:
     sizes, n_nodes, n_records = np.diff(trees.node_starts), len(trees.nodes), int(trees.leaf_starts[-1])
-    require(len(sizes) and _within(sizes, 1, MOST_NODES) and (sizes % 2).all(), "a tree has an impossible size")
+    require(len(sizes) and _within(sizes, 1, NODES_IN_REACH) and (sizes % 2).all(), "a tree has an impossible size")
     require(trees.node_starts[-1] == n_nodes == len(trees.routing) < 2**31, "its trees and nodes disagree")
     require(len(trees.places) == n_nodes, "its nodes' decimal places are incomplete")
     require(_within(np.array(trees.missing_in), 0, trees.n_features), "an unknown column had missing values")

@@ -15,18 +15,18 @@ from weald.kernels.matrix import flattened
 from weald.kernels.memory import aligned_zeros
 from weald.kernels.prediction import MOST_ROWS, Answers, SparseRows, walk_dense, walk_sparse
 from weald.kernels.state import LEAF, NO_FLOATS
-from weald.kernels.traversal import MOST_CELLS, WINDOW, Cursors, Rows
+from weald.kernels.traversal import CELLS_IN_REACH, WINDOW, Cursors, Rows
 from weald.model.trees import Trees
 from weald.threads import share_out
 
 _BLOCK_BYTES = 2**19  # which leaves room in a second-level cache for a tree
 _NODES_A_ROW = 4  # a larger tree gets a larger block, or fetching it would take longer than walking it
-_ONE_TREE_ROWS = 1024
-_CELLS_A_PIECE = 2**24
+_ONE_TREE_ROWS = 1024  # a lone tree reads each row once, so its block need only keep the cursors in the cache
+_CELLS_A_PIECE = 2**24  # of a matrix that is out of reach as a whole
 _PAIRS_A_CALL = 2**22  # of rows and trees: well under a second, so that Ctrl-C is heard
 _STEPS_A_THREAD = 2**16  # fewer take less time than handing them over
 _NO_BAG, _NO_LEAVES = np.zeros(1, np.uint8), np.empty(0, np.int64)
-_own = threading.local()
+_this_thread = threading.local()
 
 
 class Predictor:
@@ -86,7 +86,7 @@ class Predictor:
         forest, n_columns = self.forest, self.forest.n_columns
         in_cache = _BLOCK_BYTES // (matrix.itemsize * n_columns) if forest.n_trees > 1 else _ONE_TREE_ROWS
         step = _even_step(n_rows, max(in_cache, forest.usual_size // _NODES_A_ROW))
-        if matrix.size <= MOST_CELLS:
+        if matrix.size <= CELLS_IN_REACH:
             rows = Rows(*flattened(matrix))
             return lambda start, stop: walk_dense(forest, rows, _cursors(), answers, start, stop, step)
 
@@ -110,16 +110,13 @@ class Predictor:
 
     @cached_property
     def _slots(self) -> tuple[Array, int]:
-        """Where each column goes in a sparse row that is spread out, and how long that is.
-
-        Columns that no node tests take turns over its first cells, so that their entries do not queue for one.
-        """
+        """Where each column goes in a sparse row that is spread out, and its length. Untested ones share cell 0."""
         features, is_tested = self.forest.nodes["feature"], np.zeros(self.forest.n_columns + 1, bool)
         for start in range(0, len(features), 2**20):
             is_tested[features[start : start + 2**20]] = True
-        tested, slots = np.flatnonzero(is_tested[:LEAF]), np.arange(self.forest.n_columns, dtype=np.int32) % LANES
-        slots[tested] = LANES + np.arange(len(tested))
-        return slots, LANES + len(tested)
+        tested, slots = np.flatnonzero(is_tested[:LEAF]), np.zeros(self.forest.n_columns, np.int32)
+        slots[tested] = 1 + np.arange(len(tested))
+        return slots, 1 + len(tested)
 
 
 def _even_step(n_rows: int, most_rows: int) -> int:
@@ -134,8 +131,8 @@ def _cursors() -> Cursors:
     def integers(count: int = MOST_ROWS + 3 * LANES) -> Array:
         return aligned_zeros(count // 2).view(np.int32)
 
-    if not hasattr(_own, "cursors"):
-        _own.cursors = Cursors(
+    if not hasattr(_this_thread, "cursors"):
+        _this_thread.cursors = Cursors(
             at=integers(),
             offsets=integers(),
             numbers=integers(),
@@ -147,5 +144,5 @@ def _cursors() -> Cursors:
             thresholds=aligned_zeros(WINDOW),
             unsettled=np.zeros(WINDOW, np.uint8),
         )
-    cursors: Cursors = _own.cursors
+    cursors: Cursors = _this_thread.cursors
     return cursors

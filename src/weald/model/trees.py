@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from weald.arrays import Array
+from weald.errors import InputError
 from weald.kernels.anatomy import Places, place_nodes
 from weald.kernels.state import LEAF, SUBSET
 from weald.kernels.traversal import Forest
@@ -56,6 +57,8 @@ class Trees:
         return {field.name: getattr(self, field.name) for field in fields(self)}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
+        if state.keys() != {field.name for field in fields(self)}:
+            raise InputError("another release of weald made this pickle; use weald.save there, and weald.load here")
         for name, value in state.items():  # a pickle may come from a machine with the other byte order
             is_array = isinstance(value, np.ndarray)
             vars(self)[name] = np.require(value, value.dtype.newbyteorder("="), ["C", "A"]) if is_array else value

@@ -88,7 +88,7 @@ def forget_own_targets(schema: Schema, matrix: Array, target: Target, weights: A
         rows = np.flatnonzero(((counts < RARE) & (trust > 0))[codes] & (codes < n_levels) & (summer.weights > 0))
         own, own_weights = codes[rows], summer.weights[rows]
         others = (sums.centred @ axis)[own] - own_weights * summer.along(axis, rows)
-        lesser_trust = _if_enough(trust[own] * (counts[own] - 1) / (counts[own] - trust[own]), counts[own] - 1)
+        lesser_trust = _if_enough(trust[own] * (counts[own] - 1) / (counts[own] - trust[own]))
         scores = lesser_trust * others / np.maximum(sums.weights[own] - own_weights, 1e-9 * own_weights)
         places = (sums.means @ axis * trust).round(9)[:-1]
         order = np.argsort(places, kind="stable")
@@ -106,7 +106,7 @@ def _trust_and_axis(sums: LevelSums) -> tuple[Array, Array]:
     witnesses = is_rare.copy()  # without the most striking one, which two outliers could make by chance
     witnesses[np.argmax(is_rare * sums.sizes * (sums.means**2).sum(axis=1))] = False
     reliabilities = np.where(is_rare, _reliabilities(sums, witnesses), _reliabilities(sums, sums.counts > 0))
-    trust = _if_enough(reliabilities, sums.counts)
+    trust = _if_enough(reliabilities) * (sums.counts > 1)
     if not trust.any():
         return trust, np.zeros(sums.centred.shape[1])
     shrunk = sums.means * trust[:, None]
@@ -114,8 +114,8 @@ def _trust_and_axis(sums: LevelSums) -> tuple[Array, Array]:
     return trust, axis * np.sign(axis[np.abs(axis).argmax()]) / np.sqrt(sums.losses.sum() / sums.weights.sum())
 
 
-def _if_enough(reliabilities: Array, counts: Array) -> Array:
-    return np.where((reliabilities >= _LEAST_RELIABILITY) & (counts > 1), reliabilities, 0)
+def _if_enough(reliabilities: Array) -> Array:
+    return np.where(reliabilities >= _LEAST_RELIABILITY, reliabilities, 0)
 
 
 def _reliabilities(sums: LevelSums, among: Array) -> Array:

@@ -1,4 +1,4 @@
-"""From data and parameters to a fitted model. The estimators and the commands both come through here."""
+"""From data and parameters to a fitted model. A forest estimator takes the same steps one by one, for warm starts."""
 
 import warnings
 from collections.abc import Callable
@@ -49,13 +49,16 @@ def learn_forest(
     seed: int,
     n_threads: int,
     on_progress: Callable[[int], Any] = lambda count: None,
-) -> tuple[Model, Callable[[], Array]]:
-    """Also returns a function that gives the rows' out-of-bag scores."""
+    scores_out_of_bag: bool = False,
+) -> tuple[Model, Array | None]:
+    """Also returns the rows' out-of-bag scores, if they are asked for."""
     recipe = forest_recipe(data, parameters, n_threads)
     seeds = draw_seeds(np.random.RandomState(seed), parameters.n_estimators)
     model = data.model_of(recipe.problem.schema, grow_forest(recipe, seeds, n_threads, on_progress), is_forest=True)
-    weights, drawn = recipe.problem.weights, list(filter(None, [recipe.bootstrap])) * len(seeds)
-    return model, lambda: out_of_bag_scores(model, data, weights, drawn, seeds, n_threads)
+    if not scores_out_of_bag or recipe.bootstrap is None:
+        return model, None
+    drawn = [recipe.bootstrap] * len(seeds)
+    return model, out_of_bag_scores(model, data, recipe.problem.weights, drawn, seeds, n_threads)
 
 
 def draw_seeds(random: np.random.RandomState, n_trees: int) -> Array:

@@ -68,7 +68,7 @@ def with_copy_by_row(columns: Columns, n_searched: int, n_trees: int, n_threads:
         columns, by_row=by_row, row_offsets=ends - columns.widths, row_bytes=row_bytes, by_row_up_to=n_rows // 8
     )
     share_out(lambda i: ranking.copy_by_row(both, i, min(i + step, n_rows)), range(0, n_rows, step), n_threads)
-    return both if row_bytes <= n_trees else replace(both, ranks=by_row, by_row_up_to=n_rows)
+    return both if row_bytes <= n_trees else replace(both, ranks=np.empty(0, np.uint8), by_row_up_to=n_rows)
 
 
 class _Ranker:
@@ -126,8 +126,8 @@ class _Ranker:
 
 def _rank_sparse(matrix: Any, is_unordered: Array) -> Columns:
     matrix = matrix.tocsc(copy=True)
-    matrix.sum_duplicates()
     matrix.eliminate_zeros()
+    matrix.sort_indices()
     n_columns, starts = matrix.shape[1], matrix.indptr.astype(np.int64)
     longest = int(np.diff(starts).max())
     ranked = ranking.SparseColumns(
