@@ -179,3 +179,34 @@ def test_two_digit_years_in_the_future(read, saved, monkeypatch):
     assert [day.year for day in read(births, last_year=2000)["born"]] == [1932, 1958, 1919]
     source = read_source(saved("expires,y\n27 Jan 32,a\n13 Feb 25,b\n"))
     assert source.frame["expires"][0].year == 2032 and "in the future" in source.files[0].how
+
+
+CASES_THAT_SUM_UP = {
+    "a centre point": "heat,pressure,y\n" + "150,100,31\n250,300,64\n" * 4 + "200,200,52\n",
+    "a middling case": "metres,feet\n" + "".join(f"{30 * i},{100 * i}\n" for i in (1, 2, 3, 4, 6, 7, 8, 9, 5)),
+    "a rating": "quality,score\ngood,90\naverage,55\npoor,10\ngood,85\naverage,60\n",
+    "a kind of operation": "resection,deaths\npartial,1\ntotal,0\npartial,0\ntotal,1\n",
+    "doubling sizes": "items,bytes\n" + "".join(f"{2**i},{8 * 2**i}\n" for i in range(14)),
+    "a rare count": "name,faults\n" + "a,0\n" * 25 + "b,1\nc,1\nd,2\n",
+}
+
+
+@pytest.mark.parametrize("name", CASES_THAT_SUM_UP)
+def test_a_case_may_equal_the_sum_or_the_mean_above_it(saved, name):
+    text = CASES_THAT_SUM_UP[name]
+    assert read_table(saved(text)).height == text.count("\n") - 1
+
+
+def test_averages_show_by_a_title_or_by_their_digits(read):
+    with pytest.raises(InputError, match="line 5: a row of averages"):
+        read("firm,sales\nShell,100\nBP,200\nEni,600\nAverage,300\n")
+    rows = [(i**0.5, i**0.25) for i in range(2, 14)]
+    rows.append(tuple(sum(column) / 12 for column in zip(*rows, strict=True)))
+    with pytest.raises(InputError, match="line 14: a row of averages"):
+        read("a,b\n" + "".join(f"{a},{b}\n" for a, b in rows))
+
+
+def test_prices_that_look_like_codes_have_a_way_back(saved):
+    path = saved("price,y\n" + "199.9,a\n199.90,b\n499.99,c\n" * 8)
+    assert "unless you pass --decimal . ('price')" in read_source(path).files[0].how
+    assert read_table(path, decimal=".")["price"][:3].to_list() == [199.9, 199.9, 499.99]

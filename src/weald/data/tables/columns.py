@@ -264,8 +264,10 @@ class Typist:
             return values
         padded = values.dtype.is_integer() and numbers.is_padded(written)
         may_merge = padded or numbers.magnitude(values) >= numbers.EXACT_WHOLE
-        if (may_merge and numbers.merges_codes(values, written)) or numbers.merges_dotted_codes(written):
-            self._note("codes that numbers would merge read as categories", values.name)
+        is_dotted = self.options.decimal != "." and numbers.merges_dotted_codes(written)
+        if is_dotted or (may_merge and numbers.merges_codes(values, written)):
+            way_out = ", unless you pass --decimal ." if is_dotted else ""  # a few list prices look the same
+            self._note(f"codes that numbers would merge read as categories{way_out}", values.name)
             return self._cleaned(written.cast(pl.String)).set(values.is_null(), None)
         if padded:
             self._note("leading zeros dropped", values.name)

@@ -31,7 +31,7 @@ def find_summary(frame: pl.DataFrame) -> Summary | None:
     columns = [column for column in judged if column.dtype.is_numeric()][:_MOST_COLUMNS]
     texts = [column for column in judged if column.dtype == pl.String]
     for row in range(max(2, frame.height - _FOOT), frame.height):
-        has_title = any(_TITLE.fullmatch(column[row] or "") for column in texts)
+        has_title = any(_is_title(column, row) for column in texts)
         filled = [column for column in columns if column[row] is not None and math.isfinite(column[row])]
         if has_title or row >= _FEWEST_ABOVE:
             for what in "totals", "averages":
@@ -40,13 +40,18 @@ def find_summary(frame: pl.DataFrame) -> Summary | None:
     return None
 
 
+def _is_title(column: pl.Series, row: int) -> bool:
+    """Where other rows have it too, "average" is a rating and "total" a kind of operation."""
+    return bool(_TITLE.fullmatch(column[row] or "")) and not (column.head(row) == column[row]).any()
+
+
 def _sums_up(columns: list[pl.Series], row: int, what: str, has_title: bool) -> bool:
     """With a title, one column is proof enough. Without, nearly all must fit, and two beyond doubt."""
     n_misses, n_telling = 0, 0
     for column in columns:
         above = column.head(row).cast(pl.Float64).drop_nulls().to_numpy()
-        match = _match(float(column[row]), above[np.isfinite(above)], what)
-        if has_title and match.fits and (match.is_telling or (what == "totals" and column[row])):
+        match = _match(float(column[row]), above[np.isfinite(above)], what, has_title)
+        if has_title and match.is_telling:
             return True
         n_misses += not match.fits
         n_telling += match.is_telling
@@ -56,13 +61,18 @@ def _sums_up(columns: list[pl.Series], row: int, what: str, has_title: bool) -> 
     return n_telling >= needed
 
 
-def _match(cell: float, above: NDArray[np.float64], what: str) -> _Match:
+def _match(cell: float, above: NDArray[np.float64], what: str, has_title: bool) -> _Match:
     if not len(above):
         return _Match(fits=False, is_telling=False)
-    rounding = 0.5 * 10.0 ** min(0, int(Decimal(repr(cell)).normalize().as_tuple().exponent))
+    decimals = max(0, -int(Decimal(repr(cell)).normalize().as_tuple().exponent))
+    rounding = 0.5 * 10.0**-decimals
     with np.errstate(over="ignore", invalid="ignore"):
         if what == "totals":
             fits = math.isclose(cell, above.sum(), rel_tol=1e-3)
-            return _Match(fits, fits and abs(cell) > np.abs(above).max())
+            return _Match(fits, fits and abs(cell) > (0 if has_title else 2 * np.abs(above).max()))
         fits = math.isclose(cell, above.mean(), rel_tol=1e-9, abs_tol=rounding)
-        return _Match(fits, fits and rounding < above.std() / 50 and cell not in above)
+        if not (fits and rounding < above.std() / 50 and cell not in above):
+            return _Match(fits, is_telling=False)
+        # A case can lie at the mean, as an experiment's centre point does, but it has no more digits than the rest.
+        is_finer = decimals > 0 and bool((above.round(decimals - 1) == above).all())
+        return _Match(fits, has_title or is_finer or rounding < above.std() / 1e7)
