@@ -115,6 +115,7 @@ FAMILY = np.array(["zeus", "emotet", "qbot"])[ROW % 3]
 GIVEAWAYS = {
     "filled for most of one class": (np.where(LABEL & (NOISE < 0.7), NOISE, np.nan), LABEL, "leak"),
     "filled for some of one class": (np.where(LABEL & (NOISE < 0.2), NOISE, np.nan), LABEL, "leak"),
+    "filled for a few of one class": (np.where(ROW % 36 == 0, NOISE, np.nan), ROW % 3, "doubt"),
     "filled for one of three classes": (np.where((ROW % 3 == 0) & (NOISE < 0.7), NOISE, np.nan), ROW % 3, "leak"),
     "blank for most of one class": (np.where(LABEL & (NOISE < 0.7), np.nan, NOISE), LABEL, "leak"),
     "blank for some of one class": (np.where(LABEL & (NOISE < 0.2), np.nan, NOISE), LABEL, "doubt"),
@@ -131,3 +132,11 @@ GIVEAWAYS = {
 def test_columns_that_give_away_many_rows(name):
     values, target, reason = GIVEAWAYS[name]
     assert reasons(values, target) == ([reason] if reason else [])
+
+
+def test_calls_that_only_malware_makes_stay_in_a_sparse_table():
+    random = np.random.default_rng(0)
+    shares = {f"call {i}": 0.3 for i in range(12)} | {"quarantined": 0.8}
+    columns = {name: np.where(LABEL & (random.random(N) < share), NOISE, np.nan) for name, share in shares.items()}
+    found = audit(pl.DataFrame(columns).fill_nan(None), prepare_target(pl.Series("y", LABEL)))
+    assert {s.column: s.reason for s in found} == dict.fromkeys(shares, "doubt") | {"quarantined": "leak"}

@@ -295,3 +295,13 @@ def test_labels_that_only_the_test_rows_have_are_named():
     assert "In 103 of 103 held-out rows, sex has a label that training never saw" in told(
         weald.baseline(HEARTS[:200], test=test)
     )
+
+
+def test_many_doubts_are_one_finding():
+    random = np.random.default_rng(0)
+    label = np.arange(600) % 2
+    calls = {f"call{i}": np.where(label & (random.random(600) < 0.3), 1, np.nan) for i in range(12)}
+    run = weald.baseline(pl.DataFrame({**calls, "label": label}))
+    assert run.metrics["left_out"] == []
+    (finding,) = [text for text in run.metrics["findings"] if "stayed in" in text]
+    assert finding.startswith("call0, call1, call2 and 9 more: each gives the answer away")

@@ -99,3 +99,34 @@ def test_a_name_that_fixes_few_columns_stays_and_is_flagged():
     assert run.metrics["left_out"] == []
     assert "use --group patient" in " ".join(run.metrics["findings"])
     assert run.metrics["verdict"][2].startswith("patient stayed in but may leak")
+
+
+@pytest.mark.parametrize("dtype", [pl.Int64, pl.String])
+def test_a_postcode_that_fixes_half_of_the_columns_is_only_doubted(dtype):
+    random = np.random.default_rng(0)
+    place = random.integers(300, size=2000)
+    fixed = pl.DataFrame(random.random((300, 4))[place], ["latitude", "longitude", "income", "price"])
+    table = fixed.hstack(pl.DataFrame(random.random((2000, 3)))).with_columns(postcode=pl.Series(place).cast(dtype))
+    assert found(table, "price") == {"postcode": "doubt"}
+
+
+def shops():
+    random = np.random.default_rng(0)
+    week, shop = np.divmod(np.arange(1200), 60)
+    fixed = {name: random.integers(5, size=60)[shop] for name in ("kind", "size", "region")}
+    sales = random.normal(100, 20, 60)[shop] + random.normal(0, 5, 1200)
+    return pl.DataFrame({"shop": [f"S{i}" for i in shop], "week": week, **fixed, "sales": sales})
+
+
+@pytest.mark.parametrize("options", [{"time": "week"}, {"keep": "shop"}])
+def test_a_shop_is_learned_from_when_forecasting_or_when_kept(options):
+    assert found(shops(), "sales") == {"shop": "id"}
+    run = weald.baseline(shops(), "sales", **options)
+    assert "shop" in run.metrics["features"] and run.metrics["models"]["forest"]["r2"] > 0.8
+
+
+def test_a_number_that_starts_again_links_rows_only_if_they_agree():
+    rounds = pl.concat([visits(IDS["serial"]).unique("patient", keep=end).sort("patient") for end in ("first", "last")])
+    assert weald.baseline(rounds, "disease").result.problem.linking == ["patient"]
+    strangers = HEARTS.with_columns(row=np.arange(N) % 101)
+    assert weald.baseline(strangers, "disease").result.problem.linking == []

@@ -12,7 +12,7 @@ import polars as pl
 
 from weald.arrays import Array
 from weald.evaluation.columns import as_floats, count_runs, is_moment, is_text, is_whole, level_codes
-from weald.evaluation.giveaways import judge_blanks, judge_labels
+from weald.evaluation.giveaways import is_sparse, judge_blanks, judge_labels
 from weald.evaluation.suspects import LOG_CHANCE, MIN_ROWS, Suspect, log_chance_of_purity
 from weald.evaluation.target import Target
 from weald.evaluation.twins import find_twins
@@ -85,7 +85,7 @@ class _Evidence:
         return judge_labels(column, self.target)
 
     def _blanks(self, column: pl.Series) -> Suspect | None:
-        return judge_blanks(column, self.target)
+        return judge_blanks(column, self.target, self._is_sparse)
 
     def _relabelling(self, column: pl.Series) -> Suspect | None:
         """Each value goes with one value of the target, and the values are names rather than amounts."""
@@ -128,6 +128,10 @@ class _Evidence:
             ):
                 return Suspect(column.name, "leak", "is the target rescaled: it puts the rows in the same order")
         return None
+
+    @cached_property
+    def _is_sparse(self) -> bool:
+        return is_sparse(self.frame)
 
     @cached_property
     def _is_sorted(self) -> bool:

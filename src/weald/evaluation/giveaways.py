@@ -10,9 +10,16 @@ from weald.evaluation.suspects import LOG_CHANCE, MIN_ROWS, Suspect, log_chance_
 from weald.evaluation.target import Target
 
 _MOST_ROWS = 10_000  # to judge a column's labels on
+_SPARSE_COLUMNS = 10
 
 
-def judge_blanks(column: pl.Series, target: Target) -> Suspect | None:
+def is_sparse(frame: pl.DataFrame) -> bool:
+    """Whether a blank is this table's way to say "none", as in counts of the calls that a program made."""
+    n_mostly_blank = sum(count > frame.height / 2 for count in frame.null_count().row(0))
+    return n_mostly_blank >= max(_SPARSE_COLUMNS, frame.width / 2)
+
+
+def judge_blanks(column: pl.Series, target: Target, in_sparse_table: bool) -> Suspect | None:
     """The rows where the column is filled, or those where it is blank, are of one class."""
     if target.classes is None or not column.has_nulls():
         return None
@@ -20,11 +27,11 @@ def judge_blanks(column: pl.Series, target: Target) -> Suspect | None:
     sides = {"filled": ~blank}
     if len(target.classes) == 2:  # among many classes, a measurement often does not apply to one
         sides = {"blank": blank, **sides}
-    found = [suspect for state, rows in sides.items() if (suspect := _judge_side(column.name, state, rows, target))]
-    return min(found, key=lambda suspect: suspect.reason == "doubt", default=None)
+    found = (_judge_side(column.name, state, rows, target, in_sparse_table) for state, rows in sides.items())
+    return min(filter(None, found), key=lambda suspect: suspect.reason == "doubt", default=None)
 
 
-def _judge_side(name: str, state: str, rows: Array, target: Target) -> Suspect | None:
+def _judge_side(name: str, state: str, rows: Array, target: Target, in_sparse_table: bool) -> Suspect | None:
     totals = np.bincount(target.values)
     counts = np.bincount(target.values[rows], minlength=len(totals))
     label, size = int(counts.argmax()), int(counts.sum())
@@ -37,16 +44,18 @@ def _judge_side(name: str, state: str, rows: Array, target: Target) -> Suspect |
     expected_exceptions = size * (1 - usual_share)
     if exceptions > expected_exceptions / 10 or bdtr(exceptions, size, 1 - usual_share) >= np.exp(LOG_CHANCE):
         return None
+    how_many = f"{counts[label]:,}" if exceptions else "all"
+    evidence = f"is {state} in {size:,} rows, and the target is {answer} in {how_many} of them"
+    # A field that is filled for one class only may have been filled in because of it. But a measurement may be
+    # missing for a few of the sickest, a test may clear a small part of a large majority, and a rare sign is a sign.
+    may_follow_the_answer = not exceptions and state == "filled" and usual_share <= 2 / 3
     if not exceptions:
         if count_runs(rows) <= 3 and min(size, len(rows) - size) >= MIN_ROWS:  # as where files were joined
             return Suspect(name, "leak", f"is {state} only in a block of rows of one class")
-        # A field that is filled for one class only was filled in because of it. But a measurement may be missing
-        # for a few of the sickest, and a test may clear a small part of a large majority.
-        if covered >= 1 / 2 or (state == "filled" and usual_share <= 2 / 3):
-            return Suspect(name, "leak", f"is {state} in {size:,} rows, and the target is {answer} in all of them")
-    if covered < 1 / 10:
+        if covered >= 1 / 2 or (may_follow_the_answer and covered >= 1 / 10 and not in_sparse_table):
+            return Suspect(name, "leak", evidence)
+    if covered < 1 / 10 and not may_follow_the_answer:
         return None
-    evidence = f"is {state} in {size:,} rows, and the target is {answer} in {counts[label]:,} of them"
     return Suspect(name, "doubt", evidence)
 
 

@@ -1,6 +1,6 @@
 """From a table to a fair test: name the target, leave out the leaks, find the twins, and only then split."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
@@ -90,7 +90,16 @@ def pose(source: Source, options: Options, is_test: Array | None = None) -> Prob
         screening = Screening([], [], [])
     else:
         training = fixed.folds[0].train if fixed else None
-        screening = screen(source, table, target, unused=unused, groups=column["group"], training=training)
+        screening = screen(
+            source,
+            table,
+            target,
+            unused=unused,
+            groups=column["group"],
+            training=training,
+            is_timed=times is not None,
+            kept=column["keep"],
+        )
     suspects, doubts, linking = screening
     left_out = asked + [suspect for suspect in suspects if suspect.column not in column["keep"]]
     features = table.drop(suspect.column for suspect in left_out)
@@ -98,6 +107,8 @@ def pose(source: Source, options: Options, is_test: Array | None = None) -> Prob
         raise InputError(_nothing_left(left_out))
 
     twins = None if options.plain else find_twins(features)
+    if twins and times is not None and twins.count_conflicts(target.values) > twins.n_repeats:
+        twins = replace(twins, are_natural=True)  # one shop week after week, not copies: their answers differ
     copies = [twins.sets + 1] if twins and not twins.are_natural else []
     units = link_rows(table.height, copies + [level_codes(table[name]) for name in column["group"] + linking])
     split = fixed or _random_split(target, units, options)

@@ -169,15 +169,10 @@ def _verdict(candidate: _Candidate, agreement: Array) -> Suspect | None:
     n_steady = np.sum(agreement >= _HARDLY_VARIES)
     if n_agreeing < max(2, n_columns / 10) or not n_steady:
         return None
-    has_few_rows_each = candidate.sizes.mean() <= _FEW_ROWS_EACH
-    if candidate.may_be_an_amount:
-        is_id = n_steady > n_columns / 2
-    else:
-        is_id = n_agreeing > n_columns / 2 or (has_few_rows_each and n_agreeing >= max(3, n_columns / 3))
     evidence = f"rows that share one of its {len(candidate.sizes):,} values agree in the target and in other columns"
-    if is_id:
+    if (n_steady if candidate.may_be_an_amount else n_agreeing) > n_columns / 2:
         return Suspect(name, "id", f"names a thing seen again: {evidence}", links_rows=True)
-    if has_few_rows_each and not candidate.may_be_an_amount:
+    if candidate.sizes.mean() <= _FEW_ROWS_EACH and not candidate.may_be_an_amount:
         return Suspect(name, "doubt", f"may name a thing seen again: {evidence}", links_rows=True)
     return None
 

@@ -37,10 +37,13 @@ def screen(
     unused: Sequence[str] = (),
     groups: Sequence[str] = (),
     training: Array | None = None,
+    is_timed: bool = False,
+    kept: Sequence[str] = (),
 ) -> Screening:
     """Judge the columns of `table`, which is `labelled_rows`, other than the `unused` ones.
 
     `groups` are columns that already keep rows together. Given `training` rows, no other row's label is seen.
+    If the split `is_timed`, a thing seen again stays in: a shop's past is a fair guide to its future.
     """
     learnable = table.drop(column.name for column in table if not is_learnable(column))
     candidates = learnable.drop(unused, strict=False)
@@ -56,15 +59,23 @@ def screen(
     left_out = [suspect for suspect in found.values() if suspect.reason != "doubt"]
     linking = [suspect.column for suspect in left_out if suspect.links_rows]
     links = [level_codes(learnable[name]) for name in [*groups, *linking] if name in learnable.columns]
-    rest = learnable.drop([*groups, *(suspect.column for suspect in left_out)], strict=False)
+    # What counts the rows and starts again may number the patients of each round of visits.
+    counters = [s.column for s in left_out if s.reason == "id" and not s.links_rows and _repeats(table[s.column])]
+    rest = learnable.drop([*groups, *(s.column for s in left_out if s.column not in counters)], strict=False)
     repeats = list(find_repeats(rest, targets[0], links))
-    linking += [suspect.column for suspect in repeats if suspect.reason == "id"]
-    _merge(found, [suspect for suspect in repeats if suspect.column not in unused])
+    # A column that is `kept` would teach nothing if each of its values stayed on one side.
+    linking += [suspect.column for suspect in repeats if suspect.reason == "id" and suspect.column not in kept]
+    if not is_timed:
+        _merge(found, [suspect for suspect in repeats if suspect.column not in unused])
     return Screening(
         suspects=[suspect for suspect in found.values() if suspect.reason != "doubt"],
         doubts=[suspect for suspect in found.values() if suspect.reason == "doubt"],
-        linking=[name for name in linking if table[name].drop_nulls().is_duplicated().any()],
+        linking=[name for name in linking if _repeats(table[name])],
     )
+
+
+def _repeats(column: pl.Series) -> bool:
+    return bool(column.drop_nulls().is_duplicated().any())
 
 
 def _merge(found: dict[str, Suspect], more: list[Suspect]) -> None:

@@ -27,6 +27,7 @@ from weald.report.phrases import (
 
 USUAL_BASE_RATE = 0.01
 MANY_UNSEEN = 0.2  # of held-out rows
+MOST_DOUBTS = 3  # told one by one
 FEW_ROWS = 20  # of a class, too few to score it
 
 
@@ -115,11 +116,7 @@ def _suspicions(result: Result) -> Iterator[Finding]:
             yield Finding("check", evidence, "Kept as you asked; the scores may flatter.")
     for name, alone in result.decisive.items():
         yield Finding("check", f"{code(name)} {alone_gives(alone.metrics)}.", _drop_if_late(name))
-    for doubt in problem.doubts:
-        if doubt.column not in result.decisive:
-            group = f"It stayed in. If it does, use {option('--group', [doubt.column])}."
-            action = group if doubt.links_rows else _drop_if_late(doubt.column)
-            yield Finding("check", f"{code(doubt.column)} {shown(doubt.evidence, 200)}.", action)
+    yield from _doubts([doubt for doubt in problem.doubts if doubt.column not in result.decisive])
     if result.is_flawless and not result.decisive:
         evidence = f"The score is close to perfect, mostly through {named(list(result.importances)[:2])}."
         yield Finding("check", evidence, "Make sure that the target was not worked out from the columns.")
@@ -129,6 +126,18 @@ def _suspicions(result: Result) -> Iterator[Finding]:
     ):
         action = "Any difference in how the files were collected will pass for signal."
         yield Finding("check", "Each file holds a single class.", action)
+
+
+def _doubts(doubts: list[Suspect]) -> Iterator[Finding]:
+    giveaways = [doubt.column for doubt in doubts if not doubt.links_rows]
+    if len(giveaways) > MOST_DOUBTS:  # a sparse table has hundreds, which would bury the other findings
+        evidence = f"{named(giveaways)}: each gives the answer away in some rows."
+        yield Finding("check", evidence, f"They stayed in. Use {code('--drop')} on any recorded after the answer.")
+        doubts = [doubt for doubt in doubts if doubt.links_rows]
+    for doubt in doubts:
+        group = f"It stayed in. If it does, use {option('--group', [doubt.column])}."
+        action = group if doubt.links_rows else _drop_if_late(doubt.column)
+        yield Finding("check", f"{code(doubt.column)} {shown(doubt.evidence, 200)}.", action)
 
 
 def _drop_if_late(name: str) -> str:
