@@ -9,7 +9,7 @@ _CELLS_WORTH_RELEASING = 2**20
 def release_freed_memory(n_cells: int) -> None:
     """glibc keeps what each thread has freed for that thread, so the steps' needs would add up instead of sharing.
 
-    `n_cells` is the size of the table that they work on.
+    `n_cells` is the size of what they work on.
     """
     if n_cells < _CELLS_WORTH_RELEASING or sys.platform != "linux":
         return

@@ -7,6 +7,7 @@ import polars as pl
 import pytest
 from scipy import sparse
 from sklearn import ensemble
+from sklearn.base import clone
 from sklearn.datasets import load_iris
 from sklearn.metrics import f1_score
 
@@ -189,3 +190,11 @@ def test_rare_levels_that_matter_are_learned_and_do_not_flatter_the_out_of_bag_s
     predicted = forest.predict(frame[3000:])
     assert np.mean((predicted > 0) == (target[3000:] > 0)) > least
     assert forest.oob_score_ < forest.score(frame[3000:], y[3000:]) + 0.04
+
+
+def test_a_forest_is_the_same_whether_or_not_its_harvests_are_reused(monkeypatch):
+    rows = np.random.default_rng(0).normal(size=(20_000, 3))
+    forest = RandomForestClassifier(5, n_jobs=2, random_state=0)
+    expected = clone(forest).fit(rows, rows.argmax(axis=1))
+    monkeypatch.setattr("weald.training.grower._ROWS_MAPPED_APART", 0)
+    assert same_trees(forest.fit(rows, rows.argmax(axis=1)), expected)

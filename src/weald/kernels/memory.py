@@ -215,13 +215,13 @@ def put_word(raw: Array, offset: int, word: int) -> None:
 
 def _emit_prefetch(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
     address = builder.bitcast(element(context, builder, signature, arguments), _BYTE.as_pointer())
-    call(builder, "llvm.prefetch.p0", ir.VoidType(), address, _WORD(0), _WORD(3), _WORD(1))  # to read, as data
+    call(builder, "llvm.prefetch.p0", ir.VoidType(), address, _WORD(0), _WORD(2), _WORD(1))  # read, L2, data
     return context.get_dummy_value()
 
 
 @primitive(lambda *_: types.none, _emit_prefetch)
 def prefetch(array: Array, index: int) -> None:
-    """Start to bring an element into the cache."""
+    """Start to bring an element into the second-level cache."""
 
 
 def _emit_either(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:

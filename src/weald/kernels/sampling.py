@@ -2,10 +2,12 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+
 from weald.arrays import Array
 from weald.kernels.chance import draw, draw_fraction
 from weald.kernels.compiler import entry, kernel
-from weald.kernels.memory import Bundle
+from weald.kernels.memory import Bundle, viewed
 from weald.kernels.state import Sample, Workspace
 
 
@@ -42,9 +44,9 @@ def plant(sample: Sample, work: Workspace, seed: int) -> int:
         for i in range(sample.count):
             work.rows[i], work.planes[i] = sample.rows[i], sample.weights[i] if sample.is_weighted else 1.0
         return sample.count
-    _count_draws(sample, seed, work.slots)
-    count = 0
+    draws, count = viewed(work.planes[work.capacity :], np.int32), 0  # the room for views, which has to be there anyway
+    _count_draws(sample, seed, draws)
     for i in range(sample.count):
-        work.rows[count], work.planes[count] = sample.rows[i], work.slots[i]
-        count += work.slots[i] > 0
+        work.rows[count], work.planes[count] = sample.rows[i], draws[i]
+        count += draws[i] > 0
     return count

@@ -30,7 +30,8 @@ from weald.kernels.moves import picked, picked_nodes, store_kept
 from weald.kernels.sorting import last_at_most
 from weald.kernels.state import MISSING_RIGHT, SUBSET
 
-WINDOW = 256  # cursors that move together: with their rows, they fit the first-level cache
+_WINDOW = 256  # cursors that move together: with their rows, they fit the first-level cache
+WIDEST_WINDOW = 512  # for large trees, where more of them hide more of the wait for memory
 _PASSES = 4  # between two looks at who has arrived
 _NODES_IN_CACHE = 2**16
 CELLS_IN_REACH, NODES_IN_REACH = 2**31 - 1, 2**30  # of a cursor's 32 bits
@@ -95,21 +96,25 @@ def start_cursors(rows: Rows, cursors: Cursors, first: int, count: int, root: in
 
 @inlined
 def descend(forest: Forest, rows: Rows, cursors: Cursors, count: int, base: int, next_root: int) -> None:
-    """Take the first `count` cursors to their `leaves`, and meanwhile fetch the tree at `next_root`.
+    """Take the first `count` cursors to their `leaves`. On the way they count nodes from `base`.
 
-    Cursors count their nodes from `base`.
+    Meanwhile fetch all of the tree at `next_root` or, if trees outgrow the cache, each cursor's next node.
     """
     words, n_arrived = viewed(forest.nodes, np.int64)[_WORDS * base :], 0
-    ahead, last = next_root, min(next_root + forest.usual_size, forest.node_starts[forest.n_trees])
+    is_large, ahead = forest.usual_size > _NODES_IN_CACHE, next_root
+    window = WIDEST_WINDOW if is_large else _WINDOW
+    last = min(ahead + (0 if is_large else forest.usual_size), forest.node_starts[forest.n_trees])
     while count > 0:
-        first = max(count - WINDOW + LANES - 1, 0) & -LANES
+        first = max(count - window + LANES - 1, 0) & -LANES
         store(cursors.at, count, 0)  # whole lanes step, also those past the last cursor
         store(cursors.offsets, count, 0)
         for _ in range(_PASSES):
             _read_nodes(words, rows, cursors, first, count - first, forest.nodes[ahead:])
             _find_slots(rows.slots, cursors, first, count - first)
-            if _compare_cells(forest, words, rows, cursors, first, count - first):
+            if _compare_cells(forest, rows, cursors, first, count - first):
                 _settle(forest, base, rows, cursors, first, count - first)
+            for i in range(first, count if is_large else first):
+                prefetch(words, cursors.at[i])
             ahead = min(ahead + (count - first) // 2, last)
         count, n_arrived = _drop_arrived(words, cursors, first, count, n_arrived)
     for i in range(n_arrived):
@@ -138,7 +143,7 @@ def _find_slots(slots: Array | None, cursors: Cursors, first: int, count: int) -
 
 
 @inlined
-def _compare_cells(forest: Forest, words: Array, rows: Rows, cursors: Cursors, first: int, count: int) -> bool:
+def _compare_cells(forest: Forest, rows: Rows, cursors: Cursors, first: int, count: int) -> bool:
     """Move the cursors that a comparison settles. Returns whether there are others."""
     at, any_unsettled, may_settle = cursors.at[first:], 0, spread(forest.has_subsets) == 0
     for i in range(0, count, LANES):
@@ -148,9 +153,6 @@ def _compare_cells(forest: Forest, words: Array, rows: Rows, cursors: Cursors, f
         store(at, i, where(is_settled, children, load(at, i)))
         cursors.unsettled[i >> 3] = unsettled = bits(is_settled) ^ 0xFF
         any_unsettled |= unsettled
-        if forest.usual_size > _NODES_IN_CACHE:
-            for lane in range(LANES):
-                prefetch(words, cursors.lefts[i + lane])
     return any_unsettled != 0
 
 

@@ -15,7 +15,7 @@ from weald.kernels.matrix import flattened
 from weald.kernels.memory import aligned_zeros
 from weald.kernels.prediction import MOST_ROWS, Answers, SparseRows, walk_dense, walk_sparse
 from weald.kernels.state import LEAF, NO_FLOATS
-from weald.kernels.traversal import CELLS_IN_REACH, WINDOW, Cursors, Rows
+from weald.kernels.traversal import CELLS_IN_REACH, WIDEST_WINDOW, Cursors, Rows
 from weald.model.trees import Trees
 from weald.threads import share_out
 
@@ -139,10 +139,10 @@ def _cursors() -> Cursors:
             leaves=np.empty(MOST_ROWS, np.int64),
             arrivals=integers(),
             arrived_at=integers(),
-            lefts=integers(WINDOW),
-            cells=integers(WINDOW),
-            thresholds=aligned_zeros(WINDOW),
-            unsettled=np.zeros(WINDOW, np.uint8),
+            lefts=integers(WIDEST_WINDOW),
+            cells=integers(WIDEST_WINDOW),
+            thresholds=aligned_zeros(WIDEST_WINDOW),
+            unsettled=np.zeros(WIDEST_WINDOW, np.uint8),
         )
     cursors: Cursors = _this_thread.cursors
     return cursors

@@ -47,7 +47,9 @@ class ForestRecipe:
         else:
             sample = self.problem.sample() if self.bootstrap is None else self.bootstrap.sample
             trees = self.grower.grow(sample, roots_for(seeds)).trees
-        return join((prune(trees[i], self.ccp_alpha) for i in range(len(trees))) if self.ccp_alpha else [trees])
+        if self.ccp_alpha:
+            return join(prune(trees[i], self.ccp_alpha) for i in range(len(trees)))
+        return join([trees]) if self.grower.reuses_harvests else trees
 
     def _grow_reweighted(self, bootstrap: Bootstrap, seed: int) -> Trees:
         counts = bootstrap.counts(seed)

@@ -16,6 +16,7 @@ from weald.model.trees import Trees, join
 from weald.training.problem import Problem, loss_unit
 from weald.training.scratch import new_harvest, new_workspace
 
+_ROWS_MAPPED_APART = 2**21  # their harvest is too large for the heap, and goes back to the system when freed
 _NODES_WORTH_KEEPING = 2**16
 _CELLS_WORTH_A_THREAD = 2**18  # of rows times columns; less is over before a thread pays or Ctrl-C matters
 
@@ -39,7 +40,7 @@ NO_PLAN = Plan(np.empty(0, state.BUD), state.NO_INTEGERS)
 
 @dataclass(frozen=True)
 class Growth:
-    trees: Trees  # in a forest, valid until this thread grows again
+    trees: Trees  # if the grower `reuses_harvests`, valid until this thread grows again
     trace: Array  # each node's bud, if that was asked for
     rows: Array  # of the last tree, by the positions of its buds; valid until this thread grows again
 
@@ -64,6 +65,7 @@ class Grower:
     def __init__(self, problem: Problem) -> None:
         self.problem = problem
         self._own = threading.local()
+        self.reuses_harvests = problem.settings.in_forest and len(problem.rows) < _ROWS_MAPPED_APART
 
     def threads_for(self, n_threads: int, n_trees: int = 1) -> int:
         """0, for the caller's own thread, if the work is slight."""
@@ -123,8 +125,8 @@ class Grower:
         return work
 
     def _harvest(self, *sizes: Any) -> state.Harvest:
-        """A forest's batches share one for each thread. Fresh ones would leave ever more of the heap touched."""
-        if not self.problem.settings.in_forest:
+        """A forest's batches share one for each thread, or fresh ones would leave ever more of the heap touched."""
+        if not self.reuses_harvests:
             return new_harvest(self.problem, *sizes)
         if getattr(self._own, "sizes", None) != sizes:
             self._own.sizes, self._own.harvest = sizes, new_harvest(self.problem, *sizes)

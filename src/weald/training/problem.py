@@ -12,6 +12,7 @@ from weald.data.schema import Schema
 from weald.data.targets import Target
 from weald.errors import InputError
 from weald.kernels import state
+from weald.memory import release_freed_memory
 from weald.model.nodes import impurity_unit
 from weald.training.categories import arrange_categories
 from weald.training.ranks import rank_columns, with_copy_by_row
@@ -80,6 +81,8 @@ def pose_problem(
         targets = targets.ravel() if unit == 1 else targets.ravel() / unit
     least_gain = settings.min_impurity_decrease * impurity_unit(settings.criterion, target.n_outputs)
     columns = rank_columns(matrix, is_unordered, settings.cuts_at_random, n_threads)
+    if settings.in_forest:  # ranking's scratch, of a few columns, would lie idle beside the trees
+        release_freed_memory(2 * len(rows))
     columns = with_copy_by_row(columns, settings.max_features, settings.n_trees, n_threads)
     job = state.Job(
         columns=columns,

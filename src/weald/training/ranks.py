@@ -13,7 +13,6 @@ from weald.kernels.lanes import LANES
 from weald.kernels.matrix import matrix_of
 from weald.kernels.sorting import FEW_KEYS
 from weald.kernels.state import Columns, Sparse
-from weald.memory import release_freed_memory
 from weald.threads import share_out
 
 _BLOCK_CELLS = 2**15
@@ -31,9 +30,7 @@ def rank_columns(values: Any, is_unordered: Array, keeps_levels: bool, n_threads
     ranker = _Ranker(values, keeps_levels)
     is_large = n_threads > 1 and values.size >= _CELLS_FOR_THREADS
     share_out(ranker.rank_block, range(0, n_columns, ranker.block_width), n_threads if is_large else 1)
-    shelf, matrix = ranker.shelf, ranker.matrix
-    del ranker  # with each thread's block
-    release_freed_memory(values.size)
+    shelf = ranker.shelf
     return Columns(
         n_columns,
         shelf.ranks[: shelf.ends[0]],
@@ -44,7 +41,7 @@ def rank_columns(values: Any, is_unordered: Array, keeps_levels: bool, n_threads
         shelf.levels[: shelf.ends[1]],
         shelf.level_starts,
         *_NOT_BY_ROW,
-        matrix,
+        ranker.matrix,
         None,
     )
 
