@@ -38,7 +38,7 @@ def test_ranks_and_levels_are_those_of_numpy(seed, n_rows, specials):
         assert np.array_equal(columns.levels[columns.level_starts[j] + expected], values, equal_nan=True)
 
 
-@pytest.mark.parametrize(("n_trees", "up_to"), [(2, 70_000), (11, 70_000 // 8)])
+@pytest.mark.parametrize(("n_trees", "up_to"), [(2, 70_000), (11, 70_000 // 16)])
 def test_the_copy_by_row_changes_no_bit_of_a_forest(monkeypatch, n_trees, up_to):
     random = np.random.default_rng(0)
     X = random.normal(size=(70_000, 4))

@@ -62,7 +62,7 @@ def with_copy_by_row(columns: Columns, n_searched: int, n_trees: int, n_threads:
         return columns
     by_row, step = np.empty(n_rows * row_bytes, np.uint8), 1 + _BYTES_A_CALL // row_bytes
     both = replace(
-        columns, by_row=by_row, row_offsets=ends - columns.widths, row_bytes=row_bytes, by_row_up_to=n_rows // 8
+        columns, by_row=by_row, row_offsets=ends - columns.widths, row_bytes=row_bytes, by_row_up_to=n_rows // 16
     )
     share_out(lambda i: ranking.copy_by_row(both, i, min(i + step, n_rows)), range(0, n_rows, step), n_threads)
     return both if row_bytes <= n_trees else replace(both, ranks=np.empty(0, np.uint8), by_row_up_to=n_rows)
