@@ -118,25 +118,14 @@ def _checked_sparse(schema: Schema, matrix: Any) -> Any:
     if schema.categorical:
         raise NotImplementedError(_NO_SPARSE_CATEGORIES)
     matrix = matrix if matrix.format in ("csr", "csc") else matrix.tocsr()
-    if not _has_sound_indexes(matrix):  # kernels trust them, and so does SciPy
-        raise InputError("X is a damaged sparse matrix: its indices or indptr are out of range or of order")
     matrix = type(matrix)((matrix.data, matrix.indices, matrix.indptr), shape=matrix.shape)  # with no stale flags
+    matrix.check_format(full_check=True)  # kernels trust the indexes
     if not matrix.has_canonical_format:
         matrix = matrix.copy()
         matrix.sum_duplicates()
     if matrix.nnz and np.isnan(matrix.data.min()):
         raise InputError("Input X contains NaN, which a sparse matrix cannot use for missing values")
     return matrix
-
-
-def _has_sound_indexes(matrix: Any) -> bool:
-    """What SciPy's `check_format` proves, in a fifth of the time."""
-    n_lines, length = matrix.shape if matrix.format == "csr" else matrix.shape[::-1]
-    starts, indexes = matrix.indptr, matrix.indices
-    if len(starts) != n_lines + 1 or starts[0] != 0 or (starts[1:] < starts[:-1]).any():
-        return False
-    used = indexes[: starts[-1]].view(f"u{indexes.itemsize}")  # so that a negative one is too large
-    return bool(starts[-1] <= min(len(indexes), len(matrix.data)) and (not len(used) or used.max() < length))
 
 
 def _positions_by_name(schema: Schema, frame: Frame) -> list[int]:

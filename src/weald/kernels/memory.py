@@ -47,7 +47,7 @@ class Bundle:
 
 
 def address_of(array: Array) -> int:
-    """`array.ctypes.data`, five times as fast. NumPy's C interface fixes it as the first field after the header."""
+    """`array.ctypes.data`, but quicker. NumPy's C interface fixes it as the first field after the header."""
     return ctypes.c_size_t.from_address(id(array) + object.__basicsize__).value
 
 
