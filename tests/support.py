@@ -14,3 +14,20 @@ def public_data(name):
     if not (DATA / name).exists():
         pytest.skip(f"needs ../shared/data/{name}")
     return DATA / name
+
+
+# Labels as they were in training, and as another reader gives them.
+_SPELLINGS = [
+    (["TRUE", "FALSE"], [True, False]),
+    (["TRUE", "FALSE"], ["true", "False"]),
+    (["TRUE", "FALSE"], [1, 0]),
+    (["yes", "no"], [True, False]),
+    (["01001", "02134"], [1001, 2134]),
+    (["01001", "02134"], [1001.0, 2134.0]),
+    (["2", "2.50", "1e+05"], [2.0, 2.5, 100000.0]),
+    (["2", "4", "5more"], ["2.0", "04", "5more"]),
+    (["Z\xfcrich", "Bern"], ["Zu\u0308rich", "Bern"]),
+    (["red", "green"], ["red  ", " green"]),
+    (["12345678901234567", "12345678901234569"], [12345678901234567, 12345678901234569]),
+]
+SAME_LABELS = _SPELLINGS + [pair[::-1] for pair in _SPELLINGS if pair[0][0] != "yes"]

@@ -88,7 +88,7 @@ def merge(surveys: Sequence[Survey | None]) -> Survey | None:
         column, levels = _merge_column(parts, j)
         _check_sizes([column], width)
         columns.append(column)
-        if column.kind == "category":
+        if column.kind == "category" and not column.is_ordered:
             tallies[j], sums[j] = (
                 np.zeros((len(column.categories) + 1, width), np.int64),
                 np.zeros((2, len(column.categories) + 1)),
@@ -135,7 +135,9 @@ def _merge_column(parts: list[Survey], j: int) -> tuple[Column, list[Array]]:
         raise InputError(
             f"column {own[0].name!r} is a {kinds[0]} in some partitions and a {kinds[1]} in others; give it one type"
         )
-    if kinds != ["category"]:
+    if any(column.is_ordered for column in filled) and len(set(filled)) > 1:
+        raise InputError(f"column {own[0].name!r} has different ordered categories in two partitions; give it one type")
+    if kinds != ["category"] or filled[0].is_ordered:
         return filled[0], []
     labels = np.array([label for column in own for label in (*column.categories, None)], object)
     schema, codes = learn_schema(labels[:, None], [0])

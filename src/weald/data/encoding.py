@@ -7,7 +7,8 @@ import numpy as np
 
 from weald.arrays import Array
 from weald.data.frames import ArrayFrame, Frame, frame_of, is_frame
-from weald.data.schema import SECONDS_IN_A_DAY, TIMES, Column, Kind, Schema, numeric_schema, without_point
+from weald.data.labels import distinct_labels, plain_label
+from weald.data.schema import SECONDS_IN_A_DAY, TIMES, Column, Kind, Schema, numeric_schema
 from weald.errors import InputError
 
 _NO_SPARSE_CATEGORIES = "Categorical features not supported with sparse input"
@@ -39,7 +40,8 @@ def learn_schema(data: Any, categorical_features: Any = "from_dtype") -> tuple[S
         kind = _learn_kind(frame.kind(j), name, j in chosen, categorical_features)
         if kind == "category":
             indexes, labels = frame.factorize(j)
-            columns.append(Column(name, kind, _in_order(labels)))
+            grades = [] if j in chosen else frame.grades(j)
+            columns.append(Column(name, kind, distinct_labels(grades or _in_order(labels)), is_ordered=bool(grades)))
             codes[j] = _recode(columns[j], indexes, labels)
         else:
             columns.append(Column(name, kind))
@@ -75,10 +77,9 @@ def _learn_kind(found: str, name: str, is_chosen: bool, categorical_features: An
     return "number" if found == "empty" else cast(Kind, found)
 
 
-def _in_order(labels: list[Any]) -> tuple[Any, ...]:
+def _in_order(labels: list[Any]) -> list[Any]:
     """Sorted, so that the model does not depend on the order of the rows or on a frame's own codes."""
-    plain = [without_point(label) if isinstance(label, str | int | float) else str(label) for label in labels]
-    return tuple(sorted(set(plain), key=lambda label: (isinstance(label, str), label)))
+    return sorted(set(map(plain_label, labels)), key=lambda label: (isinstance(label, str), label))
 
 
 def _recode(column: Column, indexes: Array, labels: list[Any]) -> Array:
@@ -101,7 +102,7 @@ def encode(schema: Schema, data: Any) -> Any:
     _check_shape(array.shape, n_columns)
     if array.dtype.kind in "mM" and schema.is_numeric:  # as scikit-learn reads it, and so as it was fitted
         return array.astype(np.float64)
-    if array.dtype.kind in "biuf" and not schema.categorical:
+    if array.dtype.kind in "biuf" and not schema.labelled:
         return array
     return _encode_frame(schema, frame_of(array), range(n_columns), {})
 
@@ -115,7 +116,7 @@ def _check_shape(shape: tuple[int, ...], n_columns: int) -> None:
 
 def _checked_sparse(schema: Schema, matrix: Any) -> Any:
     _check_shape(matrix.shape, len(schema.columns))
-    if schema.categorical:
+    if schema.labelled:
         raise NotImplementedError(_NO_SPARSE_CATEGORIES)
     matrix = matrix if matrix.format in ("csr", "csc") else matrix.tocsr()
     matrix = type(matrix)((matrix.data, matrix.indices, matrix.indptr), shape=matrix.shape)  # with no stale flags

@@ -26,8 +26,11 @@ class Frame(Protocol):
     def factorize(self, j: int, known: tuple[Any, ...] = ()) -> tuple[Array, list[Any]]:
         """Each row's index into the labels, or -1 for missing, and the labels in any order.
 
-        If only the `known` labels matter, a frame may save time and count the others as missing.
+        A frame may save time by trying the `known` labels first.
         """
+
+    def grades(self, j: int) -> list[Any]:
+        """All the declared labels of an ordered category, in their order; none for any other column."""
 
     def matrix(self) -> Array | None:
         """All columns at once, if all are plain numbers."""
@@ -85,6 +88,9 @@ class ArrayFrame:
     def factorize(self, j: int, known: tuple[Any, ...] = ()) -> tuple[Array, list[Any]]:
         return factorize(self.array[:, j])
 
+    def grades(self, j: int) -> list[Any]:
+        return []
+
     def matrix(self) -> Array | None:
         return self.array if self.array.dtype.kind in "biuf" else None
 
@@ -135,12 +141,14 @@ class PandasFrame:
                 return contents
             return "coded" if dtype.categories.dtype.kind in "biuf" else "category"
         if str(dtype).startswith("dictionary"):
-            return "category"
+            return self._as_arrow(j).kind(0)
         contents = self.pandas.api.types.infer_dtype(self._column(j), skipna=True)
         return str(self._KINDS.get(contents, f"{contents} values"))
 
     def numbers(self, j: int) -> Array:
         series, kind = self._column(j), self.kind(j)
+        if str(series.dtype).startswith("dictionary"):
+            return self._as_arrow(j).numbers(0)
         if kind in TIMES and isinstance(series.dtype, self.pandas.CategoricalDtype):
             series = series.astype(series.dtype.categories.dtype)
         if kind in ("date", "datetime"):
@@ -156,8 +164,18 @@ class PandasFrame:
         )
 
     def factorize(self, j: int, known: tuple[Any, ...] = ()) -> tuple[Array, list[Any]]:
+        if str(self.dtypes[j]).startswith("dictionary"):
+            return self._as_arrow(j).factorize(0, known)
         codes, labels = self._column(j).array.factorize()
         return codes, np.asarray(labels, dtype=object).tolist()
+
+    def grades(self, j: int) -> list[Any]:
+        if str(dtype := self.dtypes[j]).startswith("dictionary"):
+            return self._as_arrow(j).grades(0)
+        return list(dtype.categories.tolist()) if getattr(dtype, "ordered", False) else []
+
+    def _as_arrow(self, j: int) -> Frame:
+        return PolarsFrame(sys.modules["pyarrow"].table({str(self.names[j]): self._column(j)}))
 
     def matrix(self) -> Array | None:
         dtypes = set(self.dtypes)
@@ -172,7 +190,10 @@ class PolarsFrame:
     def __init__(self, frame: Any) -> None:
         import polars
 
-        self.polars = polars
+        self.polars, self._dictionaries = polars, _dictionaries(frame)
+        for j, column in self._dictionaries.items():
+            if "string" not in str(values := column.type.value_type):  # polars has categories only of text
+                frame = frame.set_column(j, frame.column_names[j], column.cast(values))
         try:
             self.frame = frame if isinstance(frame, polars.DataFrame) else polars.DataFrame(frame)
         except (polars.exceptions.PolarsError, polars.exceptions.PanicException) as error:
@@ -188,11 +209,11 @@ class PolarsFrame:
 
     def kind(self, j: int) -> str:
         dtype = self.dtypes[j]
-        if dtype.is_numeric():
-            return "number"
+        if dtype.is_numeric() or dtype == self.polars.Boolean:
+            return "coded" if j in self._dictionaries else "number"
         name = dtype.base_type().__name__
-        kinds = {"String": "category", "Categorical": "category", "Enum": "category", "Boolean": "number"}
-        return name.lower() if dtype.is_temporal() else (kinds | {"Null": "empty"}).get(name, f"{dtype} values")
+        kinds = {"String": "category", "Categorical": "category", "Enum": "category", "Null": "empty"}
+        return name.lower() if dtype.is_temporal() else kinds.get(name, f"{dtype} values")
 
     def numbers(self, j: int) -> Array:
         series, dtype = self.frame.to_series(j), self.dtypes[j]
@@ -206,18 +227,38 @@ class PolarsFrame:
     def factorize(self, j: int, known: tuple[Any, ...] = ()) -> tuple[Array, list[Any]]:
         series = self.frame.to_series(j)
         if self.kind(j) != "category":
-            return factorize(series.to_numpy())
+            is_exact = not (series.dtype.is_integer() and series.has_nulls())  # or NumPy would get floats
+            return factorize(series.to_numpy()) if is_exact else _factorize_objects(series.to_list())
         if len(series) <= _FEW_ROWS:
             return _factorize_objects(series.to_list())
-        if 0 < len(known) < len(series) and all(type(label) is str for label in known):
-            labels = self.polars.Series(known)
-        else:
-            labels = series.unique().drop_nulls().cast(self.polars.String)
+        tries_known = 0 < len(known) < len(series) and all(type(label) is str for label in known)
+        labels = self.polars.Series(known) if tries_known else series.unique().drop_nulls().cast(self.polars.String)
         codes = series.cast(self.polars.Enum(labels), strict=False).to_physical().cast(self.polars.Int64)
+        if tries_known and codes.null_count() > series.null_count():
+            return self.factorize(j)
         return (codes.fill_null(-1) if codes.has_nulls() else codes).to_numpy(), labels.to_list()
+
+    def grades(self, j: int) -> list[Any]:
+        """Not an Enum's, which is as often a closed set of names as an order."""
+        column = self._dictionaries.get(j)
+        if column is None or not column.type.ordered:
+            return []
+        declared = [chunk.dictionary.drop_null().to_pylist() for chunk in getattr(column, "chunks", [column])]
+        grades: list[Any] = max(declared, key=len, default=[])
+        for part in declared:
+            rest = iter(grades)
+            if not all(label in rest for label in part):
+                raise InputError(f"column {self.names[j]!r} is ordered, but its chunks declare different orders")
+        return grades
 
     def matrix(self) -> Array | None:
         dtypes = set(self.dtypes)
         if not all(dtype.is_integer() or dtype.is_float() for dtype in dtypes):
             return None
         return (self.frame if len(dtypes) == 1 else self.frame.cast(self.polars.Float64)).to_numpy()
+
+
+def _dictionaries(frame: Any) -> dict[int, Any]:
+    """By position, an Arrow table's dictionary columns, of which polars forgets the order and the type."""
+    types = frame.schema.types if hasattr(frame, "set_column") else []
+    return {j: frame.column(j) for j, dtype in enumerate(types) if hasattr(dtype, "ordered")}

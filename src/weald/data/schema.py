@@ -5,6 +5,9 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal
 
+from weald.data.labels import meaning, plain_label, spellings_of
+from weald.errors import InputError
+
 Kind = Literal["number", "category", "date", "datetime", "time", "duration"]
 
 TIMES = ("date", "datetime", "time", "duration")
@@ -18,26 +21,33 @@ class Column:
     name: str
     kind: Kind = "number"
     categories: tuple[Any, ...] = ()  # a label's code is its place here; forests cut this order like numbers
+    is_ordered: bool = False  # the categories are grades in their declared order, and training sees plain numbers
 
     @cached_property
-    def _codes(self) -> dict[Any, int]:
-        by_text = {str(label): code for code, label in enumerate(self.categories)}
-        return by_text | {label: code for code, label in enumerate(self.categories)}
+    def spellings(self) -> dict[Any, int | None]:
+        return spellings_of(self.categories)
+
+    @cached_property
+    def _rounded(self) -> set[float]:
+        """What floats make of the labels that are whole numbers too long for them."""
+        texts = (text for text in map(meaning, self.categories) if isinstance(text, str) and text.isdecimal())
+        return {float(text) for text in texts if f"{float(text):.0f}" != text}
 
     def code_of(self, label: Any) -> int | None:
-        """None for a label that training never saw. The numbers 2 and 2.0 and the text "2" are one label."""
-        for spelling in label, str(label), str(without_point(label)):
-            if (code := self._codes.get(spelling)) is not None:
-                return code
-        return None
+        """None for a label that training never saw. A number that could be either of two labels is refused."""
+        if isinstance(label, float) and label in self._rounded:
+            raise InputError(f"column {self.name!r} holds floats, which round its long labels; read the column as text")
+        label, known = plain_label(label), self.spellings
+        if (code := known.get(label)) is not None:
+            return code
+        meant = meaning(label)
+        if isinstance(label, str) or known.get(meant, 0) is not None:
+            return known.get(meant)
+        twins = " or ".join(repr(twin) for twin in self.categories if meaning(twin) == meant) or "several labels"
+        raise InputError(f"column {self.name!r} holds {label!r}, which may be {twins}; read the column as text")
 
     def __getstate__(self) -> dict[str, Any]:
-        return {"name": self.name, "kind": self.kind, "categories": self.categories}
-
-
-def without_point(label: Any) -> Any:
-    """One blank is enough to turn a column of whole numbers into floats, so those count as whole numbers."""
-    return int(label) if isinstance(label, float) and label.is_integer() else label
+        return {"name": self.name, "kind": self.kind, "categories": self.categories, "is_ordered": self.is_ordered}
 
 
 class NumberedColumns(Sequence[Column]):
@@ -72,9 +82,14 @@ class Schema:
         return [column.name for column in self.columns]
 
     @cached_property
-    def categorical(self) -> list[int]:
-        """The positions of the category columns."""
+    def labelled(self) -> list[int]:
+        """The positions of the category columns, ordered or not."""
         return [] if self.is_numeric else [j for j, column in enumerate(self.columns) if column.kind == "category"]
+
+    @cached_property
+    def categorical(self) -> list[int]:
+        """The positions of the category columns that have no order of their own."""
+        return [j for j in self.labelled if not self.columns[j].is_ordered]
 
     @cached_property
     def is_numeric(self) -> bool:

@@ -64,11 +64,11 @@ def explain(model: Any, X: Any, *, top: int = 5, n_jobs: int | None = -1) -> lis
 
 def _new_labels(model: Model, X: Any) -> dict[tuple[int, int], Any]:
     """By row and column."""
-    if not model.schema.categorical:
+    if not model.schema.labelled:
         return {}
     frame = frame_of(X if is_frame(X) else np.asarray(X, dtype=object))
     found: dict[tuple[int, int], Any] = {}
-    for j in model.schema.categorical:
+    for j in model.schema.labelled:
         column = model.schema.columns[j]
         is_named = model.schema.is_named and column.name in frame.names
         indexes, labels = frame.factorize(frame.names.index(column.name) if is_named else j)

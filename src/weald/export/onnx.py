@@ -55,7 +55,7 @@ def onnx_inputs(model: Any, X: Any) -> dict[str, Array]:
     """A table as the inputs of `to_onnx(model)`."""
     model = as_model(model)
     matrix = np.asarray(as_dense(model.encode(X)), np.float64)
-    if not model.schema.categorical:
+    if not model.schema.labelled:
         return {"X": matrix}
     inputs = {}
     for j, (name, column) in enumerate(zip(_input_names(model.schema), model.schema.columns, strict=True)):
@@ -182,7 +182,7 @@ def _keys(column: Column) -> Array:
 
 def _matrix(graph: _Graph, schema: Schema, sets: dict[tuple[int, tuple[int, ...]], int]) -> str:
     """The encoded columns and then, for each set of labels, a column that is 0 inside it and 1 outside."""
-    if not schema.categorical:
+    if not schema.labelled:
         return graph.input("X", np.float64, len(schema.columns))
     parts, outside, places = [], [], list(range(len(schema.columns)))
     for j, (name, column) in enumerate(zip(_input_names(schema), schema.columns, strict=True)):

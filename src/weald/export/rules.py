@@ -154,8 +154,10 @@ class Rules:
         own, other = branch.levels or (), branch.other_levels or ()
         negates = len(own) > max(3, len(other)) and len(other) > 0 and self.takes_missing(branch)
         negation = "not " if negates else ""
-        categories = self.model.schema.columns[self.table.feature[branch.parent]].categories
-        labels = sorted((categories[code] for code in (other if negates else own)), key=lambda x: (type(x) is str, x))
+        column = self.model.schema.columns[self.table.feature[branch.parent]]
+        labels = [column.categories[code] for code in (other if negates else own)]
+        if not column.is_ordered:
+            labels.sort(key=lambda label: (type(label) is str, label))
         texts = [_label_text(label) for label in labels[:most_levels]]
         if len(labels) == 1:
             return f"is {negation}{texts[0]}"

@@ -115,6 +115,7 @@ def _describe(model: Model) -> dict[str, Any]:
         "is_named": model.schema.is_named,
         "columns": [
             {"name": column.name, "kind": column.kind, "categories": _plain(column.categories)}
+            | ({"is_ordered": True} if column.is_ordered else {})
             for column in model.schema.columns
         ],
     }
@@ -189,7 +190,8 @@ def _labels(record: Any, key: str) -> list[Any]:
 
 def _column(record: Any) -> Column:
     require(record["kind"] in get_args(Kind), "a column is of no known kind")
-    return Column(_typed(record, "name", str), record["kind"], tuple(_labels(record, "categories")))
+    is_ordered = "is_ordered" in record and _typed(record, "is_ordered", bool)
+    return Column(_typed(record, "name", str), record["kind"], tuple(_labels(record, "categories")), is_ordered)
 
 
 def _classes(record: Any) -> Array:

@@ -24,6 +24,7 @@ from weald.errors import InputError
 class Batch:
     cells: Cells  # every column of the file, as it is written there, and each row's line
     frame: pl.DataFrame  # the columns asked for, typed, under the model's names and labels
+    sources: Mapping[str, str]  # each of those columns' names in the file
 
 
 class SchemaReader:
@@ -63,7 +64,7 @@ class SchemaReader:
                         self._check_positions(cells.frame)
                 height += cells.frame.height
                 frame, typist = self._typed(cells, sources, table.stores_fractions)
-                yield Batch(cells, frame)
+                yield Batch(cells, frame, sources)
         self.notices = [describe(table, height, cells.frame.width, self._options, typist.summary())]
         for name, examples in self._unseen.items():
             commonest = listing(label for label, _ in examples.most_common(5))
@@ -85,7 +86,7 @@ class SchemaReader:
             name, row, complaint = clash
             raise InputError(f"{typist.where(row)}, column {name!r}: {str(written[name][row])[:80]!r} {complaint}")
         self._keep_habits(typist.found, cells)
-        columns = [self._schema.columns[place] for place in self._schema.categorical]
+        columns = [self._schema.columns[place] for place in self._schema.labelled]
         labels = [self._labels(column, frame[column.name], written[column.name]) for column in columns]
         return frame.with_columns(labels), typist
 
@@ -140,11 +141,15 @@ class SchemaReader:
         known = [str(category) for category in column.categories]
         if written.dtype == pl.String:  # a model trained in Python may know "NA" or " a" as a label
             labels = written.zip_with(written.is_in(known).fill_null(False), labels)
+        elif written.dtype.is_numeric():  # which the model refuses where its labels differ only as text
+            for number in written.filter(labels.is_not_null()).unique():
+                column.code_of(number)
         others = labels.filter(~labels.is_in(known)).drop_nulls()
         if others.is_empty():
             return labels
         spellings = others.unique(maintain_order=True)
-        places = find_labels(spellings, known)
+        tidied = zip(map(column.code_of, spellings), find_labels(spellings, known), strict=True)
+        places = [place if code is None else code for code, place in tidied]
         meant = pl.Series([None if place is None else known[place] for place in places], dtype=pl.String)
         if meant.has_nulls():
             counts = others.unique_counts().filter(meant.is_null())
