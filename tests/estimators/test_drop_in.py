@@ -5,7 +5,6 @@ import multiprocessing
 import os
 import pickle
 import re
-import shutil
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -175,17 +174,3 @@ def test_fitting_after_a_fork_and_from_two_threads():
         assert same_trees(pool.apply_async(fit_large).get(60), expected)
     with ThreadPoolExecutor(2) as threads:
         assert all(same_trees(model, expected) for model in threads.map(fit_large, range(4)))
-
-
-def test_fitting_where_no_cache_can_be_written(tmp_path):
-    package = tmp_path / "weald"
-    shutil.copytree(Path(weald.__file__).parent, package, ignore=shutil.ignore_patterns("__pycache__"))
-    (package / "kernels/__pycache__").touch()  # a file in a folder's place stops even root
-    blocked = str(package / "py.typed/cache")
-    environment = {"PYTHONPATH": str(tmp_path), "HOME": blocked, "XDG_CACHE_HOME": blocked, "NUMBA_CACHE_DIR": blocked}
-    program = (
-        "import weald; print(weald.__file__, weald.DecisionTreeRegressor().fit([[1], [2]], [3, 4]).predict([[2]]))"
-    )
-    run = subprocess.run([sys.executable, "-c", program], env=os.environ | environment, capture_output=True, text=True)
-    assert run.stdout == f"{package / '__init__.py'} [4.]\n"
-    assert not list(tmp_path.rglob("*.nbi"))

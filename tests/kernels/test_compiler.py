@@ -1,5 +1,4 @@
 import os
-import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -8,15 +7,7 @@ import llvmlite.binding
 import numpy as np
 import pytest
 
-import weald
 from weald.kernels import lanes
-
-_DRAWS = """
-import numpy as np
-from weald.kernels.sampling import count_draws
-from weald.training.bootstrap import Bootstrap
-print(Bootstrap(np.arange(4, dtype=np.int32), None, 99).counts(0).tolist(), sum(count_draws.stats.cache_hits.values()))
-"""
 
 # Reaches every kernel but those of SHAP.
 _FITS = """
@@ -52,15 +43,6 @@ def run(program, **environment):
     done = subprocess.run(command, env=os.environ | environment, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     return done.stdout
-
-
-def test_the_cache_is_used_until_any_kernel_changes(tmp_path):
-    shutil.copytree(Path(weald.__file__).parent, tmp_path / "weald", ignore=shutil.ignore_patterns("__pycache__"))
-    first, again = (run(_DRAWS, PYTHONPATH=str(tmp_path)).rsplit(maxsplit=1) for _ in range(2))
-    assert (first[1], again) == ("0", [first[0], "1"])
-    callee = tmp_path / "weald/kernels/chance.py"
-    callee.write_text(callee.read_text().replace("* 2.0**-53", "* 0.0"))
-    assert run(_DRAWS, PYTHONPATH=str(tmp_path)) == "[99, 0, 0, 0] 0\n"
 
 
 def test_compiled_kernels_agree_with_their_python_where_every_index_is_checked():

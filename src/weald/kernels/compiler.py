@@ -5,36 +5,30 @@ the grower takes minutes. Here a `kernel` only becomes LLVM instructions, and ea
 that it reaches and optimises them once. Kernels allocate nothing, count no references and raise nothing.
 """
 
-import hashlib
 import sys
 from collections.abc import Callable
-from contextlib import suppress
 from functools import cache, partial
-from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import llvmlite.binding as llvm
 import numba
 from numba import extending, types
-from numba.core import caching, codegen, compiler, cpu, registry, typed_passes, untyped_passes
+from numba.core import codegen, compiler, cpu, registry, typed_passes, untyped_passes
 from numba.core.compiler_machinery import PassManager
 from numba.core.typing import templates
 
+from weald.kernels.cache import DiskCache
+
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-_SOURCES = b"".join(source.read_bytes() for source in sorted(Path(__file__).parent.glob("*.py")))
-_DIGEST = hashlib.sha256(_SOURCES).hexdigest()[:12]
 _FRAMES_A_PART = 50  # a callee is compiled in the midst of its caller, this much deeper in Python's stack
 
 
 def entry(function: Function) -> Function:
     """A kernel that Python calls. It releases the GIL and is cached on disk."""
-    # Numba checks only the entry's own file, but names the cache after the function: so name it after them all.
-    function.__qualname__ += f"_{_DIGEST}"
     options = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
     dispatcher = numba.njit(function, pipeline_class=_Compiler, **options)
-    with suppress(RuntimeError):  # no folder is writable
-        dispatcher._cache = _Cache(function)
+    dispatcher._cache = DiskCache(function)
     return cast(Function, dispatcher)
 
 
@@ -116,13 +110,6 @@ def _compile_part(function: Callable[..., Any], kinds: tuple[Any, ...], inlining
         sys.setrecursionlimit(sys.getrecursionlimit() - _FRAMES_A_PART)
     library.module.get_global(part.fndesc.mangled_name).attributes.add(inlining)
     return part
-
-
-class _Cache(caching.FunctionCache):  # type: ignore[misc]
-    def load_overload(self, signature: Any, target: Any) -> Any:
-        """Numba would first import all that it can compile, SciPy included, which entries have no use for."""
-        with self._guard_against_spurious_io_errors():
-            return self._load_overload(signature, target)
 
 
 class _Part(codegen.JITCodeLibrary):  # type: ignore[misc]
