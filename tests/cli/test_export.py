@@ -90,13 +90,30 @@ def test_bad_input(run, line, message):
     assert message in err
 
 
-@pytest.mark.parametrize("target", ["python", "onnx", "sql"])
-def test_check_says_that_the_export_will_not_respell_labels(run, target):
-    model = weald.load("tree.weald")
-    shouted = TABLE.with_columns(TABLE["thal"].str.to_uppercase())
-    shouted.write_csv("new.csv")
-    n_different = (model.predict(shouted) != model.predict(TABLE)).sum()
-    told = run(f"export tree.weald --to {target} -o out --check new.csv")[2]
-    assert "after the check respelled labels as in training (thal: 'FIXED DEFECT' as 'fixed defect')" in told
-    assert n_different and f"it differs on {n_different} rows" in told
-    assert "respell" not in run(f"export tree.weald --to {target} -o out --check heart.csv")[2]
+@pytest.mark.parametrize("target", ["python", "onnx", "sql", "sql --dialect duckdb", "sql --dialect postgresql"])
+@pytest.mark.parametrize(
+    ("plain", "written"),
+    [
+        (["12", "5006.00", "7000.50"], ["12", '"5,006.00"', '"7,000.50"']),
+        (["0.1", "0.4"], ["10%", "40%"]),
+        (["2024-01-25", "2024-02-13"], ["25/01/2024", "13/02/2024"]),
+        (["mild", "sharp"], ["MILD", "SHARP"]),
+        (["1", "", "2"], ["1", "-999", "2"]),
+    ],
+)
+def test_a_check_is_of_the_files_own_cells(run, target, plain, written, request):
+    server = ["--server", request.getfixturevalue("postgres")] if "postgresql" in target else []
+    for name, cells in ("plain.csv", plain), ("written.csv", written):
+        Path(name).write_text("x,y\n" + "".join(f"{cell},{y}\n" for y, cell in enumerate(cells)) * 3)
+    table = weald.read_table("plain.csv")
+    weald.save(weald.DecisionTreeClassifier().fit(table.drop("y"), table["y"]), "m.weald")
+    status, _, err = run(f"export m.weald --check written.csv --missing -999 -o out --to {target}", *server)
+    assert status == 1 and "Column 'x', line " in err and not Path("out").exists()
+    assert run(f"export m.weald --check plain.csv -o out --to {target}", *server)[0] == 0
+
+
+def test_a_check_needs_the_names_that_the_export_does(run):
+    TABLE.rename({"thal": "Thal"}).write_csv("new.csv")
+    assert run("export tree.weald --to sql --check new.csv")[0] == 0
+    status, out, err = run("export tree.weald --to python --check new.csv")
+    assert (status, out) == (1, "") and "needs the column 'thal'" in err

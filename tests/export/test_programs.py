@@ -27,7 +27,7 @@ from weald.export.program import Program
 from weald.export.running import onnx_runner, python_runner, sql_runner
 
 from postgres import postgres  # noqa: F401 - a fixture
-from support import HEART
+from support import HEART, SAME_LABELS
 
 TARGETS = ["python", "onnx", "sqlite", "duckdb", "postgresql"]
 TABLE = weald.read_table(HEART)
@@ -165,6 +165,73 @@ def test_dates_and_times(agrees):
         agrees(weald.DecisionTreeRegressor().fit(rows[::2], np.arange(21.0)), rows)
     rows = pl.DataFrame({"x": [*steps, None]})
     agrees(weald.DecisionTreeRegressor().fit(rows[::2], np.arange(21.0)), rows)
+
+
+@pytest.mark.parametrize("n_others", [0, 20])
+def test_labels_in_another_readers_spelling(agrees, n_others):
+    for trained, spelled in SAME_LABELS:
+        others = [] if isinstance(trained[0], bool) else [type(trained[0])(i + 50) for i in range(n_others)]
+        X = pl.DataFrame({"x": [*trained, *others, None]})
+        forest = weald.RandomForestRegressor(1, bootstrap=False, categorical_features=["x"])
+        agrees(forest.fit(X, np.arange(X.height)), pl.DataFrame({"x": [*spelled, None]}))
+        agrees(forest, pl.DataFrame({"x": ["new", "", "2E0", "1-2", "+", ".5", "02 ", "-0", " True"]}))
+
+
+def test_labels_that_differ_only_in_spelling(agrees):
+    X = pl.DataFrame({"x": ["007", "7", "a", "a ", " b", "b ", "true", "TRUE", None]})
+    tree = weald.DecisionTreeRegressor().fit(X, np.arange(9.0))
+    agrees(tree, pl.DataFrame({"x": [*X["x"], "07", "a  ", "b", "True", "A"]}))
+
+
+@pytest.mark.parametrize("n_grades", [5, 30])
+def test_grades(agrees, n_grades):
+    grades = [f"grade {n_grades - i}" for i in range(n_grades)]
+    X = pd.DataFrame({"x": pd.Categorical(grades[1:-1:2] * 3, grades, ordered=True)})
+    for learner in weald.DecisionTreeRegressor(), weald.ExtraTreesRegressor(3, random_state=0):
+        agrees(learner.fit(X, X["x"].cat.codes), pl.DataFrame({"x": [*grades, "new", None]}))
+
+
+@pytest.mark.parametrize(
+    ("dialect", "declared"),
+    [
+        ("sqlite", "TEXT COLLATE NOCASE"),
+        ("sqlite", "TEXT COLLATE RTRIM"),
+        ("duckdb", "TEXT COLLATE NOCASE.NOACCENT"),
+        ("postgresql", "CHAR(6)"),
+        ("postgresql", "TEXT COLLATE pg_temp.blind"),
+    ],
+)
+@pytest.mark.parametrize(
+    "labels", [["a", "A", "e"], ["a", "a ", "\xe9"], ["a     ", "e     "], [*"aAe", *"0123456789BCDFG"]]
+)
+def test_sql_ignores_a_columns_collation(dialect, declared, labels, request):
+    if dialect == "postgresql":
+        connection = psycopg.connect(request.getfixturevalue("postgres"))
+        connection.execute(
+            "CREATE COLLATION pg_temp.blind (provider=icu, locale='und-u-ks-level1', deterministic=false)"
+        )
+    else:
+        connection = {"sqlite": sqlite3, "duckdb": duckdb}[dialect].connect(":memory:")
+    cells = ", ".join(f"('{label}')" for label in [*labels, "E", "\xe9", "e ", "b"])
+    connection.execute(f"CREATE TEMPORARY TABLE data (x {declared})")
+    connection.execute(f"INSERT INTO data VALUES {cells}")
+    X = pl.DataFrame({"x": [*labels, None]})
+    for learner in weald.DecisionTreeRegressor(), weald.RandomForestRegressor(2, bootstrap=False):
+        learner.fit(X, np.arange(X.height))
+        found, stored = zip(
+            *connection.execute(weald.to_sql(learner, "data", dialect, keep="x")).fetchall(), strict=True
+        )
+        if declared == "CHAR(6)" and "a " in labels:  # it cannot hold both
+            stored = [label.rstrip() for label in stored]
+        assert list(found) == learner.predict(pl.DataFrame({"x": stored})).tolist()
+    connection.close()
+
+
+def test_sqlite_reads_every_iso_offset():
+    clocks, zones = [" 10:07", "T10:07:09", " 10:07:09.123456"], ["", "Z", "+0900", "-0330", "+05:45", "+09", " -0800"]
+    connection, seconds = sqlite3.connect(":memory:"), dialects.SQLite().as_seconds("?1", "datetime")
+    for text in ["2024-02-13", *(f"2024-02-13{clock}{zone}" for clock in clocks for zone in zones)]:
+        assert connection.execute(f"SELECT {seconds}", [text]).fetchone()[0] == pd.Timestamp(text).timestamp()
 
 
 def test_names_stay_text(agrees):

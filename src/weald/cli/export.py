@@ -1,33 +1,27 @@
 """weald export: a model as SQL, Python, ONNX or a Graphviz drawing."""
 
 import sys
-from collections.abc import Iterator
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import Annotated, Literal
 
-import polars as pl
 import typer
 
 import weald
-from weald.cli.explain import with_new_labels
+from weald.cli.export_check import Check
 from weald.cli.outputs import check_not_a_table
-from weald.cli.reading import ModelFile, read_for_model, with_reading_options
+from weald.cli.reading import ModelFile, with_reading_options
 from weald.cli.terminal import notice, printable
 from weald.data.tables import ReadOptions
-from weald.data.tables.by_schema import Batch
-from weald.data.tables.names import counted, find_columns
 from weald.errors import InputError
+from weald.export.dialects import dialect_named
 from weald.export.onnx import to_onnx
-from weald.export.program import has_number_labels
 from weald.export.python import to_python
 from weald.export.running import Runner, onnx_runner, python_runner, sql_runner
 from weald.export.sql import to_sql
 from weald.files import check_output, write_atomically
 from weald.model.file import SavedModel, load
 
-DISAGREES = 1
-_MOST_EXAMPLES = 5
 _SUFFIXES = {"sql": ".sql", "python": ".py", "onnx": ".onnx", "dot": ".dot"}
 
 
@@ -51,7 +45,8 @@ def run(
 ) -> None:
     """Write a model in a form that gives the same predictions without weald.
 
-    With --check, nothing is written, and the exit status is 1, if any row's prediction differs.
+    With --check, nothing is written, and the exit status is 1, unless the export predicts as the model does from
+    the file's cells as they are written.
 
     \b
     Examples:
@@ -79,7 +74,7 @@ def run(
         content = to_onnx(model).SerializeToString() if to == "onnx" else _dot(model).encode()
     if check is not None:
         with _runner(model, to, content, dialect, server) as runner:
-            _check(model, runner, check, reading)
+            Check(model, runner, check, dialect_named(dialect) if to == "sql" else None).run(reading)
     _write(content, output)
 
 
@@ -95,46 +90,6 @@ def _runner(
     if to == "sql":
         return sql_runner(model, dialect, server)
     return nullcontext(python_runner(content.decode()) if to == "python" else onnx_runner(model, content))
-
-
-def _check(model: SavedModel, runner: Runner, file: Path, reading: ReadOptions) -> None:
-    n_rows, n_different, n_different_as_written = 0, 0, 0
-    respelled: dict[str, str] = {}
-    for batch in read_for_model(file, model, reading):
-        own = model.predict(batch.frame, -1).tolist()
-        tidied = with_new_labels(model, batch)
-        for line, expected, found in zip(batch.cells.lines, own, runner(tidied), strict=True):
-            n_different += expected != found
-            if expected != found and n_different <= _MOST_EXAMPLES:
-                notice(f"{file}, line {line}: the model predicts {expected!r}, and the export {found!r}")
-        n_rows += len(own)
-        if columns := list(_respelled_columns(model, batch)):
-            as_written = runner(tidied.with_columns(column for column, _ in columns))
-            n_different_as_written += sum(expected != found for expected, found in zip(own, as_written, strict=True))
-            respelled = {column.name: example for column, example in columns} | respelled
-    agreement = f"The export agrees with the model on {n_rows - n_different:,} of {n_rows:,} rows of {file}"
-    if respelled:
-        examples = "; ".join(list(respelled.values())[:_MOST_EXAMPLES])
-        notice(f"{agreement}, after the check respelled labels as in training ({examples}).")
-        notice(
-            "The export will not respell them: given the file's own spellings, it differs on "
-            f"{counted(n_different_as_written, 'row')}. Spell the labels as in training before you use it."
-        )
-    else:
-        notice(f"{agreement}.")
-    if n_different:
-        notice("Nothing was written.")
-        raise typer.Exit(DISAGREES)
-
-
-def _respelled_columns(model: SavedModel, batch: Batch) -> Iterator[tuple[pl.Series, str]]:
-    """Each column of text labels that reading changed: as the file has it, and an example."""
-    names = [column.name for column in model.schema.columns if not has_number_labels(column)]
-    for name, source in find_columns(names, batch.cells.frame.columns).items():
-        written = batch.cells.frame[source].cast(pl.String).alias(name)
-        read = batch.frame[name].cast(pl.String)
-        if len(rows := (written != read).arg_true()):
-            yield written, f"{name}: {written[rows[0]]!r} as {read[rows[0]]!r}"
 
 
 def _write(content: bytes, output: Path | None) -> None:

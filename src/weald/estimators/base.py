@@ -49,7 +49,7 @@ class Estimator(MultiOutputMixin, KnownParameters):  # type: ignore[misc]
     def is_categorical_(self) -> Array | None:
         """A mask of the category columns, or None if there are none."""
         schema = self.model_.schema
-        return np.isin(np.arange(len(schema.columns)), schema.categorical) if schema.categorical else None
+        return np.isin(np.arange(len(schema.columns)), schema.labelled) if schema.labelled else None
 
     @property
     def feature_importances_(self) -> Array:

@@ -8,12 +8,15 @@ from typing import Any
 from weald.errors import InputError
 from weald.export.values import number_text
 
+_NUMBER = "^[+-]?([0-9]+[.]?[0-9]*|[.][0-9]+)(e[+-][0-9]+)?$"
+
 
 class Dialect(ABC):
     title: str
     most_tests: int  # in one query
     most_columns: int
     greatest = "GREATEST"
+    bytewise = '"C"'  # the collation under which only the same text is equal
     fence = ""  # ends a subquery so that its expressions are not copied to each of their uses
 
     @abstractmethod
@@ -27,6 +30,22 @@ class Dialect(ABC):
     @abstractmethod
     def as_seconds(self, column: str, kind: str) -> str:
         """A column of dates, times or durations as float64."""
+
+    def as_text(self, column: str) -> str:
+        return f"CAST({column} AS TEXT) COLLATE {self.bytewise}"
+
+    def meant_number(self, column: str) -> str:
+        """The number that `meaning` finds in a value of any type, or NULL."""
+        word = f"LOWER(TRIM({self.as_text(column)}))"
+        truths = f"WHEN {word} = 'true' THEN 1 WHEN {word} = 'false' THEN 0"
+        return f"CASE {truths} WHEN {self._number_in(column, word)} END"
+
+    def _number_in(self, column: str, word: str) -> str:
+        return f"{word} ~ '{_NUMBER}' THEN CAST({word} AS DOUBLE PRECISION)"
+
+    def look_up(self, value: str, pairs: list[tuple[str, str]]) -> str:
+        """The second of the pair whose first is the value, or NULL."""
+        return f"CASE {value} {' '.join(f'WHEN {key} THEN {found}' for key, found in pairs)} END"
 
     def number(self, number: float) -> str:
         """A literal that is this very number once it is compared with a float64."""
@@ -60,7 +79,7 @@ class Dialect(ABC):
 
 class SQLite(Dialect):
     title, most_tests, most_columns = "SQLite", 200_000, 2000
-    greatest, fence = "MAX", "LIMIT -1 OFFSET 0"
+    greatest, bytewise, fence = "MAX", "BINARY", "LIMIT -1 OFFSET 0"
 
     def double(self, number: float) -> str:
         """SQLite's reading of decimals is not correctly rounded, so it is given none that is a close call."""
@@ -83,10 +102,15 @@ class SQLite(Dialect):
     def as_seconds(self, column: str, kind: str) -> str:
         if kind == "duration":
             return self.as_number(column, may_be_boolean=False)
-        # SQLite's own functions round to milliseconds, so the fraction is read apart.
+        # SQLite's own functions round to milliseconds and need a colon in an offset, so both are read apart.
         moment = f"'1970-01-01 ' || NULLIF({column}, '')" if kind == "time" else column
-        whole = f"STRFTIME('%s', SUBSTR({moment}, 1, 19) || LTRIM(SUBSTR({moment}, 20), '.0123456789'))"
-        return f"({whole} * 1e6 + ROUND(('0' || SUBSTR({moment}, 20)) * 1e6)) / 1e6"
+        zone = f"REPLACE(LTRIM(SUBSTR({moment}, 17), ':.0123456789 '), ':', '')"
+        offset = f"RTRIM(SUBSTR({zone}, 1, 3) || ':' || SUBSTR({zone} || '00', 4, 2), ':')"
+        seconds = f"(SUBSTR({moment}, 17, 1) = ':') * SUBSTR({moment}, 18)"
+        return f"(STRFTIME('%s', SUBSTR({moment}, 1, 16) || {offset}) * 1e6 + ROUND({seconds} * 1e6)) / 1e6"
+
+    def _number_in(self, column: str, word: str) -> str:
+        return f"{column} = CAST({column} AS NUMERIC) AND {word} NOT GLOB '*e[0-9]*' THEN CAST({column} AS REAL)"
 
     def can_nest(self, n_subqueries: int, n_cases: int) -> bool:
         return 6 * n_subqueries + 5 * n_cases <= 80  # before 3.46 the parser's stack has 100 places
@@ -131,6 +155,11 @@ class DuckDB(Dialect):
 
     def as_seconds(self, column: str, kind: str) -> str:
         return f"epoch_us({column}) / 1e6"
+
+    def look_up(self, value: str, pairs: list[tuple[str, str]]) -> str:
+        """Its CASE would work the value out again for each pair."""
+        keys, found = (", ".join(side) for side in zip(*pairs, strict=True))
+        return f"[{found}][list_position([{keys}], {value})]"
 
     def trees_a_sum(self, n_trees: int) -> int:
         """Few, because its planner goes over an expression again at each level."""

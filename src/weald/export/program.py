@@ -158,8 +158,7 @@ def _features(model: Model, is_large: bool) -> dict[int, Feature]:
     for j in np.unique(tested[tested != LEAF]).tolist():
         column = model.schema.columns[j]
         is_coded = len(column.categories) > (2 if is_large else _MOST_LISTED) and j not in with_subsets
-        may_be_boolean = set(column.categories) <= {0, 1} if column.kind == "category" else j not in beyond_one
-        features[j] = Feature(column, is_coded, may_be_boolean)
+        features[j] = Feature(column, is_coded, may_be_boolean=j not in beyond_one)
     return features
 
 

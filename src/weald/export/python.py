@@ -1,9 +1,11 @@
 """A model as a Python module that imports nothing."""
 
+import inspect
 import math
 from collections.abc import Callable, Iterator
 from typing import Any
 
+from weald.data.labels import meaning
 from weald.data.schema import Column
 from weald.errors import InputError
 from weald.export.program import Feature, Line, Outline, Program
@@ -17,18 +19,23 @@ def _is_blank(value):
 """,
     "_number": """
 def _number(value):
-    return float("nan") if _is_blank(value) or value == "" else float(value)
+    if isinstance(value, str):
+        value = {"": None, "true": 1, "false": 0}.get(value.strip().lower(), value)
+    return float("nan") if _is_blank(value) else float(value)
 """,
     "_text": """
 def _text(value):
-    return None if _is_blank(value) else str(value)
+    return None if _is_blank(value) else str(value).strip(" ")
 """,
     "_look_up": """
-def _look_up(value, known):
+def _look_up(row, name, known):
+    value = row[name]
     if _is_blank(value):
         return float("nan")
-    whole = int(value) if isinstance(value, float) and value.is_integer() else value
-    return known.get(value, known.get(str(value), known.get(str(whole), float("nan"))))
+    found = known.get(value, known.get(meaning(value), float("nan")))
+    if found is None and not isinstance(value, str):
+        raise ValueError(f"column {name!r} holds {value!r}, which may be several labels; read the column as text")
+    return float("nan") if found is None else found
 """,
     "_seconds": '''
 def _seconds(value):
@@ -153,28 +160,30 @@ def _reading(program: Program) -> Iterator[str]:
         arguments = f"row[{name}]"
         if helper == "_look_up":
             tables.append(f"LABELS_{len(tables) + 1} = {_known_labels(feature.column, feature.is_coded)}")
-            arguments += f", LABELS_{len(tables)}"
+            arguments = f"row, {name}, LABELS_{len(tables)}"
         to_days = " / 86400" if feature.column.kind == "date" else ""
         entries.append(f"        {name}: {helper}({arguments}){to_days},")
         helpers.add(helper)
     yield "\n".join(["def _read(row):", "    return {", *entries, "    }"])
     yield from (source for helper, source in _HELPERS.items() if helper in helpers)
     if tables:
+        yield inspect.getsource(meaning)
         yield "\n".join(tables)
 
 
 def _helper(feature: Feature) -> str:
     if feature.column.kind != "category":
         return "_number" if feature.column.kind == "number" else "_seconds"
-    is_text = all(isinstance(label, str) and not label.lstrip("-").isdigit() for label in feature.column.categories)
+    labels = feature.column.categories
+    is_text = len(feature.column.spellings) == len(labels) and all(isinstance(label, str) for label in labels)
     return "_text" if is_text and not feature.is_coded else "_look_up"
 
 
 def _known_labels(column: Column, is_coded: bool) -> str:
     """Each spelling of a label, with its code or with the label as the tests spell it."""
-    codes = {key: column.code_of(key) or 0 for label in column.categories for key in (label, str(label))}
+    found = range(len(column.categories)) if is_coded else column.categories
     pairs = (
-        f"{_literal(key)}: {_literal(code if is_coded else column.categories[code])}" for key, code in codes.items()
+        f"{_literal(key)}: {code if code is None else _literal(found[code])}" for key, code in column.spellings.items()
     )
     return f"{{{', '.join(pairs)}}}"
 

@@ -50,7 +50,10 @@ def sql_runner(model: Model, dialect: str, server: str | None = None) -> Iterato
         columns = ", ".join(f"{language.name(name)} {_type(dtype)}" for name, dtype in frame.schema.items())
         connection.execute(f"CREATE TEMPORARY TABLE {_TABLE} ({columns})")
         fill(connection, _in_utc(frame))
-        answers = {row: prediction for prediction, row in connection.execute(query).fetchall()}
+        try:
+            answers = {row: prediction for prediction, row in connection.execute(query).fetchall()}
+        except driver.Error as error:
+            raise InputError(f"{language.title} stops: {str(error).strip().splitlines()[0][:200]}") from None
         connection.execute(f"DROP TABLE {_TABLE}")
         return [answers[row] for row in range(frame.height)]
 

@@ -8,6 +8,7 @@ from collections.abc import Callable, Sequence
 from functools import lru_cache
 from typing import Any
 
+from weald.data.labels import meaning
 from weald.data.schema import SECONDS_IN_A_DAY
 from weald.errors import InputError
 from weald.export.dialects import Dialect, dialect_named
@@ -42,6 +43,7 @@ class _Query:
         self.own = unused_prefix("weald_", names)
         self.kept = [f"{self.own}kept_{place + 1}" for place in range(len(keep))]
         self.n_tests = self.n_nested = 0
+        self.has_look_ups = False
         self.number, self.double = lru_cache(2**16)(dialect.number), lru_cache(2**16)(dialect.double)
 
     def write(self, table: Sequence[str], probabilities: bool) -> str:
@@ -64,7 +66,8 @@ class _Query:
         stages.insert(0, inputs or ["1 AS one"])
         self._refuse_shape([*stages, answers])
         source = ".".join(map(name, table)) + " AS t"
-        fence = f"\n{self.dialect.fence}" if self.dialect.fence and (program.is_large or len(stages) > 1) else ""
+        is_costly = program.is_large or len(stages) > 1 or self.has_look_ups
+        fence = f"\n{self.dialect.fence}" if self.dialect.fence and is_costly else ""
         for depth, stage in enumerate(stages):
             indent, alias = ("", f"sums_{depth}") if depth else ("  ", "features")
             source = f"(\n{_select(stage, source, indent)}{fence}\n) AS {alias}"
@@ -76,12 +79,35 @@ class _Query:
         if column.kind not in ("number", "category"):
             seconds = dialect.as_seconds(value, column.kind)
             return f"{seconds} / {SECONDS_IN_A_DAY}" if column.kind == "date" else seconds
-        is_number = has_number_labels(column)
-        value = dialect.as_number(value, feature.may_be_boolean) if is_number else f"CAST({value} AS TEXT)"
-        if not feature.is_coded:
-            return value
-        codes = (f"WHEN {self._category(label, is_number)} THEN {i}" for i, label in enumerate(column.categories))
-        return f"CASE {value} {' '.join(codes)} END"
+        return (
+            dialect.as_number(value, feature.may_be_boolean) if column.kind == "number" else self._label(feature, value)
+        )
+
+    def _label(self, feature: Feature, value: str) -> str:
+        """As `Column.code_of` finds it: its code, or else the label as the tests spell it."""
+        column, dialect = feature.column, self.dialect
+        text, number = dialect.as_text(value), dialect.meant_number(value)
+        if has_number_labels(column) and not feature.is_coded:
+            return number
+        lists_all = feature.is_coded or None in column.spellings.values()
+        exact, trimmed, numbers = [], [], []
+        for key, code in column.spellings.items():
+            if code is None:
+                continue
+            label = str(column.categories[code])
+            found = str(code) if feature.is_coded else dialect.text(label)
+            meant = meaning(key)
+            if not isinstance(key, str):
+                numbers += [(dialect.double(float(key)), found)] if meant == key else []
+            elif meant == key:
+                trimmed += [(dialect.text(key), found)] if lists_all or key != label else []
+            elif isinstance(meant, str) or column.spellings[meant] != code:
+                exact.append((dialect.text(key), found))
+        tries = (text, exact), (f"TRIM({text})", trimmed), (number, numbers)
+        ways = [dialect.look_up(sought, pairs) for sought, pairs in tries if pairs]
+        self.has_look_ups |= bool(ways)
+        ways += [] if lists_all else [f"TRIM({text})"]
+        return f"COALESCE({', '.join(ways)})" if len(ways) > 1 else ways[0]
 
     def _category(self, label: Any, is_number: bool) -> str:
         return self.number(float(label)) if is_number else self.dialect.text(str(label))

@@ -1,0 +1,88 @@
+"""weald export --check: the model reads a file as `weald predict` does, and the export gets the file's own cells."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NoReturn
+
+import polars as pl
+import typer
+
+from weald.cli.reading import read_for_model
+from weald.cli.terminal import notice
+from weald.data.tables import ReadOptions
+from weald.data.tables.by_schema import Batch
+from weald.export.cells import imported, misread
+from weald.export.dialects import Dialect, SQLite
+from weald.export.program import Program
+from weald.export.running import Runner
+from weald.model.file import SavedModel
+
+DISAGREES = 1
+_MOST_EXAMPLES = 5
+
+
+class Check:
+    def __init__(self, model: SavedModel, runner: Runner, file: Path, dialect: Dialect | None) -> None:
+        self._model, self._runner, self._file, self._dialect = model, runner, file, dialect
+        self._tested = [feature.column for feature in Program(model).features.values()]
+        self._faults: dict[str, str] = {}  # by column
+
+    def run(self, reading: ReadOptions) -> None:
+        n_rows = n_different = 0
+        for batch in read_for_model(self._file, self._model, reading):
+            self._check_names(batch)
+            own, found = self._model.predict(batch.frame, -1).tolist(), self._exported(batch)
+            rows = [row for row, pair in enumerate(zip(own, found, strict=True)) if pair[0] != pair[1]]
+            for row in rows[: max(0, _MOST_EXAMPLES - n_different)]:
+                where = f"{self._file}, line {batch.cells.lines[row]}"
+                notice(f"{where}: the model predicts {own[row]!r}, and the export {found[row]!r}")
+            if rows:
+                self._faults = dict(self._misread_cells(batch, rows)) | self._faults
+            n_rows, n_different = n_rows + len(own), n_different + len(rows)
+        notice(f"The export agrees with the model on {n_rows - n_different:,} of {n_rows:,} rows of {self._file}.")
+        if n_different:
+            self._fail()
+
+    def _check_names(self, batch: Batch) -> None:
+        identity = self._dialect.identity if self._dialect else str
+        for column in self._tested if self._model.schema.is_named else []:
+            if identity(source := batch.sources[column.name]) != identity(column.name):
+                notice(f"The export needs the column {column.name!r}, which {self._file} calls {source!r}; rename it.")
+                self._fail()
+
+    def _exported(self, batch: Batch) -> list[object]:
+        columns = []
+        for column in self._tested:
+            cells = batch.cells.frame[batch.sources[column.name]].alias(column.name)
+            is_blank = not (cells != "" if cells.dtype == pl.String else cells.is_not_null()).any()
+            keeps_text = isinstance(self._dialect, SQLite)  # as its import does
+            columns.append(batch.frame[column.name] if is_blank else imported(column, cells, keeps_text))
+        try:
+            return self._runner(batch.frame.with_columns(columns))
+        except (TypeError, ValueError) as error:
+            notice(f"The export cannot read {self._file}. {error}")
+            self._faults |= self._misread_cells(batch, list(range(batch.frame.height)), columns)
+            self._fail()
+
+    def _misread_cells(
+        self, batch: Batch, rows: list[int], given: list[pl.Series] | None = None
+    ) -> Iterator[tuple[str, str]]:
+        """An example for each column. With the columns `given` to an export that stopped, those that it cannot read."""
+        for place, column in enumerate(self._tested):
+            cells, read = batch.cells.frame[batch.sources[column.name]][rows], batch.frame[column.name][rows]
+            is_wrong = misread(column, cells, read)
+            if given and column.kind != "category" and given[place].dtype == pl.String:
+                is_wrong |= read.is_null() & (cells != "")
+            if len(wrong := is_wrong.arg_true()):
+                row = wrong[0]
+                meant = "missing" if read[row] is None else repr(read[row]) if column.kind == "category" else read[row]
+                where = f"Column {column.name!r}, line {batch.cells.lines[rows[row]]}"
+                yield column.name, f"{where}: weald reads {str(cells[row])[:80]!r} as {meant}, and the export does not."
+
+    def _fail(self) -> NoReturn:
+        for fault in self._faults.values():
+            notice(fault)
+        if self._faults:
+            notice("An export needs plain numbers, ISO dates, blanks for missing values, and labels as in training.")
+        notice("Nothing was written.")
+        raise typer.Exit(DISAGREES)

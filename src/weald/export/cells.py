@@ -1,0 +1,55 @@
+"""A file's own cells, as a plain import hands them to an export, with none of weald's tidying."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from datetime import UTC, datetime, time, timedelta
+from typing import Any
+
+import polars as pl
+
+from weald.data.schema import Column
+
+
+def _number(cell: str) -> float:
+    return float({"true": "1", "false": "0"}.get(cell.lower(), cell))
+
+
+def _moment(cell: str) -> datetime:
+    moment = datetime.fromisoformat(cell)
+    return moment.astimezone(UTC).replace(tzinfo=None) if moment.tzinfo else moment
+
+
+_READERS: dict[str, Callable[[str], Any]] = {
+    "number": _number,
+    "date": _moment,
+    "datetime": _moment,
+    "time": time.fromisoformat,
+    "duration": lambda cell: timedelta(seconds=float(cell)),
+}
+
+
+def imported(column: Column, cells: pl.Series, keeps_text: bool) -> pl.Series:
+    """Text is typed if every cell is blank, a plain number or ISO 8601; otherwise the column stays text."""
+    if cells.dtype.is_decimal() or cells.dtype == pl.UInt64:  # which not every driver takes
+        cells = cells.cast(pl.String)
+    if cells.dtype != pl.String or column.kind == "category" or keeps_text:
+        return cells
+    values = _plain_values(column, cells)
+    return values if values.count() == (cells != "").sum() else cells
+
+
+def misread(column: Column, cells: pl.Series, read: pl.Series) -> pl.Series:
+    """Which cells do not plainly say what weald read in them."""
+    if column.kind == "category":
+        codes = [pl.Series(map(column.code_of, labels), dtype=pl.Int64) for labels in (cells, read)]
+        return codes[0].ne_missing(codes[1]) & cells.is_not_null()
+    values = _plain_values(column, cells) if cells.dtype == pl.String else cells
+    return values.cast(read.dtype if read.dtype.is_temporal() else pl.Float64, strict=False).ne_missing(read)
+
+
+def _plain_values(column: Column, cells: pl.Series) -> pl.Series:
+    values = {}
+    for cell in cells.drop_nulls().unique():
+        with suppress(ValueError, OverflowError):
+            values[cell] = _READERS[column.kind](cell.strip(" "))
+    return pl.Series(cells.name, [values.get(cell) for cell in cells], None if values else pl.Float64)
