@@ -275,3 +275,11 @@ def test_a_worker_killed_during_the_fit_changes_nothing(client, task):
         killer.join()
     assert was_killed
     assert disturbed == undisturbed
+
+
+def test_an_ordered_category_is_an_order(client):
+    sizes = pd.Categorical(["S", "M", "L", "M"] * 30, ["S", "M", "L", "XL"], ordered=True)
+    frame = dd.from_pandas(pd.DataFrame({"size": sizes, "y": [0, 1, 2, 1] * 30}), npartitions=3)
+    forest = weald.dask.fit(weald.RandomForestClassifier(4, random_state=0), frame, "y", quiet=True)
+    new = dd.from_pandas(pd.DataFrame({"size": ["S", "M ", "L", "XL"]}), npartitions=2)
+    assert weald.dask.predict(forest, new).compute().tolist() == [0, 1, 2, 2]

@@ -5,11 +5,11 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
-from decimal import Decimal
 from typing import Any, TypeVar
 
 import polars as pl
 
+from weald.data.labels import meaning
 from weald.errors import InputError
 
 _Item = TypeVar("_Item")
@@ -109,11 +109,10 @@ def find_labels(wanted: Iterable[Any], labels: Sequence[Any]) -> list[int | None
     """Where the one label is that each of `wanted` means: "Yes" finds "yes", and "1" finds 1 or 1.0."""
     sought = list(wanted)
     found: list[int | None] = [None] * len(sought)
-    for key in (str, lambda label: folded(str(label)).removesuffix("."), _as_number):
+    for key in (str, meaning, lambda label: folded(str(label)).removesuffix("."), _with_point):
         if None not in found:
             break
         offers = _unique_by(lambda place: key(labels[place]), range(len(labels)))  # noqa: B023
-        offers.pop(None, None)
         found = [offers.get(key(label)) if place is None else place for label, place in zip(sought, found, strict=True)]
     return found
 
@@ -179,7 +178,6 @@ def _unique_by(key: Callable[[Any], Any], items: Iterable[_Item]) -> dict[Any, _
     return {spelling: item for spelling, item in keyed if uses[spelling] == 1}
 
 
-def _as_number(label: Any) -> Decimal | None:
-    """None for what is no number, and for a code such as 007."""
-    found = re.fullmatch(r"\s*([+-]?(?:0|[1-9][0-9]*)(?:[.,][0-9]*)?)\s*", str(label))
-    return Decimal(found[1].replace(",", ".")) if found else None
+def _with_point(label: Any) -> object:
+    """A label's meaning, if its comma is a decimal mark."""
+    return meaning(re.sub(r"^([+-]?[0-9]+),([0-9]*)$", r"\1.\2", str(label).strip()))
