@@ -62,3 +62,16 @@ def test_bad_input_is_refused():
         MyDecisionTree("gain")
     with pytest.raises(ValueError, match="X has 2 rows and y has 1"):
         MyDecisionTree().fit([[1], [2]], [0])
+
+
+def test_max_depth_gives_the_limit_or_sets_it():
+    X, y = np.arange(8).reshape(-1, 1), np.arange(8)
+    tree = MyDecisionTree("entropy", max_depth=1)
+    assert (tree.max_depth(), tree.fit(X, y).count_leaves()) == (1, 2)
+    for limit, n_leaves in (2, 4), (None, 8), (0, 1):
+        assert (tree.max_depth(limit), tree.max_depth(), tree.fit(X, y).count_leaves()) == (limit, limit, n_leaves)
+    tree.max_depth = 2
+    assert (tree.max_depth(), tree.fit(X, y).count_leaves()) == (2, 4)
+    for limit in -1, 1.5:
+        with pytest.raises(ValueError, match="whole number"):
+            tree.max_depth(limit)

@@ -7,6 +7,7 @@ tested against it.
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import combinations
+from types import EllipsisType
 from typing import Any, Self
 
 import numpy as np
@@ -45,7 +46,22 @@ class MyDecisionTree:
     def __init__(self, criterion: str = "gini", max_depth: int | None = None, min_samples_leaf: int = 1) -> None:
         if criterion not in ("gini", "entropy"):
             raise ValueError(f'criterion must be "gini" or "entropy", not {criterion!r}')
-        self.criterion, self.max_depth, self.min_samples_leaf = criterion, max_depth, min_samples_leaf
+        self.criterion, self.min_samples_leaf = criterion, min_samples_leaf
+        self.max_depth(max_depth)
+
+    def max_depth(self, limit: int | EllipsisType | None = ...) -> int | None:
+        """The limit on depth. Given a number, or None for no limit, it first sets that for the next `fit`."""
+        if limit is not ...:
+            if limit is not None and (limit < 0 or limit % 1):
+                raise ValueError(f"max_depth must be None or a whole number from 0 up, not {limit!r}")
+            self._depth_limit = limit
+        return self._depth_limit
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name == "max_depth":  # would otherwise hide the method, and limit nothing
+            self.max_depth(value)
+        else:
+            super().__setattr__(name, value)
 
     def cost_function(self, y: Array) -> float:
         """How mixed the classes are: 0 if all are the same. What a split takes off the entropy is its gain."""
@@ -87,7 +103,7 @@ class MyDecisionTree:
     def _grow(self, X: Array, y: Array, depth: int) -> Node:
         labels, counts = np.unique(y, return_counts=True)
         node = Node(labels[counts.argmax()])
-        if len(labels) > 1 and depth != self.max_depth:
+        if len(labels) > 1 and depth != self.max_depth():
             node.split = self.make_split(X, y)
         if node.split is not None:
             left = node.split.goes_left(X)
