@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from weald.arrays import Array
+from weald.arrays import Array, read_only
 from weald.kernels.anatomy import Gains, Places, measure_gains
 from weald.kernels.lanes import LANES
 from weald.kernels.state import ENTROPY, LEAF, MISSING_LEFT, POISSON, SUBSET
@@ -56,7 +56,7 @@ class NodeTable:
         """-1 for the root."""
         parents, forks = np.full(self.node_count, -1), np.flatnonzero(~self.is_leaf)
         parents[self.children_left[forks]] = parents[self.children_right[forks]] = forks
-        return parents
+        return read_only(parents)
 
     @cached_property
     def feature(self) -> Array:
@@ -101,7 +101,7 @@ class NodeTable:
         """The nodes, each right before its left subtree."""
         nodes = np.empty(self.node_count, np.int64)
         nodes[self._places.preorder] = np.arange(self.node_count)
-        return nodes
+        return read_only(nodes)
 
     @cached_property
     def max_depth(self) -> int:

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from weald.arrays import Array
+from weald.arrays import Array, read_only
 from weald.errors import InputError
 from weald.kernels.anatomy import Places, place_nodes
 from weald.kernels.state import LEAF, SUBSET
@@ -20,7 +20,7 @@ _STARTS_IN = {"node_starts": "nodes", "leaf_starts": "leaf_rows", "value_starts"
 
 @dataclass(frozen=True, eq=False)
 class Trees:
-    """Only leaves keep statistics; `NodeTable` adds those of the forks up from them.
+    """Only leaves keep statistics; `NodeTable` adds those of the forks up from them. The arrays are read-only.
 
     A tree's root is its first node, and children come after their parent. A fork's children are the nodes
     `skip` and `skip + 1` past it. A leaf has feature -1, skip 0, and as threshold the number of its record
@@ -50,6 +50,9 @@ class Trees:
     node_values: Array  # float64; with `node_losses`, empty unless forks do not follow from their leaves,
     node_losses: Array  # float64; as with absolute error and monotonic constraints
 
+    def __post_init__(self) -> None:
+        vars(self).update({name: read_only(getattr(self, name)) for name in _ARRAYS})
+
     def __len__(self) -> int:
         return len(self.node_starts) - 1
 
@@ -62,6 +65,7 @@ class Trees:
         for name, value in state.items():  # a pickle may come from a machine with the other byte order
             is_array = isinstance(value, np.ndarray)
             vars(self)[name] = np.require(value, value.dtype.newbyteorder("="), ["C", "A"]) if is_array else value
+        self.__post_init__()
 
     @cached_property
     def for_kernels(self) -> Forest:
@@ -90,7 +94,7 @@ class Trees:
     @cached_property
     def preorder(self) -> Array:
         """For each node, its number in its tree when every node comes right before its left subtree."""
-        return self.locate_nodes().preorder
+        return read_only(self.locate_nodes().preorder)
 
     @property
     def n_leaves(self) -> int:

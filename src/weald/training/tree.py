@@ -65,8 +65,10 @@ def _graft(stump: Trees, left: Trees, right: Trees) -> Trees:
     n_left, n_right = len(left.nodes), len(right.nodes)
     first, second = (right, left) if n_right == 1 else (left, right)  # the order in which their leaves closed
     both = join([first, second])
-    later = both.nodes[len(first.nodes) :]
+    renumbered = both.nodes.copy()
+    later = renumbered[len(first.nodes) :]
     later["threshold"][later["feature"] == LEAF] += len(first.leaf_rows)
+    both = replace(both, nodes=renumbered)
     at_left, at_right = (1, 0) if n_right == 1 else (0, n_left)
 
     def arranged(name: str, width: int = 1) -> Array:
@@ -97,5 +99,7 @@ def _relisted(tree: Trees) -> Trees:
     forks = np.flatnonzero(tree.routing == SUBSET)
     starts = tree.nodes["threshold"][forks].astype(np.int64)
     sizes = tree.subsets[starts] + 1
-    tree.nodes["threshold"][forks] = new_starts = np.cumsum(sizes) - sizes
-    return replace(tree, subsets=tree.subsets[np.repeat(starts - new_starts, sizes) + np.arange(sizes.sum())])
+    nodes = tree.nodes.copy()
+    nodes["threshold"][forks] = new_starts = np.cumsum(sizes) - sizes
+    subsets = tree.subsets[np.repeat(starts - new_starts, sizes) + np.arange(sizes.sum())]
+    return replace(tree, nodes=nodes, subsets=subsets)
