@@ -110,7 +110,10 @@ def test_threads_never_change_a_bit_of_a_forest(kind):
     frame = with_labels(X, [0])
     one, four = (kind(24, random_state=1, n_jobs=n_jobs).fit(frame, y, weights) for n_jobs in (1, 4))
     assert same_trees(one, four)
-    assert one.model_.scores(one.model_.encode(frame), 1).tobytes() == four._scores(frame).tobytes()
+    assert (
+        one.model_.scores(one.model_.encode(frame), 1).tobytes()
+        == four.model_.scores(four.model_.encode(frame), 4).tobytes()
+    )
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,8 @@
 """What all eight estimators share."""
 
-from typing import Any
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, Self
 
 import numpy as np
 from sklearn.base import ClassifierMixin, MultiOutputMixin
@@ -27,6 +29,20 @@ class Estimator(MultiOutputMixin, KnownParameters):  # type: ignore[misc]
     def _keep_parameters(self, arguments: dict[str, Any]) -> None:
         """Store a constructor's `locals()` as they are, which is scikit-learn's convention."""
         self.__dict__.update({name: value for name, value in arguments.items() if name not in ("self", "__class__")})
+
+    def _snapshot(self) -> Self:
+        """This estimator as it is now, whatever another thread fits meanwhile. It shares the attributes."""
+        snapshot = object.__new__(type(self))
+        snapshot.__dict__ = self.__dict__
+        return snapshot
+
+    @contextmanager
+    def _draft(self) -> Iterator[Self]:
+        """A copy to fit. Its attributes replace this estimator's in one step, unless the block fails."""
+        draft = object.__new__(type(self))
+        draft.__dict__ = self.__dict__.copy()
+        yield draft
+        self.__dict__ = draft.__dict__
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -110,18 +126,20 @@ class Estimator(MultiOutputMixin, KnownParameters):  # type: ignore[misc]
     def _threads_for(self, matrix: Any) -> int:
         return self._n_threads() if matrix.shape[0] > 64 else 1
 
-    def _scores(self, X: Any) -> Array:
-        matrix = self._encoded(X)
-        return self._model.scores(matrix, self._threads_for(matrix))
+    def _model_and_rows(self, X: Any) -> tuple[Model, Any]:
+        """One model, and X encoded for that very one."""
+        now = self._snapshot()
+        matrix = now._encoded(X)
+        return now._model, matrix
 
     def _leaves(self, X: Any) -> Array:
-        matrix = self._encoded(X)
-        return self._model.apply_encoded(matrix, self._threads_for(matrix))
+        model, matrix = self._model_and_rows(X)
+        return model.apply_encoded(matrix, self._threads_for(matrix))
 
     def predict(self, X: Any) -> Array:
         """The class or the number that the model predicts for each row."""
-        matrix = self._encoded(X)
-        return self._model.predict_encoded(matrix, self._threads_for(matrix))
+        model, matrix = self._model_and_rows(X)
+        return model.predict_encoded(matrix, self._threads_for(matrix))
 
 
 class Probabilities:
@@ -129,8 +147,8 @@ class Probabilities:
 
     def predict_proba(self: Any, X: Any) -> Any:
         """Rows by classes, in the order of `classes_`; with several outputs, a list of such."""
-        scores = self._scores(X)
-        return self._model.probabilities(scores)
+        model, matrix = self._model_and_rows(X)
+        return model.probabilities(model.scores(matrix, self._threads_for(matrix)))
 
     def predict_log_proba(self: Any, X: Any) -> Any:
         shares = self.predict_proba(X)

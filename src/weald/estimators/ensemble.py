@@ -26,9 +26,10 @@ class Ensemble(Estimator):
     _bootstraps: list[Drawn]
 
     def _adopt_grown(self, model: Model, seeds: Array, drawn: list[Drawn], max_features: int) -> None:
-        self._adopt(model)
-        self._seeds, self._bootstraps, self._max_features = seeds, drawn, max_features
-        self._member_parameters = {name: getattr(self, name) for name in self.estimator_params}
+        with self._draft() as draft:
+            draft._adopt(model)
+            draft._seeds, draft._bootstraps, draft._max_features = seeds, drawn, max_features
+            draft._member_parameters = {name: getattr(self, name) for name in self.estimator_params}
 
     def _adopt(self, model: Model) -> None:
         for name in ("_members", "_members_in_model"):
@@ -38,10 +39,11 @@ class Ensemble(Estimator):
     @property
     def model_(self) -> Model:
         """The fitted trees, apart from scikit-learn. It follows any change to the list `estimators_`."""
-        members = vars(self).get("_members")
-        if members is not None and [getattr(member, "_model", None) for member in members] != self._members_in_model:
-            self._follow_members(list(members))
-        return super().model_
+        now = self._snapshot()
+        members = vars(now).get("_members")
+        if members is not None and [getattr(member, "_model", None) for member in members] != now._members_in_model:
+            now._follow_members(list(members))
+        return super(Ensemble, now).model_
 
     def _follow_members(self, members: list[Tree]) -> None:
         model = self._model
@@ -65,17 +67,18 @@ class Ensemble(Estimator):
     @property
     def estimators_(self) -> list[Tree]:
         """The trees as estimators, made on first use. They share the forest's memory."""
-        model = self.model_ if "_members" not in vars(self) else self._model
-        if "_members" not in vars(self):
-            template, members = vars(self.estimator_), []
-            for index, (seed, drawn) in enumerate(zip(self._seeds.tolist(), self._bootstraps, strict=True)):
-                member = self._member()
-                member.__dict__.update(template, random_state=seed, max_features_=self._max_features, _drawn=drawn)
+        now = self._snapshot()
+        model = now.model_ if "_members" not in vars(now) else now._model
+        if "_members" not in vars(now):
+            template, members = vars(now.estimator_), []
+            for index, (seed, drawn) in enumerate(zip(now._seeds.tolist(), now._bootstraps, strict=True)):
+                member = now._member()
+                member.__dict__.update(template, random_state=seed, max_features_=now._max_features, _drawn=drawn)
                 member._adopt(replace(model, trees=model.trees[index], is_forest=False))
                 member._is_member = True
                 members.append(member)
-            self._members, self._members_in_model = members, [member.model_ for member in members]
-        return self._members
+            now._members, now._members_in_model = members, [member.model_ for member in members]
+        return now._members
 
     @estimators_.setter
     def estimators_(self, members: list[Tree]) -> None:
@@ -84,15 +87,16 @@ class Ensemble(Estimator):
     @property
     def estimators_samples_(self) -> list[Array]:
         """For each tree, the rows that it drew, each as often as it was drawn."""
-        self.model_  # noqa: B018 - raises unless fitted
-        known = [drawn for drawn in self._bootstraps if drawn is not None]
-        if len(known) < len(self._seeds):
+        now = self._snapshot()
+        now.model_  # noqa: B018 - raises unless fitted
+        known = [drawn for drawn in now._bootstraps if drawn is not None]
+        if len(known) < len(now._seeds):
             raise AttributeError("trees that weald.dask.fit grew keep no record of their rows")
         return [
             np.arange(drawn, dtype=np.int32)
             if isinstance(drawn, int)
             else np.sort(drawn.rows.repeat(drawn.counts(seed)))
-            for drawn, seed in zip(known, self._seeds, strict=True)
+            for drawn, seed in zip(known, now._seeds, strict=True)
         ]
 
     def __getstate__(self) -> dict[str, Any]:
@@ -117,11 +121,13 @@ class Ensemble(Estimator):
         """A sparse matrix of rows by the nodes of all trees, and where each tree's nodes start in it."""
         from scipy.sparse import hstack
 
-        leaves, model = self.apply(X), self.model_
+        now = self._snapshot()
+        leaves, model = now.apply(X), now.model_
         paths = [PreorderTable(model.tree(index)).paths_to(column) for index, column in enumerate(leaves.T)]
         return hstack(paths).tocsr(), model.trees.node_starts.copy()
 
 
 def _reads_alike(one: Model, other: Model) -> bool:
-    same_classes = all(map(np.array_equal, one.classes_by_output, other.classes_by_output))
+    ours, theirs = one.classes_by_output, other.classes_by_output
+    same_classes = len(ours) == len(theirs) and all(map(np.array_equal, ours, theirs))
     return same_classes and one.schema.columns == other.schema.columns

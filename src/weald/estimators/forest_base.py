@@ -26,12 +26,8 @@ class Forest(Ensemble):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Grow the forest on an array, a sparse matrix, or a pandas, polars or Arrow frame."""
-        before = vars(self).copy()
-        try:
-            self._grow_and_score(X, y, sample_weight)
-        except BaseException:  # scoring can still fail, or be interrupted, once the new trees are in place
-            self.__dict__ = before
-            raise
+        with self._draft() as draft:
+            draft._grow_and_score(X, y, sample_weight)
         return self
 
     def _grow_and_score(self, X: Any, y: Any, sample_weight: Any) -> None:

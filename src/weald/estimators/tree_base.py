@@ -31,9 +31,10 @@ class Tree(Estimator):
         n_columns = len(data.schema.columns)
         max_features = count_features(self.max_features, n_columns)
         seed = self._seed(is_random=self.splitter == "random" or max_features < n_columns)
-        model, self.ccp_alpha_ = learn_tree(data, parameters_of(self), seed, self._n_threads())
-        self._adopt(model)
-        self.max_features_ = max_features
+        model, ccp_alpha = learn_tree(data, parameters_of(self), seed, self._n_threads())
+        with self._draft() as draft:
+            draft._adopt(model)
+            draft.ccp_alpha_, draft.max_features_ = ccp_alpha, max_features
         return self
 
     def _seed(self, is_random: bool) -> int:
@@ -57,8 +58,9 @@ class Tree(Estimator):
 
     def decision_path(self, X: Any, check_input: bool = True) -> Any:
         """A sparse matrix of rows by nodes, with a one for each node that the row passes."""
-        leaves = self.apply(X)
-        return self.tree_.paths_to(leaves)
+        now = self._snapshot()
+        leaves = now.apply(X)
+        return now.tree_.paths_to(leaves)
 
     def _repr_mimebundle_(self, **options: Any) -> dict[str, str]:
         """In a notebook, a fitted tree is drawn below scikit-learn's box of parameters."""
