@@ -13,6 +13,7 @@ import numpy as np
 from weald.arrays import Array
 from weald.data.schema import Schema
 from weald.data.targets import Target
+from weald.training.data import unit_for
 
 RARE = 20  # levels with fewer rows must show among themselves that they differ
 _SIGMAS = 4  # how far the spread between levels must exceed that of chance
@@ -143,7 +144,7 @@ class _Summer:
     """Sums up the targets by the levels of any column."""
 
     def __init__(self, target: Target, weights: Array | None) -> None:
-        self._target, self._given_weights = target, weights
+        self._target, self._given_weights = target, None if weights is None else weights / unit_for(weights)
         self._n_classes = len(target.classes[0]) if target.classes is not None and target.n_outputs == 1 else 0
 
     @cached_property

@@ -1,5 +1,6 @@
 """What a fit learns from: encoded rows, their targets and their weights."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -9,11 +10,14 @@ import numpy as np
 from weald.arrays import Array
 from weald.data.schema import Schema
 from weald.data.targets import Target
+from weald.errors import InputError
 from weald.model.model import Model
 from weald.model.trees import Trees
 
 # "balanced", "balanced_subsample", or a function from a target and its weights to weights that include the classes'.
 ClassWeight = str | Callable[[Target, Array | None], Array] | None
+
+_LIGHTEST = 1e-120  # times the heaviest weight: lost in any sum with that, yet its square is still a float
 
 
 @dataclass(frozen=True)
@@ -30,6 +34,17 @@ class TrainingData:
         return Model(schema, trees, single, is_forest, self.target_name)
 
 
+def weights_to_fit(data: TrainingData, class_weight: ClassWeight, in_forest: bool) -> Array | None:
+    """The rows' weights times their classes', within the range that sums of squares can bear."""
+    with np.errstate(over="ignore", invalid="ignore"):
+        weights = with_class_weights(data.weights, class_weight, data.target, in_forest)
+        if weights is None:
+            return None
+        if not np.isfinite(weights.sum()):
+            raise InputError("the weights add up to more than a float can hold; divide them all by the largest")
+    return np.where(weights > 0, np.maximum(weights, _LIGHTEST * weights.max()), 0.0)
+
+
 def with_class_weights(
     weights: Array | None, class_weight: ClassWeight, target: Target, in_forest: bool
 ) -> Array | None:
@@ -43,3 +58,9 @@ def with_class_weights(
         sizes = np.bincount(labels, counted)
         factors *= (sizes.sum() / np.count_nonzero(sizes) / np.where(sizes > 0, sizes, np.inf))[labels]
     return factors if weights is None else weights * factors
+
+
+def unit_for(numbers: Array) -> float:
+    """1 for any ordinary numbers; otherwise a power of two, so dividing by it rounds nothing."""
+    exponent = math.frexp(max(numbers.max(), -numbers.min()))[1]
+    return 1.0 if abs(exponent) < 100 else math.ldexp(1, exponent - 1)

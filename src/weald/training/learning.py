@@ -12,7 +12,7 @@ from weald.errors import InputError
 from weald.model.model import Model
 from weald.model.trees import Trees
 from weald.training.bootstrap import bootstrap_of
-from weald.training.data import TrainingData, with_class_weights
+from weald.training.data import TrainingData, weights_to_fit
 from weald.training.forest import ForestRecipe, grow_forest, out_of_bag_scores
 from weald.training.grower import Grower
 from weald.training.parameters import Parameters
@@ -30,7 +30,7 @@ def learn_tree(data: TrainingData, parameters: Parameters, seed: int, n_threads:
             "lookahead needs max_depth or max_leaf_nodes: it judges a split by the tree that follows, "
             "and without a limit every such tree fits the training rows perfectly"
         )
-    weights = with_class_weights(data.weights, parameters.class_weight, data.target, in_forest=False)
+    weights = weights_to_fit(data, parameters.class_weight, in_forest=False)
     problem = _pose(data, weights, parameters, n_threads, keeps_schema=False)
     grower = Grower(problem)
 
@@ -70,7 +70,7 @@ def forest_recipe(
 ) -> ForestRecipe:
     balances_draws = parameters.bootstrap and parameters.class_weight == "balanced_subsample"
     class_weight = None if balances_draws else parameters.class_weight
-    weights = with_class_weights(data.weights, class_weight, data.target, in_forest=True)
+    weights = weights_to_fit(data, class_weight, in_forest=True)
     problem, bootstrap = _pose(data, weights, parameters, n_threads, keeps_schema), None
     if parameters.bootstrap:
         bootstrap = bootstrap_of(problem.rows, weights, count_draws(parameters.max_samples, len(problem.rows), weights))

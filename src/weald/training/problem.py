@@ -15,6 +15,7 @@ from weald.kernels import state
 from weald.memory import release_freed_memory
 from weald.model.nodes import impurity_unit
 from weald.training.categories import arrange_categories
+from weald.training.data import unit_for
 from weald.training.ranks import rank_columns, with_copy_by_row
 from weald.training.settings import UNLIMITED, Settings
 
@@ -37,7 +38,7 @@ class Problem:
             return None, 1.0
         if (heaviest := float(self.weights.max())) == self.weights[self.rows].min():
             return None, heaviest
-        return self.weights, _unit_for(self.weights)
+        return self.weights, unit_for(self.weights)
 
     def sample(self, rows: Array | None = None) -> state.Sample:
         """Some of `self.rows`, in their order, each with its weight."""
@@ -77,7 +78,7 @@ def pose_problem(
         rows = rows[labels[rows].astype(np.min_scalar_type(n_values)).argsort(kind="stable")]  # small, so by radix
     else:
         targets = target.as_numbers()
-        n_values, unit = targets.shape[1], _unit_for(targets)
+        n_values, unit = targets.shape[1], unit_for(targets)
         targets = targets.ravel() if unit == 1 else targets.ravel() / unit
     least_gain = settings.min_impurity_decrease * impurity_unit(settings.criterion, target.n_outputs)
     columns = rank_columns(matrix, is_unordered, settings.cuts_at_random, n_threads)
@@ -105,9 +106,3 @@ def pose_problem(
         stop=np.zeros(1, np.uint8),
     )
     return Problem(schema, matrix, target, weights, settings, rows, job, unit)
-
-
-def _unit_for(numbers: Array) -> float:
-    """1 for any ordinary numbers; otherwise a power of two, so dividing by it rounds nothing."""
-    exponent = math.frexp(max(numbers.max(), -numbers.min()))[1]
-    return 1.0 if abs(exponent) < 100 else math.ldexp(1, exponent - 1)

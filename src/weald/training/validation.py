@@ -9,6 +9,7 @@ from weald.kernels.state import ABSOLUTE_ERROR
 from weald.model.nodes import NodeTable
 from weald.model.prediction import Predictor
 from weald.model.trees import Trees
+from weald.training.data import unit_for
 from weald.training.problem import Problem
 from weald.training.pruning import folding_strengths, pruning_path
 
@@ -26,12 +27,16 @@ def cross_validated_alpha(problem: Problem, tree: Trees, grow: Callable[[Array],
     folds, sums = _deal_folds(problem, seed), np.zeros((2, len(alphas)))
     for fold in range(min(FOLDS, len(rows))):
         sums += _held_out_losses(problem, grow(rows[folds != fold]), rows[folds == fold], alphas)
-    weights = np.ones(len(rows)) if problem.weights is None else problem.weights[rows]
+    weights = _weights_of(problem, rows)
     mean, mean_square = sums / weights.sum()
     best = int(mean.argmin())
     error = np.sqrt(max(mean_square[best] - mean[best] ** 2, 0) * (weights @ weights)) / weights.sum()
     chosen = np.flatnonzero(mean <= mean[best] + error + 1e-12 * mean.max())[-1]
     return float(steps[-1] if chosen == len(steps) - 1 else alphas[chosen] or steps[1] * 1e-9)
+
+
+def _weights_of(problem: Problem, rows: Array) -> Array:
+    return np.ones(len(rows)) if problem.weights is None else problem.weights[rows] / unit_for(problem.weights)
 
 
 def _deal_folds(problem: Problem, seed: int) -> Array:
@@ -51,7 +56,7 @@ def _held_out_losses(problem: Problem, tree: Trees, rows: Array, alphas: Array) 
     table = NodeTable(tree, None if classes is None else [len(labels) for labels in classes])
     predictions = table.predictions if classes is None else table.value.argmax(axis=2)
     nodes, truth = Predictor(tree).leaves(problem.matrix[rows])[:, 0], problem.target.values[rows]
-    weights = np.ones(len(rows)) if problem.weights is None else problem.weights[rows]
+    weights = _weights_of(problem, rows)
     at_nodes = np.zeros((2, table.node_count))
     while len(nodes):  # what each node on a row's path would lose on it as a leaf
         losses = _losses(problem, predictions[nodes], truth)
