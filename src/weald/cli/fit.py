@@ -1,5 +1,6 @@
 """weald fit: train on every row and save the model."""
 
+import shlex
 import sys
 from dataclasses import replace
 from pathlib import Path
@@ -21,8 +22,9 @@ from weald.errors import InputError
 from weald.evaluation.decisive import decisive_columns_unsplit
 from weald.evaluation.learners import training_data
 from weald.evaluation.options import Options
-from weald.evaluation.problem import Rows
+from weald.evaluation.problem import Rows, nothing_left
 from weald.evaluation.screening import labelled_rows, screen
+from weald.evaluation.suspects import Suspect
 from weald.evaluation.target import Target, prepare_target
 from weald.files import check_output
 from weald.model.file import save
@@ -75,7 +77,7 @@ def run(
     cluster: Cluster = None,
     rows_per_tree: Annotated[int | None, _count("On a cluster; by default, as many as memory allows.", 100)] = None,
 ) -> None:
-    """Train a tree or a forest on every row, and save it. Ids and leaks are left out, as in `weald baseline`.
+    """Train a tree or a forest on every row, and save it. Ids are left out; a suspected leak is yours to settle.
 
     \b
     Examples:
@@ -107,6 +109,8 @@ def run(
         source = remote.sample(target) if remote else read_aloud(files, reading)
         truth = prepare_target(source.frame[match_column(target, source.frame.columns, str(files[0]))], positive, task)
         _check_for_task(settings, truth)
+        if truth.may_be_a_quantity and task is None:
+            notice(f"Took {truth.name!r} as {len(truth.names)} classes; for a quantity, use --task regression.")
         if truth.n_missing and not remote:
             notice(f"Left out {truth.n_missing:,} of {len(truth.known):,} rows, which have no {truth.name!r}.")
         features = _features(source, truth, drop or [], keep or [], plain)
@@ -161,9 +165,9 @@ def _features(source: Source, truth: Target, drop: list[str], keep: list[str], p
     with progress("Auditing"):
         found = screen(source, labelled, truth, unused=dropped)
     suspects = {s.column: s.evidence for s in found.suspects if s.reason != "constant" and s.column not in kept}
-    if len(suspects) == table.width:
-        notice(f"Every column looks like an id or a leak ({listing(suspects)}), so all are used.")
-        return table
+    _refuse_leaks([s for s in found.suspects if s.reason == "leak" and s.column not in kept])
+    if len(useless := [s for s in found.suspects if s.column not in kept]) == table.width:
+        raise InputError(nothing_left(useless))
     for name, evidence in list(suspects.items())[:_MOST_NAMED]:
         notice(f"Left out {name!r}, which {evidence}; --keep {name!r} uses it.")
     if len(suspects) > _MOST_NAMED:
@@ -171,6 +175,19 @@ def _features(source: Source, truth: Target, drop: list[str], keep: list[str], p
     for doubt in found.doubts[:_MOST_NAMED]:
         notice(f"Check {doubt.column!r}, which {doubt.evidence}; --drop {doubt.column!r} leaves it out.")
     return table.drop(suspects)
+
+
+def _refuse_leaks(leaks: list[Suspect]) -> None:
+    """Only the user knows whether a column that gives the answer away is at hand before the answer is."""
+    if not leaks:
+        return
+    reasons = [f"{leak.column!r} {leak.evidence}" for leak in leaks[:_MOST_NAMED]]
+    more = [f"{len(leaks) - _MOST_NAMED:,} more are suspect"] if len(leaks) > _MOST_NAMED else []
+    names = shlex.quote(",".join(leak.column for leak in leaks))
+    raise InputError(
+        f"no model was saved, since there may be a leak: {'; '.join(reasons + more)}. "
+        f"Pass --keep {names} for what is known before the answer is, or --drop {names} for what is not"
+    )
 
 
 def _warn_of_decisive_columns(model: Model, features: pl.DataFrame, truth: Target, options: Options) -> None:

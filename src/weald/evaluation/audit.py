@@ -11,8 +11,9 @@ import numpy as np
 import polars as pl
 
 from weald.arrays import Array
-from weald.evaluation.columns import as_floats, count_runs, is_moment, is_text, is_whole, level_codes
+from weald.evaluation.columns import as_floats, count_runs, is_moment, is_text, is_whole, level_codes, looks_like_time
 from weald.evaluation.giveaways import is_sparse, judge_blanks, judge_labels
+from weald.evaluation.repeats import are_uneven
 from weald.evaluation.suspects import LOG_CHANCE, MIN_ROWS, Suspect, log_chance_of_purity
 from weald.evaluation.target import Target
 from weald.evaluation.twins import find_twins
@@ -77,9 +78,27 @@ class _Evidence:
         elif in_order and self._is_sorted and (is_moment(column) or (whole and distinct > rows / 2)):
             evidence = "follows the order of the rows"
         else:
-            return None
+            return self._reused_number(column, values) if whole else None
+        if not counts_up and (leak := self._rescaling(column)):  # a table may be sorted by a real measurement
+            return leak
         hint = ", which are sorted by the target" if self._is_sorted and evidence.endswith("rows") else ""
         return Suspect(column.name, "id", evidence + hint)
+
+    def _reused_number(self, column: pl.Series, values: Array) -> Suspect | None:
+        """Numbers that are handed out, a few of them twice: too many or too few repeats for a measurement."""
+        if self.distinct[column.name] < 0.8 * len(values) or np.abs(values).max() >= 2**53:
+            return None
+        levels, sizes = np.unique(values.astype(np.int64), return_counts=True)
+        repeats, expected = len(values) - len(levels), _expected_collisions(levels // np.gcd.reduce(np.diff(levels)))
+        if not repeats or looks_like_time(column) or (are_uneven(levels) and np.mean(np.diff(values) > 0) < 0.8):
+            return None
+        if repeats > expected:  # copied rows and round numbers repeat in any measurement
+            repeats = int(np.sum((sizes > 1) & (levels % 10 > 0))) - (self.frame.height - self._distinct_rows)
+            is_odd = repeats > 5 * (expected + 1)
+        else:
+            is_odd = expected > 5 * (repeats + 2)
+        how = f"it has {len(levels):,} values in {len(values):,} rows, and they do not repeat as a measurement's would"
+        return Suspect(column.name, "doubt", f"may name a thing seen again: {how}", links_rows=True) if is_odd else None
 
     def _giveaway(self, column: pl.Series) -> Suspect | None:
         return judge_labels(column, self.target)

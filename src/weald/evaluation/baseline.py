@@ -4,15 +4,19 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+import numpy as np
+import polars as pl
+
 from weald.arrays import Array
 from weald.evaluation import importance, intervals
+from weald.evaluation.columns import is_text, level_codes
 from weald.evaluation.decisive import NEARLY_ALL, decisive_columns, skill
 from weald.evaluation.intervals import Estimate
 from weald.evaluation.options import Options
 from weald.evaluation.problem import Problem, Rows
 from weald.evaluation.scoring import HeldOut, score_folds
 from weald.evaluation.selection import Learned, learn, losses
-from weald.evaluation.splits import Fold
+from weald.evaluation.splits import Fold, Split
 from weald.evaluation.target import Target
 
 Progress = Callable[[float, float, str], None]  # steps done, steps in all, what is being done
@@ -97,7 +101,7 @@ def run_baseline(problem: Problem, options: Options, progress: Progress | None =
     ranked = importance.importances(shuffled, rows.features.columns, rows.target)
     may_be_decided = not options.plain and skill(held_out["forest"]) >= NEARLY_ALL / 2
     decisive = decisive_columns(list(ranked), rows, split, options) if may_be_decided else {}
-    return Result(problem, options, final, held_out, run.with_leaks(), ranked, decisive)
+    return Result(problem, options, final, held_out, run.with_leaks(held_out), ranked, decisive)
 
 
 @dataclass
@@ -116,12 +120,14 @@ class _Run:
         self.step(f"Fitting the {name}")
         return learn(name, rows, self.options, rehearse=rehearse)
 
-    def with_leaks(self) -> dict[str, HeldOut]:
+    def with_leaks(self, honest: dict[str, HeldOut]) -> dict[str, HeldOut]:
         """The scores that one would have believed, on the same rows, had the leaks and ids stayed in."""
         problem = self.problem
         if not problem.leaks:
             return {}
-        leaks = [problem.table[suspect.column] for suspect in problem.leaks]
+        leaks = [_shared_labels(problem.table[suspect.column], problem.split) for suspect in problem.leaks]
+        if not (leaks := [leak for leak in leaks if leak.n_unique() > 1]):
+            return {name: honest[name] for name in ("tree", "forest")}
         rows = replace(problem.rows, features=problem.rows.features.with_columns(leaks))
         return {
             name: score_folds(
@@ -129,3 +135,13 @@ class _Run:
             )
             for name in ("tree", "forest")
         }
+
+
+def _shared_labels(column: pl.Series, split: Split) -> pl.Series:
+    """Text with one label for all that are never on both sides of the split: those leak nothing, and waste a tree."""
+    if not is_text(column):
+        return column
+    codes = level_codes(column)
+    shared = np.concatenate([np.intersect1d(codes[train], codes[test]) for train, test in split.folds])
+    merged = pl.Series(column.name, np.where(np.isin(codes, shared), codes, 0))
+    return merged.cast(pl.String).str.zfill(len(str(codes.max()))).set(column.is_null(), None)

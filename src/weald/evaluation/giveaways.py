@@ -6,7 +6,7 @@ from scipy.special import bdtr
 
 from weald.arrays import Array
 from weald.evaluation.columns import count_runs, is_text, level_codes
-from weald.evaluation.suspects import LOG_CHANCE, MIN_ROWS, Suspect, log_chance_of_purity
+from weald.evaluation.suspects import LOG_CHANCE, MIN_ROWS, SMALL_PART, Suspect, log_chance_of_purity
 from weald.evaluation.target import Target
 
 _MOST_ROWS = 10_000  # to judge a column's labels on
@@ -50,7 +50,8 @@ def _judge_side(name: str, state: str, rows: Array, target: Target, in_sparse_ta
     # missing for a few of the sickest, a test may clear a small part of a large majority, and a rare sign is a sign.
     may_follow_the_answer = not exceptions and state == "filled" and usual_share <= 2 / 3
     if not exceptions:
-        if count_runs(rows) <= 3 and min(size, len(rows) - size) >= MIN_ROWS:  # as where files were joined
+        is_block = count_runs(rows) <= 3 and min(size, len(rows) - size) >= MIN_ROWS  # as where files were joined
+        if is_block and (state == "filled" or rows.mean() > SMALL_PART):
             return Suspect(name, "leak", f"is {state} only in a block of rows of one class")
         if covered >= 1 / 2 or (may_follow_the_answer and covered >= 1 / 10 and not in_sparse_table):
             return Suspect(name, "leak", evidence)

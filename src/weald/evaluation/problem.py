@@ -104,7 +104,7 @@ def pose(source: Source, options: Options, is_test: Array | None = None) -> Prob
     left_out = asked + [suspect for suspect in suspects if suspect.column not in column["keep"]]
     features = table.drop(suspect.column for suspect in left_out)
     if not features.width:
-        raise InputError(_nothing_left(left_out))
+        raise InputError(nothing_left(left_out))
 
     twins = None if options.plain else find_twins(features)
     if twins and times is not None and twins.count_conflicts(target.values) > twins.n_repeats:
@@ -167,7 +167,7 @@ def _asked(column: dict[str, list[str]]) -> list[Suspect]:
     ]
 
 
-def _nothing_left(left_out: list[Suspect]) -> str:
+def nothing_left(left_out: list[Suspect]) -> str:
     reasons = "; ".join(f"{suspect.column!r} {suspect.evidence}" for suspect in left_out[:3])
     return f"no column is left to learn from ({reasons}); if one is a real measurement, name it with --keep"
 

@@ -62,6 +62,29 @@ def find_repeats(frame: pl.DataFrame, target: Target, links: Sequence[Array] = (
     yield from filter(None, map(search.judge, doubtful))  # again, since a later id may explain them
 
 
+def is_seen_again(leak: pl.Series, others: pl.DataFrame, target: Target) -> bool:
+    """Whether a column whose every value goes with one answer also names things, as a patient's number does.
+
+    A year joined to the answer does not. Kept together, a year's passes would be tested on its failures alone.
+    """
+    codes = level_codes(leak)
+    answers = level_codes(pl.Series(target.values))
+    by_answer = level_codes(pl.Series(answers * (codes.max() + 1) + codes).set(leak.is_null(), None))
+    pairs = _draw_pairs(by_answer)  # so a neighbour has the same answer, which then explains no agreement
+    differences = {other.name: _differences(other, pairs, is_text(other)) for other in _some_columns(others)}
+    if not any(rows[2].any() and _agreement(*rows) >= _AGREES for rows in differences.values()):
+        return False
+    if not (fixed := [name for name, rows in differences.items() if not rows[0].any()]):
+        return True
+    cells = pl.DataFrame({"cell": others[fixed].hash_rows(), "answer": answers}).filter(codes > 0)
+    is_joined = cells.n_unique() == codes.max() >= 1.5 * cells["cell"].n_unique()
+    return not is_joined
+
+
+def _some_columns(frame: pl.DataFrame) -> list[pl.Series]:
+    return frame.get_columns()[:: frame.width // (_MOST_COMPARED + 1) + 1]
+
+
 def _as_candidate(column: pl.Series) -> _Candidate | None:
     """Text or whole numbers, with many values that repeat and none that is common."""
     step = len(column) // _GLANCE + 1
@@ -76,7 +99,7 @@ def _as_candidate(column: pl.Series) -> _Candidate | None:
         if (glance != glance.round()).any() or not _are_spread_thinly(_count(glance)[1], len(column)):
             return None
         levels, sizes = _count(values[np.isfinite(values)])
-        may_be_an_amount = _are_uneven(levels.astype(float))
+        may_be_an_amount = are_uneven(levels.astype(float))
     else:
         return None
     has_usual_amounts = may_be_an_amount and sizes.max() > 8 * sizes.mean()  # as sizes have in round numbers
@@ -97,7 +120,7 @@ def _are_spread_thinly(sizes: Array, n_rows: int) -> bool:
     return bool(chance_to_meet * n_rows <= 4 * _MOST_ROWS_EACH)
 
 
-def _are_uneven(levels: Array) -> bool:
+def are_uneven(levels: Array) -> bool:
     """Numbers that are handed out run on one by one or cover their range evenly; amounts thin out."""
     unevenness = np.abs((levels - levels[0]) / (np.ptp(levels) or 1) - np.linspace(0, 1, len(levels))).max()
     return bool(unevenness > 2 / np.sqrt(len(levels)) + 0.05 and np.mean(np.diff(levels) == 1) < 0.9)
@@ -159,7 +182,7 @@ class _Search:
 
     @cached_property
     def _compared(self) -> list[pl.Series]:
-        return self.frame.get_columns()[:: self.frame.width // (_MOST_COMPARED + 1) + 1]
+        return _some_columns(self.frame)
 
 
 def _verdict(candidate: _Candidate, agreement: Array) -> Suspect | None:

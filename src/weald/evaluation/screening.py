@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+import numpy as np
 import polars as pl
 
 from weald.arrays import Array
@@ -10,8 +11,8 @@ from weald.data.tables import Source
 from weald.data.tables.names import near_miss
 from weald.evaluation.audit import audit
 from weald.evaluation.columns import is_learnable, level_codes
-from weald.evaluation.repeats import find_repeats
-from weald.evaluation.suspects import MIN_ROWS, Suspect
+from weald.evaluation.repeats import find_repeats, is_seen_again
+from weald.evaluation.suspects import MIN_ROWS, SMALL_PART, Suspect
 from weald.evaluation.target import Target, prepare_target
 
 _MOST_RENAMED = 50  # columns among which to look for one under two names
@@ -47,7 +48,7 @@ def screen(
     """
     learnable = table.drop(column.name for column in table if not is_learnable(column))
     candidates = learnable.drop(unused, strict=False)
-    found = {suspect.column: suspect for suspect in _partial_columns(source, candidates, target)}
+    found = {suspect.column: suspect for suspect in _partial_columns(source, candidates, target, training)}
     targets = _readings(source, target)
     if training is not None:
         learnable, targets = learnable[training], [one.take(training) for one in targets]
@@ -57,7 +58,12 @@ def screen(
 
     # An id that was dropped by name still tells which rows belong together.
     left_out = [suspect for suspect in found.values() if suspect.reason != "doubt"]
-    linking = [suspect.column for suspect in left_out if suspect.links_rows]
+    used = candidates.drop((suspect.column for suspect in left_out), strict=False)
+    linking = [
+        suspect.column
+        for suspect in left_out
+        if suspect.links_rows and (suspect.reason == "id" or is_seen_again(learnable[suspect.column], used, targets[0]))
+    ]
     links = [level_codes(learnable[name]) for name in [*groups, *linking] if name in learnable.columns]
     # What counts the rows and starts again may number the patients of each round of visits.
     counters = [s.column for s in left_out if s.reason == "id" and not s.links_rows and _repeats(table[s.column])]
@@ -94,24 +100,37 @@ def _readings(source: Source, target: Target) -> list[Target]:
     return [target]
 
 
-def _partial_columns(source: Source, table: pl.DataFrame, target: Target) -> Iterator[Suspect]:
+def _partial_columns(source: Source, table: pl.DataFrame, target: Target, training: Array | None) -> Iterator[Suspect]:
     """Columns that a file lacks or leaves wholly blank: the blanks tell which file a row is from."""
     if len(source.files) < 2 or not table.width:
         return
     file_of_row = source.file_of_row[target.known]
-    lacking: dict[str, list[str]] = {}
+    lacking: dict[str, list[int]] = {}
     for index, file in enumerate(source.files):
         rows = table.filter(file_of_row == index)
         for column in rows:
             is_blank = column.null_count() == rows.height >= MIN_ROWS
             if is_blank or (rows.height and column.name in file.absent):
-                lacking.setdefault(column.name, []).append(file.path.name)
-    for name, files in lacking.items():
-        if table[name].count():
+                lacking.setdefault(column.name, []).append(index)
+    for name, indexes in lacking.items():
+        if table[name].count() and not _is_small_part(np.isin(file_of_row, indexes), target, training):
+            files = [source.files[index].path.name for index in indexes]
             more = f" and {len(files) - 2} more" if len(files) > 2 else ""
             evidence = f"has no values in {', '.join(files[:2])}{more}, so it names the file"
             if len(lacking) <= _MOST_RENAMED:
-                elsewhere = [other for other in lacking if set(files).isdisjoint(lacking[other])]
+                elsewhere = [other for other in lacking if set(indexes).isdisjoint(lacking[other])]
                 if close := near_miss(name, elsewhere):
                     evidence += f"; if it is {close!r} there, give them one name"
             yield Suspect(name, "leak", evidence)
+
+
+def _is_small_part(rows: Array, target: Target, training: Array | None) -> bool:
+    """Whether these are a few of the training rows, and not the bulk of any class."""
+    if training is not None:
+        if rows[training].sum() < rows.sum():
+            return False
+        rows, target = rows[training], target.take(training)
+    if rows.mean() > SMALL_PART or target.classes is None:
+        return bool(rows.mean() <= SMALL_PART)
+    inside, outside = (np.bincount(target.values[side], minlength=len(target.classes)) for side in (rows, ~rows))
+    return not ((inside >= outside) & (inside >= MIN_ROWS / 2)).any()

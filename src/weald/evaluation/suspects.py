@@ -8,6 +8,7 @@ from scipy.special import logsumexp
 from weald.arrays import Array
 
 MIN_ROWS = 20  # fewer rows, or fewer distinct values, show no pattern
+SMALL_PART = 1 / 5  # of the rows; a column may be blank in so small a file or block and be no leak
 LOG_CHANCE = np.log(1e-5)  # a pattern counts when chance makes it less often than this
 
 
@@ -16,7 +17,7 @@ class Suspect:
     column: str
     reason: str  # "leak", "id", "constant" or "asked"; or "doubt", for a column that stays in
     evidence: str  # completes a sentence that begins with the column's name
-    links_rows: bool = False  # rows that share a value are one thing seen again; for a doubt, they may be
+    links_rows: bool = False  # rows that share a value are one thing seen again; for a doubt or a leak, may be
 
 
 def log_chance_of_purity(sizes: Array, labels: Array) -> float:

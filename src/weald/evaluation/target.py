@@ -55,6 +55,11 @@ class Target:
         return self.decode(self.values)
 
     @property
+    def may_be_a_quantity(self) -> bool:
+        """Whether the classes are several whole numbers, as counts are too."""
+        return self.classes is not None and len(self.classes) > 2 and self.classes.dtype.kind in "iu"
+
+    @property
     def n_missing(self) -> int:
         return len(self.known) - len(self.values)
 

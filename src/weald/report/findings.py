@@ -135,7 +135,7 @@ def _doubts(doubts: list[Suspect]) -> Iterator[Finding]:
         yield Finding("check", evidence, f"They stayed in. Use {code('--drop')} on any recorded after the answer.")
         doubts = [doubt for doubt in doubts if doubt.links_rows]
     for doubt in doubts:
-        group = f"It stayed in. If it does, use {option('--group', [doubt.column])}."
+        group = f"It stayed in. If it names one, use {option('--group', [doubt.column])}."
         action = group if doubt.links_rows else _drop_if_late(doubt.column)
         yield Finding("check", f"{code(doubt.column)} {shown(doubt.evidence, 200)}.", action)
 

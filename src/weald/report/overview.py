@@ -70,7 +70,9 @@ def _target(result: Result) -> str:
     if target.classes is None:
         return f"{name}: a number from {number(target.values.min())} to {number(target.values.max())}"
     if target.positive is None:
-        return f"{name}: {len(target.names)} classes, {named(target.names)}"
+        may_be_a_quantity = target.may_be_a_quantity and result.options.task is None
+        hint = f"; for a quantity, use {code('--task regression')}" if may_be_a_quantity else ""
+        return f"{name}: {len(target.names)} classes, {named(target.names)}{hint}"
     share = percent(float(np.mean(target.values == target.positive)), 0)
     positive, negative = code(target.names[target.positive]), code(target.names[1 - target.positive])
     return f"{name}: {positive} is positive ({share} of rows), {negative} is negative"
