@@ -153,12 +153,44 @@ def test_the_census_test_file_is_scored_despite_its_title_and_full_stops(run):
     assert scores["accuracy"] > 0.8
 
 
-def test_fit_leaves_out_a_leak_unless_told(run):
+def test_fit_asks_about_a_leak(run):
     leaky = TABLE.with_columns(ward=pl.col("disease").replace_strict({0: "home", 1: "cardiac"})).write_csv()
-    assert "Left out 'ward'" in run("fit leaky.csv --target disease -o m --model tree", leaky=leaky).err
+    asked = run("fit leaky.csv --target disease -o m --model tree", leaky=leaky)
+    assert asked.status == 2 and "--keep ward" in asked.err and "--drop ward" in asked.err and not Path("m").exists()
+    run("fit leaky.csv --target disease -o m --model tree --drop ward")
     assert "ward" not in weald.load("m").schema.names
     run("fit leaky.csv --target disease -o m --model tree --keep ward --drop age")
     assert weald.load("m").schema.names == [*TABLE.columns[1:-1], "ward"]
+
+
+@pytest.mark.parametrize("order", [list, sorted])
+def test_fit_saves_no_model_of_noise(run, order):
+    used = order(np.random.default_rng(0).choice(90_000, 100, replace=False))
+    bills = "kwh,rooms,bill\n" + "".join(f"{kwh},{kwh % 7},{kwh * 0.3:.2f}\n" for kwh in used)
+    assert "--keep kwh" in run("fit t.csv --target bill -o m", t=bills).err
+    names = "name,same,y\n" + "".join(f"n{kwh},1,{kwh % 2}\n" for kwh in used)
+    assert "no column is left" in run("fit t.csv --target y -o m", t=names).err
+    assert not Path("m").exists()
+
+
+@pytest.mark.parametrize("rows", [pl.lit(True), pl.col("disease") == 1])
+def test_a_column_that_is_blank_in_one_small_file_is_no_leak(run, rows):
+    small = TABLE[250:].filter(rows).with_columns(age=None).write_csv()
+    files = {"a": TABLE[:125].write_csv(), "b": TABLE[125:250].write_csv(), "c": small}
+    assert run("fit a.csv b.csv c.csv --target disease -o m --model tree", **files).status == 0
+    assert "age" in weald.load("m").schema.names
+
+
+def test_predictions_replace_only_predictions(run):
+    assert run("predict forest.weald heart.csv -o mine.csv", mine=TEXT).status == 2
+    assert Path("mine.csv").read_text() == TEXT
+    assert [run("predict forest.weald heart.csv -o out.csv.gz").status for _ in range(2)] == [0, 0]
+
+
+def test_whole_numbers_taken_as_classes_get_a_hint(run):
+    fit = "fit heart.csv --target vessels -o m --model tree"
+    assert "--task regression" in run(fit).err and "--task" not in run(f"{fit} --task classification").err
+    assert "--task regression" in run("baseline heart.csv --target vessels --plain").out
 
 
 def test_lookahead_and_pruning_reach_the_tree(run):
@@ -265,7 +297,8 @@ def test_fit_audits_as_baseline_does(run):
     rate = TABLE["max_heart_rate"]
     table = TABLE.with_columns(copy=rate * 2, late=pl.Series(np.where(rate > 150, TABLE["age"], np.nan)))
     table.write_parquet("t.parquet")
-    assert run("fit t.parquet --target max_heart_rate --positive >150 -o m.weald --trees 2").status == 0
+    fit = "fit t.parquet --target max_heart_rate --positive >150 -o m.weald --trees 2"
+    assert "--drop late,copy" in run(fit).err and run(f"{fit} --drop copy,late").status == 0
     used = weald.baseline("t.parquet", "max_heart_rate", positive=">150").metrics["features"]
     assert list(weald.load("m.weald").schema.names) == used and not {"copy", "late"} & set(used)
 

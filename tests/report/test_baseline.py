@@ -1,4 +1,6 @@
+import errno
 import json
+import os
 import shlex
 from datetime import date, timedelta
 
@@ -14,7 +16,7 @@ from sklearn import metrics as reference
 import weald
 from weald.cli import main
 from weald.errors import InputError
-from weald.report.baseline import FILES
+from weald.report.folder import FILES
 
 from support import HEART, public_data
 
@@ -98,15 +100,52 @@ def test_an_input_is_never_overwritten(tmp_path, capsys):
     assert [path.read_bytes() for path in tmp_path.iterdir()] == [HEART.read_bytes()]
 
 
-def test_a_failed_save_leaves_the_earlier_results(tmp_path, monkeypatch):
-    def full_disk(*_, **__):
-        raise OSError("no space left")
+def contents(folder):
+    return {path.name: path.read_bytes() for path in folder.iterdir()}
 
-    (tmp_path / "report.html").write_text("earlier")
-    monkeypatch.setattr("weald.report.baseline.save", full_disk)
-    with pytest.raises(OSError, match="no space"):
-        weald.baseline(HEART, plain=True).save(tmp_path)
-    assert [path.read_text() for path in tmp_path.iterdir()] == ["earlier"]
+
+@pytest.fixture(scope="module")
+def runs():
+    return [weald.baseline(HEART, plain=True, seed=seed, jobs=1) for seed in (1, 2)]
+
+
+@pytest.mark.parametrize("name", FILES)
+@pytest.mark.parametrize("earlier", ["none", "with checksums", "without"])
+def test_only_an_earlier_runs_files_are_replaced(tmp_path, runs, name, earlier):
+    if earlier != "none":
+        for run in runs:
+            run.save(tmp_path)
+            assert json.loads((tmp_path / "metrics.json").read_text()) == run.metrics
+            if earlier == "without":
+                del run.metrics["outputs"]
+                (tmp_path / "metrics.json").write_text(json.dumps(run.metrics))
+    (tmp_path / name).write_text("my own")
+    before = contents(tmp_path)
+    with pytest.raises(InputError, match=name):
+        runs[0].save(tmp_path)
+    assert main(["baseline", "--demo", "-o", str(tmp_path)]) == 2
+    assert contents(tmp_path) == before
+
+
+@pytest.mark.parametrize("name", FILES)
+def test_a_file_that_is_open_elsewhere_leaves_the_earlier_results(tmp_path, monkeypatch, runs, name):
+    def as_on_windows(source, destination, replace=os.replace):
+        if tmp_path / name in (source, destination):
+            raise PermissionError(errno.EACCES, "in use", str(source), None, str(destination))
+        replace(source, destination)
+
+    runs[0].save(tmp_path)
+    before = contents(tmp_path)
+    monkeypatch.setattr(os, "replace", as_on_windows)
+    with pytest.raises(PermissionError, match=name):
+        runs[1].save(tmp_path)
+    assert contents(tmp_path) == before
+
+
+@pytest.mark.parametrize(("keyword", "advice"), [("max_fp", "'max_fpr'"), ("output", "save"), ("zzz", "folds")])
+def test_an_unknown_keyword_is_answered_with_the_right_one(keyword, advice):
+    with pytest.raises(InputError, match=advice):
+        weald.baseline(HEART, **{keyword: 1})
 
 
 def test_text_stays_text_in_a_terminal_and_a_spreadsheet(tmp_path):

@@ -14,9 +14,11 @@ import typer
 from weald import __version__
 from weald.cli.terminal import announce_compilation, clean_interrupts, notice
 from weald.errors import InputError
+from weald.files import naming_errors
 
 BAD_INPUT = 2
 INTERRUPTED = 130
+_STANDARD_OUTPUT = "standard output"
 
 
 class Command(NamedTuple):
@@ -45,21 +47,28 @@ def main(arguments: Sequence[str] | None = None) -> int:
         if isinstance(sys.stdout, io.TextIOWrapper):
             sys.stdout.reconfigure(errors="backslashreplace")  # for a label that the locale cannot spell
     try:
-        status = _run(list(sys.argv[1:] if arguments is None else arguments))
-        sys.stdout.flush()
+        with naming_errors(_STANDARD_OUTPUT):  # every other file names itself
+            status = _run(list(sys.argv[1:] if arguments is None else arguments))
+            sys.stdout.flush()
     except KeyboardInterrupt:
         return INTERRUPTED
     except BrokenPipeError:
-        # Python flushes again on its way out, and would complain.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        _abandon_output()
         return 1
     except MemoryError:
         notice("weald: out of memory; use fewer rows, columns or trees")
         return 1
     except (InputError, OSError) as error:
         notice(f"weald: {_describe(error)}")
+        if getattr(error, "filename", None) == _STANDARD_OUTPUT and arguments is None:
+            _abandon_output()
         return BAD_INPUT
     return status
+
+
+def _abandon_output() -> None:
+    """Python flushes again on its way out, and would complain."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 def _run(arguments: list[str]) -> int:

@@ -12,7 +12,8 @@ from weald.data.tables import ReadOptions
 from weald.demo import DEMO, DEMO_CREDIT, DEMO_TARGET
 from weald.errors import InputError
 from weald.report import terminal
-from weald.report.baseline import FILES, FOLDER, Baseline, check_folder, make_options
+from weald.report.baseline import Baseline, make_options
+from weald.report.folder import FOLDER, REPORT, check_folder
 from weald.report.phrases import code
 
 
@@ -89,5 +90,5 @@ def run(
         outcome = Baseline(source, options, reading, len(test or []), update)
         update(1, 1, "Writing the report")
         outcome.save(output)
-    written = f"{code(output / FILES[0], 1000)}, with metrics, predictions and models"
+    written = f"{code(output / REPORT, 1000)}, with metrics, predictions and models"
     print(terminal.summary(outcome.result, outcome.findings, written, sys.stdout))

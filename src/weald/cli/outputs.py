@@ -1,4 +1,4 @@
-"""Keeping models and exports from taking the place of a table."""
+"""Keeping models, exports and predictions from taking the place of a user's table."""
 
 from pathlib import Path
 
@@ -14,16 +14,22 @@ def check_not_a_table(output: Path, what: str, suffix: str) -> None:
     advice = f"write {what} to a name that ends in {suffix}"
     if output.name.lower().removesuffix(".gz").endswith(_TABLE_SUFFIXES):
         raise InputError(f"{output} is the name of a table; {advice}")
-    if output.suffix.lower() != suffix and _holds_a_table(output):
+    if output.suffix.lower() != suffix and _table_columns(output):
         raise InputError(f"{output} holds a table, which would be lost; {advice}")
 
 
-def _holds_a_table(path: Path) -> bool:
+def check_only_predictions_are_replaced(output: Path) -> None:
+    if (names := _table_columns(output)) and not {"prediction", "prediction_1"} & set(names):
+        raise InputError(f"{output} holds a table that is not predictions, which would be lost; choose another name")
+
+
+def _table_columns(path: Path) -> list[str]:
+    """None, unless the file holds a table."""
     if not path.is_file():
-        return False
+        return []
     try:
         with open_table(path, ReadOptions()) as table:
             first = next(iter(table)).frame
     except InputError:
-        return False
-    return first.width > 1 and first.height > 1
+        return []
+    return first.columns if first.width > 1 and first.height > 1 else []

@@ -11,6 +11,7 @@ import polars as pl
 import typer
 
 from weald.cli.cluster import Cluster, on_cluster
+from weald.cli.outputs import check_only_predictions_are_replaced
 from weald.cli.reading import Jobs, ModelFile, TableFile, read_for_model, with_reading_options
 from weald.cli.terminal import notice
 from weald.data.tables import ReadOptions, write_csv
@@ -100,6 +101,7 @@ def _destination(output: Path | None) -> Iterator[BinaryIO]:
     if output is None:
         yield sys.stdout.buffer
         return
+    check_only_predictions_are_replaced(output)
     with atomic_write(output) as stream:
         if output.suffix.lower() == ".gz":
             with gzip.GzipFile("", "wb", 3, stream, mtime=0) as packed:

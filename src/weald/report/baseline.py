@@ -1,13 +1,13 @@
 """`weald.baseline`: the run of the command, as an object that prints, displays in a notebook and saves."""
 
 import html
+import io
 import json
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import fields
 from functools import cached_property
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
@@ -15,23 +15,22 @@ import polars as pl
 
 from weald.data.frames import is_frame
 from weald.data.tables import ReadOptions, Source, match_columns, read_source, write_csv
+from weald.data.tables.names import near_miss
 from weald.errors import InputError
 from weald.evaluation.baseline import Progress, run_baseline
 from weald.evaluation.options import Options, flag
 from weald.evaluation.outcomes import parse_rate
 from weald.evaluation.problem import pose
-from weald.files import PathLike, atomic_write, check_output, write_atomically
+from weald.files import PathLike, write_together
 from weald.memory import release_freed_memory
-from weald.model.file import save
+from weald.model.file import to_bytes
 from weald.model.model import Model
 from weald.report import terminal
 from weald.report.findings import findings
+from weald.report.folder import FOLDER, METRICS, PREDICTIONS, REPORT, check_folder, checksums
 from weald.report.page import render_page
 from weald.report.provenance import record
 from weald.report.records import metrics_record, predictions_table
-
-FOLDER = "weald-baseline"
-FILES = ("report.html", "metrics.json", "predictions.csv", "tree.weald", "forest.weald")
 
 
 class Baseline:
@@ -49,7 +48,7 @@ class Baseline:
 
     @cached_property
     def metrics(self) -> dict[str, Any]:
-        """What metrics.json holds."""
+        """What metrics.json holds. `save` adds `outputs`, the checksums of the other files."""
         return metrics_record(self.result, self.findings, self.provenance)
 
     @cached_property
@@ -72,19 +71,14 @@ class Baseline:
         """Write the report, the figures, the predictions and both models. If one fails, none is replaced."""
         folder, source = Path(folder).expanduser(), self.result.problem.source
         check_folder(folder, [file.path for file in source.files])
-        page, figures = self.to_html(), json.dumps(self.metrics, indent=2, allow_nan=False) + "\n"
         release_freed_memory(source.frame.height * source.frame.width)
+        write_csv(self.predictions, predictions := io.BytesIO())
+        contents = {REPORT: self.to_html().encode(), PREDICTIONS: predictions.getvalue()}
+        contents |= {f"{name}.weald": to_bytes(self._model(name), source.habits) for name in ("tree", "forest")}
+        self.metrics["outputs"] = checksums(contents)
+        contents[METRICS] = (json.dumps(self.metrics, indent=2, allow_nan=False) + "\n").encode()
         folder.mkdir(parents=True, exist_ok=True)
-        with TemporaryDirectory(prefix=".weald-", dir=folder) as drafts:
-            report, metrics, predictions, tree, forest = (Path(drafts, name) for name in FILES)
-            write_atomically(report, page)
-            write_atomically(metrics, figures)
-            with atomic_write(predictions) as stream:
-                write_csv(self.predictions, stream)
-            save(self.tree, tree, habits=source.habits)
-            save(self.forest, forest, habits=source.habits)
-            for name in FILES:
-                Path(drafts, name).replace(folder / name)
+        write_together({folder / name: content for name, content in contents.items()})
 
     def __repr__(self) -> str:
         return terminal.summary(self.result, self.findings)
@@ -105,6 +99,9 @@ def baseline(data: Any, target: str | None = None, *, test: Any = None, **settin
     `data` and `test` are a path, a list of paths, or a polars, pandas or Arrow frame. The keywords are the
     options of `weald baseline`, such as `positive=">0"`, `time="year"` or `max_fpr=0.01`.
     """
+    _check_keywords(settings)
+    if "jobs" in settings:
+        settings["n_jobs"] = settings.pop("jobs")
     reading = ReadOptions(**{f.name: settings.pop(f.name) for f in fields(ReadOptions) if f.name in settings})
     options = make_options(target=target, **settings)
     paths, test_paths = _paths(data), [] if test is None else _paths(test)
@@ -124,15 +121,15 @@ def make_options(**settings: Any) -> Options:
     return Options(**settings)
 
 
-def check_folder(folder: PathLike, inputs: Sequence[PathLike]) -> None:
-    """Refuse, before the work starts, a folder that cannot be made or whose files would replace an input."""
-    nearest = next(path for path in (Path(folder), *Path(folder).absolute().parents) if path.exists())
-    if not nearest.is_dir():
-        raise InputError(f"{nearest} is a file; name a folder to write the results into")
-    if not os.access(nearest, os.W_OK):
-        raise InputError(f"cannot write into {nearest}; name another folder")
-    for name in FILES if Path(folder).exists() else ():
-        check_output(Path(folder, name), inputs)
+def _check_keywords(given: Iterable[str]) -> None:
+    known = ["test", "jobs", *(field.name for kind in (Options, ReadOptions) for field in fields(kind))]
+    for name in given:
+        if name == "output":
+            raise InputError("weald.baseline writes nothing; call save(folder) on its result")
+        if name not in known:
+            close = "seed" if name == "random_state" else near_miss(name, known)
+            advice = f"did you mean {close!r}?" if close else f"it takes {', '.join(sorted(known))}"
+            raise InputError(f"weald.baseline has no keyword {name!r}; {advice}")
 
 
 def _paths(data: Any) -> list[PathLike]:

@@ -1,0 +1,69 @@
+"""The folder that a baseline is saved into, where only an earlier run's files may be replaced."""
+
+import hashlib
+import json
+import os
+import re
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from weald.data.tables.names import listing
+from weald.errors import InputError
+from weald.files import PathLike, check_output
+from weald.model.file import ModelFileError, load
+
+FOLDER = "weald-baseline"
+REPORT, METRICS, PREDICTIONS = "report.html", "metrics.json", "predictions.csv"
+FILES = (REPORT, METRICS, PREDICTIONS, "tree.weald", "forest.weald")
+
+_BEGINNINGS = {
+    REPORT: rb"(?s)\s*<!doctype html>.{,300}Content-Security-Policy.{,200}<title>Baseline for ",
+    PREDICTIONS: rb"(row|file,line)(,fold)?,actual,dummy,tree,forest(,perceptron)?(\n|,\"?tree_p_)",
+}
+
+
+def checksums(contents: Mapping[str, bytes]) -> dict[str, str]:
+    """What metrics.json records of the other files, so that a later run can tell them from the user's own."""
+    return {name: hashlib.sha256(content).hexdigest() for name, content in contents.items()}
+
+
+def check_folder(folder: Path, inputs: Sequence[PathLike]) -> None:
+    """Refuse a folder that cannot be made, or where an input or any other file of the user's would be replaced."""
+    nearest = next(path for path in (folder, *folder.absolute().parents) if path.exists())
+    if not nearest.is_dir():
+        raise InputError(f"{nearest} is a file; name a folder to write the results into")
+    if not os.access(nearest, os.W_OK):
+        raise InputError(f"cannot write into {nearest}; name another folder")
+    present = [folder / name for name in FILES if (folder / name).exists()]
+    for path in present:
+        check_output(path, inputs)
+    earlier = _earlier_metrics(folder / METRICS)
+    if own := [path.name for path in present if not (earlier and _is_from_run(path, earlier))]:
+        raise InputError(
+            f"{folder} holds {listing(own)}, which no earlier baseline wrote or which changed since; "
+            "name another folder, or move away what would be lost"
+        )
+
+
+def _earlier_metrics(path: Path) -> dict[str, Any] | None:
+    try:
+        metrics = json.loads(path.read_bytes()) if path.is_file() else {}
+        return metrics if "weald" in metrics["versions"] and metrics["command"].startswith("weald") else None
+    except (ValueError, LookupError, TypeError, AttributeError):
+        return None
+
+
+def _is_from_run(path: Path, metrics: dict[str, Any]) -> bool:
+    if path.name == METRICS or not path.is_file():
+        return path.is_file()
+    if "outputs" in metrics:
+        return checksums({path.name: path.read_bytes()}).items() <= dict(metrics["outputs"]).items()
+    # Before 0.3.0 there were no checksums.
+    if path.name in _BEGINNINGS:
+        return bool(re.match(_BEGINNINGS[path.name], path.read_bytes()))
+    try:
+        model = load(path)
+    except ModelFileError:
+        return False
+    return (model.target, list(model.schema.names)) == (metrics.get("target"), metrics.get("features"))
