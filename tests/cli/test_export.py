@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import polars as pl
 import pytest
 
 import weald
@@ -117,3 +118,11 @@ def test_a_check_needs_the_names_that_the_export_does(run):
     assert run("export tree.weald --to sql --check new.csv")[0] == 0
     status, out, err = run("export tree.weald --to python --check new.csv")
     assert (status, out) == (1, "") and "needs the column 'thal'" in err
+
+
+def test_an_onnx_graph_matches_no_other_spelling(run):
+    Path("new.csv").write_text("x\ntrue\nfalse\n")
+    weald.save(weald.DecisionTreeClassifier().fit(pl.DataFrame({"x": ["TRUE", "FALSE"]}), [0, 1]), "m.weald")
+    assert run("export m.weald --to python --check new.csv")[0] == 0
+    status, _, err = run("export m.weald --to onnx --check new.csv -o out")
+    assert status == 1 and "Column 'x'" in err

@@ -14,7 +14,6 @@ from weald.cli.reading import ModelFile, with_reading_options
 from weald.cli.terminal import notice, printable
 from weald.data.tables import ReadOptions
 from weald.errors import InputError
-from weald.export.dialects import dialect_named
 from weald.export.onnx import to_onnx
 from weald.export.python import to_python
 from weald.export.running import Runner, onnx_runner, python_runner, sql_runner
@@ -74,7 +73,7 @@ def run(
         content = to_onnx(model).SerializeToString() if to == "onnx" else _dot(model).encode()
     if check is not None:
         with _runner(model, to, content, dialect, server) as runner:
-            Check(model, runner, check, dialect_named(dialect) if to == "sql" else None).run(reading)
+            Check(model, runner, check, to, dialect).run(reading)
     _write(content, output)
 
 

@@ -9,10 +9,11 @@ import typer
 
 from weald.cli.reading import read_for_model
 from weald.cli.terminal import notice
+from weald.data.schema import Column
 from weald.data.tables import ReadOptions
 from weald.data.tables.by_schema import Batch
-from weald.export.cells import imported, misread
-from weald.export.dialects import Dialect, SQLite
+from weald.export.cells import as_spelled_in_training, imported, misread
+from weald.export.dialects import SQLite, dialect_named
 from weald.export.program import Program
 from weald.export.running import Runner
 from weald.model.file import SavedModel
@@ -22,8 +23,9 @@ _MOST_EXAMPLES = 5
 
 
 class Check:
-    def __init__(self, model: SavedModel, runner: Runner, file: Path, dialect: Dialect | None) -> None:
-        self._model, self._runner, self._file, self._dialect = model, runner, file, dialect
+    def __init__(self, model: SavedModel, runner: Runner, file: Path, to: str, dialect: str) -> None:
+        self._model, self._runner, self._file, self._to = model, runner, file, to
+        self._dialect = dialect_named(dialect) if to == "sql" else None
         self._tested = [feature.column for feature in Program(model).features.values()]
         self._faults: dict[str, str] = {}  # by column
 
@@ -50,13 +52,19 @@ class Check:
                 notice(f"The export needs the column {column.name!r}, which {self._file} calls {source!r}; rename it.")
                 self._fail()
 
+    def _cells(self, batch: Batch, column: Column) -> pl.Series:
+        cells = batch.cells.frame[batch.sources[column.name]].alias(column.name)
+        return as_spelled_in_training(column, cells) if self._to == "onnx" else cells
+
     def _exported(self, batch: Batch) -> list[object]:
         columns = []
         for column in self._tested:
-            cells = batch.cells.frame[batch.sources[column.name]].alias(column.name)
+            cells = self._cells(batch, column)
             is_blank = not (cells != "" if cells.dtype == pl.String else cells.is_not_null()).any()
             keeps_text = isinstance(self._dialect, SQLite)  # as its import does
-            columns.append(batch.frame[column.name] if is_blank else imported(column, cells, keeps_text))
+            columns.append(
+                batch.frame[column.name].clear(len(cells)) if is_blank else imported(column, cells, keeps_text)
+            )
         try:
             return self._runner(batch.frame.with_columns(columns))
         except (TypeError, ValueError) as error:
@@ -70,7 +78,7 @@ class Check:
         """An example for each column. With the columns `given` to an export that stopped, those that it cannot read."""
         for place, column in enumerate(self._tested):
             cells, read = batch.cells.frame[batch.sources[column.name]][rows], batch.frame[column.name][rows]
-            is_wrong = misread(column, cells, read)
+            is_wrong = misread(column, self._cells(batch, column)[rows], read)
             if given and column.kind != "category" and given[place].dtype == pl.String:
                 is_wrong |= read.is_null() & (cells != "")
             if len(wrong := is_wrong.arg_true()):

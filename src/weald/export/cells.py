@@ -8,6 +8,7 @@ from typing import Any
 import polars as pl
 
 from weald.data.schema import Column
+from weald.export.program import has_number_labels
 
 
 def _number(cell: str) -> float:
@@ -38,11 +39,19 @@ def imported(column: Column, cells: pl.Series, keeps_text: bool) -> pl.Series:
     return values if values.count() == (cells != "").sum() else cells
 
 
+def as_spelled_in_training(column: Column, cells: pl.Series) -> pl.Series:
+    """Without the labels that only a rule can match: an ONNX graph looks text up as it is."""
+    if has_number_labels(column):
+        return cells
+    text = cells.cast(pl.String)
+    return text.set(~text.is_in([str(label) for label in column.categories]).fill_null(False), None)
+
+
 def misread(column: Column, cells: pl.Series, read: pl.Series) -> pl.Series:
     """Which cells do not plainly say what weald read in them."""
     if column.kind == "category":
         codes = [pl.Series(map(column.code_of, labels), dtype=pl.Int64) for labels in (cells, read)]
-        return codes[0].ne_missing(codes[1]) & cells.is_not_null()
+        return codes[0].ne_missing(codes[1])
     values = _plain_values(column, cells) if cells.dtype == pl.String else cells
     return values.cast(read.dtype if read.dtype.is_temporal() else pl.Float64, strict=False).ne_missing(read)
 

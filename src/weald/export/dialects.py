@@ -113,7 +113,11 @@ class SQLite(Dialect):
         return f"{column} = CAST({column} AS NUMERIC) AND {word} NOT GLOB '*e[0-9]*' THEN CAST({column} AS REAL)"
 
     def can_nest(self, n_subqueries: int, n_cases: int) -> bool:
-        return 6 * n_subqueries + 5 * n_cases <= 80  # before 3.46 the parser's stack has 100 places
+        """Before 3.46 the parser's stack has 100 places, and reading a column of times takes 40 of them."""
+        return n_subqueries <= 9 and 6 * n_subqueries + 5 * n_cases <= 80
+
+    def trees_a_sum(self, n_trees: int) -> int:
+        return 600
 
 
 class PostgreSQL(Dialect):
