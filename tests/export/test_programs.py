@@ -6,6 +6,7 @@ import math
 import sqlite3
 import subprocess
 import sys
+import tracemalloc
 from dataclasses import replace
 
 import duckdb
@@ -18,18 +19,18 @@ import psycopg
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from onnx.reference import ReferenceEvaluator
 
 import weald
 from weald.errors import InputError
-from weald.export import dialects, python
-from weald.export import onnx as onnx_export
+from weald.export import dialects, onnx_graph, python
 from weald.export.program import Program
 from weald.export.running import onnx_runner, python_runner, sql_runner
 
 from postgres import postgres  # noqa: F401 - a fixture
 from support import HEART, SAME_LABELS
 
-TARGETS = ["python", "onnx", "sqlite", "duckdb", "postgresql"]
+TARGETS = ["python", "onnx", "onnx reference", "sqlite", "duckdb", "postgresql"]
 TABLE = weald.read_table(HEART)
 X_HEART, Y_HEART = TABLE.drop("disease"), TABLE["disease"]
 AWKWARD = ["it's", 'say "no"', "a\nb", "'); DROP TABLE data; --", "back\\", "%s ? $1 {0} */", "Ünï ☃", "nan", "None"]
@@ -48,6 +49,8 @@ def agrees(request):
             proto = weald.to_onnx(model)
             onnx.checker.check_model(proto, full_check=True)
             return onnx_runner(model, proto.SerializeToString())(rows)
+        if target == "onnx reference":
+            return ReferenceEvaluator(weald.to_onnx(model)).run(None, weald.onnx_inputs(model, rows))[0].tolist()
         with sql_runner(model, target, server) as run:
             return run(rows)
 
@@ -346,7 +349,22 @@ def test_refusals(small_tree, monkeypatch):
             export()
     monkeypatch.setattr(dialects.SQLite, "most_tests", 1)
     monkeypatch.setattr(python, "MOST_FORKS", 1)
-    monkeypatch.setattr(onnx_export, "MOST_BYTES", 1)
+    monkeypatch.setattr(onnx_graph, "MOST_BYTES", 1)
     for export in (weald.to_sql, weald.to_python, weald.to_onnx):
         with pytest.raises(InputError, match="fewer trees"):
             export(small_tree)
+
+
+def test_exports_grow_with_the_model_and_not_with_its_levels_or_classes():
+    random = np.random.default_rng(0)
+    X = pl.DataFrame({"code": [f"c{i}" for i in random.integers(0, 2000, 4000)], "x": random.random(4000)})
+    levels = weald.DecisionTreeRegressor().fit(X, random.normal(size=4000)).model_
+    classes = weald.RandomForestClassifier(2, random_state=0).fit(X[:, 1:], np.arange(4000) // 4).model_
+    for model in (levels, classes):
+        assert weald.to_onnx(model).ByteSize() < 60 * len(model.trees.nodes) + 20 * len(model.trees.subsets) + 100_000
+        assert onnx_runner(model, weald.to_onnx(model).SerializeToString())(X[:50]) == model.predict(X[:50]).tolist()
+    tracemalloc.start()
+    weald.to_python(classes)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 1000 * len(classes.trees.nodes)

@@ -20,6 +20,7 @@ from weald.export.values import value_text
 from weald.kernels.state import LEAF, SUBSET
 from weald.model.model import Model, as_model
 from weald.model.nodes import NodeTable
+from weald.model.trees import Trees
 
 _PLAIN_NESTING = 7  # up to here no test is negated for the sake of nesting less
 _MOST_READ = 1000  # nodes of a model that is written for people to read; past it, for speed
@@ -83,13 +84,21 @@ class Program:
 
     def verdicts(self) -> "Outline":
         """A single tree whose answers are indexes into `labels`, or the predicted numbers."""
-        table = self.model.tree()
-        return Outline(self, table, self.model.choose(table.predictions) if self.labels else table.predictions[:, 0])
+        trees = self.model.trees
+        if trees.is_listed:  # of a record's classes the likeliest, and the first of a tie
+            owners = np.arange(len(trees.leaf_rows)).repeat(np.diff(trees.value_starts))
+            order = np.lexsort((trees.value_classes, -trees.values, owners))
+            verdicts = trees.value_classes[order].take(trees.value_starts[:-1], mode="clip")
+        else:
+            verdicts = self.model.choose(trees.leaf_values()) if self.labels else trees.values
+        return Outline(self, self.model.tree(), verdicts[records_of(trees)])
 
     def test(self, table: NodeTable, fork: int) -> Test:
         feature, threshold = self.features[int(table.feature[fork])], float(table.threshold[fork])
         self._asked.add(int(table.feature[fork]))
         column, passes_right = feature.column, table.missing_go_to_left[fork]
+        if feature.is_coded and math.isnan(threshold):  # a set, among the column's cuts
+            return Test(Column(column.name), "in", threshold, tuple(table.left_levels(fork).tolist()))
         if column.kind != "category" or feature.is_coded:
             return Test(column, ">" if passes_right else "<=", threshold)
         codes = table.left_levels(fork, len(column.categories))
@@ -138,6 +147,12 @@ class Outline:
                 stack.append((nested, nesting + 1))
 
 
+def records_of(trees: Trees) -> Array:
+    """Each leaf's record among those of all the trees. A fork gets its tree's first."""
+    own = np.where(trees.nodes["feature"] == LEAF, trees.nodes["threshold"], 0).astype(np.intp)
+    return np.asarray(own + trees.leaf_starts[:-1].repeat(np.diff(trees.node_starts)))
+
+
 def has_number_labels(column: Column) -> bool:
     """Whether floats tell all of a category column's labels apart. Other labels are compared as text."""
     return all(not isinstance(label, str) and abs(label) < 2**53 for label in column.categories)
@@ -152,12 +167,12 @@ def unused_prefix(wanted: str, names: list[str]) -> str:
 
 def _features(model: Model, is_large: bool) -> dict[int, Feature]:
     tested, thresholds = model.trees.nodes["feature"], model.trees.nodes["threshold"]
-    with_subsets = set(tested[model.trees.routing == SUBSET].tolist())
+    with_cuts = set(np.unique(tested[model.trees.routing != SUBSET]).tolist())
     beyond_one = set(np.unique(tested[((thresholds < 0) | (thresholds >= 1)) & np.isfinite(thresholds)]).tolist())
     features = {}
     for j in np.unique(tested[tested != LEAF]).tolist():
         column = model.schema.columns[j]
-        is_coded = len(column.categories) > (2 if is_large else _MOST_LISTED) and j not in with_subsets
+        is_coded = len(column.categories) > (2 if is_large else _MOST_LISTED) and j in with_cuts
         features[j] = Feature(column, is_coded, may_be_boolean=j not in beyond_one)
     return features
 

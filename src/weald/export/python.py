@@ -3,12 +3,17 @@
 import inspect
 import math
 from collections.abc import Callable, Iterator
+from itertools import cycle, pairwise
 from typing import Any
 
+import numpy as np
+
+from weald.arrays import Array
 from weald.data.labels import meaning
 from weald.data.schema import Column
 from weald.errors import InputError
-from weald.export.program import Feature, Line, Outline, Program
+from weald.export.program import Feature, Line, Outline, Program, records_of
+from weald.model.trees import Trees
 
 MOST_FORKS = 500_000  # Python needs about 5 KB of memory a fork to compile the module
 
@@ -108,10 +113,6 @@ def _single_tree(program: Program) -> Iterator[str]:
 def _voting_trees(program: Program) -> Iterator[str]:
     labels = [_literal(label) for label in program.labels]
 
-    def answer(values: list[float]) -> str:
-        shares = (f"{label}: {share!r}" for label, share in zip(labels, values, strict=False) if share)
-        return f"{{{', '.join(shares)}}}" if labels else repr(values[0])
-
     if not labels:
         yield _MEAN
     elif (alert := program.alert) is None:
@@ -121,9 +122,22 @@ def _voting_trees(program: Program) -> Iterator[str]:
         yield from (f"def predict(row):\n    return {labels[alert]} if {is_alert} else {labels[1 - alert]}", _SCORES)
     names = [f"_tree_{index + 1}" for index in range(len(program.model.trees))]
     for name, table in zip(names, program.tables(), strict=True):
-        yield "\n".join([f"def {name}(row):", *_body(Outline(program, table, table.predictions), answer)])
+        answers, of_record = np.unique(_answers(table.trees, labels), return_inverse=True)
+        outline = Outline(program, table, of_record[records_of(table.trees)])
+        yield "\n".join([f"def {name}(row):", *_body(outline, answers.__getitem__)])
     classes = f"CLASSES = [{', '.join(labels)}]\n" if labels else ""
     yield f"{classes}TREES = [{', '.join(names)}]"
+
+
+def _answers(tree: Trees, labels: list[str]) -> Array:
+    """Each record as source: its number, or the shares of the classes that it holds."""
+    values = tree.values.tolist()
+    if not labels:
+        return np.array([repr(value) for value in values], object)
+    classes = tree.value_classes.tolist() if tree.is_listed else cycle(range(len(labels)))
+    starts = tree.value_starts.tolist() if tree.is_listed else range(0, len(values) + 1, len(labels))
+    shares = [f"{labels[i]}: {share!r}" if share else "" for i, share in zip(classes, values, strict=False)]
+    return np.array([f"{{{', '.join(filter(None, shares[start:stop]))}}}" for start, stop in pairwise(starts)], object)
 
 
 def _body(outline: Outline, answer: Callable[[Any], str]) -> Iterator[str]:
