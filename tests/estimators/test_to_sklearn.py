@@ -4,6 +4,8 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from scipy import sparse
 from sklearn.base import clone
 from sklearn.datasets import load_breast_cancer, load_diabetes, load_iris
@@ -68,12 +70,53 @@ def test_neighbouring_float32_values_stay_apart():
 
 @pytest.mark.parametrize("layout", [np.asarray, sparse.csr_matrix])
 def test_given_rows_settle_thresholds_that_rounding_leaves_open(layout):
-    X, y = load_diabetes(return_X_y=True)
-    forest = weald.RandomForestRegressor(1, max_depth=1, random_state=0).fit(X, y)
+    X, y = load_iris(return_X_y=True)
+    forest = weald.RandomForestRegressor(1, max_depth=1, bootstrap=False, random_state=0).fit(X, y)
     root = forest[0].tree_
     X[0, root.feature[0]] = np.nextafter(root.threshold[0], np.inf)
     assert weald.to_sklearn(forest).apply(X)[0] != forest.apply(X)[0]
     np.testing.assert_array_equal(weald.to_sklearn(forest, layout(X)).apply(X), forest.apply(X))
+
+
+@pytest.mark.parametrize("kind", ["DecisionTree", "RandomForest", "ExtraTrees"])
+def test_held_out_rows_of_the_diabetes_data(kind):
+    X, y = load_diabetes(return_X_y=True)
+    fitted = getattr(weald, kind + "Regressor")(random_state=0).fit(X[:331], y[:331])
+    np.testing.assert_array_equal(weald.to_sklearn(fitted).apply(X), fitted.apply(X))
+
+
+@settings(max_examples=300)
+@given(st.floats(-1e30, 1e30), st.floats(1e-9, 10), st.sampled_from([None, 0, 2]), st.sampled_from(["best", "random"]))
+def test_a_fork_is_exact_or_refused(low, gap, decimals, splitter):
+    def on_grid(values):
+        return values if decimals is None else np.array([round(value, decimals) for value in values.tolist()])
+
+    X = on_grid(np.array([low, low + gap * (abs(low) or 1)]))[:, None]
+    tree = weald.DecisionTreeClassifier(splitter=splitter, random_state=0).fit(X, [0, 1])
+    assert X[0] == X[1] or tree.predict(X).tolist() == [0, 1]
+    try:
+        theirs = weald.to_sklearn(tree)
+    except InputError:
+        assert X[1] - X[0] < 40 * np.spacing(np.abs(X).max().astype(np.float32))
+        return
+    cut = tree.tree_.threshold[0]
+    near = np.append(cut + np.arange(-9, 9) * 10.0 ** -(decimals or 0), cut * (1 + np.arange(-9, 9) * 3e-8))
+    is_decimal = float(f"{cut:.9g}") == cut
+    new = on_grid(near) if decimals is not None or not is_decimal else X
+    new = np.append(new, [] if is_decimal else [cut, np.nextafter(cut, np.inf)])[:, None]
+    np.testing.assert_array_equal(theirs.apply(np.vstack([X, new])), tree.apply(np.vstack([X, new])))
+
+
+@pytest.mark.parametrize("start", [20240101, 1_700_000_000])
+def test_dates_as_numbers_are_exact_or_refused_by_name(start, tmp_path):
+    days = pd.DataFrame({"day": start + np.arange(20)})
+    weald.save(weald.DecisionTreeClassifier().fit(days, np.arange(20) > 10), tmp_path / "m.weald")
+    with pytest.raises(InputError, match="'day'"):
+        weald.to_sklearn(weald.load(tmp_path / "m.weald"))
+    tree = weald.DecisionTreeClassifier().fit([[start], [start + 10_000]], [0, 1])
+    new = start + np.arange(10_000.0)[:, None]
+    assert tree.tree_.threshold[0] % 1 == 0
+    np.testing.assert_array_equal(weald.to_sklearn(tree).predict(new), tree.predict(new))
 
 
 def test_a_loaded_model_works_in_scikit_learns_tools(tmp_path):

@@ -3,6 +3,7 @@ from dataclasses import replace
 
 import numpy as np
 import polars as pl
+import pytest
 
 import weald
 
@@ -27,9 +28,8 @@ def test_a_path_in_words():
     assert steps(tree, age=None)[1] == "  age is missing, and goes with age > 50, the larger branch"
 
 
-def test_a_rounded_threshold_never_contradicts_the_value():
+def test_a_step_gives_the_exact_threshold():
     tree = tree_on([0, 1], x=[54, 55])
-    assert steps(tree, x=54)[1] == "  x = 54, which is <= 54"
     assert steps(tree, x=54.3)[1] == "  x = 54.3, which is <= 54.5"
 
 
@@ -51,6 +51,19 @@ def test_thresholds_ties_and_weights_are_named():
     assert steps(alert, x=1)[0] == "Predicts state = b: the probability of b is 0.5, above the threshold of 0.49999."
     weighted = weald.DecisionTreeClassifier().fit([[1], [1]], [0, 1], sample_weight=[3, 1])
     assert weald.explain(weighted, [[1]])[0].endswith("2 training rows; by weight, 75% of class 0, 25% of class 1.")
+
+
+@pytest.mark.parametrize("kind", [weald.DecisionTreeClassifier, weald.RandomForestClassifier])
+@pytest.mark.parametrize("class_weight", ["balanced", {0: 9, 1: 1}])
+def test_a_weighted_score_is_not_called_a_probability(kind, class_weight, tmp_path):
+    X, y = [[0]] * 4 + [[1]] * 20, [0, 0, 1, 1] + [1] * 20
+    fitted = kind(class_weight=class_weight, random_state=0).fit(X, y)
+    weald.save(fitted, tmp_path / "m.weald")
+    for model in (fitted, weald.load(tmp_path / "m.weald")):
+        story = weald.explain(model, [[0]])[0]
+        assert "weighted score" in story and "probab" not in story
+    assert "by weight" in weald.export_graphviz(getattr(fitted, "estimators_", [fitted])[0])
+    assert "with probability" in weald.explain(kind(random_state=0).fit(X, y), [[0]])[0]
 
 
 def test_a_forest_lists_its_largest_shap_values():

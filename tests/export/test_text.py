@@ -12,6 +12,11 @@ from sklearn.datasets import load_iris
 
 import weald
 from weald import DecisionTreeClassifier, DecisionTreeRegressor, export_text
+from weald.data.encoding import learn_schema
+from weald.data.targets import class_target
+from weald.training.data import TrainingData
+from weald.training.learning import learn_tree
+from weald.training.parameters import usual_parameters
 
 
 def fit(x, y, **parameters):
@@ -36,14 +41,31 @@ def test_the_layout_is_scikit_learns(options):
     [
         (0.001, 0.003, "0.002"),
         (2e-9, 8e-9, "5e-09"),
-        (48.85837, 48.8583701, "48.85837"),
-        (1.2, 2.9, "2"),
-        (1194954.0, 1335296.0, "1300000"),
+        (48.85837, 48.8583701, "48.85837005"),
+        (0.1, 0.2, "0.15"),
+        (200.0, 275.0, "237.5"),
+        (1194954.0, 1335296.0, "1265125"),
+        (20240101.0, 20240102.0, "20240101.5"),
         (1.0, float(np.nextafter(1, 2)), "1"),
     ],
 )
-def test_a_threshold_has_the_fewest_digits_that_route_the_rows(low, high, printed):
+def test_a_threshold_prints_as_it_is(low, high, printed):
     assert conditions(fit([low, high], [0, 1])) == [f"x <= {printed}", f"x > {printed}"]
+
+
+@pytest.mark.parametrize(("low", "high", "cut"), [(200, 275, 200), (1.2, 2.9, 2), (1194954, 1335296, 1300000)])
+def test_the_commands_tree_takes_the_round_number_as_its_threshold(low, high, cut):
+    data = TrainingData(*learn_schema(pl.DataFrame({"x": [low, high]})), class_target(np.array([[0], [1]])))
+    model, _ = learn_tree(data, usual_parameters(has_classes=True, is_forest=False), seed=0, n_threads=1)
+    assert conditions(model)[0] == f"x <= {cut}"
+    assert model.predict(pl.DataFrame({"x": [cut, np.nextafter(cut, np.inf)]}, strict=False)).tolist() == [0, 1]
+
+
+def test_a_threshold_within_a_day_prints_its_hour():
+    model = fit([date(2024, 2, 28), date(2024, 2, 29)], [0, 1]).model_
+    nodes = model.trees.nodes.copy()
+    nodes["threshold"][0] += 0.5  # as older files have it
+    assert conditions(replace(model, trees=replace(model.trees, nodes=nodes)))[0] == "x <= 2024-02-28 12:00:00"
 
 
 def test_class_names_are_never_swapped_silently():
@@ -57,7 +79,7 @@ def test_class_names_are_never_swapped_silently():
 
 def test_a_fork_of_one_class_is_folded_and_the_model_keeps_its_probabilities():
     tree = fit([1, 1, 2, 2, 2, 3, 3, 3, 3], [0, 0, 0, 0, 1, 1, 1, 1, 1])
-    assert export_text(tree) == "|--- x <= 2\n|   |--- class: 0\n|--- x > 2\n|   |--- class: 1\n"
+    assert export_text(tree) == "|--- x <= 2.5\n|   |--- class: 0\n|--- x > 2.5\n|   |--- class: 1\n"
     assert len(conditions(tree, fold=False)) == 4
     assert tree.predict_proba(pl.DataFrame({"x": [1, 2]}))[:, 1] == pytest.approx([0, 1 / 3])
 
@@ -80,6 +102,7 @@ def test_missing_values_are_named():
         (date(2024, 2, 28), date(2024, 3, 1), "2024-02-29"),
         (date(1969, 7, 20), date(1969, 7, 21), "1969-07-20"),
         (datetime(2024, 5, 1, 10), datetime(2024, 5, 1, 12), "2024-05-01 11:00:00"),
+        (datetime(2024, 5, 1), datetime(2024, 5, 1, 0, 0, 0, 500_000), "2024-05-01 00:00:00.25"),
         (time(9), time(10), "09:30:00"),
         (timedelta(minutes=1), timedelta(minutes=3), "120 s"),
     ],
@@ -171,11 +194,18 @@ COLUMNS = {
 
 @settings(max_examples=150)
 @given(st.data(), st.integers(2, 25), st.sets(st.sampled_from(list(COLUMNS)), min_size=1), st.booleans())
-def test_printed_rules_route_the_training_rows_as_the_model_does(data, n_rows, names, is_random):
+def test_printed_rules_route_any_row_as_the_model_does(data, n_rows, names, is_random):
     def draw(values):
         return data.draw(st.lists(values, min_size=n_rows, max_size=n_rows))
 
     X = pl.DataFrame([pl.Series(name, draw(COLUMNS[name][1] | st.none()), COLUMNS[name][0]) for name in sorted(names)])
     tree = DecisionTreeClassifier(splitter="random" if is_random else "best", random_state=0)
     text = export_text(tree.fit(X, draw(st.sampled_from("pqr"))), max_depth=None)
+    new = pl.DataFrame([pl.Series(name, draw(COLUMNS[name][1]), COLUMNS[name][0]) for name in X.columns])
+    X = pl.concat([X, X.with_columns(new.drop("label", strict=False))])
+    if "number" in names:
+        cuts = tree.tree_.threshold[tree.tree_.feature == X.columns.index("number")]
+        with np.errstate(over="ignore"):
+            near = pl.DataFrame({"number": np.append(cuts, np.nextafter(cuts, np.inf))})
+        X = pl.concat([X, X.head(8).rename({"number": "old"}).join(near, how="cross").select(X.columns)])
     assert [follow(text, row) for row in X.iter_rows(named=True)] == [[label] for label in tree.predict(X)]

@@ -51,6 +51,8 @@ def run(
         if output.suffix.lower() in _NOT_CSV:
             raise InputError(f"predictions are written as CSV; name {output} with .csv or .csv.gz")
     model = load(model_file)
+    if model.is_weighted and model.classes is not None:
+        notice("This model was trained with weights, so its p_ columns are weighted scores and not probabilities.")
     with on_cluster(cluster, [file], reading, output, jobs) as remote, _destination(output) as stream:
         if cluster and not remote:
             raise InputError(f"workers read Parquet only, which {file} is not; leave out --cluster")

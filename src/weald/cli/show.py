@@ -67,7 +67,7 @@ def describe_model(model: Model) -> str:
         text += f"; classes {', '.join(labels)}" if len(labels) <= _MOST_CLASSES else f"; {len(labels):,} classes"
         if model.positive is not None:
             text += f"; positive {labels[model.positive]}"
-            text += "" if model.threshold is None else f" above a probability of {model.threshold:.4g}"
+            text += "" if model.threshold is None else f" above a {model.score_name} of {model.threshold:.4g}"
     return text
 
 

@@ -56,9 +56,8 @@ def fit_partitions(
     with tree_progress(len(seeds), bool(forest.verbose)) as advance:
         trees = join(campaign.grow(groups, advance))
     max_features = count_features(forest.max_features, trees.n_features)
-    forest._adopt_grown(
-        Model(drawing.schema, trees, survey.classes, True, target), seeds, [None] * len(seeds), max_features
-    )
+    model = Model(drawing.schema, trees, survey.classes, True, target, is_weighted=forest.class_weight is not None)
+    forest._adopt_grown(model, seeds, [None] * len(seeds), max_features)
     forest.rows_per_tree_ = rows_per_tree
     return survey.n_rows
 

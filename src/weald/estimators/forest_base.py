@@ -43,7 +43,8 @@ class Forest(Ensemble):
             if is_more:
                 trees = join([self.model_.trees, trees])
                 seeds, drawn = np.append(self._seeds, seeds), self._bootstraps + drawn
-            model = data.model_of(recipe.problem.schema, trees, is_forest=True)
+            is_weighted = recipe.is_weighted or (is_more and bool(self.model_.is_weighted))
+            model = data.model_of(recipe.problem.schema, trees, is_forest=True, is_weighted=is_weighted)
             self._adopt_grown(model, seeds, drawn, recipe.problem.settings.max_features)
         else:
             warnings.warn("Warm-start fitting without increasing n_estimators does not fit new trees.", stacklevel=3)

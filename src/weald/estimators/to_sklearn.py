@@ -12,11 +12,9 @@ from weald.errors import InputError
 from weald.estimators.base import Estimator
 from weald.estimators.sklearn_private import UNCATEGORIZED, tree_from
 from weald.kernels import state
-from weald.kernels.rounding import EXACT
 from weald.model.model import Model, as_model
 from weald.model.preorder import PreorderTable
 
-_BY_CHANCE = 0.01  # the share of a column's forks that may part values which merely happen to be that close
 _TOO_FINE = "scikit-learn rounds its input to float32, which cannot tell apart values"
 _WAY_OUT = "subtract a typical value from the column, or round it, and fit again"
 
@@ -24,19 +22,11 @@ _WAY_OUT = "subtract a typical value from the column, or round it, and fit again
 def to_sklearn(model: Any, X: Any = None) -> Any:
     """A fitted scikit-learn tree or forest with the same nodes.
 
-    scikit-learn rounds its input to float32, and a model that visibly relies on finer differences is refused.
+    scikit-learn rounds its input to float32, and a model whose thresholds do not survive that is refused.
     Given rows `X`, thresholds are placed so that each of them ends in the same leaves, or else the model is refused.
     """
     fitted, model = model, as_model(model)
-    _refuse_inexpressible(model)
-    matrix = None if X is None else model.encode(X)
-    with np.errstate(over="ignore"):
-        converted = _with_float32_thresholds(model, matrix)
-        if matrix is None:
-            _refuse_fine_columns(model)
-        else:
-            _refuse_other_leaves(model, converted, matrix)
-    planted = [tree_from(PreorderTable(converted.tree(index))) for index in range(len(model.trees))]
+    planted = sklearn_trees(model, X)
     result = _unfitted(fitted, model)
     _describe(result, model, model.classes_by_output)
     if model.schema.is_named:
@@ -47,6 +37,19 @@ def to_sklearn(model: Any, X: Any = None) -> Any:
     else:
         result.tree_ = planted[0]
     return result
+
+
+def sklearn_trees(model: Model, X: Any = None) -> list[Any]:
+    """scikit-learn's own `Tree` for each tree, which routes float32 copies of rows as the model routes the rows."""
+    _refuse_inexpressible(model)
+    matrix = None if X is None else model.encode(X)
+    with np.errstate(over="ignore", invalid="ignore"):
+        converted = _with_float32_thresholds(model, matrix)
+        if matrix is None:
+            _refuse_fine_columns(model)
+        else:
+            _refuse_other_leaves(model, converted, matrix)
+    return [tree_from(PreorderTable(converted.tree(index))) for index in range(len(model.trees))]
 
 
 def _refuse_inexpressible(model: Model) -> None:
@@ -114,52 +117,20 @@ def _room(thresholds: Array, values: Array) -> tuple[Array, Array]:
     return copies[n_left], np.where(n_left < len(ordered), np.nextafter(copies[n_left + 1], -np.inf), np.inf)
 
 
-def _is_coarse(thresholds: Array) -> Array:
-    """Whether each has so few bits that it lies halfway between whole numbers or float32 values."""
-    return np.asarray(np.ascontiguousarray(thresholds).view(np.uint64) % 2**20 == 0)
-
-
 def _for_float32(thresholds: Array) -> Array:
-    """All values that round to a threshold's own float32 go one way, so send them where the likeliest one goes.
-
-    At a midpoint that is a value halfway between two others, and so the threshold itself, which goes left. Near a
-    random threshold it is a short decimal such as 2.4, if there is one. A model does not say which kind it has, but
-    only midpoints ever repeat. If the data was float32 or whole numbers, the threshold stays as it is.
-    """
-    single, finite = thresholds.astype(np.float32), thresholds[np.isfinite(thresholds)]
-    cell, goes_left = single.astype(np.float64), np.ones(len(single), bool)
-    if len(np.unique(finite)) == len(finite):
-        decimal = np.array([float(f"{value:.6g}") for value in single.tolist()])
-        goes_left = (decimal <= thresholds) | (decimal.astype(np.float32) != single)
-    moved = np.where(goes_left, np.maximum(thresholds, cell), np.minimum(thresholds, np.nextafter(cell, -np.inf)))
-    return np.where(_is_coarse(thresholds) | np.isinf(cell), thresholds, moved)
+    """A value that equals a decimal threshold goes left, so its float32 copy must. Halves part whole numbers as is."""
+    single = thresholds.astype(np.float32)
+    return np.where((thresholds % 0.5 == 0) | np.isinf(single), thresholds, np.maximum(thresholds, single))
 
 
 def _refuse_fine_columns(model: Model) -> None:
     nodes = model.trees.nodes
-    is_cut = (nodes["feature"] != state.LEAF) & np.isfinite(nodes["threshold"])
-    columns, n_columns = nodes["feature"][is_cut], model.trees.n_features
-    is_fine = _is_too_fine(nodes["threshold"][is_cut], model.trees.places[is_cut])
-    too_many = np.bincount(columns, is_fine, n_columns) > _BY_CHANCE * np.bincount(columns, minlength=n_columns)
-    if too_many.any():
-        name = model.schema.names[int(too_many.argmax())]
-        advice = f"{_WAY_OUT}, or pass the rows that matter as X to have them checked"
-        raise InputError(f"{_TOO_FINE} of {name!r} that this model separates; {advice}")
-
-
-def _is_too_fine(thresholds: Array, places: Array) -> Array:
-    """A model keeps no training values, but how far a threshold can be rounded shows how near they were."""
-    size, limits = np.abs(thresholds), np.finfo(np.float32)
-    is_beyond = (size > limits.max) | ((size > 0) & (size < limits.tiny))
-    size = np.where(is_beyond, 1, size)
-    reach, unit = np.spacing(size.astype(np.float32)) / 2, 10.0 ** places.astype(np.int64)
-
-    def off(step: Array) -> Array:
-        return np.asarray(np.abs(size - np.round(size / step) * step))
-
-    is_crowded = (10 * unit <= size) & (off(10 * unit) < reach)  # rounding that little would pass a training value
-    hugs = (off(unit) < reach) & (off(unit) > size * 1e-14) & ~_is_coarse(size)
-    return np.asarray(is_beyond | np.where(places == EXACT, (size > 1e-6) & (size < 1e21), is_crowded | hugs))
+    if len(fine := np.intersect1d(model.trees.fine_in, nodes["feature"][np.isfinite(nodes["threshold"])])):
+        raise InputError(
+            f"scikit-learn rounds its input to float32, and the thresholds on {model.schema.names[int(fine[0])]!r} "
+            "need more digits than that, or were saved before weald 0.3, which did not check; "
+            f"pass the rows that matter to to_sklearn as X to have them checked, or {_WAY_OUT}"
+        )
 
 
 def _refuse_other_leaves(model: Model, converted: Model, matrix: Any) -> None:

@@ -16,6 +16,7 @@ from weald.export.rules import Branch, Rules, check_count
 from weald.export.values import plain_text
 from weald.kernels import state
 
+BY_WEIGHT = "Shares are by weight, not by number of rows"
 _LONGEST_NAME = 40
 _MOST_LEVELS = 8  # of a category set; the rest are counted
 _IMPURITIES = {
@@ -78,6 +79,10 @@ class Cards:
     def colours(self) -> list[str]:
         """Of the classes; none for regression or several outputs."""
         return colours_for(self.rules, self.fill_colors, "fill_colors") if len(self.rules.class_names) == 1 else []
+
+    @property
+    def shows_weighted_shares(self) -> bool:
+        return bool(self.colours) and self.rules.is_weighted
 
     def key(self) -> list[tuple[str, str]]:
         """Each colour, and the class that it stands for."""

@@ -4,7 +4,7 @@ import os
 from collections.abc import Sequence
 from typing import Any
 
-from weald.export.cards import Card, Cards, rules_for_picture
+from weald.export.cards import BY_WEIGHT, Card, Cards, rules_for_picture
 from weald.export.palette import INK, LINE, PAPER, tint
 from weald.files import write_atomically
 
@@ -38,13 +38,16 @@ def export_graphviz(
     prints ≤ for <=; names are never read as markup.
     """
     rules = rules_for_picture(decision_tree, feature_names, class_names, precision, fold)
-    cards = Cards(rules, label, impurity, node_ids, proportion, fill_colors).down_to(max_depth)
+    deck = Cards(rules, label, impurity, node_ids, proportion, fill_colors)
+    cards = deck.down_to(max_depth)
     font = f'fontname={_quoted(fontname)}, fontcolor="{INK}", color="{LINE}"'
     lines = [
         f"graph [rankdir={'LR' if rotate else 'TB'}, ordering=out]",
         f'node [shape=box, margin="0.15,0.08", fontsize=11, {font}]',
         f"edge [arrowsize=0.6, fontsize=10, {font}]",
     ]
+    if deck.shows_weighted_shares:
+        lines.append(f"graph [label={_quoted(BY_WEIGHT)}, fontsize=10, {font}]")
     for card in cards:
         lines.append(_node(card, filled, rounded))
         if card.parent is not None:

@@ -9,11 +9,9 @@ import numpy as np
 from weald.arrays import Array
 from weald.data.encoding import as_dense, is_sparse
 from weald.data.frames import frame_of, is_frame
-from weald.data.schema import Column
 from weald.data.tables.names import counted
 from weald.export.rules import Branch, Rules
-from weald.export.values import plain_text, threshold_text, value_text
-from weald.kernels.rounding import EXACT, POWERS_OF_TEN, rounded
+from weald.export.values import plain_text, value_text
 from weald.model.model import Model, as_model
 from weald.model.shap import credits_of, expected_value
 
@@ -92,13 +90,13 @@ def _verdicts(model: Model, scores: Array) -> Iterator[tuple[str, int, str]]:
         if model.threshold is None or model.positive is None:
             told = chosen
             tie = ", the first of the classes that tie" if np.sum(shares == shares[chosen]) > 1 else ""
-            reason = f"{tie}, with probability {shares[chosen]:.3g}."
+            reason = f"{tie}, with {model.score_name} {shares[chosen]:.3g}."
         else:
             told = model.positive
             side = "above" if chosen == model.positive else "not above"
             share, threshold = _told_apart(shares[told], model.threshold)
-            reason = f": the probability of {labels[told]} is {share}, {side} the threshold of {threshold}."
-        yield f"{opening}{labels[chosen]}{reason}", first + told, f"the probability of {labels[told]}"
+            reason = f": the {model.score_name} of {labels[told]} is {share}, {side} the threshold of {threshold}."
+        yield f"{opening}{labels[chosen]}{reason}", first + told, f"the {model.score_name} of {labels[told]}"
         first += len(labels)
 
 
@@ -116,7 +114,7 @@ def _path(rules: Rules, row: _Row, scores: Array, leaf: int) -> Iterator[str]:
     if model.classes is not None and model.trees.n_outputs == 1:
         order = [i for i in np.argsort(-scores, kind="stable") if scores[i] > 0]
         counts = scores * n_rows
-        is_counted = rules.table.weighted_n_node_samples[leaf] == n_rows and np.allclose(counts, counts.round())
+        is_counted = not rules.is_weighted and np.allclose(counts, counts.round())
         amounts = [f"{counts[i]:,.0f}" if is_counted else f"{100 * scores[i]:.3g}%" for i in order[:_MOST_CLASSES]]
         parts = [f"{amount} of class {rules.class_names[0][i]}" for amount, i in zip(amounts, order, strict=False)]
         backing += ": " if is_counted else "; by weight, "
@@ -136,17 +134,7 @@ def _step(rules: Rules, row: _Row, branch: Branch) -> str:
         return f"{fact}, and goes with {rules.name(branch.parent)} {test}{reason}"
     if branch.levels is not None:
         return fact if len(branch.levels) == 1 else f"{fact}, which is {test.removeprefix('is ')}"
-    threshold, place = float(rules.table.threshold[branch.parent]), int(rules.table.trees.places[branch.parent])
-    shown = _threshold_beside(row.values[j], row.columns[j], threshold, place)
-    return f"{fact}, which is {'<=' if branch.is_left else '>'} {shown}"
-
-
-def _threshold_beside(value: float, column: Column, threshold: float, place: int) -> str:
-    """A rounded threshold routes the training rows, but a new value may lie between it and the true one."""
-    if place != EXACT:
-        short = rounded(threshold, place if column.kind == "number" else min(place, 0), POWERS_OF_TEN)
-        place = place if (value <= short) == (value <= threshold) else EXACT
-    return threshold_text(column, threshold, place)
+    return f"{fact}, which is {test}"
 
 
 def _credits_by_row(model: Model, matrix: Any, n_jobs: int | None) -> Iterator[Array]:
@@ -156,6 +144,7 @@ def _credits_by_row(model: Model, matrix: Any, n_jobs: int | None) -> Iterator[A
 
 
 def _moves(model: Model, row: _Row, scores: Array, credits: Array, base: Array, top: int) -> Iterator[str]:
+    mean = "weighted mean" if model.is_weighted else "mean"
     for sentence, told, score_name in _verdicts(model, scores):
         moves = credits[:, told]
         order = np.argsort(-np.abs(moves), kind="stable")[: np.count_nonzero(moves)]
@@ -169,5 +158,5 @@ def _moves(model: Model, row: _Row, scores: Array, credits: Array, base: Array, 
         start = format(base[told], ".6g" if model.classes is None else ".3g")
         width = max((len(move) for move, _ in lines), default=0)
         yield sentence
-        yield f"From {start}, its mean in training, {score_name} is moved by{':' if lines else ' no column.'}"
+        yield f"From {start}, its {mean} in training, {score_name} is moved by{':' if lines else ' no column.'}"
         yield from (f"  {move:>{width}}  {fact}" for move, fact in lines)

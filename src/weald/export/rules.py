@@ -10,7 +10,7 @@ import numpy as np
 
 from weald.arrays import Array
 from weald.errors import InputError
-from weald.export.values import plain_text, threshold_text
+from weald.export.values import plain_text, value_text
 from weald.model.model import as_model
 
 
@@ -57,6 +57,12 @@ class Rules:
         if self.table.n_outputs > 1:
             return np.asarray(self.table.value.argmax(axis=2))
         return self.model.choose(self.table.predictions)[:, None]
+
+    @cached_property
+    def is_weighted(self) -> bool:
+        """Whether a node's shares differ from those of its rows, through weights or a forest's repeated draws."""
+        trees = self.table.trees
+        return bool(self.model.is_weighted) or not np.array_equal(trees.leaf_weights, trees.leaf_rows)
 
     def _gives_one_class(self) -> Array:
         table, verdicts = self.table, self.verdicts
@@ -133,7 +139,7 @@ class Rules:
         column = self.model.schema.columns[self.table.feature[fork]]
         if self.decimals is not None and column.kind == "number":
             return f"{threshold:.{self.decimals}f}"
-        return threshold_text(column, threshold, int(self.table.trees.places[fork]))
+        return value_text(column, threshold)
 
     def test(self, branch: Branch, most_levels: int | None = None) -> str:
         """Such as "<= 54", "is missing" or "in {a, b} or missing". Missing is named if training had any."""

@@ -22,8 +22,8 @@ def export_text(
 ) -> str:
     """The rules of a tree, laid out as scikit-learn's `export_text` does. `max_depth=None` prints all.
 
-    Thresholds have the fewest digits that route the training rows as the model does, unless `decimals` is
-    given. A fork whose leaves all give one class is one line, unless `fold` is False.
+    Thresholds are exact, unless `decimals` is given. A fork whose leaves all give one class is one line,
+    unless `fold` is False.
 
     `style="course"` is the layout of `course_text`; by default it has three decimals and folds nothing.
     """

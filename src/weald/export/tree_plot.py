@@ -15,7 +15,7 @@ from matplotlib.text import Text
 
 from weald.errors import InputError
 from weald.export.canvas import Canvas, free_axes, new_figure, text_width
-from weald.export.cards import Card, Cards, rules_for_picture
+from weald.export.cards import BY_WEIGHT, Card, Cards, rules_for_picture
 from weald.export.palette import LINE, PAPER, QUIET, ink_on, tint
 from weald.export.rules import Rules, check_count
 from weald.export.tree_layout import (
@@ -59,9 +59,8 @@ def plot_tree(
 
     With no `ax` and no empty figure waiting, it makes a figure of the size that the tree needs; in given axes the
     text shrinks to fit, and `fontsize` is its upper limit. With no `max_depth`, a tree of over 32 leaves or 8
-    levels is cut short, and the picture says so. Thresholds have the fewest digits that route the training rows as
-    the model does, unless `precision` is given. With `fold`, a fork whose leaves all give one class is drawn as a
-    leaf.
+    levels is cut short, and the picture says so. Thresholds are exact, unless `precision` is given. With `fold`, a
+    fork whose leaves all give one class is drawn as a leaf.
     """
     check_count("max_depth", max_depth)
     rules = rules_for_picture(decision_tree, feature_names, class_names, precision, fold)
@@ -108,6 +107,7 @@ def _depth_to_draw(rules: Rules, max_depth: int | None) -> int:
 def _layout(cards: Cards, depth: int) -> Layout:
     n_levels = len(_leaves_by_depth(cards.rules)) - 1
     note = [("", f"The first {depth} of {n_levels:,} levels; dashed boxes split further")] * (depth < n_levels)
+    note += [("", BY_WEIGHT)] * cards.shows_weighted_shares
     return Layout(cards.down_to(depth), cards.key() + note)
 
 

@@ -1,10 +1,11 @@
 """Numbers, times and labels as people read them."""
 
+import math
 from datetime import datetime, timedelta
+from decimal import Decimal
 from typing import Any
 
 from weald.data.schema import SECONDS_IN_A_DAY, Column
-from weald.kernels.rounding import EXACT, POWERS_OF_TEN, rounded
 
 _EPOCH = datetime(1970, 1, 1)
 
@@ -20,21 +21,15 @@ def number_text(number: float) -> str:
 
 
 def value_text(column: Column, value: float) -> str:
-    """An encoded value of a column that is not a category."""
+    """An encoded value of a column that is not a category, with nothing rounded away."""
+    if not (column.kind in ("date", "datetime") or (column.kind == "time" and 0 <= value < SECONDS_IN_A_DAY)):
+        return number_text(value) + (" s" if column.kind == "duration" else "")
+    seconds = Decimal(repr(float(value))) * (int(SECONDS_IN_A_DAY) if column.kind == "date" else 1)
     try:
-        if column.kind == "date":
-            return (_EPOCH + timedelta(days=value)).date().isoformat()
-        if column.kind == "datetime":
-            return (_EPOCH + timedelta(seconds=value)).isoformat(" ")
-        if column.kind == "time" and 0 <= value < SECONDS_IN_A_DAY:
-            return (_EPOCH + timedelta(seconds=value)).time().isoformat()
+        moment = _EPOCH + timedelta(seconds=(whole := math.floor(seconds)))
     except OverflowError:  # a year that Python's calendar does not have
         return number_text(value)
-    return number_text(value) + (" s" if column.kind == "duration" else "")
-
-
-def threshold_text(column: Column, threshold: float, place: int) -> str:
-    """With the fewest digits that route the training rows as the threshold does; times to the second."""
-    if place != EXACT and column.kind != "date":
-        threshold = rounded(threshold, place if column.kind == "number" else min(place, 0), POWERS_OF_TEN)
-    return value_text(column, threshold)
+    if column.kind == "date" and value % 1 == 0:
+        return moment.date().isoformat()
+    fraction = f"{(seconds - whole).normalize():f}".removeprefix("0")
+    return (moment.time().isoformat() if column.kind == "time" else moment.isoformat(" ")) + fraction

@@ -12,7 +12,6 @@ from weald.kernels.compiler import entry, inlined, kernel
 from weald.kernels.leaves import close_leaf, trace
 from weald.kernels.memory import Record, is_raised
 from weald.kernels.partition import apply_split, track_positions
-from weald.kernels.rounding import EXACT
 from weald.kernels.sampling import plant
 from weald.kernels.search import find_split, follow_plan
 from weald.kernels.state import LEAF, SUBSET, Batch, Harvest, Job, Sample, Workspace
@@ -111,7 +110,6 @@ def _dividing_value(job: Job, work: Workspace, parent: Record, middle: int) -> f
 def _open(job: Job, work: Workspace, batch: Batch, harvest: Harvest, top: int, may_split: bool) -> int:
     """Open the bud at `frontier[top]`, and return the frontier's new top."""
     focus, bud = work.focus[0], work.frontier[top]
-    harvest.places[bud.node] = EXACT
     is_mixed = summarize(job, work, bud)
     if focus.whole_weight == 0:
         focus.whole_weight = bud.weight

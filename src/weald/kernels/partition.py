@@ -22,7 +22,7 @@ from weald.kernels.lanes import (
 from weald.kernels.matrix import copy_cells
 from weald.kernels.memory import Record
 from weald.kernels.moves import store_kept
-from weald.kernels.rounding import coarsest_place, midpoint
+from weald.kernels.rounding import settle_threshold
 from weald.kernels.search import load_routed
 from weald.kernels.state import MISSING_LEFT, SUBSET, Columns, Harvest, Job, Sparse, Workspace
 from weald.kernels.subsets import rank_by_subset
@@ -41,9 +41,10 @@ def apply_split(job: Job, work: Workspace, harvest: Harvest, bud: Record) -> int
         node.threshold = math.inf  # "is missing"
     else:
         below, above = _neighbours(job.columns, work, bud)
-        threshold = midpoint(below, above, work.powers_of_ten) if math.isnan(bud.threshold) else bud.threshold
-        node.threshold = threshold if below <= threshold < above else below
-        harvest.places[bud.node] = coarsest_place(below, node.threshold, above, work.powers_of_ten)
+        style = work.threshold_styles[bud.feature]
+        node.threshold, survives = settle_threshold(below, above, bud.threshold, style, work.powers_of_ten)
+        if not survives:
+            harvest.is_fine[bud.feature] = 1
     middle = _move(work.rows, work.slots, work.ranks, bud.start, bud.stop, cut)
     _move(work.planes, work.planes[work.capacity + LANES :], work.ranks, bud.start, bud.stop, cut)  # no view is in use
     if job.width == 0:

@@ -192,6 +192,7 @@ class Workspace(Bundle):
     frontier: Array
     pair: Array  # two floats
     powers_of_ten: Array
+    threshold_styles: Array  # by column; see weald.kernels.rounding
     focus: Array
     levels: Levels
     medians: Medians | None
@@ -232,7 +233,7 @@ class Harvest(Bundle):
     leaf_ends: Array
     nodes: Array
     routing: Array
-    places: Array
+    is_fine: Array  # by column
     leaf_rows: Array
     leaf_weights: Array
     leaf_losses: Array

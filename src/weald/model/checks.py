@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 
 from weald.arrays import Array
-from weald.kernels.rounding import EXACT, MOST_PLACES
 from weald.kernels.state import LEAF, SUBSET
 from weald.kernels.traversal import NODES_IN_REACH
 from weald.model.model import Model
@@ -50,8 +49,8 @@ def _check_sizes(trees: Trees, has_classes: bool) -> None:
     sizes, n_nodes, n_records = np.diff(trees.node_starts), len(trees.nodes), int(trees.leaf_starts[-1])
     require(len(sizes) and _within(sizes, 1, NODES_IN_REACH) and (sizes % 2).all(), "a tree has an impossible size")
     require(trees.node_starts[-1] == n_nodes == len(trees.routing) < 2**31, "its trees and nodes disagree")
-    require(len(trees.places) == n_nodes, "its nodes' decimal places are incomplete")
     require(_within(np.array(trees.missing_in), 0, trees.n_features), "an unknown column had missing values")
+    require(_within(np.array(trees.fine_in), 0, trees.n_features), "an unknown column has fine thresholds")
     require(_within(np.diff(trees.leaf_starts), 1, (sizes + 1) // 2 + 1), "a leaf's number is out of range")
     require(len(trees.leaf_rows) == len(trees.leaf_weights) == n_records, "its leaves' sizes are incomplete")
     require(len(trees.leaf_losses) in (n_records, 0 if has_classes else n_records), "its losses are incomplete")
@@ -89,12 +88,9 @@ def _check_leaves(trees: Trees, leaves: Array) -> None:
 
 def _check_forks(trees: Trees, forks: Array, n_levels: Array, descents: Array) -> None:
     """`n_levels` is each column's number of categories, or -1. `descents` counts where `subsets` fails to rise."""
-    routing, thresholds, places = trees.routing[forks], trees.nodes["threshold"][forks], trees.places
+    routing, thresholds = trees.routing[forks], trees.nodes["threshold"][forks]
     levels = n_levels[trees.nodes["feature"][forks]]
     require(_within(routing, 0, SUBSET + 1) and not np.isnan(thresholds).any(), "a fork has no direction")
-    is_rounded = (places >= -MOST_PLACES) & (places <= MOST_PLACES)
-    require((is_rounded | (places == EXACT)).all(), "a decimal place is out of range")
-    require(((abs(thresholds) < 1e100) | ~is_rounded[forks]).all(), "a threshold is beyond rounding")
     require(((thresholds >= -1) | (levels < 0)).all(), "a fork cuts below its categories")
     subsets, starts, levels = trees.subsets, thresholds[routing == SUBSET], levels[routing == SUBSET]
     require(_within(starts, 0, len(subsets) - 1) and (starts % 1 == 0).all(), "a set of categories is missing")

@@ -8,7 +8,7 @@ import zlib
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any, cast, get_args
 
 import numpy as np
 
@@ -21,8 +21,9 @@ from weald.kernels.state import CRITERIA
 from weald.model.checks import check_model, require
 from weald.model.model import Model, as_model
 from weald.model.packing import pack_trees, unpack_trees
+from weald.model.trees import Trees
 
-FORMAT, VERSION = "weald", 2
+FORMAT, VERSION = "weald", 3
 _DESCRIPTION = "model.json"
 _DIGEST = 64  # hexadecimal digits of SHA-256, which end the file as the zip's comment
 _LABEL = (str, int, float)
@@ -112,6 +113,7 @@ def _describe(model: Model) -> dict[str, Any]:
         "classes": [_describe_classes(classes) for classes in model.classes_by_output],
         "positive": None if model.positive is None else int(model.positive),
         "threshold": None if model.threshold is None else float(model.threshold),
+        "is_weighted": model.is_weighted,
         "is_named": model.schema.is_named,
         "columns": [
             {"name": column.name, "kind": column.kind, "categories": _plain(column.categories)}
@@ -159,6 +161,7 @@ def _model(description: dict[str, Any], archive: zipfile.ZipFile) -> SavedModel:
     require(n_outputs > 0 and len(classes) in (0, n_outputs), "its outputs and classes disagree")
     trees = unpack_trees(
         lambda name: _member(archive, name),
+        description["version"],
         criterion=CRITERIA.index(description["criterion"]),
         n_features=len(columns),
         n_outputs=n_outputs,
@@ -172,8 +175,16 @@ def _model(description: dict[str, Any], archive: zipfile.ZipFile) -> SavedModel:
         target=_typed(description, "target", str, type(None)),
         positive=_typed(description, "positive", int, type(None)),
         threshold=_typed(description, "threshold", float, int, type(None)),
+        is_weighted=_is_weighted(description, trees),
         habits=_habits(_typed(description, "habits", dict)),
     )
+
+
+def _is_weighted(description: dict[str, Any], trees: Trees) -> bool | None:
+    """Versions 1 and 2 do not say, but a single tree's leaves show it."""
+    if description["version"] > 2:
+        return cast(bool | None, _typed(description, "is_weighted", bool, type(None)))
+    return None if description["is_forest"] else not np.array_equal(trees.leaf_weights, trees.leaf_rows)
 
 
 def _typed(record: Any, key: str, *types: type) -> Any:

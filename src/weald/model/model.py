@@ -24,6 +24,7 @@ class Model:
     target: str | None = None  # the name of the column that it predicts
     positive: int | None = None  # which of two classes is the alert
     threshold: float | None = None  # alert when its probability is above this; None for the likeliest class
+    is_weighted: bool | None = False  # some training rows counted more than others; None if its file does not say
 
     def __getstate__(self) -> dict[str, Any]:
         return {field.name: getattr(self, field.name) for field in fields(self)}
@@ -40,6 +41,11 @@ class Model:
     @property
     def classes_by_output(self) -> tuple[Array, ...]:
         return () if self.classes is None else self.classes if self.trees.n_outputs > 1 else (self.classes,)
+
+    @property
+    def score_name(self) -> str:
+        """What a class's score may be called. Weights move it away from the share of rows that have the class."""
+        return {False: "probability", True: "weighted score", None: "score"}[self.is_weighted]
 
     def tree(self, index: int = 0) -> NodeTable:
         return NodeTable(self.trees[index], [len(classes) for classes in self.classes_by_output])

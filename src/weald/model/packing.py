@@ -19,7 +19,6 @@ from weald.model.trees import Trees, forks_and_leaves
 
 _INTEGERS: dict[str, Any] = {
     "routing": np.uint8,
-    "places": np.int8,
     "subsets": np.int32,
     "leaf_rows": np.int32,
     "value_classes": np.int32,
@@ -59,6 +58,7 @@ def pack_trees(trees: Trees) -> dict[str, bytes]:
         "skips": skips,
         "leaf_steps": np.diff(numbers),
         "missing_in": np.array(trees.missing_in, np.int64),
+        "fine_in": np.array(trees.fine_in, np.int64),
         "value_counts": np.diff(trees.value_starts),
         **{name: getattr(trees, name) for name in _INTEGERS},
     }
@@ -80,7 +80,7 @@ def _distinct_and_indexes(values: Array) -> tuple[Array, Array]:
     return distinct, indexes
 
 
-def unpack_trees(member: Callable[[str], bytes], **shape: Any) -> Trees:
+def unpack_trees(member: Callable[[str], bytes], version: int, **shape: Any) -> Trees:
     """`member` gives a file's bytes by name. The result is in memory of its own, but still to be checked."""
     stored = _Stored(member)
     node_starts, value_counts = _starts(stored.integers("tree_sizes")), stored.integers("value_counts")
@@ -93,6 +93,7 @@ def unpack_trees(member: Callable[[str], bytes], **shape: Any) -> Trees:
         nodes=nodes,
         leaf_starts=_starts(n_records),
         missing_in=tuple(stored.integers("missing_in").tolist()),
+        fine_in=tuple(stored.integers("fine_in").tolist() if version > 2 else range(shape["n_features"])),
         value_starts=_starts(value_counts) if len(value_counts) else np.empty(0, np.int64),
         **arrays,
     )

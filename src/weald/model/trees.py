@@ -13,7 +13,7 @@ from weald.kernels.anatomy import Places, place_nodes
 from weald.kernels.state import LEAF, SUBSET
 from weald.kernels.traversal import Forest
 
-_PER_NODE = ("nodes", "routing", "places", "node_losses")
+_PER_NODE = ("nodes", "routing", "node_losses")
 _PER_LEAF = ("leaf_rows", "leaf_weights", "leaf_losses")
 _STARTS_IN = {"node_starts": "nodes", "leaf_starts": "leaf_rows", "value_starts": "values"}
 
@@ -35,10 +35,10 @@ class Trees:
     n_outputs: int
     n_values: int  # how many numbers a leaf predicts: the outputs, or the classes of all outputs
     missing_in: tuple[int, ...]  # the columns that had missing values in training
+    fine_in: tuple[int, ...]  # the columns with a threshold that may not survive float32; see weald.kernels.rounding
     node_starts: Array  # int64, one more than there are trees
     nodes: Array  # weald.kernels.state.NODE
     routing: Array  # uint8
-    places: Array  # int8: the decimal place that a printed threshold is rounded to; see weald.kernels.rounding
     subsets: Array  # int32
     leaf_starts: Array  # int64: each tree's first record, and the end of the last tree's
     leaf_rows: Array  # int32: distinct training rows
@@ -142,19 +142,20 @@ def forks_and_leaves(features: Array) -> tuple[Array, Array]:
 def join(parts: Iterable[Trees], n_trees: int = 0) -> Trees:
     """All the trees in order. Told how many to expect, it makes room once, so that no array is ever copied."""
     piles: dict[str, _Pile] = {}
-    layouts, missing_in = set(), set[int]()
+    layouts, missing_in, fine_in = set(), set[int](), set[int]()
     for part in parts:
         layouts.add((part.n_features, part.n_values, part.is_listed, len(part.node_losses) > 0))
         if len(layouts) > 1:
             raise ValueError("these trees differ in their columns, classes or criterion, and make no forest")
         missing_in.update(part.missing_in)
+        fine_in.update(part.fine_in)
         if piles:
             _append(piles, part)
         else:
             room = max(1, 1.25 * n_trees / len(part))
             piles = {name: _Pile(getattr(part, name), room) for name in _ARRAYS}
     arrays: dict[str, Any] = {name: pile.finished() for name, pile in piles.items()}
-    return replace(part, missing_in=tuple(sorted(missing_in)), **arrays)
+    return replace(part, missing_in=tuple(sorted(missing_in)), fine_in=tuple(sorted(fine_in)), **arrays)
 
 
 def _append(piles: dict[str, "_Pile"], part: Trees) -> None:

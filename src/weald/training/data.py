@@ -28,10 +28,10 @@ class TrainingData:
     weights: Array | None = None
     target_name: str | None = None
 
-    def model_of(self, schema: Schema, trees: Trees, is_forest: bool) -> Model:
+    def model_of(self, schema: Schema, trees: Trees, is_forest: bool, is_weighted: bool) -> Model:
         classes = self.target.classes
         single = classes[0] if classes is not None and len(classes) == 1 else classes
-        return Model(schema, trees, single, is_forest, self.target_name)
+        return Model(schema, trees, single, is_forest, self.target_name, is_weighted=is_weighted)
 
 
 def weights_to_fit(data: TrainingData, class_weight: ClassWeight, in_forest: bool) -> Array | None:

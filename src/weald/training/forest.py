@@ -41,6 +41,10 @@ class ForestRecipe:
     def grower(self) -> Grower:
         return Grower(self.problem)
 
+    @property
+    def is_weighted(self) -> bool:
+        return self.problem.is_weighted or self.balances_draws or self.class_factors is not None
+
     def grow(self, seeds: Array) -> Trees:
         if self.bootstrap is not None and (self.balances_draws or self.class_factors is not None):
             trees = join(self._grow_reweighted(self.bootstrap, seed) for seed in seeds)

@@ -40,7 +40,8 @@ def learn_tree(data: TrainingData, parameters: Parameters, seed: int, n_threads:
     tree, alpha = grow(problem.rows), parameters.ccp_alpha
     if isinstance(alpha, str):
         alpha = cross_validated_alpha(problem, tree, grow, seed)
-    return data.model_of(problem.schema, prune(tree, alpha) if alpha else tree, is_forest=False), float(alpha)
+    tree = prune(tree, alpha) if alpha else tree
+    return data.model_of(problem.schema, tree, is_forest=False, is_weighted=problem.is_weighted), float(alpha)
 
 
 def learn_forest(
@@ -54,7 +55,8 @@ def learn_forest(
     """Also returns the rows' out-of-bag scores, if they are asked for."""
     recipe = forest_recipe(data, parameters, n_threads)
     seeds = draw_seeds(np.random.RandomState(seed), parameters.n_estimators)
-    model = data.model_of(recipe.problem.schema, grow_forest(recipe, seeds, n_threads, on_progress), is_forest=True)
+    trees = grow_forest(recipe, seeds, n_threads, on_progress)
+    model = data.model_of(recipe.problem.schema, trees, is_forest=True, is_weighted=recipe.is_weighted)
     if not scores_out_of_bag or recipe.bootstrap is None:
         return model, None
     drawn = [recipe.bootstrap] * len(seeds)

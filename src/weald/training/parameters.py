@@ -33,6 +33,7 @@ class Parameters:
     ccp_alpha: float | str = 0.0
     monotonic_cst: Any = None
     lookahead: int = 0
+    rounds_thresholds: bool = False  # to the fewest digits that part the same training rows
     n_estimators: int = 0  # 0 for a single tree
     bootstrap: bool = True
     max_samples: float | None = None
@@ -52,17 +53,18 @@ class Parameters:
             min_impurity_decrease=float(self.min_impurity_decrease),
             lookahead=int(self.lookahead),
             cuts_at_random=self.splitter == "random",
+            rounds_thresholds=self.rounds_thresholds,
             directions=_directions(self.monotonic_cst, schema, target),
             n_trees=int(self.n_estimators),
         )
 
 
 def usual_parameters(has_classes: bool, is_forest: bool, **others: Any) -> Parameters:
-    """The defaults of a decision tree or a random forest, but for `others`."""
+    """The commands' defaults for a tree, which is there to be read, or for a random forest; but for `others`."""
     usual: dict[str, Any] = {"criterion": "gini" if has_classes else "squared_error"}
     if is_forest:
         usual |= {"n_estimators": 100, "max_features": "sqrt" if has_classes else None}
-    return Parameters(**usual | others)
+    return Parameters(rounds_thresholds=not is_forest, **usual | others)
 
 
 def count_features(max_features: Any, n_columns: int) -> int:

@@ -40,6 +40,10 @@ class Problem:
             return None, heaviest
         return self.weights, unit_for(self.weights)
 
+    @property
+    def is_weighted(self) -> bool:
+        return self._weighing[0] is not None
+
     def sample(self, rows: Array | None = None) -> state.Sample:
         """Some of `self.rows`, in their order, each with its weight."""
         rows, (weights, unit) = self.rows if rows is None else rows, self._weighing

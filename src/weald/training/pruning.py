@@ -61,7 +61,6 @@ def prune(tree: Trees, alpha: float) -> Trees:
         node_starts=np.array([0, len(kept)]),
         nodes=nodes,
         routing=np.where(is_leaf, np.uint8(MISSING_LEFT), tree.routing[kept]),
-        places=tree.places[kept],
         leaf_starts=np.array([0, len(leaves)]),
         leaf_rows=table.n_node_samples[leaves].astype(np.int32),
         leaf_weights=table.weighted_n_node_samples[leaves],

@@ -2,11 +2,12 @@
 
 import numpy as np
 
+from weald.arrays import Array
 from weald.kernels import state
 from weald.kernels.lanes import LANES
 from weald.kernels.medians import TREE_STEP
 from weald.kernels.memory import aligned_zeros
-from weald.kernels.rounding import POWERS_OF_TEN
+from weald.kernels.rounding import MIDPOINT, POWERS_OF_TEN, ROUND, WHOLE
 from weald.kernels.sorting import MOST_DIGIT_BITS
 from weald.training.problem import Problem
 
@@ -52,10 +53,20 @@ def new_workspace(problem: Problem, capacity: int) -> state.Workspace:
         frontier=np.empty(longest_frontier + 4, state.BUD),
         pair=np.zeros(2),
         powers_of_ten=np.array(POWERS_OF_TEN),
+        threshold_styles=_threshold_styles(problem),
         focus=np.zeros(1, state.FOCUS),
         levels=_new_levels(problem, n_channels),
         medians=_new_medians(capacity + 2 * LANES, job.width) if job.criterion == state.ABSOLUTE_ERROR else None,
     )
+
+
+def _threshold_styles(problem: Problem) -> Array:
+    schema = problem.schema
+    styles = np.full(len(schema.columns), ROUND if problem.settings.rounds_thresholds else MIDPOINT, np.uint8)
+    if not schema.is_numeric:
+        kinds = np.array([column.kind for column in schema.columns])
+        styles[kinds == "category"], styles[np.isin(kinds, ("date", "datetime", "time"))] = MIDPOINT, WHOLE
+    return styles
 
 
 def _new_levels(problem: Problem, n_channels: int) -> state.Levels:
@@ -97,7 +108,7 @@ def new_harvest(
         leaf_ends=np.empty(n_trees, np.int64),
         nodes=np.empty(2 * n_leaves, state.NODE),
         routing=np.empty(2 * n_leaves, np.uint8),
-        places=np.empty(2 * n_leaves, np.int8),
+        is_fine=np.zeros(job.columns.count, np.uint8),
         leaf_rows=np.empty(n_leaves, np.int32),
         leaf_weights=np.empty(n_leaves),
         leaf_losses=np.empty(n_leaves),

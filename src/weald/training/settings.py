@@ -20,6 +20,7 @@ class Settings:
     min_impurity_decrease: float = 0.0
     lookahead: int = 0
     cuts_at_random: bool = False
+    rounds_thresholds: bool = False
     directions: Array | None = None  # monotonic constraints
     n_trees: int = 0  # of a forest; 0 for a single tree
     strategy: int = state.AUTOMATIC

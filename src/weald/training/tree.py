@@ -85,7 +85,7 @@ def _graft(stump: Trees, left: Trees, right: Trees) -> Trees:
         leaf_starts=both.leaf_starts[[0, -1]],
         nodes=nodes,
         routing=arranged("routing"),
-        places=arranged("places"),
+        fine_in=tuple(sorted({*stump.fine_in, *both.fine_in})),
         subsets=np.append(both.subsets, stump.subsets),
         node_values=arranged("node_values", both.n_values),
         node_losses=arranged("node_losses"),
