@@ -1,6 +1,7 @@
 import io
 import json
 import pickle
+import re
 import subprocess
 import sys
 import zipfile
@@ -24,7 +25,7 @@ from weald.model.preorder import PreorderTable
 
 from support import HEART
 
-RELEASED = [Path(__file__).with_name(f"version-{n}.weald") for n in range(1, VERSION + 1)]  # never write these anew
+RELEASED = [Path(__file__).with_name(f"version-{n}.weald") for n in (1, 2)]  # never write these anew
 FIXTURE = RELEASED[0]
 TABLE = weald.read_table(HEART)
 X, Y = TABLE.drop("disease"), TABLE["disease"]
@@ -68,6 +69,15 @@ def test_a_file_of_each_version_still_predicts_the_same_and_needs_no_scikit_lear
     assert weald.load(path).predict_proba(X)[::10, 1].tolist() == expected
     code = f"import sys, weald; weald.load({str(path)!r}); assert 'sklearn' not in sys.modules"
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+@pytest.mark.parametrize("path", RELEASED)
+def test_an_older_file_prints_its_exact_thresholds(path):
+    model = weald.load(path)
+    tree = replace(model, trees=model.trees[0], is_forest=False)
+    table, text = tree.tree(), weald.export_text(tree, max_depth=None, fold=False)
+    is_cut = ~table.is_leaf & np.isfinite(table.threshold) & ~np.isin(table.feature, model.schema.labelled)
+    assert sorted(map(float, re.findall(r"<= (\S+)", text))) == sorted(table.threshold[is_cut])
 
 
 @pytest.mark.parametrize("task", ["Classifier", "Regressor"])
@@ -132,7 +142,7 @@ def huge_header():
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda: described(version=3), "version 3.*upgrade"),
+        (lambda: described(version=VERSION + 1), f"version {VERSION + 1}.*upgrade"),
         (lambda: described(format="other"), "not a weald model"),
         (lambda: described(positive=2), "positive class"),
         (lambda: described(columns=[]), "columns"),

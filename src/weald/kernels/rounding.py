@@ -25,7 +25,8 @@ def settle_threshold(below: float, above: float, drawn: float, style: int, power
     if not below <= threshold < above:
         threshold = below
     if style == WHOLE:
-        return (np.floor(threshold) if below <= np.floor(threshold) and above - below >= 1 else threshold), False
+        whole = np.floor(threshold)
+        return (whole if below <= whole and above - below >= 1 else _roundest(below, threshold, above, powers)), False
     if style == ROUND:
         threshold = _roundest(below, threshold, above, powers)
         return threshold, _are_short(threshold, threshold, powers) and _single(threshold) < _single(above)
