@@ -14,12 +14,13 @@ from weald.kernels.state import LEAF, MISSING_LEFT, SUBSET
 from weald.model.trees import Trees
 
 _BYTES_A_NODE = 16
+_MOST_DEPTH = 400  # runtimes build a TreeEnsemble by recursion
 _AT_MOST = 0  # a node's mode
 
 
 def find_leaves(graph: Graph, matrix: str, trees: Trees, answers: Array) -> str:
     """Trees by rows: the whole number that `answers` has for the node in which the row ends."""
-    if (trees.routing == SUBSET).any():
+    if (trees.routing == SUBSET).any() or trees.locate_nodes().depths.max() > _MOST_DEPTH:
         return graph.add("Gather", answers, _walk(graph, matrix, trees))
     graph.reserve(_BYTES_A_NODE * len(trees.nodes))
     found = graph.add("TreeEnsemble", matrix, domain=ML, **_ensemble(graph, trees, answers))
