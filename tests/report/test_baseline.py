@@ -212,3 +212,13 @@ def test_a_leaking_count_does_not_tie_a_whole_class_to_one_side():
 def test_a_target_too_large_to_square_is_refused():
     with pytest.raises(InputError, match="rescale"):
         weald.baseline(pl.DataFrame({"x": [1, 2] * 10, "y": np.arange(20) * 1e200}))
+
+
+def test_many_classes_get_one_score_a_row(tmp_path):
+    y = np.arange(600) % 60
+    table = pl.DataFrame({"x": y + np.random.default_rng(0).normal(size=600), "y": [f"c{label}" for label in y]})
+    run = weald.baseline(table, test_size=0.3)
+    run.save(tmp_path)
+    assert run.predictions.columns[-3:] == ["forest", "tree_p", "forest_p"]
+    assert np.array_equal(run.predictions["forest_p"], run.forest.predict_proba(table[run.predictions["row"]]).max(1))
+    assert json.loads((tmp_path / "metrics.json").read_text()) == run.metrics

@@ -16,21 +16,32 @@ from weald.evaluation.target import Target
 
 Estimates = dict[str, Estimate | None]
 
+MOST_SCORED_CLASSES = 50  # beyond this, a score for each row and class would outweigh the table and the models
+_MOST_SCORES = 2_000_000  # at a time
+
 
 @dataclass(frozen=True)
 class HeldOut:
-    scores: Array
+    scores: Array  # for many classes, one column: the score of the class that was predicted
     predicted: Array
     metrics: Metrics
     estimates: Estimates
+
+    @property
+    def confidence(self) -> Array:
+        """Each row's score for the class that was predicted."""
+        return self.scores[np.arange(len(self.scores)), self.predicted if self.scores.shape[1] > 1 else 0]
 
 
 def score_folds(rows: Rows, split: Split, models: Iterable[Learned]) -> HeldOut:
     """Score each fold's held-out rows with that fold's model. One model is in memory at a time."""
     scores, predicted = [], []
+    n_classes = len(rows.target.names)
     for fold, learned in zip(split.folds, models, strict=True):
-        scores.append(learned.fitted.score(rows.features[fold.test]))
-        predicted.append(decide(scores[-1], rows.target, learned.threshold))
+        for part in rows.features[fold.test].iter_slices(_MOST_SCORES // max(n_classes, 1)):
+            scored = learned.fitted.score(part)
+            predicted.append(decide(scored, rows.target, learned.threshold))
+            scores.append(scored.max(axis=1, keepdims=True) if n_classes > MOST_SCORED_CLASSES else scored)
     truth = rows.target.take(split.held_out)
     return assess(truth, rows.units[split.held_out], np.concatenate(scores), np.concatenate(predicted))
 

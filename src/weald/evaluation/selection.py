@@ -19,6 +19,7 @@ from weald.evaluation.thresholds import choose_threshold
 from weald.model.model import choose_classes
 
 LOOKAHEAD = 8
+MOST_CLASSES_TO_LOOK_AHEAD = 50  # 16 leaves can name few of more, and looking ahead then takes half of the run
 FEWER_FOLDS = 3
 ENOUGH_ROWS = 20_000  # to compare settings on
 ENOUGH_CELLS = 500_000
@@ -129,7 +130,7 @@ def candidates(name: str, rows: Rows, options: Options) -> list[Settings]:
     if grid and options.tune and has_classes:
         grid = {"criterion": ("gini", "entropy"), **grid}
     choices = [dict(zip(grid, values, strict=True)) for values in product(*grid.values())]
-    if name == "tree" and not options.plain:
+    if name == "tree" and not options.plain and len(rows.target.names) <= MOST_CLASSES_TO_LOOK_AHEAD:
         choices.append({**choices[0], "lookahead": LOOKAHEAD})
     if name == "tree" and options.max_fpr is not None:
         usual = [choices[0], *(settings for settings in choices if "lookahead" in settings)]

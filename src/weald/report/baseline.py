@@ -2,7 +2,6 @@
 
 import html
 import io
-import json
 import os
 from collections.abc import Iterable
 from dataclasses import fields
@@ -30,7 +29,7 @@ from weald.report.findings import findings
 from weald.report.folder import FOLDER, METRICS, PREDICTIONS, REPORT, check_folder, checksums
 from weald.report.page import render_page
 from weald.report.provenance import record
-from weald.report.records import metrics_record, predictions_table
+from weald.report.records import metrics_json, metrics_record, predictions_table
 
 
 class Baseline:
@@ -76,7 +75,7 @@ class Baseline:
         contents = {REPORT: self.to_html().encode(), PREDICTIONS: predictions.getvalue()}
         contents |= {f"{name}.weald": to_bytes(self._model(name), source.habits) for name in ("tree", "forest")}
         self.metrics["outputs"] = checksums(contents)
-        contents[METRICS] = (json.dumps(self.metrics, indent=2, allow_nan=False) + "\n").encode()
+        contents[METRICS] = metrics_json(self.metrics).encode()
         folder.mkdir(parents=True, exist_ok=True)
         write_together({folder / name: content for name, content in contents.items()})
 

@@ -121,9 +121,9 @@ def _mistakes(result: Result, columns: list[str]) -> dict[str, Any]:
     if truth.classes is None:
         figures = badness = np.abs(forest.predicted - truth.values)[wrong]
     elif truth.positive is None:
-        figures = badness = forest.scores[wrong, forest.predicted[wrong]]
+        figures = badness = forest.confidence[wrong]
     else:
-        figures, badness = forest.scores[wrong, truth.positive], forest.scores[wrong, forest.predicted[wrong]]
+        figures, badness = forest.scores[wrong, truth.positive], forest.confidence[wrong]
     order = np.argsort(-badness, kind="stable")
     held_out = problem.split.held_out
     if problem.twins and not problem.twins.are_natural:

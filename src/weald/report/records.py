@@ -1,5 +1,7 @@
 """The results for programs: what metrics.json and predictions.csv hold."""
 
+import json
+import re
 from math import isfinite
 from typing import Any
 
@@ -8,7 +10,7 @@ import polars as pl
 
 from weald.evaluation.baseline import Result
 from weald.evaluation.intervals import Estimate
-from weald.evaluation.scoring import HeldOut
+from weald.evaluation.scoring import MOST_SCORED_CLASSES, HeldOut
 from weald.report.findings import Finding, field_precision
 from weald.report.overview import file_names, verdict
 from weald.report.phrases import CODE
@@ -45,6 +47,11 @@ def metrics_record(result: Result, found: list[Finding], provenance: Provenance)
         "versions": provenance.versions,
         "sha256": provenance.hashes,
     }
+
+
+def metrics_json(record: dict[str, Any]) -> str:
+    """With each row of a confusion matrix on one line."""
+    return re.sub(r"\n +(?=\d+,?\n)", "", json.dumps(record, indent=2, allow_nan=False)) + "\n"
 
 
 def _model(result: Result, name: str) -> dict[str, Any]:
@@ -87,6 +94,9 @@ def predictions_table(result: Result) -> pl.DataFrame:
     columns["actual"] = truth.labels
     columns |= {name: truth.decode(scored.predicted) for name, scored in result.held_out.items()}
     for name in "tree", "forest":
+        if len(truth.names) > MOST_SCORED_CLASSES:
+            columns[f"{name}_p"] = result.held_out[name].confidence
+            continue
         for index, label in enumerate(truth.names):
             if truth.positive in (None, index):
                 columns[f"{name}_p_{label}"] = result.held_out[name].scores[:, index]
