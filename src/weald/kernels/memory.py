@@ -46,9 +46,17 @@ class Bundle:
         return type(self), tuple(getattr(self, name) for name in self.__dataclass_fields__)
 
 
-def address_of(array: Array) -> int:
+def _address_in_object(array: Array) -> int:
     """`array.ctypes.data`, but quicker. NumPy's C interface fixes it as the first field after the header."""
     return ctypes.c_size_t.from_address(id(array) + object.__basicsize__).value
+
+
+def _address_by_asking(array: Array) -> int:
+    return array.ctypes.data
+
+
+_PROBE = np.zeros(2)[1:]
+address_of = _address_in_object if _address_in_object(_PROBE) == _address_by_asking(_PROBE) else _address_by_asking
 
 
 def _describe(value: Any) -> tuple[Any, str, Any]:
@@ -90,7 +98,7 @@ class PointerType(types.Type):  # type: ignore[misc]
 
     @property
     def mangling_args(self) -> tuple[str, tuple[Any, ...]]:
-        return "pointer", ()
+        return f"pointer_{zlib.crc32(self.name.encode()):08x}", ()  # a record's own name is very long
 
 
 class BundleType(types.Type):  # type: ignore[misc]
