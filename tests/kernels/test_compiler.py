@@ -58,6 +58,18 @@ def test_processors_with_fewer_instructions_get_the_same_bits(tmp_path, features
     assert run(_FORESTS, **lesser) == run(_FORESTS)
 
 
+def test_a_numba_that_is_not_tested_compiles_without_the_linker_to_the_same_result(tmp_path):
+    program = """
+import sys, numba, numpy as np
+numba.version_info = numba.version_info._replace(short={})
+from weald.training.bootstrap import Bootstrap
+print(Bootstrap(np.arange(4, dtype=np.int32), np.arange(4.0), 99).counts(0), "weald.kernels.linker" in sys.modules)
+"""
+    stock, again = (run(program.format((9, 9)), NUMBA_CACHE_DIR=str(tmp_path)) for _ in range(2))
+    assert stock == again == run(program.format((9, 9)), NUMBA_DISABLE_JIT="1") and stock.endswith("False\n")
+    assert [path.name.split("-")[1] for path in tmp_path.rglob("*.kernel")] == ["stock"]
+
+
 def test_the_logarithm_is_numpys():
     values = np.concatenate([np.geomspace(1e-300, 1e300, 4000), np.linspace(0.5, 2, 4000)])
     np.testing.assert_allclose(lanes.log(values), np.log(values), rtol=1e-15)

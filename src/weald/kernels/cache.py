@@ -37,10 +37,10 @@ _BUILD = _digest(_TOOLS.encode(), *(source.read_bytes() for source in _SOURCES))
 
 
 class DiskCache(caching.NullCache):  # type: ignore[misc]
-    """Takes the place of Numba's cache for one entry."""
+    """Takes the place of Numba's cache for one entry. `mode` names the way in which it is compiled."""
 
-    def __init__(self, function: Callable[..., Any]) -> None:
-        self._function = function
+    def __init__(self, function: Callable[..., Any], mode: str) -> None:
+        self._function, self._mode = function, mode
 
     def load_overload(self, signature: Any, target: Any) -> Any:
         for folder in _folders():
@@ -69,7 +69,7 @@ class DiskCache(caching.NullCache):  # type: ignore[misc]
     def _file_name(self, signature: Any, target: Any) -> str:
         processor = target.codegen().magic_tuple()
         key = _digest(f"{self._function.__module__} {signature} {processor}".encode()).hex()[:16]
-        return f"{_BUILD}-{self._function.__name__}-{key}.kernel"
+        return f"{_BUILD}-{self._mode}-{self._function.__name__}-{key}.kernel"
 
 
 def _folders() -> list[Path]:
