@@ -1,11 +1,11 @@
 import io
 import json
+import os
 import pickle
 import re
 import subprocess
 import sys
 import zipfile
-from contextlib import suppress
 from dataclasses import replace
 from datetime import date
 from pathlib import Path
@@ -182,24 +182,46 @@ def with_subsets_and_listed_values(tmp_path_factory):
     return path
 
 
-@settings(max_examples=400)
-@given(data=st.data())
-def test_a_file_with_any_changed_number_is_refused_or_is_a_working_model(with_subsets_and_listed_values, data):
-    original = data.draw(st.sampled_from([*RELEASED, with_subsets_and_listed_values]))
+def count_loaded(paths, check, n_files):
+    """Each of the files that the strategy `paths` makes is refused, or gives a model that passes `check`."""
+    loaded = []
+
+    @settings(max_examples=n_files)
+    @given(paths)
+    def refused_or_works(path):
+        try:
+            model = weald.load(path)
+        except ModelFileError:
+            return
+        check(model)
+        loaded.append(path)
+
+    refused_or_works()
+    return len(loaded)
+
+
+@st.composite
+def with_a_changed_number(draw, originals, path):
+    original = draw(st.sampled_from(originals))
     with np.load(original) as arrays:
-        name = data.draw(st.sampled_from(sorted(set(arrays) - {"model.json"})))
-        array = np.resize(arrays[name], max(0, len(arrays[name]) + data.draw(st.sampled_from([0, 0, 0, 1, -1]))))
+        name = draw(st.sampled_from(sorted(set(arrays) - {"model.json"})))
+        array = np.resize(arrays[name], max(0, len(arrays[name]) + draw(st.sampled_from([0, 0, 0, 1, -1]))))
     array = array.astype(np.float64 if "distinct" in name else np.int64)
     if len(array):
         numbers = st.floats() if "distinct" in name else st.integers(-3, 20) | st.integers(-(2**40), 2**40)
-        array[data.draw(st.integers(0, len(array) - 1))] = data.draw(numbers)
-    path = forged(with_subsets_and_listed_values.with_name("forged"), {f"{name}.npy": array}, original)
-    with suppress(ModelFileError):
-        model = weald.load(path)
+        array[draw(st.integers(0, len(array) - 1))] = draw(numbers)
+    return forged(path, {f"{name}.npy": array}, original)
+
+
+def test_a_file_with_any_changed_number_is_refused_or_is_a_working_model(with_subsets_and_listed_values, tmp_path):
+    def check(model):
         leaves = model.apply(X)
         assert all(PreorderTable(model.tree(i)).is_leaf[column].all() for i, column in enumerate(leaves.T))
         assert set(model.predict(X)) <= set(model.classes)
         assert weald.export_text(replace(model, trees=model.trees[0], is_forest=False))
+
+    paths = with_a_changed_number([*RELEASED, with_subsets_and_listed_values], tmp_path / "m")
+    assert 40 <= count_loaded(paths, check, 400) <= 360
 
 
 JSON = st.recursive(
@@ -212,10 +234,16 @@ JSON = st.recursive(
 )
 
 
-@settings(max_examples=200)
-@given(st.data(), JSON)
-def test_a_file_with_any_changed_description_is_refused_or_works(tmp_path_factory, data, value):
-    key = data.draw(st.sampled_from(list(json.loads(members_of(FIXTURE)["model.json"]))))
-    with suppress(ModelFileError):
-        model = weald.load(forged(tmp_path_factory.getbasetemp() / "described", described(**{key: value})))
+def test_a_file_with_any_changed_description_is_refused_or_works(tmp_path):
+    def check(model):
         assert len(model.predict(X)) == len(X)
+
+    keys = st.sampled_from(list(json.loads(members_of(FIXTURE)["model.json"])))
+    paths = st.builds(lambda key, value: forged(tmp_path / "m", described(**{key: value})), keys, JSON)
+    assert 5 <= count_loaded(paths, check, 200) <= 180
+
+
+def test_changed_files_lead_no_kernel_astray_where_every_index_is_checked():
+    command = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", __file__, "-k", "with_any_changed"]
+    done = subprocess.run(command, env=os.environ | {"NUMBA_DISABLE_JIT": "1"}, capture_output=True, text=True)
+    assert done.returncode == 0 and "2 passed" in done.stdout, done.stdout
