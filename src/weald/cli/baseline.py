@@ -85,7 +85,7 @@ def run(
     check_folder(output, paths)
     if demo:
         notice(f"Demo: {DEMO_CREDIT}")
-    source = read_aloud(paths, reading)
+    source = read_aloud(paths, reading, drop or ())
     with progress("Auditing") as update:
         outcome = Baseline(source, options, reading, len(test or []), update)
         update(1, 1, "Writing the report")

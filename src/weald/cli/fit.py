@@ -106,7 +106,7 @@ def run(
         check_not_a_table(output, "a model", ".weald")
         if rows_per_tree and not remote:
             raise InputError("--rows-per-tree is for a folder of Parquet files, or Parquet files with --cluster")
-        source = remote.sample(target) if remote else read_aloud(files, reading)
+        source = remote.sample(target) if remote else read_aloud(files, reading, drop or ())
         truth = prepare_target(source.frame[match_column(target, source.frame.columns, str(files[0]))], positive, task)
         _check_for_task(settings, truth)
         if truth.may_be_a_quantity and task is None:

@@ -6,7 +6,22 @@ from weald.data.tables import ReadOptions
 from weald.data.tables.formats import open_table
 from weald.errors import InputError
 
-_TABLE_SUFFIXES = (".csv", ".tsv", ".tab", ".data", ".xlsx", ".xlsm", ".xls", ".ods", ".parquet", ".arff")
+_TABLE_SUFFIXES = (
+    ".csv",
+    ".tsv",
+    ".tab",
+    ".data",
+    ".xlsx",
+    ".xlsm",
+    ".xls",
+    ".ods",
+    ".parquet",
+    ".arff",
+    ".feather",
+    ".jsonl",
+    ".ndjson",
+    ".zip",
+)
 
 
 def check_not_a_table(output: Path, what: str, suffix: str) -> None:

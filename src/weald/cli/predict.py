@@ -22,7 +22,7 @@ from weald.model.file import SavedModel, load
 from weald.model.model import Model
 
 _MOST_SCORES = 2_000_000  # at a time
-_NOT_CSV = (".xlsx", ".xls", ".parquet", ".arff", ".tsv", ".json", ".weald")
+_NOT_CSV = (".xlsx", ".xls", ".parquet", ".arff", ".tsv", ".json", ".jsonl", ".ods", ".feather", ".zip", ".weald")
 
 
 @with_reading_options

@@ -1,7 +1,7 @@
 """The options that every command which reads a table shares."""
 
 import inspect
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import nullcontext
 from functools import wraps
 from pathlib import Path
@@ -13,22 +13,26 @@ from weald.cli.terminal import notice, progress
 from weald.data.schema import Column
 from weald.data.tables import ReadOptions, Source, read_source
 from weald.data.tables.by_schema import Batch, SchemaReader
+from weald.data.tables.missing import check_columns_named
 
 if TYPE_CHECKING:
     from weald.model.file import SavedModel
 
 ModelFile = Annotated[Path, typer.Argument(metavar="MODEL", help="A .weald file.")]
-TableFile = Annotated[Path, typer.Argument(metavar="FILE", help="CSV or other text, xlsx, Parquet or ARFF.")]
+TableFile = Annotated[Path, typer.Argument(metavar="FILE", help="CSV, Excel, Parquet or another table.")]
 Jobs = Annotated[int | None, typer.Option(metavar="N", min=1, help="Threads; by default, one a core.")]
 
 _OPTIONS: dict[str, tuple[Any, str, str | None, str]] = {
     "categorical": (list[str], "--categorical", "COLS", "Read these columns as labels, as written."),
-    "missing": (list[str], "--missing", "TEXT", "One more way that a missing value is written; repeatable."),
+    "missing": (list[str], "--missing", "[COL=]TEXT", "One more way to write a missing value; repeatable."),
     "separator": (str, "--separator", "CHAR", "The separator; also 'tab' or 'space'."),
+    "quote": (str, "--quote", "CHAR", "The quote around cells: \", ' or 'none'."),
     "decimal": (Literal[".", ","], "--decimal", ".|,", "The decimal mark, which settles 1,234."),
     "date_order": (Literal["dmy", "mdy", "ymd"], "--date-order", "dmy|mdy|ymd", "Day, month or year first."),
     "last_year": (int, "--last-year", "YEAR", "The latest year that two digits stand for; 2039 by default."),
     "header": (bool, "--header/--no-header", None, "Whether the first row holds the names."),
+    "header_rows": (int, "--header-rows", "N", "Join the names from so many rows."),
+    "pad_rows": (bool, "--pad-rows", None, "Take the last cells of short rows as missing."),
     "skip_lines": (str, "--skip-lines", "LINES", "Leave out these lines of the file, as in 1,125-127."),
     "encoding": (str, "--encoding", "NAME", "The text encoding, such as cp1252."),
     "sheet": (str, "--sheet", "NAME", "The sheet of a workbook."),
@@ -55,10 +59,10 @@ def with_reading_options(command: Callable[..., None]) -> Callable[..., None]:
     return run
 
 
-def read_aloud(paths: Path | Sequence[Path], options: ReadOptions, kinds: Mapping[str, str] | None = None) -> Source:
+def read_aloud(paths: Path | Sequence[Path], options: ReadOptions, unused: Sequence[str] = ()) -> Source:
     """Read files into one table, and say in a line each how they were read."""
     with progress("Reading"):
-        source = read_source(paths, options, kinds)
+        source = read_source(paths, options, unused=unused)
     for file in source.files:
         notice(file.how)
     return source
@@ -72,6 +76,8 @@ def read_for_model(
     rows = 0
     with progress(f"Reading {path.name}") if shows_progress else nullcontext() as update:
         for batch in reader:
+            if not rows:
+                check_columns_named(options.missing_texts, batch.cells.frame, str(path))
             yield batch
             rows += batch.frame.height
             if update:

@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 
 from weald.data.tables.cells import Cells
-from weald.data.tables.formats import PARQUET_MAGIC, reading_parquet
+from weald.data.tables.columnar import PARQUET_MAGIC, offsets_as_utc, reading_columnar
 from weald.data.tables.limits import check_width
 from weald.data.tables.names import distinct_names, listing
 from weald.errors import InputError
@@ -89,13 +89,13 @@ def _counting_order(file: Path) -> list[str | int]:
 
 
 def _scan(path: Path) -> pl.LazyFrame:
-    return pl.scan_parquet(path, glob=False, hive_partitioning=False)
+    return offsets_as_utc(pl.scan_parquet(path, glob=False, hive_partitioning=False))
 
 
 @contextmanager
 def _reading(path: Path) -> Iterator[None]:
     try:
-        with reading_parquet(path):
+        with reading_columnar(path):
             yield
     except FileNotFoundError:
         raise InputError(f"a worker cannot find {path}; all workers must see the files at the same paths") from None

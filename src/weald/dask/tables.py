@@ -17,6 +17,7 @@ from weald.data.frames import frame_of
 from weald.data.tables import ReadOptions, Source, match_column, match_columns
 from weald.data.tables.by_schema import SchemaReader
 from weald.data.tables.columns import Typist
+from weald.data.tables.missing import check_columns_named
 from weald.data.tables.names import counted, listing
 from weald.data.tables.source import stack
 from weald.errors import InputError
@@ -55,7 +56,10 @@ class RemoteTable:
             places.append(np.stack([np.full(is_kept.sum(), index), rows[is_kept]]))
         cells, (parts, rows) = stack(frames), np.hstack(places)
         categorical = match_columns(self._options.categorical, names, first)
-        typist = Typist(self._options, lambda row: self._slices[parts[row]].where(rows[row]), {}, categorical)
+        typist = Typist(
+            self._options, lambda row: self._slices[parts[row]].where(rows[row]), {}, categorical, has_own_nulls=True
+        )
+        check_columns_named(self._options.missing_texts, cells, first)
         frame = typist.type_frame(cells)
         self._written_target = cells[target]
         self._habits = typist.habits_to_keep()
@@ -117,7 +121,9 @@ class _TrainingReader:
     def read(self, part: Slice) -> tuple[pl.DataFrame, Array]:
         cells, target = part.read().frame, self.written.name
         kinds = {**self.kinds, target: "number"} if self.classes is None else self.kinds
-        typist = Typist(self.options, part.where, kinds, self.habits.get("categorical", []), self.habits)
+        typist = Typist(
+            self.options, part.where, kinds, self.habits.get("categorical", []), self.habits, has_own_nulls=True
+        )
         frame = typist.type_frame(cells.select(list(kinds)))
         if self.classes is None:
             values = frame[target].cast(pl.Float64).to_numpy()

@@ -14,6 +14,7 @@ import polars as pl
 
 from weald.data.frames import is_frame
 from weald.data.tables import ReadOptions, Source, match_columns, read_source, write_csv
+from weald.data.tables.missing import check_columns_named, texts_by_column, without_values
 from weald.data.tables.names import near_miss
 from weald.errors import InputError
 from weald.evaluation.baseline import Progress, run_baseline
@@ -107,7 +108,9 @@ def baseline(data: Any, target: str | None = None, *, test: Any = None, **settin
     if test is not None and bool(paths) != bool(test_paths):
         raise InputError("give the data and the test rows in the same form: both as paths, or both as frames")
     if paths:
-        return Baseline(read_source(paths + test_paths, reading), options, reading, len(test_paths))
+        return Baseline(
+            read_source(paths + test_paths, reading, unused=options.drop), options, reading, len(test_paths)
+        )
     frames = [data] if test is None else [data, test]
     return Baseline(_frames_as_source(frames, reading), options, reading, len(frames) - 1)
 
@@ -140,6 +143,9 @@ def _frames_as_source(frames: Iterable[Any], reading: ReadOptions) -> Source:
     parts = [_as_polars(frame) for frame in frames]
     frame = pl.concat(parts, how="diagonal_relaxed")
     categories = match_columns(reading.categorical, frame.columns)
+    check_columns_named(reading.missing_texts, frame, "the table")
+    missing = texts_by_column(reading.missing_texts, frame.columns)
+    frame = pl.DataFrame([without_values(column, missing[column.name]) for column in frame])
     heights = [part.height for part in parts]
     return Source(
         frame.with_columns(frame[name].cast(pl.String) for name in categories),

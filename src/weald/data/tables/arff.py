@@ -14,6 +14,8 @@ from weald.data.tables.text import TextFile
 from weald.errors import InputError
 
 _ATTRIBUTE = re.compile(r"""@attribute\s+(?:'((?:[^'\\]|\\.)*)'|"([^"]*)"|([^\s{]+))\s*(\S)""", re.IGNORECASE)
+_CELL = r"""[ \t]*+(?:'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+")?+[^,%]*+"""
+_BEFORE_COMMENT = re.compile(f"{_CELL}(?:,{_CELL})*+(?=%)")
 _BATCH_CELLS = 2_000_000
 
 
@@ -37,25 +39,32 @@ def open_arff(file: TextFile, options: ReadOptions) -> OpenTable:
         for line in filter(_is_content, islice(lines, 1000)):
             if line.lstrip().startswith("{"):
                 raise InputError(f"{file.path}, line {lines.count}: sparse ARFF is not read; save it dense")
-            if opening := re.search(r"""(?:^|,)\s*(['"])""", line):
+            if opening := re.search(r"""(?:^|,)\s*(['"])""", _without_comment(line)):
                 quote = opening[1]
                 break
     if not written:
         raise InputError(f"{file.path}: an ARFF file with no @attribute line")
     names = distinct_names(written)
     layout = Layout(names, None, frozenset(), first_line, len(names), [])
-    nominal = frozenset(name for name, declared_so in zip(names, is_nominal, strict=True) if declared_so)
-    return OpenTable(file.path, _batches(file, options, layout, quote), ["ARFF", *file.notes], nominal=nominal)
+    kinds = {name: "category" for name, declared_so in zip(names, is_nominal, strict=True) if declared_so}
+    batches = _batches(file, options, layout, quote)
+    return OpenTable(file.path, batches, ["ARFF", *file.notes], kinds=kinds, has_own_nulls=True)
 
 
 def _batches(file: TextFile, options: ReadOptions, layout: Layout, quote: str) -> Iterator[Cells]:
     with file.lines() as lines:
         while lines.count + 1 < layout.first_line and next(lines, None):
             pass
-        rows = parse_rows(lines, file, options, comment="%", delimiter=",", quotechar=quote, escapechar="\\")
+        rows = parse_rows(lines, file, options, tidy=_without_comment, delimiter=",", quotechar=quote, escapechar="\\")
         batch: list[Row]
         while batch := list(islice(rows, _BATCH_CELLS // len(layout.names))):
             yield layout.to_cells(batch, file.path)
+
+
+def _without_comment(line: str) -> str:
+    """A % outside quotes starts a comment, wherever it stands."""
+    row = _BEFORE_COMMENT.match(line) if "%" in line else None
+    return row[0].strip().removesuffix(",") + "\n" if row else line
 
 
 def _is_content(line: str) -> bool:

@@ -1,6 +1,6 @@
 """What every format's reader hands to the typing step: named cells, in batches, with their line numbers."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
@@ -33,9 +33,10 @@ class OpenTable:
     notes: list[str]  # how it is being read, in a few words each
     header: list[str] | None = None  # as written, to recognise it further down
     unnamed: frozenset[str] = frozenset()
-    nominal: frozenset[str] = frozenset()  # declared to be categories by the file itself
+    kinds: Mapping[str, str] = field(default_factory=dict)  # those that the file itself declares
     keeps_empty_rows: bool = False  # where a row of nulls is a case, not a gap in the layout
     stores_fractions: bool = False  # where 40% is kept as the number 0.4
+    has_own_nulls: bool = False  # where a text such as NA is therefore a label
     empty_rows: int = field(default=0, init=False)
 
     def __iter__(self) -> Iterator[Cells]:

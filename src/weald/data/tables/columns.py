@@ -13,7 +13,8 @@ import polars as pl
 
 from weald.data.tables import dates, numbers
 from weald.data.tables.cells import MISSING
-from weald.data.tables.guessing import are_plain_words, guess_kind, kind_at_a_glance, without_placeholders
+from weald.data.tables.guessing import are_plain_words, guess_kind, is_na_a_code, kind_at_a_glance, without_placeholders
+from weald.data.tables.missing import texts_by_column, without_values
 from weald.data.tables.names import listing, respellings, tidy_labels
 from weald.data.tables.options import ReadOptions
 from weald.errors import InputError
@@ -38,11 +39,14 @@ class Typist:
     kinds: Mapping[str, str] = field(default_factory=dict)  # known in advance
     as_written: Collection[str] = ()
     habits: Mapping[str, Any] = field(default_factory=dict)
+    has_own_nulls: bool = False  # as in `OpenTable`
     found: dict[str, str] = field(default_factory=dict)  # "decimal" and "date_order", where they mattered
     notes: dict[str, list[str]] = field(default_factory=dict)  # what was done, and to which columns
     percentages: list[str] = field(default_factory=list, init=False)  # the columns written with %
+    _missing: dict[str, list[str]] = field(default_factory=dict, init=False)  # the user's texts, by column
 
     def type_frame(self, cells: pl.DataFrame) -> pl.DataFrame:
+        self._missing = texts_by_column(self.options.missing_texts, cells.columns)
         cells = pl.DataFrame([self._as_text_if_needed(column) for column in cells])
         plain = self._plain_numbers(cells)
         texts = [column for column in cells if column.dtype == pl.String and column.name not in plain]
@@ -54,7 +58,7 @@ class Typist:
         for text in texts:
             name, kind = text.name, kinds[text.name]
             if name in levels:
-                if are_plain_words(levels[name], self.options.missing_texts):
+                if are_plain_words(levels[name], self._missing[name]):
                     continue
                 labels = self._cleaned(levels[name])
                 if (kind := kind or guess_kind(labels, text.unique_counts)) == "category":
@@ -101,6 +105,8 @@ class Typist:
         dtype = column.dtype
         if dtype.is_decimal() or dtype == pl.Null:
             column = column.cast(pl.Float64 if dtype != pl.Null else pl.String)
+        if dtype != pl.String:
+            column = without_values(column, self._missing[column.name])
         if kind is None or dtype == pl.String or dtype.is_nested() or dtype in (pl.Binary, pl.Duration):
             return column
         if kind == "number" and (dtype.is_numeric() or dtype == pl.Boolean):
@@ -131,7 +137,8 @@ class Typist:
         return not without_placeholders(self._cleaned(text.filter(values.is_null()).unique())).count()
 
     def _cleaned(self, text: pl.Series) -> pl.Series:
-        missing = [*(["", "?"] if text.name in self.as_written else MISSING), *self.options.missing_texts]
+        is_literal = self.has_own_nulls or text.name in self.as_written
+        missing = [*(["", "?"] if is_literal else MISSING), *self._missing[text.name]]
         text = text.str.strip_chars(_PADDING)
         if (text.str.len_bytes() > max(len(code.encode()) for code in missing)).all():
             return text
@@ -141,6 +148,10 @@ class Typist:
         """The work is done on the distinct texts, `written`; most columns then need no change."""
         labels = tidy_labels(labels)
         if not self._known_kind(text.name):
+            bare = written.str.strip_chars(_PADDING)
+            if "NA" not in labels and "NA" not in self._missing[text.name] and is_na_a_code(bare):
+                labels = bare.zip_with(bare.eq_missing("NA"), labels)
+                self._note("NA read as a code, unless you pass --missing NA", text.name)
             if joined := respellings(labels, text.unique_counts):
                 labels = labels.replace(joined)
                 self._note("spellings joined", "{}: {} = {}".format(text.name, *next(iter(joined.items()))))
@@ -255,9 +266,7 @@ class Typist:
     def _finished(self, values: pl.Series, written: pl.Series) -> pl.Series:
         if not values.dtype.is_numeric():
             return values
-        if self.options.missing_texts:
-            codes = pl.Series(self.options.missing_texts).cast(pl.Float64, strict=False).drop_nulls()
-            values = values.set(values.cast(pl.Float64).is_in(codes.to_list()).fill_null(False), None)
+        values = without_values(values, self._missing[values.name])
         if written.dtype.is_float():
             return numbers.narrowed(values, values)
         if values.name in self.kinds:
@@ -265,9 +274,11 @@ class Typist:
         padded = values.dtype.is_integer() and numbers.is_padded(written)
         may_merge = padded or numbers.magnitude(values) >= numbers.EXACT_WHOLE
         is_dotted = self.options.decimal != "." and numbers.merges_dotted_codes(written)
-        if is_dotted or (may_merge and numbers.merges_codes(values, written)):
+        has_e = numbers.has_codes_with_e(values, written)
+        if is_dotted or has_e or (may_merge and numbers.merges_codes(values, written)):
             way_out = ", unless you pass --decimal ." if is_dotted else ""  # a few list prices look the same
-            self._note(f"codes that numbers would merge read as categories{way_out}", values.name)
+            what = "codes with an E" if has_e else "codes that numbers would merge"
+            self._note(f"{what} read as categories{way_out}", values.name)
             return self._cleaned(written.cast(pl.String)).set(values.is_null(), None)
         if padded:
             self._note("leading zeros dropped", values.name)

@@ -7,6 +7,7 @@ import polars as pl
 _CLOCK = r"[0-9]{1,2}:[0-9]{2}(?::[0-9]{2}(?:\.[0-9]+)?)?(?: ?[AaPp][Mm])?"
 _DOTTED_CLOCK = r"[0-9]{2}\.[0-9]{2}\.[0-9]{2}"
 _MONTH = "(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}"
+_YEAR = "(?:1[6-9]|20)[0-9]{2}"
 # The fields of each way to write a day. "a" and "b" are the day and the month in either order.
 _DAYS = {
     "Ymd": r"[0-9]{4}[-/.][0-9]{1,2}[-/.][0-9]{1,2}",
@@ -15,6 +16,12 @@ _DAYS = {
     "dBY": rf"[0-9]{{1,2}}[- ]{_MONTH}[- ][0-9]{{4}}",
     "dBy": rf"[0-9]{{1,2}}[- ]{_MONTH}[- ][0-9]{{2}}",
     "BdY": rf"{_MONTH} [0-9]{{1,2}},? [0-9]{{4}}",
+    # A month stands for its first day.
+    "Ym": f"{_YEAR}[-/](?:0[1-9]|1[0-2])",
+    "mY": f"(?:0[1-9]|1[0-2])[-/]{_YEAR}",
+    "YB": f"{_YEAR}[- ]{_MONTH}",
+    "BY": f"{_MONTH}[- /]{_YEAR}",
+    "By": f"{_MONTH}-[0-9]{{2}}",
 }
 _ZONE = r" ?(?:Z|UTC|[+-][0-9]{2}(?::?[0-9]{2})?)"
 _AFTER_DAY = f"(?:([T ])({_CLOCK})({_ZONE})?)?"
@@ -26,11 +33,21 @@ LONG_AGO = 1970
 
 
 def looks_like_date(text: pl.Series) -> pl.Series:
-    return text.str.contains(_DATE)
+    return _tidied(text).str.contains(_DATE)
 
 
 def looks_like_time(text: pl.Series) -> pl.Series:
-    return text.str.contains(f"^(?:{_CLOCK}|{_DOTTED_CLOCK})$")
+    return _tidied(text).str.contains(f"^(?:{_CLOCK}|{_DOTTED_CLOCK})$")
+
+
+def only_resemble_months(levels: pl.Series) -> bool:
+    """Whether these are seasons, as in 2009-10 and 2010-11, or days of no year, as in Jan-01 to Jan-31."""
+    if levels.str.contains("^[0-9]{4}[-/][0-9]{2}$").all():
+        return bool(((levels.str.head(4).cast(pl.Int64) + 1) % 100 == levels.str.tail(2).cast(pl.Int64)).all())
+    if levels.str.contains(f"^{_DAYS['By']}$").all():
+        numbers = levels.str.tail(2).cast(pl.Int64)
+        return numbers.is_between(1, 31).all() and numbers.n_unique() >= _WHOLE_MONTH
+    return False
 
 
 def has_clock(text: pl.Series) -> bool:
@@ -47,7 +64,18 @@ def possible_orders(text: pl.Series) -> list[str]:
 
 
 def plausible(readings: dict[str, pl.Series]) -> dict[str, pl.Series]:
-    """Where one end of 13/02/24 runs through a month's days and the other is far from it, that end is the day."""
+    """The one reading that a person would take, if there is one; else all."""
+    # Firsts of the month over several years, rather than the first days of every January.
+    monthly = {
+        order: values
+        for order, values in readings.items()
+        if (values.dt.day() == 1).all()
+        and values.dt.year().drop_nulls().n_unique() > 1
+        and values.dt.month().drop_nulls().n_unique() > 2
+    }
+    if len(monthly) == 1:
+        return monthly
+    # Where one end of 13/02/24 runs through a month's days and the other is far from it, that end is the day.
     if readings.keys() == {"dmy", "ymd"}:
         days = {order: values.dt.day().drop_nulls().n_unique() for order, values in readings.items()}
         fewer, more = sorted(days, key=days.__getitem__)
@@ -59,6 +87,7 @@ def plausible(readings: dict[str, pl.Series]) -> dict[str, pl.Series]:
 def parse_dates(text: pl.Series, order: str, last_year: int | None = None) -> pl.Series:
     """Datetimes, in UTC where a zone is given; null for what is no date in this order of fields."""
     dates = pl.Series(text.name, dtype=pl.Datetime("us")).extend_constant(None, len(text))
+    text = _tidied(text)
     untried = text.drop_nulls()
     for _ in range(_MOST_FORMATS):
         if not looks_like_date(untried.head(1)).any():
@@ -66,7 +95,8 @@ def parse_dates(text: pl.Series, order: str, last_year: int | None = None) -> pl
         if untried.is_empty():
             break
         layout, shape = _date_format(untried[0], order)
-        parsed = text.str.to_datetime(layout, time_unit="us", strict=False, cache=False)
+        whole, layout = (text, layout) if "%d" in layout else ("1 " + text, "%d " + layout)
+        parsed = whole.str.to_datetime(layout, time_unit="us", strict=False, cache=False).alias(text.name)
         if "%y" in layout:
             parsed = parsed.dt.offset_by("-100y").zip_with(parsed.dt.year() > (last_year or _LAST_SHORT_YEAR), parsed)
         fits = text.str.contains(shape)  # strptime alone would take 24 for the year 24
@@ -76,19 +106,29 @@ def parse_dates(text: pl.Series, order: str, last_year: int | None = None) -> pl
 
 
 def parse_times(text: pl.Series) -> pl.Series:
-    clock = text.str.replace("^([0-9]{2})\\.([0-9]{2})\\.([0-9]{2})$", "$1:$2:$3").str.replace(" ", "")
+    clock = text.str.replace("^([0-9]{2})\\.([0-9]{2})\\.([0-9]{2})$", "$1:$2:$3").str.replace_all(r"\s", "")
     layouts = ["%H:%M:%S%.f", "%H:%M", "%I:%M:%S%p", "%I:%M%p"]
     parsed = pl.select(pl.coalesce(clock.str.to_time(layout, strict=False) for layout in layouts))
     return parsed.to_series().alias(text.name)
 
 
 def parse_durations(text: pl.Series) -> pl.Series:
-    """Durations such as 26:30:00 or 1 days 02:30:00."""
+    """Durations such as 26:30:00, -0:00:01.5 or 1 days 02:30:00."""
     pattern = r"^(?:(-?[0-9]{1,6}) days?,? ?\+?)?(?:([0-9]{1,6}):([0-9]{2})(?::([0-9]{2}(?:\.[0-9]+)?))?)?$"
-    fields = text.str.extract_groups(pattern).struct.unnest().cast(pl.Float64)
+    is_negative = text.str.contains("^-[0-9]+:")  # whereas the sign in -1 day, 23:00:00 is the day's alone
+    fields = text.str.replace("^-([0-9]+:)", "$1").str.extract_groups(pattern).struct.unnest().cast(pl.Float64)
     parts = [field * size * 1e6 for field, size in zip(fields, (86_400, 3_600, 60, 1), strict=True)]
-    total = pl.DataFrame(parts).sum_horizontal().round().cast(pl.Int64).cast(pl.Duration("us"))
+    total = pl.DataFrame(parts).sum_horizontal().round().cast(pl.Int64)
+    total = (-total).zip_with(is_negative, total).cast(pl.Duration("us"))
     return total.set(parts[0].is_null() & parts[1].is_null(), None).alias(text.name)
+
+
+def _tidied(text: pl.Series) -> pl.Series:
+    """One plain space for any run of spaces, no comma before a time, and Sep for Sept."""
+    if not text.str.contains(r"\s\s|[^\S ]|,|[pP][tT]\b").any():
+        return text
+    text = text.str.replace_all(r"\s+", " ").str.replace(", ([0-9]{1,2}:)", " $1")
+    return text.str.replace(r"(?i)\b(sep)t\b", "$1")
 
 
 def _date_format(example: str, order: str) -> tuple[str, str]:

@@ -6,7 +6,7 @@ The standard library's parser defines what a file means. It is slow, so a block 
 
 import csv
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import suppress
 from itertools import islice
 from typing import Any
@@ -20,12 +20,14 @@ from weald.data.tables.layout import HEAD_LINES, HEAD_ROWS, Layout, Row, find_la
 from weald.data.tables.limits import LONGEST_CELL, LONGEST_LINE
 from weald.data.tables.numbers import DOTTED_CODE
 from weald.data.tables.options import SEPARATOR_NAMES, ReadOptions
+from weald.data.tables.quoting import find_quote, standard_quoting
 from weald.data.tables.text import Lines, TextFile
 from weald.errors import InputError
 
 BLOCK = 8_000_000  # characters
 _HEAD_CELLS = 500_000
 _SNIFFED_LINES, _SNIFFED_LINE, _SNIFFED_TEXT = 50, 3_000, 12_000
+_QUOTE_LINES = 1_000
 _NEWLINE, _QUOTE = b'\n"'
 _WHOLE = re.compile("-?[0-9]{1,15}")
 _DECIMAL = re.compile(r"-?[0-9]{1,15}(\.[0-9]+)?([eE][+-]?[0-9]+)?")
@@ -36,10 +38,11 @@ Types = dict[str, pl.DataType]
 
 def open_delimited(file: TextFile, options: ReadOptions, known: Collection[str], verbatim: bool) -> OpenTable:
     separator = options.separator_character or _sniff(file, options)
+    quote = options.quote or _sniff_quote(file, options, separator)
     head: list[Row] = []
     with file.lines() as lines:
         size = 0
-        for row in parse_rows(lines, file, options, HEAD_LINES, delimiter=separator):
+        for row in parse_rows(lines, file, options, HEAD_LINES, **_dialect(separator, quote)):
             if any(map(str.strip, row.cells)):
                 head.append(row)
                 size += len(row.cells) + sum(map(len, row.cells)) // 20
@@ -49,28 +52,34 @@ def open_delimited(file: TextFile, options: ReadOptions, known: Collection[str],
     data = [row.cells for row in head if row.line >= layout.first_line and len(row.cells) == layout.row_width]
     columns = [] if verbatim else zip(*data[:20], strict=True)
     hopes = dict(zip(layout.names, map(_likely_type, columns), strict=False))
-    notes = [*file.notes, f"{SEPARATOR_NAMES.get(separator, repr(separator))}-separated", *layout.notes]
-    batches = _batches(file, options, separator, layout, hopes)
+    notes = [*file.notes, f"{SEPARATOR_NAMES.get(separator, repr(separator))}-separated"]
+    notes += ["single quotes"] * (quote == "'") + layout.notes
+    batches = _batches(file, options, separator, quote, layout, hopes)
     return OpenTable(file.path, batches, notes, layout.header, layout.unnamed)
 
 
 def parse_rows(
-    lines: Lines, file: TextFile, options: ReadOptions, last: float = np.inf, comment: str = "", **dialect: Any
+    lines: Lines,
+    file: TextFile,
+    options: ReadOptions,
+    last: float = np.inf,
+    tidy: Callable[[str], str] = str,
+    **dialect: Any,
 ) -> Iterator[Row]:
     """The rows that start on the lines up to `last`."""
     csv.field_size_limit(max(csv.field_size_limit(), LONGEST_CELL))
     separator = dialect["delimiter"]
-    quote = dialect.get("quotechar", '"')
-    padded_quote = re.compile(f"{quote} +(?={re.escape(separator)}|$)")
+    quote = dialect["quotechar"]
+    requoted = standard_quoting(separator, quote) if quote else str
 
     def tidied() -> Iterator[str]:
         for line in lines:
-            if (options.skipped and options.skips(lines.count)) or (comment and line.startswith(comment)):
+            if options.skipped and options.skips(lines.count):
                 yield ""
             elif separator == " ":
-                yield line.replace("\t", " ").strip() + "\n"
+                yield requoted(line.replace("\t", " ").strip() + "\n")
             else:
-                yield padded_quote.sub(quote, line) if quote in line else line
+                yield requoted(tidy(line))
 
     start = lines.count + 1
     try:
@@ -86,8 +95,25 @@ def parse_rows(
         else:
             fault = "a quote is not closed, or text follows the closing quote"
         raise InputError(
-            f"{file.path}, line {start}: {fault}. Correct the line, or pass --skip-lines {start}"
+            f"{file.path}, line {start}: {fault}. Correct the line, or pass --skip-lines {start}, "
+            "or --quote none if quotes are part of the text"
         ) from None
+
+
+def _dialect(separator: str, quote: str) -> dict[str, Any]:
+    if quote == "none":
+        return {"delimiter": separator, "quotechar": None, "quoting": csv.QUOTE_NONE}
+    return {"delimiter": separator, "quotechar": quote}
+
+
+def _sniff_quote(file: TextFile, options: ReadOptions, separator: str) -> str:
+    sample = ""
+    with file.lines() as lines:
+        for line in islice(lines, _QUOTE_LINES):
+            sample += "" if options.skips(lines.count) else line
+            if len(sample) > _HEAD_CELLS:
+                break
+    return find_quote(sample, separator) if "'" in sample else '"'
 
 
 def _sniff(file: TextFile, options: ReadOptions) -> str:
@@ -116,7 +142,9 @@ def _likely_type(cells: Sequence[str]) -> pl.DataType:
     return pl.Float64() if proves_point else pl.String()
 
 
-def _batches(file: TextFile, options: ReadOptions, separator: str, layout: Layout, hopes: Types) -> Iterator[Cells]:
+def _batches(
+    file: TextFile, options: ReadOptions, separator: str, quote: str, layout: Layout, hopes: Types
+) -> Iterator[Cells]:
     with file.lines() as lines:
         while lines.count + 1 < layout.first_line and next(lines, None):
             pass
@@ -125,13 +153,14 @@ def _batches(file: TextFile, options: ReadOptions, separator: str, layout: Layou
             lines.count += len(spaced) - len(block)
             if not block:
                 continue
-            plain = separator != " " and all(skipped.stop <= lines.count + 1 for skipped in options.skipped)
+            is_standard = separator != " " and quote == '"'
+            plain = is_standard and all(skipped.stop <= lines.count + 1 for skipped in options.skipped)
             if plain and (regular := _read_regular(block, separator, layout, hopes)):
                 frame, offsets, line_count = regular
                 yield Cells(frame, offsets + lines.count + 1)
                 lines.count += line_count
             else:
-                rows = parse_rows(lines, file, options, lines.put_back(block), delimiter=separator)
+                rows = parse_rows(lines, file, options, lines.put_back(block), **_dialect(separator, quote))
                 yield layout.to_cells(rows, file.path)
 
 

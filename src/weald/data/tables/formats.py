@@ -1,29 +1,33 @@
 """Opening a table by what its bytes are, whatever its name."""
 
+import re
 import shutil
 import tempfile
+import zipfile
 from collections.abc import Collection, Iterator
 from contextlib import ExitStack, contextmanager
 from io import SEEK_END
+from itertools import islice
 from pathlib import Path
 from typing import IO
 
-import numpy as np
-import polars as pl
-
 from weald.data.tables.arff import is_arff, open_arff
-from weald.data.tables.cells import Cells, OpenTable
+from weald.data.tables.cells import OpenTable
+from weald.data.tables.columnar import FEATHER_MAGIC, PARQUET_MAGIC, open_columnar
 from weald.data.tables.delimited import open_delimited
-from weald.data.tables.limits import check_width
-from weald.data.tables.names import distinct_names
+from weald.data.tables.foreign import refuse_foreign_text
+from weald.data.tables.json_lines import is_json_lines, open_json_lines
+from weald.data.tables.layout import HEAD_LINES
+from weald.data.tables.names import listing
 from weald.data.tables.options import ReadOptions
 from weald.data.tables.text import TextFile
+from weald.data.tables.workbook import ZIP_FAULTS, is_workbook, open_workbook
 from weald.errors import InputError
 from weald.files import check_unpacked
 
-PARQUET_MAGIC = b"PAR1\x15"  # with the byte that opens its first record, since PAR1 can be a column's name
-_WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
-_PARQUET_BATCH_CELLS = 8_000_000
+_ZIP, _OLD_EXCEL = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
+_BESIDE_A_TABLE = re.compile(r"(^|/)(\.[^./]|__MACOSX/|(readme|licen[cs]e)(\.txt)?$)|(/|\.md|\.pdf|\.names)$", re.I)
+_TELLING_LINES = 20
 
 
 @contextmanager
@@ -34,46 +38,59 @@ def open_table(
     with ExitStack() as stack:
         stream: IO[bytes] = stack.enter_context(open(path, "rb"))
         if not stream.seekable():  # a pipe
-            pipe, stream = stream, stack.enter_context(tempfile.TemporaryFile())
-            shutil.copyfileobj(pipe, stream)
-            stream.seek(0)
-        magic = stream.read(5)
-        stream.seek(0)
-        if magic.startswith(PARQUET_MAGIC):
-            yield OpenTable(
-                path, _parquet_batches(path, stream), ["Parquet"], keeps_empty_rows=True, stores_fractions=True
-            )
-        elif magic.startswith(_WORKBOOKS):
-            from weald.data.tables.workbook import open_workbook
-
-            yield open_workbook(path, stream, options, known)
-        else:
-            file = TextFile(path, stream, options.encoding)
-            yield (open_arff(file, options) if is_arff(file) else open_delimited(file, options, known, verbatim))
+            stream = _copied(stream, stack)
+        notes: list[str] = []
+        if _start(stream).startswith(_ZIP):
+            stream, notes = _unzipped(path, stream, stack)
+        table = _open(path, stream, options, known, verbatim)
+        table.notes[:0] = notes
+        yield table
 
 
-def _parquet_batches(path: Path, stream: IO[bytes]) -> Iterator[Cells]:
-    size = stream.seek(0, SEEK_END)
+def _open(path: Path, stream: IO[bytes], options: ReadOptions, known: Collection[str], verbatim: bool) -> OpenTable:
+    start = _start(stream)
+    if start.startswith((PARQUET_MAGIC, FEATHER_MAGIC)):
+        return open_columnar(path, stream, "Parquet" if start.startswith(PARQUET_MAGIC) else "Feather")
+    if start.startswith((_ZIP, _OLD_EXCEL)):
+        return open_workbook(path, stream, options, known)
+    file = TextFile(path, stream, options.encoding)
+    if is_arff(file):
+        return open_arff(file, options)
+    if not options.separator:
+        with file.lines() as lines:
+            kept = (line.strip() for line in islice(lines, HEAD_LINES) if not options.skips(lines.count))
+            first = list(islice(filter(None, kept), _TELLING_LINES))
+        if first and is_json_lines(first[0]):
+            return open_json_lines(file, options)
+        refuse_foreign_text(first, path)
+    return open_delimited(file, options, known, verbatim)
+
+
+def _start(stream: IO[bytes]) -> bytes:
     stream.seek(0)
-    with reading_parquet(path):
-        table = pl.scan_parquet(stream)
-        written = table.collect_schema().names()
-        check_width(len(written), path)
-        height = table.select(pl.len()).collect().item()
-        check_unpacked(2 * height * len(written), size, path)  # the least that a CSV file would take
-        names = distinct_names(written)
-        step = _PARQUET_BATCH_CELLS // max(1, len(names))
-        for start in range(0, height, step):
-            frame = table.slice(start, step).collect()
-            frame.columns = names
-            yield Cells(frame, np.arange(frame.height) + start + 1)
+    start = stream.read(8)
+    stream.seek(0)
+    return start
 
 
-@contextmanager
-def reading_parquet(path: Path) -> Iterator[None]:
-    """Turn what polars raises at a broken file into a message."""
+def _copied(source: IO[bytes], stack: ExitStack) -> IO[bytes]:
+    copy = stack.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
+    shutil.copyfileobj(source, copy)
+    return copy
+
+
+def _unzipped(path: Path, stream: IO[bytes], stack: ExitStack) -> tuple[IO[bytes], list[str]]:
+    """The one table in an archive, and a note of its name. A workbook, which is an archive too, stays whole."""
     try:
-        yield
-    except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
-        reason = str(error).partition("\n")[0]
-        raise InputError(f"{path}: the Parquet file is cut short or damaged ({reason})") from None
+        with zipfile.ZipFile(stream) as archive:
+            if is_workbook(archive):
+                return stream, []
+            parts = [part for part in archive.infolist() if not _BESIDE_A_TABLE.search(part.filename)]
+            if len(parts) != 1:
+                names = listing(archive.namelist(), most=5)
+                raise InputError(f"{path} is a zip archive of {names}, not of one table; unpack the table first")
+            check_unpacked(parts[0].file_size, stream.seek(0, SEEK_END), path)
+            with archive.open(parts[0]) as packed:
+                return _copied(packed, stack), [f"{listing([parts[0].filename])} in a zip archive"]
+    except ZIP_FAULTS as error:
+        raise InputError(f"{path}: not a workbook or a zip archive, or a damaged or locked one ({error})") from None

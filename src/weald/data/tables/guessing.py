@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection
 import polars as pl
 
 from weald.data.tables import dates, numbers
-from weald.data.tables.cells import MISSING_VALUE
+from weald.data.tables.cells import MISSING, MISSING_VALUE
 
 _GLANCE = 1_000  # rows
 _FEW_LEVELS = 12
@@ -22,7 +22,7 @@ def kind_at_a_glance(text: pl.Series) -> str | None:
     if 2 * glance.n_unique() <= _GLANCE:
         return None
     glance = glance.drop_nulls().str.strip_chars()
-    if dates.parse_dates(glance, "dmy").count() == len(glance):
+    if dates.parse_dates(glance, "dmy").count() == len(glance) and not dates.only_resemble_months(glance):
         return "date"
     is_value = numbers.is_number(glance) | dates.looks_like_date(glance) | dates.looks_like_time(glance)
     return "text" if 2 * glance.filter(~is_value).n_unique() > _GLANCE else None
@@ -38,6 +38,14 @@ def are_plain_words(levels: pl.Series, missing: Collection[str]) -> bool:
     return is_distinct and all(_PLAIN_WORD.fullmatch(word) and word not in missing for word in words)
 
 
+def is_na_a_code(labels: pl.Series) -> bool:
+    """Whether NA stands among other two-letter codes, as North America or Namibia does."""
+    if "NA" not in labels:
+        return False
+    others = labels.filter(~labels.is_in(list(MISSING))).unique()
+    return len(others) > 1 and others.str.contains("^[A-Z][A-Z0-9]$").all()
+
+
 def guess_kind(levels: pl.Series, count: Callable[[], pl.Series]) -> str:
     """Whether distinct texts are a "number", "date", "time" or "category".
 
@@ -50,7 +58,7 @@ def guess_kind(levels: pl.Series, count: Callable[[], pl.Series]) -> str:
     if (is_number := numbers.is_number(levels)).any() and _numbers_prevail(levels, count().filter(present), is_number):
         return "number"
     readings = {}
-    if dates.looks_like_date(levels).any():
+    if dates.looks_like_date(levels).any() and not dates.only_resemble_months(levels):
         parsed = (dates.parse_dates(levels, order) for order in dates.possible_orders(levels) or ["dmy"])
         readings["date"] = pl.select(pl.coalesce(parsed).is_not_null()).to_series()
     if dates.looks_like_time(levels).any():

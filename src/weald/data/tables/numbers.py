@@ -8,6 +8,8 @@ import polars as pl
 EXACT_WHOLE = 2**53  # above this, a float64 skips whole numbers
 DOTTED_CODE = re.compile(r"[0-9]{3}(?:\.[0-9]{1,2})?")
 _ROWS_A_CODE = 3
+# No program writes a power of ten like 12E45, 0E7 or 1E400, though SQLite writes infinity as 9e999.
+_CODE_WITH_E = r"^\s*(?:[0-9]{2,}[eE][0-9]{2,}|0[0-9]*[eE]0*[1-9][0-9]*|[0-9][eE](?:[0-9]{4,}|[4-8][0-9]{2}))\s*$"
 
 
 def _number(decimal: str, grouping: str) -> str:
@@ -24,6 +26,13 @@ _EITHER_WAY = r"^[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}$"
 _LOOKALIKES = {"\u2212": "-", "\xa0": " ", "\u202f": " ", "\u2009": " ", "\u2019": "'"} | {
     chr(ord(character) + 0xFEE0): character for character in "0123456789.,+-%"
 }
+
+
+def as_cell(number: float) -> str:
+    """A stored number as text that can be read in one way only."""
+    text = str(int(number)) if number.is_integer() and abs(number) < 2**63 else repr(number)
+    # A fourth decimal keeps 1.234 from ever being read as thousands.
+    return text + "0" if re.fullmatch(r"-?[1-9][0-9]{0,2}\.[0-9]{3}", text) else text
 
 
 def is_number(text: pl.Series) -> pl.Series:
@@ -106,6 +115,13 @@ def merges_dotted_codes(text: pl.Series) -> bool:
         return False
     stems = values.floor().unique().sort()
     return bool(4 * len(stems) < stems[-1] - stems[0])
+
+
+def has_codes_with_e(numbers: pl.Series, text: pl.Series) -> bool:
+    """Whether these are codes like the lot 12E4501, which only happen to spell numbers."""
+    if text.dtype != pl.String or (magnitude(numbers) < 1e10 and not text.head(20).str.contains("[eE]").any()):
+        return False
+    return text.str.contains(_CODE_WITH_E).any() and not text.str.contains("[0-9][.,][0-9]").any()
 
 
 def is_padded(text: pl.Series) -> bool:

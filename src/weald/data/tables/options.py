@@ -1,15 +1,16 @@
 """What a reader can be told, where the file alone does not settle it."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal
+from typing import Any, Literal
 
 from weald.errors import InputError
 
 SEPARATOR_NAMES = {",": "comma", ";": "semicolon", "\t": "tab", "|": "pipe", " ": "space"}
 _SEPARATORS = {name: character for character, name in SEPARATOR_NAMES.items()} | {"\\t": "\t"}
+_HEADER_ROWS = range(1, 10)
 _LAST_YEARS = range(1969, 2069)
 
 
@@ -18,12 +19,15 @@ class ReadOptions:
     """Each field is also a keyword of `read_table` and an option of the commands. None means: find out."""
 
     categorical: str | Sequence[str] = ()
-    missing: str | Sequence[str] = ()
+    missing: str | Sequence[str] | Mapping[str, Any] = ()
     separator: str | None = None
+    quote: Literal['"', "'", "none"] | None = None
     decimal: Literal[".", ","] | None = None
     date_order: Literal["dmy", "mdy", "ymd"] | None = None
     last_year: int | None = None
     header: bool | None = None
+    header_rows: int | None = None
+    pad_rows: bool = False
     skip_lines: str | Sequence[int] = ()
     encoding: str | None = None
     sheet: str | None = None
@@ -39,6 +43,13 @@ class ReadOptions:
             )
         if self.header not in (None, True, False):
             raise InputError(f"header is True or False, not {self.header!r}")
+        if self.header_rows not in (None, *_HEADER_ROWS) or (self.header_rows and self.header is False):
+            raise InputError(f"--header-rows is 1 to {_HEADER_ROWS[-1]} and needs a header, not {self.header_rows!r}")
+        if self.quote not in (None, '"', "'", "none"):
+            raise InputError(f"--quote is a double quote, a single quote or 'none', not {self.quote!r}")
+        if isinstance(self.missing, Mapping):
+            scoped = [f"{name}={text}" for name, texts in self.missing.items() for text in _texts(texts)]
+            object.__setattr__(self, "missing", scoped)
 
     @cached_property
     def separator_character(self) -> str | None:
@@ -49,8 +60,7 @@ class ReadOptions:
 
     @cached_property
     def missing_texts(self) -> list[str]:
-        given = self.missing if isinstance(self.missing, list | tuple | set) else [self.missing]
-        return [str(text).strip() for text in given]
+        return _texts(self.missing)
 
     @cached_property
     def skipped(self) -> list[range]:
@@ -63,3 +73,7 @@ class ReadOptions:
 
     def skips(self, line: int) -> bool:
         return any(line in lines for lines in self.skipped)
+
+
+def _texts(given: Any) -> list[str]:
+    return [str(text).strip() for text in (given if isinstance(given, list | tuple | set) else [given])]

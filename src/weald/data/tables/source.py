@@ -14,7 +14,9 @@ from numpy.typing import NDArray
 from weald.data.tables.cells import Cells, OpenTable
 from weald.data.tables.columns import Typist
 from weald.data.tables.formats import open_table
-from weald.data.tables.names import counted, find_columns, match_columns
+from weald.data.tables.headers import find_second_header
+from weald.data.tables.missing import check_columns_named
+from weald.data.tables.names import counted, find_columns, match_columns, split_names
 from weald.data.tables.options import ReadOptions
 from weald.data.tables.percentages import scale_habit
 from weald.data.tables.totals import find_summary
@@ -48,23 +50,27 @@ class Source:
 
 
 def read_table(path: PathLike | Sequence[PathLike], **options: Any) -> pl.DataFrame:
-    """Read delimited text (gzip too), xlsx, Parquet or ARFF, as people save them. Paths in a list stack.
+    """Read delimited text, Excel, ods, Parquet, Feather, JSON Lines or ARFF, as people save them. Paths stack.
 
     Numbers, dates and times get their types, the rest is text, and what is missing is null. A file with no
     header gets the names c1, c2, ... What is ambiguous raises an `InputError` that names the line and the
-    option which settles it: `categorical`, `missing`, `separator`, `decimal`, `date_order`, `last_year`,
-    `header`, `skip_lines`, `encoding` or `sheet`.
+    option which settles it: `categorical`, `missing`, `separator`, `quote`, `decimal`, `date_order`,
+    `last_year`, `header`, `header_rows`, `pad_rows`, `skip_lines`, `encoding` or `sheet`.
     """
     return read_source(path, ReadOptions(**options)).frame
 
 
 def read_source(
-    paths: PathLike | Sequence[PathLike], options: ReadOptions | None = None, kinds: Mapping[str, str] | None = None
+    paths: PathLike | Sequence[PathLike],
+    options: ReadOptions | None = None,
+    kinds: Mapping[str, str] | None = None,
+    *,
+    unused: str | Sequence[str] = (),
 ) -> Source:
     """Read files into one table, typed as a whole.
 
     `kinds` maps names to a schema's kinds ("number", "category", "date", ...): those columns are matched by
-    name and read as that kind, not guessed.
+    name and read as that kind, not guessed. An `unused` column that would raise a question is left as text.
     """
     options, kinds = options or ReadOptions(), kinds or {}
     given = [paths] if isinstance(paths, str | os.PathLike) else paths
@@ -81,9 +87,19 @@ def read_source(
     named.update(kinds)
     cells = pl.DataFrame([column for column in cells if column.name in named or _is_filled(column)])
     categorical = match_columns(options.categorical, cells.columns, str(tables[0].path))
-    nominal = {name: "category" for table in tables for name in table.nominal}
+    check_columns_named(options.missing_texts, cells, str(tables[0].path))
+    declared = {name: kind for table in tables for name, kind in table.kinds.items()}
+    for name in find_columns(split_names(unused, cells.columns), cells.columns).values():
+        try:
+            Typist(options, str, declared, categorical).type_frame(cells[name].to_frame())
+        except InputError:
+            declared[name] = "text"
     typist = Typist(
-        options, lambda row: f"{tables[file_of_row[row]].path}, line {lines[row]}", {**nominal, **kinds}, categorical
+        options,
+        lambda row: f"{tables[file_of_row[row]].path}, line {lines[row]}",
+        {**declared, **kinds},
+        categorical,
+        has_own_nulls=all(table.has_own_nulls for table in tables),
     )
     frame = typist.type_frame(cells)
 
@@ -100,6 +116,8 @@ def read_source(
     own_columns = [name for name in frame.columns if name not in files[0].absent] or frame.columns
     source = Source(frame, tuple(files), file_of_row, lines, own_columns[-1], habits)
     _refuse_totals(source)
+    if options.header is not False and not options.header_rows:
+        _refuse_second_table(source)
     return source
 
 
@@ -151,6 +169,17 @@ def _refuse_totals(source: Source) -> None:
             raise InputError(
                 f"{file.path}, line {first}: a row of {found.what}, not a case; delete it, or pass --skip-lines {lines}"
             )
+
+
+def _refuse_second_table(source: Source) -> None:
+    """A table of text below another would pass for more of its rows."""
+    follows_gap = (np.diff(source.line_of_row) > 1) & (np.diff(source.file_of_row) == 0)
+    if (row := find_second_header(source.frame, np.flatnonzero(follows_gap) + 1)) is not None:
+        last = source.line_of_row[source.file_of_row == source.file_of_row[row]][-1]
+        raise InputError(
+            f"{source.where(row)}: a second table seems to start here. Pass --skip-lines "
+            f"{source.line_of_row[row]}-{last} to read the first, or --header-rows 1 or --no-header if all is one table"
+        )
 
 
 def _is_filled(column: pl.Series) -> bool:

@@ -2,6 +2,7 @@
 
 import gzip
 import io
+import re
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,14 +11,18 @@ from typing import IO, Self
 
 import chardet
 
+from weald.data.tables.foreign import FORMATS, refuse_foreign_bytes
 from weald.data.tables.limits import LONGEST_LINE
 from weald.errors import InputError
 from weald.files import check_unpacked
 
 _GZIP = b"\x1f\x8b"
 _CHUNK = 1 << 16
-# A table holds too few words to tell one legacy code page from another, so only the commonest is on offer.
-_ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
+_UNICODE = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"]
+# What Windows saves in. A table holds too few words to tell these from the rarer code pages as well.
+_CODE_PAGES = ["cp1252", "cp1250", "cp1251", "cp1253", "cp1254", "cp1255", "cp1256", "gb18030", "cp932", "cp949"]
+_CP1252_ODDS = 3  # it is much the commonest
+_CLEAR_LEAD = 2
 _ENCODING_NAMES = {"ascii": "UTF-8", "utf-8": "UTF-8", "utf-8-sig": "UTF-8", "utf-16": "UTF-16"}
 
 
@@ -27,16 +32,11 @@ class TextFile:
     def __init__(self, path: Path, stream: IO[bytes], encoding: str | None) -> None:
         self.path = path
         self._stream = stream
-        self._size = stream.seek(0, io.SEEK_END)
+        self.size = stream.seek(0, io.SEEK_END)
         stream.seek(0)
         self._packed = stream.read(2) == _GZIP
         sample = self._survey()
-        found = encoding or chardet.detect(sample, include_encodings=_ENCODINGS, compat_names=False)["encoding"]
-        if found is None:
-            raise InputError(
-                f"{path}: not a table that weald reads (delimited text, xlsx, Parquet or ARFF); "
-                "if it is text, name its --encoding"
-            )
+        found = encoding or _detect(sample, path)
         self.encoding = "utf-8-sig" if found.lower() in ("utf-8", "utf8") else found
         self.notes = ["gzip"] * self._packed + [_ENCODING_NAMES.get(found, found)]
 
@@ -49,8 +49,9 @@ class TextFile:
         stream = self._bytes()
         try:
             sample = stream.read(_CHUNK)
+            refuse_foreign_bytes(sample, self.path)
             while (self._packed or sample.isascii()) and (chunk := stream.read(_CHUNK)):
-                check_unpacked(stream.tell(), self._size, self.path)
+                check_unpacked(stream.tell(), self.size, self.path)
                 if sample.isascii() and not chunk.isascii():
                     sample = chunk + stream.read(_CHUNK)
         except (gzip.BadGzipFile, EOFError, zlib.error) as error:
@@ -77,6 +78,26 @@ class TextFile:
         finally:
             if not text.closed:
                 text.detach()
+
+
+def _detect(sample: bytes, path: Path) -> str:
+    """The likeliest encoding, or a question where one that gives other letters is nearly as likely."""
+    guesses = chardet.detect_all(sample, True, include_encodings=_UNICODE + _CODE_PAGES, compat_names=False)
+    scores = {name: guess["confidence"] for guess in guesses if (name := guess["encoding"])}
+    if not scores:
+        raise InputError(f"{path}: not a table that weald reads ({FORMATS}); if it is text, name its --encoding")
+    if "cp1252" in scores:
+        scores["cp1252"] *= _CP1252_ODDS
+    best, *others = sorted(scores, key=scores.__getitem__, reverse=True)
+    for rival in others:
+        if best in _CODE_PAGES and _CLEAR_LEAD * scores[rival] > scores[best]:
+            for word in re.findall(rb'[^,;"\s]+', sample):
+                one, other = (word.decode(name, "replace")[:40] for name in (best, rival))
+                if one != other:
+                    raise InputError(
+                        f"{path}: the text may be {best} ({one!r}) or {rival} ({other!r}); pass its --encoding"
+                    )
+    return best
 
 
 class Lines:

@@ -1,5 +1,6 @@
-"""Excel workbooks: one sheet's cells as the text that a CSV file would hold."""
+"""Workbooks (xlsx, xlsb, xls and ods): one sheet's cells as the text that a CSV file would hold."""
 
+import lzma
 import re
 import zipfile
 import zlib
@@ -9,6 +10,7 @@ from io import SEEK_END
 from itertools import chain, islice
 from pathlib import Path
 from typing import IO, Any
+from xml.parsers import expat
 
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
@@ -16,12 +18,18 @@ from weald.data.tables.cells import OpenTable
 from weald.data.tables.layout import HEAD_ROWS, Row, find_layout
 from weald.data.tables.limits import MOST_EMPTY_SHEET_CELLS
 from weald.data.tables.names import find_column, listing
+from weald.data.tables.numbers import as_cell
 from weald.data.tables.options import ReadOptions
 from weald.errors import InputError
 from weald.files import check_unpacked
 
 _FILLED_CELL = re.compile(rb"""\sr=["']([A-Za-z]+)([0-9]{1,18})["'][^<>]*(?<!/)>(?!</)""")
-_ZIP_FAULTS = (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, RuntimeError, OSError)
+ZIP_FAULTS = (zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, NotImplementedError, RuntimeError, OSError)
+
+
+def is_workbook(archive: zipfile.ZipFile) -> bool:
+    names = archive.namelist()
+    return any(name.startswith("xl/") for name in names) or {"mimetype", "content.xml"} <= set(names)
 
 
 def open_workbook(path: Path, stream: IO[bytes], options: ReadOptions, known: Collection[str]) -> OpenTable:
@@ -30,36 +38,68 @@ def open_workbook(path: Path, stream: IO[bytes], options: ReadOptions, known: Co
             _check_size(path, stream)
         stream.seek(0)
         sheet = _choose_sheet(CalamineWorkbook.from_filelike(stream), path, options.sheet)
-    except (CalamineError, *_ZIP_FAULTS) as error:
+    except (CalamineError, expat.ExpatError, *ZIP_FAULTS) as error:
         raise InputError(f"{path}: not a workbook, or a damaged or locked one ({error})") from None
-    rows = _rows(sheet, options)
+    values = sheet.to_python()
+    rows = _rows(values, sheet.start[0] if sheet.start else 0, options)
     head = list(islice(rows, HEAD_ROWS))
     layout = find_layout(head, path, options, known)
     cells = layout.to_cells((row for row in chain(head, rows) if row.line >= layout.first_line), path)
     notes = [f"sheet {sheet.name!r}", *layout.notes]
-    return OpenTable(path, iter([cells]), notes, layout.header, layout.unnamed, stores_fractions=True)
+    columns = zip(layout.names, zip(*values, strict=True), strict=False)
+    kinds = {name: "duration" for name, column in columns if timedelta in map(type, column)}
+    return OpenTable(path, iter([cells]), notes, layout.header, layout.unnamed, kinds, stores_fractions=True)
 
 
 def _check_size(path: Path, stream: IO[bytes]) -> None:
     """The reader sets aside the whole rectangle around a sheet's cells, so measure that first."""
     with zipfile.ZipFile(stream) as archive:
-        if not any(name.startswith("xl/") for name in archive.namelist()):
-            raise InputError(f"{path}: a zip archive but not an Excel workbook; unpack the table first")
+        if not is_workbook(archive):
+            raise InputError(f"{path}: a zip archive within a zip archive; unpack the table first")
         check_unpacked(sum(part.file_size for part in archive.infolist()), stream.seek(0, SEEK_END), path)
         for part in archive.infolist():
-            filled = height = width = 0
             with archive.open(part) as xml:
-                while chunk := xml.read(1 << 20):
-                    if found := _FILLED_CELL.findall(chunk + xml.readline(200)):
-                        letters, numbers = zip(*found, strict=True)
-                        filled += len(found)
-                        height = max(height, *map(int, set(numbers)))
-                        width = max(width, *map(_column_number, set(letters)))
+                filled, height, width = _ods_extent(xml) if part.filename == "content.xml" else _excel_extent(xml)
             if height * width - filled > max(MOST_EMPTY_SHEET_CELLS, 10 * filled):
                 raise InputError(
                     f"{path}: a sheet spans {height:,} rows by {width:,} columns, past the limit of "
                     f"{MOST_EMPTY_SHEET_CELLS:,} empty cells; delete the stray cells far from the table"
                 )
+
+
+def _excel_extent(xml: IO[bytes]) -> tuple[int, int, int]:
+    """How many values a sheet spells out, and the last row and column that hold one."""
+    filled = height = width = 0
+    while chunk := xml.read(1 << 20):
+        if found := _FILLED_CELL.findall(chunk + xml.readline(200)):
+            letters, numbers = zip(*found, strict=True)
+            filled += len(found)
+            height = max(height, *map(int, set(numbers)))
+            width = max(width, *map(_column_number, set(letters)))
+    return filled, height, width
+
+
+def _ods_extent(xml: IO[bytes]) -> tuple[int, int, int]:
+    """The same over all sheets of an ods file, where one row or cell may stand for many."""
+    filled = height = width = row = column = 0
+
+    def enter(tag: str, attributes: dict[str, str]) -> None:
+        nonlocal filled, height, width, row, column
+        repeats = attributes.get("table:number-rows-repeated") or attributes.get("table:number-columns-repeated", "")
+        count = int(repeats[:18]) if repeats.isdecimal() else 1
+        if tag == "table:table":
+            row = 0
+        elif tag == "table:table-row":
+            row, column = row + count, 0
+        elif tag.endswith("table-cell"):
+            column += count
+            if any(name.startswith("office:") for name in attributes):
+                filled, height, width = filled + 1, max(height, row), max(width, column)
+
+    parser = expat.ParserCreate()
+    parser.StartElementHandler = enter
+    parser.ParseFile(xml)
+    return filled, height, width
 
 
 def _column_number(letters: bytes) -> int:
@@ -86,19 +126,17 @@ def _choose_sheet(book: CalamineWorkbook, path: Path, wanted: str | None) -> Cal
     return tables[0]
 
 
-def _rows(sheet: CalamineSheet, options: ReadOptions) -> Iterator[Row]:
-    top = sheet.start[0] if sheet.start else 0
-    for line, values in enumerate(sheet.to_python(), top + 1):
+def _rows(sheet: list[list[Any]], top: int, options: ReadOptions) -> Iterator[Row]:
+    for line, values in enumerate(sheet, top + 1):
         if not options.skips(line) and any(cells := list(map(_as_text, values))):
             yield Row(line, cells)
 
 
 def _as_text(value: Any) -> str:
     if isinstance(value, float):
-        text = str(int(value)) if value.is_integer() and abs(value) < 2**63 else repr(value)
-        # A fourth decimal keeps 1.234 from ever being read as thousands.
-        return text + "0" if re.fullmatch(r"-?[1-9][0-9]{0,2}\.[0-9]{3}", text) else text
+        return as_cell(value)
     if isinstance(value, timedelta):
-        minutes, seconds = divmod(round(value.total_seconds()), 60)
-        return f"{minutes // 60}:{minutes % 60:02}:{seconds:02}"
+        minutes, seconds = divmod(abs(value) // timedelta(seconds=1), 60)
+        fraction = f".{abs(value).microseconds:06}".rstrip(".0")
+        return f"{'-' * (value.days < 0)}{minutes // 60}:{minutes % 60:02}:{seconds:02}{fraction}"
     return str(value).upper() if isinstance(value, bool) else str(value)
