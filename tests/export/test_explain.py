@@ -49,8 +49,8 @@ def test_thresholds_ties_and_weights_are_named():
     assert "the first of the classes that tie" in steps(tree, x=1)[0]
     alert = replace(tree.model_, positive=1, threshold=0.49999)
     assert steps(alert, x=1)[0] == "Predicts state = b: the probability of b is 0.5, above the threshold of 0.49999."
-    weighted = weald.DecisionTreeClassifier().fit([[1], [1]], [0, 1], sample_weight=[3, 1])
-    assert weald.explain(weighted, [[1]])[0].endswith("2 training rows; by weight, 75% of class 0, 25% of class 1.")
+    weighted = weald.DecisionTreeClassifier().fit([[1]] * 3, [0, 0, 1], sample_weight=[2, 1, 1])
+    assert weald.explain(weighted, [[1]])[0].endswith("3 training rows; by weight, 75% of class 0, 25% of class 1.")
 
 
 @pytest.mark.parametrize("kind", [weald.DecisionTreeClassifier, weald.RandomForestClassifier])
@@ -62,6 +62,7 @@ def test_a_weighted_score_is_not_called_a_probability(kind, class_weight, tmp_pa
     for model in (fitted, weald.load(tmp_path / "m.weald")):
         story = weald.explain(model, [[0]])[0]
         assert "weighted score" in story and "probab" not in story
+        assert kind is weald.RandomForestClassifier or story.endswith("4 training rows: 2 of class 0, 2 of class 1.")
     assert "by weight" in weald.export_graphviz(getattr(fitted, "estimators_", [fitted])[0])
     assert "with probability" in weald.explain(kind(random_state=0).fit(X, y), [[0]])[0]
 

@@ -26,6 +26,7 @@ from weald.errors import InputError
 from weald.export import dialects, onnx_graph, python
 from weald.export.program import Program
 from weald.export.running import onnx_runner, python_runner, sql_runner
+from weald.model.trees import join
 
 from postgres import postgres  # noqa: F401 - a fixture
 from support import HEART, SAME_LABELS
@@ -368,3 +369,13 @@ def test_exports_grow_with_the_model_and_not_with_its_levels_or_classes():
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 1000 * len(classes.trees.nodes)
+
+
+def test_a_column_with_both_sets_and_cuts(agrees):
+    random = np.random.default_rng(0)
+    X = pl.DataFrame({"code": [None, *(f"c{i}" for i in random.integers(0, 30, 99))]})
+    ways = [weald.DecisionTreeRegressor(random_state=0).fit(X, random.normal(size=100)).model_ for _ in range(2)]
+    nodes, routing = ways[1].trees.nodes.copy(), ways[1].trees.routing.copy()
+    nodes["threshold"][0], routing[0] = 14.5, 1
+    trees = join([ways[0].trees, replace(ways[1].trees, nodes=nodes, routing=routing)])
+    agrees(replace(ways[0], trees=trees, is_forest=True), pl.concat([X, pl.DataFrame({"code": ["new"]})]))

@@ -112,9 +112,9 @@ def _path(rules: Rules, row: _Row, scores: Array, leaf: int) -> Iterator[str]:
     n_rows = int(rules.table.n_node_samples[leaf])
     backing = f"Its leaf holds {counted(n_rows, 'training row')}"
     if model.classes is not None and model.trees.n_outputs == 1:
-        order = [i for i in np.argsort(-scores, kind="stable") if scores[i] > 0]
-        counts = scores * n_rows
-        is_counted = not rules.is_weighted and np.allclose(counts, counts.round())
+        counts = scores * rules.table.weighted_n_node_samples[leaf] / (model.class_weights or 1)
+        is_counted = bool(model.class_weights or not rules.is_weighted) and np.allclose(counts, counts.round())
+        order = [i for i in np.argsort(-(counts.round() if is_counted else scores), kind="stable") if scores[i] > 0]
         amounts = [f"{counts[i]:,.0f}" if is_counted else f"{100 * scores[i]:.3g}%" for i in order[:_MOST_CLASSES]]
         parts = [f"{amount} of class {rules.class_names[0][i]}" for amount, i in zip(amounts, order, strict=False)]
         backing += ": " if is_counted else "; by weight, "

@@ -69,7 +69,9 @@ def _walk(graph: Graph, matrix: str, trees: Trees) -> str:
     step.input(step.prefix + "goes_on", bool, [])
     ends, active = (step.input(step.prefix + name, np.int64, [name]) for name in ("pairs", "active"))
     at, skips = step.add("Gather", ends, active), graph.constant(trees.nodes["skip"].copy())
-    row_starts = step.add("Mul", step.add("Mod", active, n_rows), np.array(trees.n_features))
+    row_starts = step.add(
+        "Mul", step.add("Mod", active, graph.add("Max", n_rows, np.array(1))), np.array(trees.n_features)
+    )
     columns = step.cast(step.add("Gather", np.maximum(trees.nodes["feature"], 0), at), np.int64)
     goes_left = _goes_left(step, trees, at, step.add("Gather", cells, step.add("Add", row_starts, columns)))
     left = step.add("Add", at, step.cast(step.add("Gather", skips, at), np.int64))

@@ -29,6 +29,8 @@ def check_model(model: Model) -> None:
         require(trees.n_outputs == 1 and model.classes is not None, "a positive class needs classes")
         require(trees.n_values == 2 and model.positive in (0, 1), "the positive class is not one of two")
     require(model.threshold is None or not np.isnan(float(model.threshold)), "the threshold is not a number")
+    is_weight = [0 < weight < np.inf for weight in model.class_weights]
+    require(all(is_weight) and len(is_weight) in (0, trees.n_values), "its classes' weights are malformed")
     _check_sizes(trees, has_classes=model.classes is not None)
     n_levels = np.array([len(column.categories) if column.kind == "category" else -1 for column in columns])
     firsts = trees.node_starts.searchsorted(range(0, len(trees.nodes), _NODES_AT_ONCE))

@@ -114,6 +114,7 @@ def _describe(model: Model) -> dict[str, Any]:
         "positive": None if model.positive is None else int(model.positive),
         "threshold": None if model.threshold is None else float(model.threshold),
         "is_weighted": model.is_weighted,
+        "class_weights": list(model.class_weights),
         "is_named": model.schema.is_named,
         "columns": [
             {"name": column.name, "kind": column.kind, "categories": _plain(column.categories)}
@@ -176,6 +177,7 @@ def _model(description: dict[str, Any], archive: zipfile.ZipFile) -> SavedModel:
         positive=_typed(description, "positive", int, type(None)),
         threshold=_typed(description, "threshold", float, int, type(None)),
         is_weighted=_is_weighted(description, trees),
+        class_weights=tuple(map(float, description.get("class_weights", ()))),
         habits=_habits(_typed(description, "habits", dict)),
     )
 

@@ -25,6 +25,7 @@ class Model:
     positive: int | None = None  # which of two classes is the alert
     threshold: float | None = None  # alert when its probability is above this; None for the likeliest class
     is_weighted: bool | None = False  # some training rows counted more than others; None if its file does not say
+    class_weights: tuple[float, ...] = ()  # of a weighted single tree, if all the rows of a class weighed the same
 
     def __getstate__(self) -> dict[str, Any]:
         return {field.name: getattr(self, field.name) for field in fields(self)}

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Callable
+from dataclasses import replace
 from numbers import Integral
 from typing import Any
 
@@ -41,7 +42,8 @@ def learn_tree(data: TrainingData, parameters: Parameters, seed: int, n_threads:
     if isinstance(alpha, str):
         alpha = cross_validated_alpha(problem, tree, grow, seed)
     tree = prune(tree, alpha) if alpha else tree
-    return data.model_of(problem.schema, tree, is_forest=False, is_weighted=problem.is_weighted), float(alpha)
+    model = data.model_of(problem.schema, tree, is_forest=False, is_weighted=problem.is_weighted)
+    return replace(model, class_weights=problem.class_weights), float(alpha)
 
 
 def learn_forest(

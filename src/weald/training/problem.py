@@ -44,6 +44,15 @@ class Problem:
     def is_weighted(self) -> bool:
         return self._weighing[0] is not None
 
+    @property
+    def class_weights(self) -> tuple[float, ...]:
+        """The weight of each class's rows; nothing if rows weigh the same, or differ within a class."""
+        if not self.is_weighted or self.weights is None or self.job.width:
+            return ()
+        labels, weights, by_class = self.job.labels[self.rows], self.weights[self.rows], np.ones(self.job.n_values)
+        by_class[labels] = weights
+        return tuple(by_class.tolist()) if np.array_equal(by_class[labels], weights) else ()
+
     def sample(self, rows: Array | None = None) -> state.Sample:
         """Some of `self.rows`, in their order, each with its weight."""
         rows, (weights, unit) = self.rows if rows is None else rows, self._weighing
