@@ -44,7 +44,7 @@ def survey_of(values):
 def test_partitions_must_agree_on_a_columns_kind_unless_it_is_blank():
     merged = survey.merge([survey_of([np.nan]), None, survey_of(["b", None]), survey_of(["a", "b"])])
     assert merged.schema.columns[0].categories == ("a", "b")
-    assert merged.tallies[0].ravel().tolist() == [1, 2, 2]
+    assert merged.counts.ravel().tolist() == [1, 2, 2]
     with pytest.raises(InputError, match="category in some partitions and a number in others"):
         survey.merge([survey_of([1]), survey_of(["a"])])
 

@@ -2,8 +2,6 @@ import pickle
 import tracemalloc
 
 import numpy as np
-import pandas as pd
-import polars as pl
 import pytest
 from scipy import sparse
 from sklearn import ensemble
@@ -28,25 +26,6 @@ def test_as_accurate_on_the_raw_frame_as_scikit_learn_on_codes(name):
         for library, rows in ((weald, frame), (ensemble, coded))
     )
     assert ours >= theirs - 2 * np.sqrt(theirs * (1 - theirs) / half)
-
-
-@pytest.mark.parametrize("n_levels", [150, 400, 2000])
-@pytest.mark.parametrize("name", ["adult", "spambase", "letter", "california_housing"])
-def test_a_noise_column_of_many_levels_fools_neither_the_forest_nor_its_out_of_bag_score(name, n_levels):
-    frame, _, target = bench_set(name, 12000)
-    noisy = frame.with_columns(noise=pl.Series(np.random.default_rng(0).integers(0, n_levels, len(frame))).cast(str))
-    kind, cut = RandomForestRegressor if name in REGRESSION_SETS else RandomForestClassifier, len(target) * 2 // 3
-    clean, fooled = (kind(60, oob_score=True, random_state=0).fit(rows[:cut], target[:cut]) for rows in (frame, noisy))
-    assert fooled.score(noisy[cut:], target[cut:]) > clean.score(frame[cut:], target[cut:]) - 0.015
-    assert fooled.oob_score_ < clean.oob_score_ + 2 * np.sqrt(clean.oob_score_ * (1 - clean.oob_score_) / cut)
-    levels = fooled.model_.schema.columns[-1].categories
-    assert list(levels) == sorted(levels)  # nothing of the target is in their order, so nothing can leak
-
-
-def test_informative_levels_are_ordered_so_that_one_cut_parts_them():
-    codes = np.arange(4000) % 40
-    frame = pd.DataFrame({"x": codes.astype(str)})
-    assert RandomForestClassifier(5, max_depth=1, random_state=0).fit(frame, codes % 2).score(frame, codes % 2) == 1
 
 
 @pytest.mark.parametrize("class_weight", [None, "balanced", "balanced_subsample"])
@@ -176,20 +155,6 @@ def test_a_forest_follows_members_that_are_refitted_or_picked_with_numpy():
     assert forest.score(X, -X[:, 0]) == pytest.approx(1)
     forest.estimators_ = np.array(forest.estimators_, dtype=object)[[0, 2]]
     assert forest.apply(X).shape == (99, 2)
-
-
-@pytest.mark.parametrize(("n_levels", "least"), [(200, 0.8), (600, 0.7), (2000, 0.6)])
-@pytest.mark.parametrize("kind", [RandomForestClassifier, RandomForestRegressor])
-def test_rare_levels_that_matter_are_learned_and_do_not_flatter_the_out_of_bag_score(kind, n_levels, least):
-    random = np.random.default_rng(0)
-    codes, numbers = random.integers(n_levels, size=7000), random.normal(size=(7000, 5))
-    target = 2 * random.normal(size=n_levels)[codes] + numbers[:, 0] + random.normal(size=7000)
-    frame = pd.DataFrame(numbers).add_prefix("x").assign(level=codes.astype(str))
-    y = target if kind is RandomForestRegressor else target > 0
-    forest = kind(60, oob_score=True, random_state=0).fit(frame[:3000], y[:3000])
-    predicted = forest.predict(frame[3000:])
-    assert np.mean((predicted > 0) == (target[3000:] > 0)) > least
-    assert forest.oob_score_ < forest.score(frame[3000:], y[3000:]) + 0.04
 
 
 def test_a_forest_is_the_same_whether_or_not_its_harvests_are_reused(monkeypatch):

@@ -48,7 +48,7 @@ def fit_partitions(
     most_rows = budget.most_rows(list_workers(client).values(), len(survey.schema.columns), cuts_at_random)
     n_draws = _count_draws(forest, survey, class_weights, most_rows)
     plan = plan_samples(survey.counts.sum(axis=0), class_weights, most_rows, n_draws)
-    drawing = Drawing(survey.ordered_schema(class_weights), survey.classes, plan, survey.counts, int(seeds[0]))
+    drawing = Drawing(survey.schema, survey.classes, plan, survey.counts, int(seeds[0]))
     groups = np.array_split(seeds, plan.count_groups(len(seeds), budget.groups))
     rows_per_tree = n_draws if forest.bootstrap else plan.n_rows
     say(_describe(plan, len(groups), len(seeds), rows_per_tree, bool(forest.bootstrap)))

@@ -20,7 +20,7 @@ SECONDS_IN_A_DAY = 86_400
 class Column:
     name: str
     kind: Kind = "number"
-    categories: tuple[Any, ...] = ()  # a label's code is its place here; forests cut this order like numbers
+    categories: tuple[Any, ...] = ()  # a label's code is its place here
     is_ordered: bool = False  # the categories are grades in their declared order, and training sees plain numbers
 
     @cached_property

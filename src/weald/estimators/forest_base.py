@@ -50,8 +50,8 @@ class Forest(Ensemble):
             warnings.warn("Warm-start fitting without increasing n_estimators does not fit new trees.", stacklevel=3)
         if self.oob_score:
             check_out_of_bag(self._model, data, self._bootstraps)
-            weights, bootstraps = recipe.problem.weights, cast(list[Bootstrap], self._bootstraps)
-            scores = out_of_bag_scores(self._model, data, weights, bootstraps, self._seeds, self._n_threads())
+            bootstraps = cast(list[Bootstrap], self._bootstraps)
+            scores = out_of_bag_scores(self._model, recipe.problem.matrix, bootstraps, self._seeds, self._n_threads())
             self.__dict__.update(out_of_bag_attributes(self._model, data, scores, self.oob_score))
 
     def _draw_seeds(self) -> Array:

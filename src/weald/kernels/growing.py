@@ -87,6 +87,7 @@ def _make_child(
     child.start, child.stop = (middle, parent.stop) if is_right else (parent.start, middle)
     side = job.directions[parent.feature] * (2 * is_right - 1) if job.is_monotonic else 0
     child.lower, child.upper = divide if side > 0 else parent.lower, divide if side < 0 else parent.upper
+    child.telling = parent.telling
     has_plan = parent.plan >= 0 and batch.plan[parent.plan].left >= 0
     child.plan = batch.plan[parent.plan].left + is_right if has_plan else -1
 

@@ -23,7 +23,7 @@ from weald.kernels.matrix import copy_cells
 from weald.kernels.memory import Record
 from weald.kernels.moves import store_kept
 from weald.kernels.rounding import settle_threshold
-from weald.kernels.search import load_routed
+from weald.kernels.spans import load_routed
 from weald.kernels.state import MISSING_LEFT, SUBSET, Columns, Harvest, Job, Sparse, Workspace
 from weald.kernels.subsets import rank_by_subset
 from weald.kernels.views import HIGHEST

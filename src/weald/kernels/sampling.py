@@ -5,10 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from weald.arrays import Array
-from weald.kernels.chance import draw, draw_fraction
-from weald.kernels.compiler import entry, kernel
+from weald.kernels.chance import draw, draw_below, draw_fraction
+from weald.kernels.compiler import entry, inlined, kernel
 from weald.kernels.memory import Bundle, viewed
 from weald.kernels.state import Sample, Workspace
+
+_MOST_ATTEMPTS = 32
 
 
 @dataclass(eq=False)
@@ -22,13 +24,23 @@ def _count_draws(sample: Sample, seed: int, counts: Array) -> None:
     for i in range(sample.count):
         counts[i] = 0
     for turn in range(sample.n_draws):
-        fraction = draw_fraction(stream, turn)
-        i = int(fraction * sample.count)
-        if sample.is_weighted:
-            i = sample.guide[i]
-            while sample.cumulative[i] <= fraction:
-                i += 1
-        counts[i] += 1
+        counts[
+            _draw_by_weight(sample, stream, turn) if sample.is_weighted else draw_below(stream, turn, sample.count)
+        ] += 1
+
+
+@inlined
+def _draw_by_weight(sample: Sample, stream: int, turn: int) -> int:
+    """Draws again if the row sits this tree out, but not for ever: it may be the only one of any weight."""
+    i = 0
+    for attempt in range(_MOST_ATTEMPTS):
+        fraction = draw_fraction(stream, turn + (attempt << 32))
+        i = int(sample.guide[int(fraction * sample.count)])
+        while sample.cumulative[i] <= fraction:
+            i += 1
+        if sample.absences[i] == 0 or draw_fraction(stream, 2**62 + i) >= sample.absences[i]:
+            break
+    return i
 
 
 @entry

@@ -5,13 +5,12 @@ import math
 from weald.arrays import Array
 from weald.kernels.chance import draw, draw_below, draw_fraction
 from weald.kernels.compiler import inlined, kernel
-from weald.kernels.cuts import search_span
+from weald.kernels.gate import challenge_split
 from weald.kernels.lanes import LANES, counting, greater, largest, load, spread, store, where
-from weald.kernels.medians import search_medians
 from weald.kernels.memory import Record, is_raised
 from weald.kernels.moves import picked
-from weald.kernels.scoring import would_win
 from weald.kernels.sorting import last_at_most
+from weald.kernels.spans import UNLOADED, load_routed, search_cuts, settle_spans
 from weald.kernels.state import (
     ABSOLUTE_ERROR,
     MISSING_LEFT,
@@ -24,9 +23,8 @@ from weald.kernels.state import (
     Workspace,
 )
 from weald.kernels.subsets import rank_by_subset, search_subsets
-from weald.kernels.views import bounds_of, fetch_columns, holds_missing, load_column, narrow, place_missing
+from weald.kernels.views import bounds_of, fetch_columns, holds_missing, load_column, place_missing
 
-_UNLOADED = -1  # the view of a span whose column has to be loaded again
 _FIRST_FREE_DRAW = 2  # a node's first two draws seed its children
 
 
@@ -58,8 +56,10 @@ def find_split(job: Job, work: Workspace, bud: Record, listing: Array) -> None:
         if bud.gain >= bud.loss - focus.tolerance:  # a later column could only tie
             break
         if focus.n_spans > MOST_SPANS // 2:
-            _settle_spans(job, work, bud)
-    _settle_spans(job, work, bud)
+            settle_spans(job, work, bud, 0)
+    settle_spans(job, work, bud, 0)
+    if job.n_gated and bud.gain < bud.loss - focus.tolerance:
+        challenge_split(job, work, bud, n_seen, listing)
     for place in range(n_drawn - 1, -1, -1):  # so that each node's draws depend on its seed alone
         _swap(work.features, place, work.swaps[place])
 
@@ -89,71 +89,16 @@ def _look_at_column(job: Job, work: Workspace, bud: Record, feature: int, turn: 
         _cut_at_random(job, work, bud, low, high)
     elif holds_missing(job, feature, low):
         low, top = place_missing(work, bud, high, MISSING_RIGHT)
-        _search(job, work, bud, focus.in_view, low, top)
+        search_cuts(job, work, bud, focus.in_view, low, top)
         if low < high:
             focus.routing, focus.turn = MISSING_LEFT, turn + 1
             load_routed(job, work, bud, feature, focus.routing)
-            _search(job, work, bud, focus.in_view, low, high)
+            search_cuts(job, work, bud, focus.in_view, low, high)
     else:
-        _search(job, work, bud, focus.in_view, low, high)
+        search_cuts(job, work, bud, focus.in_view, low, high)
     for index in range(first_span, focus.n_spans):
-        work.spans[index].in_view = _UNLOADED
+        work.spans[index].in_view = UNLOADED
     return True
-
-
-@kernel
-def _search(job: Job, work: Workspace, bud: Record, view: int, low: int, high: int) -> None:
-    if not search_medians(work.medians, job, work, bud, low, high):
-        search_span(job, work, bud, view, low, high)
-
-
-@kernel
-def load_routed(job: Job, work: Workspace, bud: Record, feature: int, routing: int) -> tuple[int, int, bool]:
-    """Load a column into view 0 with its missing values to one side. Returns its span and if there are any."""
-    low, high = load_column(job, work, bud, feature, False)
-    if routing == SUBSET or not holds_missing(job, feature, low):
-        return low, high, False
-    low, high = place_missing(work, bud, high, routing)
-    return low, high, True
-
-
-@kernel
-def _settle_spans(job: Job, work: Workspace, bud: Record) -> None:
-    """Search the spans that were kept: the most promising first, and each to the end before the next."""
-    focus = work.focus[0]
-    while focus.n_spans > 0 and not is_raised(job.stop):
-        if work.spans[focus.n_spans - 1].in_view == _UNLOADED:
-            _bring_best_span_last(work, bud)
-            if focus.n_spans == 0:
-                return
-        focus.n_spans -= 1
-        span = work.spans[focus.n_spans]
-        view, low, high = span.in_view, span.low + 1, span.high
-        if low >= high or not would_win(work, bud, span.bound, span.turn, low):
-            continue
-        if view == _UNLOADED:
-            if span.turn != focus.turn or span.feature != focus.feature:
-                load_routed(job, work, bud, span.feature, span.routing)
-                focus.routing, focus.turn = span.routing, span.turn
-            view = focus.in_view
-        _search(job, work, bud, narrow(job, work, view, low, high), low, high)
-
-
-@inlined
-def _bring_best_span_last(work: Workspace, bud: Record) -> None:
-    """Also drops the spans that the best split has overtaken."""
-    focus = work.focus[0]
-    count, best = 0, 0
-    for index in range(focus.n_spans):
-        if work.spans[index].bound >= bud.gain - focus.tolerance:
-            work.spans[count] = work.spans[index]
-            best = count if work.spans[count].bound > work.spans[best].bound else best
-            count += 1
-    focus.n_spans = count
-    if count > 1:
-        work.spans[count] = work.spans[best]
-        work.spans[best] = work.spans[count - 1]
-        work.spans[count - 1] = work.spans[count]
 
 
 @kernel
@@ -173,7 +118,7 @@ def _cut_at_random(job: Job, work: Workspace, bud: Record, low: int, high: int) 
     elif not levels[low] <= threshold < levels[high]:  # an infinite end, or rounding
         threshold = levels[low + int(fraction * (high - low))]
     cut = _cut_at(work, levels, low, high, threshold)
-    _search(job, work, bud, focus.in_view, cut, cut + 1)
+    search_cuts(job, work, bud, focus.in_view, cut, cut + 1)
     if bud.turn == focus.turn:
         bud.threshold = threshold
 
@@ -204,5 +149,5 @@ def follow_plan(job: Job, work: Workspace, batch: Batch, bud: Record, listing: A
             listing[i] = batch.plan_subsets[cut + i]
         rank_by_subset(job, work, bud, planned.feature, listing)
         cut = 0
-    _search(job, work, bud, focus.in_view, cut, cut + 1)
+    search_cuts(job, work, bud, focus.in_view, cut, cut + 1)
     bud.threshold = planned.threshold

@@ -46,6 +46,7 @@ BUD = records(
     lower="f8",  # what monotonic constraints allow it to predict
     upper="f8",
     plan="i8",  # an index into the job's plan, whose split it must take, or -1
+    telling="i8",  # a bit for each gated column whose levels differed beyond chance, here or in the parent
     weight="f8",
     loss="f8",  # impurity times weight, added over the outputs; entropy in nats
     gain="f8",  # the loss that the split removes
@@ -127,6 +128,9 @@ class Job(Bundle):
     cuts_at_random: bool
     is_monotonic: bool
     directions: Array  # per column: 1 rising, -1 falling, 0 free
+    n_gated: int
+    gated: Array  # the category columns of a forest, whose subsets may challenge a node's split
+    gated_levels: Array  # how many each has
     strategy: int
     stop: Array  # a flag that another thread raises to cancel
 
@@ -152,14 +156,17 @@ class Levels(Bundle):
     """Scratch for splitting by subsets: the levels of one column that the node has."""
 
     capacity: int
-    slot_of: Array  # per rank: an index into the others, or -1
-    ranks: Array
-    rows: Array
-    sums: Array  # per channel
-    keys: Array
-    order: Array
+    present: Array  # their ranks
+    order: Array  # the same, by their keys
     spare: Array
-    goes_left: Array
+    rows: Array  # this and the next five by rank; it and `sums` are zero between uses
+    sums: Array
+    weights: Array
+    keys: Array
+    places: Array  # in the order
+    goes_left: Array  # all zero between uses
+    axis: Array  # per channel: the direction along which levels are ordered
+    table: Array  # for few levels: their sums in each channel
 
 
 @dataclass(eq=False)
@@ -207,8 +214,9 @@ class Sample(Bundle):
     weights: Array  # all are 1 unless `is_weighted`
     is_weighted: bool
     n_draws: int  # of the bootstrap, or 0
-    cumulative: Array  # with a bootstrap, weights are chances: their running share ...
-    guide: Array  # ... and where to start looking for a fraction in it
+    cumulative: Array  # with a bootstrap, weights are chances: their running share,
+    guide: Array  # where to start looking for a fraction in it,
+    absences: Array  # and each row's chance to sit a tree out
     unit: float = 1.0  # what a weight of 1 stands for
 
 

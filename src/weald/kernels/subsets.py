@@ -1,147 +1,133 @@
 """Split an unordered column by a subset of its levels; missing counts as one more level.
 
-Up to `FEW_LEVELS` levels in the node, every subset is weighed. With more, the levels are ordered by their mean
-and cut like numbers, which is exact for two classes or one target; otherwise each class or target in turn
-gives an order. A subset is listed as its size and then its levels, ascending; they go left, and all else right.
+With few levels in the node, a single tree weighs every subset. Otherwise the levels are ordered by their mean and
+cut like numbers, which is exact for two classes or one target. A subset is listed as its size and then its levels,
+ascending; they go left, and all else right.
 """
 
 from weald.arrays import Array
 from weald.kernels.compiler import inlined, kernel
 from weald.kernels.lanes import LANES, counting, spread, store, where
-from weald.kernels.medians import search_medians
-from weald.kernels.memory import Record, is_raised
+from weald.kernels.levels import (
+    count_levels,
+    forget_levels,
+    key_by_axis,
+    key_by_principal_axis,
+    weigh_levels,
+)
+from weald.kernels.memory import Record
 from weald.kernels.scoring import weigh_cuts
 from weald.kernels.sorting import sort_by
+from weald.kernels.spans import search_cuts, settle_spans
 from weald.kernels.state import ABSOLUTE_ERROR, SUBSET, Job, Workspace
-from weald.kernels.views import channel_of
+from weald.kernels.views import channel_of, load_column
 
 FEW_LEVELS = 10
-MOST_ORDERS = 16  # or the work would grow with the square of the classes
+_MOST_ORDERS = 16  # one a class or target, or the work would grow with their square; more share the principal axis
 
 
 @kernel
 def search_subsets(job: Job, work: Workspace, bud: Record, listing: Array) -> None:
-    """Weigh subsets of the column in view 0. One that the bud adopts is written to `listing`."""
+    """A single tree's search of the column in view 0. A subset that the bud adopts is written to `listing`."""
+    focus, count = work.focus[0], count_levels(work, bud, 1)
+    prepare_levels(work, bud, count)
+    if count <= FEW_LEVELS and job.criterion != ABSOLUTE_ERROR:
+        _weigh_all_subsets(job, work, bud, count, listing)
+    elif focus.n_groups == 2 or focus.stop_scored - focus.first_scored > _MOST_ORDERS:
+        key_by_principal_axis(work, count, 0.0, 0)
+        weigh_order(job, work, bud, count, listing)
+    else:
+        for channel in range(focus.first_scored, focus.stop_scored):
+            if channel > focus.first_scored:
+                load_column(job, work, bud, focus.feature, False)
+            work.levels.axis[channel] = 1.0
+            key_by_axis(work, channel, channel + 1, count, 0.0)
+            weigh_order(job, work, bud, count, listing)
+    forget_levels(work, count)
+
+
+@kernel
+def prepare_levels(work: Workspace, bud: Record, count: int) -> None:
+    """Put the levels in the order of their ranks, which settles ties, and weigh them."""
+    levels, work.focus[0].routing = work.levels, SUBSET
+    for i in range(count):
+        levels.keys[levels.present[i]] = levels.present[i]
+    sort_by(levels.keys, levels.present, levels.spare, count)
+    weigh_levels(work, bud, count)
+
+
+@kernel
+def weigh_order(job: Job, work: Workspace, bud: Record, count: int, listing: Array) -> None:
+    """Re-rank view 0 by the levels' keys, and search it to the end."""
     focus, levels = work.focus[0], work.levels
-    focus.routing, count = SUBSET, _sum_levels(work, bud)
-    is_exhaustive = count <= FEW_LEVELS and job.criterion != ABSOLUTE_ERROR
-    has_one_order = is_exhaustive or focus.n_groups == 2
-    for channel in range(focus.first_scored, focus.first_scored + 1 if has_one_order else focus.stop_scored):
-        if is_raised(job.stop) or not (has_one_order or _is_among_heaviest(work, channel)):
-            continue
-        focus.turn += 1
-        _order_levels(work, count, channel, is_exhaustive)
-        if job.criterion == ABSOLUTE_ERROR:
-            _weigh_order_by_medians(job, work, bud, count)
-        else:
-            _weigh_subsets(job, work, bud, count, is_exhaustive)
-        if bud.turn == focus.turn:
-            for place in range(count):
-                levels.goes_left[levels.order[place]] = bud.cut >> place & 1 if is_exhaustive else place <= bud.cut
-            _list_subset(job, work, bud, count, listing)
-    for slot in range(count):
-        levels.slot_of[levels.ranks[slot]] = -1
+    for i in range(count):
+        levels.order[i] = levels.present[i]
+    sort_by(levels.keys, levels.order, levels.spare, count)
+    for place in range(count):
+        levels.places[levels.order[place]] = place
+    for position in range(bud.start, bud.stop):
+        work.ranks[position] = levels.places[work.ranks[position]]
+    focus.turn, first_span = focus.turn + 1, focus.n_spans
+    search_cuts(job, work, bud, 0, 0, count - 1)
+    settle_spans(job, work, bud, first_span)
+    if bud.turn == focus.turn:
+        for place in range(count):
+            levels.goes_left[levels.order[place]] = place <= bud.cut
+        _list_subset(job, work, bud, count, listing)
 
 
 @inlined
-def _is_among_heaviest(work: Workspace, channel: int) -> bool:
-    """Of the classes; targets that are not classes all are."""
-    n_heavier = 0
-    for group in range(work.focus[0].n_groups if channel < work.focus[0].n_groups else 0):
-        other, own = work.totals[group], work.totals[channel]
-        n_heavier += other > own or (other == own and group < channel)
-    return n_heavier < MOST_ORDERS
-
-
-@inlined
-def _sum_levels(work: Workspace, bud: Record) -> int:
-    """Give each level of the node a slot, in order of rank, and add up its rows; returns how many there are."""
-    focus, levels, count = work.focus[0], work.levels, 0
-    for position in range(bud.start, bud.stop):
-        rank = work.ranks[position]
-        if levels.slot_of[rank] < 0:
-            levels.slot_of[rank], levels.ranks[count], levels.keys[rank] = 0, rank, rank
-            count += 1
-    sort_by(levels.keys, levels.ranks, levels.spare, count)
-    for slot in range(count):
-        levels.slot_of[levels.ranks[slot]], levels.rows[slot] = slot, 0
-    for position in range(bud.start, bud.stop):
-        work.slots[position - bud.start] = slot = levels.slot_of[work.ranks[position]]
-        levels.rows[slot] += 1
+def _weigh_all_subsets(job: Job, work: Workspace, bud: Record, count: int, listing: Array) -> None:
+    """A cut here is a bit for each level but the last."""
+    focus, levels, n_cuts = work.focus[0], work.levels, 1 << (count - 1)
+    focus.turn += 1
     for channel in range(focus.n_channels):
         amounts, begin, end = channel_of(work, work.bounds, focus.n_groups, channel)
-        sums = levels.sums[channel * levels.capacity :]
-        for slot in range(count):
-            sums[slot] = 0.0
         for position in range(begin, end):
-            sums[work.slots[position - bud.start]] += amounts[position]
-    return count
-
-
-@inlined
-def _order_levels(work: Workspace, count: int, channel: int, keeps_rank_order: bool) -> None:
-    levels = work.levels
-    for slot in range(count):
-        weight = 0.0
-        for group in range(work.focus[0].n_groups):
-            weight += levels.sums[group * levels.capacity + slot]
-        levels.order[slot], levels.keys[slot] = slot, levels.sums[channel * levels.capacity + slot] / weight
-    if not keeps_rank_order:
-        sort_by(levels.keys, levels.order, levels.spare, count)
-
-
-@inlined
-def _weigh_subsets(job: Job, work: Workspace, bud: Record, count: int, is_exhaustive: bool) -> None:
-    """A cut here is a bit for each level but the last if `is_exhaustive`, else the last place on the left."""
-    levels = work.levels
-    n_cuts = 1 << (count - 1) if is_exhaustive else count - 1
+            levels.sums[work.ranks[position]] += amounts[position]
+        for i in range(count):
+            levels.table[channel * FEW_LEVELS + i], levels.sums[levels.present[i]] = levels.sums[levels.present[i]], 0
     for first in range(0, n_cuts, LANES):
         cuts = counting() + first
-        for channel in range(work.focus[0].n_channels):
-            sums = levels.sums[channel * levels.capacity :]
-            left = spread(0.0 if is_exhaustive or first == 0 else work.left[channel * LANES + LANES - 1])
-            for place in range(0 if is_exhaustive else first, count if is_exhaustive else min(first + LANES, count)):
-                is_left = (cuts >> place) & 1 > 0 if is_exhaustive else cuts >= place
-                left += where(is_left, sums[levels.order[place]], 0.0)
+        for channel in range(focus.n_channels):
+            left = spread(0.0)
+            for i in range(count):
+                left += where((cuts >> i) & 1 > 0, levels.table[channel * FEW_LEVELS + i], 0.0)
             store(work.left, channel * LANES, left)
-        weigh_cuts(job, work, bud, cuts, (cuts >= is_exhaustive + 0) & (cuts < n_cuts))
+        weigh_cuts(job, work, bud, cuts, (cuts > 0) & (cuts < n_cuts))
+    if bud.turn == focus.turn:
+        for i in range(count):
+            levels.goes_left[levels.present[i]] = bud.cut >> i & 1
+        _list_subset(job, work, bud, count, listing)
 
 
-@inlined
-def _weigh_order_by_medians(job: Job, work: Workspace, bud: Record, count: int) -> None:
-    levels = work.levels
-    for place in range(count):
-        levels.spare[levels.order[place]] = place
-    for position in range(bud.start, bud.stop):
-        work.ranks[position] = levels.spare[work.slots[position - bud.start]]
-    search_medians(work.medians, job, work, bud, 0, count - 1)
-
-
-@inlined
+@kernel
 def _list_subset(job: Job, work: Workspace, bud: Record, count: int, listing: Array) -> None:
     """List the side that missing values and new levels do not take: the one without them, or the smaller."""
     levels, offset = work.levels, int(job.columns.has_missing[bud.feature])
     n_left = 0
-    for slot in range(count):
-        n_left += levels.rows[slot] * levels.goes_left[slot]
+    for i in range(count):
+        n_left += levels.rows[levels.present[i]] * levels.goes_left[levels.present[i]]
     lists_left = 2 * n_left <= bud.stop - bud.start
-    if offset and levels.ranks[0] == 0:
+    if offset and levels.present[0] == 0:
         lists_left = not levels.goes_left[0]
     size = 0
-    for slot in range(count):
-        if levels.goes_left[slot] == lists_left:
+    for i in range(count):
+        rank = levels.present[i]
+        if levels.goes_left[rank] == lists_left:
             size += 1
-            listing[size] = levels.ranks[slot] - offset
+            listing[size] = rank - offset
+        levels.goes_left[rank] = 0
     listing[0] = size
 
 
 @kernel
 def rank_by_subset(job: Job, work: Workspace, bud: Record, feature: int, listing: Array) -> None:
     """Re-rank view 0 as 0 for the listed levels and 1 for the rest."""
-    marks, offset = work.levels.slot_of, int(job.columns.has_missing[feature])
+    goes_left, offset = work.levels.goes_left, int(job.columns.has_missing[feature])
     for i in range(listing[0]):
-        marks[listing[1 + i] + offset] = 0
+        goes_left[listing[1 + i] + offset] = 1
     for position in range(bud.start, bud.stop):
-        work.ranks[position] = -marks[work.ranks[position]]
+        work.ranks[position] = 1 - goes_left[work.ranks[position]]
     for i in range(listing[0]):
-        marks[listing[1 + i] + offset] = -1
+        goes_left[listing[1 + i] + offset] = 0

@@ -21,7 +21,6 @@ from weald.kernels.lanes import (
     greater,
     load,
     lowest_bit,
-    spread,
     store,
     where,
 )
@@ -111,7 +110,7 @@ def descend(forest: Forest, rows: Rows, cursors: Cursors, count: int, base: int,
         for _ in range(_PASSES):
             _read_nodes(words, rows, cursors, first, count - first, forest.nodes[ahead:])
             _find_slots(rows.slots, cursors, first, count - first)
-            if _compare_cells(forest, rows, cursors, first, count - first):
+            if _compare_cells(forest, base, rows, cursors, first, count - first):
                 _settle(forest, base, rows, cursors, first, count - first)
             for i in range(first, count if is_large else first):
                 prefetch(words, cursors.at[i])
@@ -143,12 +142,15 @@ def _find_slots(slots: Array | None, cursors: Cursors, first: int, count: int) -
 
 
 @inlined
-def _compare_cells(forest: Forest, rows: Rows, cursors: Cursors, first: int, count: int) -> bool:
+def _compare_cells(forest: Forest, base: int, rows: Rows, cursors: Cursors, first: int, count: int) -> bool:
     """Move the cursors that a comparison settles. Returns whether there are others."""
-    at, any_unsettled, may_settle = cursors.at[first:], 0, spread(forest.has_subsets) == 0
+    at, any_unsettled = cursors.at[first:], 0
     for i in range(0, count, LANES):
         values, lefts = as_floats(picked(rows.cells, cursors.cells[i:], 1)), load(cursors.lefts, i)
-        is_settled = (values == values) & may_settle  # only NaN differs from itself
+        is_settled = values == values  # only NaN differs from itself
+        if forest.has_subsets:
+            store(cursors.lefts, i, load(at, i) >> 1)  # the nodes' indexes, in room that is free until the next pass
+            is_settled &= picked(forest.routing[base:], cursors.lefts[i:], 1) < SUBSET
         children = where(values > load(cursors.thresholds, i), lefts + _WORDS, lefts)
         store(at, i, where(is_settled, children, load(at, i)))
         cursors.unsettled[i >> 3] = unsettled = bits(is_settled) ^ 0xFF

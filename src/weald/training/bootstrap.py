@@ -21,19 +21,29 @@ class Bootstrap:
 
     @cached_property
     def sample(self) -> state.Sample:
-        count, cumulative, guide = len(self.rows), state.NO_FLOATS, state.NO_INTEGERS
+        count, cumulative, guide, absences = len(self.rows), state.NO_FLOATS, state.NO_INTEGERS, state.NO_FLOATS
         if self.chances is not None:
-            cumulative = np.cumsum(self.chances)
+            absences = _absences(self.chances / self.chances.mean())
+            cumulative = np.cumsum(self.chances / (1 - absences))
             cumulative /= cumulative[-1]
             guide = np.searchsorted(cumulative, (np.arange(count) - 0.5) / count).astype(np.int32)
         is_weighted = self.chances is not None
-        return state.Sample(count, self.rows, state.NO_FLOATS, is_weighted, self.n_draws, cumulative, guide)
+        return state.Sample(count, self.rows, state.NO_FLOATS, is_weighted, self.n_draws, cumulative, guide, absences)
 
     def counts(self, seed: int) -> Array:
         """How often the tree with this seed draws each of `rows`."""
         out = Counts(np.empty(len(self.rows), np.int32))
         count_draws(self.sample, int(seed), out)
         return out.counts
+
+
+def _absences(relative_chances: Array) -> Array:
+    """A row of many times the mean weight would be in every bag, and never scored out of bag.
+
+    So it sits out up to a quarter of the trees, and the others draw it that much more often. Every row is then out
+    of an eighth of the bags or more.
+    """
+    return np.asarray(np.clip((relative_chances - 2) / 4, 0, 1 / 4))
 
 
 def bootstrap_of(rows: Array, weights: Array | None, n_draws: int) -> Bootstrap:

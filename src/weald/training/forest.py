@@ -13,8 +13,6 @@ from weald.model.trees import Trees, join
 from weald.threads import in_order
 from weald.training.backends import on_backend
 from weald.training.bootstrap import Bootstrap
-from weald.training.categories import forget_own_targets
-from weald.training.data import TrainingData
 from weald.training.grower import Grower, roots_for
 from weald.training.problem import Problem, weighted_sample
 from weald.training.pruning import prune
@@ -100,15 +98,9 @@ def grow_forest(
         parts.close()
 
 
-def out_of_bag_scores(
-    model: Model, data: TrainingData, weights: Array | None, bootstraps: list[Bootstrap], seeds: Array, n_threads: int
-) -> Array:
-    """Each row's mean leaf values over the trees that did not draw it; NaN if all did.
-
-    `weights` are those that the trees were grown with. Rare categories of `data.matrix` are recoded in place.
-    """
-    matrix, n_rows = data.matrix, len(data.target.values)
-    forget_own_targets(model.schema, matrix, data.target, weights)
+def out_of_bag_scores(model: Model, matrix: Any, bootstraps: list[Bootstrap], seeds: Array, n_threads: int) -> Array:
+    """Each row's mean leaf values over the trees that did not draw it; NaN if all did."""
+    n_rows = matrix.shape[0]
     in_bag, n_votes = np.empty((len(seeds), (n_rows + 7) // 8), np.uint8), np.full(n_rows, len(seeds))
     is_drawn = np.zeros(n_rows, bool)
     for tree, (bootstrap, seed) in enumerate(zip(bootstraps, seeds, strict=True)):

@@ -62,7 +62,7 @@ def learn_forest(
     if not scores_out_of_bag or recipe.bootstrap is None:
         return model, None
     drawn = [recipe.bootstrap] * len(seeds)
-    return model, out_of_bag_scores(model, data, recipe.problem.weights, drawn, seeds, n_threads)
+    return model, out_of_bag_scores(model, recipe.problem.matrix, drawn, seeds, n_threads)
 
 
 def draw_seeds(random: np.random.RandomState, n_trees: int) -> Array:

@@ -1,7 +1,7 @@
 """One fit's data, ranked and laid out for the grower."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -14,7 +14,6 @@ from weald.errors import InputError
 from weald.kernels import state
 from weald.memory import release_freed_memory
 from weald.model.nodes import impurity_unit
-from weald.training.categories import arrange_categories
 from weald.training.data import unit_for
 from weald.training.ranks import rank_columns, with_copy_by_row
 from weald.training.settings import UNLIMITED, Settings
@@ -61,7 +60,8 @@ class Problem:
 
 def weighted_sample(rows: Array, weights: Array | None, unit: float = 1.0) -> state.Sample:
     amounts = state.NO_FLOATS if weights is None else weights
-    return state.Sample(len(rows), rows, amounts, weights is not None, 0, state.NO_FLOATS, state.NO_INTEGERS, unit)
+    no_draws = 0, state.NO_FLOATS, state.NO_INTEGERS, state.NO_FLOATS
+    return state.Sample(len(rows), rows, amounts, weights is not None, *no_draws, unit)
 
 
 def loss_unit(criterion: int, target_unit: float) -> float:
@@ -77,12 +77,12 @@ def pose_problem(
     n_threads: int = 1,
     keeps_schema: bool = False,
 ) -> Problem:
-    """`matrix` is encoded by `schema`. Unless `keeps_schema`, its category columns are recoded in place."""
+    """`matrix` is encoded by `schema`. Unless `keeps_schema`, the levels that no row has are dropped from both."""
     if matrix.shape[0] > UNLIMITED // 4:
         raise InputError(f"X has {matrix.shape[0]:,} rows; one machine can fit at most {UNLIMITED // 4:,}")
     rows = np.arange(matrix.shape[0], dtype=np.int32)[slice(None) if weights is None else weights > 0]
     if not keeps_schema:
-        schema = arrange_categories(schema, matrix, target, rows, weights, not settings.searches_subsets)
+        schema, matrix = _without_unseen_levels(schema, matrix, rows)
     is_unordered = np.zeros(matrix.shape[1], np.uint8)
     is_unordered[schema.categorical] = settings.searches_subsets
     labels, targets, unit = state.NO_INTEGERS, state.NO_FLOATS, 1.0
@@ -98,6 +98,7 @@ def pose_problem(
     if settings.in_forest:  # ranking's scratch, of a few columns, would lie idle beside the trees
         release_freed_memory(2 * len(rows))
     columns = with_copy_by_row(columns, settings.max_features, settings.n_trees, n_threads)
+    gated = [j for j in schema.categorical if not is_unordered[j] and len(schema.columns[j].categories) > 2]
     job = state.Job(
         columns=columns,
         criterion=settings.criterion,
@@ -115,7 +116,29 @@ def pose_problem(
         cuts_at_random=settings.cuts_at_random,
         is_monotonic=settings.directions is not None,
         directions=np.zeros(1, np.int8) if settings.directions is None else settings.directions,
+        n_gated=len(gated),
+        gated=np.array(gated, np.int32),
+        gated_levels=np.array([len(schema.columns[j].categories) for j in gated], np.int32),
         strategy=settings.strategy,
         stop=np.zeros(1, np.uint8),
     )
     return Problem(schema, matrix, target, weights, settings, rows, job, unit)
+
+
+def _without_unseen_levels(schema: Schema, matrix: Any, rows: Array) -> tuple[Schema, Any]:
+    """A level that none of `rows` has is as new as any other, and goes where missing values go."""
+    columns, recoded = {}, matrix
+    for j in schema.categorical:
+        labels = schema.columns[j].categories
+        codes = np.fmin(matrix[:, j], len(labels)).astype(np.intp)  # NaN becomes the last level
+        seen = np.flatnonzero(np.bincount(codes[rows], minlength=len(labels) + 1)[:-1])
+        if len(seen) < len(labels):
+            new_codes, recoded = np.full(len(labels) + 1, np.nan), matrix.copy("K") if recoded is matrix else recoded
+            new_codes[seen] = np.arange(len(seen))
+            recoded[:, j], columns[j] = (
+                new_codes[codes],
+                replace(schema.columns[j], categories=tuple(labels[i] for i in seen)),
+            )
+    if columns:
+        schema = replace(schema, columns=tuple(columns.get(j, column) for j, column in enumerate(schema.columns)))
+    return schema, recoded

@@ -9,6 +9,7 @@ from weald.kernels.medians import TREE_STEP
 from weald.kernels.memory import aligned_zeros
 from weald.kernels.rounding import MIDPOINT, POWERS_OF_TEN, ROUND, WHOLE
 from weald.kernels.sorting import MOST_DIGIT_BITS
+from weald.kernels.subsets import FEW_LEVELS
 from weald.training.problem import Problem
 
 
@@ -70,11 +71,13 @@ def _threshold_styles(problem: Problem) -> Array:
 
 
 def _new_levels(problem: Problem, n_channels: int) -> state.Levels:
-    schema, searches = problem.schema, problem.settings.searches_subsets
-    capacity = max((len(schema.columns[j].categories) + 1 for j in schema.categorical if searches), default=0)
-    slot_of, ranks, rows, order, spare, goes_left = np.full((6, capacity), -1, np.int32)
-    sums, keys = np.empty(n_channels * capacity), np.empty(capacity)
-    return state.Levels(capacity, slot_of, ranks, rows, sums, keys, order, spare, goes_left)
+    schema = problem.schema
+    # Twice the levels and missing, for `gate.py` to cross them with another column's halves.
+    capacity = max((2 * len(schema.columns[j].categories) + 3 for j in schema.categorical), default=0)
+    present, order, spare, rows, places, goes_left = np.zeros((6, capacity), np.int32)
+    sums, weights, keys = np.zeros((3, capacity))
+    axis, table = np.empty(n_channels), np.empty(n_channels * FEW_LEVELS)
+    return state.Levels(capacity, present, order, spare, rows, sums, weights, keys, places, goes_left, axis, table)
 
 
 def _new_medians(capacity: int, n_outputs: int) -> state.Medians:

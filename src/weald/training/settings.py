@@ -27,7 +27,7 @@ class Settings:
 
     @property
     def in_forest(self) -> bool:
-        """Then ties between columns are broken by the seed, and categories are ordered once."""
+        """Then ties between columns are broken by the seed, and subsets of categories must pass a test."""
         return self.n_trees > 0
 
     @property
