@@ -43,7 +43,7 @@ def _table_columns(path: Path) -> list[str]:
     if not path.is_file():
         return []
     try:
-        with open_table(path, ReadOptions()) as table:
+        with open_table(path, ReadOptions(header_rows=1)) as table:  # a doubtful header is still a table
             first = next(iter(table)).frame
     except InputError:
         return []

@@ -40,6 +40,8 @@ def test_an_escaped_quote_far_down(read):
     ("content", "message", "option", "shape"),
     [
         (PLACES, "--header or --no-header", {"header": False}, (5, 2)),
+        ("Peru,PE,Asia\n" + "Mali,ML,Africa\nChad,TD,Africa\n" * 2, "names or data", {"header": False}, (5, 3)),
+        ("ID,Q1,Q2,\n,Response,Mon,Tue\n" + "1,y,Mon,\n2,n,,Tue\n" * 4, "both may", {"header_rows": 2}, (8, 4)),
         (SURVEY, "lines 1-2: .*--header-rows 2", {"header_rows": 2}, (12, 4)),
         ("q1,q2,q3,q4\nCycle?,First day?,Last day?,Age?\n" + ANSWERS, "--header-rows 2", {"header_rows": 2}, (12, 4)),
         (",2019,,2020,\nid,n,share,n,share\n" + "a,1,2,5,3\n" * 3, "--header-rows 2", {"header_rows": 2}, (3, 5)),
@@ -50,7 +52,7 @@ def test_an_escaped_quote_far_down(read):
         ("id,age\n1,30,a\n2,40,b\n", "line 2: a row of 3", {"header": False, "skip_lines": "1"}, (2, 3)),
         ('a\tb\n"x" y\t1\nz\t2\n', "--quote none", {"quote": "none"}, (2, 2)),
     ],
-    ids=range(10),
+    ids=range(12),
 )
 def test_a_doubtful_layout_gets_a_question_that_an_option_answers(saved, content, message, option, shape):
     with pytest.raises(InputError, match=message):

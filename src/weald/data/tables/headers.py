@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import accumulate
 
 import numpy as np
@@ -10,6 +10,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 _RARELY = 20  # one cell in so many may be the only one of its kind
+_ROWS_TO_SHOW_LEVELS = 10
 _MOST_GAPS = 20  # more are a way of spacing rows
 
 
@@ -22,7 +23,10 @@ def stands_out(cell: str, below: Sequence[str]) -> bool:
 
 def looks_unlike(cell: str, below: Sequence[str]) -> bool:
     """Whether a cell stands out by its text, its length or its shape: `code` above `AB` and `CD`."""
-    return any(stands_out(trait(cell), [trait(other) for other in below]) for trait in (str, _length, _shape))
+    traits: list[Callable[[str], str]] = [_length, _shape]
+    if len(below) >= _ROWS_TO_SHOW_LEVELS:
+        traits.append(str)
+    return any(stands_out(trait(cell), [trait(other) for other in below]) for trait in traits)
 
 
 def find_second_header(frame: pl.DataFrame, after_gaps: NDArray[np.int64]) -> int | None:

@@ -205,7 +205,8 @@ def _names_take_two_rows(
         [stands_out(cell, _column(rest, place)) for place in body.judged for cell in _present(row, [place])]
         for row in (upper, lower)
     ]
-    are_odd = all(sum(odd) > 1 and (2 * sum(odd) > len(odd) or not all(upper.cells)) for odd in oddities)
+    fills_gap = any(cell and not above for above, cell in zip(upper.cells[1:], lower.cells[1:], strict=False))
+    are_odd = all(any(odd) if fills_gap else 2 * sum(odd) > max(2, len(odd)) for odd in oddities)
     if is_spanned or (are_odd and len(rest) >= 6 and body.words_in(lower) < 2):
         raise InputError(
             f"{path}, {_span([upper, lower])}: both may hold names. Pass --header-rows 2 to join them, "
