@@ -11,7 +11,8 @@ import numpy as np
 from weald.arrays import Array
 from weald.kernels.compiler import inlined
 
-MIDPOINT, ROUND, WHOLE = range(3)  # a column's style: halfway; the fewest digits; whole days or seconds
+# A column's style: halfway; the fewest digits; whole days or seconds; between two codes of categories.
+MIDPOINT, ROUND, WHOLE, CODES = range(4)
 _MOST_PLACES = 22  # beyond it, powers of ten are not floats
 POWERS_OF_TEN = [float(10**place) for place in range(_MOST_PLACES + 1)]
 _LAST_WHOLE = 2.0**24  # above it, float32 skips whole numbers
@@ -24,6 +25,8 @@ def settle_threshold(below: float, above: float, drawn: float, style: int, power
     threshold = _midpoint(below, above, powers) if math.isnan(drawn) else drawn
     if not below <= threshold < above:
         threshold = below
+    if style == CODES:  # never a whole number, which the traversal would take for a subset's place
+        return np.floor(threshold) + 0.5, True
     if style == WHOLE:
         whole = np.floor(threshold)
         return (whole if below <= whole and above - below >= 1 else _roundest(below, threshold, above, powers)), False

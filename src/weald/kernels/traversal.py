@@ -14,6 +14,7 @@ from weald.arrays import Array
 from weald.kernels.compiler import inlined, kernel
 from weald.kernels.lanes import (
     LANES,
+    Lanes,
     as_floats,
     bits,
     count_bits,
@@ -47,7 +48,7 @@ class Forest(Bundle):
     nodes: Array
     routing: Array
     subsets: Array
-    has_subsets: bool
+    subset_columns: int  # bit `j % 16` is set if a fork tests a set of column j's categories
     n_values: int
     values: Array
     is_listed: bool
@@ -108,9 +109,9 @@ def descend(forest: Forest, rows: Rows, cursors: Cursors, count: int, base: int,
         store(cursors.at, count, 0)  # whole lanes step, also those past the last cursor
         store(cursors.offsets, count, 0)
         for _ in range(_PASSES):
-            _read_nodes(words, rows, cursors, first, count - first, forest.nodes[ahead:])
+            _read_nodes(forest, words, rows, cursors, first, count - first, forest.nodes[ahead:])
             _find_slots(rows.slots, cursors, first, count - first)
-            if _compare_cells(forest, base, rows, cursors, first, count - first):
+            if _compare_cells(rows, cursors, first, count - first):
                 _settle(forest, base, rows, cursors, first, count - first)
             for i in range(first, count if is_large else first):
                 prefetch(words, cursors.at[i])
@@ -121,14 +122,24 @@ def descend(forest: Forest, rows: Rows, cursors: Cursors, count: int, base: int,
 
 
 @inlined
-def _read_nodes(words: Array, rows: Rows, cursors: Cursors, first: int, count: int, ahead: Array) -> None:
+def _read_nodes(
+    forest: Forest, words: Array, rows: Rows, cursors: Cursors, first: int, count: int, ahead: Array
+) -> None:
     at, offsets = cursors.at[first:], cursors.offsets[first:]
     for i in range(0, count, LANES):
         prefetch(ahead, i >> 1)  # one cache line
         thresholds, features, skips = picked_nodes(words, at[i:])
         store(cursors.lefts, i, load(at, i) + skips * _WORDS)
+        if forest.subset_columns:
+            thresholds = where(_may_be_subset(forest, thresholds, features), math.nan, thresholds)
         store(cursors.thresholds, i, where(skips > 0, thresholds, math.inf))
         store(cursors.cells, i, load(offsets, i) + greater(features, 0) * rows.column_step)
+
+
+@inlined
+def _may_be_subset(forest: Forest, thresholds: Lanes, features: Lanes) -> Lanes:
+    """Its threshold, a place in `subsets`, is a whole number. To read `routing` too would cost half the walk."""
+    return ((forest.subset_columns >> (features & 15)) & 1 > 0) & (thresholds + 2.0**52 - 2.0**52 == thresholds)
 
 
 @inlined
@@ -142,16 +153,14 @@ def _find_slots(slots: Array | None, cursors: Cursors, first: int, count: int) -
 
 
 @inlined
-def _compare_cells(forest: Forest, base: int, rows: Rows, cursors: Cursors, first: int, count: int) -> bool:
+def _compare_cells(rows: Rows, cursors: Cursors, first: int, count: int) -> bool:
     """Move the cursors that a comparison settles. Returns whether there are others."""
     at, any_unsettled = cursors.at[first:], 0
     for i in range(0, count, LANES):
         values, lefts = as_floats(picked(rows.cells, cursors.cells[i:], 1)), load(cursors.lefts, i)
-        is_settled = values == values  # only NaN differs from itself
-        if forest.has_subsets:
-            store(cursors.lefts, i, load(at, i) >> 1)  # the nodes' indexes, in room that is free until the next pass
-            is_settled &= picked(forest.routing[base:], cursors.lefts[i:], 1) < SUBSET
-        children = where(values > load(cursors.thresholds, i), lefts + _WORDS, lefts)
+        thresholds = load(cursors.thresholds, i)
+        is_settled = (values == values) & (thresholds == thresholds)  # only NaN differs from itself
+        children = where(values > thresholds, lefts + _WORDS, lefts)
         store(at, i, where(is_settled, children, load(at, i)))
         cursors.unsettled[i >> 3] = unsettled = bits(is_settled) ^ 0xFF
         any_unsettled |= unsettled

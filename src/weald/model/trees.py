@@ -76,7 +76,7 @@ class Trees:
             nodes=self.nodes,
             routing=self.routing,
             subsets=self.subsets,
-            has_subsets=len(self.subsets) > 0,
+            subset_columns=self._subset_columns(),
             n_values=self.n_values,
             values=self.values,
             is_listed=self.is_listed,
@@ -85,6 +85,11 @@ class Trees:
             n_columns=self.n_features,
             usual_size=len(self.nodes) // len(self),
         )
+
+    def _subset_columns(self) -> int:
+        forks = np.flatnonzero(self.routing[: len(self.nodes) if len(self.subsets) else 0] == SUBSET)
+        columns = self.nodes["feature"][forks]
+        return int(np.bitwise_or.reduce(1 << columns % 16))
 
     def locate_nodes(self) -> Places:
         places = Places(self.nodes, *(np.zeros(len(self.nodes), np.int32) for _ in range(3)))

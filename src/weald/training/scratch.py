@@ -7,7 +7,7 @@ from weald.kernels import state
 from weald.kernels.lanes import LANES
 from weald.kernels.medians import TREE_STEP
 from weald.kernels.memory import aligned_zeros
-from weald.kernels.rounding import MIDPOINT, POWERS_OF_TEN, ROUND, WHOLE
+from weald.kernels.rounding import CODES, MIDPOINT, POWERS_OF_TEN, ROUND, WHOLE
 from weald.kernels.sorting import MOST_DIGIT_BITS
 from weald.kernels.subsets import FEW_LEVELS
 from weald.training.problem import Problem
@@ -66,7 +66,7 @@ def _threshold_styles(problem: Problem) -> Array:
     styles = np.full(len(schema.columns), ROUND if problem.settings.rounds_thresholds else MIDPOINT, np.uint8)
     if not schema.is_numeric:
         kinds = np.array([column.kind for column in schema.columns])
-        styles[kinds == "category"], styles[np.isin(kinds, ("date", "datetime", "time"))] = MIDPOINT, WHOLE
+        styles[kinds == "category"], styles[np.isin(kinds, ("date", "datetime", "time"))] = CODES, WHOLE
     return styles
 
 
