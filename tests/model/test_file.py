@@ -6,8 +6,10 @@ import re
 import subprocess
 import sys
 import zipfile
+from contextlib import suppress
 from dataclasses import replace
 from datetime import date
+from itertools import product
 from pathlib import Path
 
 import joblib
@@ -213,15 +215,33 @@ def with_a_changed_number(draw, originals, path):
     return forged(path, {f"{name}.npy": array}, original)
 
 
-def test_a_file_with_any_changed_number_is_refused_or_is_a_working_model(with_subsets_and_listed_values, tmp_path):
-    def check(model):
-        leaves = model.apply(X)
-        assert all(PreorderTable(model.tree(i)).is_leaf[column].all() for i, column in enumerate(leaves.T))
-        assert set(model.predict(X)) <= set(model.classes)
-        assert weald.export_text(replace(model, trees=model.trees[0], is_forest=False))
+def check_working(model):
+    leaves = model.apply(X)
+    assert all(PreorderTable(model.tree(i)).is_leaf[column].all() for i, column in enumerate(leaves.T))
+    assert set(model.predict(X)) <= set(model.classes)
+    assert weald.export_text(replace(model, trees=model.trees[0], is_forest=False))
 
+
+def test_a_file_with_any_changed_end_of_an_array_is_refused_or_works(with_subsets_and_listed_values, tmp_path):
+    """Random changes miss some arrays, so here each gets numbers just outside its range, and far outside."""
+    with np.load(with_subsets_and_listed_values) as stored:
+        arrays = {name: stored[name] for name in stored if name != "model.json" and "distinct" not in name}
+    loaded = set()
+    for name, array in arrays.items():
+        for end, number in product([0, -1][: len(array)], [-2, int(array.max(initial=0)) + 1, 10**6]):
+            other = array.astype(np.int64)
+            other[end] = number
+            with suppress(ModelFileError):
+                check_working(
+                    weald.load(forged(tmp_path / "m", {f"{name}.npy": other}, with_subsets_and_listed_values))
+                )
+                loaded.add(name)
+    assert "leaf_rows" in loaded  # a leaf may well have more rows
+
+
+def test_a_file_with_any_changed_number_is_refused_or_is_a_working_model(with_subsets_and_listed_values, tmp_path):
     paths = with_a_changed_number([*RELEASED, with_subsets_and_listed_values], tmp_path / "m")
-    assert 40 <= count_loaded(paths, check, 400) <= 360
+    assert 40 <= count_loaded(paths, check_working, 400) <= 360
 
 
 JSON = st.recursive(
@@ -246,4 +266,4 @@ def test_a_file_with_any_changed_description_is_refused_or_works(tmp_path):
 def test_changed_files_lead_no_kernel_astray_where_every_index_is_checked():
     command = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", __file__, "-k", "with_any_changed"]
     done = subprocess.run(command, env=os.environ | {"NUMBA_DISABLE_JIT": "1"}, capture_output=True, text=True)
-    assert done.returncode == 0 and "2 passed" in done.stdout, done.stdout
+    assert done.returncode == 0 and "3 passed" in done.stdout, done.stdout
