@@ -1,6 +1,5 @@
 """weald fit: train on every row and save the model."""
 
-import shlex
 import sys
 from dataclasses import replace
 from pathlib import Path
@@ -22,8 +21,8 @@ from weald.errors import InputError
 from weald.evaluation.decisive import decisive_columns_unsplit
 from weald.evaluation.learners import training_data
 from weald.evaluation.options import Options
-from weald.evaluation.problem import Rows, nothing_left
-from weald.evaluation.screening import labelled_rows, screen
+from weald.evaluation.problem import Rows
+from weald.evaluation.screening import choose_columns, labelled_rows
 from weald.evaluation.suspects import Suspect
 from weald.evaluation.target import Target, prepare_target
 from weald.files import check_output
@@ -154,40 +153,23 @@ def _check_for_task(settings: dict[str, Any], truth: Target) -> None:
 
 
 def _features(source: Source, truth: Target, drop: list[str], keep: list[str], plain: bool) -> pl.DataFrame:
-    dropped = [name for name in match_columns(drop, source.frame.columns) if name != truth.name]
-    kept = match_columns(keep, source.frame.columns)
-    labelled = labelled_rows(source, truth)
-    table = labelled.drop(dropped)
-    if not table.width:
+    names, table = source.frame.columns, labelled_rows(source, truth)
+    asked = [Suspect(name, "asked", "is named by --drop") for name in match_columns(drop, names) if name != truth.name]
+    if len(asked) == table.width:
         raise InputError(f"there is no column to learn {truth.name!r} from")
-    if plain:
-        return table
     with progress("Auditing"):
-        found = screen(source, labelled, truth, unused=dropped)
-    suspects = {s.column: s.evidence for s in found.suspects if s.reason != "constant" and s.column not in kept}
-    _refuse_leaks([s for s in found.suspects if s.reason == "leak" and s.column not in kept])
-    if len(useless := [s for s in found.suspects if s.column not in kept]) == table.width:
-        raise InputError(nothing_left(useless))
-    for name, evidence in list(suspects.items())[:_MOST_NAMED]:
-        notice(f"Left out {name!r}, which {evidence}; --keep {name!r} uses it.")
-    if len(suspects) > _MOST_NAMED:
-        notice(f"Left out {len(suspects) - _MOST_NAMED:,} more; `weald baseline` reports on them all.")
-    for doubt in found.doubts[:_MOST_NAMED]:
+        kept = match_columns(keep, names)
+        choice = choose_columns(
+            source, table, truth, asked, kept, plain=plain, keeps_constants=True, stops_at_leaks=True
+        )
+    ids = choice.left_out[len(asked) :]
+    for suspect in ids[:_MOST_NAMED]:
+        notice(f"Left out {suspect.column!r}, which {suspect.evidence}; --keep {suspect.column!r} uses it.")
+    if len(ids) > _MOST_NAMED:
+        notice(f"Left out {len(ids) - _MOST_NAMED:,} more; `weald baseline` reports on them all.")
+    for doubt in choice.doubts[:_MOST_NAMED]:
         notice(f"Check {doubt.column!r}, which {doubt.evidence}; --drop {doubt.column!r} leaves it out.")
-    return table.drop(suspects)
-
-
-def _refuse_leaks(leaks: list[Suspect]) -> None:
-    """Only the user knows whether a column that gives the answer away is at hand before the answer is."""
-    if not leaks:
-        return
-    reasons = [f"{leak.column!r} {leak.evidence}" for leak in leaks[:_MOST_NAMED]]
-    more = [f"{len(leaks) - _MOST_NAMED:,} more are suspect"] if len(leaks) > _MOST_NAMED else []
-    names = shlex.quote(",".join(leak.column for leak in leaks))
-    raise InputError(
-        f"no model was saved, since there may be a leak: {'; '.join(reasons + more)}. "
-        f"Pass --keep {names} for what is known before the answer is, or --drop {names} for what is not"
-    )
+    return choice.features
 
 
 def _warn_of_decisive_columns(model: Model, features: pl.DataFrame, truth: Target, options: Options) -> None:

@@ -10,9 +10,9 @@ from weald.data.tables import Source, match_column, match_columns
 from weald.data.tables.names import listing
 from weald.errors import InputError
 from weald.evaluation import splits
-from weald.evaluation.columns import is_learnable, level_codes
+from weald.evaluation.columns import level_codes
 from weald.evaluation.options import Options, flag
-from weald.evaluation.screening import Screening, labelled_rows, screen
+from weald.evaluation.screening import choose_columns, labelled_rows
 from weald.evaluation.splits import Fold, Split
 from weald.evaluation.suspects import Suspect
 from weald.evaluation.target import Target, prepare_target
@@ -82,29 +82,17 @@ def pose(source: Source, options: Options, is_test: Array | None = None) -> Prob
         raise InputError(f"no test row has a value in {target.name!r}; to predict it, use weald predict")
     if fixed:
         _check_fold(fixed.folds[0], target)
-    asked = _asked(column)
-    unused = [suspect.column for suspect in asked]
-    if odd := [candidate.name for candidate in table.drop(unused) if not is_learnable(candidate)]:
-        raise InputError(f"{listing(odd)} must hold numbers, text or times; leave out the rest with --drop")
-    if options.plain:
-        screening = Screening([], [], [])
-    else:
-        training = fixed.folds[0].train if fixed else None
-        screening = screen(
-            source,
-            table,
-            target,
-            unused=unused,
-            groups=column["group"],
-            training=training,
-            is_timed=times is not None,
-            kept=column["keep"],
-        )
-    suspects, doubts, linking = screening
-    left_out = asked + [suspect for suspect in suspects if suspect.column not in column["keep"]]
-    features = table.drop(suspect.column for suspect in left_out)
-    if not features.width:
-        raise InputError(nothing_left(left_out))
+    features, left_out, overruled, doubts, linking = choose_columns(
+        source,
+        table,
+        target,
+        _asked(column),
+        column["keep"],
+        plain=options.plain,
+        groups=column["group"],
+        training=fixed.folds[0].train if fixed else None,
+        is_timed=times is not None,
+    )
 
     twins = None if options.plain else find_twins(features)
     if twins and times is not None and twins.count_conflicts(target.values) > twins.n_repeats:
@@ -122,7 +110,6 @@ def pose(source: Source, options: Options, is_test: Array | None = None) -> Prob
             raise InputError("every training row is also a held-out row; hold out rows that are new")
     if not split.is_cross_validation:
         _check_fold(split.folds[0], target)
-    overruled = [suspect for suspect in suspects if suspect.column in column["keep"]]
     rows = Rows(features, target, units, times)
     return Problem(source, table, rows, split, left_out, overruled, doubts, twins, linking, n_withheld)
 
@@ -165,11 +152,6 @@ def _asked(column: dict[str, list[str]]) -> list[Suspect]:
         for name, option in options.items()
         if name not in column["keep"]
     ]
-
-
-def nothing_left(left_out: list[Suspect]) -> str:
-    reasons = "; ".join(f"{suspect.column!r} {suspect.evidence}" for suspect in left_out[:3])
-    return f"no column is left to learn from ({reasons}); if one is a real measurement, name it with --keep"
 
 
 def _fixed_split(options: Options, times: Array | None, is_test: Array | None) -> Split | None:

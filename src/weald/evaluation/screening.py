@@ -1,5 +1,6 @@
-"""The whole audit of a table, as `weald baseline` and `weald fit` both run it."""
+"""Which columns to learn from: the whole audit, as `weald baseline` and `weald fit` both run it."""
 
+import shlex
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -8,18 +9,22 @@ import polars as pl
 
 from weald.arrays import Array
 from weald.data.tables import Source
-from weald.data.tables.names import near_miss
+from weald.data.tables.names import listing, near_miss
+from weald.errors import InputError
 from weald.evaluation.audit import audit
 from weald.evaluation.columns import is_learnable, level_codes
 from weald.evaluation.repeats import find_repeats, is_seen_again
 from weald.evaluation.suspects import MIN_ROWS, SMALL_PART, Suspect
 from weald.evaluation.target import Target, prepare_target
 
+_MOST_NAMED = 10
 _MOST_RENAMED = 50  # columns among which to look for one under two names
 
 
-class Screening(NamedTuple):
-    suspects: list[Suspect]  # to leave out
+class Choice(NamedTuple):
+    features: pl.DataFrame
+    left_out: list[Suspect]
+    overruled: list[Suspect]  # suspects that --keep kept
     doubts: list[Suspect]  # to use, with a warning
     linking: list[str]  # columns whose repeated values should keep rows on one side of a split
 
@@ -30,22 +35,64 @@ def labelled_rows(source: Source, target: Target) -> pl.DataFrame:
     return table.with_columns(pl.selectors.float().fill_nan(None), pl.selectors.decimal().cast(pl.Float64))
 
 
-def screen(
+def choose_columns(
     source: Source,
     table: pl.DataFrame,
     target: Target,
+    asked: list[Suspect],
+    kept: Sequence[str],
     *,
-    unused: Sequence[str] = (),
+    plain: bool,
     groups: Sequence[str] = (),
     training: Array | None = None,
     is_timed: bool = False,
-    kept: Sequence[str] = (),
-) -> Screening:
-    """Judge the columns of `table`, which is `labelled_rows`, other than the `unused` ones.
+    keeps_constants: bool = False,
+    stops_at_leaks: bool = False,
+) -> Choice:
+    """Of `table`, which is `labelled_rows`, leave out the columns `asked` and the suspects that are not `kept`.
 
     `groups` are columns that already keep rows together. Given `training` rows, no other row's label is seen.
     If the split `is_timed`, a thing seen again stays in: a shop's past is a fair guide to its future.
     """
+    unused = [suspect.column for suspect in asked]
+    if odd := [column.name for column in table.drop(unused) if not is_learnable(column)]:
+        raise InputError(f"{listing(odd)} must hold numbers, text or times; leave out the rest with --drop")
+    found, linking = ([], []) if plain else _screen(source, table, target, unused, groups, training, is_timed, kept)
+    suspects = [suspect for suspect in found if suspect.reason != "doubt"]
+    left_out = asked + [suspect for suspect in suspects if suspect.column not in kept]
+    if stops_at_leaks and (leaks := [suspect for suspect in left_out if suspect.reason == "leak"]):
+        names = shlex.quote(",".join(leak.column for leak in leaks))
+        raise InputError(
+            f"no model was saved, since there may be a leak: {_reasons(leaks, _MOST_NAMED)}. "
+            f"Pass --keep {names} for what is known before the answer is, or --drop {names} for what is not"
+        )
+    if len(left_out) == table.width:
+        raise InputError(
+            f"no column is left to learn from ({_reasons(left_out, 3)}); "
+            "if one is a real measurement, name it with --keep"
+        )
+    left_out = [suspect for suspect in left_out if not (keeps_constants and suspect.reason == "constant")]
+    overruled = [suspect for suspect in suspects if suspect.column in kept]
+    doubts = [suspect for suspect in found if suspect.reason == "doubt"]
+    return Choice(table.drop(suspect.column for suspect in left_out), left_out, overruled, doubts, linking)
+
+
+def _reasons(suspects: list[Suspect], most: int) -> str:
+    more = f"; and {len(suspects) - most:,} more" if len(suspects) > most else ""
+    return "; ".join(f"{suspect.column!r} {suspect.evidence}" for suspect in suspects[:most]) + more
+
+
+def _screen(
+    source: Source,
+    table: pl.DataFrame,
+    target: Target,
+    unused: Sequence[str],
+    groups: Sequence[str],
+    training: Array | None,
+    is_timed: bool,
+    kept: Sequence[str],
+) -> tuple[list[Suspect], list[str]]:
+    """The suspects and doubts, and the columns that link rows."""
     learnable = table.drop(column.name for column in table if not is_learnable(column))
     candidates = learnable.drop(unused, strict=False)
     found = {suspect.column: suspect for suspect in _partial_columns(source, candidates, target, training)}
@@ -73,11 +120,7 @@ def screen(
     linking += [suspect.column for suspect in repeats if suspect.reason == "id" and suspect.column not in kept]
     if not is_timed:
         _merge(found, [suspect for suspect in repeats if suspect.column not in unused])
-    return Screening(
-        suspects=[suspect for suspect in found.values() if suspect.reason != "doubt"],
-        doubts=[suspect for suspect in found.values() if suspect.reason == "doubt"],
-        linking=[name for name in linking if _repeats(table[name])],
-    )
+    return list(found.values()), [name for name in linking if _repeats(table[name])]
 
 
 def _repeats(column: pl.Series) -> bool:
