@@ -7,6 +7,7 @@ import os
 import signal
 import subprocess
 import sys
+import zipfile
 from pathlib import Path
 from typing import NamedTuple
 
@@ -144,6 +145,17 @@ def test_merged_classes_are_merged_again_and_blank_targets_are_counted(run, posi
     scored = run("evaluate m heart.csv --json")
     assert "Left out 4 of 303 rows" in fitted.err and "Left out 4 of 303 rows" in scored.err
     assert json.loads(scored.out)["accuracy"] == 1
+
+
+@pytest.mark.parametrize("positive", [">0", "1,2,3", "2,3"])
+def test_a_file_with_no_record_of_its_merge_is_merged_by_its_classes_names(run, positive):
+    run(f"fit heart.csv --target vessels --positive {positive} -o m --model tree")
+    with zipfile.ZipFile("m") as new, zipfile.ZipFile("old", "w") as old:
+        description = json.loads(new.read("model.json"))
+        del description["merge"]
+        for name in new.namelist():
+            old.writestr(name, json.dumps(description) if name == "model.json" else new.read(name))
+    assert weald.load("old").merge == weald.load("m").merge is not None
 
 
 def test_the_census_test_file_is_scored_despite_its_title_and_full_stops(run):

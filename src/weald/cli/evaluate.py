@@ -1,7 +1,6 @@
 """weald evaluate: score a saved model against the truth."""
 
 import json
-import re
 from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
@@ -14,11 +13,11 @@ from weald.arrays import Array
 from weald.cli.reading import Jobs, ModelFile, TableFile, read_for_model, with_reading_options
 from weald.cli.terminal import notice, printable
 from weald.data.schema import Column
-from weald.data.tables import ReadOptions, match_label
-from weald.data.tables.names import find_column, find_labels, listing, split_names
+from weald.data.tables import ReadOptions
+from weald.data.tables.names import find_column, listing
 from weald.errors import InputError
 from weald.evaluation.metrics import Metrics, class_metrics, regression_metrics
-from weald.evaluation.target import prepare_target
+from weald.evaluation.target import class_indexes, positive_class
 from weald.model.file import SavedModel, load
 from weald.model.model import Model
 from weald.report.phrases import TITLES, figure, percent, shown, task_metrics
@@ -57,8 +56,8 @@ def run(
     if model.classes is None:
         record |= regression_metrics(truth.cast(pl.Float64).to_numpy(), predicted)
     else:
-        actual, names = _class_indexes(model, truth.cast(pl.String), file, lines)
-        alert = _positive(model, positive)
+        actual, names = _actual_classes(model, truth.cast(pl.String), file, lines)
+        alert = positive_class(model, positive)
         record |= {"positive": None if alert is None else names[alert]}
         record |= class_metrics(actual, predicted, np.array(names), alert)
     print(json.dumps(record, indent=2) if as_json else printable("\n".join(_summary(record))))
@@ -84,13 +83,11 @@ def _truth_and_predictions(
     return truth.drop_nulls(), np.concatenate(predictions)[known], np.concatenate(lines)[known]
 
 
-def _class_indexes(model: Model, truth: pl.Series, file: Path, lines: Array) -> tuple[Array, list[str]]:
+def _actual_classes(model: Model, truth: pl.Series, file: Path, lines: Array) -> tuple[Array, list[str]]:
     """Each row's class, and the classes' names. Beyond two classes, those that the model lacks come last."""
     names = [str(label) for label in model.classes]
     labels = truth.unique(maintain_order=True).to_list()
-    places = find_labels(labels, names)
-    if None in places and model.positive is not None:
-        places = _merged(labels, places, names, model.positive)
+    places = class_indexes(model, labels)
     new = [label for label, place in zip(labels, places, strict=True) if place is None]
     if new and (len(names) == 2 or len(new) == len(labels) or len(new) > _MOST_NEW_CLASSES):
         raise InputError(
@@ -104,34 +101,6 @@ def _class_indexes(model: Model, truth: pl.Series, file: Path, lines: Array) -> 
         len(names) + new.index(label) if place is None else place for label, place in zip(labels, places, strict=True)
     ]
     return truth.replace_strict(labels, indexes).to_numpy(), names + new
-
-
-def _merged(labels: list[str], places: list[int | None], names: list[str], positive: int) -> list[int | None]:
-    """Classes that --positive merged in training, and named ">0" or "a,b", are merged here too."""
-    name, other = names[positive], names[1 - positive]
-    numbers = pl.Series(labels).cast(pl.Float64, strict=False)
-    if re.fullmatch(r"(?:[<>]=?|!=)[-+.\deE]+", name) and not numbers.has_nulls():
-        # Values on both sides of any bound, since a file may hold one class only.
-        bound = float(name.lstrip("<>=!"))
-        target = prepare_target(pl.concat([numbers, pl.Series([bound, -1e300, 1e300])]), name)
-        return [positive if value == target.positive else 1 - positive for value in target.values[:-3]]
-    members = find_labels(labels, split_names(name, []))
-    rest = 1 - positive if other == f"not {name}" else None
-    return [
-        place if place is not None else positive if member is not None else rest
-        for place, member in zip(places, members, strict=True)
-    ]
-
-
-def _positive(model: Model, asked: str | None) -> int | None:
-    if asked is not None and len(model.classes) != 2:
-        raise InputError(f"--positive is for two classes, and the model has {len(model.classes)}")
-    if asked is not None:
-        return match_label(asked, model.classes.tolist(), "the model")
-    if model.positive is not None or len(model.classes) != 2:
-        return model.positive
-    usual = prepare_target(pl.Series(model.classes.tolist(), strict=False))
-    return 1 if usual.positive is None else find_labels([usual.names[usual.positive]], model.classes.tolist())[0]
 
 
 def _summary(record: Metrics) -> list[str]:

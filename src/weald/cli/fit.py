@@ -117,7 +117,7 @@ def run(
             fitted = _train_on_cluster(features, truth, settings, options, remote, rows_per_tree)
         else:
             fitted = _train(features, truth, model == "forest", settings, options)
-    fitted = replace(fitted, target=truth.name, positive=truth.positive)
+    fitted = replace(fitted, target=truth.name, positive=truth.positive, merge=truth.merge)
     if not plain:
         _warn_of_decisive_columns(fitted, features, truth, options)
     save(fitted, output, habits=source.habits)

@@ -58,7 +58,8 @@ def fit(name: str, rows: Rows, settings: Settings, options: Options) -> Fitted:
         out_of_bag = None if out_of_bag is None else model.decide(out_of_bag)
         return Fitted(partial(model.predict, n_jobs=options.n_jobs), model, None, out_of_bag)
     seen = model.classes
-    model = replace(model, classes=target.classes[seen], positive=target.positive if len(seen) == 2 else None)
+    positive = target.positive if len(seen) == 2 else None
+    model = replace(model, classes=target.classes[seen], positive=positive, merge=target.merge)
 
     def score(frame: pl.DataFrame) -> Array:
         return widen(model.predict_proba(frame, options.n_jobs), seen, target)

@@ -1,6 +1,5 @@
 """From a column to a target: which task it sets, which class is positive, which rows have no label."""
 
-import operator
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -10,22 +9,16 @@ import numpy as np
 import polars as pl
 
 from weald.arrays import Array
-from weald.data.tables.names import counted, find_label, listing, match_label, split_names, unify_labels
+from weald.data.tables.names import counted, find_label, find_labels, listing, match_label, split_names, unify_labels
 from weald.errors import InputError
+from weald.model.merge import Comparison, Members, Merge
+from weald.model.model import Model
 
 TASKS = ("classification", "regression")
 MAX_CLASSES = 500
 MAX_NUMBERED_CLASSES = 20  # more distinct whole numbers than this are a quantity
 LARGEST = 1e60  # the spread of squared errors must not overflow
 
-_COMPARISONS = {
-    ">=": (operator.ge, "<"),
-    "<=": (operator.le, ">"),
-    "!=": (operator.ne, ""),
-    ">": (operator.gt, "<="),
-    "<": (operator.lt, ">="),
-}
-_COMPARISON = re.compile(rf"\s*({'|'.join(_COMPARISONS)})\s*([-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)\s*")
 _ALARMING = re.compile(
     r"1|y|t|\+|yes|true|pos(itive)?|mal(ware|icious|ignant)|attack|fraud|spam|bad|fail(ed|ure)?|>.*"
     r"|sick|ill|diseased?|abnormal|dead|died|death|deceased"
@@ -44,6 +37,7 @@ class Target:
     values: Array  # for each known row: an index into `classes`, or the number to predict
     classes: Array | None = None
     positive: int | None = None  # set exactly when there are two classes
+    merge: Merge | None = None
 
     @property
     def task(self) -> str:
@@ -80,8 +74,7 @@ def prepare_target(column: pl.Series, positive: Positive = None, task: str | Non
     """Read a column as a target.
 
     Text, and up to 20 whole numbers that repeat, are classes unless `task` says otherwise. `positive` is a
-    label, several labels or a comparison such as ">0". Where it merges classes, the merged positive class is
-    named so that passing that name as `positive` merges them again in the same way.
+    label, several labels or a comparison such as ">0".
     """
     if task not in (None, *TASKS):
         raise InputError(f"--task must be {' or '.join(TASKS)}, not {task!r}")
@@ -156,7 +149,8 @@ def _usual_positive(classes: Array, codes: Array) -> int | None:
 
 
 def _with_positive(target: Target, positive: Positive) -> Target:
-    chosen, name, other_name = _chosen_classes(target, positive)
+    chosen, merge = _chosen_classes(target, positive)
+    name, other_name = merge.names
     if chosen.all() or not chosen.any():
         raise InputError(
             f"--positive {name} matches {'every' if chosen.any() else 'no'} row of {target.name!r}, "
@@ -166,20 +160,44 @@ def _with_positive(target: Target, positive: Positive) -> Target:
         return replace(target, positive=int(chosen.argmax()))
     classes, order = np.unique([other_name, name], return_inverse=True)
     merged = order[chosen.astype(np.intp)]
-    return replace(target, values=merged[target.values], classes=classes, positive=int(order[1]))
+    return replace(target, values=merged[target.values], classes=classes, positive=int(order[1]), merge=merge)
 
 
-def _chosen_classes(target: Target, positive: Any) -> tuple[Array, str, str]:
-    """Which classes are positive, with a name for them and a name for the rest."""
+def _chosen_classes(target: Target, positive: Any) -> tuple[Array, Merge]:
+    """Which classes are positive, and by what rule."""
     assert target.classes is not None
     if isinstance(positive, str) and find_label(positive, target.names) is None:  # ">50K" may be a label
-        if (match := _COMPARISON.fullmatch(positive)) and target.classes.dtype.kind != "U":
-            compare, opposite = _COMPARISONS[match[1]]
-            return compare(target.classes, float(match[2])), match[1] + match[2], opposite + match[2]
+        if (comparison := Comparison.parse(positive)) and target.classes.dtype.kind != "U":
+            return comparison.passes(target.classes), comparison
         positive = split_names(positive, [])
     chosen = np.zeros(len(target.classes), bool)
     for label in np.atleast_1d(positive):
         chosen[match_label(label, target.names, f"the target {target.name!r}")] = True
-    name = ",".join(map(str, target.classes[chosen]))
     rest = target.classes[~chosen]
-    return chosen, name, str(rest[0]) if len(rest) == 1 else f"not {name}"
+    return chosen, Members(tuple(map(str, target.classes[chosen])), str(rest[0]) if len(rest) == 1 else None)
+
+
+def class_indexes(model: Model, labels: list[str]) -> list[int | None]:
+    """The model's class for each label, if it has one. Labels that were merged in training are merged again."""
+    places = find_labels(labels, [str(label) for label in model.classes])
+    if None not in places or model.merge is None or model.positive is None:
+        return places
+    positive, negative = model.positive, 1 - model.positive
+    if isinstance(model.merge, Comparison):
+        if (numbers := pl.Series(labels).cast(pl.Float64, strict=False)).has_nulls():
+            return places
+        return [positive if passes else negative for passes in model.merge.passes(numbers.to_numpy())]
+    rest = negative if model.merge.rest is None else None
+    members = zip(places, find_labels(labels, model.merge.labels), strict=True)
+    return [place if place is not None else rest if member is None else positive for place, member in members]
+
+
+def positive_class(model: Model, asked: str | None) -> int | None:
+    if asked is not None and len(model.classes) != 2:
+        raise InputError(f"--positive is for two classes, and the model has {len(model.classes)}")
+    if asked is not None:
+        return match_label(asked, model.classes.tolist(), "the model")
+    if model.positive is not None or len(model.classes) != 2:
+        return model.positive
+    usual = prepare_target(pl.Series(model.classes.tolist(), strict=False))
+    return 1 if usual.positive is None else find_label(usual.names[usual.positive], model.classes.tolist())

@@ -19,6 +19,7 @@ from weald.errors import InputError
 from weald.files import PathLike, check_unpacked, write_atomically
 from weald.kernels.state import CRITERIA
 from weald.model.checks import check_model, require
+from weald.model.merge import Comparison, Members, Merge
 from weald.model.model import Model, as_model
 from weald.model.packing import pack_trees, unpack_trees
 from weald.model.trees import Trees
@@ -112,6 +113,7 @@ def _describe(model: Model) -> dict[str, Any]:
         "outputs": int(model.trees.n_outputs),
         "classes": [_describe_classes(classes) for classes in model.classes_by_output],
         "positive": None if model.positive is None else int(model.positive),
+        "merge": model.merge and model.merge._asdict(),
         "threshold": None if model.threshold is None else float(model.threshold),
         "is_weighted": model.is_weighted,
         "class_weights": list(model.class_weights),
@@ -175,6 +177,7 @@ def _model(description: dict[str, Any], archive: zipfile.ZipFile) -> SavedModel:
         is_forest=_typed(description, "is_forest", bool),
         target=_typed(description, "target", str, type(None)),
         positive=_typed(description, "positive", int, type(None)),
+        merge=_merge(description, classes),
         threshold=_typed(description, "threshold", float, int, type(None)),
         is_weighted=_is_weighted(description, trees),
         class_weights=tuple(map(float, description.get("class_weights", ()))),
@@ -215,6 +218,22 @@ def _classes(record: Any) -> Array:
     classes = np.array(labels, dtype=name)
     require(classes.tolist() == labels, "its classes are not of their declared type")
     return classes
+
+
+def _merge(description: dict[str, Any], classes: tuple[Array, ...]) -> Merge | None:
+    if (positive := description["positive"]) is None:
+        return None
+    if "merge" not in description:  # before version 3, only the classes' names told
+        name, rest = str(classes[0][positive]), str(classes[0][1 - positive])
+        labels = tuple(label.strip() for label in name.split(","))
+        return Comparison.parse(name) or Members(labels, None if rest == f"not {name}" else rest)
+    if (record := _typed(description, "merge", dict, type(None))) is None:
+        return None
+    if "labels" in record:
+        return Members(tuple(map(str, _labels(record, "labels"))), _typed(record, "rest", str, type(None)))
+    comparison = Comparison.parse(_typed(record, "operator", str) + _typed(record, "bound", str))
+    require(comparison is not None, "its comparison is malformed")
+    return comparison
 
 
 def _habits(habits: dict[str, Any]) -> dict[str, Any]:

@@ -9,6 +9,7 @@ import numpy as np
 from weald.arrays import Array
 from weald.data.encoding import encode
 from weald.data.schema import Schema
+from weald.model.merge import Merge
 from weald.model.nodes import NodeTable
 from weald.model.prediction import Predictor
 from weald.model.trees import Trees
@@ -24,6 +25,7 @@ class Model:
     target: str | None = None  # the name of the column that it predicts
     positive: int | None = None  # which of two classes is the alert
     threshold: float | None = None  # alert when its probability is above this; None for the likeliest class
+    merge: Merge | None = None  # how more labels became these two classes
     is_weighted: bool | None = False  # some training rows counted more than others; None if its file does not say
     class_weights: tuple[float, ...] = ()  # of a weighted single tree, if all the rows of a class weighed the same
 
