@@ -18,8 +18,8 @@ from weald.data.tables import ReadOptions, write_csv
 from weald.data.tables.names import distinct_names, listing
 from weald.errors import InputError
 from weald.files import atomic_write, check_output
+from weald.model.answers import answers
 from weald.model.file import SavedModel, load
-from weald.model.model import Model
 
 _MOST_SCORES = 2_000_000  # at a time
 _NOT_CSV = (".xlsx", ".xls", ".parquet", ".arff", ".tsv", ".json", ".jsonl", ".ods", ".feather", ".zip", ".weald")
@@ -57,7 +57,7 @@ def run(
         if cluster and not remote:
             raise InputError(f"workers read Parquet only, which {file} is not; leave out --cluster")
         shows_progress = bool(output) or not sys.stdout.isatty()
-        parts = remote.answered(model, answers) if remote else _answered(file, model, reading, jobs, shows_progress)
+        parts = remote.answered(model) if remote else _answered(file, model, reading, jobs, shows_progress)
         for index, (written, added) in enumerate(parts):
             write_csv(_beside(written, added, index == 0), stream, header=index == 0)
     if output is not None:
@@ -71,21 +71,6 @@ def _answered(
     for batch in read_for_model(file, model, reading, shows_progress=shows_progress):
         for written, typed in zip(batch.cells.frame.iter_slices(step), batch.frame.iter_slices(step), strict=True):
             yield written, answers(model, typed, jobs or -1)
-
-
-def answers(model: Model, features: pl.DataFrame, n_jobs: int) -> pl.DataFrame:
-    """The columns that a model adds to rows. With several outputs, each has its number in its names."""
-    scores = model.scores(model.encode(features), n_jobs)
-    n_outputs = model.trees.n_outputs
-    marks = [""] if n_outputs == 1 else [f"_{output + 1}" for output in range(n_outputs)]
-    names = [f"prediction{mark}" for mark in marks]
-    columns = list(model.decide(scores).reshape(len(scores), -1).T)
-    if model.classes is not None:
-        outputs = zip(marks, model.classes_by_output, strict=True)
-        names += [f"p{mark}_{label}" for mark, classes in outputs for label in classes]
-        columns += list(scores.T)
-    plain = [column.astype(str) if column.dtype == object else column for column in columns]
-    return pl.DataFrame(dict(zip(distinct_names(names), plain, strict=True)))
 
 
 def _beside(written: pl.DataFrame, added: pl.DataFrame, says_so: bool) -> pl.DataFrame:

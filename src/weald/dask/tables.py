@@ -21,13 +21,12 @@ from weald.data.tables.missing import check_columns_named
 from weald.data.tables.names import counted, listing
 from weald.data.tables.source import stack
 from weald.errors import InputError
+from weald.model.answers import answers
 from weald.model.file import SavedModel
 from weald.training.backends import Parcel, pack
 
 _SAMPLE_ROWS, _SAMPLE_CELLS = 100_000, 4_000_000
 _MOST_LABELS = 1_000  # distinct values of a target that is to be classes
-
-Answering = Callable[[SavedModel, pl.DataFrame, int], pl.DataFrame]
 
 
 class RemoteTable:
@@ -89,10 +88,10 @@ class RemoteTable:
         if n_used < self._n_rows:
             self._say(f"Left out {self._n_rows - n_used:,} of {self._n_rows:,} rows, which have no {written.name!r}.")
 
-    def answered(self, model: SavedModel, answer: Answering) -> Iterator[tuple[pl.DataFrame, pl.DataFrame]]:
+    def answered(self, model: SavedModel) -> Iterator[tuple[pl.DataFrame, pl.DataFrame]]:
         """All rows in order, a slice at a time: as they are written, and the model's answers."""
         parcel, unseen = self._client.compute(shared(pack(model))), Counter[str]()
-        for written, added, new in map_in_order(self._client, _answer, self._slices, parcel, self._options, answer):
+        for written, added, new in map_in_order(self._client, _answer, self._slices, parcel, self._options):
             unseen.update(new)
             yield written, added
         for name, count in unseen.items():
@@ -143,9 +142,9 @@ def _read_rows(part: Parcel[Slice], reader: Parcel[_TrainingReader]) -> tuple[pl
 
 
 def _answer(
-    part: Slice, parcel: Parcel[SavedModel], options: ReadOptions, answer: Answering
+    part: Slice, parcel: Parcel[SavedModel], options: ReadOptions
 ) -> tuple[pl.DataFrame, pl.DataFrame, Counter[str]]:
     """The cells as written, the answers, and for each column the rows whose category is new."""
     model, cells = parcel.content, part.read()
     reader = SchemaReader(part.path, model.schema, options, model.habits)
-    return cells.frame, answer(model, reader.read(cells), 1), reader.unseen_rows
+    return cells.frame, answers(model, reader.read(cells), 1), reader.unseen_rows

@@ -100,3 +100,8 @@ class Schema:
 def numeric_schema(n_columns: int) -> Schema:
     """The schema of a plain matrix."""
     return Schema(NumberedColumns(n_columns), is_named=False)
+
+
+def has_number_labels(column: Column) -> bool:
+    """Whether floats tell all of a category column's labels apart. Other labels are compared as text."""
+    return all(not isinstance(label, str) and abs(label) < 2**53 for label in column.categories)

@@ -7,8 +7,7 @@ from typing import Any
 
 import polars as pl
 
-from weald.data.schema import Column
-from weald.export.program import has_number_labels
+from weald.data.schema import Column, has_number_labels
 
 
 def _number(cell: str) -> float:

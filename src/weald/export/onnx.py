@@ -11,11 +11,11 @@ import numpy as np
 
 from weald.arrays import Array
 from weald.data.encoding import as_dense
-from weald.data.schema import Column, Schema
+from weald.data.schema import Column, Schema, has_number_labels
 from weald.errors import InputError
 from weald.export.onnx_graph import Graph
 from weald.export.onnx_leaves import find_leaves
-from weald.export.program import Program, has_number_labels, records_of, unused_prefix
+from weald.export.program import Program, records_of, unused_prefix
 from weald.model.model import as_model
 from weald.model.trees import Trees
 

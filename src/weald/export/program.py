@@ -153,11 +153,6 @@ def records_of(trees: Trees) -> Array:
     return np.asarray(own + trees.leaf_starts[:-1].repeat(np.diff(trees.node_starts)))
 
 
-def has_number_labels(column: Column) -> bool:
-    """Whether floats tell all of a category column's labels apart. Other labels are compared as text."""
-    return all(not isinstance(label, str) and abs(label) < 2**53 for label in column.categories)
-
-
 def unused_prefix(wanted: str, names: list[str]) -> str:
     """A start for an export's own names that none of the user's has, in any case."""
     while any(name.lower().startswith(wanted) for name in names):

@@ -9,10 +9,10 @@ from functools import lru_cache
 from typing import Any
 
 from weald.data.labels import meaning
-from weald.data.schema import SECONDS_IN_A_DAY
+from weald.data.schema import SECONDS_IN_A_DAY, has_number_labels
 from weald.errors import InputError
 from weald.export.dialects import Dialect, dialect_named
-from weald.export.program import Feature, Line, Outline, Program, has_number_labels, unused_prefix
+from weald.export.program import Feature, Line, Outline, Program, unused_prefix
 
 _MOST_ARGUMENTS = 100
 _SMALLER = "export it to ONNX, or train it with fewer trees or a larger min_samples_leaf"

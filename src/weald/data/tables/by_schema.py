@@ -9,7 +9,7 @@ from typing import Any
 
 import polars as pl
 
-from weald.data.schema import Column, Schema
+from weald.data.schema import Column, Schema, has_number_labels
 from weald.data.tables.cells import Cells
 from weald.data.tables.columns import Typist
 from weald.data.tables.formats import open_table
@@ -25,6 +25,18 @@ class Batch:
     cells: Cells  # every column of the file, as it is written there, and each row's line
     frame: pl.DataFrame  # the columns asked for, typed, under the model's names and labels
     sources: Mapping[str, str]  # each of those columns' names in the file
+
+    def with_new_labels(self, schema: Schema) -> pl.DataFrame:
+        """`frame`, with the labels that training never saw put back in place of their nulls."""
+        restored = []
+        for column in (column for column in schema.columns if column.kind == "category"):
+            written, read = self.cells.frame[self.sources[column.name]].cast(pl.String), self.frame[column.name]
+            is_label = written.str.strip_chars() != ""
+            if has_number_labels(column):
+                is_label = written.cast(pl.Float64, strict=False).is_not_null()
+            is_new = read.is_null() & is_label.fill_null(False)
+            restored.append(written.zip_with(is_new, read.cast(pl.String)).alias(column.name))
+        return self.frame.with_columns(restored)
 
 
 class SchemaReader:
