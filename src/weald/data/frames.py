@@ -47,6 +47,25 @@ def frame_of(data: Any) -> Frame:
     return PandasFrame(data) if pandas and isinstance(data, pandas.DataFrame) else PolarsFrame(data)
 
 
+def to_polars(data: Any) -> Any:
+    """Not `polars.from_pandas`, which needs pyarrow."""
+    import polars
+
+    if isinstance(frame := frame_of(data), PolarsFrame):
+        return polars.DataFrame(data)
+    columns = {}
+    for j, (name, dtype) in enumerate(zip(map(str, frame.names), data.dtypes, strict=True)):
+        if name in columns:
+            raise InputError(f"more than one column is named {name!r}")
+        if isinstance(dtype, np.dtype) and dtype.kind in "biuf":
+            columns[name] = polars.Series(frame.numbers(j))
+        else:
+            codes, labels = frame.factorize(j)
+            column = polars.Series([*labels, None], strict=False).gather(codes)  # -1 takes the None
+            columns[name] = column.cast(polars.String) if dtype == "category" else column
+    return polars.DataFrame(columns)
+
+
 def factorize(values: Array) -> tuple[Array, list[Any]]:
     """`Frame.factorize` for one array, in which None and NaN are missing."""
     if values.dtype.kind == "O":

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from weald.data.frames import is_frame
+from weald.data.frames import is_frame, to_polars
 from weald.data.tables import ReadOptions, Source, match_columns, read_source, write_csv
 from weald.data.tables.missing import check_columns_named, texts_by_column, without_values
 from weald.data.tables.names import near_miss
@@ -159,16 +159,4 @@ def _frames_as_source(frames: Iterable[Any], reading: ReadOptions) -> Source:
 def _as_polars(frame: Any) -> pl.DataFrame:
     if not is_frame(frame):
         raise InputError(f"expected a path, a list of paths or a data frame, not {type(frame).__name__}")
-    if not hasattr(frame, "iloc"):
-        return pl.DataFrame(frame)
-    if not frame.columns.is_unique:
-        raise InputError(f"more than one column is named {frame.columns[frame.columns.duplicated()][0]!r}")
-    return pl.DataFrame([_from_pandas(str(name), column) for name, column in frame.items()])
-
-
-def _from_pandas(name: str, column: Any) -> pl.Series:
-    """Not `polars.from_pandas`, which needs pyarrow."""
-    if isinstance(column.dtype, np.dtype) and column.dtype.kind in "biuf":
-        return pl.Series(name, column.to_numpy())
-    values = pl.Series(name, column.astype(object).where(column.notna(), None).tolist(), strict=False)
-    return values.cast(pl.String) if column.dtype == "category" else values
+    return to_polars(frame)
