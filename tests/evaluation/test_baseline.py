@@ -8,6 +8,7 @@ from sklearn.model_selection import train_test_split
 from sklearn.tree import DecisionTreeClassifier
 
 import weald
+from weald.evaluation.learners import TREE
 from weald.evaluation.options import Options
 from weald.evaluation.problem import Rows
 from weald.evaluation.selection import learn
@@ -180,7 +181,7 @@ def test_a_trees_budget_holds_from_sample_to_sample():
     for seed in range(30):
         table = sample(1000, seed=seed)
         rows = Rows(table.drop("label"), prepare_target(table["label"]), np.arange(1000), None)
-        rates.append(learn("tree", rows, options).fitted.model.predict(fresh).mean())
+        rates.append(learn(TREE, rows, options).fitted.model.predict(fresh).mean())
     assert np.sum(np.array(rates) > 0.05) <= 3 and np.mean(rates) > 0.01
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 import polars as pl
@@ -12,12 +12,14 @@ from weald.evaluation import importance, intervals
 from weald.evaluation.columns import is_text, level_codes
 from weald.evaluation.decisive import NEARLY_ALL, decisive_columns, skill
 from weald.evaluation.intervals import Estimate
+from weald.evaluation.learners import FOREST, LEARNERS, TREE, Learner
 from weald.evaluation.options import Options
 from weald.evaluation.problem import Problem, Rows
 from weald.evaluation.scoring import HeldOut, score_folds
 from weald.evaluation.selection import Learned, learn, losses
 from weald.evaluation.splits import Fold, Split
 from weald.evaluation.target import Target
+from weald.model.model import Model
 
 Progress = Callable[[float, float, str], None]  # steps done, steps in all, what is being done
 
@@ -40,6 +42,11 @@ class Result:
     def truth(self) -> Target:
         return self.problem.target.take(self.problem.split.held_out)
 
+    @cached_property
+    def models(self) -> dict[str, Model]:
+        """Those that are saved."""
+        return {name: learned.fitted.model for name, learned in self.final.items() if learned.fitted.model}
+
     def losses(self, name: str) -> Array:
         return losses(self.truth.values, self.held_out[name].predicted, self.truth, self.options)
 
@@ -61,14 +68,14 @@ class Result:
     @property
     def tree_has_no_threshold(self) -> bool:
         """Whether, within a false-positive budget, the tree catches under half of what the forest does."""
-        if self.options.max_fpr is None or self.lead("forest", over="tree").may_be_zero:
+        if self.options.max_fpr is None or self.lead(FOREST.name, over=TREE.name).may_be_zero:
             return False
-        tree, forest = (self.held_out[name].metrics["recall"] or 0 for name in ("tree", "forest"))
+        tree, forest = (self.held_out[one.name].metrics["recall"] or 0 for one in (TREE, FOREST))
         return bool(tree < forest / 2)
 
     def never_alerts(self, name: str) -> bool:
         """Whether the saved model's threshold lies above the score of every leaf."""
-        model = self.final[name].fitted.model
+        model = self.models.get(name)
         if model is None or model.threshold is None:
             return False
         return not (model.choose(model.trees.leaf_values()) == model.positive).any()
@@ -80,28 +87,30 @@ class Result:
 
 def run_baseline(problem: Problem, options: Options, progress: Progress | None = None) -> Result:
     rows, split = problem.rows, problem.split
-    names = ["dummy", "tree", "forest", *filter(None, [options.also])]
-    steps = len(split.folds) * (len(names) + 1 + 2 * bool(problem.leaks)) + len(names) * split.is_cross_validation
+    learners = [learner for learner in LEARNERS if learner.is_wanted(options)]
+    saved = [learner for learner in learners if learner.is_saved]
+    steps_a_fold = len(learners) + 1 + len(saved) * bool(problem.leaks)
+    steps = len(split.folds) * steps_a_fold + len(learners) * split.is_cross_validation
     run = _Run(problem, options, progress or (lambda *_: None), steps)
 
     training = rows if split.is_cross_validation else rows.take(split.folds[0].train)
     has_curve = rows.target.positive is not None
-    final = {name: run.learn(name, training, rehearse=has_curve and name in ("tree", "forest")) for name in names}
+    final = {one.name: run.learn(one, training, rehearse=has_curve and one.is_saved) for one in learners}
     shuffled = []
 
-    def learn_in_fold(name: str, fold: Fold) -> Learned:
-        learned = run.learn(name, rows.take(fold.train)) if split.is_cross_validation else final[name]
-        if name == "forest":
+    def learn_in_fold(learner: Learner, fold: Fold) -> Learned:
+        learned = run.learn(learner, rows.take(fold.train)) if split.is_cross_validation else final[learner.name]
+        if learner is FOREST:
             run.step("Shuffling columns")
             test = rows.take(fold.test)
             shuffled.append(importance.shuffle_columns(learned.fitted, test, len(split.folds), options))
         return learned
 
-    held_out = {name: score_folds(rows, split, (learn_in_fold(name, fold) for fold in split.folds)) for name in names}
+    held_out = {one.name: score_folds(rows, split, map(partial(learn_in_fold, one), split.folds)) for one in learners}
     ranked = importance.importances(shuffled, rows.features.columns, rows.target)
-    may_be_decided = not options.plain and skill(held_out["forest"]) >= NEARLY_ALL / 2
+    may_be_decided = not options.plain and skill(held_out[FOREST.name]) >= NEARLY_ALL / 2
     decisive = decisive_columns(list(ranked), rows, split, options) if may_be_decided else {}
-    return Result(problem, options, final, held_out, run.with_leaks(held_out), ranked, decisive)
+    return Result(problem, options, final, held_out, run.with_leaks(saved, held_out), ranked, decisive)
 
 
 @dataclass
@@ -116,24 +125,24 @@ class _Run:
         self.progress(self.done, self.steps, label)
         self.done += 1
 
-    def learn(self, name: str, rows: Rows, rehearse: bool = False) -> Learned:
-        self.step(f"Fitting the {name}")
-        return learn(name, rows, self.options, rehearse=rehearse)
+    def learn(self, learner: Learner, rows: Rows, rehearse: bool = False) -> Learned:
+        self.step(f"Fitting the {learner.name}")
+        return learn(learner, rows, self.options, rehearse=rehearse)
 
-    def with_leaks(self, honest: dict[str, HeldOut]) -> dict[str, HeldOut]:
+    def with_leaks(self, learners: list[Learner], honest: dict[str, HeldOut]) -> dict[str, HeldOut]:
         """The scores that one would have believed, on the same rows, had the leaks and ids stayed in."""
         problem = self.problem
         if not problem.leaks:
             return {}
         leaks = [_shared_labels(problem.table[suspect.column], problem.split) for suspect in problem.leaks]
         if not (leaks := [leak for leak in leaks if leak.n_unique() > 1]):
-            return {name: honest[name] for name in ("tree", "forest")}
+            return {learner.name: honest[learner.name] for learner in learners}
         rows = replace(problem.rows, features=problem.rows.features.with_columns(leaks))
         return {
-            name: score_folds(
-                rows, problem.split, (self.learn(name, rows.take(fold.train)) for fold in problem.split.folds)
+            learner.name: score_folds(
+                rows, problem.split, (self.learn(learner, rows.take(fold.train)) for fold in problem.split.folds)
             )
-            for name in ("tree", "forest")
+            for learner in learners
         }
 
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from weald.evaluation import splits
-from weald.evaluation.learners import fit
+from weald.evaluation.learners import TREE
 from weald.evaluation.options import Options
 from weald.evaluation.problem import FEWEST_ROWS, FOLDS, Rows
 from weald.evaluation.scoring import HeldOut, score_folds
@@ -24,7 +24,7 @@ def decisive_columns(ranked: Sequence[str], rows: Rows, split: Split, options: O
     found = {}
     for name in ranked[:MOST_TRIED]:
         alone = replace(rows, features=rows.features[[name]])
-        trees = (Learned(fit("tree", alone.take(fold.train), _SETTINGS, options), _SETTINGS) for fold in split.folds)
+        trees = (Learned(TREE.fit(alone.take(fold.train), _SETTINGS, options), _SETTINGS) for fold in split.folds)
         found[name] = score_folds(alone, split, trees)
     return {name: scored for name, scored in found.items() if skill(scored) >= NEARLY_ALL}
 

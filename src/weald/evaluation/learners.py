@@ -1,9 +1,8 @@
-"""The models of a baseline, each behind one face: rows and settings in, a scoring function out."""
+"""The models of a baseline, each a record in `LEARNERS`: rows and settings in, a scoring function out."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
 
 import numpy as np
 import polars as pl
@@ -11,6 +10,7 @@ import polars as pl
 from weald.arrays import Array
 from weald.data.encoding import learn_schema
 from weald.data.targets import class_target, numeric_target
+from weald.evaluation.candidates import Settings, for_forest, for_tree
 from weald.evaluation.columns import as_floats, is_text
 from weald.evaluation.options import Options
 from weald.evaluation.problem import Rows
@@ -23,8 +23,6 @@ from weald.training.data import TrainingData
 from weald.training.learning import learn_forest, learn_tree
 from weald.training.parameters import Parameters, usual_parameters
 
-Settings = dict[str, Any]
-
 _COMMONEST_LEVELS = 50
 
 
@@ -36,16 +34,22 @@ class Fitted:
     out_of_bag: Array | None = None
 
 
-def fit(name: str, rows: Rows, settings: Settings, options: Options) -> Fitted:
-    if name == "dummy" or (name == "perceptron" and np.ptp(rows.target.values) == 0):
-        return _fit_dummy(rows.target)
-    if name == "perceptron":
-        return _fit_perceptron(rows, options.seed)
+@dataclass(frozen=True)
+class Learner:
+    name: str
+    fit: Callable[[Rows, Settings, Options], Fitted]
+    candidates: Callable[[Rows, Options], list[Settings]] = lambda *_: [{}]
+    is_wanted: Callable[[Options], bool] = lambda _: True
+    is_saved: bool = False  # it fits a `Model`, which gets a file, scores in predictions.csv, charts and a leaky twin
+    has_out_of_bag: bool = False  # it takes the setting `oob_score`, and changes little when it is fitted again
+
+
+def _fit_trees(rows: Rows, settings: Settings, options: Options, *, is_forest: bool) -> Fitted:
     target, settings, weights = rows.target, dict(settings), None
     if (weight := settings.pop("negative_weight", 1)) != 1:
         weights = np.where(target.values == target.positive, 1.0, weight)
     wants_out_of_bag = settings.pop("oob_score", False)
-    parameters = usual_parameters(target.classes is not None, name == "forest", **settings)
+    parameters = usual_parameters(target.classes is not None, is_forest, **settings)
     medians = _medians(rows.features) if options.impute else {}
     filled = (rows.features[column].cast(pl.Float64).fill_null(median) for column, median in medians.items())
     data = training_data(
@@ -95,14 +99,17 @@ def widen(scores: Array, seen: Array, target: Target) -> Array:
     return wide
 
 
-def _fit_dummy(target: Target) -> Fitted:
+def _fit_dummy(rows: Rows, *_: object) -> Fitted:
+    target = rows.target
     if target.classes is None:
         return Fitted(lambda frame: np.full(frame.height, target.values.mean()))
     usual = np.bincount(target.values).argmax(axis=0, keepdims=True)
     return Fitted(lambda frame: widen(np.ones((frame.height, 1)), usual, target))
 
 
-def _fit_perceptron(rows: Rows, seed: int) -> Fitted:
+def _fit_perceptron(rows: Rows, _: Settings, options: Options) -> Fitted:
+    if np.ptp(rows.target.values) == 0:
+        return _fit_dummy(rows)
     from sklearn.impute import SimpleImputer
     from sklearn.linear_model import Perceptron
     from sklearn.pipeline import make_pipeline
@@ -120,7 +127,7 @@ def _fit_perceptron(rows: Rows, seed: int) -> Fitted:
         return np.where(np.isfinite(matrix), matrix, np.nan)
 
     steps = SimpleImputer(strategy="median", keep_empty_features=True), StandardScaler()
-    pipeline = make_pipeline(*steps, Perceptron(random_state=seed))
+    pipeline = make_pipeline(*steps, Perceptron(random_state=options.seed))
     pipeline.fit(design(rows.features), rows.target.values)
 
     def score(frame: pl.DataFrame) -> Array:
@@ -143,3 +150,9 @@ def _send_missing_to(medians: dict[str, float], model: Model) -> Model:
     median = by_feature[nodes["feature"]]  # a leaf's feature is -1
     routing = np.where(np.isnan(median), routing, median <= nodes["threshold"]).astype(routing.dtype)
     return replace(model, trees=replace(model.trees, routing=routing))
+
+
+DUMMY = Learner("dummy", _fit_dummy)
+TREE = Learner("tree", partial(_fit_trees, is_forest=False), for_tree, is_saved=True)
+FOREST = Learner("forest", partial(_fit_trees, is_forest=True), for_forest, is_saved=True, has_out_of_bag=True)
+LEARNERS = (DUMMY, TREE, FOREST, Learner("perceptron", _fit_perceptron, is_wanted=lambda options: bool(options.also)))

@@ -2,15 +2,15 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from itertools import product
 from typing import NamedTuple
 
 import numpy as np
 
 from weald.arrays import Array
 from weald.evaluation import intervals, splits
+from weald.evaluation.candidates import Settings
 from weald.evaluation.intervals import Estimate
-from weald.evaluation.learners import Fitted, Settings, fit
+from weald.evaluation.learners import Fitted, Learner
 from weald.evaluation.options import Options
 from weald.evaluation.problem import FOLDS, Rows
 from weald.evaluation.splits import Fold
@@ -18,15 +18,11 @@ from weald.evaluation.target import Target
 from weald.evaluation.thresholds import choose_threshold
 from weald.model.model import choose_classes
 
-LOOKAHEAD = 8
-MOST_CLASSES_TO_LOOK_AHEAD = 50  # 16 leaves can name few of more, and looking ahead then takes half of the run
 FEWER_FOLDS = 3
 ENOUGH_ROWS = 20_000  # to compare settings on
 ENOUGH_CELLS = 500_000
 PLENTY_OF_ROWS = 100_000  # to tell whether looking ahead helps
 ENOUGH_FALSE_ALARMS = 100  # to place a threshold on
-LEAVES_PER_TREE = 20_000  # a cap that keeps a forest's size in step with the table's
-NEGATIVE_WEIGHTS = (1, 4, 16, 64)
 
 
 class Rehearsal(NamedTuple):
@@ -69,75 +65,46 @@ def losses(truth: Array, predicted: Array, target: Target, options: Options) -> 
     return np.asarray(wrong * is_positive * len(truth) / max(is_positive.sum(), 1))
 
 
-def learn(name: str, rows: Rows, options: Options, *, rehearse: bool = False) -> Learned:
+def learn(learner: Learner, rows: Rows, options: Options, *, rehearse: bool = False) -> Learned:
     """Choose settings and a threshold, and fit. `rehearse` asks for training-fold scores in any case."""
-    choices = candidates(name, rows, options)
+    choices = learner.candidates(rows, options)
     if len(choices) == 1 and not rehearse and options.max_fpr is None:
-        return Learned(fit(name, rows, choices[0], options), choices[0])
-    rehearsals, models = zip(*_rehearsals(name, rows, choices, options), strict=True)
+        return Learned(learner.fit(rows, choices[0], options), choices[0])
+    rehearsals, models = zip(*_rehearsals(learner, rows, choices, options), strict=True)
     thresholds = [_threshold(rehearsal, rows.target, options) for rehearsal in rehearsals]
     trials = _compare(choices, list(zip(rehearsals, thresholds, strict=True)), rows.target, options)
     index = next(index for index, trial in enumerate(trials) if trial.is_chosen)
-    fitted, threshold = models[index] or fit(name, rows, choices[index], options), thresholds[index]
+    fitted, threshold = models[index] or learner.fit(rows, choices[index], options), thresholds[index]
     if fitted.model is not None and fitted.model.positive is not None:
         fitted = replace(fitted, model=replace(fitted.model, threshold=threshold))
     return Learned(fitted, choices[index], threshold, rehearsals[index], trials)
 
 
 def _rehearsals(
-    name: str, rows: Rows, choices: list[Settings], options: Options
+    learner: Learner, rows: Rows, choices: list[Settings], options: Options
 ) -> Iterator[tuple[Rehearsal, Fitted | None]]:
     """Each choice's scores on rows that it did not see, with its final model where that is already fitted."""
 
     def scored(which: Array, scores: Array) -> Rehearsal:
         return Rehearsal(rows.target.values[which], scores, rows.units[which])
 
-    if name == "forest" and (alone := _rows_out_of_bag(rows)) is not None:
+    if learner.has_out_of_bag and (alone := _rows_out_of_bag(rows)) is not None:
         for settings in choices:
-            forest = fit(name, rows, {**settings, "oob_score": True}, options)
+            forest = learner.fit(rows, {**settings, "oob_score": True}, options)
             assert forest.out_of_bag is not None
             yield scored(alone, forest.out_of_bag[alone]), forest if settings is choices[0] else None
         return
     # A forest changes little when it is fitted again, but a tree gets other leaves, and an old threshold then
     # breaks the budget. So under a budget the tree that half of the rows grew is the final one.
-    is_final = options.max_fpr is not None and name != "forest"
-    folds = _halves(rows, options) if is_final else _inner_folds(name, rows, options)
+    is_final = options.max_fpr is not None and not learner.has_out_of_bag
+    folds = _halves(rows, options) if is_final else _inner_folds(learner, rows, options)
     for settings in choices:
         scores = []
         for train, test in folds:
-            fitted = fit(name, rows.take(train), settings, options)
+            fitted = learner.fit(rows.take(train), settings, options)
             scores.append(fitted.score(rows.features[test]))
         held_out = np.concatenate([fold.test for fold in folds])
         yield scored(held_out, np.concatenate(scores)), fitted if is_final else None
-
-
-def candidates(name: str, rows: Rows, options: Options) -> list[Settings]:
-    """The settings to try, the default first."""
-    has_classes, n_rows = rows.target.classes is not None, len(rows)
-    grid: dict[str, tuple[object, ...]] = {}
-    if name == "tree":
-        leaf = 10 if options.plain else min(10, max(1, n_rows // 10))
-        grid = {"max_depth": (4,), "min_samples_leaf": (leaf,)}
-        if options.tune:
-            grid = {"max_depth": (4, 3, 2), "min_samples_leaf": (leaf, 3 * leaf), "max_features": (None, "sqrt")}
-    elif name == "forest":
-        leaf = max(1, n_rows // LEAVES_PER_TREE)
-        grid = {"n_estimators": (100,), "min_samples_leaf": (leaf,)}
-        if options.max_fpr is not None:  # with small leaves, too many negatives may share the top score
-            grid["min_samples_leaf"] = (leaf, 10 * leaf)
-        if options.tune:
-            grid |= {"min_samples_leaf": (leaf, 10 * leaf), "max_features": ("sqrt" if has_classes else 1.0, 0.5)}
-    if grid and options.tune and has_classes:
-        grid = {"criterion": ("gini", "entropy"), **grid}
-    choices = [dict(zip(grid, values, strict=True)) for values in product(*grid.values())]
-    if name == "tree" and not options.plain and len(rows.target.names) <= MOST_CLASSES_TO_LOOK_AHEAD:
-        choices.append({**choices[0], "lookahead": LOOKAHEAD})
-    if name == "tree" and options.max_fpr is not None:
-        usual = [choices[0], *(settings for settings in choices if "lookahead" in settings)]
-        for weight, size, settings in product(NEGATIVE_WEIGHTS, (leaf, max(leaf, n_rows // 50)), usual):
-            varied = settings | {"min_samples_leaf": size} | ({"negative_weight": weight} if weight > 1 else {})
-            choices += [varied] if varied not in choices else []
-    return choices
 
 
 def _rows_out_of_bag(rows: Rows) -> Array | None:
@@ -159,9 +126,9 @@ def _halves(rows: Rows, options: Options) -> list[Fold]:
     return _cross_folds(rows, 2, options.seed)[:1]
 
 
-def _inner_folds(name: str, rows: Rows, options: Options) -> list[Fold]:
+def _inner_folds(learner: Learner, rows: Rows, options: Options) -> list[Fold]:
     """Folds of the same kind as the outer split, and no more of them than the choice needs."""
-    is_only_for_the_curve = name == "forest" and not (options.tune or options.max_fpr)
+    is_only_for_the_curve = learner.has_out_of_bag and not (options.tune or options.max_fpr)
     count = FEWER_FOLDS if is_only_for_the_curve else FOLDS
     folds = [] if rows.times is None else splits.forward_folds(rows.times, FEWER_FOLDS)
     folds = folds or _cross_folds(rows, count, options.seed)
@@ -170,7 +137,7 @@ def _inner_folds(name: str, rows: Rows, options: Options) -> list[Fold]:
     if options.max_fpr is not None:
         negative_share = max(float(np.mean(rows.target.values != rows.target.positive)), 1e-9)
         enough = max(enough, ENOUGH_FALSE_ALARMS / options.max_fpr / negative_share)
-    elif name == "tree" and not options.tune:  # looking ahead is slow on a wide or long table
+    elif not learner.has_out_of_bag and not options.tune:  # looking ahead is slow on a wide or long table
         enough = float(np.clip(ENOUGH_CELLS / rows.features.width, 500, enough))
         folds = [Fold(*(part[:: len(part) // PLENTY_OF_ROWS + 1] for part in fold)) for fold in folds]
     return folds[: np.count_nonzero(scored < enough) + 1]

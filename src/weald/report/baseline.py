@@ -18,6 +18,7 @@ from weald.data.tables.missing import check_columns_named, texts_by_column, with
 from weald.data.tables.names import near_miss
 from weald.errors import InputError
 from weald.evaluation.baseline import Progress, run_baseline
+from weald.evaluation.learners import FOREST, TREE
 from weald.evaluation.options import Options, flag
 from weald.evaluation.outcomes import parse_rate
 from weald.evaluation.problem import pose
@@ -58,11 +59,11 @@ class Baseline:
 
     @property
     def tree(self) -> Model:
-        return self._model("tree")
+        return self.result.models[TREE.name]
 
     @property
     def forest(self) -> Model:
-        return self._model("forest")
+        return self.result.models[FOREST.name]
 
     def to_html(self) -> str:
         return render_page(self.result, self.findings, self.provenance)
@@ -74,7 +75,7 @@ class Baseline:
         release_freed_memory(source.frame.height * source.frame.width)
         write_csv(self.predictions, predictions := io.BytesIO())
         contents = {REPORT: self.to_html().encode(), PREDICTIONS: predictions.getvalue()}
-        contents |= {f"{name}.weald": to_bytes(self._model(name), source.habits) for name in ("tree", "forest")}
+        contents |= {f"{name}.weald": to_bytes(model, source.habits) for name, model in self.result.models.items()}
         self.metrics["outputs"] = checksums(contents)
         contents[METRICS] = metrics_json(self.metrics).encode()
         folder.mkdir(parents=True, exist_ok=True)
@@ -86,11 +87,6 @@ class Baseline:
     def _repr_html_(self) -> str:
         frame = 'title="weald baseline" sandbox="allow-scripts" style="width:100%;height:46rem;border:0"'
         return f'<iframe {frame} srcdoc="{html.escape(self.to_html())}"></iframe>'
-
-    def _model(self, name: str) -> Model:
-        model = self.result.final[name].fitted.model
-        assert model is not None
-        return model
 
 
 def baseline(data: Any, target: str | None = None, *, test: Any = None, **settings: Any) -> Baseline:

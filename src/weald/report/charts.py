@@ -65,7 +65,7 @@ def stacked(counts: Array, colours: list[int]) -> list[tuple[int, float]]:
 def operating_chart(result: Result) -> dict[str, Any] | None:
     """Recall against a log false-positive rate, from training-fold scores alone."""
     positive = result.truth.positive
-    models = {name: result.final[name] for name in ("forest", "tree")}
+    models = {name: result.final[name] for name in reversed(result.models)}
     truths = [learned.rehearsal.truth for learned in models.values() if learned.rehearsal]
     if positive is None or any(np.ptp(truth) == 0 for truth in truths):
         return None
@@ -112,7 +112,7 @@ def residual_charts(result: Result) -> dict[str, dict[str, Any]]:
     """Each model's errors against its predictions, on shared axes."""
     truth = result.truth.values
     rows = np.random.default_rng(0).permutation(len(truth))[:MOST_DOTS]
-    said = {name: result.held_out[name].predicted[rows] for name in ("tree", "forest")}
+    said = {name: result.held_out[name].predicted[rows] for name in result.models}
     both = np.array(list(said.values()))
     reach = float(np.abs(truth[rows] - both).max())
     x, y = linear_axis(both.min(), both.max(), steps=4), linear_axis(-reach, reach, steps=6)

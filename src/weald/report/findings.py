@@ -11,6 +11,7 @@ from weald.data.tables.names import counted
 from weald.evaluation.baseline import Result
 from weald.evaluation.columns import is_text, looks_like_codes, looks_like_time
 from weald.evaluation.intervals import Estimate, precision_at
+from weald.evaluation.learners import FOREST, TREE
 from weald.evaluation.suspects import MIN_ROWS, Suspect
 from weald.evaluation.thresholds import negatives_needed, provable_budget
 from weald.report.phrases import (
@@ -171,7 +172,7 @@ def _budget(result: Result) -> Iterator[Finding]:
     if (budget := result.options.max_fpr) is None:
         return
     asked, needed = asked_percent(budget), negatives_needed(budget)
-    for name, who in ("forest", "Too few negatives"), ("tree", "Too few negatives for the tree"):
+    for name, who in (FOREST.name, "Too few negatives"), (TREE.name, "Too few negatives for the tree"):
         rehearsal = result.final[name].rehearsal
         assert rehearsal is not None
         units = rehearsal.units[rehearsal.truth != result.truth.positive]
@@ -192,10 +193,10 @@ def _budget(result: Result) -> Iterator[Finding]:
             )
             yield Finding("check", evidence, f"Use another model or a larger {code('--max-fpr')}.")
         elif scored.metrics["recall"] == 0:
-            tried = ", even with class weights" if name == "tree" else ""
+            tried = ", even with class weights" if name == TREE.name else ""
             evidence = f"The {name} cannot catch anything within a {asked} budget{tried}."
             yield Finding("check", evidence, f"Use another model or a larger {code('--max-fpr')}.")
-        elif name == "tree" and result.tree_has_no_threshold:
+        elif name == TREE.name and result.tree_has_no_threshold:
             evidence = f"Even with class weights, few of the tree's leaves are pure enough for a {asked} budget."
             yield Finding("check", evidence, f"Use the forest, or a larger {code('--max-fpr')}.")
         elif (alarms := scored.estimates["false_positive_rate"]) and alarms.low > budget:

@@ -10,12 +10,13 @@ from typing import Any
 
 from weald.data.tables.names import listing
 from weald.errors import InputError
+from weald.evaluation.learners import LEARNERS
 from weald.files import PathLike, check_output
 from weald.model.file import ModelFileError, load
 
 FOLDER = "weald-baseline"
 REPORT, METRICS, PREDICTIONS = "report.html", "metrics.json", "predictions.csv"
-FILES = (REPORT, METRICS, PREDICTIONS, "tree.weald", "forest.weald")
+FILES = (REPORT, METRICS, PREDICTIONS, *(f"{learner.name}.weald" for learner in LEARNERS if learner.is_saved))
 
 _BEGINNINGS = {
     REPORT: rb"(?s)\s*<!doctype html>.{,300}Content-Security-Policy.{,200}<title>Baseline for ",

@@ -6,6 +6,7 @@ import numpy as np
 
 from weald.arrays import Array
 from weald.evaluation.baseline import Result
+from weald.evaluation.learners import TREE
 from weald.export.rules import Branch, Rules
 from weald.report.phrases import number, shown
 
@@ -27,7 +28,7 @@ class Line(NamedTuple):
 
 
 def tree_lines(result: Result, most_levels: int) -> list[Line]:
-    rules = Rules(result.final["tree"].fitted.model)
+    rules = Rules(result.models[TREE.name])
     held_out = rules.model.encode(result.problem.rows.features[result.problem.split.held_out])
     ends = rules.model.predictor.leaves(held_out)[:, 0]
     while (is_folded := (ends > 0) & rules.is_end[rules.table.parents[ends]]).any():
@@ -61,6 +62,6 @@ def _leaf(result: Result, says: object, reached: Array) -> Leaf:
     truth = result.truth.values[reached]
     if result.truth.classes is None:
         return Leaf(number(says, 3), len(truth), mean=float(truth.mean()) if len(truth) else None)
-    right = int(np.sum(result.held_out["tree"].predicted[reached] == truth))
+    right = int(np.sum(result.held_out[TREE.name].predicted[reached] == truth))
     counts = np.bincount(truth, minlength=len(result.truth.names))
     return Leaf(shown(says, 40), len(truth), result.truth.names.index(str(says)), right, counts)

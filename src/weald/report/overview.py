@@ -6,8 +6,9 @@ import numpy as np
 
 from weald.data.tables.names import counted
 from weald.evaluation.baseline import Result
+from weald.evaluation.candidates import Settings
 from weald.evaluation.intervals import Estimate
-from weald.evaluation.learners import Settings
+from weald.evaluation.learners import DUMMY, FOREST, TREE
 from weald.evaluation.scoring import HeldOut
 from weald.report.phrases import asked_percent, code, figure, interval, listed, named, number, percent, task_metrics
 
@@ -118,7 +119,7 @@ def short_verdict(result: Result) -> list[str]:
     """The sentences that say more than the comparison and the findings do."""
     how_good, which_model, trust = verdict(result)
     scored = result.held_out[result.ranking[0]]
-    is_news = "dummy" in result.leaders or (main_metric(result) == "accuracy" and _what_accuracy_hides(scored))
+    is_news = DUMMY.name in result.leaders or (main_metric(result) == "accuracy" and _what_accuracy_hides(scored))
     sentences = [how_good, which_model] if is_news else [which_model]
     return [*sentences, trust] if result.options.plain else sentences
 
@@ -130,25 +131,25 @@ def _how_good(result: Result) -> str:
         return "The held-out rows lack the variety to score a model on; choose another split."
     bounds = interval(metric, estimate)
     score = figure(metric, estimate.value) + (bounds and f" (95% interval {bounds})")
-    has_learned = "dummy" not in result.leaders
+    has_learned = DUMMY.name not in result.leaders
     if metric == "recall":
         alarms = percent(scored.metrics["false_positive_rate"])
         return f"The {best} catches {score} of held-out positives, at a false-positive rate of {alarms}."
     if metric == "r2":
         if not has_learned:
             return f"No model is clearly better than always guessing the mean: the {best} has an R² of {score}."
-        errors = [number(result.held_out[name].metrics["mae"], 3) for name in (best, "dummy")]
+        errors = [number(result.held_out[name].metrics["mae"], 3) for name in (best, DUMMY.name)]
         return (
             f"The {best} reaches an R² of {score} on held-out rows, and is off by {errors[0]} on average, "
             f"against {errors[1]} for always guessing the mean."
         )
-    dummy = result.held_out["dummy"]
+    dummy = result.held_out[DUMMY.name]
     guess = code(result.truth.names[np.bincount(dummy.predicted).argmax()])
     floor = percent(dummy.metrics["accuracy"])
     if has_learned:
         but = _what_accuracy_hides(scored)
         return f"The {best} gets {score} of held-out rows right, against {floor} for always answering {guess}{but}."
-    area = result.held_out["forest"].estimates.get("auc")
+    area = result.held_out[FOREST.name].estimates.get("auc")
     ranks = f", though the forest ranks rows better than chance (AUC {area.value:.2f})" if area else ""
     return (
         f"No model is clearly more accurate than always answering {guess} ({floor}): "
@@ -167,19 +168,19 @@ def _what_accuracy_hides(scored: HeldOut) -> str:
 
 def _which_model(result: Result) -> str:
     metric = main_metric(result)
-    ahead, behind = [name for name in result.ranking if name in ("tree", "forest")]
+    ahead, behind = [name for name in result.ranking if name in (TREE.name, FOREST.name)]
     lead = result.lead(ahead, over=behind)
     noun = "an R² of " if metric == "r2" else ""
     verb = {"accuracy": "gets", "recall": "catches", "r2": "reaches"}[metric]
-    tree, forest = (figure(metric, result.held_out[name].metrics[metric]) for name in ("tree", "forest"))
-    if silent := [name for name in ("tree", "forest") if result.never_alerts(name)]:
+    tree, forest = (figure(metric, result.held_out[one.name].metrics[metric]) for one in (TREE, FOREST))
+    if silent := [name for name in result.models if result.never_alerts(name)]:
         return f"The saved {listed(silent)} can never alert: no threshold keeps this budget and catches anything."
     if lead.may_be_zero:
         return f"The small tree ({tree}) and the forest ({forest}) tie: these rows cannot tell them apart."
     if result.tree_has_no_threshold:
         return f"The small tree has no useful threshold in this budget: it catches {tree}, and the forest {forest}."
     gap = f"clearly behind the {ahead}" if metric == "r2" else f"{_points(lead)} behind the {ahead}"
-    if behind == "tree":
+    if behind == TREE.name:
         return f"A tree small enough to read {verb} {noun}{tree}, which is {gap}."
     return f"The forest {verb} {noun}{forest}, which is {gap}."
 

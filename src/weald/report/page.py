@@ -9,6 +9,7 @@ from markupsafe import Markup
 
 from weald.data.tables.names import counted
 from weald.evaluation.baseline import Result
+from weald.evaluation.learners import FOREST
 from weald.evaluation.summaries import summarise
 from weald.report import charts, findings, overview, phrases
 from weald.report.leaves import tree_lines
@@ -116,7 +117,7 @@ def _summaries(result: Result) -> list[tuple[str, ...]]:
 
 def _mistakes(result: Result, columns: list[str]) -> dict[str, Any]:
     """The forest's most confident mistakes, or its largest errors; one from each set of twins."""
-    problem, truth, forest = result.problem, result.truth, result.held_out["forest"]
+    problem, truth, forest = result.problem, result.truth, result.held_out[FOREST.name]
     wrong = np.flatnonzero(forest.predicted != truth.values)
     if truth.classes is None:
         figures = badness = np.abs(forest.predicted - truth.values)[wrong]

@@ -93,7 +93,7 @@ def predictions_table(result: Result) -> pl.DataFrame:
         columns["fold"] = np.repeat(np.arange(len(sizes)) + 1, sizes)
     columns["actual"] = truth.labels
     columns |= {name: truth.decode(scored.predicted) for name, scored in result.held_out.items()}
-    for name in "tree", "forest":
+    for name in result.models:
         if len(truth.names) > MOST_SCORED_CLASSES:
             columns[f"{name}_p"] = result.held_out[name].confidence
             continue

@@ -11,6 +11,7 @@ from rich.text import Text
 
 from weald.data.tables.names import counted
 from weald.evaluation.baseline import Result
+from weald.evaluation.learners import DUMMY, TREE
 from weald.report import overview
 from weald.report.findings import Finding
 from weald.report.leaves import Line, tree_lines
@@ -91,7 +92,7 @@ def _comparison(result: Result) -> Table:
             table.add_row(f"leaky {row.name}", *values, style="yellow")
             continue
         table.add_row(row.name, *values, style="bold green" if row.name in result.leaders else "")
-        if row.name != "dummy":
+        if row.name != DUMMY.name:
             table.add_row("  95% range", *(row.interval(metric) for metric in metrics), style="dim")
     return table
 
@@ -119,7 +120,7 @@ def _tree(result: Result) -> Table:
     ends = [_leaf(line, result) for line in lines]
     room = WIDTH - 4 - sum(max(len(heading), *(end[i].cell_len for end in ends if end)) for i, heading in _ENDS)
     table = Table(box=None, pad_edge=False, padding=(0, 1), width=WIDTH)
-    settings = overview.describe_settings(result.final["tree"].settings)
+    settings = overview.describe_settings(result.final[TREE.name].settings)
     table.add_column(Text.assemble("Tree     ", (settings, "not bold")), ratio=1, overflow="fold")
     for index, heading in _ENDS:
         table.add_column(heading, no_wrap=True, justify="left" if has_classes and not index else "right")
