@@ -2,13 +2,16 @@
 
 import sys
 from itertools import count, repeat
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
 
 from weald.arrays import Array
 from weald.data.schema import SECONDS_IN_A_DAY, TIMES
 from weald.errors import InputError
+
+if TYPE_CHECKING:
+    import polars
 
 _FEW_ROWS = 500  # which Python reads in less time than polars takes to start
 
@@ -47,7 +50,7 @@ def frame_of(data: Any) -> Frame:
     return PandasFrame(data) if pandas and isinstance(data, pandas.DataFrame) else PolarsFrame(data)
 
 
-def to_polars(data: Any) -> Any:
+def to_polars(data: Any) -> "polars.DataFrame":
     """Not `polars.from_pandas`, which needs pyarrow."""
     import polars
 

@@ -30,7 +30,7 @@ class HeldOut:
     @property
     def confidence(self) -> Array:
         """Each row's score for the class that was predicted."""
-        return self.scores[np.arange(len(self.scores)), self.predicted if self.scores.shape[1] > 1 else 0]
+        return np.asarray(self.scores[np.arange(len(self.scores)), self.predicted if self.scores.shape[1] > 1 else 0])
 
 
 def score_folds(rows: Rows, split: Split, models: Iterable[Learned]) -> HeldOut:
