@@ -23,7 +23,7 @@ from weald.data.tables.options import ReadOptions
 from weald.data.tables.text import TextFile
 from weald.data.tables.workbook import ZIP_FAULTS, is_workbook, open_workbook
 from weald.errors import InputError
-from weald.files import check_unpacked
+from weald.files import check_unpacked, naming_errors
 
 _ZIP, _OLD_EXCEL = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
 _BESIDE_A_TABLE = re.compile(r"(^|/)(\.[^./]|__MACOSX/|(readme|licen[cs]e)(\.txt)?$)|(/|\.md|\.pdf|\.names)$", re.I)
@@ -75,7 +75,9 @@ def _start(stream: IO[bytes]) -> bytes:
 
 def _copied(source: IO[bytes], stack: ExitStack) -> IO[bytes]:
     copy = stack.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
-    shutil.copyfileobj(source, copy)
+    with naming_errors(tempfile.gettempdir()):
+        shutil.copyfileobj(source, copy)
+        copy.flush()
     return copy
 
 
