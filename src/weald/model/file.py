@@ -221,7 +221,7 @@ def _classes(record: Any) -> Array:
 
 
 def _merge(description: dict[str, Any], classes: tuple[Array, ...]) -> Merge | None:
-    if (positive := description["positive"]) is None:
+    if (positive := description["positive"]) not in (0, 1):
         return None
     if "merge" not in description:  # before version 3, only the classes' names told
         name, rest = str(classes[0][positive]), str(classes[0][1 - positive])
