@@ -158,7 +158,7 @@ def test_choices_are_nested_under_cross_validation():
 
 
 def test_a_small_table_is_cross_validated_and_ties_are_ties():
-    run = weald.baseline(HEARTS, tune=True, folds=2)
+    run = weald.baseline(HEARTS, tune=True, folds=2, seed=0)
     assert run.predictions["row"].to_list() == list(range(303))
     default, *others = run.metrics["models"]["forest"]["trials"]
     best = min(others, key=lambda trial: trial["loss"])
