@@ -1,7 +1,7 @@
 """Helpers for testing the engine: random tables, a forced strategy, and the textbook tree as an oracle."""
 
 from contextlib import contextmanager
-from dataclasses import replace
+from functools import partial
 from unittest.mock import patch
 
 import numpy as np
@@ -12,7 +12,6 @@ from hypothesis import strategies as st
 import weald
 from weald.kernels import state
 from weald.textbook import MyDecisionTree
-from weald.training.parameters import Parameters
 
 from support import public_data
 
@@ -34,11 +33,12 @@ seeds = st.integers(0, 2**32 - 1)
 
 @contextmanager
 def forced(strategy):
-    def settings(*arguments, usual=Parameters.settings):
-        return replace(usual(*arguments), strategy=STRATEGIES[strategy])
-
-    with patch.object(Parameters, "settings", settings):
+    with patch("weald.training.problem.state.Job", partial(_job_with, STRATEGIES[strategy])):
         yield
+
+
+def _job_with(forced_strategy, job=state.Job, **fields):
+    return job(**fields | {"strategy": forced_strategy})
 
 
 def tree_for(criterion, **parameters):

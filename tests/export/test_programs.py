@@ -26,6 +26,7 @@ from weald.errors import InputError
 from weald.export import dialects, onnx_graph, python
 from weald.export.program import Program
 from weald.export.running import onnx_runner, python_runner, sql_runner
+from weald.model.output import Output
 from weald.model.trees import join
 
 from postgres import postgres  # noqa: F401 - a fixture
@@ -378,4 +379,7 @@ def test_a_column_with_both_sets_and_cuts(agrees):
     nodes, routing = ways[1].trees.nodes.copy(), ways[1].trees.routing.copy()
     nodes["threshold"][0], routing[0] = 14.5, 1
     trees = join([ways[0].trees, replace(ways[1].trees, nodes=nodes, routing=routing)])
-    agrees(replace(ways[0], trees=trees, is_forest=True), pl.concat([X, pl.DataFrame({"code": ["new"]})]))
+    agrees(
+        replace(ways[0], trees=trees, kind="forest", output=Output(len(trees))),
+        pl.concat([X, pl.DataFrame({"code": ["new"]})]),
+    )

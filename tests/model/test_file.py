@@ -49,7 +49,12 @@ def test_a_model_comes_back_bit_for_bit(tmp_path, name):
     model = estimator.fit(features, target).model_
     weald.save(estimator, tmp_path / "m")
     loaded = weald.load(tmp_path / "m")
-    assert (loaded.schema, loaded.target, loaded.is_forest) == (model.schema, model.target, model.is_forest)
+    assert (loaded.schema, loaded.target, loaded.kind, loaded.output) == (
+        model.schema,
+        model.target,
+        model.kind,
+        model.output,
+    )
     for field, array in model.trees.__getstate__().items():
         assert np.asarray(getattr(loaded.trees, field)).tobytes() == np.asarray(array).tobytes(), field
     np.testing.assert_array_equal(loaded.predict(features), estimator.predict(features), strict=True)
@@ -76,7 +81,7 @@ def test_a_file_of_each_version_still_predicts_the_same_and_needs_no_scikit_lear
 @pytest.mark.parametrize("path", RELEASED)
 def test_an_older_file_prints_its_exact_thresholds(path):
     model = weald.load(path)
-    tree = replace(model, trees=model.trees[0], is_forest=False)
+    tree = model.member(0)
     table, text = tree.tree(), weald.export_text(tree, max_depth=None, fold=False)
     is_cut = ~table.is_leaf & np.isfinite(table.threshold) & ~np.isin(table.feature, model.schema.labelled)
     assert sorted(map(float, re.findall(r"<= (\S+)", text))) == sorted(table.threshold[is_cut])
@@ -93,7 +98,7 @@ def test_a_file_is_at_most_half_of_a_compressed_pickle(tmp_path, task):
 
 def test_labels_that_json_cannot_hold_are_refused_and_nothing_is_written(tmp_path):
     with pytest.raises(InputError, match="text, numbers or booleans"):
-        weald.save(replace(weald.load(FIXTURE), classes=np.array([b"a", b"b"])), tmp_path / "m")
+        weald.save(replace(weald.load(FIXTURE), classes_by_output=(np.array([b"a", b"b"]),)), tmp_path / "m")
     assert not list(tmp_path.iterdir())
 
 
@@ -219,7 +224,7 @@ def check_working(model):
     leaves = model.apply(X)
     assert all(PreorderTable(model.tree(i)).is_leaf[column].all() for i, column in enumerate(leaves.T))
     assert set(model.predict(X)) <= set(model.classes)
-    assert weald.export_text(replace(model, trees=model.trees[0], is_forest=False))
+    assert weald.export_text(model.member(0))
 
 
 def test_a_file_with_any_changed_end_of_an_array_is_refused_or_works(with_subsets_and_listed_values, tmp_path):

@@ -18,7 +18,7 @@ from weald.data.tables.names import find_column, listing
 from weald.errors import InputError
 from weald.evaluation.metrics import Metrics, class_metrics, regression_metrics
 from weald.evaluation.target import class_indexes, positive_class
-from weald.model.file import SavedModel, load
+from weald.model.file import load
 from weald.model.model import Model
 from weald.report.phrases import TITLES, figure, percent, shown, task_metrics
 
@@ -53,7 +53,7 @@ def run(
         raise InputError(f"{name!r} is one of the model's inputs; name the column of the truth with --target")
     truth, predicted, lines = _truth_and_predictions(model, file, name, reading, jobs or -1)
     record: Metrics = {"target": name, "rows": len(truth)}
-    if model.classes is None:
+    if model.task != "classification":
         record |= regression_metrics(truth.cast(pl.Float64).to_numpy(), predicted)
     else:
         actual, names = _actual_classes(model, truth.cast(pl.String), file, lines)
@@ -64,14 +64,16 @@ def run(
 
 
 def _truth_and_predictions(
-    model: SavedModel, file: Path, name: str, reading: ReadOptions, n_jobs: int
+    model: Model, file: Path, name: str, reading: ReadOptions, n_jobs: int
 ) -> tuple[pl.Series, Array, Array]:
     """For the rows that have a truth: that, the prediction (for classes, an index) and the line."""
-    column = Column(name, "number" if model.classes is None else "category")
-    numbered = model if model.classes is None else replace(model, classes=np.arange(len(model.classes)))
+    column = Column(name, "number" if model.task != "classification" else "category")
+    numbered = (
+        model if model.task != "classification" else replace(model, classes_by_output=(np.arange(len(model.classes)),))
+    )
     truths, predictions, lines = [], [], []
     for batch in read_for_model(file, model, reading, column):
-        truths.append(batch.frame[name].cast(pl.Float64 if model.classes is None else pl.String))
+        truths.append(batch.frame[name].cast(pl.Float64 if model.task != "classification" else pl.String))
         predictions.append(numbered.predict(batch.frame.drop(name), n_jobs))
         lines.append(batch.cells.lines)
     truth = pl.concat(truths)

@@ -19,7 +19,8 @@ from weald.export.python import to_python
 from weald.export.running import Runner, onnx_runner, python_runner, sql_runner
 from weald.export.sql import to_sql
 from weald.files import check_output, write_atomically
-from weald.model.file import SavedModel, load
+from weald.model.file import load
+from weald.model.model import Model
 
 _SUFFIXES = {"sql": ".sql", "python": ".py", "onnx": ".onnx", "dot": ".dot"}
 
@@ -77,15 +78,13 @@ def run(
     _write(content, output)
 
 
-def _dot(model: SavedModel) -> str:
-    if model.is_forest:
+def _dot(model: Model) -> str:
+    if model.kind != "tree":
         raise InputError("--to dot draws one tree; for a tree of this forest, use weald show --tree N --plot FILE")
     return str(weald.export_graphviz(model, filled=True))
 
 
-def _runner(
-    model: SavedModel, to: str, content: bytes, dialect: str, server: str | None
-) -> AbstractContextManager[Runner]:
+def _runner(model: Model, to: str, content: bytes, dialect: str, server: str | None) -> AbstractContextManager[Runner]:
     if to == "sql":
         return sql_runner(model, dialect, server)
     return nullcontext(python_runner(content.decode()) if to == "python" else onnx_runner(model, content))

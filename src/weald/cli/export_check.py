@@ -16,14 +16,14 @@ from weald.export.cells import as_spelled_in_training, imported, misread
 from weald.export.dialects import SQLite, dialect_named
 from weald.export.program import Program
 from weald.export.running import Runner
-from weald.model.file import SavedModel
+from weald.model.model import Model
 
 DISAGREES = 1
 _MOST_EXAMPLES = 5
 
 
 class Check:
-    def __init__(self, model: SavedModel, runner: Runner, file: Path, to: str, dialect: str) -> None:
+    def __init__(self, model: Model, runner: Runner, file: Path, to: str, dialect: str) -> None:
         self._model, self._runner, self._file, self._to = model, runner, file, to
         self._dialect = dialect_named(dialect) if to == "sql" else None
         self._tested = [feature.column for feature in Program(model).features.values()]

@@ -3,13 +3,12 @@
 import sys
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import Annotated, Any, Literal
 
 import numpy as np
 import polars as pl
 import typer
 
-import weald
 from weald.cli.cluster import Cluster, needs_cluster, on_cluster
 from weald.cli.outputs import check_not_a_table
 from weald.cli.reading import Jobs, read_aloud, with_reading_options
@@ -27,15 +26,13 @@ from weald.evaluation.suspects import Suspect
 from weald.evaluation.target import Target, prepare_target
 from weald.files import check_output
 from weald.model.file import save
-from weald.model.model import Model, as_model
+from weald.model.model import Model
 from weald.report.phrases import alone_gives
 from weald.threads import count_threads
-from weald.training.learning import learn_forest, learn_tree
-from weald.training.parameters import usual_parameters
+from weald.training.backends import count_workers
+from weald.training.fit import Fit, fit_model
+from weald.training.parameters import Parameters, usual_parameters
 from weald.training.progress import tree_progress
-
-if TYPE_CHECKING:
-    from weald.dask.tables import RemoteTable
 
 _MOST_NAMED = 10
 _TREES_TO_RANK_BY = 25
@@ -113,11 +110,12 @@ def run(
         if truth.n_missing and not remote:
             notice(f"Left out {truth.n_missing:,} of {len(truth.known):,} rows, which have no {truth.name!r}.")
         features = _features(source, truth, drop or [], keep or [], plain)
-        if needs_cluster(cluster, files):
-            fitted = _train_on_cluster(features, truth, settings, options, remote, rows_per_tree)
-        else:
-            fitted = _train(features, truth, model == "forest", settings, options)
-    fitted = replace(fitted, target=truth.name, positive=truth.positive, merge=truth.merge)
+        parameters = usual_parameters(truth.task, model, **settings)
+        if remote:
+            fit = remote.fit(features, truth, parameters, options.seed, rows_per_tree)
+        else:  # on a cluster too, the table is at hand and only the growing is shared out
+            fit = _train(features, truth, parameters, options, is_shared=needs_cluster(cluster, files))
+    fitted = replace(fit.model, target=truth.name, positive=truth.positive, merge=truth.merge)
     if not plain:
         _warn_of_decisive_columns(fitted, features, truth, options)
     save(fitted, output, habits=source.habits)
@@ -183,29 +181,11 @@ def _warn_of_decisive_columns(model: Model, features: pl.DataFrame, truth: Targe
         )
 
 
-def _train(features: pl.DataFrame, truth: Target, is_forest: bool, settings: dict[str, Any], options: Options) -> Model:
-    parameters = usual_parameters(truth.classes is not None, is_forest, **settings)
+def _train(features: pl.DataFrame, truth: Target, parameters: Parameters, options: Options, is_shared: bool) -> Fit:
     data, n_threads = training_data(features, truth, truth.labels), count_threads(options.n_jobs)
-    if is_forest:
-        with tree_progress(parameters.n_estimators, sys.stderr.isatty()) as advance:
-            return learn_forest(data, parameters, options.seed, n_threads, advance)[0]
-    with progress("Growing the tree"):
-        return learn_tree(data, parameters, options.seed, n_threads)[0]
-
-
-def _train_on_cluster(
-    features: pl.DataFrame,
-    truth: Target,
-    settings: dict[str, Any],
-    options: Options,
-    remote: "RemoteTable | None",
-    rows_per_tree: int | None,
-) -> Model:
-    """Without `remote`, the table is at hand and only the growing is shared out."""
-    kind = weald.RandomForestRegressor if truth.classes is None else weald.RandomForestClassifier
-    forest = kind(**settings, random_state=options.seed, n_jobs=options.n_jobs, verbose=sys.stderr.isatty())
-    if remote:
-        remote.fit(forest, features, truth.known, truth.labels, rows_per_tree)
-    else:
-        forest.fit(features, truth.labels)
-    return as_model(forest)
+    if not parameters.in_forest:
+        with progress("Growing the tree"):
+            return fit_model(data, parameters, options.seed, n_threads)
+    n_workers = count_workers(options.n_jobs) if is_shared else 0
+    with tree_progress(parameters.n_estimators, sys.stderr.isatty()) as advance:
+        return fit_model(data, parameters, options.seed, n_threads, n_workers=n_workers, on_progress=advance)

@@ -19,7 +19,8 @@ from weald.data.tables.names import distinct_names, listing
 from weald.errors import InputError
 from weald.files import atomic_write, check_output
 from weald.model.answers import answers
-from weald.model.file import SavedModel, load
+from weald.model.file import load
+from weald.model.model import Model
 
 _MOST_SCORES = 2_000_000  # at a time
 _NOT_CSV = (".xlsx", ".xls", ".parquet", ".arff", ".tsv", ".json", ".jsonl", ".ods", ".feather", ".zip", ".weald")
@@ -51,7 +52,7 @@ def run(
         if output.suffix.lower() in _NOT_CSV:
             raise InputError(f"predictions are written as CSV; name {output} with .csv or .csv.gz")
     model = load(model_file)
-    if model.is_weighted and model.classes is not None:
+    if model.is_weighted and model.task == "classification":
         notice("This model was trained with weights, so its p_ columns are weighted scores and not probabilities.")
     with on_cluster(cluster, [file], reading, output, jobs) as remote, _destination(output) as stream:
         if cluster and not remote:
@@ -65,7 +66,7 @@ def run(
 
 
 def _answered(
-    file: Path, model: SavedModel, reading: ReadOptions, jobs: int | None, shows_progress: bool
+    file: Path, model: Model, reading: ReadOptions, jobs: int | None, shows_progress: bool
 ) -> Iterator[tuple[pl.DataFrame, pl.DataFrame]]:
     step = max(1, _MOST_SCORES // model.trees.n_values)
     for batch in read_for_model(file, model, reading, shows_progress=shows_progress):

@@ -16,7 +16,7 @@ from weald.data.tables.by_schema import Batch, SchemaReader
 from weald.data.tables.missing import check_columns_named
 
 if TYPE_CHECKING:
-    from weald.model.file import SavedModel
+    from weald.model.model import Model
 
 ModelFile = Annotated[Path, typer.Argument(metavar="MODEL", help="A .weald file.")]
 TableFile = Annotated[Path, typer.Argument(metavar="FILE", help="CSV, Excel, Parquet or another table.")]
@@ -69,7 +69,7 @@ def read_aloud(paths: Path | Sequence[Path], options: ReadOptions, unused: Seque
 
 
 def read_for_model(
-    path: Path, model: "SavedModel", options: ReadOptions, target: Column | None = None, shows_progress: bool = True
+    path: Path, model: "Model", options: ReadOptions, target: Column | None = None, shows_progress: bool = True
 ) -> Iterator[Batch]:
     """A file's rows as a model expects them; after the last, say how it was read and what was new in it."""
     reader = SchemaReader(path, model.schema, options, model.habits, target)

@@ -41,16 +41,16 @@ def run(
     model = load(model_file)
     if tree is not None and tree > len(model.trees):
         raise InputError(f"--tree {tree}: {model_file} has only {len(model.trees):,}")
-    one = replace(model, trees=model.trees[(tree or 1) - 1], is_forest=False)
-    if model.is_forest:
+    one = model.member((tree or 1) - 1)
+    if model.kind != "tree":
         one = replace(one, threshold=None)  # it was chosen for the whole forest's vote
     if plot is not None:
         _draw(one, plot, max_depth)
-        which = f": tree {tree or 1} of {len(model.trees):,}" if model.is_forest else ""
+        which = f": tree {tree or 1} of {len(model.trees):,}" if model.kind != "tree" else ""
         notice(f"Wrote {plot}{which}")
         return
     print(printable(describe_model(model)), end="\n\n")
-    if model.is_forest and tree is None:
+    if model.kind != "tree" and tree is None:
         print(printable("\n".join(_columns_relied_on(model))))
     else:
         depth_of_last_fork = None if max_depth is None else max_depth - 1
@@ -59,10 +59,10 @@ def run(
 
 def describe_model(model: Model) -> str:
     leaves = f"{model.trees.n_leaves:,} leaves"
-    shape = f"a forest of {len(model.trees):,} trees and {leaves}" if model.is_forest else f"a tree of {leaves}"
+    shape = f"a forest of {len(model.trees):,} trees and {leaves}" if model.kind != "tree" else f"a tree of {leaves}"
     target = "its target" if model.target is None else repr(model.target)
     text = f"{shape} that predicts {target} from {len(model.schema.columns):,} columns"
-    if model.classes is not None and model.trees.n_outputs == 1:
+    if model.task == "classification" and model.trees.n_outputs == 1:
         labels = [repr(label) for label in model.classes.tolist()]
         text += f"; classes {', '.join(labels)}" if len(labels) <= _MOST_CLASSES else f"; {len(labels):,} classes"
         if model.positive is not None:

@@ -14,7 +14,7 @@ from weald.arrays import Array
 from weald.dask.plan import Plan
 from weald.data.encoding import encode
 from weald.data.schema import Schema
-from weald.data.targets import class_target
+from weald.data.targets import Target, class_target
 from weald.errors import InputError
 
 Piece = tuple[Array, Array]  # encoded rows, and their targets or indexes into the classes
@@ -27,6 +27,9 @@ class Drawing:
     plan: Plan
     counts: Array  # partitions by classes
     seed: int
+
+    def target(self, values: Array) -> Target:
+        return Target(values[:, None], () if self.classes is None else (self.classes,))
 
     def pieces(self, features: Any, y: Any, partition: int, groups: range) -> list[Piece]:
         """One piece for each group."""

@@ -9,6 +9,9 @@ import numpy as np
 import pandas as pd
 
 from weald.dask.client import shared
+from weald.dask.plan import Budget
+from weald.dask.training import Request, fit_partitions
+from weald.data.targets import Task
 from weald.errors import InputError
 from weald.model.model import Model, as_model
 from weald.training.backends import Parcel, pack
@@ -35,9 +38,6 @@ def fit(
     40% of what is spare), or of `rows_per_tree` rows. `groups` is the most samples to draw. How many rows each tree
     saw is kept as `rows_per_tree_` and, unless `quiet`, written to standard error.
     """
-    from weald.dask.plan import Budget
-    from weald.dask.training import fit_partitions  # with scikit-learn, which predicting does without
-
     _check_frame(frame)
     budget, names = Budget(memory, rows_per_tree, groups), list(frame.columns)
     if not np.isscalar(target):
@@ -47,9 +47,31 @@ def fit(
     if len(names) == 1:
         raise InputError(f"there is no column to learn {target!r} from")
     partitions = [dask.delayed(_split)(partition, target) for partition in frame.to_delayed()]
-    name = target if isinstance(target, str) else None
-    fit_partitions(forest, partitions, name, budget, lambda line: quiet or print(line, file=sys.stderr))
+    request = _request(forest, target if isinstance(target, str) else None)
+
+    def say(line: str) -> None:
+        if not quiet:
+            print(line, file=sys.stderr)
+
+    forest.adopt(fit_partitions(partitions, request, budget, say, bool(forest.verbose))[0])
     return forest
+
+
+def _request(forest: Any, target: str | None) -> Request:
+    from sklearn.base import is_classifier  # which predicting does without
+
+    from weald.estimators.forest_base import Forest
+    from weald.estimators.parameters import parameters_of, seeds_of
+
+    if not isinstance(forest, Forest):
+        kind = f"{type(forest).__module__}.{type(forest).__name__}"
+        raise InputError(f"weald.dask.fit takes one of weald's forests, such as RandomForestClassifier(), not {kind}")
+    if (parameters := parameters_of(forest)).oob_score:
+        raise InputError("oob_score needs every row on one machine; score weald.dask.predict on held-out rows instead")
+    if forest.warm_start and forest.__sklearn_is_fitted__():
+        raise InputError("weald.dask.fit cannot add to a fitted forest; set warm_start=False to grow it anew")
+    task: Task = "classification" if is_classifier(forest) else "regression"
+    return Request(task, target, parameters, seeds_of(forest), forest.categorical_features)
 
 
 def predict(model: Any, frame: Any) -> Any:
@@ -59,7 +81,7 @@ def predict(model: Any, frame: Any) -> Any:
 
 def predict_proba(model: Any, frame: Any) -> Any:
     """A lazy frame with a column `p_<class>` for each class."""
-    if as_model(model).classes is None:
+    if as_model(model).task != "classification":
         raise InputError("a regression model has no probabilities; use weald.dask.predict")
     return _by_partition(_probabilities, as_model(model), frame)
 

@@ -9,7 +9,7 @@ from dask.utils import parse_bytes
 
 from weald.arrays import Array
 from weald.errors import InputError
-from weald.training.settings import UNLIMITED
+from weald.training.parameters import UNLIMITED
 
 FEWEST_DRAWS = 50  # of a class, by each tree, if the table has as many
 _GROUPS_WORTH_A_READ = 8  # more groups than this must each have several trees, since each costs a sample

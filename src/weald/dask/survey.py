@@ -33,7 +33,7 @@ class Survey:
 def survey_rows(features: Any, target: Target, categorical_features: Any) -> Survey:
     """The survey of one partition that has rows."""
     schema, matrix = learn_schema(features, categorical_features)
-    values, classes = target.values[:, 0], None if target.classes is None else target.classes[0]
+    values, classes = target.values[:, 0], target.classes[0] if target.classes else None
     labels, width = (np.zeros(len(values), np.intp), 1) if classes is None else (values, len(classes))
     _check_sizes(schema.columns, width)
     return Survey(schema, ~np.isnan(matrix).all(axis=0), classes, np.bincount(labels)[None])
@@ -65,7 +65,7 @@ def _merge_classes(parts: list[Survey]) -> tuple[Array | None, list[Array]]:
     if not own:
         return None, [np.zeros(1, np.intp)] * len(parts)
     target = class_target(np.concatenate(own)[:, None])
-    return (target.classes or ())[0], np.split(target.values[:, 0], np.cumsum([len(each) for each in own])[:-1])
+    return target.classes[0], np.split(target.values[:, 0], np.cumsum([len(each) for each in own])[:-1])
 
 
 def _merge_column(parts: list[Survey], j: int) -> Column:

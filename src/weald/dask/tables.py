@@ -1,5 +1,6 @@
 """Parquet files on a cluster, read by the rules that the commands follow on one machine."""
 
+import sys
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -13,6 +14,7 @@ from weald.arrays import Array
 from weald.dask.client import map_in_order, shared
 from weald.dask.parquet import Slice
 from weald.dask.plan import Budget
+from weald.dask.training import Request, fit_partitions
 from weald.data.frames import frame_of
 from weald.data.tables import ReadOptions, Source, match_column, match_columns
 from weald.data.tables.by_schema import SchemaReader
@@ -21,9 +23,12 @@ from weald.data.tables.missing import check_columns_named
 from weald.data.tables.names import counted, listing
 from weald.data.tables.source import stack
 from weald.errors import InputError
+from weald.evaluation.target import Target
 from weald.model.answers import answers
-from weald.model.file import SavedModel
+from weald.model.model import Model
 from weald.training.backends import Parcel, pack
+from weald.training.fit import Fit, draw_seeds
+from weald.training.parameters import Parameters
 
 _SAMPLE_ROWS, _SAMPLE_CELLS = 100_000, 4_000_000
 _MOST_LABELS = 1_000  # distinct values of a target that is to be classes
@@ -66,17 +71,17 @@ class RemoteTable:
             self._say(f"The task, the columns' kinds and the audit go by a sample of {frame.height:,} rows.")
         return Source(frame, (), parts, rows, names[-1], self._habits)
 
-    def fit(self, forest: Any, features: pl.DataFrame, known: Array, labels: Array, rows_per_tree: int | None) -> None:
-        """Fit on all rows, given the sample's features, which of its rows have a label, and those labels."""
-        from sklearn.base import is_classifier
-
-        from weald.dask.training import fit_partitions
-
+    def fit(
+        self, features: pl.DataFrame, truth: Target, parameters: Parameters, seed: int, most_rows: int | None
+    ) -> Fit:
+        """Fit on all rows, given the sample's features and target. `most_rows` are a tree's."""
+        request = Request(truth.task, truth.name, parameters, draw_seeds(seed, parameters.n_estimators))
+        known, labels, budget = truth.known, truth.labels, Budget(rows_per_tree=most_rows)
         kinds = dict(zip(features.columns, map(frame_of(features).kind, range(features.width)), strict=True))
         written = self._written_target.clear()
         codes = np.full(len(known), -1)
         classes = None
-        if is_classifier(forest):
+        if request.task == "classification":
             classes, codes[known] = np.unique(labels, return_inverse=True)
             written = self._written_target
         firsts = written.arg_unique().to_numpy()
@@ -84,11 +89,12 @@ class RemoteTable:
             pack(_TrainingReader(self._options, kinds, self._habits, written[firsts], codes[firsts], classes))
         )
         partitions = [dask.delayed(_read_rows)(shared(pack(part)), reader) for part in self._slices]
-        n_used = fit_partitions(forest, partitions, written.name, Budget(rows_per_tree=rows_per_tree), self._say)
+        fit, n_used = fit_partitions(partitions, request, budget, self._say, sys.stderr.isatty())
         if n_used < self._n_rows:
             self._say(f"Left out {self._n_rows - n_used:,} of {self._n_rows:,} rows, which have no {written.name!r}.")
+        return fit
 
-    def answered(self, model: SavedModel) -> Iterator[tuple[pl.DataFrame, pl.DataFrame]]:
+    def answered(self, model: Model) -> Iterator[tuple[pl.DataFrame, pl.DataFrame]]:
         """All rows in order, a slice at a time: as they are written, and the model's answers."""
         parcel, unseen = self._client.compute(shared(pack(model))), Counter[str]()
         for written, added, new in map_in_order(self._client, _answer, self._slices, parcel, self._options):
@@ -142,7 +148,7 @@ def _read_rows(part: Parcel[Slice], reader: Parcel[_TrainingReader]) -> tuple[pl
 
 
 def _answer(
-    part: Slice, parcel: Parcel[SavedModel], options: ReadOptions
+    part: Slice, parcel: Parcel[Model], options: ReadOptions
 ) -> tuple[pl.DataFrame, pl.DataFrame, Counter[str]]:
     """The cells as written, the answers, and for each column the rows whose category is new."""
     model, cells = parcel.content, part.read()

@@ -11,25 +11,21 @@ from typing import Any
 import dask
 import numpy as np
 from distributed import as_completed
-from joblib import parallel_config
-from sklearn.base import clone, is_classifier
 
 from weald.arrays import Array
 from weald.dask.client import current_client, list_workers, shared
 from weald.dask.drawing import Drawing, Piece
 from weald.dask.plan import Budget, Plan, plan_samples
 from weald.dask.survey import Survey, merge, survey_rows
-from weald.data.targets import Target
+from weald.data.targets import Target, Task, check_counts, class_target, numeric_target
 from weald.errors import InputError
-from weald.estimators import inputs, parameters
-from weald.estimators.forest_base import Forest
-from weald.model.model import Model
 from weald.model.trees import Trees, join
 from weald.training.backends import Parcel, pack
+from weald.training.bootstrap import bootstrap_size
 from weald.training.data import TrainingData, with_class_weights
-from weald.training.forest import ForestRecipe, batches_of
-from weald.training.learning import count_draws
-from weald.training.parameters import count_features
+from weald.training.fit import Fit
+from weald.training.forest import ForestRecipe, batches_of, forest_recipe
+from weald.training.parameters import Parameters
 from weald.training.progress import tree_progress
 
 _MERGED_AT_ONCE = 16
@@ -37,45 +33,42 @@ _MERGED_AT_ONCE = 16
 Rows = tuple[Any, Any]  # a partition's features, as a frame, and its targets
 
 
+@dataclass(frozen=True)
+class Request:
+    """The forest that is wanted."""
+
+    task: Task
+    target: str | None
+    parameters: Parameters
+    seeds: Array
+    categorical_features: Any = "from_dtype"
+
+
 def fit_partitions(
-    forest: Forest, partitions: Sequence[Any], target: str | None, budget: Budget, say: Callable[[str], Any]
-) -> int:
-    """Fit `forest` on delayed `Rows`, and return how many rows they have."""
-    _check_forest(forest)
-    client, seeds, pattern = current_client(), forest._draw_seeds(), clone(forest).set_params(n_jobs=1)
-    survey, partitions = _survey(client, pattern, partitions)
-    class_weights, cuts_at_random = _class_weights(forest, survey), forest.estimator.splitter == "random"
-    most_rows = budget.most_rows(list_workers(client).values(), len(survey.schema.columns), cuts_at_random)
-    n_draws = _count_draws(forest, survey, class_weights, most_rows)
+    partitions: Sequence[Any], request: Request, budget: Budget, say: Callable[[str], Any], shows_progress: bool
+) -> tuple[Fit, int]:
+    """Fit on delayed `Rows`. Also returns how many rows they have."""
+    client, parameters, seeds = current_client(), request.parameters, request.seeds
+    survey, partitions = _survey(client, request, partitions)
+    class_weights = _class_weights(parameters, survey)
+    most_rows = budget.most_rows(list_workers(client).values(), len(survey.schema.columns), parameters.cuts_at_random)
+    n_draws = _count_draws(parameters, survey, class_weights, most_rows)
     plan = plan_samples(survey.counts.sum(axis=0), class_weights, most_rows, n_draws)
     drawing = Drawing(survey.schema, survey.classes, plan, survey.counts, int(seeds[0]))
     groups = np.array_split(seeds, plan.count_groups(len(seeds), budget.groups))
-    rows_per_tree = n_draws if forest.bootstrap else plan.n_rows
-    say(_describe(plan, len(groups), len(seeds), rows_per_tree, bool(forest.bootstrap)))
-    campaign = _Campaign(client, partitions, pack(_Task(pattern, drawing, n_draws)), plan.n_rows)
-    with tree_progress(len(seeds), bool(forest.verbose)) as advance:
+    rows_per_tree = n_draws if parameters.bootstrap else plan.n_rows
+    say(_describe(plan, len(groups), len(seeds), rows_per_tree, bool(parameters.bootstrap)))
+    campaign = _Campaign(client, partitions, pack(_Task(parameters, drawing, n_draws)), plan.n_rows)
+    with tree_progress(len(seeds), shows_progress) as advance:
         trees = join(campaign.grow(groups, advance))
-    max_features = count_features(forest.max_features, trees.n_features)
-    model = Model(drawing.schema, trees, survey.classes, True, target, is_weighted=forest.class_weight is not None)
-    forest._adopt_grown(model, seeds, [None] * len(seeds), max_features)
-    forest.rows_per_tree_ = rows_per_tree
-    return survey.n_rows
+    no_rows = TrainingData(survey.schema, None, drawing.target(np.empty(0)), None, request.target)
+    model = no_rows.model_of(trees, "forest", is_weighted=parameters.class_weight is not None)
+    return Fit(model, seeds, [None] * len(seeds), rows_per_tree=rows_per_tree), survey.n_rows
 
 
-def _check_forest(forest: Any) -> None:
-    if not isinstance(forest, Forest):
-        kind = f"{type(forest).__module__}.{type(forest).__name__}"
-        raise InputError(f"weald.dask.fit takes one of weald's forests, such as RandomForestClassifier(), not {kind}")
-    forest._validate_params()
-    if forest.oob_score:
-        raise InputError("oob_score needs every row on one machine; score weald.dask.predict on held-out rows instead")
-    if forest.warm_start and forest.__sklearn_is_fitted__():
-        raise InputError("weald.dask.fit cannot add to a fitted forest; set warm_start=False to grow it anew")
-
-
-def _survey(client: Any, forest: Forest, partitions: Sequence[Any]) -> tuple[Survey, list[Any]]:
+def _survey(client: Any, request: Request, partitions: Sequence[Any]) -> tuple[Survey, list[Any]]:
     """The survey, and the partitions that have rows."""
-    parcel = shared(pack(forest))
+    parcel = shared(pack(request))
     surveys = [dask.delayed(_survey_partition)(rows, parcel) for rows in partitions]
     are_filled = [dask.delayed(bool)(survey) for survey in surveys]
     while len(surveys) > 1:
@@ -88,30 +81,32 @@ def _survey(client: Any, forest: Forest, partitions: Sequence[Any]) -> tuple[Sur
     return survey, [rows for rows, is_filled in zip(partitions, are_filled, strict=True) if is_filled]
 
 
-def _survey_partition(rows: Rows, parcel: Parcel[Forest]) -> Survey | None:
-    (features, y), forest = rows, parcel.content
+def _survey_partition(rows: Rows, parcel: Parcel[Request]) -> Survey | None:
+    features, y, request = rows[0], np.asarray(rows[1])[:, None], parcel.content
     if not len(y):
         return None
-    target = inputs.checked_target(forest, y, len(y), is_classifier(forest), False)
-    return survey_rows(features, target, forest.categorical_features)
+    target = class_target(y) if request.task == "classification" else numeric_target(y)
+    if target.classes and y.dtype.kind == "f" and (y % 1).any():
+        raise InputError("Unknown label type: continuous. For a quantity, fit a regressor")
+    if request.parameters.criterion == "poisson":
+        check_counts(target.values, in_forest=False)
+    return survey_rows(features, target, request.categorical_features)
 
 
-def _class_weights(forest: Forest, survey: Survey) -> Array:
+def _class_weights(parameters: Parameters, survey: Survey) -> Array:
     """The weight of one row of each class."""
-    totals, given = survey.counts.sum(axis=0).astype(np.float64), forest.class_weight
-    if survey.classes is None or given is None or (given == "balanced_subsample" and forest.bootstrap):
+    totals, given = survey.counts.sum(axis=0).astype(np.float64), parameters.class_weight
+    if survey.classes is None or given is None or (given == "balanced_subsample" and parameters.bootstrap):
         return np.ones(len(totals))
     each_class = Target(np.arange(len(totals))[:, None], (survey.classes,))
-    return np.asarray(
-        with_class_weights(totals, parameters.class_weight_of(forest), each_class, in_forest=True) / totals
-    )
+    return np.asarray(with_class_weights(totals, given, each_class, in_forest=True) / totals)
 
 
-def _count_draws(forest: Forest, survey: Survey, class_weights: Array, most_rows: int) -> int:
+def _count_draws(parameters: Parameters, survey: Survey, class_weights: Array, most_rows: int) -> int:
     totals = survey.counts.sum(axis=0)
-    if survey.n_rows > most_rows and (forest.max_samples is None or not forest.bootstrap):
+    if survey.n_rows > most_rows and (parameters.max_samples is None or not parameters.bootstrap):
         return most_rows
-    n_draws = count_draws(forest.max_samples, int(totals[class_weights > 0].sum()), totals * class_weights)
+    n_draws = bootstrap_size(parameters.max_samples, int(totals[class_weights > 0].sum()), totals * class_weights)
     if min(n_draws, survey.n_rows) > most_rows:
         raise InputError(
             f"max_samples asks for {n_draws:,} rows a tree, but the budget holds {most_rows:,}; "
@@ -135,26 +130,23 @@ def _describe(plan: Plan, n_groups: int, n_trees: int, rows_per_tree: int, is_dr
 class _Task:
     """What workers need to turn partitions into a recipe."""
 
-    forest: Forest
+    parameters: Parameters
     drawing: Drawing
     n_draws: int
 
     def recipe(self, pieces: Sequence[Piece], n_threads: int) -> ForestRecipe:
-        plan, classes, forest = self.drawing.plan, self.drawing.classes, clone(self.forest).set_params(n_jobs=n_threads)
+        plan, parameters, weights = self.drawing.plan, self.parameters, None
         matrix, values = (np.concatenate(arrays) for arrays in zip(*pieces, strict=True))
-        target = Target(values[:, None], None if classes is None else (classes,))
-        weights = None
-        if not plan.is_whole:
-            if forest.bootstrap:
-                forest.max_samples = self.n_draws
-            if classes is not None:
-                amounts = plan.draws if forest.bootstrap else plan.draws * plan.factors
-                weights = (amounts / np.maximum(plan.quotas, 1))[values]
-                if not (forest.bootstrap and forest.class_weight == "balanced_subsample"):
-                    forest.class_weight = None  # the plan has applied it
-        recipe: ForestRecipe = forest._recipe(
-            TrainingData(self.drawing.schema, matrix, target, weights, None), keeps_schema=True
-        )
+        target = self.drawing.target(values)
+        if not plan.is_whole and parameters.bootstrap:
+            parameters = replace(parameters, max_samples=self.n_draws)
+        if not plan.is_whole and target.task == "classification":
+            amounts = plan.draws if parameters.bootstrap else plan.draws * plan.factors
+            weights = (amounts / np.maximum(plan.quotas, 1))[values]
+            if not (parameters.bootstrap and parameters.class_weight == "balanced_subsample"):
+                parameters = replace(parameters, class_weight=None)  # the plan has applied it
+        data = TrainingData(self.drawing.schema, matrix, target, weights)
+        recipe = forest_recipe(data, parameters, n_threads, keeps_schema=True)
         return recipe if (plan.factors == 1).all() else replace(recipe, class_factors=plan.factors)
 
 
@@ -163,8 +155,7 @@ def _draw(rows: Rows, task: Parcel[_Task], partition: int, groups: range) -> lis
 
 
 def _pose(task: Parcel[_Task], pieces: list[Piece], n_threads: int) -> Parcel[ForestRecipe]:
-    with parallel_config("threading"):  # joblib's default would count processes, which a worker may not start
-        return pack(task.content.recipe(pieces, n_threads))
+    return pack(task.content.recipe(pieces, n_threads))
 
 
 def _grow(recipe: Parcel[ForestRecipe], seeds: Array) -> Trees:

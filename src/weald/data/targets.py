@@ -1,6 +1,7 @@
 """What trees are grown to predict."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 
@@ -8,11 +9,17 @@ from weald.arrays import Array
 from weald.data.frames import factorize
 from weald.errors import InputError
 
+Task = Literal["classification", "regression", "anomaly"]
+
 
 @dataclass(frozen=True)
 class Target:
     values: Array  # rows by outputs: numbers, or indexes into `classes`
-    classes: tuple[Array, ...] | None  # for each output
+    classes: tuple[Array, ...] = ()  # for each output
+
+    @property
+    def task(self) -> Task:
+        return "classification" if self.classes else "regression"
 
     @property
     def n_outputs(self) -> int:
@@ -20,7 +27,7 @@ class Target:
 
     def as_numbers(self, rows: Array | slice = slice(None)) -> Array:
         """The outputs themselves or, for classes, one indicator for each class of each output."""
-        if self.classes is None:
+        if self.task == "regression":
             return self.values[rows]
         indicators = [self.values[rows, o, None] == np.arange(len(c)) for o, c in enumerate(self.classes)]
         return np.hstack(indicators).astype(np.float64)
@@ -34,7 +41,17 @@ def numeric_target(y: Array) -> Target:
         raise InputError(f"y must be numbers for regression: {error}") from None
     if not np.isfinite(values).all():
         raise InputError(f"Input y contains {'NaN' if np.isnan(values).any() else 'infinity'}")
-    return Target(values, None)
+    return Target(values)
+
+
+def check_counts(values: Array, in_forest: bool) -> None:
+    """For the Poisson criterion. The words are scikit-learn's, which programs match."""
+    if values.min() < 0:
+        raise InputError("Some value(s) of y are negative which is not allowed for Poisson regression.")
+    if not values.any():
+        raise InputError(
+            f"Sum of y is not {'strictly ' * in_forest}positive which is necessary for Poisson regression."
+        )
 
 
 def class_target(y: Array) -> Target:

@@ -83,7 +83,6 @@ class Estimator(MultiOutputMixin, KnownParameters):  # type: ignore[misc]
         self, X: Any, y: Any, sample_weight: Any, is_forest: bool, is_more: bool = False
     ) -> TrainingData:
         """`is_more` reads X by the schema of the trees that there are already."""
-        self._validate_params()
         if is_more:
             schema, matrix = self.model_.schema, self._encoded(X)
         else:
@@ -100,10 +99,10 @@ class Estimator(MultiOutputMixin, KnownParameters):  # type: ignore[misc]
         self.__dict__.pop("feature_names_in_", None)
         if model.schema.is_named:
             self.feature_names_in_ = np.array(model.schema.names, dtype=object)
-        if model.classes is not None:
+        if model.task == "classification":
             sizes = [len(classes) for classes in model.classes_by_output]
             self.classes_ = model.classes if self.n_outputs_ == 1 else list(model.classes)
-            self.n_classes_ = sizes[0] if self.n_outputs_ == 1 else sizes if model.is_forest else np.array(sizes)
+            self.n_classes_ = sizes[0] if self.n_outputs_ == 1 else sizes if model.kind == "forest" else np.array(sizes)
 
     def _encoded(self, X: Any) -> Any:
         schema = self.model_.schema

@@ -12,24 +12,28 @@ from weald.estimators import parameters
 from weald.estimators.base import Estimator
 from weald.estimators.tree_base import Tree
 from weald.model.model import Model
+from weald.model.output import Output
 from weald.model.preorder import PreorderTable
 from weald.model.trees import join
-from weald.training.bootstrap import Bootstrap
-
-Drawn = Bootstrap | int | None  # a tree's rows: their number if it took all, and None if it grew on a cluster
+from weald.training.fit import Drawn, Fit
+from weald.training.parameters import count_features
 
 
 class Ensemble(Estimator):
     _member: type[Tree]
     estimator_params = tuple(sorted({*parameters.GROWTH, "criterion"} - {"n_jobs"}))
+    rows_per_tree_: int  # only after weald.dask.fit
     _seeds: Array
     _bootstraps: list[Drawn]
 
-    def _adopt_grown(self, model: Model, seeds: Array, drawn: list[Drawn], max_features: int) -> None:
+    def adopt(self, fit: Fit) -> None:
+        """Take the trees that were grown for this forest's parameters, here or on a cluster."""
         with self._draft() as draft:
-            draft._adopt(model)
-            draft._seeds, draft._bootstraps, draft._max_features = seeds, drawn, max_features
+            draft._adopt(fit.model)
+            draft._seeds, draft._bootstraps = fit.seeds, fit.drawn
             draft._member_parameters = {name: getattr(self, name) for name in self.estimator_params}
+            if fit.rows_per_tree is not None:
+                draft.rows_per_tree_ = fit.rows_per_tree
 
     def _adopt(self, model: Model) -> None:
         for name in ("_members", "_members_in_model"):
@@ -49,7 +53,7 @@ class Ensemble(Estimator):
         model = self._model
         if not members or any(not _reads_alike(member.model_, model) for member in members):
             raise InputError("estimators_ must hold weald trees with this forest's columns, categories and classes")
-        self._model = replace(model, trees=join(member.model_.trees for member in members))
+        self._model = replace(model, trees=join(member.model_.trees for member in members), output=Output(len(members)))
         self._seeds = np.array([member.random_state for member in members])
         self._bootstraps = [getattr(member, "_drawn", 0) for member in members]
         self._members_in_model = [member.model_ for member in members]
@@ -71,10 +75,11 @@ class Ensemble(Estimator):
         model = now.model_ if "_members" not in vars(now) else now._model
         if "_members" not in vars(now):
             template, members = vars(now.estimator_), []
+            max_features = count_features(template["max_features"], now.n_features_in_)
             for index, (seed, drawn) in enumerate(zip(now._seeds.tolist(), now._bootstraps, strict=True)):
                 member = now._member()
-                member.__dict__.update(template, random_state=seed, max_features_=now._max_features, _drawn=drawn)
-                member._adopt(replace(model, trees=model.trees[index], is_forest=False))
+                member.__dict__.update(template, random_state=seed, max_features_=max_features, _drawn=drawn)
+                member._adopt(model.member(index))
                 member._is_member = True
                 members.append(member)
             now._members, now._members_in_model = members, [member.model_ for member in members]

@@ -11,7 +11,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from weald.arrays import Array
 from weald.data.encoding import is_sparse
 from weald.data.frames import is_frame
-from weald.data.targets import Target, class_target, numeric_target
+from weald.data.targets import Target, check_counts, class_target, numeric_target
 from weald.errors import InputError
 from weald.estimators.sklearn_private import check_sample_weight
 
@@ -58,7 +58,7 @@ def checked_target(estimator: Any, y: Any, n_rows: int, has_classes: bool, is_fo
     if values.ndim not in (1, 2) or values.size == 0 or values.dtype.kind == "c":
         check_array(values, ensure_2d=False, dtype=None, input_name="y")
     if estimator.criterion == "poisson":
-        _check_counts(numeric_target(values).values, is_forest)
+        check_counts(numeric_target(values).values, is_forest)
     if len(values) != n_rows:
         raise InputError(f"Found input variables with inconsistent numbers of samples: X has {n_rows}, y {len(values)}")
     if is_forest and values.shape[1:] == (1,):
@@ -67,22 +67,12 @@ def checked_target(estimator: Any, y: Any, n_rows: int, has_classes: bool, is_fo
     if not has_classes:
         return numeric_target(values.reshape(n_rows, -1))
     target = class_target(values.reshape(n_rows, -1))
-    for classes in target.classes or ():
+    for classes in target.classes:
         if classes.dtype.kind not in "biuU" and not all(isinstance(label, str) for label in classes):
             check_classification_targets(np.repeat(classes, 3))  # thrice, or it warns that all are distinct
-    if len((target.classes or ())[0]) > max(20, n_rows / 2):
+    if len(target.classes[0]) > max(20, n_rows / 2):
         check_classification_targets(values)
     return target
-
-
-def _check_counts(values: Array, is_forest: bool) -> None:
-    """The words are scikit-learn's, which programs match."""
-    if values.min() < 0:
-        raise InputError("Some value(s) of y are negative which is not allowed for Poisson regression.")
-    if not values.any():
-        raise InputError(
-            f"Sum of y is not {'strictly ' * is_forest}positive which is necessary for Poisson regression."
-        )
 
 
 def checked_weights(sample_weight: Any, target: Target) -> Array | None:

@@ -1,24 +1,14 @@
 """A forest's `oob_score_`, and the predictions that it rests on."""
 
 import warnings
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from sklearn.metrics import accuracy_score, r2_score
 
 from weald.arrays import Array
-from weald.errors import InputError
 from weald.model.model import Model
-from weald.training.bootstrap import Bootstrap
 from weald.training.data import TrainingData
-
-
-def check_out_of_bag(model: Model, data: TrainingData, drawn: Sequence[Any]) -> None:
-    if model.trees.n_outputs > 1 and any(len(classes) != 2 for classes in model.classes_by_output):
-        raise InputError("The type of target cannot be used to compute OOB estimates: several multiclass outputs")
-    if not all(isinstance(one, Bootstrap) and one.rows.max() < len(data.target.values) for one in set(drawn)):
-        raise InputError("oob_score needs every tree to be grown from a bootstrap of these rows")
 
 
 def out_of_bag_attributes(model: Model, data: TrainingData, scores: Array, metric: Any) -> dict[str, Any]:
@@ -29,7 +19,7 @@ def out_of_bag_attributes(model: Model, data: TrainingData, scores: Array, metri
         warnings.warn(f"{message} They are NaN, and left out of oob_score_.", stacklevel=4)
     if data.weights is not None:
         is_scored &= data.weights > 0
-    if model.classes is None:
+    if model.task == "regression":
         predicted = model.decide(scores)
         attributes, usual_metric = {"oob_prediction_": predicted}, r2_score
     else:

@@ -7,13 +7,14 @@ from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
+from sklearn.utils import check_random_state
 from sklearn.utils.class_weight import compute_sample_weight
 
 from weald.arrays import Array
 from weald.data.targets import Target
 from weald.errors import InputError
 from weald.estimators.sklearn_private import Hidden, Interval, RealNotInt, StrOptions
-from weald.training.data import ClassWeight
+from weald.training.fit import draw_seeds
 from weald.training.parameters import Parameters
 
 
@@ -71,19 +72,25 @@ def current_criterion(criterion: Any) -> Any:
     return "squared_error"
 
 
-def parameters_of(estimator: Any, **fixed: Any) -> Parameters:
+def parameters_of(estimator: Any) -> Parameters:
+    """A tree's or a forest's, checked."""
+    estimator._validate_params()
     given: dict[str, Any] = {field.name: getattr(estimator, field.name, field.default) for field in fields(Parameters)}
-    given["criterion"], given["class_weight"] = current_criterion(estimator.criterion), class_weight_of(estimator)
-    return Parameters(**given | fixed)
+    if isinstance(given["class_weight"], dict | list):
+        given["class_weight"] = partial(_weigh_classes, given["class_weight"])
+    if given["n_estimators"]:
+        given |= {"splitter": estimator.estimator.splitter, "oob_score": bool(given["oob_score"])}
+    criterion = current_criterion(estimator.criterion)
+    given["criterion"] = "entropy" if criterion == "log_loss" else criterion
+    return Parameters(**given)
 
 
-def class_weight_of(estimator: Any) -> ClassWeight:
-    given = estimator.class_weight
-    return partial(_weigh_classes, given) if isinstance(given, dict | list) else given
+def seeds_of(forest: Any) -> Array:
+    return draw_seeds(check_random_state(forest.random_state), forest.n_estimators)
 
 
 def _weigh_classes(class_weight: Any, target: Target, weights: Array | None) -> Array:
-    labels = np.stack([classes[target.values[:, o]] for o, classes in enumerate(target.classes or ())], axis=1)
+    labels = np.stack([classes[target.values[:, o]] for o, classes in enumerate(target.classes)], axis=1)
     weights = compute_sample_weight(class_weight, labels) * (1.0 if weights is None else weights)
     if not (np.isfinite(weights).all() and weights.min() >= 0 and weights.any()):
         raise InputError(f"class_weight must be finite, not negative and not all zero, but is {class_weight}")

@@ -31,7 +31,7 @@ def to_sklearn(model: Any, X: Any = None) -> Any:
     _describe(result, model, model.classes_by_output)
     if model.schema.is_named:
         result.feature_names_in_ = np.array(model.schema.names, dtype=object)
-    if model.is_forest:
+    if model.kind != "tree":
         result.n_estimators, result.estimator_ = len(planted), result.estimator
         result.estimators_ = [_member(result, model, one) for one in planted]
     else:
@@ -69,10 +69,12 @@ def _refuse_inexpressible(model: Model) -> None:
 
 def _unfitted(fitted: Any, model: Model) -> Any:
     if not isinstance(fitted, Estimator):
-        task = "Regressor" if model.classes is None else "Classifier"
-        kind = getattr(ensemble, f"RandomForest{task}") if model.is_forest else getattr(tree, f"DecisionTree{task}")
+        task = "Regressor" if model.task != "classification" else "Classifier"
+        kind = (
+            getattr(ensemble, f"RandomForest{task}") if model.kind != "tree" else getattr(tree, f"DecisionTree{task}")
+        )
         return kind(criterion=state.CRITERIA[model.trees.criterion])
-    home = ensemble if model.is_forest else tree
+    home = ensemble if model.kind != "tree" else tree
     result = next(getattr(home, kind.__name__) for kind in type(fitted).__mro__ if kind.__name__ in home.__all__)()
     parameters = fitted.get_params() | {"ccp_alpha": getattr(fitted, "ccp_alpha_", fitted.ccp_alpha)}
     shared = (parameters.keys() & result.get_params().keys()) - {"categorical_features"}

@@ -12,7 +12,7 @@ from weald.estimators.base import Estimator, Probabilities
 from weald.estimators.parameters import parameters_of
 from weald.model.model import Model
 from weald.model.preorder import PreorderTable
-from weald.training.learning import learn_tree
+from weald.training.fit import fit_tree
 from weald.training.parameters import count_features
 from weald.training.pruning import pruning_path
 
@@ -27,14 +27,14 @@ class Tree(Estimator):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, check_input: bool = True) -> Self:
         """Grow the tree on an array, a sparse matrix, or a pandas, polars or Arrow frame."""
-        data = self._training_data(X, y, sample_weight, is_forest=False)
+        parameters, data = parameters_of(self), self._training_data(X, y, sample_weight, is_forest=False)
         n_columns = len(data.schema.columns)
         max_features = count_features(self.max_features, n_columns)
         seed = self._seed(is_random=self.splitter == "random" or max_features < n_columns)
-        model, ccp_alpha = learn_tree(data, parameters_of(self), seed, self._n_threads())
+        fit = fit_tree(data, parameters, seed, self._n_threads())
         with self._draft() as draft:
-            draft._adopt(model)
-            draft.ccp_alpha_, draft.max_features_ = ccp_alpha, max_features
+            draft._adopt(fit.model)
+            draft.ccp_alpha_, draft.max_features_ = fit.ccp_alpha, max_features
         return self
 
     def _seed(self, is_random: bool) -> int:

@@ -17,11 +17,11 @@ from weald.evaluation.problem import Rows
 from weald.evaluation.summaries import commonest
 from weald.evaluation.target import Target
 from weald.memory import release_freed_memory
-from weald.model.model import Model
+from weald.model.model import Model, ModelKind
 from weald.threads import count_threads
 from weald.training.data import TrainingData
-from weald.training.learning import learn_forest, learn_tree
-from weald.training.parameters import Parameters, usual_parameters
+from weald.training.fit import fit_model
+from weald.training.parameters import usual_parameters
 
 _COMMONEST_LEVELS = 50
 
@@ -44,18 +44,19 @@ class Learner:
     has_out_of_bag: bool = False  # it takes the setting `oob_score`, and changes little when it is fitted again
 
 
-def _fit_trees(rows: Rows, settings: Settings, options: Options, *, is_forest: bool) -> Fitted:
+def _fit_trees(rows: Rows, settings: Settings, options: Options, *, kind: ModelKind) -> Fitted:
     target, settings, weights = rows.target, dict(settings), None
     if (weight := settings.pop("negative_weight", 1)) != 1:
         weights = np.where(target.values == target.positive, 1.0, weight)
-    wants_out_of_bag = settings.pop("oob_score", False)
-    parameters = usual_parameters(target.classes is not None, is_forest, **settings)
     medians = _medians(rows.features) if options.impute else {}
     filled = (rows.features[column].cast(pl.Float64).fill_null(median) for column, median in medians.items())
     data = training_data(
         rows.features.with_columns(filled) if medians else rows.features, target, target.values, weights
     )
-    model, out_of_bag = _learn(data, parameters, options, wants_out_of_bag)
+    release_freed_memory(data.matrix.size)
+    fit = fit_model(data, usual_parameters(target.task, kind, **settings), options.seed, count_threads(options.n_jobs))
+    model, out_of_bag = fit.model, fit.out_of_bag
+    release_freed_memory(data.matrix.size)
     if medians:
         model = _send_missing_to(medians, model)
     if target.classes is None:
@@ -63,7 +64,7 @@ def _fit_trees(rows: Rows, settings: Settings, options: Options, *, is_forest: b
         return Fitted(partial(model.predict, n_jobs=options.n_jobs), model, None, out_of_bag)
     seen = model.classes
     positive = target.positive if len(seen) == 2 else None
-    model = replace(model, classes=target.classes[seen], positive=positive, merge=target.merge)
+    model = replace(model, classes_by_output=(target.classes[seen],), positive=positive, merge=target.merge)
 
     def score(frame: pl.DataFrame) -> Array:
         return widen(model.predict_proba(frame, options.n_jobs), seen, target)
@@ -75,19 +76,6 @@ def training_data(features: pl.DataFrame, target: Target, y: Array, weights: Arr
     """`y` is the target's values or its labels."""
     learned = (numeric_target if target.classes is None else class_target)(y[:, None])
     return TrainingData(*learn_schema(features), learned, weights, target.name)
-
-
-def _learn(
-    data: TrainingData, parameters: Parameters, options: Options, wants_out_of_bag: bool
-) -> tuple[Model, Array | None]:
-    n_threads, out_of_bag = count_threads(options.n_jobs), None
-    release_freed_memory(data.matrix.size)
-    if parameters.n_estimators:
-        model, out_of_bag = learn_forest(data, parameters, options.seed, n_threads, scores_out_of_bag=wants_out_of_bag)
-    else:
-        model, _ = learn_tree(data, parameters, options.seed, n_threads)
-    release_freed_memory(data.matrix.size)
-    return model, out_of_bag
 
 
 def widen(scores: Array, seen: Array, target: Target) -> Array:
@@ -153,6 +141,6 @@ def _send_missing_to(medians: dict[str, float], model: Model) -> Model:
 
 
 DUMMY = Learner("dummy", _fit_dummy)
-TREE = Learner("tree", partial(_fit_trees, is_forest=False), for_tree, is_saved=True)
-FOREST = Learner("forest", partial(_fit_trees, is_forest=True), for_forest, is_saved=True, has_out_of_bag=True)
+TREE = Learner("tree", partial(_fit_trees, kind="tree"), for_tree, is_saved=True)
+FOREST = Learner("forest", partial(_fit_trees, kind="forest"), for_forest, is_saved=True, has_out_of_bag=True)
 LEARNERS = (DUMMY, TREE, FOREST, Learner("perceptron", _fit_perceptron, is_wanted=lambda options: bool(options.also)))

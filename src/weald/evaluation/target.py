@@ -10,6 +10,7 @@ import polars as pl
 
 from weald.arrays import Array
 from weald.data.tables.names import counted, find_label, find_labels, listing, match_label, split_names, unify_labels
+from weald.data.targets import Task
 from weald.errors import InputError
 from weald.model.merge import Comparison, Members, Merge
 from weald.model.model import Model
@@ -40,7 +41,7 @@ class Target:
     merge: Merge | None = None
 
     @property
-    def task(self) -> str:
+    def task(self) -> Task:
         return "regression" if self.classes is None else "classification"
 
     @property

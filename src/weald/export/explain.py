@@ -51,7 +51,7 @@ def explain(model: Any, X: Any, *, top: int = 5, n_jobs: int | None = -1) -> lis
     new_labels = _new_labels(model, X)
     rows = (_Row(model, matrix, index, new_labels) for index in range(matrix.shape[0]))
     scores = model.scores(matrix, n_jobs)
-    if model.is_forest:
+    if model.kind != "tree":
         base, credits = expected_value(model), _credits_by_row(model, matrix, n_jobs)
         stories = (_moves(model, *parts, base, top) for parts in zip(rows, scores, credits, strict=True))
     else:
@@ -81,7 +81,7 @@ def _verdicts(model: Model, scores: Array) -> Iterator[tuple[str, int, str]]:
     for output in range(n_outputs):
         target = f"output {output + 1}" if n_outputs > 1 else plain_text(model.target or "")
         opening = f"Predicts {target} = " if target else "Predicts "
-        if model.classes is None:
+        if model.task != "classification":
             yield f"{opening}{scores[output]:.6g}.", output, "the prediction"
             continue
         labels = [plain_text(label) for label in model.classes_by_output[output]]
@@ -111,7 +111,7 @@ def _path(rules: Rules, row: _Row, scores: Array, leaf: int) -> Iterator[str]:
     yield from (f"  {_step(rules, row, branch)}" for branch in rules.path_to(leaf))
     n_rows = int(rules.table.n_node_samples[leaf])
     backing = f"Its leaf holds {counted(n_rows, 'training row')}"
-    if model.classes is not None and model.trees.n_outputs == 1:
+    if model.task == "classification" and model.trees.n_outputs == 1:
         counts = scores * rules.table.weighted_n_node_samples[leaf] / (model.class_weights or 1)
         is_counted = bool(model.class_weights or not rules.is_weighted) and np.allclose(counts, counts.round())
         order = [i for i in np.argsort(-(counts.round() if is_counted else scores), kind="stable") if scores[i] > 0]
@@ -155,7 +155,7 @@ def _moves(model: Model, row: _Row, scores: Array, credits: Array, base: Array, 
         lines = [(format(moves[j], style), row.fact(j)) for j in shown]
         if len(rest):
             lines.append((format(moves[rest].sum(), style), counted(len(rest), "other column")))
-        start = format(base[told], ".6g" if model.classes is None else ".3g")
+        start = format(base[told], ".6g" if model.task != "classification" else ".3g")
         width = max((len(move) for move, _ in lines), default=0)
         yield sentence
         yield f"From {start}, its {mean} in training, {score_name} is moved by{':' if lines else ' no column.'}"

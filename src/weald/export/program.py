@@ -71,7 +71,9 @@ class Program:
         self.is_large = len(model.trees.nodes) > _MOST_READ
         self.features = _features(model, self.is_large)
         self._asked: set[int] = set()
-        self.labels: list[Any] = [] if model.classes is None else [_plain(label) for label in model.classes.tolist()]
+        self.labels: list[Any] = (
+            [] if model.task != "classification" else [_plain(label) for label in model.classes.tolist()]
+        )
         self.alert = None if model.threshold is None else model.positive  # the class that a threshold decides on
 
     @property

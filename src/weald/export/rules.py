@@ -40,7 +40,7 @@ class Rules:
     ) -> None:
         check_count("the number of decimals", decimals)
         self.model = model = as_model(fitted)
-        if tree is None and model.is_forest:
+        if tree is None and model.kind != "tree":
             raise InputError("this is a forest; show one of its trees, such as forest.estimators_[0]")
         self.table, self.decimals = model.tree(tree or 0), decimals
         self._names = names = None if feature_names is None else list(feature_names)
@@ -52,7 +52,7 @@ class Rules:
     @cached_property
     def verdicts(self) -> Array:
         """Nodes by outputs: the index of the class that the node gives, or its number."""
-        if self.model.classes is None:
+        if self.model.task != "classification":
             return self.table.predictions
         if self.table.n_outputs > 1:
             return np.asarray(self.table.value.argmax(axis=2))

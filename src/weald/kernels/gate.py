@@ -44,7 +44,11 @@ def challenge_split(job: Job, work: Workspace, bud: Record, n_drawn: int, listin
             focus.turn, n_tests = (job.columns.count + 1 + i) << 32, n_tests - 1
             if _offer_subset(job, work, bud, index, draw(seed, 1), listing) and (has_many or bud.turn == focus.turn):
                 bud.telling |= _bit(index)
-    if (bud.feature == LEAF or bud.routing != SUBSET) and bud.depth + 1 < job.max_depth and job.min_gain == 0:
+    if (
+        (bud.feature == LEAF or bud.routing != SUBSET)
+        and bud.depth + 1 < job.limits.max_depth
+        and job.limits.min_impurity_decrease == 0
+    ):
         _probe_interactions(job, work, bud, n_drawn, first, is_weak)
 
 

@@ -115,13 +115,21 @@ def _open(job: Job, work: Workspace, batch: Batch, harvest: Harvest, top: int, m
     if focus.whole_weight == 0:
         focus.whole_weight = bud.weight
     bud.gain, bud.feature, bud.turn, bud.left = -math.inf, LEAF, 0, -1
-    if may_split and is_mixed and bud.depth < job.max_depth and bud.stop - bud.start >= job.min_rows_split:
+    if (
+        may_split
+        and is_mixed
+        and bud.depth < job.limits.max_depth
+        and bud.stop - bud.start >= job.limits.min_samples_split
+    ):
         listing = harvest.subsets[focus.n_listed :]
         if bud.plan < 0:
             find_split(job, work, bud, listing)
         elif batch.plan[bud.plan].feature != LEAF:
             follow_plan(job, work, batch, bud, listing)
-        if job.min_gain > 0 and bud.gain + focus.tolerance < job.min_gain * focus.whole_weight:
+        if (
+            job.limits.min_impurity_decrease > 0
+            and bud.gain + focus.tolerance < job.limits.min_impurity_decrease * focus.whole_weight
+        ):
             bud.feature = LEAF
     if bud.feature == LEAF:
         close_leaf(job, work, harvest, bud)

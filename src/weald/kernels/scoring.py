@@ -62,10 +62,16 @@ def _truths(number: int) -> Lanes:
 
 @inlined
 def fits_leaves(job: Job, work: Workspace, bud: Record, left_weight: Lanes, left_rows: Lanes) -> Lanes:
-    least = job.min_weight_leaf * work.focus[0].whole_weight if job.min_weight_leaf > 0 else -math.inf
+    least = (
+        job.limits.min_weight_fraction_leaf * work.focus[0].whole_weight
+        if job.limits.min_weight_fraction_leaf > 0
+        else -math.inf
+    )
     fits = (left_weight >= least) & (bud.weight - left_weight >= least)
-    if job.min_rows_leaf > 1:
-        fits &= (left_rows >= job.min_rows_leaf) & (bud.stop - bud.start - left_rows >= job.min_rows_leaf)
+    if job.limits.min_samples_leaf > 1:
+        fits &= (left_rows >= job.limits.min_samples_leaf) & (
+            bud.stop - bud.start - left_rows >= job.limits.min_samples_leaf
+        )
     return fits
 
 

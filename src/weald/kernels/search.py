@@ -37,7 +37,7 @@ def find_split(job: Job, work: Workspace, bud: Record, listing: Array) -> None:
     focus, n_columns = work.focus[0], job.columns.count
     focus.n_spans, n_seen, n_drawn, any_varies = 0, 0, 0, False
     lead = _lead(job.columns.sparse)
-    while n_seen < n_columns and (n_seen < job.max_features or not any_varies) and not is_raised(job.stop):
+    while n_seen < n_columns and (n_seen < job.limits.max_features or not any_varies) and not is_raised(job.stop):
         later = min(n_seen + lead, n_columns - 1)
         while job.shuffles and n_drawn <= later:
             work.swaps[n_drawn] = n_drawn + draw_below(bud.seed, _FIRST_FREE_DRAW + n_drawn, n_columns - n_drawn)

@@ -111,6 +111,19 @@ class Columns(Bundle):
 
 
 @dataclass(eq=False)
+class Limits(Bundle):
+    """scikit-learn's parameters of these names, with every share turned into a number."""
+
+    max_depth: int
+    max_leaf_nodes: int  # 0 is no limit
+    max_features: int
+    min_samples_split: int
+    min_samples_leaf: int
+    min_weight_fraction_leaf: float
+    min_impurity_decrease: float  # in the job's unit of loss
+
+
+@dataclass(eq=False)
 class Job(Bundle):
     columns: Columns
     criterion: int
@@ -118,12 +131,7 @@ class Job(Bundle):
     targets: Array  # `width` numbers a row: the outputs, or one indicator for each class of each output
     width: int
     n_values: int  # how many numbers a leaf predicts
-    max_depth: int
-    min_rows_split: int
-    min_rows_leaf: int
-    min_weight_leaf: float  # these two are shares of a tree's weight
-    min_gain: float
-    max_features: int
+    limits: Limits
     shuffles: bool  # looks at the columns in random order
     cuts_at_random: bool
     is_monotonic: bool

@@ -21,7 +21,7 @@ def summarize(job: Job, work: Workspace, bud: Record) -> bool:
     focus = work.focus[0]
     is_mixed = _summarize_classes(job, work, bud) if job.width == 0 else _summarize_targets(job, work, bud)
     focus.n_channels = focus.stop_scored
-    if job.min_rows_leaf > 1:
+    if job.limits.min_samples_leaf > 1:
         work.totals[focus.n_channels] = bud.stop - bud.start
         focus.n_channels += 1
     work.totals[focus.n_channels] = bud.loss
@@ -104,7 +104,7 @@ def _find_mean(job: Job, work: Workspace, bud: Record, output: int) -> bool:
 def _weigh_targets(job: Job, work: Workspace, bud: Record, output: int) -> None:
     """Turn the targets in a plane into its amounts, and add their losses to the loss plane."""
     plane, mean, stop = work.planes[(1 + output) * work.step :], work.prediction[output], bud.stop
-    loss_plane = work.planes[(1 + job.width + (job.min_rows_leaf > 1)) * work.step :]
+    loss_plane = work.planes[(1 + job.width + (job.limits.min_samples_leaf > 1)) * work.step :]
     all_amounts, all_losses = spread(0.0), spread(0.0)
     for position in range(bud.start, stop, LANES):
         weights, values = where(counting() < stop - position, load(work.planes, position), 0.0), load(plane, position)

@@ -13,7 +13,7 @@ def answers(model: Model, features: pl.DataFrame, n_jobs: int) -> pl.DataFrame:
     marks = [""] if n_outputs == 1 else [f"_{output + 1}" for output in range(n_outputs)]
     names = [f"prediction{mark}" for mark in marks]
     columns = list(model.decide(scores).reshape(len(scores), -1).T)
-    if model.classes is not None:
+    if model.task == "classification":
         outputs = zip(marks, model.classes_by_output, strict=True)
         names += [f"p{mark}_{label}" for mark, classes in outputs for label in classes]
         columns += list(scores.T)

@@ -9,6 +9,7 @@ from weald.arrays import Array
 from weald.kernels.state import LEAF, SUBSET
 from weald.kernels.traversal import NODES_IN_REACH
 from weald.model.model import Model
+from weald.model.output import Output
 from weald.model.trees import Trees, forks_and_leaves
 from weald.threads import count_threads, share_out
 
@@ -24,14 +25,16 @@ def check_model(model: Model) -> None:
     """Raise a ValueError unless every row, whatever its values, reaches a leaf within the arrays' bounds."""
     trees, columns = model.trees, model.schema.columns
     require(0 < len(set(model.schema.names)) == len(columns), "its columns are missing or repeated")
-    require(model.is_forest or len(trees) == 1, "a tree is several trees")
+    require(model.kind != "tree" or len(trees) == 1, "a tree is several trees")
+    require((model.task == "classification") == bool(model.classes_by_output), "its task and classes disagree")
+    _check_output(model.output, trees)
     if model.positive is not None:
-        require(trees.n_outputs == 1 and model.classes is not None, "a positive class needs classes")
+        require(trees.n_outputs == 1 and model.task == "classification", "a positive class needs classes")
         require(trees.n_values == 2 and model.positive in (0, 1), "the positive class is not one of two")
     require(model.threshold is None or not np.isnan(float(model.threshold)), "the threshold is not a number")
     is_weight = [0 < weight < np.inf for weight in model.class_weights]
     require(all(is_weight) and len(is_weight) in (0, trees.n_values), "its classes' weights are malformed")
-    _check_sizes(trees, has_classes=model.classes is not None)
+    _check_sizes(trees, has_classes=model.task == "classification")
     n_levels = np.array([len(column.categories) if column.kind == "category" else -1 for column in columns])
     firsts = trees.node_starts.searchsorted(range(0, len(trees.nodes), _NODES_AT_ONCE))
     runs = list(pairwise(sorted({*firsts.tolist(), len(trees)})))
@@ -45,6 +48,12 @@ def check_model(model: Model) -> None:
         _check_forks(some, forks, n_levels, descents)
 
     share_out(check, runs, count_threads(-1 if len(runs) > 1 else 1))
+
+
+def _check_output(output: Output, trees: Trees) -> None:
+    numbers = output.divisor, output.floor, output.power, *output.bias
+    is_finite = np.isfinite(numbers).all() and len(output.bias) in (0, trees.n_values)
+    require(is_finite and output.divisor > 0 and output.power > 0 and output.floor >= 0, "its output is malformed")
 
 
 def _check_sizes(trees: Trees, has_classes: bool) -> None:

@@ -6,21 +6,23 @@ import json
 import zipfile
 import zlib
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import asdict
 from pathlib import Path
-from typing import Any, cast, get_args
+from typing import Any, get_args
 
 import numpy as np
 
 from weald import __version__
 from weald.arrays import Array
 from weald.data.schema import Column, Kind, Schema
+from weald.data.targets import Task
 from weald.errors import InputError
 from weald.files import PathLike, check_unpacked, write_atomically
 from weald.kernels.state import CRITERIA
 from weald.model.checks import check_model, require
 from weald.model.merge import Comparison, Members, Merge
-from weald.model.model import Model, as_model
+from weald.model.model import Model, ModelKind, as_model
+from weald.model.output import Link, Output
 from weald.model.packing import pack_trees, unpack_trees
 from weald.model.trees import Trees
 
@@ -40,13 +42,6 @@ class ModelFileError(InputError):
     """A file that is not a whole and sound model which this version of weald can read."""
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class SavedModel(Model):
-    """A model, and how its training table was written: the commands read new rows in the same way."""
-
-    habits: Mapping[str, Any] = field(default_factory=dict)
-
-
 def save(model: Any, path: PathLike, *, habits: Mapping[str, Any] | None = None) -> None:
     """Write a fitted tree or forest as a .weald file, whole or not at all.
 
@@ -58,7 +53,7 @@ def save(model: Any, path: PathLike, *, habits: Mapping[str, Any] | None = None)
 def to_bytes(model: Any, habits: Mapping[str, Any] | None = None) -> bytes:
     """What `save` writes."""
     model = as_model(model)
-    description = _describe(model) | {"habits": dict(habits or getattr(model, "habits", {}))}
+    description = _describe(model) | {"habits": dict(habits or model.habits)}
     members = {_DESCRIPTION: json.dumps(description, indent=1).encode(), **pack_trees(model.trees)}
     buffer = io.BytesIO()
     with zipfile.ZipFile(buffer, "w") as archive:
@@ -76,7 +71,7 @@ def to_bytes(model: Any, habits: Mapping[str, Any] | None = None) -> bytes:
     return buffer.getvalue()
 
 
-def load(path: PathLike) -> SavedModel:
+def load(path: PathLike) -> Model:
     """Read a .weald file. It holds no code, and every index in it is checked before it is used."""
     with open(Path(path).expanduser(), "rb") as stream:
         if (content := stream.read(4)) != b"PK\x03\x04":
@@ -107,7 +102,9 @@ def _describe(model: Model) -> dict[str, Any]:
         "format": FORMAT,
         "version": VERSION,
         "written_by": f"weald {__version__}",
-        "is_forest": model.is_forest,
+        "kind": model.kind,
+        "task": model.task,
+        "output": asdict(model.output),
         "criterion": CRITERIA[model.trees.criterion],
         "target": model.target,
         "outputs": int(model.trees.n_outputs),
@@ -157,7 +154,7 @@ def _member(archive: zipfile.ZipFile, name: str) -> bytes:
         return stream.read(member.file_size + 1)  # never more than was declared, and checked against the limit
 
 
-def _model(description: dict[str, Any], archive: zipfile.ZipFile) -> SavedModel:
+def _model(description: dict[str, Any], archive: zipfile.ZipFile) -> Model:
     columns = tuple(map(_column, _typed(description, "columns", list)))
     classes = tuple(map(_classes, _typed(description, "classes", list)))
     n_outputs = _typed(description, "outputs", int)
@@ -170,26 +167,45 @@ def _model(description: dict[str, Any], archive: zipfile.ZipFile) -> SavedModel:
         n_outputs=n_outputs,
         n_values=sum(map(len, classes)) or n_outputs,
     )
-    return SavedModel(
+    if description["version"] < 3:
+        description = description | _new_in_version_3(description, trees)
+    return Model(
         schema=Schema(columns, _typed(description, "is_named", bool)),
         trees=trees,
-        classes=classes[0] if len(classes) == 1 else classes or None,
-        is_forest=_typed(description, "is_forest", bool),
+        kind=_one_of(description, "kind", ModelKind),
+        task=_one_of(description, "task", Task),
+        output=_output(description["output"]),
+        classes_by_output=classes,
         target=_typed(description, "target", str, type(None)),
         positive=_typed(description, "positive", int, type(None)),
         merge=_merge(description, classes),
         threshold=_typed(description, "threshold", float, int, type(None)),
-        is_weighted=_is_weighted(description, trees),
-        class_weights=tuple(map(float, description.get("class_weights", ()))),
+        is_weighted=_typed(description, "is_weighted", bool, type(None)),
+        class_weights=tuple(map(float, description["class_weights"])),
         habits=_habits(_typed(description, "habits", dict)),
     )
 
 
-def _is_weighted(description: dict[str, Any], trees: Trees) -> bool | None:
-    """Versions 1 and 2 do not say, but a single tree's leaves show it."""
-    if description["version"] > 2:
-        return cast(bool | None, _typed(description, "is_weighted", bool, type(None)))
-    return None if description["is_forest"] else not np.array_equal(trees.leaf_weights, trees.leaf_rows)
+def _new_in_version_3(description: dict[str, Any], trees: Trees) -> dict[str, Any]:
+    """What an older file leaves unsaid. Whether rows were weighted shows only in a single tree's leaves."""
+    is_forest = _typed(description, "is_forest", bool)
+    return {
+        "kind": "forest" if is_forest else "tree",
+        "task": "classification" if description["classes"] else "regression",
+        "output": asdict(Output(divisor=len(trees))),
+        "is_weighted": None if is_forest else not np.array_equal(trees.leaf_weights, trees.leaf_rows),
+        "class_weights": [],
+    }
+
+
+def _output(record: Any) -> Output:
+    divisor, floor, power = (float(_typed(record, key, float, int)) for key in ("divisor", "floor", "power"))
+    return Output(divisor, tuple(map(float, record["bias"])), _one_of(record, "link", Link), floor, power)
+
+
+def _one_of(record: Any, key: str, choices: Any) -> Any:
+    require(record[key] in get_args(choices), f"its {key} {record[key]!r} is unknown")
+    return record[key]
 
 
 def _typed(record: Any, key: str, *types: type) -> Any:
@@ -205,9 +221,10 @@ def _labels(record: Any, key: str) -> list[Any]:
 
 
 def _column(record: Any) -> Column:
-    require(record["kind"] in get_args(Kind), "a column is of no known kind")
     is_ordered = "is_ordered" in record and _typed(record, "is_ordered", bool)
-    return Column(_typed(record, "name", str), record["kind"], tuple(_labels(record, "categories")), is_ordered)
+    return Column(
+        _typed(record, "name", str), _one_of(record, "kind", Kind), tuple(_labels(record, "categories")), is_ordered
+    )
 
 
 def _classes(record: Any) -> Array:

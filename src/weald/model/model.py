@@ -1,49 +1,57 @@
-"""A fitted tree or forest, with all that is needed to use it and nothing of scikit-learn."""
+"""A fitted sum of trees, with all that is needed to use it and nothing of scikit-learn."""
 
-from dataclasses import dataclass, fields
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
 from weald.arrays import Array
 from weald.data.encoding import encode
 from weald.data.schema import Schema
+from weald.data.targets import Task
 from weald.model.merge import Merge
 from weald.model.nodes import NodeTable
+from weald.model.output import Output
 from weald.model.prediction import Predictor
 from weald.model.trees import Trees
 from weald.threads import count_threads
+
+ModelKind = Literal["tree", "forest"]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Model:
     schema: Schema
     trees: Trees
-    classes: Any = None  # None for regression; an array; or, with several outputs, a tuple of arrays
-    is_forest: bool = False
+    kind: ModelKind  # what made it. That decides how it is described, and never what it predicts.
+    task: Task
+    output: Output
+    classes_by_output: tuple[Array, ...] = ()
     target: str | None = None  # the name of the column that it predicts
+    is_weighted: bool | None = False  # some training rows counted more than others; None if its file does not say
+    class_weights: tuple[float, ...] = ()  # of a weighted single tree, if all the rows of a class weighed the same
     positive: int | None = None  # which of two classes is the alert
     threshold: float | None = None  # alert when its probability is above this; None for the likeliest class
     merge: Merge | None = None  # how more labels became these two classes
-    is_weighted: bool | None = False  # some training rows counted more than others; None if its file does not say
-    class_weights: tuple[float, ...] = ()  # of a weighted single tree, if all the rows of a class weighed the same
+    habits: Mapping[str, Any] = field(default_factory=dict)  # how its training table was written
 
     def __getstate__(self) -> dict[str, Any]:
-        return {field.name: getattr(self, field.name) for field in fields(self)}
+        return {one.name: getattr(self, one.name) for one in fields(self)}
 
     def __repr__(self) -> str:
-        shape = f"forest of {len(self.trees)} trees" if self.is_forest else "tree"
-        task = "regression" if self.classes is None else "classification"
-        return f"<weald {task} {shape} on {len(self.schema.columns)} columns>"
+        shape = "tree" if self.kind == "tree" else f"{self.kind} of {len(self.trees)} trees"
+        return f"<weald {self.task} {shape} on {len(self.schema.columns)} columns>"
 
     @cached_property
     def predictor(self) -> Predictor:
         return Predictor(self.trees)
 
     @property
-    def classes_by_output(self) -> tuple[Array, ...]:
-        return () if self.classes is None else self.classes if self.trees.n_outputs > 1 else (self.classes,)
+    def classes(self) -> Any:
+        """An array; with several outputs, a tuple of them; None if the task has no classes."""
+        return self.classes_by_output[0] if len(self.classes_by_output) == 1 else self.classes_by_output or None
 
     @property
     def score_name(self) -> str:
@@ -53,17 +61,21 @@ class Model:
     def tree(self, index: int = 0) -> NodeTable:
         return NodeTable(self.trees[index], [len(classes) for classes in self.classes_by_output])
 
+    def member(self, index: int) -> "Model":
+        """One of the trees as a model of its own, which says what its leaves hold."""
+        return replace(self, trees=self.trees[index], kind="tree", output=Output())
+
     def encode(self, X: Any) -> Any:
         """X as the numbers that the trees compare. A frame's columns are matched by name."""
         return encode(self.schema, X)
 
     def scores(self, matrix: Any, n_jobs: int | None = 1) -> Array:
-        """Encoded rows by `trees.n_values`: the leaves' values, added in the trees' order and then averaged."""
-        return self.predictor.means(matrix, count_threads(n_jobs))
+        """Encoded rows by `trees.n_values`: the `output` of the leaves' values, added in the trees' order."""
+        return self.output.scores(self.predictor.sums(matrix, count_threads(n_jobs)))
 
     def decide(self, scores: Array) -> Array:
         """The predictions that these scores stand for. Of classes that tie, the first wins."""
-        if self.classes is None:
+        if self.task != "classification":
             return scores[:, 0] if self.trees.n_outputs == 1 else scores
         if self.trees.n_outputs > 1:
             parts = zip(self.classes, self.probabilities(scores), strict=True)
@@ -76,8 +88,8 @@ class Model:
 
     def probabilities(self, scores: Array) -> Any:
         """Rows by classes or, with several outputs, a list of such."""
-        if self.classes is None:
-            raise AttributeError("a regression model has no probabilities; use predict")
+        if self.task != "classification":
+            raise AttributeError(f"a model for {self.task} has no probabilities; use predict")
         if self.trees.n_outputs == 1:
             return scores
         return np.split(scores, np.cumsum([len(classes) for classes in self.classes])[:-1], axis=1)
@@ -95,7 +107,7 @@ class Model:
         """What a single tree predicts at each of its nodes that is a leaf."""
         nodes = self.trees.nodes
         leaves = np.where(nodes["skip"] == 0, nodes["threshold"], 0).astype(np.intp)
-        return self.decide(self.trees.leaf_values()).take(leaves, axis=0)
+        return self.decide(self.output.scores(self.trees.leaf_values().copy())).take(leaves, axis=0)
 
     def predict_proba(self, X: Any, n_jobs: int | None = 1) -> Any:
         return self.probabilities(self.scores(self.encode(X), n_jobs))

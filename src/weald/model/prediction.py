@@ -34,26 +34,19 @@ class Predictor:
 
     def __init__(self, trees: Trees) -> None:
         self.forest = trees.for_kernels
-        self._count = np.array(float(len(trees)))
         self._own = threading.local()
 
     def sums(self, matrix: Any, n_threads: int = 1, in_bag: Array | None = None) -> Array:
         """Each row's leaf values, added in the order of the trees. `in_bag` has bits for trees to leave out."""
-        sums = np.zeros((matrix.shape[0], self.forest.n_values))
-        bag, bag_step = (_NO_BAG, 0) if in_bag is None else (in_bag.ravel(), in_bag.shape[1])
-        self._walk(matrix, Answers(False, sums.ravel(), _NO_LEAVES, bag, bag_step), n_threads)
-        return sums
-
-    def means(self, matrix: Any, n_threads: int = 1) -> Array:
-        if type(matrix) is np.ndarray and matrix.shape == (1, self.forest.n_columns):
+        if in_bag is None and type(matrix) is np.ndarray and matrix.shape == (1, self.forest.n_columns):
             cells, sums, walk = getattr(self._own, "one_row", None) or self._prepare_one_row()
             cells[...] = matrix
             sums.fill(0)
             walk()
-            return np.asarray(sums / self._count)
-        sums = self.sums(matrix, n_threads)
-        if self.forest.n_trees > 1:
-            sums /= self._count
+            return sums.copy()
+        sums = np.zeros((matrix.shape[0], self.forest.n_values))
+        bag, bag_step = (_NO_BAG, 0) if in_bag is None else (in_bag.ravel(), in_bag.shape[1])
+        self._walk(matrix, Answers(False, sums.ravel(), _NO_LEAVES, bag, bag_step), n_threads)
         return sums
 
     def _prepare_one_row(self) -> tuple[Array, Array, Callable[[], None]]:

@@ -19,20 +19,21 @@ _MOST_SCRATCH = 2**22  # floats a thread, unless one row needs more
 
 
 def shap_values(model: Any, X: Any, n_jobs: int | None = -1) -> Array:
-    """How far each column moves each row's score from `expected_value(model)`: exact TreeSHAP.
+    """How far each column moves each row's raw score from `expected_value(model)`: exact TreeSHAP.
 
     Rows by columns for a regression, and rows by columns by classes (or outputs) otherwise, as in the shap
     package. The result does not depend on the number of threads.
     """
     model = as_model(model)
     credits = credits_of(model, model.encode(X), n_jobs)
-    return credits[:, :, 0] if model.classes is None and model.trees.n_outputs == 1 else credits
+    return credits[:, :, 0] if model.task != "classification" and model.trees.n_outputs == 1 else credits
 
 
 def expected_value(model: Any) -> Array:
-    """The mean score of the training rows, for each class or output. A row's SHAP values add up from here."""
-    trees = as_model(model).trees
-    return np.asarray(np.mean([_mean_score(trees[i]) for i in range(len(trees))], axis=0))
+    """The mean raw score of the training rows, for each class or output. A row's SHAP values add up from here."""
+    model = as_model(model)
+    sums: Array = np.sum([_mean_score(model.trees[i]) for i in range(len(model.trees))], axis=0)
+    return model.output.raw_scores(sums)
 
 
 def _mean_score(tree: Trees) -> Array:
@@ -43,7 +44,7 @@ def _mean_score(tree: Trees) -> Array:
 def credits_of(model: Model, matrix: Any, n_jobs: int | None = -1) -> Array:
     """Encoded rows by columns by `trees.n_values`."""
     (n_rows, n_columns), n_threads = matrix.shape, count_threads(n_jobs)
-    is_binary = model.classes is not None and model.trees.n_outputs == 1 and model.trees.n_values == 2
+    is_binary = model.task == "classification" and model.trees.n_outputs == 1 and model.trees.n_values == 2
     game, n_depths = _game(model, width=1 if is_binary else model.trees.n_values)
     affordable = _MOST_SCRATCH // (n_depths * game.n_points * (game.width + 1))
     step = max(1, min(_MOST_ROWS, affordable, -(-n_rows // n_threads)))
@@ -54,7 +55,7 @@ def credits_of(model: Model, matrix: Any, n_jobs: int | None = -1) -> Array:
         rows = matrix[start : start + step]
         block = _block(model, game, n_depths, as_dense(rows))
         add_credits(model.trees.for_kernels, game, block)
-        found = block.credits.reshape(-1, n_columns, game.width) / len(model.trees)
+        found = block.credits.reshape(-1, n_columns, game.width) / model.output.divisor
         # Two shares add up to one, so what one class gains the other loses.
         credits[start : start + step] = np.concatenate([found, 0 - found], axis=2) if is_binary else found
 

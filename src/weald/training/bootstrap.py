@@ -1,13 +1,17 @@
 """Which rows each tree of a forest is grown from."""
 
+import warnings
 from dataclasses import dataclass
 from functools import cached_property
+from numbers import Integral
 
 import numpy as np
 
 from weald.arrays import Array
+from weald.errors import InputError
 from weald.kernels import state
 from weald.kernels.sampling import Counts, count_draws
+from weald.training.parameters import UNLIMITED
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,3 +53,16 @@ def _absences(relative_chances: Array) -> Array:
 def bootstrap_of(rows: Array, weights: Array | None, n_draws: int) -> Bootstrap:
     chances = None if weights is None else weights[rows]
     return Bootstrap(rows, None if chances is None or chances.min() == chances.max() else chances, n_draws)
+
+
+def bootstrap_size(max_samples: float | None, n_rows: int, weights: Array | None) -> int:
+    if max_samples is None or isinstance(max_samples, Integral):
+        count = int(max_samples or n_rows)
+    else:
+        count = max(1, int(max_samples * (n_rows if weights is None else weights.sum())))
+        if count < max(10, n_rows ** (1 / 3)):
+            message = f"max_samples={max_samples} results in a low number ({count}) of bootstrap samples"
+            warnings.warn(f"{message}; a whole number may be what is meant", stacklevel=5)
+    if count > UNLIMITED:
+        raise InputError(f"max_samples asks for {count:,} draws a tree; the limit is {UNLIMITED:,}")
+    return count

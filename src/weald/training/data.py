@@ -11,7 +11,8 @@ from weald.arrays import Array
 from weald.data.schema import Schema
 from weald.data.targets import Target
 from weald.errors import InputError
-from weald.model.model import Model
+from weald.model.model import Model, ModelKind
+from weald.model.output import Output
 from weald.model.trees import Trees
 
 # "balanced", "balanced_subsample", or a function from a target and its weights to weights that include the classes'.
@@ -28,10 +29,14 @@ class TrainingData:
     weights: Array | None = None
     target_name: str | None = None
 
-    def model_of(self, schema: Schema, trees: Trees, is_forest: bool, is_weighted: bool) -> Model:
-        classes = self.target.classes
-        single = classes[0] if classes is not None and len(classes) == 1 else classes
-        return Model(schema, trees, single, is_forest, self.target_name, is_weighted=is_weighted)
+    @property
+    def n_rows(self) -> int:
+        return len(self.target.values)
+
+    def model_of(self, trees: Trees, kind: ModelKind, is_weighted: bool) -> Model:
+        """The mean of trees that were grown on this data."""
+        task, output = self.target.task, Output(divisor=len(trees))
+        return Model(self.schema, trees, kind, task, output, self.target.classes, self.target_name, is_weighted)
 
 
 def weights_to_fit(data: TrainingData, class_weight: ClassWeight, in_forest: bool) -> Array | None:
@@ -49,7 +54,7 @@ def with_class_weights(
     weights: Array | None, class_weight: ClassWeight, target: Target, in_forest: bool
 ) -> Array | None:
     """As in scikit-learn, a forest balances the classes' weights and a tree their numbers of rows."""
-    if class_weight is None or target.classes is None:
+    if class_weight is None or target.task != "classification":
         return weights
     if callable(class_weight):
         return class_weight(target, weights)

@@ -8,13 +8,16 @@ from typing import Any
 import numpy as np
 
 from weald.arrays import Array
+from weald.errors import InputError
 from weald.model.model import Model
 from weald.model.trees import Trees, join
 from weald.threads import in_order
 from weald.training.backends import on_backend
-from weald.training.bootstrap import Bootstrap
+from weald.training.bootstrap import Bootstrap, bootstrap_of, bootstrap_size
+from weald.training.data import TrainingData, weights_to_fit
 from weald.training.grower import Grower, roots_for
-from weald.training.problem import Problem, weighted_sample
+from weald.training.parameters import Parameters
+from weald.training.problem import Problem, pose_problem, weighted_sample
 from weald.training.pruning import prune
 
 _ROWS_A_BATCH = 2**14  # small trees share a call to the kernel
@@ -32,7 +35,7 @@ class ForestRecipe:
     class_factors: Array | None = None  # or weighs each class's draws by these
 
     def __reduce__(self) -> tuple[type, tuple[Any, ...]]:
-        problem = replace(self.problem, matrix=None)  # the job has the same cells, which would travel twice
+        problem = replace(self.problem, data=replace(self.problem.data, matrix=None))  # the job has its cells too
         return ForestRecipe, (problem, self.bootstrap, self.balances_draws, self.ccp_alpha, self.class_factors)
 
     @cached_property
@@ -58,7 +61,7 @@ class ForestRecipe:
         drawn = np.flatnonzero(counts)
         rows, counts = bootstrap.rows[drawn], counts[drawn].astype(np.float64)
         weights = counts.copy()
-        for labels in self.problem.target.values[rows].T:
+        for labels in self.problem.data.target.values[rows].T:
             if self.balances_draws:
                 sizes = np.bincount(labels, counts)
                 weights *= bootstrap.n_draws / np.count_nonzero(sizes) / sizes[labels]
@@ -67,19 +70,31 @@ class ForestRecipe:
         return self.grower.grow(weighted_sample(rows, weights), roots_for([seed])).trees
 
 
+def forest_recipe(data: TrainingData, parameters: Parameters, n_threads: int, keeps_schema: bool) -> ForestRecipe:
+    if not parameters.bootstrap and parameters.max_samples is not None:
+        raise InputError(
+            "`max_sample` cannot be set if `bootstrap=False`. "
+            "Either switch to `bootstrap=True` or set `max_sample=None`."
+        )
+    if not parameters.bootstrap and parameters.oob_score:
+        raise InputError("Out of bag estimation only available if bootstrap=True")
+    balances_draws = bool(parameters.bootstrap) and parameters.class_weight == "balanced_subsample"
+    weights = weights_to_fit(data, None if balances_draws else parameters.class_weight, in_forest=True)
+    problem, bootstrap = pose_problem(data, weights, parameters, n_threads, keeps_schema), None
+    if parameters.bootstrap:
+        n_draws = bootstrap_size(parameters.max_samples, len(problem.rows), weights)
+        bootstrap = bootstrap_of(problem.rows, weights, n_draws)
+    return ForestRecipe(problem, bootstrap, balances_draws, float(parameters.ccp_alpha))
+
+
 def batches_of(seeds: Array, n_rows: int, n_threads: int, is_remote: bool) -> list[Array]:
     size = max(1, min((_ROWS_A_TASK if is_remote else _ROWS_A_BATCH) // n_rows, -(-len(seeds) // (4 * n_threads))))
     return [seeds[start : start + size] for start in range(0, len(seeds), size)]
 
 
 def grow_forest(
-    recipe: ForestRecipe,
-    seeds: Array,
-    n_threads: int,
-    on_progress: Callable[[int], Any] = lambda count: None,
-    n_workers: int = 0,
+    recipe: ForestRecipe, seeds: Array, n_threads: int, on_progress: Callable[[int], Any], n_workers: int
 ) -> Trees:
-    """`on_progress` is told of each further count of finished trees. `n_workers` are those of joblib's backend."""
     batches = batches_of(seeds, len(recipe.problem.rows), n_workers or n_threads, is_remote=n_workers > 1)
 
     def reporting(parts: Iterator[Trees]) -> Iterator[Trees]:

@@ -65,12 +65,12 @@ class Grower:
     def __init__(self, problem: Problem) -> None:
         self.problem = problem
         self._own = threading.local()
-        self.reuses_harvests = problem.settings.in_forest and len(problem.rows) < _ROWS_MAPPED_APART
+        self.reuses_harvests = problem.parameters.in_forest and len(problem.rows) < _ROWS_MAPPED_APART
 
     def threads_for(self, n_threads: int, n_trees: int = 1) -> int:
         """0, for the caller's own thread, if the work is slight."""
         job = self.problem.job
-        if n_trees * len(self.problem.rows) * (job.max_features + 4) < _CELLS_WORTH_A_THREAD:
+        if n_trees * len(self.problem.rows) * (job.limits.max_features + 4) < _CELLS_WORTH_A_THREAD:
             return 0
         # Compile here and not in a thread, where Ctrl-C would have to wait for it.
         self.grow(self.problem.sample(self.problem.rows[:1]), roots_for([0]))
@@ -88,10 +88,10 @@ class Grower:
     ) -> Growth:
         """One tree for each root. See `weald.kernels.state.Batch` for the arguments."""
         problem, job = self.problem, self.problem.job
-        max_leaves = problem.settings.max_leaves if max_leaves is None else max_leaves
+        max_leaves = problem.job.limits.max_leaf_nodes if max_leaves is None else max_leaves
         work = self._workspace(sample.count)
         batch = state.Batch(len(roots), roots, max_leaves, plan.buds, plan.subsets, float(whole_weight), defers)
-        n_levels = min(job.max_depth - int(roots["depth"][0]), 31)
+        n_levels = min(job.limits.max_depth - int(roots["depth"][0]), 31)
         n_leaves = min(sample.count, max_leaves or sample.count, 2 if defers else 2**n_levels)
         n_listed = 4 * (work.levels.capacity + 1) + min(8, work.levels.capacity) * n_leaves * len(roots)
         while True:
@@ -138,7 +138,7 @@ class Grower:
         problem, job = self.problem, self.problem.job
         n_nodes, n_records, n_entries = counts.n_nodes, counts.n_records, counts.n_entries
         values, node_values = harvest.values[:n_entries], harvest.node_values[: n_nodes * job.n_values]
-        leaf_losses = harvest.leaf_losses[: n_records if problem.target.classes is None else 0]
+        leaf_losses = harvest.leaf_losses[: n_records if problem.data.target.task != "classification" else 0]
         node_losses = harvest.node_losses[:n_nodes]
         leaf_weights = harvest.leaf_weights[:n_records]
         if (unit := problem.target_unit) != 1 or weight_unit != 1:
@@ -149,7 +149,7 @@ class Grower:
         return Trees(
             criterion=job.criterion,
             n_features=job.columns.count,
-            n_outputs=problem.target.n_outputs,
+            n_outputs=problem.data.target.n_outputs,
             n_values=job.n_values,
             missing_in=tuple(np.flatnonzero(job.columns.has_missing).tolist()),
             fine_in=tuple(harvest.is_fine.nonzero()[0].tolist()),

@@ -32,16 +32,16 @@ class _Outcome:
 
 def plan_ahead(grower: Grower, root: Branch, pool: Executor, n_threads: int) -> Plan:
     """The whole tree, as a plan for the grower."""
-    settings = grower.problem.settings
+    limits, n_candidates = grower.problem.job.limits, grower.problem.parameters.lookahead
     buds, subsets = [np.zeros(1, BUD)], [np.empty(0, np.int32)]
-    queue = deque([(buds[0], root, settings.max_leaves)])
+    queue = deque([(buds[0], root, limits.max_leaf_nodes)])
     while queue:
         place, branch, max_leaves = queue.popleft()
         place["feature"], place["left"] = LEAF, -1
-        is_last = branch.bud["depth"][0] + 1 >= settings.max_depth or max_leaves == 2
-        if max_leaves == 1 or branch.bud["depth"][0] == settings.max_depth:
+        is_last = branch.bud["depth"][0] + 1 >= limits.max_depth or max_leaves == 2
+        if max_leaves == 1 or branch.bud["depth"][0] == limits.max_depth:
             continue
-        candidates = pool.submit(_candidates, grower, branch, 1 if is_last else settings.lookahead).result()
+        candidates = pool.submit(_candidates, grower, branch, 1 if is_last else n_candidates).result()
         if not len(candidates.buds):
             continue
         best, n_leaves = (0, (1, 1)) if is_last else _choose(grower, branch, candidates, max_leaves, pool, n_threads)

@@ -9,11 +9,12 @@ import numpy as np
 
 from weald.arrays import Array
 from weald.data.schema import Schema
-from weald.data.targets import Target
+from weald.data.targets import Target, Task
 from weald.errors import InputError
-from weald.kernels.state import CRITERIA
+from weald.kernels.state import Limits
 from weald.training.data import ClassWeight
-from weald.training.settings import UNLIMITED, Settings
+
+UNLIMITED = 2**31 - 1  # also the most rows
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,34 +38,38 @@ class Parameters:
     n_estimators: int = 0  # 0 for a single tree
     bootstrap: bool = True
     max_samples: float | None = None
+    oob_score: bool = False
 
-    def settings(self, schema: Schema, target: Target, n_rows: int) -> Settings:
+    @property
+    def in_forest(self) -> bool:
+        """Then ties between columns are broken by the seed, and subsets of categories must pass a test."""
+        return self.n_estimators > 0
+
+    @property
+    def cuts_at_random(self) -> bool:
+        return self.splitter == "random"
+
+    def limits(self, n_rows: int, n_columns: int, loss_per_impurity: float) -> Limits:
         def rows(limit: float) -> int:
             return min(int(limit) if isinstance(limit, Integral) else math.ceil(limit * n_rows), UNLIMITED)
 
-        return Settings(
-            criterion=CRITERIA.index("entropy" if self.criterion == "log_loss" else self.criterion),
-            max_features=count_features(self.max_features, len(schema.columns)),
+        return Limits(
             max_depth=min(int(self.max_depth or UNLIMITED), UNLIMITED),
-            max_leaves=min(int(self.max_leaf_nodes or 0), UNLIMITED),
-            min_rows_split=rows(self.min_samples_split),
-            min_rows_leaf=rows(self.min_samples_leaf),
-            min_weight_share=float(self.min_weight_fraction_leaf),
-            min_impurity_decrease=float(self.min_impurity_decrease),
-            lookahead=int(self.lookahead),
-            cuts_at_random=self.splitter == "random",
-            rounds_thresholds=self.rounds_thresholds,
-            directions=_directions(self.monotonic_cst, schema, target),
-            n_trees=int(self.n_estimators),
+            max_leaf_nodes=min(int(self.max_leaf_nodes or 0), UNLIMITED),
+            max_features=count_features(self.max_features, n_columns),
+            min_samples_split=max(rows(self.min_samples_split), 2 * rows(self.min_samples_leaf)),
+            min_samples_leaf=rows(self.min_samples_leaf),
+            min_weight_fraction_leaf=float(self.min_weight_fraction_leaf),
+            min_impurity_decrease=float(self.min_impurity_decrease and self.min_impurity_decrease * loss_per_impurity),
         )
 
 
-def usual_parameters(has_classes: bool, is_forest: bool, **others: Any) -> Parameters:
+def usual_parameters(task: Task, kind: str, **others: Any) -> Parameters:
     """The commands' defaults for a tree, which is there to be read, or for a random forest; but for `others`."""
-    usual: dict[str, Any] = {"criterion": "gini" if has_classes else "squared_error"}
-    if is_forest:
-        usual |= {"n_estimators": 100, "max_features": "sqrt" if has_classes else None}
-    return Parameters(rounds_thresholds=not is_forest, **usual | others)
+    usual: dict[str, Any] = {"criterion": "gini" if task == "classification" else "squared_error"}
+    if kind == "forest":
+        usual |= {"n_estimators": 100, "max_features": "sqrt" if task == "classification" else None}
+    return Parameters(rounds_thresholds=kind == "tree", **usual | others)
 
 
 def count_features(max_features: Any, n_columns: int) -> int:
@@ -75,7 +80,7 @@ def count_features(max_features: Any, n_columns: int) -> int:
     return max(1, int(max_features * n_columns))
 
 
-def _directions(constraints: Any, schema: Schema, target: Target) -> Array | None:
+def monotonic_directions(constraints: Any, schema: Schema, target: Target) -> Array | None:
     if constraints is None:
         return None
     directions, n_columns = np.asarray(constraints), len(schema.columns)
@@ -88,7 +93,7 @@ def _directions(constraints: Any, schema: Schema, target: Target) -> Array | Non
     if not np.isin(directions, (-1, 0, 1)).all():
         found = np.unique(directions)
         raise InputError(f"monotonic_cst must be None or an array-like of -1, 0 or 1, but got {found}")
-    if target.classes is not None and len(target.classes[0]) > 2:
+    if target.task == "classification" and len(target.classes[0]) > 2:
         raise InputError("Monotonicity constraints are not supported with multiclass classification")
     for j in schema.categorical:
         if directions[j]:

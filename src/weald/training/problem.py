@@ -3,29 +3,25 @@
 import math
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
 from weald.arrays import Array
-from weald.data.schema import Schema
-from weald.data.targets import Target
+from weald.data.schema import Column
 from weald.errors import InputError
 from weald.kernels import state
 from weald.memory import release_freed_memory
 from weald.model.nodes import impurity_unit
-from weald.training.data import unit_for
+from weald.training.data import TrainingData, unit_for
+from weald.training.parameters import UNLIMITED, Parameters, monotonic_directions
 from weald.training.ranks import rank_columns, with_copy_by_row
-from weald.training.settings import UNLIMITED, Settings
 
 
 @dataclass(frozen=True, eq=False)
 class Problem:
-    schema: Schema
-    matrix: Any
-    target: Target
-    weights: Array | None
-    settings: Settings
+    data: TrainingData
+    weights: Array | None  # the data's, times the classes'
+    parameters: Parameters
     rows: Array  # those with weight, sorted by class
     job: state.Job
     target_unit: float  # the job's targets are in this unit, which keeps their squares within a float's range
@@ -69,76 +65,68 @@ def loss_unit(criterion: int, target_unit: float) -> float:
 
 
 def pose_problem(
-    schema: Schema,
-    matrix: Any,
-    target: Target,
-    weights: Array | None,
-    settings: Settings,
-    n_threads: int = 1,
-    keeps_schema: bool = False,
+    data: TrainingData, weights: Array | None, parameters: Parameters, n_threads: int, keeps_schema: bool = False
 ) -> Problem:
-    """`matrix` is encoded by `schema`. Unless `keeps_schema`, the levels that no row has are dropped from both."""
-    if matrix.shape[0] > UNLIMITED // 4:
-        raise InputError(f"X has {matrix.shape[0]:,} rows; one machine can fit at most {UNLIMITED // 4:,}")
-    rows = np.arange(matrix.shape[0], dtype=np.int32)[slice(None) if weights is None else weights > 0]
-    if not keeps_schema:
-        schema, matrix = _without_unseen_levels(schema, matrix, rows)
-    is_unordered = np.zeros(matrix.shape[1], np.uint8)
-    is_unordered[schema.categorical] = settings.searches_subsets
+    """Unless `keeps_schema`, the problem's own `data` is without the levels that no row has."""
+    if data.n_rows > UNLIMITED // 4:
+        raise InputError(f"X has {data.n_rows:,} rows; one machine can fit at most {UNLIMITED // 4:,}")
+    rows = np.arange(data.n_rows, dtype=np.int32)[slice(None) if weights is None else weights > 0]
+    data = data if keeps_schema else _without_unseen_levels(data, rows)
+    schema, target, n_columns = data.schema, data.target, data.matrix.shape[1]
+    directions = monotonic_directions(parameters.monotonic_cst, schema, target)
+    is_unordered = np.zeros(n_columns, np.uint8)
+    is_unordered[schema.categorical] = not (parameters.in_forest or parameters.cuts_at_random)
     labels, targets, unit = state.NO_INTEGERS, state.NO_FLOATS, 1.0
-    if target.classes is not None and target.n_outputs == 1:
+    if target.task == "classification" and target.n_outputs == 1:
         labels, n_values = target.values[:, 0], len(target.classes[0])
         rows = rows[labels[rows].astype(np.min_scalar_type(n_values)).argsort(kind="stable")]  # small, so by radix
     else:
         targets = target.as_numbers()
         n_values, unit = targets.shape[1], unit_for(targets)
         targets = targets.ravel() if unit == 1 else targets.ravel() / unit
-    least_gain = settings.min_impurity_decrease * impurity_unit(settings.criterion, target.n_outputs)
-    columns = rank_columns(matrix, is_unordered, settings.cuts_at_random, n_threads)
-    if settings.in_forest:  # ranking's scratch, of a few columns, would lie idle beside the trees
+    criterion = state.CRITERIA.index(parameters.criterion)
+    loss_per_impurity = impurity_unit(criterion, target.n_outputs) / (loss_unit(criterion, unit) or math.ulp(0))
+    limits = parameters.limits(len(rows), n_columns, loss_per_impurity)
+    columns = rank_columns(data.matrix, is_unordered, parameters.cuts_at_random, n_threads)
+    if parameters.in_forest:  # ranking's scratch, of a few columns, would lie idle beside the trees
         release_freed_memory(2 * len(rows))
-    columns = with_copy_by_row(columns, settings.max_features, settings.n_trees, n_threads)
+    columns = with_copy_by_row(columns, limits.max_features, parameters.n_estimators, n_threads)
     gated = [j for j in schema.categorical if not is_unordered[j] and len(schema.columns[j].categories) > 2]
     job = state.Job(
         columns=columns,
-        criterion=settings.criterion,
+        criterion=criterion,
         labels=labels,
         targets=targets,
         width=n_values if len(targets) else 0,
         n_values=n_values,
-        max_depth=settings.max_depth,
-        min_rows_split=max(settings.min_rows_split, 2 * settings.min_rows_leaf),
-        min_rows_leaf=settings.min_rows_leaf,
-        min_weight_leaf=float(settings.min_weight_share),
-        min_gain=least_gain / (loss_unit(settings.criterion, unit) or math.ulp(0)),
-        max_features=settings.max_features,
-        shuffles=settings.in_forest or settings.cuts_at_random or settings.max_features < matrix.shape[1],
-        cuts_at_random=settings.cuts_at_random,
-        is_monotonic=settings.directions is not None,
-        directions=np.zeros(1, np.int8) if settings.directions is None else settings.directions,
+        limits=limits,
+        shuffles=parameters.in_forest or parameters.cuts_at_random or limits.max_features < n_columns,
+        cuts_at_random=parameters.cuts_at_random,
+        is_monotonic=directions is not None,
+        directions=np.zeros(1, np.int8) if directions is None else directions,
         n_gated=len(gated),
         gated=np.array(gated, np.int32),
         gated_levels=np.array([len(schema.columns[j].categories) for j in gated], np.int32),
-        strategy=settings.strategy,
+        strategy=state.AUTOMATIC,
         stop=np.zeros(1, np.uint8),
     )
-    return Problem(schema, matrix, target, weights, settings, rows, job, unit)
+    return Problem(data, weights, parameters, rows, job, unit)
 
 
-def _without_unseen_levels(schema: Schema, matrix: Any, rows: Array) -> tuple[Schema, Any]:
+def _without_unseen_levels(data: TrainingData, rows: Array) -> TrainingData:
     """A level that none of `rows` has is as new as any other, and goes where missing values go."""
-    columns, recoded = {}, matrix
-    for j in schema.categorical:
-        labels = schema.columns[j].categories
-        codes = np.fmin(matrix[:, j], len(labels)).astype(np.intp)  # NaN becomes the last level
-        seen = np.flatnonzero(np.bincount(codes[rows], minlength=len(labels) + 1)[:-1])
-        if len(seen) < len(labels):
-            new_codes, recoded = np.full(len(labels) + 1, np.nan), matrix.copy("K") if recoded is matrix else recoded
+    columns: dict[int, Column] = {}
+    matrix = data.matrix
+    for j in data.schema.categorical:
+        column = data.schema.columns[j]
+        codes = np.fmin(matrix[:, j], n_levels := len(column.categories)).astype(np.intp)  # NaN becomes the last
+        seen = np.flatnonzero(np.bincount(codes[rows], minlength=n_levels + 1)[:-1])
+        if len(seen) < n_levels:
+            new_codes, matrix = np.full(n_levels + 1, np.nan), matrix if columns else matrix.copy("K")
             new_codes[seen] = np.arange(len(seen))
-            recoded[:, j], columns[j] = (
-                new_codes[codes],
-                replace(schema.columns[j], categories=tuple(labels[i] for i in seen)),
-            )
-    if columns:
-        schema = replace(schema, columns=tuple(columns.get(j, column) for j, column in enumerate(schema.columns)))
-    return schema, recoded
+            matrix[:, j] = new_codes[codes]
+            columns[j] = replace(column, categories=tuple(column.categories[i] for i in seen))
+    if not columns:
+        return data
+    all_columns = tuple(columns.get(j, column) for j, column in enumerate(data.schema.columns))
+    return replace(data, schema=replace(data.schema, columns=all_columns), matrix=matrix)

@@ -17,14 +17,16 @@ def new_workspace(problem: Problem, capacity: int) -> state.Workspace:
     """For trees of up to `capacity` rows."""
     job = problem.job
     n_columns, n_groups = job.columns.count, job.n_values if job.width == 0 else 1
-    n_planes = 1 + job.width + (job.min_rows_leaf > 1) + (job.width > 0)
+    n_planes = 1 + job.width + (job.limits.min_samples_leaf > 1) + (job.width > 0)
     n_channels = n_groups + job.width + 2
     # An odd number of cache lines, so that planes do not collide.
     step = 2 * capacity + n_groups + (state.MOST_VIEWS + 4) * LANES | LANES
     planes = np.empty(n_planes * step)
-    if job.min_rows_leaf > 1:
+    if job.limits.min_samples_leaf > 1:
         planes[(1 + job.width) * step :][:capacity] = 1
-    longest_frontier = min(capacity, max(problem.settings.max_leaves or job.max_depth, problem.settings.lookahead + 1))
+    longest_frontier = min(
+        capacity, max(problem.job.limits.max_leaf_nodes or job.limits.max_depth, problem.parameters.lookahead + 1)
+    )
     return state.Workspace(
         capacity=capacity,
         step=step,
@@ -35,7 +37,7 @@ def new_workspace(problem: Problem, capacity: int) -> state.Workspace:
         slots=np.empty(capacity + n_groups + 2 * LANES, np.int32),
         spare=np.empty(capacity + n_groups, np.int32),
         digits=np.empty(2**MOST_DIGIT_BITS, np.int32),
-        position_of=np.full(0 if job.columns.sparse is None else len(problem.target.values), -1, np.int32),
+        position_of=np.full(0 if job.columns.sparse is None else len(problem.data.target.values), -1, np.int32),
         bounds=np.empty(state.MOST_VIEWS * (n_groups + 1), np.int64),
         bounds_step=n_groups + 1,
         group_labels=np.empty(n_groups, np.int32),
@@ -62,8 +64,8 @@ def new_workspace(problem: Problem, capacity: int) -> state.Workspace:
 
 
 def _threshold_styles(problem: Problem) -> Array:
-    schema = problem.schema
-    styles = np.full(len(schema.columns), ROUND if problem.settings.rounds_thresholds else MIDPOINT, np.uint8)
+    schema = problem.data.schema
+    styles = np.full(len(schema.columns), ROUND if problem.parameters.rounds_thresholds else MIDPOINT, np.uint8)
     if not schema.is_numeric:
         kinds = np.array([column.kind for column in schema.columns])
         styles[kinds == "category"], styles[np.isin(kinds, ("date", "datetime", "time"))] = CODES, WHOLE
@@ -71,7 +73,7 @@ def _threshold_styles(problem: Problem) -> Array:
 
 
 def _new_levels(problem: Problem, n_channels: int) -> state.Levels:
-    schema = problem.schema
+    schema = problem.data.schema
     # Twice the levels and missing, for `gate.py` to cross them with another column's halves.
     capacity = max((2 * len(schema.columns[j].categories) + 3 for j in schema.categorical), default=0)
     present, order, spare, rows, places, goes_left = np.zeros((6, capacity), np.int32)
@@ -103,7 +105,7 @@ def new_harvest(
     is_listed = job.width == 0 and job.n_values > 2
     n_entries = min(n_leaves * job.n_values, n_trees * n_rows) if is_listed else n_leaves * job.n_values
     keeps_forks = job.is_monotonic or job.criterion == state.ABSOLUTE_ERROR  # which then do not follow from leaves
-    shares_records = problem.settings.in_forest and job.width == 0
+    shares_records = problem.parameters.in_forest and job.width == 0
     value_starts = np.empty((n_leaves + 1) * is_listed, np.int64)
     value_starts[:1] = 0
     return state.Harvest(

@@ -19,15 +19,15 @@ _MOST_SHARED_DEPTH = 12
 
 def grow_tree(grower: Grower, rows: Array, seed: int, n_threads: int) -> Trees:
     """The result is the same, to the bit, for any number of threads."""
-    root, settings = Branch(rows, roots_for([seed])), grower.problem.settings
-    n_threads = grower.threads_for(n_threads, 1 + settings.lookahead // 2)
+    root, lookahead = Branch(rows, roots_for([seed])), grower.problem.parameters.lookahead
+    n_threads = grower.threads_for(n_threads, 1 + lookahead // 2)
     with thread_pool(n_threads, grower.problem.job.stop) as pool:
-        if settings.lookahead:
+        if lookahead:
             sample = grower.problem.sample(rows)
             root = replace(root, whole_weight=float(sample.weights.sum() if sample.is_weighted else len(rows)))
             plan = plan_ahead(grower, root, pool, n_threads)
             parts = {1: pool.submit(grower.finish, root.following(0), plan, 0).result()}
-        elif n_threads > 1 and not settings.max_leaves:
+        elif n_threads > 1 and not grower.problem.job.limits.max_leaf_nodes:
             parts = _grow_on_threads(grower, root, pool, n_threads)
         else:
             parts = {1: pool.submit(grower.finish, root).result()}
@@ -43,10 +43,10 @@ def _grow_on_threads(grower: Grower, root: Branch, pool: Executor, n_threads: in
     Returns stumps and subtrees by number: the root is 1, and the children of n are 2n and 2n + 1.
     """
     job = grower.problem.job
-    most_rows = max(len(root.rows) // (2 * n_threads), _CELLS_WORTH_SHARING // (job.max_features + 4))
+    most_rows = max(len(root.rows) // (2 * n_threads), _CELLS_WORTH_SHARING // (job.limits.max_features + 4))
 
     def grow(branch: Branch) -> tuple[Trees, list[Branch]]:
-        if len(branch.rows) > most_rows and branch.bud["depth"][0] < min(job.max_depth - 1, _MOST_SHARED_DEPTH):
+        if len(branch.rows) > most_rows and branch.bud["depth"][0] < min(job.limits.max_depth - 1, _MOST_SHARED_DEPTH):
             return grower.split(branch)
         return grower.finish(branch), []
 

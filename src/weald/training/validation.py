@@ -52,10 +52,10 @@ def _deal_folds(problem: Problem, seed: int) -> Array:
 
 def _held_out_losses(problem: Problem, tree: Trees, rows: Array, alphas: Array) -> Array:
     """For each strength, the weighted sum of the rows' losses and that of their squares."""
-    classes = problem.target.classes
-    table = NodeTable(tree, None if classes is None else [len(labels) for labels in classes])
-    predictions = table.predictions if classes is None else table.value.argmax(axis=2)
-    nodes, truth = Predictor(tree).leaves(problem.matrix[rows])[:, 0], problem.target.values[rows]
+    classes = problem.data.target.classes
+    table = NodeTable(tree, [len(labels) for labels in classes])
+    predictions = table.value.argmax(axis=2) if classes else table.predictions
+    nodes, truth = Predictor(tree).leaves(problem.data.matrix[rows])[:, 0], problem.data.target.values[rows]
     weights = _weights_of(problem, rows)
     at_nodes = np.zeros((2, table.node_count))
     while len(nodes):  # what each node on a row's path would lose on it as a leaf
@@ -74,7 +74,7 @@ def _held_out_losses(problem: Problem, tree: Trees, rows: Array, alphas: Array) 
 
 def _losses(problem: Problem, predicted: Array, truth: Array) -> Array:
     """Mistakes for classes; absolute error for that criterion; otherwise squared error."""
-    if problem.target.classes is not None:
+    if problem.data.target.task == "classification":
         return np.asarray((predicted != truth).mean(axis=1))
     errors = np.abs(predicted - truth) / problem.target_unit
     return np.asarray((errors if problem.job.criterion == ABSOLUTE_ERROR else errors**2).mean(axis=1))
