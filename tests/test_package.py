@@ -24,5 +24,5 @@ def test_the_wheel_alone_runs_the_demo(tmp_path):
     run = subprocess.run(command, cwd=tmp_path, env=os.environ | environment, capture_output=True, text=True)
     assert run.returncode == 0, run.stderr
     assert "once per install" in run.stderr
-    assert list((tmp_path / "site").rglob("*.nbi"))  # so it was this copy that ran
+    assert list((tmp_path / "site").rglob("*.kernel"))  # so it was this copy that ran
     assert (tmp_path / "weald-baseline/report.html").exists()

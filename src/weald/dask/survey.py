@@ -1,4 +1,4 @@
-"""What is true of the whole table: its columns, classes and categories."""
+"""What is true of the whole table: its columns, classes and categories, from sums that add across partitions."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -11,23 +11,47 @@ from weald.data.encoding import learn_schema
 from weald.data.schema import Column, Schema
 from weald.data.targets import Target, class_target
 from weald.errors import InputError
+from weald.training.categories import LEAST_ROWS, LevelSums, centre_classes, order_levels
 
 MOST_CLASSES = 2_000
 MOST_LEVELS = 1_000_000
+MOST_SUMS = 20_000_000  # levels times classes, in one column
 
 
 @dataclass(frozen=True)
 class Survey:
-    """Of some partitions. A regression has one class."""
+    """Of some partitions. A regression has one class, and measures its target from `mean`."""
 
     schema: Schema
     is_filled: Array  # for each column, whether it has any value
     classes: Array | None
     counts: Array  # partitions by classes
+    tallies: dict[int, Array]  # for each category column: its levels, then missing, by classes
+    sums: dict[int, Array]  # for each category column of a regression: by level, the sum of targets
+    mean: float = 0.0
+    spread: float = 0.0  # the root of the targets' sum of squares, and the unit of `sums`
 
     @property
     def n_rows(self) -> int:
         return int(self.counts.sum())
+
+    def ordered_schema(self, class_weights: Array) -> Schema:
+        """The schema that a forest has when it is fitted on all the rows."""
+        columns = list(self.schema.columns)
+        for j in self.schema.categorical:
+            levels = order_levels(*self._level_sums(j, class_weights / class_weights.max()))
+            columns[j] = replace(columns[j], categories=tuple(columns[j].categories[i] for i in levels))
+        return replace(self.schema, columns=tuple(columns))
+
+    def _level_sums(self, j: int, weights: Array) -> tuple[Array, LevelSums]:
+        tally = self.tallies[j]
+        counts = tally[:, weights > 0].sum(axis=1)
+        common = counts >= LEAST_ROWS
+        is_regression = self.classes is None
+        centred, variance = (
+            (self.sums[j][:, None], 1 / self.n_rows) if is_regression else centre_classes(tally * weights)
+        )
+        return counts, LevelSums(tally[common] @ weights, tally[common] @ weights**2, centred[common], variance)
 
 
 def survey_rows(features: Any, target: Target, categorical_features: Any) -> Survey:
@@ -36,7 +60,18 @@ def survey_rows(features: Any, target: Target, categorical_features: Any) -> Sur
     values, classes = target.values[:, 0], target.classes[0] if target.classes else None
     labels, width = (np.zeros(len(values), np.intp), 1) if classes is None else (values, len(classes))
     _check_sizes(schema.columns, width)
-    return Survey(schema, ~np.isnan(matrix).all(axis=0), classes, np.bincount(labels)[None])
+    mean = float(values.mean()) if classes is None else 0.0
+    spread = float(np.hypot.reduce(values - mean, initial=0)) if classes is None else 0.0
+    tallies, sums = {}, {}
+    for j in schema.categorical:
+        size = len(schema.columns[j].categories) + 1
+        codes = np.nan_to_num(matrix[:, j], nan=size - 1).astype(np.intp)
+        tallies[j] = np.bincount(codes * width + labels, minlength=size * width).reshape(size, width)
+        if classes is None:
+            sums[j] = np.bincount(codes, (values - mean) / (spread or 1), size)
+    return Survey(
+        schema, ~np.isnan(matrix).all(axis=0), classes, np.bincount(labels)[None], tallies, sums, mean, spread
+    )
 
 
 def merge(surveys: Sequence[Survey | None]) -> Survey | None:
@@ -45,12 +80,30 @@ def merge(surveys: Sequence[Survey | None]) -> Survey | None:
     if not parts:
         return None
     classes, places = _merge_classes(parts)
-    width = 1 if classes is None else len(classes)
-    columns = tuple(_merge_column(parts, j) for j in range(len(parts[0].schema.columns)))
-    _check_sizes(columns, width)
+    width, sizes = 1 if classes is None else len(classes), np.array([part.n_rows for part in parts])
+    means = np.array([part.mean for part in parts])
+    mean = float(means[0] + (means - means[0]) @ (sizes / sizes.sum()))
+    spread = float(np.hypot.reduce([*(part.spread for part in parts), *(np.sqrt(sizes) * (means - mean))]))
+    columns, tallies, sums = [], {}, {}
+    for j in range(len(parts[0].schema.columns)):
+        column, levels = _merge_column(parts, j)
+        _check_sizes([column], width)
+        columns.append(column)
+        if column.kind == "category" and not column.is_ordered:
+            tallies[j], sums[j] = (
+                np.zeros((len(column.categories) + 1, width), np.int64),
+                np.zeros(len(column.categories) + 1),
+            )
+            for part, rows, own in zip(parts, levels, places, strict=True):
+                # A column with nothing in it may have passed for numbers: all of its rows are missing.
+                tally = part.tallies.get(j, part.counts.sum(axis=0)[None])
+                tallies[j][np.ix_(rows, own)] += tally
+                sums[j][rows] += (part.sums.get(j, 0) * part.spread + tally[:, 0] * (part.mean - mean)) / (spread or 1)
     counts = np.vstack([_widened(part.counts, own, width) for part, own in zip(parts, places, strict=True)])
-    is_filled = np.any([part.is_filled for part in parts], axis=0)
-    return Survey(replace(parts[0].schema, columns=columns), is_filled, classes, counts)
+    schema = replace(parts[0].schema, columns=tuple(columns))
+    return Survey(
+        schema, np.any([part.is_filled for part in parts], axis=0), classes, counts, tallies, sums, mean, spread
+    )
 
 
 def _widened(counts: Array, places: Array, width: int) -> Array:
@@ -68,7 +121,8 @@ def _merge_classes(parts: list[Survey]) -> tuple[Array | None, list[Array]]:
     return target.classes[0], np.split(target.values[:, 0], np.cumsum([len(each) for each in own])[:-1])
 
 
-def _merge_column(parts: list[Survey], j: int) -> Column:
+def _merge_column(parts: list[Survey], j: int) -> tuple[Column, list[Array]]:
+    """The column and, if it has categories, the places among them of each part's levels and missing value."""
     own = [part.schema.columns[j] for part in parts]
     filled = [column for column, part in zip(own, parts, strict=True) if part.is_filled[j]] or own[:1]
     if len(kinds := sorted({column.kind for column in filled})) > 1:
@@ -78,17 +132,21 @@ def _merge_column(parts: list[Survey], j: int) -> Column:
     if any(column.is_ordered for column in filled) and len(set(filled)) > 1:
         raise InputError(f"column {own[0].name!r} has different ordered categories in two partitions; give it one type")
     if kinds != ["category"] or filled[0].is_ordered:
-        return filled[0]
-    labels = np.array([None, *(label for column in own for label in column.categories)], object)
-    return replace(filled[0], categories=learn_schema(labels[:, None], [0])[0].columns[0].categories)
+        return filled[0], []
+    labels = np.array([label for column in own for label in (*column.categories, None)], object)
+    schema, codes = learn_schema(labels[:, None], [0])
+    categories = schema.columns[0].categories
+    places = np.nan_to_num(codes[:, 0], nan=len(categories)).astype(np.intp)
+    ends = np.cumsum([len(column.categories) + 1 for column in own])
+    return replace(filled[0], categories=categories), np.split(places, ends[:-1])
 
 
 def _check_sizes(columns: Sequence[Column], n_classes: int) -> None:
     if n_classes > MOST_CLASSES:
         raise InputError(f"the target has over {MOST_CLASSES:,} classes, the limit on a cluster; is it a quantity?")
+    most = min(MOST_LEVELS, MOST_SUMS // n_classes)
     for column in columns:
-        if len(column.categories) > MOST_LEVELS:
+        if len(column.categories) > most:
             raise InputError(
-                f"column {column.name!r} has over {MOST_LEVELS:,} categories, the limit on a cluster; "
-                "if it is an id, drop it"
+                f"column {column.name!r} has over {most:,} categories, the limit on a cluster; if it is an id, drop it"
             )

@@ -54,14 +54,14 @@ def fit_partitions(
     most_rows = budget.most_rows(list_workers(client).values(), len(survey.schema.columns), parameters.cuts_at_random)
     n_draws = _count_draws(parameters, survey, class_weights, most_rows)
     plan = plan_samples(survey.counts.sum(axis=0), class_weights, most_rows, n_draws)
-    drawing = Drawing(survey.schema, survey.classes, plan, survey.counts, int(seeds[0]))
+    drawing = Drawing(survey.ordered_schema(class_weights), survey.classes, plan, survey.counts, int(seeds[0]))
     groups = np.array_split(seeds, plan.count_groups(len(seeds), budget.groups))
     rows_per_tree = n_draws if parameters.bootstrap else plan.n_rows
     say(_describe(plan, len(groups), len(seeds), rows_per_tree, bool(parameters.bootstrap)))
     campaign = _Campaign(client, partitions, pack(_Task(parameters, drawing, n_draws)), plan.n_rows)
     with tree_progress(len(seeds), shows_progress) as advance:
         trees = join(campaign.grow(groups, advance))
-    no_rows = TrainingData(survey.schema, None, drawing.target(np.empty(0)), None, request.target)
+    no_rows = TrainingData(drawing.schema, None, drawing.target(np.empty(0)), None, request.target)
     model = no_rows.model_of(trees, "forest", is_weighted=parameters.class_weight is not None)
     return Fit(model, seeds, [None] * len(seeds), rows_per_tree=rows_per_tree), survey.n_rows
 
@@ -96,7 +96,7 @@ def _survey_partition(rows: Rows, parcel: Parcel[Request]) -> Survey | None:
 def _class_weights(parameters: Parameters, survey: Survey) -> Array:
     """The weight of one row of each class."""
     totals, given = survey.counts.sum(axis=0).astype(np.float64), parameters.class_weight
-    if survey.classes is None or given is None or (given == "balanced_subsample" and parameters.bootstrap):
+    if survey.classes is None or given is None or parameters.balances_draws:
         return np.ones(len(totals))
     each_class = Target(np.arange(len(totals))[:, None], (survey.classes,))
     return np.asarray(with_class_weights(totals, given, each_class, in_forest=True) / totals)
@@ -143,10 +143,9 @@ class _Task:
         if not plan.is_whole and target.task == "classification":
             amounts = plan.draws if parameters.bootstrap else plan.draws * plan.factors
             weights = (amounts / np.maximum(plan.quotas, 1))[values]
-            if not (parameters.bootstrap and parameters.class_weight == "balanced_subsample"):
+            if not parameters.balances_draws:
                 parameters = replace(parameters, class_weight=None)  # the plan has applied it
-        data = TrainingData(self.drawing.schema, matrix, target, weights)
-        recipe = forest_recipe(data, parameters, n_threads, keeps_schema=True)
+        recipe = forest_recipe(TrainingData(self.drawing.schema, matrix, target, weights), parameters, n_threads, True)
         return recipe if (plan.factors == 1).all() else replace(recipe, class_factors=plan.factors)
 
 

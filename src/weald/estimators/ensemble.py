@@ -14,7 +14,7 @@ from weald.estimators.tree_base import Tree
 from weald.model.model import Model
 from weald.model.output import Output
 from weald.model.preorder import PreorderTable
-from weald.model.trees import join
+from weald.model.trees import join, relisted
 from weald.training.fit import Drawn, Fit
 from weald.training.parameters import count_features
 
@@ -53,7 +53,8 @@ class Ensemble(Estimator):
         model = self._model
         if not members or any(not _reads_alike(member.model_, model) for member in members):
             raise InputError("estimators_ must hold weald trees with this forest's columns, categories and classes")
-        self._model = replace(model, trees=join(member.model_.trees for member in members), output=Output(len(members)))
+        trees = join(relisted(member.model_.trees) for member in members)
+        self._model = replace(model, trees=trees, output=Output(float(len(trees))))
         self._seeds = np.array([member.random_state for member in members])
         self._bootstraps = [getattr(member, "_drawn", 0) for member in members]
         self._members_in_model = [member.model_ for member in members]

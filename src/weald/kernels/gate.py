@@ -1,8 +1,7 @@
 """How a forest splits categories by subsets: only where their levels differ by more than chance.
 
 Subsets at every node would fit the noise of any column with many levels. So a forest cuts a drawn category column in
-the order of its labels, like a number, and then lets subsets challenge the node's split. All of it rests on the tree's
-own rows, so out-of-bag rows play no part.
+one order, like a number, and then lets subsets challenge the node's split on the evidence of the tree's own rows.
 """
 
 import math
@@ -22,6 +21,7 @@ _SIGMAS = 4  # how far beyond chance the levels must differ
 _LARGE = 1 / 4  # of the tree's weight. Testing smaller nodes too changed no score, and doubled the time.
 _MANY_LEVELS = 20  # fewer are soon parted by cuts, so they are tested only where the split is weak
 _WEAK = 32  # a gain, in one row's mean loss, that the best of some noise columns nearly reaches
+_LEAST_ROWS = 256  # in fewer, even a good split is weak by that measure
 _ROWS_A_LEVEL = 64  # enough for a test to see a fiftieth of the variance; a larger node is sampled
 _WORTH = 1 / 4  # of the split's gain: an interaction that is worth putting the split off for
 _TESTS_A_DRAW, _LEAST_TESTS, _MOST_PROBES = 4, 16, 2  # in one node, which bounds the time on wide tables
@@ -34,7 +34,8 @@ def challenge_split(job: Job, work: Workspace, bud: Record, n_drawn: int, listin
     is_large = bud.weight >= _LARGE * focus.whole_weight
     if not (is_large or told):
         return
-    is_weak = is_large and bud.gain * (bud.stop - bud.start) < _WEAK * bud.loss
+    n_rows = bud.stop - bud.start
+    is_weak = is_large and n_rows >= _LEAST_ROWS and bud.gain * n_rows < _WEAK * bud.loss
     seed = draw(bud.seed, 2**61)
     first, n_tests, bud.telling = draw_below(seed, 0, job.n_gated), max(_TESTS_A_DRAW * n_drawn, _LEAST_TESTS), 0
     for i in range(job.n_gated):

@@ -33,7 +33,7 @@ def expected_value(model: Any) -> Array:
     """The mean raw score of the training rows, for each class or output. A row's SHAP values add up from here."""
     model = as_model(model)
     sums: Array = np.sum([_mean_score(model.trees[i]) for i in range(len(model.trees))], axis=0)
-    return model.output.raw_scores(sums)
+    return np.asarray(model.output.raw_scores(sums))
 
 
 def _mean_score(tree: Trees) -> Array:

@@ -144,6 +144,19 @@ def forks_and_leaves(features: Array) -> tuple[Array, Array]:
     return np.flatnonzero(~is_leaf), np.flatnonzero(is_leaf)
 
 
+def relisted(tree: Trees) -> Trees:
+    """With only its own subsets, in the order of its nodes: one tree of several still holds those of all."""
+    if not len(tree.subsets):
+        return tree
+    forks = np.flatnonzero(tree.routing == SUBSET)
+    starts = tree.nodes["threshold"][forks].astype(np.int64)
+    sizes = tree.subsets[starts] + 1
+    nodes = tree.nodes.copy()
+    nodes["threshold"][forks] = new_starts = np.cumsum(sizes) - sizes
+    subsets = tree.subsets[np.repeat(starts - new_starts, sizes) + np.arange(sizes.sum())]
+    return replace(tree, nodes=nodes, subsets=subsets)
+
+
 def join(parts: Iterable[Trees], n_trees: int = 0) -> Trees:
     """All the trees in order. Told how many to expect, it makes room once, so that no array is ever copied."""
     piles: dict[str, _Pile] = {}

@@ -35,7 +35,7 @@ class TrainingData:
 
     def model_of(self, trees: Trees, kind: ModelKind, is_weighted: bool) -> Model:
         """The mean of trees that were grown on this data."""
-        task, output = self.target.task, Output(divisor=len(trees))
+        task, output = self.target.task, Output(divisor=float(len(trees)))
         return Model(self.schema, trees, kind, task, output, self.target.classes, self.target_name, is_weighted)
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from weald.arrays import Array
 from weald.errors import InputError
 from weald.model.model import Model
-from weald.model.trees import Trees, join
+from weald.model.trees import Trees, join, relisted
 from weald.threads import in_order
 from weald.training.backends import on_backend
 from weald.training.bootstrap import Bootstrap, bootstrap_of, bootstrap_size
@@ -53,7 +53,7 @@ class ForestRecipe:
             sample = self.problem.sample() if self.bootstrap is None else self.bootstrap.sample
             trees = self.grower.grow(sample, roots_for(seeds)).trees
         if self.ccp_alpha:
-            return join(prune(trees[i], self.ccp_alpha) for i in range(len(trees)))
+            return join(relisted(prune(trees[i], self.ccp_alpha)) for i in range(len(trees)))
         return join([trees]) if self.grower.reuses_harvests else trees
 
     def _grow_reweighted(self, bootstrap: Bootstrap, seed: int) -> Trees:
@@ -78,13 +78,12 @@ def forest_recipe(data: TrainingData, parameters: Parameters, n_threads: int, ke
         )
     if not parameters.bootstrap and parameters.oob_score:
         raise InputError("Out of bag estimation only available if bootstrap=True")
-    balances_draws = bool(parameters.bootstrap) and parameters.class_weight == "balanced_subsample"
-    weights = weights_to_fit(data, None if balances_draws else parameters.class_weight, in_forest=True)
+    weights = weights_to_fit(data, None if parameters.balances_draws else parameters.class_weight, in_forest=True)
     problem, bootstrap = pose_problem(data, weights, parameters, n_threads, keeps_schema), None
     if parameters.bootstrap:
         n_draws = bootstrap_size(parameters.max_samples, len(problem.rows), weights)
         bootstrap = bootstrap_of(problem.rows, weights, n_draws)
-    return ForestRecipe(problem, bootstrap, balances_draws, float(parameters.ccp_alpha))
+    return ForestRecipe(problem, bootstrap, parameters.balances_draws, float(parameters.ccp_alpha))
 
 
 def batches_of(seeds: Array, n_rows: int, n_threads: int, is_remote: bool) -> list[Array]:

@@ -49,6 +49,11 @@ class Parameters:
     def cuts_at_random(self) -> bool:
         return self.splitter == "random"
 
+    @property
+    def balances_draws(self) -> bool:
+        """Whether the classes weigh the same within each tree's own draw."""
+        return bool(self.bootstrap) and self.class_weight == "balanced_subsample"
+
     def limits(self, n_rows: int, n_columns: int, loss_per_impurity: float) -> Limits:
         def rows(limit: float) -> int:
             return min(int(limit) if isinstance(limit, Integral) else math.ceil(limit * n_rows), UNLIMITED)

@@ -1,17 +1,17 @@
 """One fit's data, ranked and laid out for the grower."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from weald.arrays import Array
-from weald.data.schema import Column
 from weald.errors import InputError
 from weald.kernels import state
 from weald.memory import release_freed_memory
 from weald.model.nodes import impurity_unit
+from weald.training.categories import with_arranged_levels
 from weald.training.data import TrainingData, unit_for
 from weald.training.parameters import UNLIMITED, Parameters, monotonic_directions
 from weald.training.ranks import rank_columns, with_copy_by_row
@@ -67,15 +67,17 @@ def loss_unit(criterion: int, target_unit: float) -> float:
 def pose_problem(
     data: TrainingData, weights: Array | None, parameters: Parameters, n_threads: int, keeps_schema: bool = False
 ) -> Problem:
-    """Unless `keeps_schema`, the problem's own `data` is without the levels that no row has."""
+    """Unless `keeps_schema`, the problem's own `data` has its levels in another order."""
     if data.n_rows > UNLIMITED // 4:
         raise InputError(f"X has {data.n_rows:,} rows; one machine can fit at most {UNLIMITED // 4:,}")
     rows = np.arange(data.n_rows, dtype=np.int32)[slice(None) if weights is None else weights > 0]
-    data = data if keeps_schema else _without_unseen_levels(data, rows)
+    is_gated = parameters.in_forest or parameters.cuts_at_random
+    if not keeps_schema:
+        data = with_arranged_levels(data, weights, by_target=is_gated)
     schema, target, n_columns = data.schema, data.target, data.matrix.shape[1]
     directions = monotonic_directions(parameters.monotonic_cst, schema, target)
     is_unordered = np.zeros(n_columns, np.uint8)
-    is_unordered[schema.categorical] = not (parameters.in_forest or parameters.cuts_at_random)
+    is_unordered[schema.categorical] = not is_gated
     labels, targets, unit = state.NO_INTEGERS, state.NO_FLOATS, 1.0
     if target.task == "classification" and target.n_outputs == 1:
         labels, n_values = target.values[:, 0], len(target.classes[0])
@@ -111,22 +113,3 @@ def pose_problem(
         stop=np.zeros(1, np.uint8),
     )
     return Problem(data, weights, parameters, rows, job, unit)
-
-
-def _without_unseen_levels(data: TrainingData, rows: Array) -> TrainingData:
-    """A level that none of `rows` has is as new as any other, and goes where missing values go."""
-    columns: dict[int, Column] = {}
-    matrix = data.matrix
-    for j in data.schema.categorical:
-        column = data.schema.columns[j]
-        codes = np.fmin(matrix[:, j], n_levels := len(column.categories)).astype(np.intp)  # NaN becomes the last
-        seen = np.flatnonzero(np.bincount(codes[rows], minlength=n_levels + 1)[:-1])
-        if len(seen) < n_levels:
-            new_codes, matrix = np.full(n_levels + 1, np.nan), matrix if columns else matrix.copy("K")
-            new_codes[seen] = np.arange(len(seen))
-            matrix[:, j] = new_codes[codes]
-            columns[j] = replace(column, categories=tuple(column.categories[i] for i in seen))
-    if not columns:
-        return data
-    all_columns = tuple(columns.get(j, column) for j, column in enumerate(data.schema.columns))
-    return replace(data, schema=replace(data.schema, columns=all_columns), matrix=matrix)

@@ -8,7 +8,7 @@ import numpy as np
 
 from weald.arrays import Array
 from weald.kernels.state import LEAF, SUBSET
-from weald.model.trees import Trees, join
+from weald.model.trees import Trees, join, relisted
 from weald.threads import thread_pool
 from weald.training.grower import Branch, Grower, roots_for
 from weald.training.lookahead import plan_ahead
@@ -34,7 +34,7 @@ def grow_tree(grower: Grower, rows: Array, seed: int, n_threads: int) -> Trees:
     for number in sorted(parts, reverse=True):  # only now, with the threads' memory given back
         if 2 * number in parts:
             parts[number] = _graft(parts[number], parts.pop(2 * number), parts.pop(2 * number + 1))
-    return _relisted(parts[1])
+    return relisted(parts[1])
 
 
 def _grow_on_threads(grower: Grower, root: Branch, pool: Executor, n_threads: int) -> dict[int, Trees]:
@@ -90,16 +90,3 @@ def _graft(stump: Trees, left: Trees, right: Trees) -> Trees:
         node_values=arranged("node_values", both.n_values),
         node_losses=arranged("node_losses"),
     )
-
-
-def _relisted(tree: Trees) -> Trees:
-    """With its subsets listed in the order of its nodes, whatever order they were found in."""
-    if not len(tree.subsets):
-        return tree
-    forks = np.flatnonzero(tree.routing == SUBSET)
-    starts = tree.nodes["threshold"][forks].astype(np.int64)
-    sizes = tree.subsets[starts] + 1
-    nodes = tree.nodes.copy()
-    nodes["threshold"][forks] = new_starts = np.cumsum(sizes) - sizes
-    subsets = tree.subsets[np.repeat(starts - new_starts, sizes) + np.arange(sizes.sum())]
-    return replace(tree, nodes=nodes, subsets=subsets)
