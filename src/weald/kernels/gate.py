@@ -12,7 +12,7 @@ from weald.kernels.chance import draw, draw_below
 from weald.kernels.compiler import inlined, kernel
 from weald.kernels.levels import count_levels, forget_levels, key_by_principal_axis
 from weald.kernels.memory import Record, is_raised
-from weald.kernels.spans import load_routed, search_cuts
+from weald.kernels.spans import load_routed, search_cuts, settle_spans
 from weald.kernels.state import LEAF, MISSING_LEFT, SUBSET, Job, Workspace
 from weald.kernels.subsets import prepare_levels, weigh_order
 from weald.kernels.views import load_column
@@ -22,6 +22,7 @@ _LARGE = 1 / 4  # of the tree's weight. Testing smaller nodes too changed no sco
 _MANY_LEVELS = 20  # fewer are soon parted by cuts, so they are tested only where the split is weak
 _WEAK = 32  # a gain, in one row's mean loss, that the best of some noise columns nearly reaches
 _LEAST_ROWS = 256  # in fewer, even a good split is weak by that measure
+_EDGE = 1.25  # over the column's own cuts. Where those do as well, it waits to be drawn and the trees stay diverse.
 _ROWS_A_LEVEL = 64  # enough for a test to see a fiftieth of the variance; a larger node is sampled
 _WORTH = 1 / 4  # of the split's gain: an interaction that is worth putting the split off for
 _TESTS_A_DRAW, _LEAST_TESTS, _MOST_PROBES = 4, 16, 2  # in one node, which bounds the time on wide tables
@@ -34,8 +35,7 @@ def challenge_split(job: Job, work: Workspace, bud: Record, n_drawn: int, listin
     is_large = bud.weight >= _LARGE * focus.whole_weight
     if not (is_large or told):
         return
-    n_rows = bud.stop - bud.start
-    is_weak = is_large and n_rows >= _LEAST_ROWS and bud.gain * n_rows < _WEAK * bud.loss
+    is_weak = is_large and bud.stop - bud.start >= _LEAST_ROWS and _is_weak(bud)
     seed = draw(bud.seed, 2**61)
     first, n_tests, bud.telling = draw_below(seed, 0, job.n_gated), max(_TESTS_A_DRAW * n_drawn, _LEAST_TESTS), 0
     for i in range(job.n_gated):
@@ -51,6 +51,21 @@ def challenge_split(job: Job, work: Workspace, bud: Record, n_drawn: int, listin
         and job.limits.min_impurity_decrease == 0
     ):
         _probe_interactions(job, work, bud, n_drawn, first, is_weak)
+
+
+@inlined
+def _is_weak(bud: Record) -> bool:
+    return bool(bud.gain * (bud.stop - bud.start) < _WEAK * bud.loss)
+
+
+@inlined
+def _gain_of_order(job: Job, work: Workspace, bud: Record, low: int, high: int) -> float:
+    """What the column in view 0 would have gained, had it been drawn."""
+    work.trial[0] = bud
+    work.trial[0].gain, work.focus[0].routing = -math.inf, MISSING_LEFT
+    search_cuts(job, work, work.trial[0], 0, low, high)
+    settle_spans(job, work, work.trial[0], 0)
+    return float(work.trial[0].gain)
 
 
 @inlined
@@ -74,10 +89,11 @@ def _offer_subset(job: Job, work: Workspace, bud: Record, index: int, seed: int,
     signal, chance, deviation = analyse_variance(job, work, bud, stride)
     if not signal > _SIGMAS * deviation:
         return False
+    bar = bud.gain if _is_weak(bud) else max(bud.gain, _EDGE * _gain_of_order(job, work, bud, low, high))
     count, gain, noise_to_signal = count_levels(work, bud, 1), bud.gain, chance / stride / signal
     prepare_levels(work, bud, count)
     key_by_principal_axis(work, count, bud.weight / count * noise_to_signal, seed)
-    bud.gain = gain * (1 + noise_to_signal)
+    bud.gain = bar * (1 + noise_to_signal)
     weigh_order(job, work, bud, count, listing)
     bud.gain = bud.gain if bud.turn == work.focus[0].turn else gain
     forget_levels(work, count)

@@ -205,6 +205,7 @@ class Workspace(Bundle):
     swaps: Array
     constant_on: Array  # per column: a range of positions on which it is known to be constant
     frontier: Array
+    trial: Array  # one bud, for a search whose split is not taken
     pair: Array  # two floats
     powers_of_ten: Array
     threshold_styles: Array  # by column; see weald.kernels.rounding

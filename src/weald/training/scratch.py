@@ -54,6 +54,7 @@ def new_workspace(problem: Problem, capacity: int) -> state.Workspace:
         swaps=np.empty(n_columns, np.int32),
         constant_on=np.zeros(2 * n_columns, np.int32),
         frontier=np.empty(longest_frontier + 4, state.BUD),
+        trial=np.empty(1, state.BUD),
         pair=np.zeros(2),
         powers_of_ten=np.array(POWERS_OF_TEN),
         threshold_styles=_threshold_styles(problem),
