@@ -25,7 +25,7 @@ from sklearn.tree import DecisionTreeClassifier
 from benchmarks.datasets import DATA
 from benchmarks.measure import print_table, seconds, times
 from weald.cli import main as weald_command
-from weald.evaluation.importance import effort
+from weald.evaluation.baseline.importance import effort
 
 THREADS = 2
 

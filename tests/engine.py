@@ -33,7 +33,7 @@ seeds = st.integers(0, 2**32 - 1)
 
 @contextmanager
 def forced(strategy):
-    with patch("weald.training.problem.state.Job", partial(_job_with, STRATEGIES[strategy])):
+    with patch("weald.training.ranked.state.Job", partial(_job_with, STRATEGIES[strategy])):
         yield
 
 

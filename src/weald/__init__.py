@@ -16,23 +16,23 @@ _HOMES = {
     "RandomForestClassifier": "estimators.forests",
     "RandomForestRegressor": "estimators.forests",
     "export_text": "export.text",
-    "export_graphviz": "export.dot",
-    "plot_tree": "export.tree_plot",
-    "plot_partition": "export.partition_plot",
+    "export_graphviz": "export.pictures.dot",
+    "plot_tree": "export.pictures.tree_plot",
+    "plot_partition": "export.pictures.partition_plot",
     "explain": "export.explain",
     "shap_values": "model.shap",
     "expected_value": "model.shap",
-    "to_sql": "export.sql",
-    "to_python": "export.python",
-    "to_onnx": "export.onnx",
-    "onnx_inputs": "export.onnx",
+    "to_sql": "export.programs.sql",
+    "to_python": "export.programs.python",
+    "to_onnx": "export.programs.onnx",
+    "onnx_inputs": "export.programs.onnx",
     "to_sklearn": "estimators.to_sklearn",
     "read_table": "data.tables",
-    "outcomes": "evaluation.outcomes",
-    "security_metrics": "evaluation.metrics",
+    "outcomes": "evaluation.scores.outcomes",
+    "security_metrics": "evaluation.scores.metrics",
     "save": "model.file",
     "load": "model.file",
-    "baseline": "report.baseline",
+    "baseline": "report.api",
 }
 __all__ = sorted(_HOMES)
 
@@ -47,22 +47,22 @@ if TYPE_CHECKING:
     from weald.estimators.trees import DecisionTreeRegressor as DecisionTreeRegressor
     from weald.estimators.trees import ExtraTreeClassifier as ExtraTreeClassifier
     from weald.estimators.trees import ExtraTreeRegressor as ExtraTreeRegressor
-    from weald.evaluation.metrics import security_metrics as security_metrics
-    from weald.evaluation.outcomes import outcomes as outcomes
-    from weald.export.dot import export_graphviz as export_graphviz
+    from weald.evaluation.scores.metrics import security_metrics as security_metrics
+    from weald.evaluation.scores.outcomes import outcomes as outcomes
     from weald.export.explain import explain as explain
-    from weald.export.onnx import onnx_inputs as onnx_inputs
-    from weald.export.onnx import to_onnx as to_onnx
-    from weald.export.partition_plot import plot_partition as plot_partition
-    from weald.export.python import to_python as to_python
-    from weald.export.sql import to_sql as to_sql
+    from weald.export.pictures.dot import export_graphviz as export_graphviz
+    from weald.export.pictures.partition_plot import plot_partition as plot_partition
+    from weald.export.pictures.tree_plot import plot_tree as plot_tree
+    from weald.export.programs.onnx import onnx_inputs as onnx_inputs
+    from weald.export.programs.onnx import to_onnx as to_onnx
+    from weald.export.programs.python import to_python as to_python
+    from weald.export.programs.sql import to_sql as to_sql
     from weald.export.text import export_text as export_text
-    from weald.export.tree_plot import plot_tree as plot_tree
     from weald.model.file import load as load
     from weald.model.file import save as save
     from weald.model.shap import expected_value as expected_value
     from weald.model.shap import shap_values as shap_values
-    from weald.report.baseline import baseline as baseline
+    from weald.report.api import baseline as baseline
 
 
 def __getattr__(name: str) -> Any:

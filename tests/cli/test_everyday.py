@@ -18,7 +18,7 @@ from sklearn import metrics
 
 import weald
 from weald.cli import COMMANDS, main
-from weald.data.tables import delimited
+from weald.data.tables.formats import delimited
 
 from support import HEART, public_data
 

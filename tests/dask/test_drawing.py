@@ -5,8 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from weald.dask import survey
-from weald.dask.drawing import Drawing
 from weald.dask.plan import FEWEST_DRAWS, plan_samples
+from weald.dask.sampling import Drawing
 from weald.data.targets import numeric_target
 from weald.errors import InputError
 

@@ -17,7 +17,7 @@ from sklearn.model_selection import cross_val_score
 
 import weald
 from weald.errors import InputError
-from weald.export.running import onnx_runner, python_runner, sql_runner
+from weald.export.programs.verify import onnx_runner, python_runner, sql_runner
 from weald.model.file import to_bytes
 
 TOWNS = [f"town {i}" for i in range(30)]

@@ -5,9 +5,9 @@ import polars as pl
 import pytest
 from sklearn.datasets import load_iris, load_wine
 
-from weald.evaluation.audit import audit
+from weald.evaluation.audit.duplicates import find_twins, link_rows
+from weald.evaluation.audit.single_column import audit
 from weald.evaluation.target import prepare_target
-from weald.evaluation.twins import find_twins, link_rows
 
 from support import public_data
 

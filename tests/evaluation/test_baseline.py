@@ -8,10 +8,10 @@ from sklearn.model_selection import train_test_split
 from sklearn.tree import DecisionTreeClassifier
 
 import weald
-from weald.evaluation.learners import TREE
-from weald.evaluation.options import Options
-from weald.evaluation.problem import Rows
-from weald.evaluation.selection import learn
+from weald.evaluation.baseline.design import Rows
+from weald.evaluation.baseline.learners import TREE
+from weald.evaluation.baseline.options import Options
+from weald.evaluation.baseline.selection import learn
 from weald.evaluation.target import prepare_target
 
 from support import HEART, public_data

@@ -4,7 +4,7 @@ import pytest
 from sklearn.metrics import mean_squared_error
 
 import weald
-from weald.evaluation.importance import WIDE, rises_by_detours, rises_by_predicting
+from weald.evaluation.baseline.importance import WIDE, rises_by_detours, rises_by_predicting
 
 
 @pytest.mark.parametrize("n_classes", [None, 2, 12])

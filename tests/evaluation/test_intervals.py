@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from weald.evaluation import intervals
+from weald.evaluation.scores import intervals
 
 
 @pytest.mark.parametrize("hits", [0, 7, 40])

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from sklearn import metrics as reference
 
 import weald
-from weald.evaluation.metrics import class_metrics, placements, regression_metrics
+from weald.evaluation.scores.metrics import class_metrics, placements, regression_metrics
 
 
 @settings(max_examples=25)
@@ -79,5 +79,5 @@ def test_security_metrics_refuses(truth, predicted, message):
 
 
 def test_scoring_does_not_import_scikit_learn():
-    script = "import sys, weald.evaluation.metrics, weald.evaluation.target; sys.exit('sklearn' in sys.modules)"
+    script = "import sys, weald.evaluation.scores.metrics, weald.evaluation.target; sys.exit('sklearn' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", script]).returncode == 0

@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 
 import weald
-from weald.evaluation.repeats import find_repeats
+from weald.evaluation.audit.entities import find_repeats
 from weald.evaluation.target import prepare_target
 
 from support import HEART, public_data

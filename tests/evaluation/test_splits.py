@@ -2,7 +2,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from weald.evaluation import splits
+from weald.evaluation.baseline import splits
 from weald.evaluation.target import Target
 
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from sklearn.metrics import roc_curve
 
-from weald.evaluation.thresholds import choose_threshold, curve, negatives_needed, provable_budget
+from weald.evaluation.scores.thresholds import choose_threshold, curve, negatives_needed, provable_budget
 
 
 def test_how_many_negatives_a_budget_needs():

@@ -23,9 +23,9 @@ from onnx.reference import ReferenceEvaluator
 
 import weald
 from weald.errors import InputError
-from weald.export import dialects, onnx_graph, python
-from weald.export.program import Program
-from weald.export.running import onnx_runner, python_runner, sql_runner
+from weald.export.programs import dialects, onnx_graph, python
+from weald.export.programs.program import Program
+from weald.export.programs.verify import onnx_runner, python_runner, sql_runner
 from weald.model.output import Output
 from weald.model.trees import join
 

@@ -10,11 +10,11 @@ import numba
 import pytest
 
 import weald
-from weald.kernels.compiler import entry
+from weald.kernels.jit.decorators import entry
 
 _DRAWS = """
 import numpy as np
-from weald.kernels.sampling import count_draws
+from weald.kernels.grow.sampling import count_draws
 from weald.training.bootstrap import Bootstrap
 print(Bootstrap(np.arange(4, dtype=np.int32), None, 99).counts(0).tolist(), sum(count_draws.stats.cache_hits.values()))
 """

@@ -7,14 +7,14 @@ import llvmlite.binding
 import numpy as np
 import pytest
 
-from weald.kernels import lanes
+from weald.kernels.jit import lanes
 
 # Reaches every kernel but those of SHAP.
 _FITS = """
 import numpy as np, weald
 from scipy import sparse
 from engine import forced, random_problem, tree_for
-from weald.evaluation.importance import rises_by_detours
+from weald.evaluation.baseline.importance import rises_by_detours
 for seed, criterion in enumerate(["gini", "entropy", "squared_error", "poisson", "absolute_error"]):
     X, y, weights = random_problem(seed, criterion, 45, n_outputs=1 + seed % 2)
     X[:, 0] = np.floor(X[:, 0] * (2 + 4 * seed))
@@ -63,7 +63,7 @@ def test_a_numba_that_is_not_tested_compiles_without_the_linker_to_the_same_resu
 import sys, numba, numpy as np
 numba.version_info = numba.version_info._replace(short={})
 from weald.training.bootstrap import Bootstrap
-print(Bootstrap(np.arange(4, dtype=np.int32), np.arange(4.0), 99).counts(0), "weald.kernels.linker" in sys.modules)
+print(Bootstrap(np.arange(4, dtype=np.int32), np.arange(4.0), 99).counts(0), "weald.kernels.jit.linker" in sys.modules)
 """
     stock, again = (run(program.format((9, 9)), NUMBA_CACHE_DIR=str(tmp_path)) for _ in range(2))
     assert stock == again == run(program.format((9, 9)), NUMBA_DISABLE_JIT="1") and stock.endswith("False\n")

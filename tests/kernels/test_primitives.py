@@ -12,13 +12,13 @@ from numba.core.typing import templates
 
 from weald import kernels
 from weald.arrays import Array
-from weald.kernels import lanes, memory, moves
-from weald.kernels.compiler import entry, teach
-from weald.kernels.lanes import load, store
+from weald.kernels.jit import gather, lanes, pointers
+from weald.kernels.jit.decorators import entry, teach
+from weald.kernels.jit.lanes import load, store
 
 
 @dataclass(eq=False)
-class Data(memory.Bundle):
+class Data(pointers.Bundle):
     floats: Array
     singles: Array
     positive: Array
@@ -47,18 +47,18 @@ def random_data(seed):
 
 def keep_floats(d):
     keeps = load(d.floats, 16) > 0
-    moves.store_kept(d.floats, 1, load(d.positive, 0), keeps)
+    gather.store_kept(d.floats, 1, load(d.positive, 0), keeps)
     store(d.floats, 1 + lanes.count_bits(lanes.bits(keeps)), 0.0)  # what follows the kept ones is not defined
 
 
 def keep_integers(d):
     keeps = load(d.floats, 16) > 0
-    moves.store_kept(d.integers, 1, load(d.rows, 0), keeps)
+    gather.store_kept(d.integers, 1, load(d.rows, 0), keeps)
     store(d.integers, 1 + lanes.count_bits(lanes.bits(keeps)), 0)
 
 
 def pick_nodes(d):
-    floats, first, second = moves.picked_nodes(d.words, d.rows)
+    floats, first, second = gather.picked_nodes(d.words, d.rows)
     store(d.floats, 0, floats), store(d.integers, 0, first), store(d.integers, 8, second)
 
 
@@ -99,17 +99,17 @@ CASES = {
     "largest": [lambda d: (lanes.largest(load(d.floats, 0)), lanes.largest(load(d.integers, 0)))],
     "smallest": [lambda d: (lanes.smallest(load(d.floats, 0)), lanes.smallest(load(d.integers, 0)))],
     "_fraction_and_exponent": [split_floats],
-    "viewed": [lambda d: memory.viewed(d.floats, np.int32)[5]],
-    "word_at": [lambda d: memory.word_at(d.raw, d.rows[0] + 1)],
-    "put_word": [lambda d: memory.put_word(d.raw, d.rows[0] + 1, d.number & 0xFFFFFFFF)],
-    "prefetch": [lambda d: memory.prefetch(d.floats, 3)],
-    "either": [lambda d: memory.either(d.floats[0] > 0, d.number, d.integers[0])],
-    "is_raised": [lambda d: memory.is_raised(d.raw)],
+    "viewed": [lambda d: pointers.viewed(d.floats, np.int32)[5]],
+    "word_at": [lambda d: pointers.word_at(d.raw, d.rows[0] + 1)],
+    "put_word": [lambda d: pointers.put_word(d.raw, d.rows[0] + 1, d.number & 0xFFFFFFFF)],
+    "prefetch": [lambda d: pointers.prefetch(d.floats, 3)],
+    "either": [lambda d: pointers.either(d.floats[0] > 0, d.number, d.integers[0])],
+    "is_raised": [lambda d: pointers.is_raised(d.raw)],
     "picked": [
-        lambda d: store(d.floats, 0, moves.picked(d.positive, d.rows, 2)),
-        lambda d: store(d.floats, 0, lanes.as_floats(moves.picked(d.singles, d.rows, 1))),
+        lambda d: store(d.floats, 0, gather.picked(d.positive, d.rows, 2)),
+        lambda d: store(d.floats, 0, lanes.as_floats(gather.picked(d.singles, d.rows, 1))),
     ],
-    "words_at": [lambda d: store(d.integers, 0, moves.words_at(d.raw, d.rows, 3))],
+    "words_at": [lambda d: store(d.integers, 0, gather.words_at(d.raw, d.rows, 3))],
     "picked_nodes": [pick_nodes],
     "store_kept": [keep_floats, keep_integers],
 }

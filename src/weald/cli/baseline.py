@@ -12,7 +12,7 @@ from weald.data.tables import ReadOptions
 from weald.demo import DEMO, DEMO_CREDIT, DEMO_TARGET
 from weald.errors import InputError
 from weald.report import terminal
-from weald.report.baseline import Baseline, make_options
+from weald.report.api import Baseline, make_options
 from weald.report.folder import FOLDER, REPORT, check_folder
 from weald.report.phrases import code
 

@@ -16,7 +16,7 @@ from weald.data.schema import Column
 from weald.data.tables import ReadOptions
 from weald.data.tables.names import find_column, listing
 from weald.errors import InputError
-from weald.evaluation.metrics import Metrics, class_metrics, regression_metrics
+from weald.evaluation.scores.metrics import Metrics, class_metrics, regression_metrics
 from weald.evaluation.target import class_indexes, positive_class
 from weald.model.file import load
 from weald.model.model import Model

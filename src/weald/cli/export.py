@@ -14,10 +14,10 @@ from weald.cli.reading import ModelFile, with_reading_options
 from weald.cli.terminal import notice, printable
 from weald.data.tables import ReadOptions
 from weald.errors import InputError
-from weald.export.onnx import to_onnx
-from weald.export.python import to_python
-from weald.export.running import Runner, onnx_runner, python_runner, sql_runner
-from weald.export.sql import to_sql
+from weald.export.programs.onnx import to_onnx
+from weald.export.programs.python import to_python
+from weald.export.programs.sql import to_sql
+from weald.export.programs.verify import Runner, onnx_runner, python_runner, sql_runner
 from weald.files import check_output, write_atomically
 from weald.model.file import load
 from weald.model.model import Model

@@ -12,10 +12,10 @@ from weald.cli.terminal import notice
 from weald.data.schema import Column
 from weald.data.tables import ReadOptions
 from weald.data.tables.by_schema import Batch
-from weald.export.cells import as_spelled_in_training, imported, misread
-from weald.export.dialects import SQLite, dialect_named
-from weald.export.program import Program
-from weald.export.running import Runner
+from weald.export.programs.cells import as_spelled_in_training, imported, misread
+from weald.export.programs.dialects import SQLite, dialect_named
+from weald.export.programs.program import Program
+from weald.export.programs.verify import Runner
 from weald.model.model import Model
 
 DISAGREES = 1

@@ -17,12 +17,12 @@ from weald.cli.terminal import notice, printable, progress
 from weald.data.tables import ReadOptions, Source, match_column, match_columns
 from weald.data.tables.names import listing
 from weald.errors import InputError
-from weald.evaluation.decisive import decisive_columns_unsplit
-from weald.evaluation.learners import training_data
-from weald.evaluation.options import Options
-from weald.evaluation.problem import Rows
-from weald.evaluation.screening import choose_columns, labelled_rows
-from weald.evaluation.suspects import Suspect
+from weald.evaluation.audit.screen import choose_columns, labelled_rows
+from weald.evaluation.audit.suspects import Suspect
+from weald.evaluation.baseline.decisive import decisive_columns_unsplit
+from weald.evaluation.baseline.design import Rows
+from weald.evaluation.baseline.learners import training_data
+from weald.evaluation.baseline.options import Options
 from weald.evaluation.target import Target, prepare_target
 from weald.files import check_output
 from weald.model.file import save

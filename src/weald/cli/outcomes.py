@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 import typer
 
-from weald.evaluation.outcomes import outcomes
+from weald.evaluation.scores.outcomes import outcomes
 
 
 def _rate(text: str, *flags: str) -> Any:

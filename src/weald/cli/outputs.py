@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from weald.data.tables import ReadOptions
-from weald.data.tables.formats import open_table
+from weald.data.tables.formats.detect import open_table
 from weald.errors import InputError
 
 _TABLE_SUFFIXES = (

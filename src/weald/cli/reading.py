@@ -13,7 +13,7 @@ from weald.cli.terminal import notice, progress
 from weald.data.schema import Column
 from weald.data.tables import ReadOptions, Source, read_source
 from weald.data.tables.by_schema import Batch, SchemaReader
-from weald.data.tables.missing import check_columns_named
+from weald.data.tables.values.missing import check_columns_named
 
 if TYPE_CHECKING:
     from weald.model.model import Model

@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 
 from weald.dask.client import shared
+from weald.dask.fit import Request, fit_partitions
 from weald.dask.plan import Budget
-from weald.dask.training import Request, fit_partitions
 from weald.data.targets import Task
 from weald.errors import InputError
 from weald.model.model import Model, as_model

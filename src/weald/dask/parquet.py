@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 
 from weald.data.tables.cells import Cells
-from weald.data.tables.columnar import PARQUET_MAGIC, offsets_as_utc, reading_columnar
+from weald.data.tables.formats.columnar import PARQUET_MAGIC, offsets_as_utc, reading_columnar
 from weald.data.tables.limits import check_width
 from weald.data.tables.names import distinct_names, listing
 from weald.errors import InputError

@@ -12,16 +12,16 @@ import polars as pl
 
 from weald.arrays import Array
 from weald.dask.client import map_in_order, shared
+from weald.dask.fit import Request, fit_partitions
 from weald.dask.parquet import Slice
 from weald.dask.plan import Budget
-from weald.dask.training import Request, fit_partitions
 from weald.data.frames import frame_of
 from weald.data.tables import ReadOptions, Source, match_column, match_columns
 from weald.data.tables.by_schema import SchemaReader
-from weald.data.tables.columns import Typist
-from weald.data.tables.missing import check_columns_named
 from weald.data.tables.names import counted, listing
 from weald.data.tables.source import stack
+from weald.data.tables.values.infer import Typist
+from weald.data.tables.values.missing import check_columns_named
 from weald.errors import InputError
 from weald.evaluation.target import Target
 from weald.model.answers import answers

@@ -66,7 +66,7 @@ class Tree(Estimator):
         """In a notebook, a fitted tree is drawn below scikit-learn's box of parameters."""
         bundle: dict[str, str] = super()._repr_mimebundle_(**options)
         if "text/html" in bundle and self.__sklearn_is_fitted__():  # `set_config(display="text")` turns both off
-            from weald.export.tree_plot import tree_html
+            from weald.export.pictures.tree_plot import tree_html
 
             bundle["text/html"] += tree_html(self)
         return bundle

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from weald.arrays import Array
-from weald.kernels.compiler import inlined, kernel
-from weald.kernels.memory import Bundle, viewed
+from weald.kernels.jit.decorators import inlined, kernel
+from weald.kernels.jit.pointers import Bundle, viewed
 
 _READABLE = [np.dtype(name) for name in ("float64", "float32", "int64", "int32", "uint8")]
 _FLOAT64, _FLOAT32, _INT64, _INT32 = range(4)

@@ -1,9 +1,9 @@
 """Sorting and searching, for lists that are not worth a trip to NumPy."""
 
 from weald.arrays import Array
-from weald.kernels.compiler import inlined, kernel
-from weald.kernels.lanes import LANES, bit_length, bits, count_bits, load, store
-from weald.kernels.memory import either
+from weald.kernels.jit.decorators import inlined, kernel
+from weald.kernels.jit.lanes import LANES, bit_length, bits, count_bits, load, store
+from weald.kernels.jit.pointers import either
 
 MOST_DIGIT_BITS = 11
 FEW_KEYS = 256  # with more, merging is quicker than counting

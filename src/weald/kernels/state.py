@@ -17,8 +17,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from weald.arrays import Array
+from weald.kernels.jit.pointers import Bundle, records
 from weald.kernels.matrix import Matrix
-from weald.kernels.memory import Bundle, records
 
 GINI, ENTROPY, SQUARED_ERROR, POISSON, ABSOLUTE_ERROR = range(5)
 CRITERIA = ("gini", "entropy", "squared_error", "poisson", "absolute_error")  # their names
@@ -208,7 +208,7 @@ class Workspace(Bundle):
     trial: Array  # one bud, for a search whose split is not taken
     pair: Array  # two floats
     powers_of_ten: Array
-    threshold_styles: Array  # by column; see weald.kernels.rounding
+    threshold_styles: Array  # by column; see weald.kernels.grow.thresholds
     focus: Array
     levels: Levels
     medians: Medians | None

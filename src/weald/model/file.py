@@ -19,11 +19,11 @@ from weald.data.targets import Task
 from weald.errors import InputError
 from weald.files import PathLike, check_unpacked, write_atomically
 from weald.kernels.state import CRITERIA
-from weald.model.checks import check_model, require
 from weald.model.merge import Comparison, Members, Merge
 from weald.model.model import Model, ModelKind, as_model
 from weald.model.output import Link, Output
-from weald.model.packing import pack_trees, unpack_trees
+from weald.model.storage.checks import check_model, require
+from weald.model.storage.packing import pack_trees, unpack_trees
 from weald.model.trees import Trees
 
 FORMAT, VERSION = "weald", 3

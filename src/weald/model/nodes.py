@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from weald.arrays import Array, read_only
-from weald.kernels.anatomy import Gains, Places, measure_gains
-from weald.kernels.lanes import LANES
+from weald.kernels.fitted.node_stats import Gains, Places, measure_gains
+from weald.kernels.jit.lanes import LANES
 from weald.kernels.state import ENTROPY, LEAF, MISSING_LEFT, POISSON, SUBSET
 from weald.model.trees import Trees
 

@@ -9,13 +9,13 @@ import numpy as np
 
 from weald.arrays import Array
 from weald.data.encoding import is_sparse
-from weald.kernels.compiler import prepared
-from weald.kernels.lanes import LANES
+from weald.kernels.fitted.prediction import MOST_ROWS, Answers, SparseRows, walk_dense, walk_sparse
+from weald.kernels.fitted.traversal import CELLS_IN_REACH, WIDEST_WINDOW, Cursors, Rows
+from weald.kernels.jit.decorators import prepared
+from weald.kernels.jit.lanes import LANES
+from weald.kernels.jit.pointers import aligned_zeros
 from weald.kernels.matrix import flattened
-from weald.kernels.memory import aligned_zeros
-from weald.kernels.prediction import MOST_ROWS, Answers, SparseRows, walk_dense, walk_sparse
 from weald.kernels.state import LEAF, NO_FLOATS
-from weald.kernels.traversal import CELLS_IN_REACH, WIDEST_WINDOW, Cursors, Rows
 from weald.model.trees import Trees
 from weald.threads import share_out
 

@@ -8,7 +8,7 @@ import numpy as np
 from weald.arrays import Array
 from weald.data.encoding import encode
 from weald.data.schema import numeric_schema
-from weald.kernels.anatomy import Paths, trace_paths
+from weald.kernels.fitted.node_stats import Paths, trace_paths
 from weald.model.nodes import TREE_LEAF, NodeTable
 from weald.model.prediction import Predictor
 

@@ -6,9 +6,9 @@ import numpy as np
 
 from weald.arrays import Array
 from weald.data.encoding import as_dense, is_sparse
-from weald.kernels.lanes import LANES
-from weald.kernels.memory import aligned_zeros
-from weald.kernels.shap import N_WAYS, STEP, Block, Game, add_credits
+from weald.kernels.fitted.shap import N_WAYS, STEP, Block, Game, add_credits
+from weald.kernels.jit.lanes import LANES
+from weald.kernels.jit.pointers import aligned_zeros
 from weald.kernels.state import LEAF
 from weald.model.model import Model, as_model
 from weald.model.trees import Trees

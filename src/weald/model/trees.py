@@ -9,9 +9,9 @@ import numpy as np
 
 from weald.arrays import Array, read_only
 from weald.errors import InputError
-from weald.kernels.anatomy import Places, place_nodes
+from weald.kernels.fitted.node_stats import Places, place_nodes
+from weald.kernels.fitted.traversal import Forest
 from weald.kernels.state import LEAF, SUBSET
-from weald.kernels.traversal import Forest
 
 _PER_NODE = ("nodes", "routing", "node_losses")
 _PER_LEAF = ("leaf_rows", "leaf_weights", "leaf_losses")
@@ -35,7 +35,7 @@ class Trees:
     n_outputs: int
     n_values: int  # how many numbers a leaf predicts: the outputs, or the classes of all outputs
     missing_in: tuple[int, ...]  # the columns that had missing values in training
-    fine_in: tuple[int, ...]  # the columns with a threshold that may not survive float32; see weald.kernels.rounding
+    fine_in: tuple[int, ...]  # those with a threshold that float32 cannot stand for
     node_starts: Array  # int64, one more than there are trees
     nodes: Array  # weald.kernels.state.NODE
     routing: Array  # uint8

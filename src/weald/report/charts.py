@@ -8,12 +8,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from weald.arrays import Array
-from weald.evaluation.baseline import Result
-from weald.evaluation.intervals import Estimate, wilson
-from weald.evaluation.selection import Learned
-from weald.evaluation.summaries import bin_column
+from weald.evaluation.baseline.run import Result
+from weald.evaluation.baseline.selection import Learned
+from weald.evaluation.baseline.summaries import bin_column
+from weald.evaluation.scores.intervals import Estimate, wilson
+from weald.evaluation.scores.thresholds import curve
 from weald.evaluation.target import Target
-from weald.evaluation.thresholds import curve
 from weald.report.phrases import asked_percent, number, percent
 
 MOST_POINTS = 200

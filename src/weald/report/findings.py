@@ -8,12 +8,12 @@ import numpy as np
 import polars as pl
 
 from weald.data.tables.names import counted
-from weald.evaluation.baseline import Result
+from weald.evaluation.audit.suspects import MIN_ROWS, Suspect
+from weald.evaluation.baseline.learners import FOREST, TREE
+from weald.evaluation.baseline.run import Result
 from weald.evaluation.columns import is_text, looks_like_codes, looks_like_time
-from weald.evaluation.intervals import Estimate, precision_at
-from weald.evaluation.learners import FOREST, TREE
-from weald.evaluation.suspects import MIN_ROWS, Suspect
-from weald.evaluation.thresholds import negatives_needed, provable_budget
+from weald.evaluation.scores.intervals import Estimate, precision_at
+from weald.evaluation.scores.thresholds import negatives_needed, provable_budget
 from weald.report.phrases import (
     alone_gives,
     asked_percent,

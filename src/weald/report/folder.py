@@ -10,7 +10,7 @@ from typing import Any
 
 from weald.data.tables.names import listing
 from weald.errors import InputError
-from weald.evaluation.learners import LEARNERS
+from weald.evaluation.baseline.learners import LEARNERS
 from weald.files import PathLike, check_output
 from weald.model.file import ModelFileError, load
 

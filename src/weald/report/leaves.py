@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from weald.arrays import Array
-from weald.evaluation.baseline import Result
-from weald.evaluation.learners import TREE
+from weald.evaluation.baseline.learners import TREE
+from weald.evaluation.baseline.run import Result
 from weald.export.rules import Branch, Rules
 from weald.report.phrases import number, shown
 

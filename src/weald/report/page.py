@@ -8,9 +8,9 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from weald.data.tables.names import counted
-from weald.evaluation.baseline import Result
-from weald.evaluation.learners import FOREST
-from weald.evaluation.summaries import summarise
+from weald.evaluation.baseline.learners import FOREST
+from weald.evaluation.baseline.run import Result
+from weald.evaluation.baseline.summaries import summarise
 from weald.report import charts, findings, overview, phrases
 from weald.report.leaves import tree_lines
 from weald.report.phrases import TITLES

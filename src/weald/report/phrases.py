@@ -6,8 +6,8 @@ from datetime import datetime, time
 from math import floor, isfinite, log10
 from typing import Any
 
-from weald.evaluation.intervals import Estimate
-from weald.evaluation.metrics import Metrics
+from weald.evaluation.scores.intervals import Estimate
+from weald.evaluation.scores.metrics import Metrics
 from weald.export.values import plain_text
 
 TITLES = {

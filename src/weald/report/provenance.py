@@ -11,7 +11,7 @@ from typing import Any
 from weald import __version__
 from weald.data.tables import ReadOptions, SourceFile
 from weald.demo import DEMO
-from weald.evaluation.options import Options, flag
+from weald.evaluation.baseline.options import Options, flag
 
 _LIBRARIES = ("numpy", "polars", "scikit-learn")
 _REPEATED = ("drop", "keep", "categorical", "missing")

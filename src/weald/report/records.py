@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from weald.evaluation.baseline import Result
-from weald.evaluation.intervals import Estimate
-from weald.evaluation.scoring import MOST_SCORED_CLASSES, HeldOut
+from weald.evaluation.baseline.run import Result
+from weald.evaluation.baseline.scoring import MOST_SCORED_CLASSES, HeldOut
+from weald.evaluation.scores.intervals import Estimate
 from weald.report.findings import Finding, field_precision
 from weald.report.overview import file_names, verdict
 from weald.report.phrases import CODE

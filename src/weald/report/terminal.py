@@ -10,8 +10,8 @@ from rich.table import Table
 from rich.text import Text
 
 from weald.data.tables.names import counted
-from weald.evaluation.baseline import Result
-from weald.evaluation.learners import DUMMY, TREE
+from weald.evaluation.baseline.learners import DUMMY, TREE
+from weald.evaluation.baseline.run import Result
 from weald.report import overview
 from weald.report.findings import Finding
 from weald.report.leaves import Line, tree_lines

@@ -10,7 +10,7 @@ import numpy as np
 from weald.arrays import Array
 from weald.errors import InputError
 from weald.kernels import state
-from weald.kernels.sampling import Counts, count_draws
+from weald.kernels.grow.sampling import Counts, count_draws
 from weald.training.parameters import UNLIMITED
 
 

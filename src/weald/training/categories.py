@@ -1,7 +1,7 @@
 """Which levels of each category column the trees will see, and in which order.
 
 A forest cuts a drawn category column like a number, so an order that follows the target saves it many splits,
-most of all in nodes too small for `kernels/gate.py` to test. That order is learned from all rows, out-of-bag ones too,
+most of all in nodes too small for the grower's gate to test. That order is learned from all rows, out-of-bag ones too,
 so it rests only on levels with enough rows for one row not to matter, and only where they differ beyond chance.
 """
 

@@ -15,8 +15,8 @@ from weald.training.data import TrainingData, weights_to_fit
 from weald.training.forest import forest_recipe, grow_forest, out_of_bag_scores
 from weald.training.grower import Grower
 from weald.training.parameters import Parameters
-from weald.training.problem import pose_problem
 from weald.training.pruning import prune
+from weald.training.ranked import pose_problem
 from weald.training.tree import grow_tree
 from weald.training.validation import cross_validated_alpha
 

@@ -17,8 +17,8 @@ from weald.training.bootstrap import Bootstrap, bootstrap_of, bootstrap_size
 from weald.training.data import TrainingData, weights_to_fit
 from weald.training.grower import Grower, roots_for
 from weald.training.parameters import Parameters
-from weald.training.problem import Problem, pose_problem, weighted_sample
 from weald.training.pruning import prune
+from weald.training.ranked import Problem, pose_problem, weighted_sample
 
 _ROWS_A_BATCH = 2**14  # small trees share a call to the kernel
 _ROWS_A_TASK = 2**19  # and more of them a task in another process, which costs milliseconds

@@ -10,11 +10,11 @@ import numpy as np
 
 from weald.arrays import Array
 from weald.kernels import state
-from weald.kernels.growing import grow
-from weald.kernels.memory import Record
+from weald.kernels.grow.growing import grow
+from weald.kernels.jit.pointers import Record
 from weald.model.trees import Trees, join
-from weald.training.problem import Problem, loss_unit
-from weald.training.scratch import new_harvest, new_workspace
+from weald.training.ranked import Problem, loss_unit
+from weald.training.workspace import new_harvest, new_workspace
 
 _ROWS_MAPPED_APART = 2**21  # their harvest is too large for the heap, and goes back to the system when freed
 _NODES_WORTH_KEEPING = 2**16

@@ -13,8 +13,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from weald.arrays import Array
+from weald.kernels.grow.node_totals import TIE
 from weald.kernels.state import BUD, LEAF, SUBSET
-from weald.kernels.summary import TIE
 from weald.model.trees import Trees
 from weald.training.grower import Branch, Grower, Plan
 

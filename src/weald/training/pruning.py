@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from weald.arrays import Array
-from weald.kernels.pruning import Links, fold_weakest_links
+from weald.kernels.fitted.pruning import Links, fold_weakest_links
 from weald.kernels.state import LEAF, MISSING_LEFT
 from weald.model.nodes import NodeTable, impurity_unit
 from weald.model.trees import Trees

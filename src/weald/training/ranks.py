@@ -8,8 +8,8 @@ import numpy as np
 
 from weald.arrays import Array
 from weald.data.encoding import is_sparse
-from weald.kernels import ranking
-from weald.kernels.lanes import LANES
+from weald.kernels.grow import ranking
+from weald.kernels.jit.lanes import LANES
 from weald.kernels.matrix import matrix_of
 from weald.kernels.sorting import FEW_KEYS
 from weald.kernels.state import Columns, Sparse

@@ -10,8 +10,8 @@ from weald.model.nodes import NodeTable
 from weald.model.prediction import Predictor
 from weald.model.trees import Trees
 from weald.training.data import unit_for
-from weald.training.problem import Problem
 from weald.training.pruning import folding_strengths, pruning_path
+from weald.training.ranked import Problem
 
 FOLDS = 10
 

@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from weald.data.tables import ReadOptions
-from weald.data.tables.columns import Typist
+from weald.data.tables.values.infer import Typist
 from weald.errors import InputError
 
 

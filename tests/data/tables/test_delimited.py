@@ -9,7 +9,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from weald.data.tables import ReadOptions, delimited, read_source
+from weald.data.tables import ReadOptions, read_source
+from weald.data.tables.formats import delimited
 from weald.errors import InputError
 
 

@@ -172,7 +172,7 @@ def test_two_digit_years_in_the_future(read, saved, monkeypatch):
         def today(cls):
             return date(2027, 1, 1)
 
-    monkeypatch.setattr("weald.data.tables.columns.date", Calendar)
+    monkeypatch.setattr("weald.data.tables.values.infer.date", Calendar)
     births = "born,y\n27 Jan 32,a\n13 Feb 58,b\n14 Mar 19,c\n"
     with pytest.raises(InputError, match=r"line 2, column 'born'.*2032 or in 1932.*--last-year"):
         read(births)

@@ -11,12 +11,12 @@ import polars as pl
 
 from weald.data.schema import Column, Schema, has_number_labels
 from weald.data.tables.cells import Cells
-from weald.data.tables.columns import Typist
-from weald.data.tables.formats import open_table
+from weald.data.tables.formats.detect import open_table
 from weald.data.tables.names import find_columns, find_labels, listing, near_miss, split_names
 from weald.data.tables.options import ReadOptions
-from weald.data.tables.percentages import scale_clash
 from weald.data.tables.source import describe
+from weald.data.tables.values.infer import Typist
+from weald.data.tables.values.percentages import scale_clash
 from weald.errors import InputError
 
 

@@ -12,14 +12,14 @@ import polars as pl
 from numpy.typing import NDArray
 
 from weald.data.tables.cells import Cells, OpenTable
-from weald.data.tables.columns import Typist
-from weald.data.tables.formats import open_table
-from weald.data.tables.headers import find_second_header
-from weald.data.tables.missing import check_columns_named
+from weald.data.tables.formats.detect import open_table
+from weald.data.tables.formats.headers import find_second_header
 from weald.data.tables.names import counted, find_columns, match_columns, split_names
 from weald.data.tables.options import ReadOptions
-from weald.data.tables.percentages import scale_habit
-from weald.data.tables.totals import find_summary
+from weald.data.tables.values.infer import Typist
+from weald.data.tables.values.missing import check_columns_named
+from weald.data.tables.values.percentages import scale_habit
+from weald.data.tables.values.totals import find_summary
 from weald.errors import InputError
 from weald.files import PathLike
 

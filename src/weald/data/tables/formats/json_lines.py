@@ -1,0 +1,82 @@
+"""JSON Lines: one object a row. Its values become the text that a CSV file would hold."""
+
+import json
+import re
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from weald.data.tables.cells import Cells, OpenTable
+from weald.data.tables.formats.text import TextFile
+from weald.data.tables.limits import check_width
+from weald.data.tables.names import distinct_names
+from weald.data.tables.options import ReadOptions
+from weald.data.tables.values.numbers import as_cell
+from weald.errors import InputError
+from weald.files import check_unpacked
+
+_BATCH_CELLS = 500_000
+
+
+def is_json_lines(first_line: str) -> bool:
+    return re.fullmatch(r'\{\s*".*\}', first_line) is not None
+
+
+def open_json_lines(file: TextFile, options: ReadOptions) -> OpenTable:
+    """A key may first appear in the last row, so the file is read twice."""
+    keys: dict[str, None] = {}
+    height, is_flat = 0, False
+    for line, row in _rows(file, options):
+        keys |= dict.fromkeys(row)
+        height += 1
+        is_flat = is_flat or not any(isinstance(value, list | dict) for value in row.values())
+        check_width(len(keys), f"{file.path}, line {line}")
+    if height == 1 and not is_flat:
+        raise InputError(f"{file.path} is one JSON document; save it as JSON Lines, with one object for each row")
+    check_unpacked(height * len(keys), file.size, file.path)
+    batches = _batches(file, options, list(keys))
+    notes = ["JSON Lines", *file.notes]
+    return OpenTable(file.path, batches, notes, keeps_empty_rows=True, stores_fractions=True, has_own_nulls=True)
+
+
+def _rows(file: TextFile, options: ReadOptions) -> Iterator[tuple[int, dict[str, Any]]]:
+    with file.lines() as lines:
+        for line in lines:
+            if line.strip() and not options.skips(lines.count):
+                try:
+                    row = json.loads(line)
+                except (ValueError, RecursionError):
+                    row = None
+                if not isinstance(row, dict):
+                    raise InputError(
+                        f"{file.path}, line {lines.count}: not one JSON object. "
+                        f"Correct the line, or pass --skip-lines {lines.count}"
+                    )
+                yield lines.count, row
+
+
+def _batches(file: TextFile, options: ReadOptions, keys: list[str]) -> Iterator[Cells]:
+    names = distinct_names([_as_text(key) or "" for key in keys])
+    rows: list[tuple[int, dict[str, Any]]] = []
+
+    def cells() -> Cells:
+        columns = {name: [_as_text(row.get(key)) for _, row in rows] for name, key in zip(names, keys, strict=True)}
+        return Cells(pl.DataFrame(columns, dict.fromkeys(names, pl.String)), np.array([line for line, _ in rows]))
+
+    for numbered in _rows(file, options):
+        rows.append(numbered)
+        if len(rows) * len(keys) >= _BATCH_CELLS:
+            yield cells()
+            rows.clear()
+    if rows:
+        yield cells()
+
+
+def _as_text(value: Any) -> str | None:
+    if isinstance(value, str):
+        return value if value.isascii() else value.encode(errors="replace").decode()  # half a surrogate pair
+    if isinstance(value, float):
+        return as_cell(value) if value == value else None
+    return None if value is None else str(value) if type(value) is int else _as_text(json.dumps(value))

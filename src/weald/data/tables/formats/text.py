@@ -1,0 +1,140 @@
+"""A file's bytes as numbered lines of text, whatever its encoding, line ending and compression."""
+
+import gzip
+import io
+import re
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO, Self
+
+import chardet
+
+from weald.data.tables.formats.foreign import FORMATS, refuse_foreign_bytes
+from weald.data.tables.limits import LONGEST_LINE
+from weald.errors import InputError
+from weald.files import check_unpacked
+
+_GZIP = b"\x1f\x8b"
+_CHUNK = 1 << 16
+_UNICODE = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"]
+# What Windows saves in. A table holds too few words to tell these from the rarer code pages as well.
+_CODE_PAGES = ["cp1252", "cp1250", "cp1251", "cp1253", "cp1254", "cp1255", "cp1256", "gb18030", "cp932", "cp949"]
+_CP1252_ODDS = 3  # it is much the commonest
+_CLEAR_LEAD = 2
+_ENCODING_NAMES = {"ascii": "UTF-8", "utf-8": "UTF-8", "utf-8-sig": "UTF-8", "utf-16": "UTF-16"}
+
+
+class TextFile:
+    """A text file that can be read from its start as often as needed."""
+
+    def __init__(self, path: Path, stream: IO[bytes], encoding: str | None) -> None:
+        self.path = path
+        self._stream = stream
+        self.size = stream.seek(0, io.SEEK_END)
+        stream.seek(0)
+        self._packed = stream.read(2) == _GZIP
+        sample = self._survey()
+        found = encoding or _detect(sample, path)
+        self.encoding = "utf-8-sig" if found.lower() in ("utf-8", "utf8") else found
+        self.notes = ["gzip"] * self._packed + [_ENCODING_NAMES.get(found, found)]
+
+    def _bytes(self) -> IO[bytes]:
+        self._stream.seek(0)
+        return gzip.GzipFile(fileobj=self._stream, mode="rb") if self._packed else self._stream  # type: ignore[return-value]
+
+    def _survey(self) -> bytes:
+        """Check the unpacked size, and return the first stretch that says anything about the encoding."""
+        stream = self._bytes()
+        try:
+            sample = stream.read(_CHUNK)
+            refuse_foreign_bytes(sample, self.path)
+            while (self._packed or sample.isascii()) and (chunk := stream.read(_CHUNK)):
+                check_unpacked(stream.tell(), self.size, self.path)
+                if sample.isascii() and not chunk.isascii():
+                    sample = chunk + stream.read(_CHUNK)
+        except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+            raise InputError(f"{self.path}: the gzip file is cut short or damaged ({error})") from None
+        return sample
+
+    @contextmanager
+    def lines(self) -> Iterator["Lines"]:
+        try:
+            text = io.TextIOWrapper(self._bytes(), self.encoding)
+        except LookupError:
+            raise InputError(f"--encoding {self.encoding}: no such text encoding") from None
+        try:
+            yield Lines(text, self.path)
+        except UnicodeError as error:
+            near = (
+                error.object[max(0, error.start - 30) : error.end + 10]
+                if isinstance(error, UnicodeDecodeError)
+                else b""
+            )
+            raise InputError(
+                f"{self.path}: not all of it is {self.notes[-1]} text (near {near!r}); pass its --encoding"
+            ) from None
+        finally:
+            if not text.closed:
+                text.detach()
+
+
+def _detect(sample: bytes, path: Path) -> str:
+    """The likeliest encoding, or a question where one that gives other letters is nearly as likely."""
+    guesses = chardet.detect_all(sample, True, include_encodings=_UNICODE + _CODE_PAGES, compat_names=False)
+    scores = {name: guess["confidence"] for guess in guesses if (name := guess["encoding"])}
+    if not scores:
+        raise InputError(f"{path}: not a table that weald reads ({FORMATS}); if it is text, name its --encoding")
+    if "cp1252" in scores:
+        scores["cp1252"] *= _CP1252_ODDS
+    best, *others = sorted(scores, key=scores.__getitem__, reverse=True)
+    for rival in others:
+        if best in _CODE_PAGES and _CLEAR_LEAD * scores[rival] > scores[best]:
+            for word in re.findall(rb'[^,;"\s]+', sample):
+                one, other = (word.decode(name, "replace")[:40] for name in (best, rival))
+                if one != other:
+                    raise InputError(
+                        f"{path}: the text may be {best} ({one!r}) or {rival} ({other!r}); pass its --encoding"
+                    )
+    return best
+
+
+class Lines:
+    """Lines, one or a block at a time. `count` is how many have been taken."""
+
+    def __init__(self, text: IO[str], path: Path) -> None:
+        self._text = text
+        self._path = path
+        self._returned: list[str] = []
+        self.count = 0
+
+    def __iter__(self) -> Self:
+        return self
+
+    def __next__(self) -> str:
+        line = self._returned.pop() + "\n" if self._returned else self._text.readline(LONGEST_LINE)
+        if not line:
+            raise StopIteration
+        self.count += 1
+        if len(line) >= LONGEST_LINE:
+            raise self._too_long(self.count)
+        return line
+
+    def block(self, size: int) -> bytes:
+        """About `size` characters as UTF-8, in whole lines. Add them to `count`, or put them back."""
+        step = min(size, _CHUNK)  # small pieces stay in the cache
+        pieces = [self._text.read(step).encode() for _ in range(size // step)]
+        rest = self._text.readline(LONGEST_LINE)
+        block = b"".join([*pieces, rest.encode()])
+        if len(rest) >= LONGEST_LINE:
+            raise self._too_long(self.count + block.count(b"\n", 0, -1) + 1)
+        return block if not block or block.endswith(b"\n") else block + b"\n"
+
+    def put_back(self, block: bytes) -> int:
+        """Have a block come again line by line. Returns the number of its last line."""
+        self._returned = block.decode().split("\n")[-2::-1]
+        return self.count + len(self._returned)
+
+    def _too_long(self, line: int) -> InputError:
+        return InputError(f"{self._path}, line {line}: longer than the limit of {LONGEST_LINE:,} characters")

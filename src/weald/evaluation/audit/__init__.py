@@ -1,0 +1,1 @@
+"""What the values show of ids, leaks and repeated rows."""

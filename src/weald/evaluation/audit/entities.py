@@ -1,0 +1,227 @@
+"""Columns that name a thing seen again, such as a patient with several visits.
+
+Rows that share such a value agree in the target and in many other columns. Rows that share a size or a postcode
+may agree too, but then so do the rows of the next size or postcode: only agreement beyond that counts.
+"""
+
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from weald.arrays import Array
+from weald.evaluation.audit.suspects import MIN_ROWS, Suspect
+from weald.evaluation.columns import is_text, level_codes
+from weald.evaluation.target import Target
+
+# Agreement is 0 where rows differ as much as any two do, and 1 where they are equal.
+_TARGET_AGREES, _AGREES, _HARDLY_VARIES = 0.15, 0.3, 0.7
+_STANDARD_ERRORS = 3
+_FEW_ROWS_EACH, _MOST_ROWS_EACH = 12, 100
+_MOST_PAIRS = 2_000
+_MOST_COMPARED = 64  # columns
+_GLANCE = 500  # rows
+
+
+class _Pairs(NamedTuple):
+    """Rows to compare, in arrays of one length."""
+
+    first: Array
+    same: Array  # another row with the first one's value
+    neighbour: Array  # a row with the next value
+    stranger: Array  # any row
+
+    def where(self, kept: Array) -> "_Pairs":
+        return _Pairs(*(rows[kept] for rows in self))
+
+
+class _Candidate(NamedTuple):
+    column: pl.Series
+    sizes: Array  # the rows of each value
+    may_be_an_amount: bool
+
+    def likeness_to_a_name(self) -> tuple[bool, bool, int]:
+        return is_text(self.column), not self.may_be_an_amount, len(self.sizes)
+
+
+def find_repeats(frame: pl.DataFrame, target: Target, links: Sequence[Array] = ()) -> Iterator[Suspect]:
+    """`links` are the codes of columns that are already known to keep rows together."""
+    search = _Search(frame, target, list(links))
+    candidates = [candidate for column in frame if (candidate := _as_candidate(column))]
+    doubtful = []
+    # A patient's exact income repeats just as the patient's number does, so the likelier name goes first.
+    for candidate in sorted(candidates, key=_Candidate.likeness_to_a_name, reverse=True):
+        suspect = search.judge(candidate)
+        if suspect and suspect.reason == "id":
+            search.links.append(level_codes(candidate.column))
+            yield suspect
+        elif suspect:
+            doubtful.append(candidate)
+    yield from filter(None, map(search.judge, doubtful))  # again, since a later id may explain them
+
+
+def is_seen_again(leak: pl.Series, others: pl.DataFrame, target: Target) -> bool:
+    """Whether a column whose every value goes with one answer also names things, as a patient's number does.
+
+    A year joined to the answer does not. Kept together, a year's passes would be tested on its failures alone.
+    """
+    codes = level_codes(leak)
+    answers = level_codes(pl.Series(target.values))
+    by_answer = level_codes(pl.Series(answers * (codes.max() + 1) + codes).set(leak.is_null(), None))
+    pairs = _draw_pairs(by_answer)  # so a neighbour has the same answer, which then explains no agreement
+    differences = {other.name: _differences(other, pairs, is_text(other)) for other in _some_columns(others)}
+    if not any(rows[2].any() and _agreement(*rows) >= _AGREES for rows in differences.values()):
+        return False
+    if not (fixed := [name for name, rows in differences.items() if not rows[0].any()]):
+        return True
+    cells = pl.DataFrame({"cell": others[fixed].hash_rows(), "answer": answers}).filter(codes > 0)
+    is_joined = cells.n_unique() == codes.max() >= 1.5 * cells["cell"].n_unique()
+    return not is_joined
+
+
+def _some_columns(frame: pl.DataFrame) -> list[pl.Series]:
+    return frame.get_columns()[:: frame.width // (_MOST_COMPARED + 1) + 1]
+
+
+def _as_candidate(column: pl.Series) -> _Candidate | None:
+    """Text or whole numbers, with many values that repeat and none that is common."""
+    step = len(column) // _GLANCE + 1
+    if is_text(column):
+        if not _are_spread_thinly(column.gather_every(step).drop_nulls().unique_counts().to_numpy(), len(column)):
+            return None
+        sizes = column.drop_nulls().unique_counts().to_numpy()
+        may_be_an_amount = False
+    elif column.dtype.is_numeric():
+        values = column.to_numpy()
+        glance = values[::step][np.isfinite(values[::step])]
+        if (glance != glance.round()).any() or not _are_spread_thinly(_count(glance)[1], len(column)):
+            return None
+        levels, sizes = _count(values[np.isfinite(values)])
+        may_be_an_amount = are_uneven(levels.astype(float))
+    else:
+        return None
+    has_usual_amounts = may_be_an_amount and sizes.max() > 8 * sizes.mean()  # as sizes have in round numbers
+    if has_usual_amounts or np.sum(sizes > 1) < MIN_ROWS or sizes.mean() > _MOST_ROWS_EACH:
+        return None
+    return _Candidate(column, sizes, may_be_an_amount)
+
+
+def _count(values: Array) -> tuple[Array, Array]:
+    return np.unique(values, return_counts=True)
+
+
+def _are_spread_thinly(sizes: Array, n_rows: int) -> bool:
+    """Judged by how often values meet in a glance, which clears nearly every column of a large table."""
+    if len(sizes) < MIN_ROWS or sizes.max() > sizes.sum() / 8:
+        return False
+    chance_to_meet = np.sum(sizes * (sizes - 1.0)) / sizes.sum() ** 2
+    return bool(chance_to_meet * n_rows <= 4 * _MOST_ROWS_EACH)
+
+
+def are_uneven(levels: Array) -> bool:
+    """Numbers that are handed out run on one by one or cover their range evenly; amounts thin out."""
+    unevenness = np.abs((levels - levels[0]) / (np.ptp(levels) or 1) - np.linspace(0, 1, len(levels))).max()
+    return bool(unevenness > 2 / np.sqrt(len(levels)) + 0.05 and np.mean(np.diff(levels) == 1) < 0.9)
+
+
+class _Search:
+    def __init__(self, frame: pl.DataFrame, target: Target, links: list[Array]) -> None:
+        self.frame, self.target, self.links = frame, target, links
+
+    def judge(self, candidate: _Candidate) -> Suspect | None:
+        column = candidate.column
+        if not self._may_agree_in_target(column):
+            return None
+        pairs = _draw_pairs(level_codes(column))
+        for link in self.links:
+            pairs = pairs.where((link[pairs.first] != link[pairs.same]) | (link[pairs.first] == 0))
+        others = [other for other in self._compared if other.name != column.name]
+        if len(others) < 2 or not self._agree_in_target(pairs):
+            return None
+        differences = np.array([_differences(other, pairs, is_text(other)) for other in others])
+        if candidate.may_be_an_amount:  # twins share every amount, so they show nothing
+            is_twin = np.count_nonzero(differences[:, 0], axis=0) == 0
+            differences = differences[:, :, ~is_twin]
+            if not self._agree_in_target(pairs.where(~is_twin)):
+                return None
+        return _verdict(candidate, np.array([_agreement(*rows) for rows in differences if rows[2].any()]))
+
+    def _may_agree_in_target(self, column: pl.Series) -> bool:
+        """A quick look at the rows in the order of the column, which clears most columns of a wide table."""
+        if is_text(column) or column.has_nulls():
+            return True
+        values = column.to_numpy()
+        order = values.argsort()
+        first, same = order[:-1], order[1:]
+        is_pair = values[first] == values[same]
+        answers = self._answers
+        gaps = answers[first[is_pair]] - answers[same[is_pair]]
+        apart = np.mean(gaps**2 if self.target.classes is None else gaps != 0)
+        return bool(apart <= (1 - _TARGET_AGREES / 2) * self._usually_apart)
+
+    @cached_property
+    def _answers(self) -> Array:
+        """Each row's class, or the rank of its number."""
+        values = self.target.values
+        return pl.Series(values).rank().to_numpy() if self.target.classes is None else values
+
+    @cached_property
+    def _usually_apart(self) -> float:
+        if self.target.classes is None:
+            return float(2 * self._answers.var())
+        return float(1 - np.sum((np.bincount(self._answers) / len(self._answers)) ** 2))
+
+    def _agree_in_target(self, pairs: _Pairs) -> bool:
+        """Against strangers and not neighbours, since patients are often numbered class by class."""
+        if len(pairs.first) < MIN_ROWS:
+            return False
+        same, _, stranger = _differences(pl.Series(self.target.values), pairs, self.target.classes is not None)
+        return bool(stranger.any() and _agreement(same, stranger, stranger) >= _TARGET_AGREES)
+
+    @cached_property
+    def _compared(self) -> list[pl.Series]:
+        return _some_columns(self.frame)
+
+
+def _verdict(candidate: _Candidate, agreement: Array) -> Suspect | None:
+    """`agreement` has a figure for each other column. A postcode fixes a few of them, and a patient most."""
+    name, n_columns = candidate.column.name, len(agreement)
+    n_agreeing = np.sum(agreement >= _AGREES)
+    n_steady = np.sum(agreement >= _HARDLY_VARIES)
+    if n_agreeing < max(2, n_columns / 10) or not n_steady:
+        return None
+    evidence = f"rows that share one of its {len(candidate.sizes):,} values agree in the target and in other columns"
+    if (n_steady if candidate.may_be_an_amount else n_agreeing) > n_columns / 2:
+        return Suspect(name, "id", f"names a thing seen again: {evidence}", links_rows=True)
+    if candidate.sizes.mean() <= _FEW_ROWS_EACH and not candidate.may_be_an_amount:
+        return Suspect(name, "doubt", f"may name a thing seen again: {evidence}", links_rows=True)
+    return None
+
+
+def _draw_pairs(codes: Array) -> _Pairs:
+    random = np.random.default_rng(0)
+    rows = random.permutation(np.flatnonzero(codes))
+    rows = rows[np.argsort(codes[rows], kind="stable")]
+    places = np.flatnonzero(np.diff(codes[rows]) == 0)
+    places = random.choice(places, min(len(places), _MOST_PAIRS), replace=False)
+    ends = np.bincount(codes[rows]).cumsum()
+    own = codes[rows[places]]
+    next_code = np.where(own < codes.max(), own + 1, own - 1)
+    neighbours = random.integers(ends[next_code - 1], ends[next_code])
+    return _Pairs(rows[places], rows[places + 1], rows[neighbours], random.choice(rows, len(places)))
+
+
+def _differences(column: pl.Series, pairs: _Pairs, is_nominal: bool) -> Array:
+    """How far each first row is from the same, the neighbour and the stranger. Ranks keep outliers from deciding."""
+    ranks = column.gather(np.concatenate(pairs)).rank().fill_null(0).to_numpy().reshape(len(pairs), -1)
+    gaps = ranks[1:] - ranks[0]
+    return np.asarray(gaps != 0 if is_nominal else gaps**2, float)
+
+
+def _agreement(same: Array, rival: Array, stranger: Array) -> float:
+    """By how much rows of one value are closer than the rivals are; 0 if chance explains it."""
+    gains = rival - same
+    is_clear = gains.mean() > _STANDARD_ERRORS * gains.std() / np.sqrt(len(gains))
+    return float(gains.mean() / stranger.mean()) if is_clear else 0.0

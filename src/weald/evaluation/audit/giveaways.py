@@ -1,0 +1,91 @@
+"""Columns that give the class away for many rows, though not for all: by their blanks, or by their labels."""
+
+import numpy as np
+import polars as pl
+from scipy.special import bdtr
+
+from weald.arrays import Array
+from weald.evaluation.audit.suspects import LOG_CHANCE, MIN_ROWS, SMALL_PART, Suspect, log_chance_of_purity
+from weald.evaluation.columns import count_runs, is_text, level_codes
+from weald.evaluation.target import Target
+
+_MOST_ROWS = 10_000  # to judge a column's labels on
+_SPARSE_COLUMNS = 10
+
+
+def is_sparse(frame: pl.DataFrame) -> bool:
+    """Whether a blank is this table's way to say "none", as in counts of the calls that a program made."""
+    n_mostly_blank = sum(count > frame.height / 2 for count in frame.null_count().row(0))
+    return n_mostly_blank >= max(_SPARSE_COLUMNS, frame.width / 2)
+
+
+def judge_blanks(column: pl.Series, target: Target, in_sparse_table: bool) -> Suspect | None:
+    """The rows where the column is filled, or those where it is blank, are of one class."""
+    if target.classes is None or not column.has_nulls():
+        return None
+    blank = column.is_null().to_numpy()
+    sides = {"filled": ~blank}
+    if len(target.classes) == 2:  # among many classes, a measurement often does not apply to one
+        sides = {"blank": blank, **sides}
+    found = (_judge_side(column.name, state, rows, target, in_sparse_table) for state, rows in sides.items())
+    return min(filter(None, found), key=lambda suspect: suspect.reason == "doubt", default=None)
+
+
+def _judge_side(name: str, state: str, rows: Array, target: Target, in_sparse_table: bool) -> Suspect | None:
+    totals = np.bincount(target.values)
+    counts = np.bincount(target.values[rows], minlength=len(totals))
+    label, size = int(counts.argmax()), int(counts.sum())
+    usual_share, covered = totals[label] / len(rows), counts[label] / totals[label]
+    exceptions = size - int(counts[label])
+    answer = repr(target.decode(np.array([label])).item())
+    is_exact = covered == 1 and not exceptions
+    if is_exact and log_chance_of_purity(np.bincount(rows), (target.values == label).astype(int)) < LOG_CHANCE:
+        return Suspect(name, "leak", f"is {state} exactly when the target is {answer}")
+    expected_exceptions = size * (1 - usual_share)
+    if exceptions > expected_exceptions / 10 or bdtr(exceptions, size, 1 - usual_share) >= np.exp(LOG_CHANCE):
+        return None
+    how_many = f"{counts[label]:,}" if exceptions else "all"
+    evidence = f"is {state} in {size:,} rows, and the target is {answer} in {how_many} of them"
+    # A field that is filled for one class only may have been filled in because of it. But a measurement may be
+    # missing for a few of the sickest, a test may clear a small part of a large majority, and a rare sign is a sign.
+    may_follow_the_answer = not exceptions and state == "filled" and usual_share <= 2 / 3
+    if not exceptions:
+        is_block = count_runs(rows) <= 3 and min(size, len(rows) - size) >= MIN_ROWS  # as where files were joined
+        if is_block and (state == "filled" or rows.mean() > SMALL_PART):
+            return Suspect(name, "leak", f"is {state} only in a block of rows of one class")
+        if covered >= 1 / 2 or (may_follow_the_answer and covered >= 1 / 10 and not in_sparse_table):
+            return Suspect(name, "leak", evidence)
+    if covered < 1 / 10 and not may_follow_the_answer:
+        return None
+    return Suspect(name, "doubt", evidence)
+
+
+def judge_labels(column: pl.Series, target: Target) -> Suspect | None:
+    """Text of which many values each go with one class, as a malware family does beside "unknown"."""
+    if target.classes is None or not is_text(column):
+        return None
+    rows = np.arange(len(column))
+    if len(rows) > _MOST_ROWS:
+        rows = np.random.default_rng(0).choice(len(rows), _MOST_ROWS, replace=False)
+    codes, labels = level_codes(column.gather(rows)), np.unique(target.values[rows], return_inverse=True)[1]
+    label_of_code = np.zeros(codes.max() + 1, np.intp)
+    label_of_code[codes] = labels
+    sizes, totals = np.bincount(codes), np.bincount(labels)
+    is_mixed = np.bincount(codes, weights=label_of_code[codes] != labels) > 0
+    is_pure = ~is_mixed & (sizes > 0)
+    is_pure[0] = False  # blanks have their own check
+    if not is_pure.any() or log_chance_of_purity(sizes[is_pure], labels) >= LOG_CHANCE:
+        return None
+    # A value of a few rows is pure by luck, above all in the largest class.
+    is_telling = is_pure & (sizes * np.log(totals[label_of_code] / len(labels)) < np.log(0.01))
+    told = np.bincount(labels[is_telling[codes]], minlength=len(totals)) / totals
+    share = float(is_pure[codes].mean())
+    names_the_classes = is_pure.sum() > len(totals) and len(np.unique(label_of_code[is_telling])) > 1
+    if names_the_classes and is_mixed.sum() == 1 and share >= 3 / 4 and told.mean() >= 1 / 2:
+        mixed = column.gather(rows)[int(is_mixed[codes].argmax())]
+        exception = "blanks" if mixed is None else repr(mixed)
+        evidence = f"gives the target away in {share:.0%} of rows: but for {exception}, each value goes with one answer"
+        return Suspect(column.name, "leak", evidence)
+    if told.mean() >= 1 / 3:
+        return Suspect(column.name, "doubt", f"has values that each go with one answer, in {share:.0%} of rows")
+    return None

@@ -1,0 +1,179 @@
+"""Which columns to learn from: the whole audit, as `weald baseline` and `weald fit` both run it."""
+
+import shlex
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from weald.arrays import Array
+from weald.data.tables import Source
+from weald.data.tables.names import listing, near_miss
+from weald.errors import InputError
+from weald.evaluation.audit.entities import find_repeats, is_seen_again
+from weald.evaluation.audit.single_column import audit
+from weald.evaluation.audit.suspects import MIN_ROWS, SMALL_PART, Suspect
+from weald.evaluation.columns import is_learnable, level_codes
+from weald.evaluation.target import Target, prepare_target
+
+_MOST_NAMED = 10
+_MOST_RENAMED = 50  # columns among which to look for one under two names
+
+
+class Choice(NamedTuple):
+    features: pl.DataFrame
+    left_out: list[Suspect]
+    overruled: list[Suspect]  # suspects that --keep kept
+    doubts: list[Suspect]  # to use, with a warning
+    linking: list[str]  # columns whose repeated values should keep rows on one side of a split
+
+
+def labelled_rows(source: Source, target: Target) -> pl.DataFrame:
+    """The rows that have a label, with every column but the target, and null for every kind of blank."""
+    table = source.frame.filter(target.known).drop(target.name)
+    return table.with_columns(pl.selectors.float().fill_nan(None), pl.selectors.decimal().cast(pl.Float64))
+
+
+def choose_columns(
+    source: Source,
+    table: pl.DataFrame,
+    target: Target,
+    asked: list[Suspect],
+    kept: Sequence[str],
+    *,
+    plain: bool,
+    groups: Sequence[str] = (),
+    training: Array | None = None,
+    is_timed: bool = False,
+    keeps_constants: bool = False,
+    stops_at_leaks: bool = False,
+) -> Choice:
+    """Of `table`, which is `labelled_rows`, leave out the columns `asked` and the suspects that are not `kept`.
+
+    `groups` are columns that already keep rows together. Given `training` rows, no other row's label is seen.
+    If the split `is_timed`, a thing seen again stays in: a shop's past is a fair guide to its future.
+    """
+    unused = [suspect.column for suspect in asked]
+    if odd := [column.name for column in table.drop(unused) if not is_learnable(column)]:
+        raise InputError(f"{listing(odd)} must hold numbers, text or times; leave out the rest with --drop")
+    found, linking = ([], []) if plain else _screen(source, table, target, unused, groups, training, is_timed, kept)
+    suspects = [suspect for suspect in found if suspect.reason != "doubt"]
+    left_out = asked + [suspect for suspect in suspects if suspect.column not in kept]
+    if stops_at_leaks and (leaks := [suspect for suspect in left_out if suspect.reason == "leak"]):
+        names = shlex.quote(",".join(leak.column for leak in leaks))
+        raise InputError(
+            f"no model was saved, since there may be a leak: {_reasons(leaks, _MOST_NAMED)}. "
+            f"Pass --keep {names} for what is known before the answer is, or --drop {names} for what is not"
+        )
+    if len(left_out) == table.width:
+        raise InputError(
+            f"no column is left to learn from ({_reasons(left_out, 3)}); "
+            "if one is a real measurement, name it with --keep"
+        )
+    left_out = [suspect for suspect in left_out if not (keeps_constants and suspect.reason == "constant")]
+    overruled = [suspect for suspect in suspects if suspect.column in kept]
+    doubts = [suspect for suspect in found if suspect.reason == "doubt"]
+    return Choice(table.drop(suspect.column for suspect in left_out), left_out, overruled, doubts, linking)
+
+
+def _reasons(suspects: list[Suspect], most: int) -> str:
+    more = f"; and {len(suspects) - most:,} more" if len(suspects) > most else ""
+    return "; ".join(f"{suspect.column!r} {suspect.evidence}" for suspect in suspects[:most]) + more
+
+
+def _screen(
+    source: Source,
+    table: pl.DataFrame,
+    target: Target,
+    unused: Sequence[str],
+    groups: Sequence[str],
+    training: Array | None,
+    is_timed: bool,
+    kept: Sequence[str],
+) -> tuple[list[Suspect], list[str]]:
+    """The suspects and doubts, and the columns that link rows."""
+    learnable = table.drop(column.name for column in table if not is_learnable(column))
+    candidates = learnable.drop(unused, strict=False)
+    found = {suspect.column: suspect for suspect in _partial_columns(source, candidates, target, training)}
+    targets = _readings(source, target)
+    if training is not None:
+        learnable, targets = learnable[training], [one.take(training) for one in targets]
+    if (candidates := learnable.drop([*unused, *found], strict=False)).width:
+        for one in targets:
+            _merge(found, audit(candidates, one))
+
+    # An id that was dropped by name still tells which rows belong together.
+    left_out = [suspect for suspect in found.values() if suspect.reason != "doubt"]
+    used = candidates.drop((suspect.column for suspect in left_out), strict=False)
+    linking = [
+        suspect.column
+        for suspect in left_out
+        if suspect.links_rows and (suspect.reason == "id" or is_seen_again(learnable[suspect.column], used, targets[0]))
+    ]
+    links = [level_codes(learnable[name]) for name in [*groups, *linking] if name in learnable.columns]
+    # What counts the rows and starts again may number the patients of each round of visits.
+    counters = [s.column for s in left_out if s.reason == "id" and not s.links_rows and _repeats(table[s.column])]
+    rest = learnable.drop([*groups, *(s.column for s in left_out if s.column not in counters)], strict=False)
+    repeats = list(find_repeats(rest, targets[0], links))
+    # A column that is `kept` would teach nothing if each of its values stayed on one side.
+    linking += [suspect.column for suspect in repeats if suspect.reason == "id" and suspect.column not in kept]
+    if not is_timed:
+        _merge(found, [suspect for suspect in repeats if suspect.column not in unused])
+    return list(found.values()), [name for name in linking if _repeats(table[name])]
+
+
+def _repeats(column: pl.Series) -> bool:
+    return bool(column.drop_nulls().is_duplicated().any())
+
+
+def _merge(found: dict[str, Suspect], more: list[Suspect]) -> None:
+    """The first word on a column stands, unless it was only a doubt."""
+    for suspect in more:
+        earlier = found.get(suspect.column)
+        if earlier is None or (earlier.reason == "doubt" and suspect.reason != "doubt"):
+            found[suspect.column] = suspect
+
+
+def _readings(source: Source, target: Target) -> list[Target]:
+    """The target and, where --positive merged its numbers, the target as it was before."""
+    column = source.frame[target.name]
+    if target.positive is not None and column.dtype.is_numeric() and column.drop_nulls().n_unique() > 3:
+        return [target, prepare_target(column)]
+    return [target]
+
+
+def _partial_columns(source: Source, table: pl.DataFrame, target: Target, training: Array | None) -> Iterator[Suspect]:
+    """Columns that a file lacks or leaves wholly blank: the blanks tell which file a row is from."""
+    if len(source.files) < 2 or not table.width:
+        return
+    file_of_row = source.file_of_row[target.known]
+    lacking: dict[str, list[int]] = {}
+    for index, file in enumerate(source.files):
+        rows = table.filter(file_of_row == index)
+        for column in rows:
+            is_blank = column.null_count() == rows.height >= MIN_ROWS
+            if is_blank or (rows.height and column.name in file.absent):
+                lacking.setdefault(column.name, []).append(index)
+    for name, indexes in lacking.items():
+        if table[name].count() and not _is_small_part(np.isin(file_of_row, indexes), target, training):
+            files = [source.files[index].path.name for index in indexes]
+            more = f" and {len(files) - 2} more" if len(files) > 2 else ""
+            evidence = f"has no values in {', '.join(files[:2])}{more}, so it names the file"
+            if len(lacking) <= _MOST_RENAMED:
+                elsewhere = [other for other in lacking if set(indexes).isdisjoint(lacking[other])]
+                if close := near_miss(name, elsewhere):
+                    evidence += f"; if it is {close!r} there, give them one name"
+            yield Suspect(name, "leak", evidence)
+
+
+def _is_small_part(rows: Array, target: Target, training: Array | None) -> bool:
+    """Whether these are a few of the training rows, and not the bulk of any class."""
+    if training is not None:
+        if rows[training].sum() < rows.sum():
+            return False
+        rows, target = rows[training], target.take(training)
+    if rows.mean() > SMALL_PART or target.classes is None:
+        return bool(rows.mean() <= SMALL_PART)
+    inside, outside = (np.bincount(target.values[side], minlength=len(target.classes)) for side in (rows, ~rows))
+    return not ((inside >= outside) & (inside >= MIN_ROWS / 2)).any()

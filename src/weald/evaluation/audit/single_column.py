@@ -1,0 +1,195 @@
+"""Which columns are not measurements, each judged alone by what its values do.
+
+A column is suspect only on structural evidence that chance does not explain. Being a very good predictor is
+no such evidence: a measurement that separates the classes at a threshold stays in.
+"""
+
+from collections.abc import Iterator
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+
+from weald.arrays import Array
+from weald.evaluation.audit.duplicates import find_twins
+from weald.evaluation.audit.entities import are_uneven
+from weald.evaluation.audit.giveaways import is_sparse, judge_blanks, judge_labels
+from weald.evaluation.audit.suspects import LOG_CHANCE, MIN_ROWS, Suspect, log_chance_of_purity
+from weald.evaluation.columns import as_floats, count_runs, is_moment, is_text, is_whole, level_codes, looks_like_time
+from weald.evaluation.target import Target
+
+
+def audit(frame: pl.DataFrame, target: Target) -> list[Suspect]:
+    """Every column of `frame` that is constant, an id, or the target in disguise; and those in doubt."""
+    evidence = _Evidence(frame, target)
+    found = {column.name: suspect for column in frame if (suspect := evidence.judge(column))}
+    for source in [name for name, suspect in found.items() if suspect.reason == "leak"]:
+        if 1 < evidence.distinct[source] <= MIN_ROWS:
+            for name in _filled_by_source(frame, level_codes(frame[source])):
+                if name not in found or found[name].reason == "doubt":
+                    blank = f"is blank for some values of the leak {source!r} and filled for the others"
+                    found[name] = Suspect(name, "leak", blank)
+    return list(found.values())
+
+
+class _Evidence:
+    def __init__(self, frame: pl.DataFrame, target: Target) -> None:
+        self.frame, self.target = frame, target
+        self.labels = np.unique(target.values, return_inverse=True)[1]
+        self.n_labels = int(self.labels.max()) + 1
+        self._glance = pl.Series(np.arange(0, frame.height, frame.height // 200 + 1), dtype=pl.UInt32)
+        self.distinct = {column.name: column.n_unique() - column.has_nulls() for column in frame}
+
+    def judge(self, column: pl.Series) -> Suspect | None:
+        if self.distinct[column.name] + column.has_nulls() < 2:
+            evidence = "is the same in every row" if column.count() else "is blank in every row"
+            return Suspect(column.name, "constant", evidence)
+        doubt = None
+        for check in self._text_id, self._row_number, self._blanks, self._relabelling, self._rescaling, self._giveaway:
+            if (suspect := check(column)) and suspect.reason != "doubt":
+                return suspect
+            doubt = doubt or suspect
+        return doubt
+
+    def _text_id(self, column: pl.Series) -> Suspect | None:
+        distinct, filled = self.distinct[column.name], column.count()
+        if not is_text(column) or distinct <= filled / 2 or distinct < min(MIN_ROWS, max(len(column), 8)):
+            return None
+        if filled < len(column) / 2 and (leak := self._blanks(column)) and leak.reason == "leak":
+            return leak
+        evidence = f"has {distinct:,} different values in {filled:,} rows"
+        return Suspect(column.name, "id", evidence, links_rows=True)
+
+    def _row_number(self, column: pl.Series) -> Suspect | None:
+        distinct, rows = self.distinct[column.name], len(column)
+        if distinct < max(MIN_ROWS, rows / 20) or is_text(column) or column.null_count() > rows / 100:
+            return None
+        values = as_floats(column.drop_nulls())
+        if not np.isfinite(values).all():
+            return None
+        steps, whole = np.diff(values), is_whole(column)
+        in_order = bool((steps >= 0).all() or (steps <= 0).all())
+        is_unique = distinct == len(values)
+        counts_up = np.mean(steps == 1) > 0.9 and np.sum(steps < 0) < 10 and values.max() > 31  # unlike a month's days
+        if whole and ((in_order and is_unique) or counts_up):
+            evidence = "numbers the rows"
+        elif whole and is_unique and _expected_collisions(values) > -LOG_CHANCE / 2:
+            evidence = "never repeats a number, as a measurement of its range would"
+        elif in_order and self._is_sorted and (is_moment(column) or (whole and distinct > rows / 2)):
+            evidence = "follows the order of the rows"
+        else:
+            return self._reused_number(column, values) if whole else None
+        if not counts_up and (leak := self._rescaling(column)):  # a table may be sorted by a real measurement
+            return leak
+        hint = ", which are sorted by the target" if self._is_sorted and evidence.endswith("rows") else ""
+        return Suspect(column.name, "id", evidence + hint)
+
+    def _reused_number(self, column: pl.Series, values: Array) -> Suspect | None:
+        """Numbers that are handed out, a few of them twice: too many or too few repeats for a measurement."""
+        if self.distinct[column.name] < 0.8 * len(values) or np.abs(values).max() >= 2**53:
+            return None
+        levels, sizes = np.unique(values.astype(np.int64), return_counts=True)
+        repeats, expected = len(values) - len(levels), _expected_collisions(levels // np.gcd.reduce(np.diff(levels)))
+        if not repeats or looks_like_time(column) or (are_uneven(levels) and np.mean(np.diff(values) > 0) < 0.8):
+            return None
+        if repeats > expected:  # copied rows and round numbers repeat in any measurement
+            repeats = int(np.sum((sizes > 1) & (levels % 10 > 0))) - (self.frame.height - self._distinct_rows)
+            is_odd = repeats > 5 * (expected + 1)
+        else:
+            is_odd = expected > 5 * (repeats + 2)
+        how = f"it has {len(levels):,} values in {len(values):,} rows, and they do not repeat as a measurement's would"
+        return Suspect(column.name, "doubt", f"may name a thing seen again: {how}", links_rows=True) if is_odd else None
+
+    def _giveaway(self, column: pl.Series) -> Suspect | None:
+        return judge_labels(column, self.target)
+
+    def _blanks(self, column: pl.Series) -> Suspect | None:
+        return judge_blanks(column, self.target, self._is_sparse)
+
+    def _relabelling(self, column: pl.Series) -> Suspect | None:
+        """Each value goes with one value of the target, and the values are names rather than amounts."""
+        distinct = self.distinct[column.name]
+        if not 1 < distinct <= column.count() * 0.75 or not self._may_be_pure(column):
+            return None
+        codes = level_codes(column)
+        if column.count() < len(column) / 2 or not self._is_pure(codes):
+            return None
+        sizes = np.bincount(codes)[1:]
+        labels = np.empty(distinct + 1, np.intp)
+        labels[codes] = self.labels
+        values_of_label = np.bincount(labels[1:])
+        if log_chance_of_purity(sizes, self.labels[codes > 0]) >= LOG_CHANCE:
+            return None
+        is_entity = distinct >= MIN_ROWS and sizes.max() <= len(column) / 10
+        is_named = is_text(column) or (
+            is_entity
+            and is_whole(column)
+            and count_runs(labels[1:]) > distinct / 5
+            and self._distinct_rows >= 2 * distinct
+        )
+        is_recoded = self.target.classes is not None and (
+            distinct <= self.n_labels + 3 or (self.n_labels == 2 and values_of_label.min() == 1)
+        )
+        if not (is_named or is_recoded):
+            return None
+        evidence = f"gives the target away: each of its {distinct:,} values goes with one answer"
+        return Suspect(column.name, "leak", evidence, links_rows=is_entity and is_named)
+
+    def _rescaling(self, column: pl.Series) -> Suspect | None:
+        """A numeric target in other units: both put the rows in exactly the same order."""
+        if self.target.classes is not None or is_text(column) or self.distinct[column.name] < MIN_ROWS:
+            return None
+        values = as_floats(column)
+        filled = np.flatnonzero(~np.isnan(values))
+        for sign in (1, -1):
+            if len(filled) >= len(values) / 2 and all(
+                _rise_together(sign * values[rows], self.labels[rows]) for rows in (filled[:100], filled)
+            ):
+                return Suspect(column.name, "leak", "is the target rescaled: it puts the rows in the same order")
+        return None
+
+    @cached_property
+    def _is_sparse(self) -> bool:
+        return is_sparse(self.frame)
+
+    @cached_property
+    def _is_sorted(self) -> bool:
+        if self.target.classes is None:
+            return bool(abs(np.corrcoef(self.labels, np.arange(len(self.labels)))[0, 1]) > 0.99)
+        return count_runs(self.labels) <= min(3 * self.n_labels, len(self.labels) / 10)
+
+    @cached_property
+    def _distinct_rows(self) -> int:
+        return self.frame.height - find_twins(self.frame).n_repeats
+
+    def _may_be_pure(self, column: pl.Series) -> bool:
+        """A glance at a few rows, which clears nearly every column."""
+        answers: dict[object, int] = {}
+        pairs = zip(column.gather(self._glance).to_list(), self.labels[self._glance.to_numpy()], strict=True)
+        return all(value is None or answers.setdefault(value, label) == label for value, label in pairs)
+
+    def _is_pure(self, codes: Array) -> bool:
+        """Whether rows with the same code have the same label. Code 0 is a blank, which is not compared."""
+        label_of_code = np.empty(codes.max() + 1, np.intp)
+        label_of_code[codes] = self.labels
+        return bool((label_of_code[codes] == self.labels)[codes > 0].all())
+
+
+def _expected_collisions(values: Array) -> float:
+    """The birthday problem, for whole numbers that lie as close together as these mostly do."""
+    gaps = np.diff(np.sort(values))
+    return float(len(values) / (2 * max(1, min(gaps.mean(), np.median(gaps) / np.log(2)))))
+
+
+def _rise_together(values: Array, labels: Array) -> bool:
+    ordered = values[np.lexsort((values, labels))]
+    return bool((ordered[1:] >= ordered[:-1]).all())
+
+
+def _filled_by_source(frame: pl.DataFrame, sources: Array) -> Iterator[str]:
+    sizes = np.bincount(sources)
+    for column in frame:
+        if column.has_nulls():
+            blanks = np.bincount(sources, weights=column.is_null().to_numpy())
+            if ((blanks == 0) | (blanks == sizes)).all():
+                yield column.name

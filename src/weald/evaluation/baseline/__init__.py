@@ -1,0 +1,1 @@
+"""A baseline's splits, learners and held-out results."""

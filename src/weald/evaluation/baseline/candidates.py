@@ -1,0 +1,43 @@
+"""The settings that each learner tries, the default first."""
+
+from itertools import product
+from typing import Any
+
+from weald.evaluation.baseline.design import Rows
+from weald.evaluation.baseline.options import Options
+
+Settings = dict[str, Any]
+
+LOOKAHEAD = 8
+MOST_CLASSES_TO_LOOK_AHEAD = 50  # 16 leaves can name few of more, and looking ahead then takes half of the run
+LEAVES_PER_TREE = 20_000  # a cap that keeps a forest's size in step with the table's
+NEGATIVE_WEIGHTS = (1, 4, 16, 64)
+
+
+def for_tree(rows: Rows, options: Options) -> list[Settings]:
+    leaf = 10 if options.plain else min(10, max(1, len(rows) // 10))
+    tuned = {"max_depth": (4, 3, 2), "min_samples_leaf": (leaf, 3 * leaf), "max_features": (None, "sqrt")}
+    choices = _grid(rows, options, {"max_depth": (4,), "min_samples_leaf": (leaf,)}, tuned)
+    usual = choices[:1]
+    if not options.plain and len(rows.target.names) <= MOST_CLASSES_TO_LOOK_AHEAD:
+        usual.append({**choices[0], "lookahead": LOOKAHEAD})
+        choices.append(usual[-1])
+    if options.max_fpr is not None:
+        for weight, size, settings in product(NEGATIVE_WEIGHTS, (leaf, max(leaf, len(rows) // 50)), usual):
+            varied = settings | {"min_samples_leaf": size} | ({"negative_weight": weight} if weight > 1 else {})
+            choices += [varied] if varied not in choices else []
+    return choices
+
+
+def for_forest(rows: Rows, options: Options) -> list[Settings]:
+    leaf = max(1, len(rows) // LEAVES_PER_TREE)
+    # With small leaves, too many negatives may share the top score for a budget to be kept.
+    leaves = (leaf,) if options.max_fpr is None else (leaf, 10 * leaf)
+    tuned = {"min_samples_leaf": (leaf, 10 * leaf), "max_features": ("sqrt" if rows.target.names else 1.0, 0.5)}
+    return _grid(rows, options, {"n_estimators": (100,), "min_samples_leaf": leaves}, tuned)
+
+
+def _grid(rows: Rows, options: Options, grid: dict[str, Any], tuned: dict[str, Any]) -> list[Settings]:
+    if options.tune:
+        grid = ({"criterion": ("gini", "entropy")} if rows.target.names else {}) | grid | tuned
+    return [dict(zip(grid, values, strict=True)) for values in product(*grid.values())]

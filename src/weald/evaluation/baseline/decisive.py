@@ -1,0 +1,49 @@
+"""Columns that nearly settle the target alone. They stay in, but deserve a second look."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from weald.evaluation.baseline import splits
+from weald.evaluation.baseline.design import FEWEST_ROWS, FOLDS, Rows
+from weald.evaluation.baseline.learners import TREE
+from weald.evaluation.baseline.options import Options
+from weald.evaluation.baseline.scoring import HeldOut, score_folds
+from weald.evaluation.baseline.selection import Learned
+from weald.evaluation.baseline.splits import Split
+
+NEARLY_ALL = 0.9  # of the dummy's error, removed by one column
+MOST_TRIED = 3  # columns, the most important first
+_ENOUGH_ROWS = 20_000
+_SETTINGS = {"max_leaf_nodes": 64, "min_samples_leaf": 5}
+
+
+def decisive_columns(ranked: Sequence[str], rows: Rows, split: Split, options: Options) -> dict[str, HeldOut]:
+    """Those of the most important columns on which alone a tree is nearly always right."""
+    found = {}
+    for name in ranked[:MOST_TRIED]:
+        alone = replace(rows, features=rows.features[[name]])
+        trees = (Learned(TREE.fit(alone.take(fold.train), _SETTINGS, options), _SETTINGS) for fold in split.folds)
+        found[name] = score_folds(alone, split, trees)
+    return {name: scored for name, scored in found.items() if skill(scored) >= NEARLY_ALL}
+
+
+def decisive_columns_unsplit(ranked: Sequence[str], rows: Rows, options: Options) -> dict[str, HeldOut]:
+    """The same where no rows are held out: by cross-validation on a sample."""
+    if len(rows) < FEWEST_ROWS:
+        return {}
+    if len(rows) > _ENOUGH_ROWS:
+        sample = np.random.default_rng(options.seed).choice(len(rows), _ENOUGH_ROWS, replace=False)
+        rows = replace(rows, features=rows.features[list(ranked[:MOST_TRIED])]).take(sample)
+        rows = replace(rows, units=np.unique(rows.units, return_inverse=True)[1])  # or each count spans the table
+    folds = splits.cross_folds(rows.target, rows.units, FOLDS, options.seed)
+    return decisive_columns(ranked, rows, Split("folds", folds), options) if folds else {}
+
+
+def skill(scored: HeldOut) -> float:
+    """0 for guessing and 1 for perfection, however unequal the classes."""
+    if "r2" in scored.metrics:
+        return float(1 - np.sqrt(1 - (scored.metrics["r2"] or 0)))
+    chance = 1 / max(2, sum(row["rows"] > 0 for row in scored.metrics["per_class"].values()))
+    return float((scored.metrics["balanced_accuracy"] - chance) / (1 - chance))

@@ -1,0 +1,195 @@
+"""From a table to a fair test: name the target, leave out the leaks, find the twins, and only then split."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import polars as pl
+
+from weald.arrays import Array
+from weald.data.tables import Source, match_column, match_columns
+from weald.data.tables.names import listing
+from weald.errors import InputError
+from weald.evaluation.audit.duplicates import Twins, find_twins, link_rows
+from weald.evaluation.audit.screen import choose_columns, labelled_rows
+from weald.evaluation.audit.suspects import Suspect
+from weald.evaluation.baseline import splits
+from weald.evaluation.baseline.options import Options, flag
+from weald.evaluation.baseline.splits import Fold, Split
+from weald.evaluation.columns import level_codes
+from weald.evaluation.target import Target, prepare_target
+
+FEWEST_ROWS = 10
+TEST_SIZE = 0.2
+FOLDS = 5
+SMALL_TABLE = 2_000  # below this, one split is too noisy
+RARE_CLASS = 50  # rows; one split would hold out fewer than ten of them
+
+
+@dataclass(frozen=True)
+class Rows:
+    """Labelled rows, with all that is needed to split them again."""
+
+    features: pl.DataFrame
+    target: Target
+    units: Array
+    times: Array | None
+
+    def __len__(self) -> int:
+        return self.features.height
+
+    def take(self, rows: Array) -> "Rows":
+        times = None if self.times is None else self.times[rows]
+        return Rows(self.features[rows], self.target.take(rows), self.units[rows], times)
+
+
+@dataclass(frozen=True)
+class Problem:
+    source: Source
+    table: pl.DataFrame  # the rows that have a label, with every column but the target
+    rows: Rows
+    split: Split
+    left_out: list[Suspect]
+    overruled: list[Suspect]  # suspects that --keep kept
+    doubts: list[Suspect]  # columns that stay in, with a warning
+    twins: Twins | None  # None with --plain
+    linking: list[str]  # ids whose repeated values keep rows on one side of a random split
+    n_withheld: int  # rows kept out of training because their twin is held out
+
+    @property
+    def target(self) -> Target:
+        return self.rows.target
+
+    @property
+    def leaks(self) -> list[Suspect]:
+        return [suspect for suspect in self.left_out if suspect.reason in ("leak", "id")]
+
+    def count_seen_in_training(self, name: str) -> int:
+        """How many held-out rows have a value in this column that a training row has too."""
+        codes = level_codes(self.table[name])
+        return sum(
+            int(np.sum(np.isin(codes[test], codes[train]) & (codes[test] > 0))) for train, test in self.split.folds
+        )
+
+
+def pose(source: Source, options: Options, is_test: Array | None = None) -> Problem:
+    """`is_test` marks the rows of the source that came from a test file."""
+    target = _target(source, options)
+    table = labelled_rows(source, target)
+    column = {name: _named(options, name, table, target) for name in ("drop", "keep", "time", "group")}
+    times = splits.time_ranks(table[column["time"][0]]) if column["time"] else None
+    fixed = _fixed_split(options, times, None if is_test is None else is_test[target.known])
+    if is_test is not None and not is_test[target.known].any():
+        raise InputError(f"no test row has a value in {target.name!r}; to predict it, use weald predict")
+    if fixed:
+        _check_fold(fixed.folds[0], target)
+    features, left_out, overruled, doubts, linking = choose_columns(
+        source,
+        table,
+        target,
+        _asked(column),
+        column["keep"],
+        plain=options.plain,
+        groups=column["group"],
+        training=fixed.folds[0].train if fixed else None,
+        is_timed=times is not None,
+    )
+
+    twins = None if options.plain else find_twins(features)
+    if twins and times is not None and twins.count_conflicts(target.values) > twins.n_repeats:
+        twins = replace(twins, are_natural=True)  # one shop week after week, not copies: their answers differ
+    copies = [twins.sets + 1] if twins and not twins.are_natural else []
+    units = link_rows(table.height, copies + [level_codes(table[name]) for name in column["group"] + linking])
+    split = fixed or _random_split(target, units, options)
+    n_withheld = 0
+    if fixed and copies:
+        train, test = fixed.folds[0]
+        unseen = train[~np.isin(copies[0][train], copies[0][test])]
+        split = Split(fixed.kind, [Fold(unseen, test)])
+        n_withheld = len(train) - len(unseen)
+        if not len(unseen):
+            raise InputError("every training row is also a held-out row; hold out rows that are new")
+    if not split.is_cross_validation:
+        _check_fold(split.folds[0], target)
+    rows = Rows(features, target, units, times)
+    return Problem(source, table, rows, split, left_out, overruled, doubts, twins, linking, n_withheld)
+
+
+def _target(source: Source, options: Options) -> Target:
+    frame = source.frame
+    if frame.width < 2 or frame.height < FEWEST_ROWS:
+        raise InputError(
+            f"a baseline needs at least {FEWEST_ROWS} rows and 2 columns, "
+            f"but the table is {frame.height} by {frame.width}"
+        )
+    name = source.last_column if options.target is None else match_column(options.target, frame.columns)
+    target = prepare_target(frame[name], options.positive, options.task)
+    if len(target.values) < FEWEST_ROWS:
+        raise InputError(f"only {len(target.values)} rows have a value in {name!r}; a baseline needs {FEWEST_ROWS}")
+    for option in "max_fpr", "base_rate":
+        if getattr(options, option) is not None and target.positive is None:
+            raise InputError(f"{flag(option)} needs two classes; say what counts as positive with --positive")
+    if options.also and target.classes is None:
+        raise InputError(f"a perceptron predicts classes, but {name!r} is a quantity; leave out --also")
+    return target
+
+
+def _named(options: Options, option: str, table: pl.DataFrame, target: Target) -> list[str]:
+    """The columns that an option names."""
+    names = match_columns(getattr(options, option) or (), [*table.columns, target.name])
+    if target.name in names and option in ("time", "group"):
+        raise InputError(f"{flag(option)} names the target {target.name!r}; name another column")
+    if len(names) > 1 and option in ("time", "group"):
+        raise InputError(f"{flag(option)} takes one column, not {listing(names)}")
+    return [name for name in names if name != target.name]
+
+
+def _asked(column: dict[str, list[str]]) -> list[Suspect]:
+    if both := [name for name in column["drop"] if name in column["keep"]]:
+        raise InputError(f"{listing(both)} is in both --drop and --keep; choose one")
+    options = {name: option for option in ("drop", "time", "group") for name in column[option]}
+    return [
+        Suspect(name, "asked", f"is named by {flag(option)}")
+        for name, option in options.items()
+        if name not in column["keep"]
+    ]
+
+
+def _fixed_split(options: Options, times: Array | None, is_test: Array | None) -> Split | None:
+    if is_test is not None:
+        options.refuse_beside("--test", "time", "group", "folds", "test_size")
+        return Split("file", [splits.hold_out(is_test)])
+    if times is not None:
+        if len(np.unique(times)) < 2:
+            raise InputError(f"--time {options.time} has one value only, so no rows come later than others")
+        return Split("time", [splits.latest_fold(times, options.test_size or TEST_SIZE)])
+    return None
+
+
+def _random_split(target: Target, units: Array, options: Options) -> Split:
+    if units.max() == 0:
+        raise InputError("all rows are in one group, so none can be held out; choose another --group")
+    if options.plain and not (options.group or options.folds):
+        return Split("random", [splits.plain_fold(target, options.test_size or TEST_SIZE, options.seed)])
+    if options.folds or (options.test_size is None and _is_small(target, units)):
+        return Split("folds", splits.cross_folds(target, units, options.folds or FOLDS, options.seed))
+    return Split("random", [splits.random_fold(target, units, options.test_size or TEST_SIZE, options.seed)])
+
+
+def _is_small(target: Target, units: Array) -> bool:
+    has_rare_class = target.classes is not None and np.bincount(target.values).min() < RARE_CLASS
+    n_rows, n_units = len(units), units.max() + 1
+    return bool(n_rows < SMALL_TABLE or n_units < 100 or (has_rare_class and n_rows < 10 * SMALL_TABLE))
+
+
+def _check_fold(fold: Fold, target: Target) -> None:
+    if len(fold.test) < 2 or len(fold.train) < FEWEST_ROWS / 2:
+        raise InputError(
+            f"this split leaves {len(fold.train):,} labelled rows to train on and {len(fold.test):,} "
+            "to test on; choose another split"
+        )
+    if np.ptp(target.values[fold.train]) == 0:
+        only = target.decode(target.values[fold.train[:1]]).item()
+        raise InputError(f"in every training row, {target.name!r} is {only!r}; choose another split")
+    if target.classes is not None and not np.isin(target.values[fold.test], target.values[fold.train]).any():
+        trained, held = (listing(np.unique(target.labels[rows])) for rows in fold)
+        raise InputError(f"the training labels are {trained} but the test labels are {held}; spell them alike")

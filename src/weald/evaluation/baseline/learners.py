@@ -1,0 +1,146 @@
+"""The models of a baseline, each a record in `LEARNERS`: rows and settings in, a scoring function out."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+import polars as pl
+
+from weald.arrays import Array
+from weald.data.encoding import learn_schema
+from weald.data.targets import class_target, numeric_target
+from weald.evaluation.baseline.candidates import Settings, for_forest, for_tree
+from weald.evaluation.baseline.design import Rows
+from weald.evaluation.baseline.options import Options
+from weald.evaluation.baseline.summaries import commonest
+from weald.evaluation.columns import as_floats, is_text
+from weald.evaluation.target import Target
+from weald.heap import release_freed_memory
+from weald.model.model import Model, ModelKind
+from weald.threads import count_threads
+from weald.training.data import TrainingData
+from weald.training.fit import fit_model
+from weald.training.parameters import usual_parameters
+
+_COMMONEST_LEVELS = 50
+
+
+@dataclass(frozen=True)
+class Fitted:
+    score: Callable[[pl.DataFrame], Array]  # a column for each of the target's classes, or the predicted number
+    model: Model | None = None
+    seen: Array | None = None  # which of the target's classes the model knows
+    out_of_bag: Array | None = None
+
+
+@dataclass(frozen=True)
+class Learner:
+    name: str
+    fit: Callable[[Rows, Settings, Options], Fitted]
+    candidates: Callable[[Rows, Options], list[Settings]] = lambda *_: [{}]
+    is_wanted: Callable[[Options], bool] = lambda _: True
+    is_saved: bool = False  # it fits a `Model`, which gets a file, scores in predictions.csv, charts and a leaky twin
+    has_out_of_bag: bool = False  # it takes the setting `oob_score`, and changes little when it is fitted again
+
+
+def _fit_trees(rows: Rows, settings: Settings, options: Options, *, kind: ModelKind) -> Fitted:
+    target, settings, weights = rows.target, dict(settings), None
+    if (weight := settings.pop("negative_weight", 1)) != 1:
+        weights = np.where(target.values == target.positive, 1.0, weight)
+    medians = _medians(rows.features) if options.impute else {}
+    filled = (rows.features[column].cast(pl.Float64).fill_null(median) for column, median in medians.items())
+    data = training_data(
+        rows.features.with_columns(filled) if medians else rows.features, target, target.values, weights
+    )
+    release_freed_memory(data.matrix.size)
+    fit = fit_model(data, usual_parameters(target.task, kind, **settings), options.seed, count_threads(options.n_jobs))
+    model, out_of_bag = fit.model, fit.out_of_bag
+    release_freed_memory(data.matrix.size)
+    if medians:
+        model = _send_missing_to(medians, model)
+    if target.classes is None:
+        out_of_bag = None if out_of_bag is None else model.decide(out_of_bag)
+        return Fitted(partial(model.predict, n_jobs=options.n_jobs), model, None, out_of_bag)
+    seen = model.classes
+    positive = target.positive if len(seen) == 2 else None
+    model = replace(model, classes_by_output=(target.classes[seen],), positive=positive, merge=target.merge)
+
+    def score(frame: pl.DataFrame) -> Array:
+        return widen(model.predict_proba(frame, options.n_jobs), seen, target)
+
+    return Fitted(score, model, seen, None if out_of_bag is None else widen(out_of_bag, seen, target))
+
+
+def training_data(features: pl.DataFrame, target: Target, y: Array, weights: Array | None = None) -> TrainingData:
+    """`y` is the target's values or its labels."""
+    learned = (numeric_target if target.classes is None else class_target)(y[:, None])
+    return TrainingData(*learn_schema(features), learned, weights, target.name)
+
+
+def widen(scores: Array, seen: Array, target: Target) -> Array:
+    """Give a column of zeros to each class that was too rare to be among the training rows."""
+    if len(seen) == len(target.names):
+        return scores
+    wide = np.zeros((len(scores), len(target.names)))
+    wide[:, seen] = scores
+    return wide
+
+
+def _fit_dummy(rows: Rows, *_: object) -> Fitted:
+    target = rows.target
+    if target.classes is None:
+        return Fitted(lambda frame: np.full(frame.height, target.values.mean()))
+    usual = np.bincount(target.values).argmax(axis=0, keepdims=True)
+    return Fitted(lambda frame: widen(np.ones((frame.height, 1)), usual, target))
+
+
+def _fit_perceptron(rows: Rows, _: Settings, options: Options) -> Fitted:
+    if np.ptp(rows.target.values) == 0:
+        return _fit_dummy(rows)
+    from sklearn.impute import SimpleImputer
+    from sklearn.linear_model import Perceptron
+    from sklearn.pipeline import make_pipeline
+    from sklearn.preprocessing import StandardScaler
+
+    levels = {column.name: commonest(column).head(_COMMONEST_LEVELS) for column in rows.features if is_text(column)}
+
+    def design(frame: pl.DataFrame) -> Array:
+        parts = [
+            as_floats(part)
+            for column in frame
+            for part in ([column == level for level in levels[column.name]] if is_text(column) else [column])
+        ]
+        matrix = np.column_stack([np.zeros(frame.height), *parts])
+        return np.where(np.isfinite(matrix), matrix, np.nan)
+
+    steps = SimpleImputer(strategy="median", keep_empty_features=True), StandardScaler()
+    pipeline = make_pipeline(*steps, Perceptron(random_state=options.seed))
+    pipeline.fit(design(rows.features), rows.target.values)
+
+    def score(frame: pl.DataFrame) -> Array:
+        margins = pipeline.decision_function(design(frame))
+        margins = margins if margins.ndim == 2 else np.column_stack([-margins, margins])
+        return widen((1 + margins / (1 + np.abs(margins))) / 2, pipeline.classes_, rows.target)
+
+    return Fitted(score)
+
+
+def _medians(features: pl.DataFrame) -> dict[str, float]:
+    medians = features.select(pl.selectors.numeric().cast(pl.Float64).median())
+    return {column.name: column[0] for column in medians if column.is_finite().fill_null(False)[0]}
+
+
+def _send_missing_to(medians: dict[str, float], model: Model) -> Model:
+    """A model that needs no imputer: at each split, a missing value goes the way that the median goes."""
+    nodes, routing = model.trees.nodes, model.trees.routing
+    by_feature = np.array([medians.get(name, np.nan) for name in model.schema.names] + [np.nan])
+    median = by_feature[nodes["feature"]]  # a leaf's feature is -1
+    routing = np.where(np.isnan(median), routing, median <= nodes["threshold"]).astype(routing.dtype)
+    return replace(model, trees=replace(model.trees, routing=routing))
+
+
+DUMMY = Learner("dummy", _fit_dummy)
+TREE = Learner("tree", partial(_fit_trees, kind="tree"), for_tree, is_saved=True)
+FOREST = Learner("forest", partial(_fit_trees, kind="forest"), for_forest, is_saved=True, has_out_of_bag=True)
+LEARNERS = (DUMMY, TREE, FOREST, Learner("perceptron", _fit_perceptron, is_wanted=lambda options: bool(options.also)))

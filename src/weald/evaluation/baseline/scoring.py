@@ -1,0 +1,79 @@
+"""One model's held-out predictions, with their figures and intervals."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+
+from weald.arrays import Array
+from weald.evaluation.baseline.design import Rows
+from weald.evaluation.baseline.selection import Learned, decide
+from weald.evaluation.baseline.splits import Split
+from weald.evaluation.scores import intervals
+from weald.evaluation.scores.intervals import Estimate
+from weald.evaluation.scores.metrics import Metrics, class_metrics, regression_metrics
+from weald.evaluation.target import Target
+
+Estimates = dict[str, Estimate | None]
+
+MOST_SCORED_CLASSES = 50  # beyond this, a score for each row and class would outweigh the table and the models
+_MOST_SCORES = 2_000_000  # at a time
+
+
+@dataclass(frozen=True)
+class HeldOut:
+    scores: Array  # for many classes, one column: the score of the class that was predicted
+    predicted: Array
+    metrics: Metrics
+    estimates: Estimates
+
+    @property
+    def confidence(self) -> Array:
+        """Each row's score for the class that was predicted."""
+        return np.asarray(self.scores[np.arange(len(self.scores)), self.predicted if self.scores.shape[1] > 1 else 0])
+
+
+def score_folds(rows: Rows, split: Split, models: Iterable[Learned]) -> HeldOut:
+    """Score each fold's held-out rows with that fold's model. One model is in memory at a time."""
+    scores, predicted = [], []
+    n_classes = len(rows.target.names)
+    for fold, learned in zip(split.folds, models, strict=True):
+        for part in rows.features[fold.test].iter_slices(_MOST_SCORES // max(n_classes, 1)):
+            scored = learned.fitted.score(part)
+            predicted.append(decide(scored, rows.target, learned.threshold))
+            scores.append(scored.max(axis=1, keepdims=True) if n_classes > MOST_SCORED_CLASSES else scored)
+    truth = rows.target.take(split.held_out)
+    return assess(truth, rows.units[split.held_out], np.concatenate(scores), np.concatenate(predicted))
+
+
+def assess(target: Target, units: Array, scores: Array, predicted: Array) -> HeldOut:
+    truth = target.values
+    if target.classes is None:
+        return HeldOut(scores, predicted, regression_metrics(truth, predicted), _errors(truth, predicted, units))
+    metrics = class_metrics(truth, predicted, target.classes, target.positive)
+    estimates = {"accuracy": intervals.share(truth == predicted, units)}
+    if target.positive is None:
+        estimates["balanced_accuracy"] = intervals.mean_recall(truth, predicted, units)
+    else:
+        positive, alerted = truth == target.positive, predicted == target.positive
+        area = intervals.auc(positive, scores[:, target.positive], units)
+        metrics["auc"] = area and area.value
+        estimates |= {
+            "precision": intervals.share(positive[alerted], units[alerted]),
+            "recall": intervals.share(alerted[positive], units[positive]),
+            "f1": intervals.f1_score(positive, alerted, units),
+            "false_positive_rate": intervals.share(alerted[~positive], units[~positive]),
+            "auc": area,
+        }
+    return HeldOut(scores, predicted, metrics, estimates)
+
+
+def _errors(truth: Array, predicted: Array, units: Array) -> Estimates:
+    errors, ones = predicted - truth, np.ones(len(truth))
+    squared = intervals.loss_ratio(errors**2, ones, units)
+    left = intervals.loss_ratio(errors**2, (truth - truth.mean()) ** 2, units) if np.ptp(truth) else None
+    return {
+        "r2": left and Estimate(1 - left.value, 1 - left.high, 1 - left.low),
+        "rmse": squared and Estimate(*(bound**0.5 for bound in squared)),
+        "mae": intervals.loss_ratio(np.abs(errors), ones, units),
+    }

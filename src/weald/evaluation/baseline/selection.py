@@ -1,0 +1,168 @@
+"""Every choice of settings and threshold. Only training rows come in, so none is made on test rows."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from weald.arrays import Array
+from weald.evaluation.baseline import splits
+from weald.evaluation.baseline.candidates import Settings
+from weald.evaluation.baseline.design import FOLDS, Rows
+from weald.evaluation.baseline.learners import Fitted, Learner
+from weald.evaluation.baseline.options import Options
+from weald.evaluation.baseline.splits import Fold
+from weald.evaluation.scores import intervals
+from weald.evaluation.scores.intervals import Estimate
+from weald.evaluation.scores.thresholds import choose_threshold
+from weald.evaluation.target import Target
+from weald.model.model import choose_classes
+
+FEWER_FOLDS = 3
+ENOUGH_ROWS = 20_000  # to compare settings on
+ENOUGH_CELLS = 500_000
+PLENTY_OF_ROWS = 100_000  # to tell whether looking ahead helps
+ENOUGH_FALSE_ALARMS = 100  # to place a threshold on
+
+
+class Rehearsal(NamedTuple):
+    """Training rows, each scored by a model that did not see it."""
+
+    truth: Array
+    scores: Array
+    units: Array
+
+
+class Trial(NamedTuple):
+    settings: Settings
+    loss: float
+    behind_best: Estimate
+    is_chosen: bool
+
+
+@dataclass(frozen=True)
+class Learned:
+    fitted: Fitted
+    settings: Settings
+    threshold: float | None = None
+    rehearsal: Rehearsal | None = None
+    trials: tuple[Trial, ...] = ()
+
+
+def decide(scores: Array, target: Target, threshold: float | None) -> Array:
+    """Predictions in the terms of `target.values`, by the rule that a saved model follows."""
+    return scores if target.classes is None else choose_classes(scores, target.positive, threshold)
+
+
+def losses(truth: Array, predicted: Array, target: Target, options: Options) -> Array:
+    """What is compared: squared errors, mistakes, or under a false-positive budget, misses."""
+    if target.classes is None:
+        return np.asarray((truth - predicted) ** 2)
+    wrong = (truth != predicted).astype(float)
+    if options.max_fpr is None:
+        return np.asarray(wrong)
+    is_positive = truth == target.positive
+    return np.asarray(wrong * is_positive * len(truth) / max(is_positive.sum(), 1))
+
+
+def learn(learner: Learner, rows: Rows, options: Options, *, rehearse: bool = False) -> Learned:
+    """Choose settings and a threshold, and fit. `rehearse` asks for training-fold scores in any case."""
+    choices = learner.candidates(rows, options)
+    if len(choices) == 1 and not rehearse and options.max_fpr is None:
+        return Learned(learner.fit(rows, choices[0], options), choices[0])
+    rehearsals, models = zip(*_rehearsals(learner, rows, choices, options), strict=True)
+    thresholds = [_threshold(rehearsal, rows.target, options) for rehearsal in rehearsals]
+    trials = _compare(choices, list(zip(rehearsals, thresholds, strict=True)), rows.target, options)
+    index = next(index for index, trial in enumerate(trials) if trial.is_chosen)
+    fitted, threshold = models[index] or learner.fit(rows, choices[index], options), thresholds[index]
+    if fitted.model is not None and fitted.model.positive is not None:
+        fitted = replace(fitted, model=replace(fitted.model, threshold=threshold))
+    return Learned(fitted, choices[index], threshold, rehearsals[index], trials)
+
+
+def _rehearsals(
+    learner: Learner, rows: Rows, choices: list[Settings], options: Options
+) -> Iterator[tuple[Rehearsal, Fitted | None]]:
+    """Each choice's scores on rows that it did not see, with its final model where that is already fitted."""
+
+    def scored(which: Array, scores: Array) -> Rehearsal:
+        return Rehearsal(rows.target.values[which], scores, rows.units[which])
+
+    if learner.has_out_of_bag and (alone := _rows_out_of_bag(rows)) is not None:
+        for settings in choices:
+            forest = learner.fit(rows, {**settings, "oob_score": True}, options)
+            assert forest.out_of_bag is not None
+            yield scored(alone, forest.out_of_bag[alone]), forest if settings is choices[0] else None
+        return
+    # A forest changes little when it is fitted again, but a tree gets other leaves, and an old threshold then
+    # breaks the budget. So under a budget the tree that half of the rows grew is the final one.
+    is_final = options.max_fpr is not None and not learner.has_out_of_bag
+    folds = _halves(rows, options) if is_final else _inner_folds(learner, rows, options)
+    for settings in choices:
+        scores = []
+        for train, test in folds:
+            fitted = learner.fit(rows.take(train), settings, options)
+            scores.append(fitted.score(rows.features[test]))
+        held_out = np.concatenate([fold.test for fold in folds])
+        yield scored(held_out, np.concatenate(scores)), fitted if is_final else None
+
+
+def _rows_out_of_bag(rows: Rows) -> Array | None:
+    """The rows whose out-of-bag score is fair; None if twins, groups or time make that too few."""
+    alone = np.flatnonzero(np.bincount(rows.units)[rows.units] == 1)
+    return alone if rows.times is None and len(alone) >= 0.99 * len(rows) > 10 else None
+
+
+def _cross_folds(rows: Rows, count: int, seed: int) -> list[Fold]:
+    """Units are kept whole, unless all the rows are one unit."""
+    every_row = np.arange(len(rows))
+    folds = splits.cross_folds(rows.target, rows.units if np.ptp(rows.units) else every_row, count, seed)
+    return folds or [Fold(every_row, every_row)]
+
+
+def _halves(rows: Rows, options: Options) -> list[Fold]:
+    if rows.times is not None and np.ptp(rows.times):
+        return [splits.latest_fold(rows.times, 0.5)]
+    return _cross_folds(rows, 2, options.seed)[:1]
+
+
+def _inner_folds(learner: Learner, rows: Rows, options: Options) -> list[Fold]:
+    """Folds of the same kind as the outer split, and no more of them than the choice needs."""
+    is_only_for_the_curve = learner.has_out_of_bag and not (options.tune or options.max_fpr)
+    count = FEWER_FOLDS if is_only_for_the_curve else FOLDS
+    folds = [] if rows.times is None else splits.forward_folds(rows.times, FEWER_FOLDS)
+    folds = folds or _cross_folds(rows, count, options.seed)
+    scored = np.cumsum([len(fold.test) for fold in folds])
+    enough: float = ENOUGH_ROWS
+    if options.max_fpr is not None:
+        negative_share = max(float(np.mean(rows.target.values != rows.target.positive)), 1e-9)
+        enough = max(enough, ENOUGH_FALSE_ALARMS / options.max_fpr / negative_share)
+    elif not learner.has_out_of_bag and not options.tune:  # looking ahead is slow on a wide or long table
+        enough = float(np.clip(ENOUGH_CELLS / rows.features.width, 500, enough))
+        folds = [Fold(*(part[:: len(part) // PLENTY_OF_ROWS + 1] for part in fold)) for fold in folds]
+    return folds[: np.count_nonzero(scored < enough) + 1]
+
+
+def _threshold(rehearsal: Rehearsal, target: Target, options: Options) -> float | None:
+    if options.max_fpr is None:
+        return None
+    negative = rehearsal.truth != target.positive
+    if not negative.any():
+        return 1.0
+    independent = len(np.unique(rehearsal.units[negative]))
+    return choose_threshold(rehearsal.scores[negative, target.positive], options.max_fpr, independent)
+
+
+def _compare(
+    choices: list[Settings], tried: list[tuple[Rehearsal, float | None]], target: Target, options: Options
+) -> tuple[Trial, ...]:
+    """The default is chosen unless another beats it by more than chance would; then the best is."""
+    row_losses = [losses(one.truth, decide(one.scores, target, cut), target, options) for one, cut in tried]
+    best = int(np.argmin([loss.mean() for loss in row_losses]))
+    units, rivals = tried[0][0].units, max(1, len(choices) - 1)
+    gaps = [intervals.mean(loss - row_losses[best], units, rivals) for loss in row_losses]
+    chosen = 0 if gaps[0].may_be_zero else best
+    return tuple(
+        Trial(settings, float(row_losses[i].mean()), gaps[i], i == chosen) for i, settings in enumerate(choices)
+    )

@@ -1,0 +1,1 @@
+"""Metrics, their intervals, and thresholds for a budget."""

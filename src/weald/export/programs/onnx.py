@@ -1,0 +1,127 @@
+"""A model as an ONNX graph that gives the same bits.
+
+The trees only find each row's leaves. A `Scan` then adds the leaves' values in the trees' order, because a runtime's
+own sum depends on its threads, and would break ties differently.
+"""
+
+from importlib.util import find_spec
+from typing import Any
+
+import numpy as np
+
+from weald.arrays import Array
+from weald.data.encoding import as_dense
+from weald.data.schema import Column, Schema, has_number_labels
+from weald.errors import InputError
+from weald.export.programs.onnx_graph import Graph
+from weald.export.programs.onnx_leaves import find_leaves
+from weald.export.programs.program import Program, records_of, unused_prefix
+from weald.model.model import as_model
+from weald.model.trees import Trees
+
+_OUTPUTS = ("prediction", "probabilities")
+
+
+def to_onnx(model: Any) -> Any:
+    """An `onnx.ModelProto` whose outputs are `prediction` and, for classes, `probabilities`.
+
+    With no category column its input is one float64 matrix, `X`. Otherwise each column is an input of shape
+    [rows, 1] under its own name. `onnx_inputs` makes either from a table.
+    """
+    if find_spec("onnx") is None:
+        raise InputError("an export to ONNX needs the onnx package: pip install 'weald[onnx]'")
+    program = Program(model)
+    schema, trees = program.model.schema, program.model.trees
+    graph = Graph(unused_prefix("weald/", schema.names))
+    classes, values, distinct = _distinct_values(trees)
+    leaves = find_leaves(graph, _matrix(graph, schema), trees, distinct[records_of(trees)])
+    scores = _mean(graph, leaves, classes, values, trees)
+    if program.labels:
+        labels = np.array(program.labels)
+        graph.output("prediction", graph.add("Gather", labels, _choice(graph, program, scores)), labels.dtype, ["rows"])
+        graph.output("probabilities", scores, np.float64, ["rows", len(labels)])
+    else:
+        graph.output("prediction", graph.add("Gather", scores, np.array(0), axis=1), np.float64, ["rows"])
+    return graph.finish()
+
+
+def onnx_inputs(model: Any, X: Any) -> dict[str, Array]:
+    """A table as the inputs of `to_onnx(model)`."""
+    model = as_model(model)
+    matrix = np.asarray(as_dense(model.encode(X)), np.float64)
+    if not model.schema.labelled:
+        return {"X": matrix}
+    inputs = {}
+    for j, (name, column) in enumerate(zip(_input_names(model.schema), model.schema.columns, strict=True)):
+        inputs[name] = matrix[:, [j]]
+        if column.kind == "category":
+            labels = _keys(column)
+            blank = np.nan if has_number_labels(column) else "" if "" not in labels else max(labels) + "?"
+            inputs[name] = np.append(labels, blank)[np.nan_to_num(inputs[name], nan=-1).astype(np.intp)]
+    return inputs
+
+
+def _input_names(schema: Schema) -> list[str]:
+    """The columns' own, unless ONNX cannot use them."""
+    prefix = unused_prefix("input_", schema.names)
+    return [prefix + name if name in ("", *_OUTPUTS) else name for name in schema.names]
+
+
+def _keys(column: Column) -> Array:
+    if has_number_labels(column):
+        return np.array(column.categories, np.float64)
+    return np.array([str(label) for label in column.categories], object)
+
+
+def _matrix(graph: Graph, schema: Schema) -> str:
+    """The encoded columns."""
+    if not schema.labelled:
+        return graph.input("X", np.float64, ["rows", len(schema.columns)])
+    parts = []
+    for name, column in zip(_input_names(schema), schema.columns, strict=True):
+        if not column.categories:
+            parts.append(graph.input(name, np.float64, ["rows", 1]))
+            continue
+        keys = _keys(column)
+        codes = graph.look_up(graph.input(name, keys.dtype, ["rows", 1]), keys, np.arange(len(keys)), len(keys))
+        parts.append(graph.add("Gather", np.append(np.arange(len(keys)), np.nan), codes))
+    return graph.add("Concat", *parts, axis=1)
+
+
+def _distinct_values(trees: Trees) -> tuple[Array | None, Array, Array]:
+    """A table of values, and each record's row in it. If leaves hold few of many classes, a like table names those."""
+    counts = np.diff(trees.value_starts)
+    if not trees.is_listed or 2 * (width := int(counts.max())) >= trees.n_values:
+        values, rows = np.unique(trees.leaf_values(), axis=0, return_inverse=True)
+        return None, values, rows.ravel()
+    padded = np.zeros((len(counts), 2, width))  # with shares of 0
+    records = np.arange(len(counts)).repeat(counts)
+    places = np.arange(len(records)) - trees.value_starts[records]
+    padded[records, 0, places], padded[records, 1, places] = trees.value_classes, trees.values
+    distinct, rows = np.unique(padded, axis=0, return_inverse=True)
+    return distinct[:, 0].astype(np.int64), distinct[:, 1], rows.ravel()
+
+
+def _mean(graph: Graph, leaves: str, classes: Array | None, values: Array, trees: Trees) -> str:
+    step, shape = graph.body("add_tree"), list[int | str](["rows", trees.n_values])
+    sums, leaf = (
+        step.input(step.prefix + "sums", np.float64, shape),
+        step.input(step.prefix + "leaf", np.int64, ["rows"]),
+    )
+    addend = step.add("Gather", values, leaf)
+    if classes is None:
+        added = step.add("Add", sums, addend)
+    else:
+        added = step.add("ScatterElements", sums, step.add("Gather", classes, leaf), addend, axis=1, reduction="add")
+    step.output(step.prefix + "added", added, np.float64, shape)
+    size = graph.add("Concat", graph.add("Shape", leaves, start=1), np.array([trees.n_values]), axis=0)
+    total = graph.add("Scan", graph.add("Expand", np.zeros(1), size), leaves, body=step.proto, num_scan_inputs=1)
+    return graph.add("Div", total, np.array(float(len(trees))))
+
+
+def _choice(graph: Graph, program: Program, scores: str) -> str:
+    if (alert := program.alert) is None:
+        return graph.add("ArgMax", scores, axis=1, keepdims=0)
+    share = graph.add("Gather", scores, np.array(alert), axis=1)
+    is_alert = graph.add("Greater", share, np.array(program.model.threshold, np.float64))
+    return graph.add("Where", is_alert, np.array(alert), np.array(1 - alert))

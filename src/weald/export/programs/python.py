@@ -1,0 +1,209 @@
+"""A model as a Python module that imports nothing."""
+
+import inspect
+import math
+from collections.abc import Callable, Iterator
+from itertools import cycle, pairwise
+from typing import Any
+
+import numpy as np
+
+from weald.arrays import Array
+from weald.data.labels import meaning
+from weald.data.schema import Column
+from weald.errors import InputError
+from weald.export.programs.program import Feature, Line, Outline, Program, records_of
+from weald.model.trees import Trees
+
+MOST_FORKS = 500_000  # Python needs about 5 KB of memory a fork to compile the module
+
+_HELPERS = {
+    "_is_blank": """
+def _is_blank(value):
+    return value is None or (not isinstance(value, str) and str(value) in ("nan", "NaT", "<NA>"))
+""",
+    "_number": """
+def _number(value):
+    if isinstance(value, str):
+        value = {"": None, "true": 1, "false": 0}.get(value.strip().lower(), value)
+    return float("nan") if _is_blank(value) else float(value)
+""",
+    "_text": """
+def _text(value):
+    return None if _is_blank(value) else str(value).strip(" ")
+""",
+    "_look_up": """
+def _look_up(row, name, known):
+    value = row[name]
+    if _is_blank(value):
+        return float("nan")
+    found = known.get(value, known.get(meaning(value), float("nan")))
+    if found is None and not isinstance(value, str):
+        raise ValueError(f"column {name!r} holds {value!r}, which may be several labels; read the column as text")
+    return float("nan") if found is None else found
+""",
+    "_seconds": '''
+def _seconds(value):
+    """A date or datetime in seconds since 1970 (UTC), a time in seconds since midnight, a timedelta in seconds."""
+    if _is_blank(value) or value == "":
+        return float("nan")
+    if hasattr(value, "total_seconds"):
+        return value.total_seconds()
+    if not hasattr(value, "isoformat"):
+        raise TypeError(f"expected a date, datetime, time or timedelta, not {value!r}")
+    seconds = (value.toordinal() - 719163) * 86400 if hasattr(value, "year") else 0
+    if not hasattr(value, "hour"):
+        return float(seconds)
+    seconds += value.hour * 3600 + value.minute * 60 + value.second
+    seconds -= int(value.utcoffset().total_seconds()) if value.utcoffset() else 0
+    return (seconds * 1000000 + value.microsecond) / 1e6
+''',
+}
+
+_SCORES = """
+def predict_proba(row):
+    row = _read(row)
+    sums = dict.fromkeys(CLASSES, 0.0)
+    for tree in TREES:
+        for label, share in tree(row).items():
+            sums[label] += share
+    return {label: total / len(TREES) for label, total in sums.items()}
+"""
+_LIKELIEST = """
+def predict(row):
+    shares = predict_proba(row)
+    return max(shares, key=shares.get)  # of classes that tie, the first
+"""
+_MEAN = """
+def predict(row):
+    row = _read(row)
+    total = 0.0
+    for tree in TREES:  # not sum(), whose rounding depends on the version of Python
+        total += tree(row)
+    return total / len(TREES)
+"""
+
+
+def to_python(model: Any, *, probabilities: bool = False) -> str:
+    """The source of a module with no imports whose `predict(row)` takes a dict by column name.
+
+    A forest of classes also has `predict_proba(row)`, a dict by label; `probabilities` gives a single tree one.
+    """
+    program = Program(model)
+    trees = program.model.trees
+    if (n_forks := len(trees.nodes) - trees.n_leaves) > MOST_FORKS:
+        raise InputError(
+            f"this model has {n_forks:,} forks, and Python needs gigabytes to compile more than {MOST_FORKS:,}; "
+            "export it to ONNX, or train it with fewer trees or a larger min_samples_leaf"
+        )
+    is_plain = len(trees) == 1 and not (probabilities and program.labels)
+    shape = f"A forest of {len(trees)} trees" if len(trees) > 1 else "A decision tree"
+    heading = f'"""{shape}, exported by weald. A missing value or a new label fails every comparison."""'
+    parts = [*(_single_tree(program) if is_plain else _voting_trees(program)), *_reading(program)]
+    return heading + "\n\n\n" + "\n\n\n".join(part.strip("\n") for part in parts) + "\n"
+
+
+def _single_tree(program: Program) -> Iterator[str]:
+    def answer(verdict: Any) -> str:
+        return _literal(program.labels[verdict] if program.labels else verdict)
+
+    yield "\n".join(["def predict(row):", "    row = _read(row)", *_body(program.verdicts(), answer)])
+
+
+def _voting_trees(program: Program) -> Iterator[str]:
+    labels = [_literal(label) for label in program.labels]
+
+    if not labels:
+        yield _MEAN
+    elif (alert := program.alert) is None:
+        yield from (_LIKELIEST, _SCORES)
+    else:
+        is_alert = f"predict_proba(row)[{labels[alert]}] > {_literal(float(program.model.threshold or 0))}"
+        yield from (f"def predict(row):\n    return {labels[alert]} if {is_alert} else {labels[1 - alert]}", _SCORES)
+    names = [f"_tree_{index + 1}" for index in range(len(program.model.trees))]
+    for name, table in zip(names, program.tables(), strict=True):
+        answers, of_record = np.unique(_answers(table.trees, labels), return_inverse=True)
+        outline = Outline(program, table, of_record[records_of(table.trees)])
+        yield "\n".join([f"def {name}(row):", *_body(outline, answers.__getitem__)])
+    classes = f"CLASSES = [{', '.join(labels)}]\n" if labels else ""
+    yield f"{classes}TREES = [{', '.join(names)}]"
+
+
+def _answers(tree: Trees, labels: list[str]) -> Array:
+    """Each record as source: its number, or the shares of the classes that it holds."""
+    values = tree.values.tolist()
+    if not labels:
+        return np.array([repr(value) for value in values], object)
+    classes = tree.value_classes.tolist() if tree.is_listed else cycle(range(len(labels)))
+    starts = tree.value_starts.tolist() if tree.is_listed else range(0, len(values) + 1, len(labels))
+    shares = [f"{labels[i]}: {share!r}" if share else "" for i, share in zip(classes, values, strict=False)]
+    return np.array([f"{{{', '.join(filter(None, shares[start:stop]))}}}" for start, stop in pairwise(starts)], object)
+
+
+def _body(outline: Outline, answer: Callable[[Any], str]) -> Iterator[str]:
+    for line in outline.lines():
+        indent = "    " * (line.nesting + 1)
+        if line.test is not None:
+            yield f"{indent}if {_condition(line)}"
+            indent += "    "
+        if line.answer is not None:
+            yield f"{indent}return {answer(line.answer)}"
+
+
+def _condition(line: Line) -> str:
+    test = line.test
+    assert test is not None
+    value = f"row[{_literal(test.column.name)}]"
+    negation = "not " if line.is_negated else ""
+    if test.operator != "in":
+        remark = test.remark
+        if test.is_presence:
+            remark = "is missing" if line.is_negated else "is not missing"
+        comparison = f"{negation}{value} {test.operator} {_literal(test.threshold)}:"
+        return f"{comparison}  # {remark}" if remark else comparison
+    if len(test.labels) == 1:
+        return f"{value} {'!=' if line.is_negated else '=='} {_literal(test.labels[0])}:"
+    return f"{value} {negation}in {{{', '.join(map(_literal, test.labels))}}}:"
+
+
+def _reading(program: Program) -> Iterator[str]:
+    """`_read`, and the helpers and tables that it needs."""
+    entries, helpers, tables = [], {"_is_blank"}, list[str]()
+    for feature in program.needed:
+        name, helper = _literal(feature.column.name), _helper(feature)
+        arguments = f"row[{name}]"
+        if helper == "_look_up":
+            tables.append(f"LABELS_{len(tables) + 1} = {_known_labels(feature.column, feature.is_coded)}")
+            arguments = f"row, {name}, LABELS_{len(tables)}"
+        to_days = " / 86400" if feature.column.kind == "date" else ""
+        entries.append(f"        {name}: {helper}({arguments}){to_days},")
+        helpers.add(helper)
+    yield "\n".join(["def _read(row):", "    return {", *entries, "    }"])
+    yield from (source for helper, source in _HELPERS.items() if helper in helpers)
+    if tables:
+        yield inspect.getsource(meaning)
+        yield "\n".join(tables)
+
+
+def _helper(feature: Feature) -> str:
+    if feature.column.kind != "category":
+        return "_number" if feature.column.kind == "number" else "_seconds"
+    labels = feature.column.categories
+    is_text = len(feature.column.spellings) == len(labels) and all(isinstance(label, str) for label in labels)
+    return "_text" if is_text and not feature.is_coded else "_look_up"
+
+
+def _known_labels(column: Column, is_coded: bool) -> str:
+    """Each spelling of a label, with its code or with the label as the tests spell it."""
+    found = range(len(column.categories)) if is_coded else column.categories
+    pairs = (
+        f"{_literal(key)}: {code if code is None else _literal(found[code])}" for key, code in column.spellings.items()
+    )
+    return f"{{{', '.join(pairs)}}}"
+
+
+def _literal(value: Any) -> str:
+    if isinstance(value, float):
+        return repr(float(value)) if math.isfinite(value) else f'float("{value}")'
+    text = repr(str(value) if isinstance(value, str) else value)
+    return f'"{text[1:-1]}"' if text[0] == "'" and '"' not in text else text

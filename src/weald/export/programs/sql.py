@@ -1,0 +1,210 @@
+"""A model as one SELECT.
+
+The innermost subquery reads the table's columns as the model does. A single tree is one CASE over that. A forest
+has a CASE for each tree and class, added in the trees' order so that every bit, and so every tie, is the model's.
+"""
+
+from collections.abc import Callable, Sequence
+from functools import lru_cache
+from typing import Any
+
+from weald.data.labels import meaning
+from weald.data.schema import SECONDS_IN_A_DAY, has_number_labels
+from weald.errors import InputError
+from weald.export.programs.dialects import Dialect, dialect_named
+from weald.export.programs.program import Feature, Line, Outline, Program, unused_prefix
+
+_MOST_ARGUMENTS = 100
+_SMALLER = "export it to ONNX, or train it with fewer trees or a larger min_samples_leaf"
+
+
+def to_sql(
+    model: Any,
+    table: str | Sequence[str] = "data",
+    dialect: str = "sqlite",
+    *,
+    keep: str | Sequence[str] = (),
+    probabilities: bool = False,
+) -> str:
+    """One SELECT over `table`, a name or (schema, name), whose first column is `prediction`.
+
+    `dialect` is "sqlite", "postgresql" or "duckdb". `probabilities` adds a `p_<class>` for each class, and `keep`
+    names columns of the table to pass along, such as a key.
+    """
+    query = _Query(Program(model), dialect_named(dialect), [keep] if isinstance(keep, str) else list(keep))
+    return query.write([table] if isinstance(table, str) else table, probabilities)
+
+
+class _Query:
+    def __init__(self, program: Program, dialect: Dialect, keep: list[str]) -> None:
+        self.program, self.dialect, self.keep = program, dialect, keep
+        names = [feature.column.name for feature in program.features.values()]
+        self._refuse_twins(names + keep)
+        self.own = unused_prefix("weald_", names)
+        self.kept = [f"{self.own}kept_{place + 1}" for place in range(len(keep))]
+        self.n_tests = self.n_nested = 0
+        self.has_look_ups = False
+        self.number, self.double = lru_cache(2**16)(dialect.number), lru_cache(2**16)(dialect.double)
+
+    def write(self, table: Sequence[str], probabilities: bool) -> str:
+        program, name = self.program, self.dialect.name
+        if probabilities and not program.labels:
+            raise InputError("a regression model has no probabilities to export")
+        stages = []
+        if len(program.model.trees) == 1 and not probabilities:
+            answers = [self._case(program.verdicts(), self._verdict) + " AS prediction"]
+        else:
+            classes = range(program.model.trees.n_values) if program.alert is None or probabilities else [program.alert]
+            scores = {index: f"{self.own}score_{index + 1}" for index in classes}
+            stages += self._sums(scores)
+            answers = [self._decision(scores) + " AS prediction"]
+            if probabilities:
+                answers += [f"{scores[index]} AS {name(f'p_{label}')}" for index, label in enumerate(program.labels)]
+        answers += [f"{alias} AS {name(column)}" for column, alias in zip(self.keep, self.kept, strict=True)]
+        inputs = [f"{self._read(feature)} AS {name(feature.column.name)}" for feature in program.needed]
+        inputs += [f"t.{name(column)} AS {alias}" for column, alias in zip(self.keep, self.kept, strict=True)]
+        stages.insert(0, inputs or ["1 AS one"])
+        self._refuse_shape([*stages, answers])
+        source = ".".join(map(name, table)) + " AS t"
+        is_costly = program.is_large or len(stages) > 1 or self.has_look_ups
+        fence = f"\n{self.dialect.fence}" if self.dialect.fence and is_costly else ""
+        for depth, stage in enumerate(stages):
+            indent, alias = ("", f"sums_{depth}") if depth else ("  ", "features")
+            source = f"(\n{_select(stage, source, indent)}{fence}\n) AS {alias}"
+        return _select(answers, source) + "\n"
+
+    def _read(self, feature: Feature) -> str:
+        # Named with its table, because SQLite takes an unknown "name" alone for a piece of text.
+        column, dialect, value = feature.column, self.dialect, f"t.{self.dialect.name(feature.column.name)}"
+        if column.kind not in ("number", "category"):
+            seconds = dialect.as_seconds(value, column.kind)
+            return f"{seconds} / {SECONDS_IN_A_DAY}" if column.kind == "date" else seconds
+        return (
+            dialect.as_number(value, feature.may_be_boolean) if column.kind == "number" else self._label(feature, value)
+        )
+
+    def _label(self, feature: Feature, value: str) -> str:
+        """As `Column.code_of` finds it: its code, or else the label as the tests spell it."""
+        column, dialect = feature.column, self.dialect
+        text, number = dialect.as_text(value), dialect.meant_number(value)
+        if has_number_labels(column) and not feature.is_coded:
+            return number
+        lists_all = feature.is_coded or None in column.spellings.values()
+        exact, trimmed, numbers = [], [], []
+        for key, code in column.spellings.items():
+            if code is None:
+                continue
+            label = str(column.categories[code])
+            found = str(code) if feature.is_coded else dialect.text(label)
+            meant = meaning(key)
+            if not isinstance(key, str):
+                numbers += [(dialect.double(float(key)), found)] if meant == key else []
+            elif meant == key:
+                trimmed += [(dialect.text(key), found)] if lists_all or key != label else []
+            elif isinstance(meant, str) or column.spellings[meant] != code:
+                exact.append((dialect.text(key), found))
+        tries = (text, exact), (f"TRIM({text})", trimmed), (number, numbers)
+        ways = [dialect.look_up(sought, pairs) for sought, pairs in tries if pairs]
+        self.has_look_ups |= bool(ways)
+        ways += [] if lists_all else [f"TRIM({text})"]
+        return f"COALESCE({', '.join(ways)})" if len(ways) > 1 else ways[0]
+
+    def _category(self, label: Any, is_number: bool) -> str:
+        return self.number(float(label)) if is_number else self.dialect.text(str(label))
+
+    def _verdict(self, verdict: Any) -> str:
+        return self.dialect.label(self.program.labels[verdict]) if self.program.labels else self.double(verdict)
+
+    def _case(self, outline: Outline, answer: Callable[[Any], str]) -> str:
+        self.n_tests += outline.n_tests
+        if self.n_tests > self.dialect.most_tests:
+            limit = f"{self.dialect.most_tests:,} comparisons, past which {self.dialect.title} plans too slowly"
+            raise InputError(f"this model needs more than {limit}; {_SMALLER}")
+        if not outline.n_tests:
+            return answer(outline.answers[0].tolist())
+        texts = ["CASE"]
+        for line in outline.lines():
+            self.n_nested = max(self.n_nested, line.nesting + 1)
+            indent = "  " * (line.nesting + 1)
+            if line.test is None:
+                texts += [f"{indent}  ELSE {answer(line.answer)}", f"{indent}END"]
+            else:
+                then = "CASE" if line.answer is None else answer(line.answer)
+                texts.append(f"{indent}  WHEN {self._condition(line)} THEN {then}")
+        return "\n".join(texts)
+
+    def _condition(self, line: Line) -> str:
+        test = line.test
+        assert test is not None
+        name = self.dialect.name(test.column.name)
+        if test.is_presence:
+            return f"{name} IS NULL" if line.is_negated else f"{name} IS NOT NULL"
+        if test.operator == "in":
+            is_number = has_number_labels(test.column)
+            labels = [self._category(label, is_number) for label in test.labels] or ["NULL"]
+            condition = self._membership(name, labels)
+        else:
+            condition = f"{name} {test.operator} {self.number(test.threshold)}"
+            if test.remark:
+                condition += f" /* {test.remark} */"
+        return f"({condition}) IS NOT TRUE" if line.is_negated else condition
+
+    def _membership(self, name: str, labels: list[str]) -> str:
+        if len(labels) == 1:
+            return f"{name} = {labels[0]}"
+        if self.program.is_large and len(labels) > 2:  # for each IN, SQLite builds an index and DuckDB a join
+            return f"CASE {name} {' '.join(f'WHEN {label} THEN TRUE' for label in labels)} END"
+        return f"{name} IN ({', '.join(labels)})"
+
+    def _sums(self, scores: dict[int, str]) -> list[list[str]]:
+        """Subqueries that each add some trees to the scores; the last one divides."""
+        terms: dict[int, list[str]] = {index: [] for index in scores}
+        for table in self.program.tables():
+            for index in scores:
+                terms[index].append(self._case(Outline(self.program, table, table.predictions[:, index]), self.double))
+        stages, n_trees = [], len(self.program.model.trees)
+        columns = [self.dialect.name(feature.column.name) for feature in self.program.needed]
+        step = self.dialect.trees_a_sum(n_trees)
+        for first in range(0, n_trees, step):
+            is_last = first + step >= n_trees
+            stages.append(self.kept + columns * (not is_last))
+            for index, score in scores.items():
+                so_far = [f"sums_{len(stages) - 1}.{score}"] * (first > 0)
+                total = " + ".join(so_far + terms[index][first : first + step])
+                stages[-1].append(f"({total}) / {n_trees} AS {score}" if is_last else f"{total} AS {score}")
+        return stages
+
+    def _decision(self, scores: dict[int, str]) -> str:
+        labels, alert = [self.dialect.label(label) for label in self.program.labels], self.program.alert
+        if len(labels) < 2:
+            return labels[0] if labels else scores[0]
+        if alert is not None:
+            threshold = self.number(float(self.program.model.threshold or 0))
+            return f"CASE WHEN {scores[alert]} > {threshold} THEN {labels[alert]} ELSE {labels[1 - alert]} END"
+        choices = "".join(f"\n    WHEN {scores[index]} THEN {label}" for index, label in enumerate(labels))
+        return f"CASE {self._greatest(list(scores.values()))}{choices}\n  END"
+
+    def _greatest(self, values: list[str]) -> str:
+        if len(values) > _MOST_ARGUMENTS:
+            half = len(values) // 2
+            values = [self._greatest(values[:half]), self._greatest(values[half:])]
+        return f"{self.dialect.greatest}({', '.join(values)})"
+
+    def _refuse_twins(self, names: list[str]) -> None:
+        """Also where the twin is a column that no fork tests: the table would still have both."""
+        needed = {self.dialect.identity(name): name for name in names}
+        for name in names + self.program.model.schema.names:
+            if (twin := needed.get(self.dialect.identity(name), name)) != name:
+                raise InputError(f"{self.dialect.title} cannot tell the column {name!r} from {twin!r}; rename one")
+
+    def _refuse_shape(self, stages: list[list[str]]) -> None:
+        title, most = self.dialect.title, self.dialect.most_columns
+        if (width := max(map(len, stages))) > most:
+            raise InputError(f"this model needs {width:,} columns at once, and {title} takes {most:,}; {_SMALLER}")
+        if not self.dialect.can_nest(len(stages) - 2, self.n_nested):
+            raise InputError(f"this model needs deeper nesting than {title} takes; {_SMALLER}")
+
+
+def _select(columns: list[str], source: str, indent: str = "") -> str:
+    listed = ",\n".join(f"{indent}  {column}" for column in columns)
+    return f"{indent}SELECT\n{listed}\n{indent}FROM {source}"

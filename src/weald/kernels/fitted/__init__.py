@@ -1,0 +1,1 @@
+"""What is done with fitted trees: predict, explain, prune."""

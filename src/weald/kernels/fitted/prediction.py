@@ -1,0 +1,115 @@
+"""Send rows down all trees, a block of rows at a time, and add up what their leaves say."""
+
+from dataclasses import dataclass
+
+from weald.arrays import Array
+from weald.kernels.fitted.traversal import NODES_IN_REACH, Cursors, Forest, Rows, add_values, descend, start_cursors
+from weald.kernels.jit.decorators import entry, inlined, kernel
+from weald.kernels.jit.pointers import Bundle
+
+MOST_ROWS = 2**14  # of a block
+_ENOUGH_CURSORS = 1024  # with fewer rows than this, several trees go at once
+
+
+@dataclass(eq=False)
+class SparseRows(Bundle):
+    starts: Array
+    columns: Array
+    values: Array
+    block: Rows
+    slots: Array  # those of the block
+
+
+@dataclass(eq=False)
+class Answers(Bundle):
+    """Where the results go: each row's sum of leaf values or, if `wants_leaves`, its node in each tree."""
+
+    wants_leaves: bool
+    sums: Array
+    leaves: Array
+    in_bag: Array  # a bit for each tree and row that must not vote
+    bag_step: int  # bytes a tree; 0 if every tree votes
+
+
+@entry
+def walk_dense(
+    forest: Forest, rows: Rows, cursors: Cursors, answers: Answers, start: int, stop: int, step: int
+) -> None:
+    """The rows from `start` to `stop`, in blocks of `step`."""
+    for first in range(start, stop, step):
+        _walk_block(forest, rows, cursors, answers, first, min(step, stop - first), first - rows.first_row)
+
+
+@entry
+def walk_sparse(
+    forest: Forest, rows: SparseRows, cursors: Cursors, answers: Answers, start: int, stop: int, step: int
+) -> None:
+    """Each block is spread out in `rows.block`, which is all zeros before and after."""
+    for first in range(start, stop, step):
+        n_rows = min(step, stop - first)
+        _spread(rows, first, n_rows, True)
+        _walk_block(forest, rows.block, cursors, answers, first, n_rows, 0)
+        _spread(rows, first, n_rows, False)
+
+
+@inlined
+def _spread(rows: SparseRows, first: int, n_rows: int, fills: bool) -> None:
+    for row in range(n_rows):
+        cells = rows.block.cells[row * rows.block.row_step :]
+        for index in range(rows.starts[first + row], rows.starts[first + row + 1]):
+            cells[rows.slots[rows.columns[index]]] = rows.values[index] if fills else 0.0
+
+
+@kernel
+def _walk_block(
+    forest: Forest, rows: Rows, cursors: Cursors, answers: Answers, first: int, n_rows: int, place: int
+) -> None:
+    """All of the block's rows go down one tree before the next, while that is in the cache.
+
+    The block is the rows from `first` on, which stand in `rows` from `place` on.
+    """
+    trees_at_once = max(1, _ENOUGH_CURSORS // n_rows) if forest.node_starts[forest.n_trees] <= NODES_IN_REACH else 1
+    for first_tree in range(0, forest.n_trees, trees_at_once):
+        n_trees, base, count = min(trees_at_once, forest.n_trees - first_tree), forest.node_starts[first_tree], 0
+        for i in range(n_trees):
+            start_cursors(rows, cursors, count, n_rows, forest.node_starts[first_tree + i] - base, place, i * n_rows)
+            count = _leave_out_bag(cursors, answers, first_tree + i, first, count, n_rows)
+        descend(forest, rows, cursors, count, base, forest.node_starts[first_tree + n_trees])
+        for i in range(n_trees):
+            _answer(forest, answers, first_tree + i, first, n_rows, cursors.leaves[i * n_rows :])
+
+
+@inlined
+def _leave_out_bag(cursors: Cursors, answers: Answers, tree: int, first: int, start: int, n_rows: int) -> int:
+    """Of the `n_rows` cursors from `start` on, drop those whose row the tree drew. Returns where the rest stop."""
+    if not answers.bag_step:
+        return start + n_rows
+    bag, kept = answers.in_bag[tree * answers.bag_step :], start
+    for row in range(n_rows):
+        cursors.leaves[cursors.numbers[start + row]] = -1
+        cursors.offsets[kept], cursors.numbers[kept] = cursors.offsets[start + row], cursors.numbers[start + row]
+        kept += 1 - (int(bag[(first + row) >> 3]) >> ((first + row) & 7) & 1)
+    return kept
+
+
+@inlined
+def _answer(forest: Forest, answers: Answers, tree: int, first: int, n_rows: int, leaves: Array) -> None:
+    if answers.wants_leaves:
+        out, root = answers.leaves[first * forest.n_trees + tree :], forest.node_starts[tree]
+        for row in range(n_rows):
+            out[row * forest.n_trees] = leaves[row] - root
+        return
+    sums, first_record = answers.sums[first * forest.n_values :], forest.leaf_starts[tree]
+    if forest.n_values == 1 and not forest.is_listed:  # the usual widths are compiled apart
+        _add_up(forest, first_record, leaves, n_rows, sums, 1)
+    elif forest.n_values == 2 and not forest.is_listed:
+        _add_up(forest, first_record, leaves, n_rows, sums, 2)
+    else:
+        _add_up(forest, first_record, leaves, n_rows, sums, forest.n_values)
+
+
+@inlined
+def _add_up(forest: Forest, first_record: int, leaves: Array, n_rows: int, sums: Array, width: int) -> None:
+    for row in range(n_rows):
+        if leaves[row] >= 0:
+            add_values(forest, first_record + int(forest.nodes[leaves[row]].threshold), sums[row * width :], width)

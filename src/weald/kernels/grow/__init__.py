@@ -1,0 +1,1 @@
+"""From a matrix to trees: rank, draw a sample, and split node after node."""

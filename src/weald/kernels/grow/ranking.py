@@ -1,0 +1,234 @@
+"""Replace each value by its rank among the distinct values ("levels") of its column.
+
+Splits depend only on order, so the grower never compares floats. Where a column has missing values, they are
+rank 0. A column with few levels is ranked by hashing; any other by sorting keys that hold a value's leading
+bits and its row, which NumPy does with vector instructions.
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from weald.arrays import Array
+from weald.kernels.jit.decorators import entry, inlined, kernel
+from weald.kernels.jit.lanes import bit_length
+from weald.kernels.jit.pointers import Bundle, put_word, viewed, word_at
+from weald.kernels.matrix import Matrix, copy_cells
+from weald.kernels.sorting import FEW_KEYS, order_few, sort_by
+from weald.kernels.state import Columns
+
+TOO_MANY = -1
+PADDING = 4  # ranks are read and written four bytes at a time
+_GOLDEN = np.uint64(0x9E3779B97F4A7C15)
+_ROWS_AT_ONCE = 128
+_ALL_BUT_SIGN = 2**63 - 1
+
+
+@dataclass(eq=False)
+class Block(Bundle):
+    """A few columns being ranked. Column `j` starts at `j * n_rows` in `values` and `ranks`."""
+
+    n_rows: int
+    values: Array  # on return, a column starts with its levels instead
+    ranks: Array
+    n_levels: Array  # per column; TOO_MANY for one that hashing gave up on
+    keys: Array
+    order: Array
+    spare: Array
+    few: int  # the most levels that are ranked by hashing
+    table: Array  # the hash table: -1 or an index into `found`
+    table_bits: int
+    found: Array
+    found_at: Array
+
+
+@entry
+def rank_by_hashing(matrix: Matrix, block: Block, first: int, count: int) -> None:
+    """Copy columns into the block, and rank those that have few levels."""
+    n_rows = block.n_rows
+    for start in range(0, n_rows, _ROWS_AT_ONCE):
+        for j in range(count):
+            cell = start * matrix.row_step + (first + j) * matrix.column_step
+            out = block.values[j * n_rows + start :]
+            copy_cells(matrix, cell, matrix.row_step, min(_ROWS_AT_ONCE, n_rows - start), out, 1)
+    for j in range(count):
+        block.n_levels[j] = _rank_few(block, block.values[j * n_rows :], block.ranks[j * n_rows :])
+
+
+@kernel
+def _rank_few(block: Block, values: Array, ranks: Array) -> int:
+    n_found, is_complete = _number_levels(block, viewed(values, np.int64), ranks)
+    for level in range(n_found):
+        block.table[block.found_at[level]] = -1
+        block.order[level] = level
+    if not is_complete:
+        return TOO_MANY
+    for level in range(n_found):
+        block.keys[level] = _ordered_key(block.found[level])
+    if n_found <= FEW_KEYS:
+        order_few(block.keys, block.order, n_found)
+    else:
+        sort_by(block.keys, block.order, block.spare, n_found)
+    rank = -1
+    for place in range(n_found):
+        level = block.order[place]
+        rank += place == 0 or block.keys[level] != block.keys[block.order[place - 1]]
+        block.spare[level] = rank
+        viewed(values, np.int64)[rank] = block.found[level]
+    for row in range(block.n_rows):
+        ranks[row] = block.spare[ranks[row]]
+    return rank + 1
+
+
+@kernel
+def _number_levels(block: Block, patterns: Array, numbers: Array) -> tuple[int, bool]:
+    """Number the distinct bit patterns in the order met. Returns how many, and whether that was all."""
+    n_found, shift, last = 0, np.uint64(64 - block.table_bits), (1 << block.table_bits) - 1
+    for row in range(block.n_rows):
+        pattern = patterns[row]
+        slot = np.int64((np.uint64(pattern ^ (pattern >> 32)) * _GOLDEN) >> shift)
+        while block.table[slot] >= 0 and block.found[block.table[slot]] != pattern:
+            slot = (slot + 1) & last
+        if block.table[slot] < 0:
+            if n_found == block.few:
+                return n_found, False
+            block.table[slot], block.found[n_found], block.found_at[n_found] = n_found, pattern, slot
+            n_found += 1
+        numbers[row] = block.table[slot]
+    return n_found, True
+
+
+@inlined
+def _ordered_key(pattern: int) -> int:
+    """An integer that sorts as the float with these bits does; both zeros are one, and NaN is lowest."""
+    size = pattern & _ALL_BUT_SIGN
+    if size > 0x7FF0000000000000:
+        return -_ALL_BUT_SIGN
+    return -size if pattern < 0 else size
+
+
+@entry
+def pack_keys(block: Block, j: int) -> None:
+    """Turn column `j` into ordered keys, and fill `keys` with their leading bits and the row."""
+    full_keys = viewed(block.values, np.int64)[j * block.n_rows :]
+    leading = -1 << bit_length(block.n_rows)
+    for row in range(block.n_rows):
+        full_keys[row] = _ordered_key(full_keys[row])
+        block.keys[row] = (full_keys[row] & leading) | row
+
+
+@entry
+def rank_sorted_keys(block: Block, j: int) -> None:
+    """Rank column `j` once `keys` is sorted."""
+    n_rows, row_bits = block.n_rows, bit_length(block.n_rows)
+    full_keys, ranks = viewed(block.values, np.int64)[j * n_rows :], block.ranks[j * n_rows :]
+    start, is_sorted = 0, True
+    for place in range(n_rows):  # rows whose leading bits agree may still be out of order
+        block.order[place] = block.keys[place] & ((1 << row_bits) - 1)
+        if place + 1 == n_rows or (block.keys[place] ^ block.keys[place + 1]) >> row_bits:
+            if not is_sorted:
+                sort_by(full_keys, block.order[start:], block.spare, place + 1 - start)
+            start, is_sorted = place + 1, True
+        else:
+            is_sorted &= full_keys[block.order[place]] <= full_keys[block.keys[place + 1] & ((1 << row_bits) - 1)]
+    rank, previous = -1, -_ALL_BUT_SIGN - 1
+    for place in range(n_rows):
+        key = full_keys[block.order[place]]
+        rank += key != previous
+        ranks[block.order[place]], block.keys[rank], previous = rank, key, key
+    for level in range(rank + 1):
+        key = block.keys[level]
+        full_keys[level] = key if key >= 0 else -key | (-_ALL_BUT_SIGN - 1)
+    block.n_levels[j] = rank + 1
+
+
+@dataclass(eq=False)
+class SparseColumns(Bundle):
+    """A CSC matrix being ranked. Column `j`'s levels, zero among them, go to `levels[starts[j] + j:]`."""
+
+    n_columns: int
+    starts: Array
+    values: Array
+    ranks: Array  # four bytes an entry
+    zero_ranks: Array
+    levels: Array
+    order: Array
+    spare: Array
+
+
+@entry
+def rank_sparse(columns: SparseColumns) -> None:
+    """Rank the stored values of each column, none of which is zero or missing."""
+    for j in range(columns.n_columns):
+        start, count = columns.starts[j], columns.starts[j + 1] - columns.starts[j]
+        values, levels = columns.values[start:], columns.levels[start + j :]
+        for i in range(count):
+            columns.order[i] = i
+        sort_by(values, columns.order, columns.spare, count)
+        n_levels, zero_rank = 0, -1
+        for place in range(count + 1):
+            value = values[columns.order[place]] if place < count else 1.0
+            if value > 0 and zero_rank < 0:
+                levels[n_levels], zero_rank = 0.0, n_levels
+                n_levels += 1
+            if place < count:
+                if n_levels == 0 or levels[n_levels - 1] != value:
+                    levels[n_levels] = value
+                    n_levels += 1
+                put_word(columns.ranks, 4 * (start + columns.order[place]), n_levels - 1)
+        columns.zero_ranks[j] = zero_rank
+
+
+@dataclass(eq=False)
+class Shelf(Bundle):
+    """Where ranked columns are kept: in as few bytes as their ranks need, with their levels if wanted."""
+
+    ranks: Array
+    rank_starts: Array
+    widths: Array
+    levels: Array
+    level_starts: Array  # -1 where the levels are not kept
+    has_missing: Array
+    most_kept: int  # the most levels that a column may have for them to be kept
+    ends: Array  # of what is taken of `ranks` and of `levels`
+
+
+@inlined
+def bytes_for(n_levels: int) -> int:
+    return 1 + (n_levels > 2**8) + (n_levels > 2**16) + (n_levels > 2**24)
+
+
+@entry
+def reserve(block: Block, shelf: Shelf, first: int, count: int) -> None:
+    """Find room for the block's columns. One thread at a time may."""
+    for j in range(count):
+        column, n_levels = first + j, int(block.n_levels[j])
+        shelf.has_missing[column] = math.isnan(block.values[j * block.n_rows])
+        shelf.widths[column], shelf.rank_starts[column] = bytes_for(n_levels), shelf.ends[0]
+        shelf.level_starts[column] = shelf.ends[1] if n_levels <= shelf.most_kept else -1
+        shelf.ends[0] += block.n_rows * bytes_for(n_levels) + PADDING
+        shelf.ends[1] += n_levels * (n_levels <= shelf.most_kept)
+
+
+@entry
+def shelve(block: Block, shelf: Shelf, first: int, count: int) -> None:
+    for j in range(count):
+        column = first + j
+        out, width = shelf.ranks[shelf.rank_starts[column] :], int(shelf.widths[column])
+        for row in range(block.n_rows):  # each word's spare bytes are overwritten by the next
+            put_word(out, row * width, block.ranks[j * block.n_rows + row])
+        if shelf.level_starts[column] >= 0:
+            for level in range(block.n_levels[j]):
+                shelf.levels[shelf.level_starts[column] + level] = block.values[j * block.n_rows + level]
+
+
+@entry
+def copy_by_row(columns: Columns, start: int, stop: int) -> None:
+    """Fill `by_row` for these rows. The spare bytes of a row's last word fall in its own padding."""
+    for first in range(start, stop, _ROWS_AT_ONCE):
+        for j in range(columns.count):
+            column, width = columns.ranks[columns.rank_starts[j] :], int(columns.widths[j])
+            out = columns.by_row[columns.row_offsets[j] :]
+            for row in range(first, min(first + _ROWS_AT_ONCE, stop)):
+                put_word(out, row * columns.row_bytes, word_at(column, row * width))

@@ -1,0 +1,64 @@
+"""The rows that one tree starts from."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from weald.arrays import Array
+from weald.kernels.jit.decorators import entry, inlined, kernel
+from weald.kernels.jit.pointers import Bundle, viewed
+from weald.kernels.random import draw, draw_below, draw_fraction
+from weald.kernels.state import Sample, Workspace
+
+_MOST_ATTEMPTS = 32
+
+
+@dataclass(eq=False)
+class Counts(Bundle):
+    counts: Array
+
+
+@kernel
+def _count_draws(sample: Sample, seed: int, counts: Array) -> None:
+    stream = draw(seed, 2**62)
+    for i in range(sample.count):
+        counts[i] = 0
+    for turn in range(sample.n_draws):
+        counts[
+            _draw_by_weight(sample, stream, turn) if sample.is_weighted else draw_below(stream, turn, sample.count)
+        ] += 1
+
+
+@inlined
+def _draw_by_weight(sample: Sample, stream: int, turn: int) -> int:
+    """Draws again if the row sits this tree out, but not for ever: it may be the only one of any weight."""
+    i = 0
+    for attempt in range(_MOST_ATTEMPTS):
+        fraction = draw_fraction(stream, turn + (attempt << 32))
+        i = int(sample.guide[int(fraction * sample.count)])
+        while sample.cumulative[i] <= fraction:
+            i += 1
+        if sample.absences[i] == 0 or draw_fraction(stream, 2**62 + i) >= sample.absences[i]:
+            break
+    return i
+
+
+@entry
+def count_draws(sample: Sample, seed: int, out: Counts) -> None:
+    """How often the bootstrap of the tree with this seed draws each row of the sample."""
+    _count_draws(sample, seed, out.counts)
+
+
+@kernel
+def plant(sample: Sample, work: Workspace, seed: int) -> int:
+    """Put a tree's rows and their weights in the workspace, and return how many there are."""
+    if sample.n_draws == 0:
+        for i in range(sample.count):
+            work.rows[i], work.planes[i] = sample.rows[i], sample.weights[i] if sample.is_weighted else 1.0
+        return sample.count
+    draws, count = viewed(work.planes[work.capacity :], np.int32), 0  # the room for views, which has to be there anyway
+    _count_draws(sample, seed, draws)
+    for i in range(sample.count):
+        work.rows[count], work.planes[count] = sample.rows[i], draws[i]
+        count += draws[i] > 0
+    return count

@@ -1,0 +1,133 @@
+"""Where a fork's threshold lies between its two neighbouring training values.
+
+scikit-learn and the tools that read its trees round their input to float32. A threshold survives that if it is the
+highest float64 that rounds to some float32, or a decimal among decimals that are short enough for float32.
+"""
+
+import math
+
+import numpy as np
+
+from weald.arrays import Array
+from weald.kernels.jit.decorators import inlined
+
+# A column's style: halfway; the fewest digits; whole days or seconds; between two codes of categories.
+MIDPOINT, ROUND, WHOLE, CODES = range(4)
+_MOST_PLACES = 22  # beyond it, powers of ten are not floats
+POWERS_OF_TEN = [float(10**place) for place in range(_MOST_PLACES + 1)]
+_LAST_WHOLE = 2.0**24  # above it, float32 skips whole numbers
+_LEAST_SINGLE, _MOST_SINGLE = 2.0**-149, 2.0**127
+
+
+@inlined
+def settle_threshold(below: float, above: float, drawn: float, style: int, powers: Array) -> tuple[float, bool]:
+    """A threshold from `below` up to just under `above`, and whether it survives float32. `drawn` may be NaN."""
+    threshold = _midpoint(below, above, powers) if math.isnan(drawn) else drawn
+    if not below <= threshold < above:
+        threshold = below
+    if style == CODES:  # never a whole number, which the traversal would take for a subset's place
+        return np.floor(threshold) + 0.5, True
+    if style == WHOLE:
+        whole = np.floor(threshold)
+        return (whole if below <= whole and above - below >= 1 else _roundest(below, threshold, above, powers)), False
+    if style == ROUND:
+        threshold = _roundest(below, threshold, above, powers)
+        return threshold, _are_short(threshold, threshold, powers) and _single(threshold) < _single(above)
+    if math.isinf(threshold) or (
+        math.isnan(drawn) and _are_short(below, below if math.isinf(above) else above, powers)
+    ):
+        return threshold, True
+    return _on_float32_edge(below, threshold, above)
+
+
+@inlined
+def _rounded(number: float, place: int, powers: Array) -> float:
+    """To a multiple of 10 ** place: the very float that its printed digits are read as. A half rounds down."""
+    if place < 0:
+        return float(math.floor(number * powers[-place] + 0.499999) / powers[-place])
+    return float(math.floor(number / powers[place] + 0.499999) * powers[place])
+
+
+@inlined
+def _place_below(number: float) -> int:
+    """10 ** place is at most the number, and more than a twentieth of it."""
+    return math.floor((math.frexp(number)[1] - 1) * 0.30103)
+
+
+@inlined
+def _midpoint(below: float, above: float, powers: Array) -> float:
+    """Halfway, such that a new value which is halfway too goes left in any unit, however the last bits fell."""
+    middle, size = below / 2 + above / 2, max(abs(below), abs(above))
+    slack = size * 2.0**-50
+    if not (1e-12 < size < 1e22 and above - below > 1024 * slack):
+        return middle
+    decimal = _rounded(middle, _place_below(size) - 9, powers)
+    if abs(decimal - middle) <= slack:
+        return decimal  # 0.15 between 0.1 and 0.2, and not 0.15000000000000002
+    return middle if _single(below) == below and _single(above) == above else middle + slack
+
+
+@inlined
+def _roundest(below: float, threshold: float, above: float, powers: Array) -> float:
+    """The threshold, rounded for as long as it stays between its neighbours and has a digit left."""
+    room = min(threshold - below, above - threshold, abs(threshold))
+    if not (abs(threshold) < 1e15 * room and powers[_MOST_PLACES] > room > 1 / powers[_MOST_PLACES - 1]):
+        return threshold
+    place = _place_below(room)
+    while place < _MOST_PLACES and (powers[place + 1] if place >= -1 else 1 / powers[-place - 1]) <= abs(threshold):
+        if not below <= _rounded(threshold, place + 1, powers) < above:
+            break
+        place += 1
+    return _rounded(threshold, place, powers)
+
+
+@inlined
+def _are_short(one: float, other: float, powers: Array) -> bool:
+    """Whether both have so few decimals that float32 tells apart all such numbers, and their midpoints."""
+    size = max(abs(one), abs(other))
+    if _are_whole(one, other):
+        return size <= _LAST_WHOLE
+    if not 1e-14 < size < _LAST_WHOLE / 2:
+        return False
+    place = math.ceil((math.frexp(size)[1] - 23) * 0.30103)  # of two steps of float32
+    return _rounded(one, place, powers) == one and _rounded(other, place, powers) == other
+
+
+@inlined
+def _are_whole(one: float, other: float) -> bool:
+    return bool(np.floor(one) == one and np.floor(other) == other)
+
+
+@inlined
+def _on_float32_edge(below: float, threshold: float, above: float) -> tuple[float, bool]:
+    """Move the threshold to where rounding to float32 changes, so that no value is rounded across it."""
+    low, high, cell = _single(below), _single(above), _single(threshold)
+    if not (low < high and abs(threshold) < _MOST_SINGLE):
+        return threshold, False
+    if cell == high or (cell > threshold and low == below and high == above):  # float32 rows go as in scikit-learn
+        cell = -_next_single(-cell)
+    if _are_whole(below, above) and max(abs(below), abs(above)) > _LAST_WHOLE:
+        if above - below < 16 * (_next_single(cell) - cell):  # the edge would be far from halfway
+            return threshold, False
+        if _single(_halfway_up(cell)) != cell:  # the next edge is a whole number, and this one just under one
+            cell = _next_single(cell)
+    if threshold == 0:
+        return threshold, True
+    edge = _halfway_up(cell)
+    return (edge if _single(edge) == cell else edge - abs(edge) * 0.6 * 2.0**-52), True
+
+
+@inlined
+def _single(number: float) -> float:
+    return float(np.float64(np.float32(number)))
+
+
+@inlined
+def _next_single(single: float) -> float:
+    """The float32 above. It adds more than half of a step, and less than one and a half."""
+    return _single(single + max(abs(single) * 0.6 * 2.0**-23, _LEAST_SINGLE))
+
+
+@inlined
+def _halfway_up(single: float) -> float:
+    return (single + _next_single(single)) / 2

@@ -1,0 +1,114 @@
+"""Lanes from scattered places in memory, and some of them back into it without gaps."""
+
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+
+from weald.arrays import Array
+from weald.kernels.jit.decorators import primitive
+from weald.kernels.jit.lanes import FLOATS, INT32, INT64, INTEGERS, LANES, Lanes, LanesType, constant
+from weald.kernels.jit.pointers import call, element, word_at
+
+
+def _emit_picked(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    """Eight loads, which are faster than the gather instructions of most processors."""
+    array, rows, step = arguments[0], arguments[1], context.cast(builder, arguments[2], signature.args[2], types.int64)
+    lanes = ir.Constant(context.get_value_type(signature.return_type), ir.Undefined)
+    for lane in map(INT32, range(LANES)):
+        index = builder.mul(builder.zext(builder.load(builder.gep(rows, [lane])), step.type), step)
+        address = builder.bitcast(builder.gep(array, [index]), lanes.type.element.as_pointer())
+        lanes = builder.insert_element(lanes, builder.load(address, align=1), lane)
+    return lanes
+
+
+@primitive(lambda pointer, *_: LanesType(pointer.dtype), _emit_picked)
+def picked(array: Array, rows: Array, step: int) -> Lanes:
+    """For each of eight rows, the element at `row * step`."""
+    return array[rows[:LANES] * step]
+
+
+@primitive(lambda *_: INTEGERS, _emit_picked)
+def words_at(raw: Array, rows: Array, width: int) -> Lanes:
+    """For each of eight rows, the four bytes at `row * width`."""
+    return np.array([word_at(raw, int(row) * width) for row in rows[:LANES]])
+
+
+def _emit_picked_nodes(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    """One load a node."""
+
+    def joined(parts: list[Any]) -> Any:
+        if len(parts) == 1:
+            return parts[0]
+        order = ir.Constant(ir.VectorType(INT32, 2 * len(parts)), list(range(2 * len(parts))))
+        return builder.shuffle_vector(joined(parts[: len(parts) // 2]), joined(parts[len(parts) // 2 :]), order)
+
+    words, places = arguments
+    indexes = (builder.zext(builder.load(builder.gep(places, [INT32(lane)])), INT64) for lane in range(LANES))
+    addresses = (builder.bitcast(builder.gep(words, [i]), ir.VectorType(INT64, 2).as_pointer()) for i in indexes)
+    nodes = [builder.load(address, align=8) for address in addresses]
+    halves = joined(nodes[: LANES // 2]), joined(nodes[LANES // 2 :])
+    floats = builder.bitcast(builder.shuffle_vector(*halves, constant(range(0, 16, 2))), context.get_value_type(FLOATS))
+    quarters = [builder.bitcast(half, ir.VectorType(INT32, 16)) for half in halves]
+    integers = (builder.shuffle_vector(*quarters, constant(range(start, 32, 4))) for start in (2, 3))
+    return context.make_tuple(builder, signature.return_type, (floats, *integers))
+
+
+@primitive(lambda *_: types.Tuple((FLOATS, INTEGERS, INTEGERS)), _emit_picked_nodes)
+def picked_nodes(words: Array, places: Array) -> tuple[Lanes, Lanes, Lanes]:
+    """For each of eight places among 64-bit words: the float there, and the two 32-bit integers after it."""
+    integers = words[places[:LANES] + 1].view(np.int32)
+    return words[places[:LANES]].view(np.float64), integers[::2], integers[1::2]
+
+
+def _emit_store_kept(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    """LLVM's own way is slow on processors that have no instruction for it."""
+    features = context.codegen().magic_tuple()[2].split(",")
+    emit = _compress if "+avx512vl" in features else _permute if "+avx2" in features else _store_one_by_one
+    emit(builder, element(context, builder, signature, arguments), *arguments[2:])
+    return context.get_dummy_value()
+
+
+def _compress(builder: Any, address: Any, lanes: Any, keeps: Any) -> None:
+    name = f"llvm.experimental.vector.compress.v8{lanes.type.element.intrinsic_name}"
+    kept = call(builder, name, lanes.type, lanes, keeps, ir.Constant(lanes.type, ir.Undefined))
+    builder.store(kept, builder.bitcast(address, lanes.type.as_pointer()), align=4)
+
+
+def _permute(builder: Any, address: Any, lanes: Any, keeps: Any) -> None:
+    """A register at a time, in an order that a table has for each choice of lanes."""
+    width = 1 if lanes.type.element == INT32 else 2  # of a lane, in 32-bit words
+    n_lanes, register = LANES // width, ir.VectorType(INT32, LANES)
+    words = builder.bitcast(lanes, ir.VectorType(INT32, LANES * width))
+    choices = builder.zext(builder.bitcast(keeps, ir.IntType(LANES)), INT64)
+    for part in range(width):
+        choice = builder.and_(builder.lshr(choices, INT64(part * n_lanes)), INT64(2**n_lanes - 1))
+        order = builder.load(builder.gep(_orders(builder.module, width), [INT64(0), choice]), align=8)
+        own = builder.shuffle_vector(words, words, constant(range(part * LANES, (part + 1) * LANES)))
+        kept = call(builder, "llvm.x86.avx2.permd", register, own, builder.zext(order, register))
+        builder.store(kept, builder.bitcast(address, register.as_pointer()), align=4)
+        address = builder.gep(address, [builder.ctpop(choice)])
+
+
+def _orders(module: Any, width: int) -> Any:
+    if (name := f"orders_{width}") not in module.globals:
+        choices, order = range(2 ** (LANES // width)), ir.VectorType(ir.IntType(8), LANES)
+        kept = [[word for word in range(LANES) if choice >> (word // width) & 1] for choice in choices]
+        table = ir.Constant(ir.ArrayType(order, len(kept)), [order((words + [0] * LANES)[:LANES]) for words in kept])
+        variable = ir.GlobalVariable(module, table.type, name)
+        variable.initializer, variable.global_constant, variable.linkage = table, True, "linkonce_odr"
+    return module.globals[name]
+
+
+def _store_one_by_one(builder: Any, address: Any, lanes: Any, keeps: Any) -> None:
+    choices = builder.zext(builder.bitcast(keeps, ir.IntType(LANES)), INT64)
+    for lane in range(LANES):
+        builder.store(builder.extract_element(lanes, INT32(lane)), address)
+        address = builder.gep(address, [builder.and_(builder.lshr(choices, INT64(lane)), INT64(1))])
+
+
+@primitive(lambda *_: types.none, _emit_store_kept)
+def store_kept(array: Array, index: int, lanes: Lanes, keeps: Lanes) -> None:
+    """Store the kept lanes from `index` on. The rest of those eight places may be overwritten with anything."""
+    array[index + np.arange(LANES)] = np.append(lanes[keeps], lanes[~keeps])

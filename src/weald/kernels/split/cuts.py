@@ -1,0 +1,212 @@
+"""Find the best cut in a span of ranks, exactly and nearly always without sorting.
+
+Few cuts or few rows: add up, eight cuts at a time, the rows to their left. Few ranks: count into a histogram
+with a cell for each and scan it. Otherwise: count into coarse cells, weigh the cuts at their ends, and keep for
+later, as smaller spans, only the cells whose bound could still beat the best cut. With many outputs those bounds
+are loose and each pass is dear, so there the rows are sorted once.
+"""
+
+import math
+
+from weald.arrays import Array
+from weald.kernels.jit.decorators import inlined, kernel
+from weald.kernels.jit.gather import picked
+from weald.kernels.jit.lanes import (
+    LANES,
+    Lanes,
+    bit_length,
+    bits,
+    counting,
+    lesser,
+    load,
+    lowest_bit,
+    running_total,
+    spread,
+    store,
+    total,
+    where,
+)
+from weald.kernels.jit.pointers import Record
+from weald.kernels.sorting import order_by_rank
+from weald.kernels.split.criteria import bound_cells, weigh_cuts
+from weald.kernels.split.views import bounds_of, channel_of, sum_up_to
+from weald.kernels.state import AUTOMATIC, BOUNDED, CELL_STEP, DIRECT, MOST_CELLS, SORTED, Job, Workspace
+
+_MANY = 8  # outputs
+_FIRST_CELL = 2 * LANES  # before it: eight cells for rows below the span and eight for those above
+_COPY_STEP = MOST_CELLS // 4 - LANES
+
+
+@inlined
+def search_span(job: Job, work: Workspace, bud: Record, view: int, low: int, high: int) -> None:
+    """Weigh the cuts `low <= cut < high`, or leave in `work.spans` those that may still be best."""
+    bounds, n_groups = bounds_of(work, view), work.focus[0].n_groups
+    n_rows, n_cuts = bounds[n_groups] - bounds[0], high - low
+    if job.strategy == DIRECT or (job.strategy == AUTOMATIC and _is_small(n_rows, n_cuts, n_groups)):
+        _weigh_directly(job, work, bud, bounds, low, high)
+        return
+    shift = _cell_shift(job, n_rows, n_cuts, n_groups)
+    if n_cuts > 1 and (job.strategy == SORTED or (job.strategy == AUTOMATIC and shift > 0 and job.width >= _MANY)):
+        _weigh_sorted(job, work, bud, bounds, low, high)
+    else:
+        _weigh_histogram(job, work, bud, view, low, high, shift)
+
+
+@inlined
+def _is_small(n_rows: int, n_cuts: int, n_groups: int) -> bool:
+    n_candidates = min(n_rows, n_cuts)
+    return n_cuts == 1 or n_rows * ((n_candidates + LANES - 1) // LANES) <= 160 + n_rows
+
+
+@inlined
+def _cell_shift(job: Job, n_rows: int, n_cuts: int, n_groups: int) -> int:
+    """A cell covers 2 ** shift ranks."""
+    if job.strategy == BOUNDED:
+        return max(0, bit_length(n_cuts - 1) - 3)
+    if n_cuts <= MOST_CELLS and (job.strategy != AUTOMATIC or n_cuts * (n_groups + 2) <= 512 + n_rows // 2):
+        return 0
+    cell_bits = min(bit_length(n_rows) // 2 + 2, 10)
+    return max(0, bit_length(n_cuts - 1) - cell_bits)
+
+
+@inlined
+def _weigh_directly(job: Job, work: Workspace, bud: Record, bounds: Array, low: int, high: int) -> None:
+    focus = work.focus[0]
+    n_groups, n_channels = focus.n_groups, focus.n_channels
+    start, n_rows = bounds[0], bounds[n_groups] - bounds[0]
+    takes_every_rank = high - low <= max(n_rows, LANES)  # else the cuts are the rows' own ranks
+    n_candidates = high - low if takes_every_rank else n_rows
+    for first in range(0, n_candidates, LANES):
+        cuts = counting() + (low + first) if takes_every_rank else load(work.ranks, start + first)
+        if n_groups == 1 and (n_candidates > 1 or n_rows <= LANES):
+            for channel in range(0, n_channels, 2):
+                _sum_two_planes(work, channel, start, start + n_rows, cuts)
+        else:
+            for channel in range(n_channels):
+                amounts, begin, end = channel_of(work, bounds, n_groups, channel)
+                if n_candidates == 1:
+                    store(work.left, channel * LANES, sum_up_to(work, amounts, begin, end, low))
+                else:
+                    store(work.left, channel * LANES, _sums_up_to(work.ranks, amounts, begin, end, cuts))
+        weigh_cuts(job, work, bud, cuts, (cuts >= low) & (cuts < high) & (counting() < n_candidates - first))
+
+
+@inlined
+def _sums_up_to(ranks: Array, amounts: Array, start: int, stop: int, cuts: Lanes) -> Lanes:
+    sums = spread(0.0)
+    for position in range(start, stop):
+        sums += where(cuts >= ranks[position], amounts[position], 0.0)
+    return sums
+
+
+@inlined
+def _sum_two_planes(work: Workspace, plane: int, start: int, stop: int, cuts: Lanes) -> None:
+    """`_sums_up_to` where channels are planes, two for the price of one. The loss plane makes up an odd pair."""
+    first, second = work.planes[plane * work.step :], work.planes[(plane + 1) * work.step :]
+    first_sums, second_sums = spread(0.0), spread(0.0)
+    for position in range(start, stop):
+        is_left = cuts >= work.ranks[position]
+        first_sums += where(is_left, first[position], 0.0)
+        second_sums += where(is_left, second[position], 0.0)
+    store(work.left, plane * LANES, first_sums)
+    store(work.left, (plane + 1) * LANES, second_sums)
+
+
+@kernel
+def _weigh_sorted(job: Job, work: Workspace, bud: Record, bounds: Array, low: int, high: int) -> None:
+    focus, order, start = work.focus[0], work.slots, bounds[0]
+    ranks, n_rows = work.ranks[start:], bounds[focus.n_groups] - start
+    order_by_rank(ranks, order, work.spare, work.digits, n_rows)
+    store(order, n_rows, order[n_rows - 1])
+    for channel in range(focus.n_channels):
+        store(work.left, channel * LANES, 0.0)
+    for first in range(0, n_rows, LANES):
+        positions, is_row = load(order, first) + start, counting() < n_rows - first
+        for channel in range(focus.n_channels):
+            amounts, begin, end = channel_of(work, bounds, focus.n_groups, channel)
+            counts = is_row & (positions >= begin) & (positions < end)
+            own = where(counts, picked(amounts[start:], order[first:], 1), 0.0)
+            store(work.left, channel * LANES, running_total(own) + work.left[channel * LANES + LANES - 1])
+        cuts = picked(ranks, order[first:], 1)
+        ends_rank = (cuts < picked(ranks, order[first + 1 :], 1)) | (counting() == n_rows - 1 - first)
+        weigh_cuts(job, work, bud, cuts, ends_rank & is_row & (cuts >= low) & (cuts < high))
+
+
+@kernel
+def _weigh_histogram(job: Job, work: Workspace, bud: Record, view: int, low: int, high: int, shift: int) -> None:
+    """Cell 0 holds the ranks up to `low`, and cell `i` the next 2 ** shift, up to the cut `low + (i << shift)`."""
+    focus = work.focus[0]
+    n_channels = focus.n_channels + (shift > 0 and job.width > 0)
+    n_cells = ((high - low - 2 + (1 << shift)) >> shift) + 1
+    _count_into_cells(work, bounds_of(work, view), n_channels, n_cells, low, high, shift)
+    for first in range(0, n_cells, LANES):
+        for channel in range(n_channels):
+            inside = _take(work.cells, channel * CELL_STEP + _FIRST_CELL + first)
+            store(work.inside, channel * LANES, inside)
+            store(work.left, channel * LANES, running_total(inside) + work.left[channel * LANES + LANES - 1])
+        cuts = lesser(((counting() + first) << shift) + low, high - 1)
+        gains = weigh_cuts(job, work, bud, cuts, counting() < n_cells - first)
+        if shift > 0:
+            store(work.cell_bounds, first, bound_cells(job, work, bud, gains))
+    if shift > 0:
+        _keep_promising(work, bud, view, low, high, shift, n_cells)
+
+
+@inlined
+def _count_into_cells(
+    work: Workspace, bounds: Array, n_channels: int, n_cells: int, low: int, high: int, shift: int
+) -> None:
+    """Rows that follow each other into one cell would wait for each other, so they take turns over copies of it:
+    eight for those at either end, which are often most of all, and four for the rest if rows far outnumber cells.
+    """
+    n_groups, start = work.focus[0].n_groups, bounds[0]
+    has_copies = n_cells <= _COPY_STEP and bounds[n_groups] - start > 8 * n_groups * (n_cells + LANES)
+    offsets = (counting() & 3) * (_COPY_STEP * has_copies) + _FIRST_CELL
+    for position in range(start, bounds[n_groups], LANES):
+        ranks = load(work.ranks, position)
+        inner = ((ranks + ((1 << shift) - 1 - low)) >> shift) + offsets
+        store(
+            work.slots,
+            position - start,
+            where(ranks <= low, counting(), where(ranks >= high, counting() + LANES, inner)),
+        )
+    for channel in range(n_channels):
+        amounts, begin, end = channel_of(work, bounds, n_groups, channel)
+        cells = work.cells[channel * CELL_STEP :]
+        for position in range(begin, end):
+            cells[work.slots[position - start]] += amounts[position]
+    for channel in range(n_channels):
+        cells = work.cells[channel * CELL_STEP :]
+        store(work.left, channel * LANES, total(_take(cells, 0)))
+        store(cells, LANES, 0.0)
+        for cell in range(_FIRST_CELL, _FIRST_CELL + n_cells * has_copies, LANES):
+            copies = _take(cells, cell + _COPY_STEP) + _take(cells, cell + 2 * _COPY_STEP)
+            store(cells, cell, load(cells, cell) + copies + _take(cells, cell + 3 * _COPY_STEP))
+
+
+@inlined
+def _take(cells: Array, first: int) -> Lanes:
+    """Eight cells, which are left empty for the next count."""
+    contents = load(cells, first)
+    store(cells, first, 0.0)
+    return contents
+
+
+@inlined
+def _keep_promising(work: Workspace, bud: Record, view: int, low: int, high: int, shift: int, n_cells: int) -> None:
+    """Add a span for each run of promising cells. Runs are at most a quarter of the cells, so spans shrink."""
+    focus = work.focus[0]
+    least, gap, longest = max(bud.gain - focus.tolerance, -1e300), 1 + n_cells // 16, 1 + n_cells // 4
+    run_start, run_end = -n_cells, -n_cells
+    for first in range(0, n_cells, LANES):
+        promising = bits(load(work.cell_bounds, first) >= least)
+        while promising:
+            cell, promising = first + lowest_bit(promising), promising & (promising - 1)
+            if cell - run_end > gap or cell - run_start >= longest:
+                span = work.spans[focus.n_spans]
+                span.feature, span.routing, span.turn, span.in_view = focus.feature, focus.routing, focus.turn, view
+                span.bound, span.low, run_start = -math.inf, low + ((cell - 1) << shift), cell
+                focus.n_spans += 1
+            span = work.spans[focus.n_spans - 1]
+            span.bound = max(span.bound, work.cell_bounds[cell])
+            span.high, run_end = min(low + (cell << shift), high - 1), cell

@@ -1,0 +1,82 @@
+"""A category column's levels in one node, and an order for them.
+
+All of it goes row by row, so time and memory never grow with the levels times the classes.
+"""
+
+from weald.kernels.jit.decorators import inlined, kernel
+from weald.kernels.jit.pointers import Record
+from weald.kernels.random import draw_fraction
+from weald.kernels.split.views import channel_of
+from weald.kernels.state import Workspace
+
+_POWER_STEPS = 4  # towards the principal axis. Where that is slow to find, other axes are nearly as good.
+
+
+@kernel
+def count_levels(work: Workspace, bud: Record, stride: int) -> int:
+    """List the levels of every `stride`-th row of view 0, and count those rows. `forget_levels` must follow."""
+    levels, count = work.levels, 0
+    for position in range(bud.start, bud.stop, stride):
+        rank = work.ranks[position]
+        levels.present[count] = rank
+        count += levels.rows[rank] == 0
+        levels.rows[rank] += 1
+    return count
+
+
+@inlined
+def forget_levels(work: Workspace, count: int) -> None:
+    for i in range(count):
+        work.levels.rows[work.levels.present[i]] = 0
+
+
+@kernel
+def weigh_levels(work: Workspace, bud: Record, count: int) -> None:
+    levels = work.levels
+    for i in range(count):
+        levels.weights[levels.present[i]] = 0.0
+    for position in range(bud.start, bud.stop):
+        levels.weights[work.ranks[position]] += work.planes[position]
+
+
+@kernel
+def key_by_axis(work: Workspace, first: int, stop: int, count: int, prior: float) -> None:
+    """Key each level by its mean along the axis in these channels, as if it also had `prior` weight of the node's."""
+    levels, overall = work.levels, 0.0
+    for channel in range(first, stop):
+        amounts, begin, end = channel_of(work, work.bounds, work.focus[0].n_groups, channel)
+        overall += work.means[channel] * levels.axis[channel]
+        for position in range(begin, end):
+            levels.sums[work.ranks[position]] += amounts[position] * levels.axis[channel]
+    for i in range(count):
+        rank = levels.present[i]
+        levels.keys[rank], levels.sums[rank] = (levels.sums[rank] + prior * overall) / (levels.weights[rank] + prior), 0
+
+
+@kernel
+def key_by_principal_axis(work: Workspace, count: int, prior: float, seed: int) -> None:
+    """Key the levels along the direction in which their means differ most, found by power iteration."""
+    focus, levels = work.focus[0], work.levels
+    first, stop = focus.first_scored, focus.first_scored + 1 if focus.n_groups == 2 else focus.stop_scored
+    for channel in range(first, stop):
+        levels.axis[channel] = draw_fraction(seed, channel) - 0.5 if stop - first > 1 else 1.0
+    for step in range(1 + _POWER_STEPS if stop - first > 1 else 1):
+        if step:
+            _turn_axis(work, count)
+        key_by_axis(work, first, stop, count, prior)
+
+
+@inlined
+def _turn_axis(work: Workspace, count: int) -> None:
+    """Towards each channel's covariance with the keys."""
+    focus, levels, all_keys, longest = work.focus[0], work.levels, 0.0, 1e-300
+    for i in range(count):
+        all_keys += levels.keys[levels.present[i]] * levels.weights[levels.present[i]]
+    for channel in range(focus.first_scored, focus.stop_scored):
+        amounts, begin, end = channel_of(work, work.bounds, focus.n_groups, channel)
+        covariance = -work.means[channel] * all_keys
+        for position in range(begin, end):
+            covariance += amounts[position] * levels.keys[work.ranks[position]]
+        levels.axis[channel], longest = covariance, max(longest, abs(covariance))
+    for channel in range(focus.first_scored, focus.stop_scored):
+        levels.axis[channel] /= longest

@@ -1,0 +1,116 @@
+"""Proof that a model from outside is sound. Kernels follow its indexes with no check of their own."""
+
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from weald.arrays import Array
+from weald.kernels.fitted.traversal import NODES_IN_REACH
+from weald.kernels.state import LEAF, SUBSET
+from weald.model.model import Model
+from weald.model.output import Output
+from weald.model.trees import Trees, forks_and_leaves
+from weald.threads import count_threads, share_out
+
+_NODES_AT_ONCE = 2**16  # so that the checks work in the cache
+
+
+def require(holds: Any, fault: str) -> None:
+    if not holds:
+        raise ValueError(fault)
+
+
+def check_model(model: Model) -> None:
+    """Raise a ValueError unless every row, whatever its values, reaches a leaf within the arrays' bounds."""
+    trees, columns = model.trees, model.schema.columns
+    require(0 < len(set(model.schema.names)) == len(columns), "its columns are missing or repeated")
+    require(model.kind != "tree" or len(trees) == 1, "a tree is several trees")
+    require((model.task == "classification") == bool(model.classes_by_output), "its task and classes disagree")
+    _check_output(model.output, trees)
+    if model.positive is not None:
+        require(trees.n_outputs == 1 and model.task == "classification", "a positive class needs classes")
+        require(trees.n_values == 2 and model.positive in (0, 1), "the positive class is not one of two")
+    require(model.threshold is None or not np.isnan(float(model.threshold)), "the threshold is not a number")
+    is_weight = [0 < weight < np.inf for weight in model.class_weights]
+    require(all(is_weight) and len(is_weight) in (0, trees.n_values), "its classes' weights are malformed")
+    _check_sizes(trees, has_classes=model.task == "classification")
+    n_levels = np.array([len(column.categories) if column.kind == "category" else -1 for column in columns])
+    firsts = trees.node_starts.searchsorted(range(0, len(trees.nodes), _NODES_AT_ONCE))
+    runs = list(pairwise(sorted({*firsts.tolist(), len(trees)})))
+    descents = np.append(0, trees.subsets[1:] <= trees.subsets[:-1]).cumsum()
+
+    def check(run: tuple[int, int]) -> None:
+        some = trees[slice(*run)]
+        forks, leaves = forks_and_leaves(some.nodes["feature"])
+        _check_links(some, forks)
+        _check_leaves(some, leaves)
+        _check_forks(some, forks, n_levels, descents)
+
+    share_out(check, runs, count_threads(-1 if len(runs) > 1 else 1))
+
+
+def _check_output(output: Output, trees: Trees) -> None:
+    numbers = output.divisor, output.floor, output.power, *output.bias
+    is_finite = np.isfinite(numbers).all() and len(output.bias) in (0, trees.n_values)
+    require(is_finite and output.divisor > 0 and output.power > 0 and output.floor >= 0, "its output is malformed")
+
+
+def _check_sizes(trees: Trees, has_classes: bool) -> None:
+    sizes, n_nodes, n_records = np.diff(trees.node_starts), len(trees.nodes), int(trees.leaf_starts[-1])
+    require(len(sizes) and _within(sizes, 1, NODES_IN_REACH) and (sizes % 2).all(), "a tree has an impossible size")
+    require(trees.node_starts[-1] == n_nodes == len(trees.routing) < 2**31, "its trees and nodes disagree")
+    require(_within(np.array(trees.missing_in), 0, trees.n_features), "an unknown column had missing values")
+    require(_within(np.array(trees.fine_in), 0, trees.n_features), "an unknown column has fine thresholds")
+    require(_within(np.diff(trees.leaf_starts), 1, (sizes + 1) // 2 + 1), "a leaf's number is out of range")
+    require(len(trees.leaf_rows) == len(trees.leaf_weights) == n_records, "its leaves' sizes are incomplete")
+    require(len(trees.leaf_losses) in (n_records, 0 if has_classes else n_records), "its losses are incomplete")
+    if trees.is_listed:
+        require(has_classes and len(trees.value_starts) == n_records + 1, "its leaves' values are incomplete")
+        require((np.diff(trees.value_starts) >= 0).all(), "a leaf has fewer than no values")
+        require(trees.value_starts[-1] == len(trees.values) == len(trees.value_classes), "values are missing")
+    else:
+        require(len(trees.values) == n_records * trees.n_values, "its leaves' values are incomplete")
+    kept = len(trees.node_losses)
+    is_whole = kept in (0, n_nodes) and len(trees.node_values) == kept * trees.n_values
+    require(is_whole, "its forks' values are incomplete")
+
+
+def _check_links(trees: Trees, forks: Array) -> None:
+    require(_within(trees.nodes["feature"], LEAF, trees.n_features), "a node tests an unknown column")
+    left = forks + trees.nodes["skip"][forks]
+    ends = np.repeat(trees.node_starts[1:], np.diff(trees.node_starts))[forks]
+    require((left > forks).all() and (left + 1 < ends).all(), "a node's child is outside its tree")
+    parents = np.bincount(np.concatenate([left, left + 1, trees.node_starts[:-1]]), minlength=len(trees.nodes))
+    require((parents == 1).all(), "a node has no parent, or two")
+
+
+def _check_leaves(trees: Trees, leaves: Array) -> None:
+    numbers, n_leaves = trees.nodes["threshold"][leaves], (np.diff(trees.node_starts) + 1) // 2
+    require(_within(numbers, 0, np.repeat(np.diff(trees.leaf_starts), n_leaves)), "a leaf's number is out of range")
+    uses = np.bincount(numbers.astype(np.intp) + np.repeat(trees.leaf_starts[:-1], n_leaves))
+    require(uses.all(), "a record belongs to no leaf")
+    require(_within(trees.routing[leaves], 0, SUBSET), "a leaf is routed like a fork")
+    has_weight = (trees.leaf_weights > 0) & np.isfinite(trees.leaf_weights)
+    require((trees.leaf_rows >= 0).all() and has_weight.all(), "a leaf has an impossible size")
+    require(np.isfinite(trees.values).all(), "a leaf predicts no number")
+    require(not trees.is_listed or _within(trees.value_classes, 0, trees.n_values), "a leaf predicts an unknown class")
+
+
+def _check_forks(trees: Trees, forks: Array, n_levels: Array, descents: Array) -> None:
+    """`n_levels` is each column's number of categories, or -1. `descents` counts where `subsets` fails to rise."""
+    routing, thresholds = trees.routing[forks], trees.nodes["threshold"][forks]
+    levels = n_levels[trees.nodes["feature"][forks]]
+    require(_within(routing, 0, SUBSET + 1) and not np.isnan(thresholds).any(), "a fork has no direction")
+    require(((thresholds >= -1) | (levels < 0)).all(), "a fork cuts below its categories")
+    subsets, starts, levels = trees.subsets, thresholds[routing == SUBSET], levels[routing == SUBSET]
+    require(_within(starts, 0, len(subsets) - 1) and (starts % 1 == 0).all(), "a set of categories is missing")
+    first = starts.astype(np.intp) + 1
+    last = first + subsets[first - 1] - 1
+    require(_within(last, first, len(subsets)), "a set of categories has an impossible size")
+    is_known = (subsets[first] >= 0) & (subsets[last] < levels) & (descents[first] == descents[last])
+    require(is_known.all(), "a set of categories is out of range or of order")
+
+
+def _within(values: Array, low: int | Array, stop: int | Array) -> bool:
+    return bool(((values >= low) & (values < stop)).all())

@@ -1,0 +1,163 @@
+"""Trees as small .npy files, and back, bit for bit.
+
+Integers are stored in their narrowest type. Floats repeat across a forest far beyond the reach of zip's
+compression, so each array of them is stored as its distinct values and an index for each entry.
+"""
+
+import io
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from tokenize import TokenError
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from weald.arrays import Array
+from weald.kernels.state import LEAF, NODE
+from weald.model.storage.checks import require
+from weald.model.trees import Trees, forks_and_leaves
+
+_INTEGERS: dict[str, Any] = {
+    "routing": np.uint8,
+    "subsets": np.int32,
+    "leaf_rows": np.int32,
+    "value_classes": np.int32,
+}
+_PIECE = 2**15
+_FLOATS = ("leaf_weights", "leaf_losses", "values", "node_values", "node_losses")
+
+
+class _Piece(NamedTuple):
+    """Some nodes, few enough for the cache."""
+
+    nodes: Array
+    forks: Array  # positions in `nodes`
+    leaves: Array
+    among_forks: slice  # where they stand among all the forks
+    among_leaves: slice
+
+
+def _pieces(nodes: Array) -> Iterator[_Piece]:
+    n_forks = 0
+    for start in range(0, len(nodes), _PIECE):
+        some, n_leaves = nodes[start : start + _PIECE], start - n_forks
+        forks, leaves = forks_and_leaves(some["feature"])
+        yield _Piece(some, forks, leaves, slice(n_forks, n_forks + len(forks)), slice(n_leaves, n_leaves + len(leaves)))
+        n_forks += len(forks)
+
+
+def pack_trees(trees: Trees) -> dict[str, bytes]:
+    n_forks = len(trees.nodes) - trees.n_leaves
+    skips, thresholds, numbers = np.empty(n_forks, np.int32), np.empty(n_forks), np.zeros(1 + trees.n_leaves, np.int32)
+    for nodes, forks, leaves, among_forks, among_leaves in _pieces(trees.nodes):
+        skips[among_forks], thresholds[among_forks] = nodes["skip"][forks], nodes["threshold"][forks]
+        numbers[1:][among_leaves] = nodes["threshold"][leaves]
+    integers = {
+        "tree_sizes": np.diff(trees.node_starts),
+        "features": trees.nodes["feature"],
+        "skips": skips,
+        "leaf_steps": np.diff(numbers),
+        "missing_in": np.array(trees.missing_in, np.int64),
+        "fine_in": np.array(trees.fine_in, np.int64),
+        "value_counts": np.diff(trees.value_starts),
+        **{name: getattr(trees, name) for name in _INTEGERS},
+    }
+    members = {}
+    for name, array in {"thresholds": thresholds, **{name: getattr(trees, name) for name in _FLOATS}}.items():
+        bits, integers[name] = _distinct_and_indexes(array.view(np.uint64))
+        members[f"{name}.distinct.npy"] = _npy(bits.view(np.float64))
+    return members | {f"{name}.npy": _npy(_narrowest(array)) for name, array in integers.items()}
+
+
+def _distinct_and_indexes(values: Array) -> tuple[Array, Array]:
+    """As `np.unique` gives them, but in pieces that fit the cache, which is several times as fast."""
+    ordered = np.sort(values)
+    distinct = np.append(ordered[:1], ordered[1:][ordered[1:] != ordered[:-1]])
+    indexes, step = np.empty(len(values), np.min_scalar_type(len(distinct))), max(_PIECE, len(distinct))
+    for start in range(0, len(values), step):
+        order = values[start : start + step].argsort()
+        indexes[start:][order] = distinct.searchsorted(values[start:][order])
+    return distinct, indexes
+
+
+def unpack_trees(member: Callable[[str], bytes], version: int, **shape: Any) -> Trees:
+    """`member` gives a file's bytes by name. The result is in memory of its own, but still to be checked."""
+    stored = _Stored(member)
+    node_starts, value_counts = _starts(stored.integers("tree_sizes")), stored.integers("value_counts")
+    nodes, n_records = _unpack_nodes(stored, node_starts)
+    arrays: dict[str, Any] = {name: np.take(*stored.floats(name)) for name in _FLOATS}
+    arrays |= {name: stored.integers(name, dtype).astype(dtype) for name, dtype in _INTEGERS.items()}
+    return Trees(
+        **shape,
+        node_starts=node_starts,
+        nodes=nodes,
+        leaf_starts=_starts(n_records),
+        missing_in=tuple(stored.integers("missing_in").tolist()),
+        fine_in=tuple(stored.integers("fine_in").tolist() if version > 2 else range(shape["n_features"])),
+        value_starts=_starts(value_counts) if len(value_counts) else np.empty(0, np.int64),
+        **arrays,
+    )
+
+
+@dataclass(frozen=True)
+class _Stored:
+    member: Callable[[str], bytes]
+
+    def integers(self, name: str, dtype: type[np.integer] = np.int32) -> Array:
+        """In the type that the file has, but known to fit `dtype`."""
+        array, limits = _array(self.member(f"{name}.npy"), name, "iu"), np.iinfo(dtype)
+        require(limits.min <= array.min(initial=0) and array.max(initial=0) <= limits.max, f"{name} overflows")
+        return array.astype(np.int64) if array.dtype.itemsize == 8 else array  # NumPy makes floats of uint64
+
+    def floats(self, name: str) -> tuple[Array, Array]:
+        """The distinct values, and each entry's index into them."""
+        distinct, indexes = _array(self.member(f"{name}.distinct.npy"), name, "f"), self.integers(name)
+        is_in_range = not len(indexes) or 0 <= indexes.min() <= indexes.max() < len(distinct)
+        require(is_in_range, f"an index of {name} is out of range")
+        return distinct.astype(np.float64), indexes
+
+
+def _unpack_nodes(stored: _Stored, node_starts: Array) -> tuple[Array, Array]:
+    """Also how many records each tree has: as many as its leaves name."""
+    features, skips, leaf_steps = map(stored.integers, ("features", "skips", "leaf_steps"))
+    distinct, indexes = stored.floats("thresholds")
+    sizes = {np.count_nonzero(features != LEAF), len(skips), len(indexes), len(features) - len(leaf_steps)}
+    require(len(sizes) == 1, "the arrays of its nodes differ in length")
+    leaf_starts = _starts((np.diff(node_starts) + 1) // 2)
+    is_whole = node_starts[-1] == len(features) > 0 and leaf_starts[-1] == len(leaf_steps)
+    require(is_whole and (np.diff(node_starts) > 0).all(), "its trees and nodes disagree")
+    all_nodes, numbers = np.zeros(len(features), NODE), leaf_steps.astype(np.int32).cumsum(dtype=np.int32)
+    all_nodes["feature"] = features
+    for nodes, forks, leaves, among_forks, among_leaves in _pieces(all_nodes):
+        nodes["skip"][forks], nodes["threshold"][forks] = skips[among_forks], distinct[indexes[among_forks]]
+        nodes["threshold"][leaves] = numbers[among_leaves]
+    return all_nodes, np.maximum.reduceat(numbers, leaf_starts[:-1]) + np.int64(1)
+
+
+def _starts(sizes: Array) -> Array:
+    return np.append(0, sizes).cumsum(dtype=np.int64)
+
+
+def _narrowest(array: Array) -> Array:
+    low, high = int(array.min(initial=0)), int(array.max(initial=0))
+    return array.astype(np.min_scalar_type(min(low, -high - 1) if low < 0 else high))
+
+
+def _npy(array: Array) -> bytes:
+    buffer = io.BytesIO()
+    np.lib.format.write_array(buffer, array, version=(1, 0), allow_pickle=False)
+    return buffer.getvalue()
+
+
+def _array(content: bytes, name: str, kinds: str) -> Array:
+    """Unlike `np.load`, this sets aside no memory on the word of the header."""
+    stream = io.BytesIO(content)
+    require(np.lib.format.read_magic(stream) == (1, 0), f"{name} is in an unknown format")
+    try:
+        shape, _, dtype = np.lib.format.read_array_header_1_0(stream)
+    except (SyntaxError, TokenError):
+        raise ValueError(f"{name} has no header") from None
+    require(dtype.kind in kinds, f"{name} is of the wrong type")
+    array = np.frombuffer(content, dtype, offset=stream.tell())
+    require(array.shape == shape, f"{name} is not of its declared size")
+    return array

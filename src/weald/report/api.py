@@ -1,0 +1,158 @@
+"""`weald.baseline`: the run of the command, as an object that prints, displays in a notebook and saves."""
+
+import html
+import io
+import os
+from collections.abc import Iterable
+from dataclasses import fields
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from weald.data.frames import is_frame, to_polars
+from weald.data.tables import ReadOptions, Source, match_columns, read_source, write_csv
+from weald.data.tables.names import near_miss
+from weald.data.tables.values.missing import check_columns_named, texts_by_column, without_values
+from weald.errors import InputError
+from weald.evaluation.baseline.design import pose
+from weald.evaluation.baseline.learners import FOREST, TREE
+from weald.evaluation.baseline.options import Options, flag
+from weald.evaluation.baseline.run import Progress, run_baseline
+from weald.evaluation.scores.outcomes import parse_rate
+from weald.files import PathLike, write_together
+from weald.heap import release_freed_memory
+from weald.model.file import to_bytes
+from weald.model.model import Model
+from weald.report import terminal
+from weald.report.findings import findings
+from weald.report.folder import FOLDER, METRICS, PREDICTIONS, REPORT, check_folder, checksums
+from weald.report.page import render_page
+from weald.report.provenance import record
+from weald.report.records import metrics_json, metrics_record, predictions_table
+
+
+class Baseline:
+    """The result of a baseline run. Print it for the summary; in a notebook it shows the report."""
+
+    def __init__(
+        self, source: Source, options: Options, reading: ReadOptions, n_test: int = 0, progress: Progress | None = None
+    ) -> None:
+        """The last `n_test` parts of the source, files or frames, hold the test rows."""
+        n_parts = len(source.files) or 1 + n_test
+        is_test = source.file_of_row >= n_parts - n_test if n_test else None
+        self.provenance = record(source.files, n_test, options, reading)
+        self.result = run_baseline(pose(source, options, is_test), options, progress)
+        self.findings = findings(self.result)
+
+    @cached_property
+    def metrics(self) -> dict[str, Any]:
+        """What metrics.json holds. `save` adds `outputs`, the checksums of the other files."""
+        return metrics_record(self.result, self.findings, self.provenance)
+
+    @cached_property
+    def predictions(self) -> pl.DataFrame:
+        """What predictions.csv holds."""
+        return predictions_table(self.result)
+
+    @property
+    def tree(self) -> Model:
+        return self.result.models[TREE.name]
+
+    @property
+    def forest(self) -> Model:
+        return self.result.models[FOREST.name]
+
+    def to_html(self) -> str:
+        return render_page(self.result, self.findings, self.provenance)
+
+    def save(self, folder: PathLike = FOLDER) -> None:
+        """Write the report, the figures, the predictions and both models. If one fails, none is replaced."""
+        folder, source = Path(folder).expanduser(), self.result.problem.source
+        check_folder(folder, [file.path for file in source.files])
+        release_freed_memory(source.frame.height * source.frame.width)
+        write_csv(self.predictions, predictions := io.BytesIO())
+        contents = {REPORT: self.to_html().encode(), PREDICTIONS: predictions.getvalue()}
+        contents |= {f"{name}.weald": to_bytes(model, source.habits) for name, model in self.result.models.items()}
+        self.metrics["outputs"] = checksums(contents)
+        contents[METRICS] = metrics_json(self.metrics).encode()
+        folder.mkdir(parents=True, exist_ok=True)
+        write_together({folder / name: content for name, content in contents.items()})
+
+    def __repr__(self) -> str:
+        return terminal.summary(self.result, self.findings)
+
+    def _repr_html_(self) -> str:
+        frame = 'title="weald baseline" sandbox="allow-scripts" style="width:100%;height:46rem;border:0"'
+        return f'<iframe {frame} srcdoc="{html.escape(self.to_html())}"></iframe>'
+
+
+def baseline(data: Any, target: str | None = None, *, test: Any = None, **settings: Any) -> Baseline:
+    """Audit a table for leaks, and compare a dummy, a small tree and a forest on held-out rows.
+
+    `data` and `test` are a path, a list of paths, or a polars, pandas or Arrow frame. The keywords are the
+    options of `weald baseline`, such as `positive=">0"`, `time="year"` or `max_fpr=0.01`.
+    """
+    _check_keywords(settings)
+    if "jobs" in settings:
+        settings["n_jobs"] = settings.pop("jobs")
+    reading = ReadOptions(**{f.name: settings.pop(f.name) for f in fields(ReadOptions) if f.name in settings})
+    options = make_options(target=target, **settings)
+    paths, test_paths = _paths(data), [] if test is None else _paths(test)
+    if test is not None and bool(paths) != bool(test_paths):
+        raise InputError("give the data and the test rows in the same form: both as paths, or both as frames")
+    if paths:
+        return Baseline(
+            read_source(paths + test_paths, reading, unused=options.drop), options, reading, len(test_paths)
+        )
+    frames = [data] if test is None else [data, test]
+    return Baseline(_frames_as_source(frames, reading), options, reading, len(frames) - 1)
+
+
+def make_options(**settings: Any) -> Options:
+    """Options whose rates may be written as text, such as "1%"."""
+    for name in "test_size", "max_fpr", "base_rate":
+        if settings.get(name) is not None:
+            settings[name] = parse_rate(settings[name], flag(name))
+    return Options(**settings)
+
+
+def _check_keywords(given: Iterable[str]) -> None:
+    known = ["test", "jobs", *(field.name for kind in (Options, ReadOptions) for field in fields(kind))]
+    for name in given:
+        if name == "output":
+            raise InputError("weald.baseline writes nothing; call save(folder) on its result")
+        if name not in known:
+            close = "seed" if name == "random_state" else near_miss(name, known)
+            advice = f"did you mean {close!r}?" if close else f"it takes {', '.join(sorted(known))}"
+            raise InputError(f"weald.baseline has no keyword {name!r}; {advice}")
+
+
+def _paths(data: Any) -> list[PathLike]:
+    items = list(data) if isinstance(data, list | tuple) else [data]
+    return items if all(isinstance(item, str | os.PathLike) for item in items) else []
+
+
+def _frames_as_source(frames: Iterable[Any], reading: ReadOptions) -> Source:
+    parts = [_as_polars(frame) for frame in frames]
+    frame = pl.concat(parts, how="diagonal_relaxed")
+    categories = match_columns(reading.categorical, frame.columns)
+    check_columns_named(reading.missing_texts, frame, "the table")
+    missing = texts_by_column(reading.missing_texts, frame.columns)
+    frame = pl.DataFrame([without_values(column, missing[column.name]) for column in frame])
+    heights = [part.height for part in parts]
+    return Source(
+        frame.with_columns(frame[name].cast(pl.String) for name in categories),
+        (),
+        np.repeat(np.arange(len(parts)), heights),
+        np.concatenate([np.arange(height) for height in heights]),
+        last_column=parts[0].columns[-1] if parts[0].width else "",
+    )
+
+
+def _as_polars(frame: Any) -> pl.DataFrame:
+    if not is_frame(frame):
+        raise InputError(f"expected a path, a list of paths or a data frame, not {type(frame).__name__}")
+    return to_polars(frame)

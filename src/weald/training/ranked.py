@@ -1,0 +1,115 @@
+"""One fit's data, ranked and laid out for the grower."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from weald.arrays import Array
+from weald.errors import InputError
+from weald.heap import release_freed_memory
+from weald.kernels import state
+from weald.model.nodes import impurity_unit
+from weald.training.categories import with_arranged_levels
+from weald.training.data import TrainingData, unit_for
+from weald.training.parameters import UNLIMITED, Parameters, monotonic_directions
+from weald.training.ranks import rank_columns, with_copy_by_row
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    data: TrainingData
+    weights: Array | None  # the data's, times the classes'
+    parameters: Parameters
+    rows: Array  # those with weight, sorted by class
+    job: state.Job
+    target_unit: float  # the job's targets are in this unit, which keeps their squares within a float's range
+
+    @cached_property
+    def _weighing(self) -> tuple[Array | None, float]:
+        """The weights in a unit that suits the grower, and that unit. Equal weights are none at all."""
+        if self.weights is None:
+            return None, 1.0
+        if (heaviest := float(self.weights.max())) == self.weights[self.rows].min():
+            return None, heaviest
+        return self.weights, unit_for(self.weights)
+
+    @property
+    def is_weighted(self) -> bool:
+        return self._weighing[0] is not None
+
+    @property
+    def class_weights(self) -> tuple[float, ...]:
+        """The weight of each class's rows; nothing if rows weigh the same, or differ within a class."""
+        if not self.is_weighted or self.weights is None or self.job.width:
+            return ()
+        labels, weights, by_class = self.job.labels[self.rows], self.weights[self.rows], np.ones(self.job.n_values)
+        by_class[labels] = weights
+        return tuple(by_class.tolist()) if np.array_equal(by_class[labels], weights) else ()
+
+    def sample(self, rows: Array | None = None) -> state.Sample:
+        """Some of `self.rows`, in their order, each with its weight."""
+        rows, (weights, unit) = self.rows if rows is None else rows, self._weighing
+        return weighted_sample(rows, None if weights is None else weights[rows] / unit, unit)
+
+
+def weighted_sample(rows: Array, weights: Array | None, unit: float = 1.0) -> state.Sample:
+    amounts = state.NO_FLOATS if weights is None else weights
+    no_draws = 0, state.NO_FLOATS, state.NO_INTEGERS, state.NO_FLOATS
+    return state.Sample(len(rows), rows, amounts, weights is not None, *no_draws, unit)
+
+
+def loss_unit(criterion: int, target_unit: float) -> float:
+    return target_unit * target_unit if criterion == state.SQUARED_ERROR else target_unit
+
+
+def pose_problem(
+    data: TrainingData, weights: Array | None, parameters: Parameters, n_threads: int, keeps_schema: bool = False
+) -> Problem:
+    """Unless `keeps_schema`, the problem's own `data` has its levels in another order."""
+    if data.n_rows > UNLIMITED // 4:
+        raise InputError(f"X has {data.n_rows:,} rows; one machine can fit at most {UNLIMITED // 4:,}")
+    rows = np.arange(data.n_rows, dtype=np.int32)[slice(None) if weights is None else weights > 0]
+    is_gated = parameters.in_forest or parameters.cuts_at_random
+    if not keeps_schema:
+        data = with_arranged_levels(data, weights, by_target=is_gated)
+    schema, target, n_columns = data.schema, data.target, data.matrix.shape[1]
+    directions = monotonic_directions(parameters.monotonic_cst, schema, target)
+    is_unordered = np.zeros(n_columns, np.uint8)
+    is_unordered[schema.categorical] = not is_gated
+    labels, targets, unit = state.NO_INTEGERS, state.NO_FLOATS, 1.0
+    if target.task == "classification" and target.n_outputs == 1:
+        labels, n_values = target.values[:, 0], len(target.classes[0])
+        rows = rows[labels[rows].astype(np.min_scalar_type(n_values)).argsort(kind="stable")]  # small, so by radix
+    else:
+        targets = target.as_numbers()
+        n_values, unit = targets.shape[1], unit_for(targets)
+        targets = targets.ravel() if unit == 1 else targets.ravel() / unit
+    criterion = state.CRITERIA.index(parameters.criterion)
+    loss_per_impurity = impurity_unit(criterion, target.n_outputs) / (loss_unit(criterion, unit) or math.ulp(0))
+    limits = parameters.limits(len(rows), n_columns, loss_per_impurity)
+    columns = rank_columns(data.matrix, is_unordered, parameters.cuts_at_random, n_threads)
+    if parameters.in_forest:  # ranking's scratch, of a few columns, would lie idle beside the trees
+        release_freed_memory(2 * len(rows))
+    columns = with_copy_by_row(columns, limits.max_features, parameters.n_estimators, n_threads)
+    gated = [j for j in schema.categorical if not is_unordered[j] and len(schema.columns[j].categories) > 2]
+    job = state.Job(
+        columns=columns,
+        criterion=criterion,
+        labels=labels,
+        targets=targets,
+        width=n_values if len(targets) else 0,
+        n_values=n_values,
+        limits=limits,
+        shuffles=parameters.in_forest or parameters.cuts_at_random or limits.max_features < n_columns,
+        cuts_at_random=parameters.cuts_at_random,
+        is_monotonic=directions is not None,
+        directions=np.zeros(1, np.int8) if directions is None else directions,
+        n_gated=len(gated),
+        gated=np.array(gated, np.int32),
+        gated_levels=np.array([len(schema.columns[j].categories) for j in gated], np.int32),
+        strategy=state.AUTOMATIC,
+        stop=np.zeros(1, np.uint8),
+    )
+    return Problem(data, weights, parameters, rows, job, unit)
