@@ -56,8 +56,8 @@ def test_the_controls_follow_the_training_fold_scores(visit, heart):
     page = visit(heart)
     for name in "tree", "forest":
         page.select_option("#model", name)
-        learned = heart.result.final[name]
-        alerts, positive = learned.rehearsal.scores[:, 1] > learned.threshold, learned.rehearsal.truth == 1
+        selected = heart.result.final[name]
+        alerts, positive = selected.out_of_fold.scores[:, 1] > selected.threshold, selected.out_of_fold.truth == 1
         expected = 2000 * alerts[positive].mean(), 2000 * (~alerts[positive]).mean(), 98_000 * alerts[~positive].mean()
         assert tally(page) == pytest.approx(expected, abs=0.51)
     page.fill("#base-rate", "10")

@@ -11,7 +11,7 @@ from weald.cli.reading import read_for_model
 from weald.cli.terminal import notice
 from weald.data.schema import Column
 from weald.data.tables import ReadOptions
-from weald.data.tables.by_schema import Batch
+from weald.data.tables.by_schema import TypedBatch
 from weald.export.programs.cells import as_spelled_in_training, imported, misread
 from weald.export.programs.dialects import SQLite, dialect_named
 from weald.export.programs.program import Program
@@ -45,18 +45,18 @@ class Check:
         if n_different:
             self._fail()
 
-    def _check_names(self, batch: Batch) -> None:
+    def _check_names(self, batch: TypedBatch) -> None:
         identity = self._dialect.identity if self._dialect else str
         for column in self._tested if self._model.schema.is_named else []:
             if identity(source := batch.sources[column.name]) != identity(column.name):
                 notice(f"The export needs the column {column.name!r}, which {self._file} calls {source!r}; rename it.")
                 self._fail()
 
-    def _cells(self, batch: Batch, column: Column) -> pl.Series:
+    def _cells(self, batch: TypedBatch, column: Column) -> pl.Series:
         cells = batch.cells.frame[batch.sources[column.name]].alias(column.name)
         return as_spelled_in_training(column, cells) if self._to == "onnx" else cells
 
-    def _exported(self, batch: Batch) -> list[object]:
+    def _exported(self, batch: TypedBatch) -> list[object]:
         columns = []
         for column in self._tested:
             cells = self._cells(batch, column)
@@ -73,7 +73,7 @@ class Check:
             self._fail()
 
     def _misread_cells(
-        self, batch: Batch, rows: list[int], given: list[pl.Series] | None = None
+        self, batch: TypedBatch, rows: list[int], given: list[pl.Series] | None = None
     ) -> Iterator[tuple[str, str]]:
         """An example for each column. With the columns `given` to an export that stopped, those that it cannot read."""
         for place, column in enumerate(self._tested):

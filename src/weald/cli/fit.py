@@ -20,10 +20,10 @@ from weald.errors import InputError
 from weald.evaluation.audit.screen import choose_columns, labelled_rows
 from weald.evaluation.audit.suspects import Suspect
 from weald.evaluation.baseline.decisive import decisive_columns_unsplit
-from weald.evaluation.baseline.design import Rows
+from weald.evaluation.baseline.design import Dataset
 from weald.evaluation.baseline.learners import training_data
 from weald.evaluation.baseline.options import Options
-from weald.evaluation.target import Target, prepare_target
+from weald.evaluation.target import TargetColumn, prepare_target
 from weald.files import check_output
 from weald.model.file import save
 from weald.model.model import Model
@@ -140,7 +140,7 @@ def _check_for_model(settings: dict[str, Any], model: str) -> None:
         raise InputError("--lookahead and --ccp-alpha cv are for a single tree; add --model tree")
 
 
-def _check_for_task(settings: dict[str, Any], truth: Target) -> None:
+def _check_for_task(settings: dict[str, Any], truth: TargetColumn) -> None:
     allowed = _CRITERIA[truth.task]
     if settings.get("criterion", allowed[0]) not in allowed:
         raise InputError(f"{truth.name!r} sets a {truth.task} task, so --criterion is one of {listing(allowed)}")
@@ -150,7 +150,7 @@ def _check_for_task(settings: dict[str, Any], truth: Target) -> None:
         raise InputError(f"--criterion poisson is for counts, but {truth.name!r} has negative values")
 
 
-def _features(source: Source, truth: Target, drop: list[str], keep: list[str], plain: bool) -> pl.DataFrame:
+def _features(source: Source, truth: TargetColumn, drop: list[str], keep: list[str], plain: bool) -> pl.DataFrame:
     names, table = source.frame.columns, labelled_rows(source, truth)
     asked = [Suspect(name, "asked", "is named by --drop") for name in match_columns(drop, names) if name != truth.name]
     if len(asked) == table.width:
@@ -170,10 +170,10 @@ def _features(source: Source, truth: Target, drop: list[str], keep: list[str], p
     return choice.features
 
 
-def _warn_of_decisive_columns(model: Model, features: pl.DataFrame, truth: Target, options: Options) -> None:
+def _warn_of_decisive_columns(model: Model, features: pl.DataFrame, truth: TargetColumn, options: Options) -> None:
     shares = replace(model, trees=model.trees[:_TREES_TO_RANK_BY]).feature_importances()
     ranked = [features.columns[place] for place in np.argsort(-shares, kind="stable")]
-    rows = Rows(features, truth, units=np.arange(features.height), times=None)
+    rows = Dataset(features, truth, groups=np.arange(features.height), times=None)
     for name, alone in decisive_columns_unsplit(ranked, rows, options).items():
         notice(
             f"Check {name!r}, which {alone_gives(alone.metrics)}; "
@@ -181,7 +181,9 @@ def _warn_of_decisive_columns(model: Model, features: pl.DataFrame, truth: Targe
         )
 
 
-def _train(features: pl.DataFrame, truth: Target, parameters: Parameters, options: Options, is_shared: bool) -> Fit:
+def _train(
+    features: pl.DataFrame, truth: TargetColumn, parameters: Parameters, options: Options, is_shared: bool
+) -> Fit:
     data, n_threads = training_data(features, truth, truth.labels), count_threads(options.n_jobs)
     if not parameters.in_forest:
         with progress("Growing the tree"):

@@ -12,7 +12,7 @@ import typer
 from weald.cli.terminal import notice, progress
 from weald.data.schema import Column
 from weald.data.tables import ReadOptions, Source, read_source
-from weald.data.tables.by_schema import Batch, SchemaReader
+from weald.data.tables.by_schema import SchemaReader, TypedBatch
 from weald.data.tables.values.missing import check_columns_named
 
 if TYPE_CHECKING:
@@ -70,7 +70,7 @@ def read_aloud(paths: Path | Sequence[Path], options: ReadOptions, unused: Seque
 
 def read_for_model(
     path: Path, model: "Model", options: ReadOptions, target: Column | None = None, shows_progress: bool = True
-) -> Iterator[Batch]:
+) -> Iterator[TypedBatch]:
     """A file's rows as a model expects them; after the last, say how it was read and what was new in it."""
     reader = SchemaReader(path, model.schema, options, model.habits, target)
     rows = 0

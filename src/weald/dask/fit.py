@@ -14,7 +14,7 @@ from distributed import as_completed
 
 from weald.arrays import Array
 from weald.dask.client import current_client, list_workers, shared
-from weald.dask.plan import Budget, Plan, plan_samples
+from weald.dask.plan import Budget, SamplePlan, plan_samples
 from weald.dask.sampling import Drawing, Piece
 from weald.dask.survey import Survey, merge, survey_rows
 from weald.data.targets import Target, Task, check_counts, class_target, numeric_target
@@ -58,9 +58,9 @@ def fit_partitions(
     groups = np.array_split(seeds, plan.count_groups(len(seeds), budget.groups))
     rows_per_tree = n_draws if parameters.bootstrap else plan.n_rows
     say(_describe(plan, len(groups), len(seeds), rows_per_tree, bool(parameters.bootstrap)))
-    campaign = _Campaign(client, partitions, pack(_Task(parameters, drawing, n_draws)), plan.n_rows)
+    rounds = _Rounds(client, partitions, pack(_Task(parameters, drawing, n_draws)), plan.n_rows)
     with tree_progress(len(seeds), shows_progress) as advance:
-        trees = join(campaign.grow(groups, advance))
+        trees = join(rounds.grow(groups, advance))
     no_rows = TrainingData(drawing.schema, None, drawing.target(np.empty(0)), None, request.target)
     model = no_rows.model_of(trees, "forest", is_weighted=parameters.class_weight is not None)
     return Fit(model, seeds, [None] * len(seeds), rows_per_tree=rows_per_tree), survey.n_rows
@@ -115,7 +115,7 @@ def _count_draws(parameters: Parameters, survey: Survey, class_weights: Array, m
     return n_draws
 
 
-def _describe(plan: Plan, n_groups: int, n_trees: int, rows_per_tree: int, is_drawn: bool) -> str:
+def _describe(plan: SamplePlan, n_groups: int, n_trees: int, rows_per_tree: int, is_drawn: bool) -> str:
     total = int(plan.totals.sum())
     sees = f"Each of {n_trees:,} trees sees {rows_per_tree:,} rows" + ", drawn with replacement from" * is_drawn
     if plan.is_whole:
@@ -162,7 +162,7 @@ def _grow(recipe: Parcel[ForestRecipe], seeds: Array) -> Trees:
 
 
 @dataclass(frozen=True)
-class _Campaign:
+class _Rounds:
     client: Any
     partitions: Sequence[Any]
     task: Parcel[_Task]

@@ -21,7 +21,7 @@ _FEWEST_ROWS = 100
 
 
 @dataclass(frozen=True)
-class Plan:
+class SamplePlan:
     """The arrays have one number for each class; a regression has one class."""
 
     totals: Array  # rows in the table
@@ -50,12 +50,12 @@ class Plan:
         return int(np.minimum(self.totals, n_groups * self.quotas).sum())
 
 
-def plan_samples(totals: Array, class_weights: Array, most_rows: int, n_draws: int) -> Plan:
+def plan_samples(totals: Array, class_weights: Array, most_rows: int, n_draws: int) -> SamplePlan:
     """Each class gets its share of the table's weight, as in a bootstrap of all rows, and a rare one gets more."""
     weights = totals * class_weights
     fair = n_draws * weights / weights.sum()
     if totals.sum() <= most_rows:
-        return Plan(totals, totals, fair, np.ones(len(totals)))
+        return SamplePlan(totals, totals, fair, np.ones(len(totals)))
     n_classes = np.count_nonzero(weights)
     floors = np.minimum(totals * (weights > 0), min(FEWEST_DRAWS, n_draws / n_classes / 2))
     is_rare = fair < floors
@@ -63,7 +63,7 @@ def plan_samples(totals: Array, class_weights: Array, most_rows: int, n_draws: i
     draws = floors + spare * (n_draws - floors.sum()) / spare.sum() if is_rare.any() else fair
     wanted = np.diff(np.round(draws.cumsum() * most_rows / n_draws), prepend=0).astype(np.int64)
     quotas = np.clip(wanted, weights > 0, totals)
-    return Plan(totals, quotas, draws, np.divide(fair, draws, out=np.ones(len(totals)), where=draws > 0))
+    return SamplePlan(totals, quotas, draws, np.divide(fair, draws, out=np.ones(len(totals)), where=draws > 0))
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from weald.arrays import Array
-from weald.dask.plan import Plan
+from weald.dask.plan import SamplePlan
 from weald.data.encoding import encode
 from weald.data.schema import Schema
 from weald.data.targets import Target, class_target
@@ -24,7 +24,7 @@ Piece = tuple[Array, Array]  # encoded rows, and their targets or indexes into t
 class Drawing:
     schema: Schema
     classes: Array | None
-    plan: Plan
+    plan: SamplePlan
     counts: Array  # partitions by classes
     seed: int
 

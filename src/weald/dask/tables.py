@@ -20,10 +20,10 @@ from weald.data.tables import ReadOptions, Source, match_column, match_columns
 from weald.data.tables.by_schema import SchemaReader
 from weald.data.tables.names import counted, listing
 from weald.data.tables.source import stack
-from weald.data.tables.values.infer import Typist
+from weald.data.tables.values.infer import TypeInference
 from weald.data.tables.values.missing import check_columns_named
 from weald.errors import InputError
-from weald.evaluation.target import Target
+from weald.evaluation.target import TargetColumn
 from weald.model.answers import answers
 from weald.model.model import Model
 from weald.training.backends import Parcel, pack
@@ -60,19 +60,19 @@ class RemoteTable:
             places.append(np.stack([np.full(is_kept.sum(), index), rows[is_kept]]))
         cells, (parts, rows) = stack(frames), np.hstack(places)
         categorical = match_columns(self._options.categorical, names, first)
-        typist = Typist(
+        inference = TypeInference(
             self._options, lambda row: self._slices[parts[row]].where(rows[row]), {}, categorical, has_own_nulls=True
         )
         check_columns_named(self._options.missing_texts, cells, first)
-        frame = typist.type_frame(cells)
+        frame = inference.type_frame(cells)
         self._written_target = cells[target]
-        self._habits = typist.habits_to_keep()
+        self._habits = inference.habits_to_keep()
         if share < 1:
             self._say(f"The task, the columns' kinds and the audit go by a sample of {frame.height:,} rows.")
         return Source(frame, (), parts, rows, names[-1], self._habits)
 
     def fit(
-        self, features: pl.DataFrame, truth: Target, parameters: Parameters, seed: int, most_rows: int | None
+        self, features: pl.DataFrame, truth: TargetColumn, parameters: Parameters, seed: int, most_rows: int | None
     ) -> Fit:
         """Fit on all rows, given the sample's features and target. `most_rows` are a tree's."""
         request = Request(truth.task, truth.name, parameters, draw_seeds(seed, parameters.n_estimators))
@@ -126,10 +126,10 @@ class _TrainingReader:
     def read(self, part: Slice) -> tuple[pl.DataFrame, Array]:
         cells, target = part.read().frame, self.written.name
         kinds = {**self.kinds, target: "number"} if self.classes is None else self.kinds
-        typist = Typist(
+        inference = TypeInference(
             self.options, part.where, kinds, self.habits.get("categorical", []), self.habits, has_own_nulls=True
         )
-        frame = typist.type_frame(cells.select(list(kinds)))
+        frame = inference.type_frame(cells.select(list(kinds)))
         if self.classes is None:
             values = frame[target].cast(pl.Float64).to_numpy()
             return frame.drop(target).filter(~np.isnan(values)), values[~np.isnan(values)]

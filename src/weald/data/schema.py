@@ -43,8 +43,8 @@ class Column:
         meant = meaning(label)
         if isinstance(label, str) or known.get(meant, 0) is not None:
             return known.get(meant)
-        twins = " or ".join(repr(twin) for twin in self.categories if meaning(twin) == meant) or "several labels"
-        raise InputError(f"column {self.name!r} holds {label!r}, which may be {twins}; read the column as text")
+        rivals = " or ".join(repr(rival) for rival in self.categories if meaning(rival) == meant) or "several labels"
+        raise InputError(f"column {self.name!r} holds {label!r}, which may be {rivals}; read the column as text")
 
     def __getstate__(self) -> dict[str, Any]:
         return {"name": self.name, "kind": self.kind, "categories": self.categories, "is_ordered": self.is_ordered}

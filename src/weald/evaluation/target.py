@@ -32,7 +32,7 @@ Positive = str | float | Sequence[str | float] | None
 
 
 @dataclass(frozen=True)
-class Target:
+class TargetColumn:
     name: str
     known: Array  # for each row of the column, whether it has a label
     values: Array  # for each known row: an index into `classes`, or the number to predict
@@ -65,13 +65,13 @@ class Target:
     def decode(self, values: Array) -> Array:
         return values if self.classes is None else self.classes[values]
 
-    def take(self, rows: Array) -> "Target":
+    def take(self, rows: Array) -> "TargetColumn":
         """The same target on some of its known rows."""
         values = self.values[rows]
         return replace(self, values=values, known=np.ones(len(values), bool))
 
 
-def prepare_target(column: pl.Series, positive: Positive = None, task: str | None = None) -> Target:
+def prepare_target(column: pl.Series, positive: Positive = None, task: str | None = None) -> TargetColumn:
     """Read a column as a target.
 
     Text, and up to 20 whole numbers that repeat, are classes unless `task` says otherwise. `positive` is a
@@ -99,17 +99,17 @@ def prepare_target(column: pl.Series, positive: Positive = None, task: str | Non
         values = column.cast(pl.Float64).to_numpy()
         if np.abs(values).max() > LARGEST:
             raise InputError(f"the target {column.name!r} has values beyond {LARGEST:g}; rescale or blank them")
-        return Target(column.name, known, values)
+        return TargetColumn(column.name, known, values)
     classes = np.array(column.unique().sort().to_list())
     codes = column.rank("dense").to_numpy().astype(np.intp) - 1
     if positive is not None:
-        return _with_positive(Target(column.name, known, codes, classes), positive)
+        return _with_positive(TargetColumn(column.name, known, codes, classes), positive)
     if len(classes) > MAX_CLASSES or len(classes) > max(10, len(codes) / 2):
         raise InputError(
             f"the target {column.name!r} has {len(classes):,} labels in {len(codes):,} rows, but classes "
             f"must repeat and number at most {MAX_CLASSES}; name another column with --target"
         )
-    return Target(column.name, known, codes, classes, _usual_positive(classes, codes))
+    return TargetColumn(column.name, known, codes, classes, _usual_positive(classes, codes))
 
 
 def _plain_values(column: pl.Series) -> pl.Series:
@@ -149,7 +149,7 @@ def _usual_positive(classes: Array, codes: Array) -> int | None:
     return int(2 * codes.sum() <= len(codes))
 
 
-def _with_positive(target: Target, positive: Positive) -> Target:
+def _with_positive(target: TargetColumn, positive: Positive) -> TargetColumn:
     chosen, merge = _chosen_classes(target, positive)
     name, other_name = merge.names
     if chosen.all() or not chosen.any():
@@ -164,7 +164,7 @@ def _with_positive(target: Target, positive: Positive) -> Target:
     return replace(target, values=merged[target.values], classes=classes, positive=int(order[1]), merge=merge)
 
 
-def _chosen_classes(target: Target, positive: Any) -> tuple[Array, Merge]:
+def _chosen_classes(target: TargetColumn, positive: Any) -> tuple[Array, Merge]:
     """Which classes are positive, and by what rule."""
     assert target.classes is not None
     if isinstance(positive, str) and find_label(positive, target.names) is None:  # ">50K" may be a label

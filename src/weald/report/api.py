@@ -17,7 +17,7 @@ from weald.data.tables import ReadOptions, Source, match_columns, read_source, w
 from weald.data.tables.names import near_miss
 from weald.data.tables.values.missing import check_columns_named, texts_by_column, without_values
 from weald.errors import InputError
-from weald.evaluation.baseline.design import pose
+from weald.evaluation.baseline.design import make_design
 from weald.evaluation.baseline.learners import FOREST, TREE
 from weald.evaluation.baseline.options import Options, flag
 from weald.evaluation.baseline.run import Progress, run_baseline
@@ -44,7 +44,7 @@ class Baseline:
         n_parts = len(source.files) or 1 + n_test
         is_test = source.file_of_row >= n_parts - n_test if n_test else None
         self.provenance = record(source.files, n_test, options, reading)
-        self.result = run_baseline(pose(source, options, is_test), options, progress)
+        self.result = run_baseline(make_design(source, options, is_test), options, progress)
         self.findings = findings(self.result)
 
     @cached_property
@@ -70,7 +70,7 @@ class Baseline:
 
     def save(self, folder: PathLike = FOLDER) -> None:
         """Write the report, the figures, the predictions and both models. If one fails, none is replaced."""
-        folder, source = Path(folder).expanduser(), self.result.problem.source
+        folder, source = Path(folder).expanduser(), self.result.design.source
         check_folder(folder, [file.path for file in source.files])
         release_freed_memory(source.frame.height * source.frame.width)
         write_csv(self.predictions, predictions := io.BytesIO())

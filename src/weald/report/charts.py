@@ -9,11 +9,11 @@ import numpy as np
 
 from weald.arrays import Array
 from weald.evaluation.baseline.run import Result
-from weald.evaluation.baseline.selection import Learned
+from weald.evaluation.baseline.selection import Selected
 from weald.evaluation.baseline.summaries import bin_column
 from weald.evaluation.scores.intervals import Estimate, wilson
 from weald.evaluation.scores.thresholds import curve
-from weald.evaluation.target import Target
+from weald.evaluation.target import TargetColumn
 from weald.report.phrases import asked_percent, number, percent
 
 MOST_POINTS = 200
@@ -48,7 +48,7 @@ def interval_axis(estimates: list[Estimate], label: Callable[[float], str]) -> A
     return linear_axis(max(values.min(), low - reach), min(values.max(), high + reach), label)
 
 
-def class_colours(target: Target) -> list[int]:
+def class_colours(target: TargetColumn) -> list[int]:
     """Blue for the negative or commonest class, orange for the positive or the next."""
     if target.positive is not None:
         return [int(index == target.positive) for index in range(2)]
@@ -66,7 +66,7 @@ def operating_chart(result: Result) -> dict[str, Any] | None:
     """Recall against a log false-positive rate, from training-fold scores alone."""
     positive = result.truth.positive
     models = {name: result.final[name] for name in reversed(result.models)}
-    truths = [learned.rehearsal.truth for learned in models.values() if learned.rehearsal]
+    truths = [selected.out_of_fold.truth for selected in models.values() if selected.out_of_fold]
     if positive is None or any(np.ptp(truth) == 0 for truth in truths):
         return None
     decades = int(np.clip(ceil(log10(max(np.sum(truth != positive) for truth in truths))), 2, 5))
@@ -77,22 +77,22 @@ def operating_chart(result: Result) -> dict[str, Any] | None:
         "x": axis,
         "y": linear_axis(0, 1, asked_percent),
         "budget": budget and axis.at(log10(budget)),
-        "curves": {name: _operating_curve(learned, positive, axis) for name, learned in models.items()},
+        "curves": {name: _operating_curve(selected, positive, axis) for name, selected in models.items()},
     }
 
 
-def _operating_curve(learned: Learned, positive: int, axis: Axis) -> dict[str, Any]:
-    assert learned.rehearsal is not None
-    is_positive = learned.rehearsal.truth == positive
-    thresholds, caught, alarms = curve(is_positive, learned.rehearsal.scores[:, positive])
+def _operating_curve(selected: Selected, positive: int, axis: Axis) -> dict[str, Any]:
+    assert selected.out_of_fold is not None
+    is_positive = selected.out_of_fold.truth == positive
+    thresholds, caught, alarms = curve(is_positive, selected.out_of_fold.scores[:, positive])
     recall, rate = caught / caught[-1], alarms / alarms[-1]
     x, y = axis.at(np.log10(np.maximum(rate, 1e-12))), np.round(100 * recall, 2)
-    in_use = 0.5 if learned.threshold is None else learned.threshold
+    in_use = 0.5 if selected.threshold is None else selected.threshold
     current = int(np.sum(thresholds > in_use))
     thresholds[current] = in_use
     spaced = np.searchsorted(x + y, np.linspace(0, 200, MOST_POINTS))
     kept = np.unique(np.append(spaced, [current, len(x) - 1]).clip(max=len(x) - 1))
-    negatives = len(np.unique(learned.rehearsal.units[~is_positive]))
+    negatives = len(np.unique(selected.out_of_fold.groups[~is_positive]))
     points = [
         {
             "threshold": float(f"{thresholds[i]:.3g}") if thresholds[i] >= 0 else None,
@@ -125,8 +125,8 @@ def residual_charts(result: Result) -> dict[str, dict[str, Any]]:
 
 def histogram(result: Result, name: str) -> dict[str, Any]:
     """For each range of a column: its rows by class, or the quartiles of a numeric target."""
-    target = result.problem.target
-    of_row, spans = bin_column(result.problem.table[name])
+    target = result.design.target
+    of_row, spans = bin_column(result.design.table[name])
     labels = dict(enumerate(map(_span, spans))) | ({-1: "(blank)"} if (of_row < 0).any() else {})
     groups = [target.values[of_row == index] for index in labels]
     if target.classes is None:

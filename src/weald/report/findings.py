@@ -39,18 +39,18 @@ class Finding(NamedTuple):
 
 
 def findings(result: Result) -> list[Finding]:
-    checks = _left_out, _rows, _twins, _suspicions, _unlike_training, _budget, _rare_classes, _base_rate, _suggestions
+    checks = _left_out, _rows, _repeats, _suspicions, _unlike_training, _budget, _rare_classes, _base_rate, _suggestions
     return [finding for check in checks for finding in check(result)]
 
 
 def unchecked(result: Result) -> list[str]:
-    options, problem = result.options, result.problem
+    options, design = result.options, result.design
     gaps = ["Whether each column is known before the answer is. Values cannot show when they were recorded."]
     if options.plain:
         gaps.insert(0, f"Ids, leaks, constant columns and repeated rows: {code('--plain')} skips the audit.")
-    elif len(problem.rows) < MIN_ROWS:
+    elif len(design.rows) < MIN_ROWS:
         gaps.insert(0, f"Row numbers and copies of the target: under {MIN_ROWS} rows, they look like chance.")
-    if problem.split.kind != "time":
+    if design.split.kind != "time":
         gaps.append(f"Whether the score holds on later data. That needs {code('--time')} and a column of dates.")
     if not options.group:
         gaps.append(f"Whether rows share a patient, site or family. That needs {code('--group')} and its column.")
@@ -73,7 +73,7 @@ def _alike(suspects: Sequence[Suspect]) -> Iterator[tuple[str, list[str], str]]:
 
 
 def _left_out(result: Result) -> Iterator[Finding]:
-    suspects = result.problem.left_out
+    suspects = result.design.left_out
     if len({s.evidence for s in suspects if s.reason == "constant"}) > 1:  # one line for them all
         suspects = [replace(s, evidence="is constant or blank") if s.reason == "constant" else s for s in suspects]
     for reason, names, evidence in _alike(suspects):
@@ -82,48 +82,48 @@ def _left_out(result: Result) -> Iterator[Finding]:
 
 
 def _rows(result: Result) -> Iterator[Finding]:
-    problem = result.problem
-    if missing := problem.target.n_missing:
-        evidence = f"{code(problem.target.name)} is blank in {counted(missing, 'row')}."
+    design = result.design
+    if missing := design.target.n_missing:
+        evidence = f"{code(design.target.name)} is blank in {counted(missing, 'row')}."
         yield Finding("handled", evidence, "Such rows were set aside.")
-    if problem.rows.times is not None and (undated := int(np.sum(problem.rows.times == 0))):
+    if design.rows.times is not None and (undated := int(np.sum(design.rows.times == 0))):
         evidence = f"{code(result.options.time)} is blank in {counted(undated, 'row')}."
         yield Finding("handled", evidence, "Such rows count as the earliest.")
-    if problem.linking and problem.split.kind in ("random", "folds"):
-        evidence = f"Some rows share a value of {named(problem.linking)}."
+    if design.linking and design.split.kind in ("random", "folds"):
+        evidence = f"Some rows share a value of {named(design.linking)}."
         yield Finding("handled", evidence, "They stayed on one side of the split.")
 
 
-def _twins(result: Result) -> Iterator[Finding]:
-    problem, twins = result.problem, result.problem.twins
-    if twins is None or not twins.n_repeats:
+def _repeats(result: Result) -> Iterator[Finding]:
+    design, duplicates = result.design, result.design.duplicates
+    if duplicates is None or not duplicates.n_repeats:
         return
-    evidence = f"{counted(twins.n_repeats, 'row repeats', 'rows repeat')} an earlier row"
-    if conflicts := twins.count_conflicts(problem.target.values):
+    evidence = f"{counted(duplicates.n_repeats, 'row repeats', 'rows repeat')} an earlier row"
+    if conflicts := duplicates.count_conflicts(design.target.values):
         evidence += f"; in all, {conflicts:,} rows have a twin with another answer"
-    if twins.are_natural:
+    if duplicates.are_natural:
         action = "With so few possible rows that is natural, so they were split like any others."
-    elif problem.n_withheld:
-        action = f"Twins of held-out rows ({problem.n_withheld:,}) were kept out of training."
+    elif design.n_withheld:
+        action = f"Twins of held-out rows ({design.n_withheld:,}) were kept out of training."
     else:
         action = "Twins stayed on one side of the split."
     yield Finding("handled", evidence + ".", action)
 
 
 def _suspicions(result: Result) -> Iterator[Finding]:
-    problem = result.problem
-    for reason, _, evidence in _alike(problem.overruled):
+    design = result.design
+    for reason, _, evidence in _alike(design.overruled):
         if reason != "constant":
             yield Finding("check", evidence, "Kept as you asked; the scores may flatter.")
     for name, alone in result.decisive.items():
         yield Finding("check", f"{code(name)} {alone_gives(alone.metrics)}.", _drop_if_late(name))
-    yield from _doubts([doubt for doubt in problem.doubts if doubt.column not in result.decisive])
+    yield from _doubts([doubt for doubt in design.doubts if doubt.column not in result.decisive])
     if result.is_flawless and not result.decisive:
         evidence = f"The score is close to perfect, mostly through {named(list(result.importances)[:2])}."
         yield Finding("check", evidence, "Make sure that the target was not worked out from the columns.")
-    files = problem.source.file_of_row[problem.target.known]
-    if len(problem.source.files) > 1 and all(
-        np.ptp(problem.target.values[files == file]) == 0 for file in np.unique(files)
+    files = design.source.file_of_row[design.target.known]
+    if len(design.source.files) > 1 and all(
+        np.ptp(design.target.values[files == file]) == 0 for file in np.unique(files)
     ):
         action = "Any difference in how the files were collected will pass for signal."
         yield Finding("check", "Each file holds a single class.", action)
@@ -147,15 +147,15 @@ def _drop_if_late(name: str) -> str:
 
 def _unlike_training(result: Result) -> Iterator[Finding]:
     """What only a split that was given, by a file or by time, can get wrong."""
-    problem = result.problem
-    if problem.split.kind not in ("file", "time"):
+    design = result.design
+    if design.split.kind not in ("file", "time"):
         return
-    train, test = problem.split.folds[0]
-    for name in problem.linking:
-        if seen := problem.count_seen_in_training(name):
+    train, test = design.split.folds[0]
+    for name in design.linking:
+        if seen := design.count_seen_in_training(name):
             evidence = f"In {seen:,} of {len(test):,} held-out rows, {code(name)} has a value that training has too."
             yield Finding("check", evidence, f"For a score on new cases, use {option('--group', [name])}.")
-    for column in problem.rows.features:
+    for column in design.rows.features:
         if column.null_count() >= len(test) and not column[test].count():
             yield Finding("check", f"{code(column.name)} is blank in every held-out row.", "")
         elif is_text(column):
@@ -173,11 +173,11 @@ def _budget(result: Result) -> Iterator[Finding]:
         return
     asked, needed = asked_percent(budget), negatives_needed(budget)
     for name, who in (FOREST.name, "Too few negatives"), (TREE.name, "Too few negatives for the tree"):
-        rehearsal = result.final[name].rehearsal
-        assert rehearsal is not None
-        units = rehearsal.units[rehearsal.truth != result.truth.positive]
-        if 0 < (negatives := len(np.unique(units))) < needed:
-            counting = " (a group or a set of twins counts once)" if negatives < len(units) else ""
+        out_of_fold = result.final[name].out_of_fold
+        assert out_of_fold is not None
+        groups = out_of_fold.groups[out_of_fold.truth != result.truth.positive]
+        if 0 < (negatives := len(np.unique(groups))) < needed:
+            counting = " (a group or a set of twins counts once)" if negatives < len(groups) else ""
             yield Finding(
                 "check",
                 f"{who}: a {asked} budget needs {needed:,} to set a threshold, not {negatives:,}{counting}.",
@@ -205,7 +205,7 @@ def _budget(result: Result) -> Iterator[Finding]:
 
 
 def _rare_classes(result: Result) -> Iterator[Finding]:
-    target, split = result.problem.target, result.problem.split
+    target, split = result.design.target, result.design.split
     if target.classes is None:
         return
     total, held = (np.bincount(t.values, minlength=len(target.names)) for t in (target, result.truth))
@@ -239,14 +239,14 @@ def _base_rate(result: Result) -> Iterator[Finding]:
 
 
 def _suggestions(result: Result) -> Iterator[Finding]:
-    problem = result.problem
-    if problem.split.kind in ("random", "folds"):
-        usable = problem.table.drop(s.column for s in problem.left_out if s.reason in ("constant", "leak"))
+    design = result.design
+    if design.split.kind in ("random", "folds"):
+        usable = design.table.drop(s.column for s in design.left_out if s.reason in ("constant", "leak"))
         if timed := next((column.name for column in usable if looks_like_time(column)), None):
             evidence = f"{code(timed)} looks like a time, and a random split lets a model see the future."
             yield Finding("check", evidence, f"Try {option('--time', [timed])}.")
     matter = [name for name, importance in result.importances.items() if importance.value > 0.002]
-    if codes := [name for name in matter if looks_like_codes(problem.table[name])][:4]:
+    if codes := [name for name in matter if looks_like_codes(design.table[name])][:4]:
         while len(codes) > 1 and len(",".join(codes)) > 40:  # two lines should hold the advice
             codes.pop()
         evidence = f"{named(codes)} {'holds' if len(codes) == 1 else 'hold'} a few small whole numbers."

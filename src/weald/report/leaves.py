@@ -29,7 +29,7 @@ class Line(NamedTuple):
 
 def tree_lines(result: Result, most_levels: int) -> list[Line]:
     rules = Rules(result.models[TREE.name])
-    held_out = rules.model.encode(result.problem.rows.features[result.problem.split.held_out])
+    held_out = rules.model.encode(result.design.rows.features[result.design.split.held_out])
     ends = rules.model.predictor.leaves(held_out)[:, 0]
     while (is_folded := (ends > 0) & rules.is_end[rules.table.parents[ends]]).any():
         ends = np.where(is_folded, rules.table.parents[ends], ends)

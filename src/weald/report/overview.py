@@ -42,15 +42,15 @@ def main_metric(result: Result) -> str:
 
 def file_names(result: Result) -> list[str]:
     """The files' own names; their paths where two names are alike."""
-    paths = [file.path for file in result.problem.source.files]
+    paths = [file.path for file in result.design.source.files]
     names = [path.name for path in paths]
     return names if len(set(names)) == len(names) else [str(path) for path in paths]
 
 
 def facts(result: Result) -> dict[str, str]:
-    problem = result.problem
-    used = f"{problem.rows.features.width:,} of {counted(problem.table.width, 'column')} used"
-    told = {"Data": f"{counted(len(problem.rows), 'row')}, {used}", "Target": _target(result), "Split": _split(result)}
+    design = result.design
+    used = f"{design.rows.features.width:,} of {counted(design.table.width, 'column')} used"
+    told = {"Data": f"{counted(len(design.rows), 'row')}, {used}", "Target": _target(result), "Split": _split(result)}
     if result.options.max_fpr is not None:
         told["Alerts"] = _alerts(result, result.options.max_fpr)
     return told
@@ -58,15 +58,15 @@ def facts(result: Result) -> dict[str, str]:
 
 def _alerts(result: Result, budget: float) -> str:
     cuts = [
-        f"{name} never" if result.never_alerts(name) else f"{name} above {learned.threshold:.3g}"
-        for name, learned in result.final.items()
-        if learned.fitted.model and learned.threshold is not None
+        f"{name} never" if result.never_alerts(name) else f"{name} above {selected.threshold:.3g}"
+        for name, selected in result.final.items()
+        if selected.fitted.model and selected.threshold is not None
     ]
     return f"{listed(cuts)}, set on training rows for at most {asked_percent(budget)} false positives"
 
 
 def _target(result: Result) -> str:
-    target = result.problem.target
+    target = result.design.target
     name = code(target.name) + (" (the last column)" if result.options.target is None else "")
     if target.classes is None:
         return f"{name}: a number from {number(target.values.min())} to {number(target.values.max())}"
@@ -80,7 +80,7 @@ def _target(result: Result) -> str:
 
 
 def _split(result: Result) -> str:
-    split, options = result.problem.split, result.options
+    split, options = result.design.split, result.options
     train, test = (len(rows) for rows in split.folds[0])
     how = f"keeping each {code(options.group)} together" if options.group else "stratified"
     if split.is_cross_validation:
@@ -190,24 +190,24 @@ def _points(lead: Estimate) -> str:
 
 
 def _how_far_to_trust(result: Result) -> str:
-    problem, metric = result.problem, main_metric(result)
+    design, metric = result.design, main_metric(result)
     if result.options.plain:
         return f"With {code('--plain')} nothing was checked for leaks, so these scores may flatter."
-    if kept := [suspect.column for suspect in problem.overruled if suspect.reason != "constant"]:
+    if kept := [suspect.column for suspect in design.overruled if suspect.reason != "constant"]:
         return f"You kept {named(kept, 3)}, which the audit would leave out, so these scores may flatter."
     if result.decisive:
         return f"{named(list(result.decisive)[:1])} alone nearly decides the answer: make sure it is no leak."
-    if problem.doubts:
-        doubted = [doubt.column for doubt in problem.doubts]
+    if design.doubts:
+        doubted = [doubt.column for doubt in design.doubts]
         return f"{named(doubted, 3)} stayed in but may leak, so these scores may flatter."
     if result.is_flawless:
         return "A score this close to perfect is suspect: make sure the target was not worked out from the columns."
-    if seen := [name for name in problem.linking if problem.count_seen_in_training(name)]:
+    if seen := [name for name in design.linking if design.count_seen_in_training(name)]:
         return f"Held-out rows share values of {named(seen, 3)} with training rows, so new cases may score lower."
-    if problem.leaks:
+    if design.leaks:
         best = next(name for name in result.ranking if name in result.with_leaks)
-        leaks = [suspect.column for suspect in problem.leaks]
-        if set(leaks) <= set(problem.linking):  # the split has already taken away what they would give
+        leaks = [suspect.column for suspect in design.leaks]
+        if set(leaks) <= set(design.linking):  # the split has already taken away what they would give
             return f"Rows that share a value of {named(leaks, 3)} stayed on one side, so the scores are for new cases."
         was, them = ("was", "it") if len(leaks) == 1 else ("were", "them")
         score = figure(metric, result.with_leaks[best].metrics[metric])

@@ -29,7 +29,7 @@ MOST_HISTOGRAMS = 6
 
 
 def render_page(result: Result, found: list[findings.Finding], provenance: Provenance) -> str:
-    target, metric = result.problem.target, overview.main_metric(result)
+    target, metric = result.design.target, overview.main_metric(result)
     contenders = overview.contenders(result)
     scores = [estimate for row in contenders if (estimate := row.scored.estimates[metric])]
     importances = dict(list(result.importances.items())[:MOST_IMPORTANCES])
@@ -100,13 +100,13 @@ def _prose(sentence: str) -> Markup:
 
 def _summaries(result: Result) -> list[tuple[str, ...]]:
     """A row of text for each column: the important ones first, those left out last."""
-    problem = result.problem
-    status = {suspect.column: f"left out: {suspect.reason}" for suspect in problem.left_out}
-    names = list(dict.fromkeys([*result.importances, *problem.rows.features.columns, *status]))
+    design = result.design
+    status = {suspect.column: f"left out: {suspect.reason}" for suspect in design.left_out}
+    names = list(dict.fromkeys([*result.importances, *design.rows.features.columns, *status]))
     rows: list[tuple[str, ...]] = []
     budget = SUMMARY_BYTES
     for name in names[:MOST_SUMMARIES]:
-        kind, blank, distinct, typical = summarise(problem.table[name])[1:]
+        kind, blank, distinct, typical = summarise(design.table[name])[1:]
         values = " · ".join(phrases.shown(phrases.number(value), 22) for value in typical)
         row = (phrases.shown(name, 40), status.get(name, kind), phrases.percent(blank, 0), f"{distinct:,}", values)
         if (budget := budget - len(Markup().join(row).encode())) < 0:
@@ -116,8 +116,8 @@ def _summaries(result: Result) -> list[tuple[str, ...]]:
 
 
 def _mistakes(result: Result, columns: list[str]) -> dict[str, Any]:
-    """The forest's most confident mistakes, or its largest errors; one from each set of twins."""
-    problem, truth, forest = result.problem, result.truth, result.held_out[FOREST.name]
+    """The forest's most confident mistakes, or its largest errors; one from each set of duplicates."""
+    design, truth, forest = result.design, result.truth, result.held_out[FOREST.name]
     wrong = np.flatnonzero(forest.predicted != truth.values)
     if truth.classes is None:
         figures = badness = np.abs(forest.predicted - truth.values)[wrong]
@@ -126,20 +126,20 @@ def _mistakes(result: Result, columns: list[str]) -> dict[str, Any]:
     else:
         figures, badness = forest.scores[wrong, truth.positive], forest.confidence[wrong]
     order = np.argsort(-badness, kind="stable")
-    held_out = problem.split.held_out
-    if problem.twins and not problem.twins.are_natural:
-        order = order[np.sort(np.unique(problem.twins.sets[held_out[wrong[order]]], return_index=True)[1])]
+    held_out = design.split.held_out
+    if design.duplicates and not design.duplicates.are_natural:
+        order = order[np.sort(np.unique(design.duplicates.sets[held_out[wrong[order]]], return_index=True)[1])]
     order = order[:MOST_MISTAKES]
     worst, files = wrong[order], overview.file_names(result)
-    places = np.flatnonzero(problem.target.known)[held_out[worst]]
+    places = np.flatnonzero(design.target.known)[held_out[worst]]
     rows = [
         {
-            "file": files[problem.source.file_of_row[place]] if files else None,
-            "line": problem.source.line_of_row[place],
+            "file": files[design.source.file_of_row[place]] if files else None,
+            "line": design.source.line_of_row[place],
             "actual": truth.decode(truth.values[index]).item(),
             "said": truth.decode(forest.predicted[index]).item(),
             "figure": float(figure),
-            "cells": [problem.table[name][int(held_out[index])] for name in columns],
+            "cells": [design.table[name][int(held_out[index])] for name in columns],
         }
         for place, index, figure in zip(places, worst, figures[order], strict=True)
     ]

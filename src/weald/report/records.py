@@ -18,21 +18,21 @@ from weald.report.provenance import Provenance
 
 
 def metrics_record(result: Result, found: list[Finding], provenance: Provenance) -> dict[str, Any]:
-    problem, target, split = result.problem, result.problem.target, result.problem.split
+    design, target, split = result.design, result.design.target, result.design.split
     return {
         "task": target.task,
         "target": target.name,
         "classes": target.names or None,
         "positive": None if target.positive is None else target.names[target.positive],
-        "rows": len(problem.rows),
+        "rows": len(design.rows),
         "rows_without_target": target.n_missing,
-        "repeated_rows": problem.twins and problem.twins.n_repeats,
-        "features": problem.rows.features.columns,
-        "left_out": [{"column": s.column, "reason": s.reason, "evidence": s.evidence} for s in problem.left_out],
+        "repeated_rows": design.duplicates and design.duplicates.n_repeats,
+        "features": design.rows.features.columns,
+        "left_out": [{"column": s.column, "reason": s.reason, "evidence": s.evidence} for s in design.left_out],
         "split": {
             "kind": split.kind,
             "folds": len(split.folds),
-            "training_rows": len(problem.rows if split.is_cross_validation else split.folds[0].train),
+            "training_rows": len(design.rows if split.is_cross_validation else split.folds[0].train),
             "held_out_rows": len(result.truth.values),
         },
         "max_fpr": result.options.max_fpr,
@@ -55,15 +55,15 @@ def metrics_json(record: dict[str, Any]) -> str:
 
 
 def _model(result: Result, name: str) -> dict[str, Any]:
-    learned = result.final[name]
-    record = _figures(result.held_out[name]) | {"settings": learned.settings, "threshold": learned.threshold}
+    selected = result.final[name]
+    record = _figures(result.held_out[name]) | {"settings": selected.settings, "threshold": selected.threshold}
     if result.options.base_rate:
         field = field_precision(result, name, result.options.base_rate)
         record["precision_at_base_rate"] = field and _estimate(field)
-    if len(learned.trials) > 1:
+    if len(selected.trials) > 1:
         record["trials"] = [
             {"settings": t.settings, "loss": t.loss, "ties_best": t.behind_best.may_be_zero, "chosen": t.is_chosen}
-            for t in learned.trials
+            for t in selected.trials
         ]
     return record
 
@@ -82,14 +82,14 @@ def _bounds(estimate: Estimate) -> list[float | None]:
 
 def predictions_table(result: Result) -> pl.DataFrame:
     """Every held-out row, in the order of the input: where it is, the truth, and what each model said."""
-    problem, truth = result.problem, result.truth
-    places = np.flatnonzero(problem.target.known)[problem.split.held_out]
+    design, truth = result.design, result.truth
+    places = np.flatnonzero(design.target.known)[design.split.held_out]
     columns: dict[str, Any] = {"row": places}
     if names := file_names(result):
-        files = pl.Series(names).gather(problem.source.file_of_row[places])
-        columns = {"file": files, "line": problem.source.line_of_row[places]}
-    if problem.split.is_cross_validation:
-        sizes = [len(fold.test) for fold in problem.split.folds]
+        files = pl.Series(names).gather(design.source.file_of_row[places])
+        columns = {"file": files, "line": design.source.line_of_row[places]}
+    if design.split.is_cross_validation:
+        sizes = [len(fold.test) for fold in design.split.folds]
         columns["fold"] = np.repeat(np.arange(len(sizes)) + 1, sizes)
     columns["actual"] = truth.labels
     columns |= {name: truth.decode(scored.predicted) for name, scored in result.held_out.items()}

@@ -15,13 +15,13 @@ from weald.data.tables.formats.detect import open_table
 from weald.data.tables.names import find_columns, find_labels, listing, near_miss, split_names
 from weald.data.tables.options import ReadOptions
 from weald.data.tables.source import describe
-from weald.data.tables.values.infer import Typist
+from weald.data.tables.values.infer import TypeInference
 from weald.data.tables.values.percentages import scale_clash
 from weald.errors import InputError
 
 
 @dataclass(frozen=True)
-class Batch:
+class TypedBatch:
     cells: Cells  # every column of the file, as it is written there, and each row's line
     frame: pl.DataFrame  # the columns asked for, typed, under the model's names and labels
     sources: Mapping[str, str]  # each of those columns' names in the file
@@ -66,7 +66,7 @@ class SchemaReader:
         self.unseen_rows: Counter[str] = Counter()
         self.notices: list[str] = []
 
-    def __iter__(self) -> Iterator[Batch]:
+    def __iter__(self) -> Iterator[TypedBatch]:
         height = 0
         with open_table(self._path, self._options, self._schema.names, verbatim=True) as table:
             for cells in table:
@@ -75,9 +75,9 @@ class SchemaReader:
                     if table.header is None and table.unnamed:
                         self._check_positions(cells.frame)
                 height += cells.frame.height
-                frame, typist = self._typed(cells, sources, table.stores_fractions)
-                yield Batch(cells, frame, sources)
-        self.notices = [describe(table, height, cells.frame.width, self._options, typist.summary())]
+                frame, inference = self._typed(cells, sources, table.stores_fractions)
+                yield TypedBatch(cells, frame, sources)
+        self.notices = [describe(table, height, cells.frame.width, self._options, inference.summary())]
         for name, examples in self._unseen.items():
             commonest = listing(label for label, _ in examples.most_common(5))
             others = " and others" if len(examples) > 5 else ""
@@ -87,20 +87,22 @@ class SchemaReader:
             )
 
     def read(self, cells: Cells) -> pl.DataFrame:
-        """`Batch.frame` for cells that were read elsewhere, from a Parquet file."""
+        """`TypedBatch.frame` for cells that were read elsewhere, from a Parquet file."""
         return self._typed(cells, self._sources(cells.frame.columns), stores_fractions=True)[0]
 
-    def _typed(self, cells: Cells, sources: dict[str, str], stores_fractions: bool) -> tuple[pl.DataFrame, Typist]:
+    def _typed(
+        self, cells: Cells, sources: dict[str, str], stores_fractions: bool
+    ) -> tuple[pl.DataFrame, TypeInference]:
         written = pl.DataFrame([cells.frame[source].alias(name) for name, source in sources.items()])
-        typist = self._typist(cells)
-        frame = typist.type_frame(written)
-        if clash := scale_clash(frame, typist.percentages, self._habits, stores_fractions):
+        inference = self._inference(cells)
+        frame = inference.type_frame(written)
+        if clash := scale_clash(frame, inference.percentages, self._habits, stores_fractions):
             name, row, complaint = clash
-            raise InputError(f"{typist.where(row)}, column {name!r}: {str(written[name][row])[:80]!r} {complaint}")
-        self._keep_habits(typist.found, cells)
+            raise InputError(f"{inference.where(row)}, column {name!r}: {str(written[name][row])[:80]!r} {complaint}")
+        self._keep_habits(inference.found, cells)
         columns = [self._schema.columns[place] for place in self._schema.labelled]
         labels = [self._labels(column, frame[column.name], written[column.name]) for column in columns]
-        return frame.with_columns(labels), typist
+        return frame.with_columns(labels), inference
 
     def _sources(self, columns: list[str]) -> dict[str, str]:
         """For each column asked for, its name in the file."""
@@ -133,11 +135,11 @@ class SchemaReader:
                     f"on c1 to {last}; give it the same columns in the same order"
                 )
 
-    def _typist(self, cells: Cells) -> Typist:
+    def _inference(self, cells: Cells) -> TypeInference:
         def where(row: int) -> str:
             return f"{self._path}, line {cells.lines[row]}"
 
-        return Typist(self._options, where, self._kinds, self._as_written, self._habits | self._settled)
+        return TypeInference(self._options, where, self._kinds, self._as_written, self._habits | self._settled)
 
     def _keep_habits(self, found: dict[str, str], cells: Cells) -> None:
         for name, habit in found.items():

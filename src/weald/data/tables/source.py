@@ -13,10 +13,10 @@ from numpy.typing import NDArray
 
 from weald.data.tables.cells import Cells, OpenTable
 from weald.data.tables.formats.detect import open_table
-from weald.data.tables.formats.headers import find_second_header
+from weald.data.tables.formats.name_rows import find_second_header
 from weald.data.tables.names import counted, find_columns, match_columns, split_names
 from weald.data.tables.options import ReadOptions
-from weald.data.tables.values.infer import Typist
+from weald.data.tables.values.infer import TypeInference
 from weald.data.tables.values.missing import check_columns_named
 from weald.data.tables.values.percentages import scale_habit
 from weald.data.tables.values.totals import find_summary
@@ -91,26 +91,26 @@ def read_source(
     declared = {name: kind for table in tables for name, kind in table.kinds.items()}
     for name in find_columns(split_names(unused, cells.columns), cells.columns).values():
         try:
-            Typist(options, str, declared, categorical).type_frame(cells[name].to_frame())
+            TypeInference(options, str, declared, categorical).type_frame(cells[name].to_frame())
         except InputError:
             declared[name] = "text"
-    typist = Typist(
+    inference = TypeInference(
         options,
         lambda row: f"{tables[file_of_row[row]].path}, line {lines[row]}",
         {**declared, **kinds},
         categorical,
         has_own_nulls=all(table.has_own_nulls for table in tables),
     )
-    frame = typist.type_frame(cells)
+    frame = inference.type_frame(cells)
 
     files = []
     for table, part in zip(tables, parts, strict=True):
         present = set(part.frame.columns)
         absent = tuple(name for name in frame.columns if name not in present)
-        findings = typist.summary() if table is tables[-1] else []
+        findings = inference.summary() if table is tables[-1] else []
         how = describe(table, part.frame.height, frame.width - len(absent), options, findings)
         files.append(SourceFile(table.path, how, absent))
-    habits = typist.habits_to_keep()
+    habits = inference.habits_to_keep()
     if not named:
         habits["headerless"] = frame.columns[-1:]
     own_columns = [name for name in frame.columns if name not in files[0].absent] or frame.columns

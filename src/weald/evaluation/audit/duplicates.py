@@ -1,4 +1,4 @@
-"""Repeated rows. A model that has seen a row's twin is remembering, not predicting."""
+"""Repeated rows. A model that has seen a row's duplicate is remembering, not predicting."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -13,8 +13,8 @@ from weald.evaluation.columns import count_runs, is_moment, is_text, is_whole, l
 
 
 @dataclass(frozen=True)
-class Twins:
-    sets: Array  # for each row, a number that it shares with its twins
+class Duplicates:
+    sets: Array  # for each row, a number that it shares with its duplicates
     are_natural: bool  # so few combinations of values exist that different things must look alike
 
     @property
@@ -22,34 +22,34 @@ class Twins:
         return len(self.sets) - int(self.sets.max()) - 1
 
     def count_conflicts(self, labels: Array) -> int:
-        """How many rows have a twin with another label."""
+        """How many rows have a duplicate with another label."""
         label_of_set = np.empty(len(self.sets), labels.dtype)
         label_of_set[self.sets] = labels
         return int(np.isin(self.sets, self.sets[label_of_set[self.sets] != labels]).sum())
 
 
-def find_twins(features: pl.DataFrame) -> Twins:
+def find_duplicates(features: pl.DataFrame) -> Duplicates:
     """Rows that are equal but for serial numbers, time stamps and the like, which no two rows share."""
     compared = features.drop(column.name for column in features if _is_serial(column))
     if not compared.width:
-        return Twins(np.arange(features.height), are_natural=False)
+        return Duplicates(np.arange(features.height), are_natural=False)
     sets = level_codes(compared.hash_rows()) - 1
-    twins = Twins(sets, are_natural=False)
-    if not twins.n_repeats:
-        return twins
+    duplicates = Duplicates(sets, are_natural=False)
+    if not duplicates.n_repeats:
+        return duplicates
     # Shuffling each column by itself destroys true copies and leaves those that chance makes.
     shuffled = np.zeros(features.height, np.uint64)
     for index, column in enumerate(compared):
         shuffled += column.hash(seed=index).shuffle(seed=index).to_numpy()
     shuffled.sort()
     by_chance = features.height - count_runs(shuffled)
-    if by_chance < twins.n_repeats / 3:
-        return twins
-    return Twins(sets if compared.width == features.width else np.arange(features.height), are_natural=True)
+    if by_chance < duplicates.n_repeats / 3:
+        return duplicates
+    return Duplicates(sets if compared.width == features.width else np.arange(features.height), are_natural=True)
 
 
 def link_rows(n_rows: int, keys: Sequence[Array]) -> Array:
-    """A unit for each row, shared by rows that agree on any key. A key of 0 is missing and links nothing."""
+    """A group for each row, shared by rows that agree on any key. A key of 0 is missing and links nothing."""
     firsts, seconds = [np.arange(0)], [np.arange(0)]
     for key in keys:
         sharing = np.flatnonzero((np.bincount(key) > 1)[key] & (key > 0))

@@ -14,7 +14,7 @@ import polars as pl
 from weald.arrays import Array
 from weald.evaluation.audit.suspects import MIN_ROWS, Suspect
 from weald.evaluation.columns import is_text, level_codes
-from weald.evaluation.target import Target
+from weald.evaluation.target import TargetColumn
 
 # Agreement is 0 where rows differ as much as any two do, and 1 where they are equal.
 _TARGET_AGREES, _AGREES, _HARDLY_VARIES = 0.15, 0.3, 0.7
@@ -46,7 +46,7 @@ class _Candidate(NamedTuple):
         return is_text(self.column), not self.may_be_an_amount, len(self.sizes)
 
 
-def find_repeats(frame: pl.DataFrame, target: Target, links: Sequence[Array] = ()) -> Iterator[Suspect]:
+def find_repeats(frame: pl.DataFrame, target: TargetColumn, links: Sequence[Array] = ()) -> Iterator[Suspect]:
     """`links` are the codes of columns that are already known to keep rows together."""
     search = _Search(frame, target, list(links))
     candidates = [candidate for column in frame if (candidate := _as_candidate(column))]
@@ -62,7 +62,7 @@ def find_repeats(frame: pl.DataFrame, target: Target, links: Sequence[Array] = (
     yield from filter(None, map(search.judge, doubtful))  # again, since a later id may explain them
 
 
-def is_seen_again(leak: pl.Series, others: pl.DataFrame, target: Target) -> bool:
+def is_seen_again(leak: pl.Series, others: pl.DataFrame, target: TargetColumn) -> bool:
     """Whether a column whose every value goes with one answer also names things, as a patient's number does.
 
     A year joined to the answer does not. Kept together, a year's passes would be tested on its failures alone.
@@ -127,7 +127,7 @@ def are_uneven(levels: Array) -> bool:
 
 
 class _Search:
-    def __init__(self, frame: pl.DataFrame, target: Target, links: list[Array]) -> None:
+    def __init__(self, frame: pl.DataFrame, target: TargetColumn, links: list[Array]) -> None:
         self.frame, self.target, self.links = frame, target, links
 
     def judge(self, candidate: _Candidate) -> Suspect | None:
@@ -141,10 +141,10 @@ class _Search:
         if len(others) < 2 or not self._agree_in_target(pairs):
             return None
         differences = np.array([_differences(other, pairs, is_text(other)) for other in others])
-        if candidate.may_be_an_amount:  # twins share every amount, so they show nothing
-            is_twin = np.count_nonzero(differences[:, 0], axis=0) == 0
-            differences = differences[:, :, ~is_twin]
-            if not self._agree_in_target(pairs.where(~is_twin)):
+        if candidate.may_be_an_amount:  # duplicates share every amount, so they show nothing
+            is_duplicate = np.count_nonzero(differences[:, 0], axis=0) == 0
+            differences = differences[:, :, ~is_duplicate]
+            if not self._agree_in_target(pairs.where(~is_duplicate)):
                 return None
         return _verdict(candidate, np.array([_agreement(*rows) for rows in differences if rows[2].any()]))
 

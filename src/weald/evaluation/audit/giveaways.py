@@ -7,7 +7,7 @@ from scipy.special import bdtr
 from weald.arrays import Array
 from weald.evaluation.audit.suspects import LOG_CHANCE, MIN_ROWS, SMALL_PART, Suspect, log_chance_of_purity
 from weald.evaluation.columns import count_runs, is_text, level_codes
-from weald.evaluation.target import Target
+from weald.evaluation.target import TargetColumn
 
 _MOST_ROWS = 10_000  # to judge a column's labels on
 _SPARSE_COLUMNS = 10
@@ -19,7 +19,7 @@ def is_sparse(frame: pl.DataFrame) -> bool:
     return n_mostly_blank >= max(_SPARSE_COLUMNS, frame.width / 2)
 
 
-def judge_blanks(column: pl.Series, target: Target, in_sparse_table: bool) -> Suspect | None:
+def judge_blanks(column: pl.Series, target: TargetColumn, in_sparse_table: bool) -> Suspect | None:
     """The rows where the column is filled, or those where it is blank, are of one class."""
     if target.classes is None or not column.has_nulls():
         return None
@@ -31,7 +31,7 @@ def judge_blanks(column: pl.Series, target: Target, in_sparse_table: bool) -> Su
     return min(filter(None, found), key=lambda suspect: suspect.reason == "doubt", default=None)
 
 
-def _judge_side(name: str, state: str, rows: Array, target: Target, in_sparse_table: bool) -> Suspect | None:
+def _judge_side(name: str, state: str, rows: Array, target: TargetColumn, in_sparse_table: bool) -> Suspect | None:
     totals = np.bincount(target.values)
     counts = np.bincount(target.values[rows], minlength=len(totals))
     label, size = int(counts.argmax()), int(counts.sum())
@@ -60,7 +60,7 @@ def _judge_side(name: str, state: str, rows: Array, target: Target, in_sparse_ta
     return Suspect(name, "doubt", evidence)
 
 
-def judge_labels(column: pl.Series, target: Target) -> Suspect | None:
+def judge_labels(column: pl.Series, target: TargetColumn) -> Suspect | None:
     """Text of which many values each go with one class, as a malware family does beside "unknown"."""
     if target.classes is None or not is_text(column):
         return None

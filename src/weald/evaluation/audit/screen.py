@@ -15,7 +15,7 @@ from weald.evaluation.audit.entities import find_repeats, is_seen_again
 from weald.evaluation.audit.single_column import audit
 from weald.evaluation.audit.suspects import MIN_ROWS, SMALL_PART, Suspect
 from weald.evaluation.columns import is_learnable, level_codes
-from weald.evaluation.target import Target, prepare_target
+from weald.evaluation.target import TargetColumn, prepare_target
 
 _MOST_NAMED = 10
 _MOST_RENAMED = 50  # columns among which to look for one under two names
@@ -29,7 +29,7 @@ class Choice(NamedTuple):
     linking: list[str]  # columns whose repeated values should keep rows on one side of a split
 
 
-def labelled_rows(source: Source, target: Target) -> pl.DataFrame:
+def labelled_rows(source: Source, target: TargetColumn) -> pl.DataFrame:
     """The rows that have a label, with every column but the target, and null for every kind of blank."""
     table = source.frame.filter(target.known).drop(target.name)
     return table.with_columns(pl.selectors.float().fill_nan(None), pl.selectors.decimal().cast(pl.Float64))
@@ -38,7 +38,7 @@ def labelled_rows(source: Source, target: Target) -> pl.DataFrame:
 def choose_columns(
     source: Source,
     table: pl.DataFrame,
-    target: Target,
+    target: TargetColumn,
     asked: list[Suspect],
     kept: Sequence[str],
     *,
@@ -85,7 +85,7 @@ def _reasons(suspects: list[Suspect], most: int) -> str:
 def _screen(
     source: Source,
     table: pl.DataFrame,
-    target: Target,
+    target: TargetColumn,
     unused: Sequence[str],
     groups: Sequence[str],
     training: Array | None,
@@ -135,7 +135,7 @@ def _merge(found: dict[str, Suspect], more: list[Suspect]) -> None:
             found[suspect.column] = suspect
 
 
-def _readings(source: Source, target: Target) -> list[Target]:
+def _readings(source: Source, target: TargetColumn) -> list[TargetColumn]:
     """The target and, where --positive merged its numbers, the target as it was before."""
     column = source.frame[target.name]
     if target.positive is not None and column.dtype.is_numeric() and column.drop_nulls().n_unique() > 3:
@@ -143,7 +143,9 @@ def _readings(source: Source, target: Target) -> list[Target]:
     return [target]
 
 
-def _partial_columns(source: Source, table: pl.DataFrame, target: Target, training: Array | None) -> Iterator[Suspect]:
+def _partial_columns(
+    source: Source, table: pl.DataFrame, target: TargetColumn, training: Array | None
+) -> Iterator[Suspect]:
     """Columns that a file lacks or leaves wholly blank: the blanks tell which file a row is from."""
     if len(source.files) < 2 or not table.width:
         return
@@ -167,7 +169,7 @@ def _partial_columns(source: Source, table: pl.DataFrame, target: Target, traini
             yield Suspect(name, "leak", evidence)
 
 
-def _is_small_part(rows: Array, target: Target, training: Array | None) -> bool:
+def _is_small_part(rows: Array, target: TargetColumn, training: Array | None) -> bool:
     """Whether these are a few of the training rows, and not the bulk of any class."""
     if training is not None:
         if rows[training].sum() < rows.sum():

@@ -11,15 +11,15 @@ import numpy as np
 import polars as pl
 
 from weald.arrays import Array
-from weald.evaluation.audit.duplicates import find_twins
+from weald.evaluation.audit.duplicates import find_duplicates
 from weald.evaluation.audit.entities import are_uneven
 from weald.evaluation.audit.giveaways import is_sparse, judge_blanks, judge_labels
 from weald.evaluation.audit.suspects import LOG_CHANCE, MIN_ROWS, Suspect, log_chance_of_purity
 from weald.evaluation.columns import as_floats, count_runs, is_moment, is_text, is_whole, level_codes, looks_like_time
-from weald.evaluation.target import Target
+from weald.evaluation.target import TargetColumn
 
 
-def audit(frame: pl.DataFrame, target: Target) -> list[Suspect]:
+def audit(frame: pl.DataFrame, target: TargetColumn) -> list[Suspect]:
     """Every column of `frame` that is constant, an id, or the target in disguise; and those in doubt."""
     evidence = _Evidence(frame, target)
     found = {column.name: suspect for column in frame if (suspect := evidence.judge(column))}
@@ -33,7 +33,7 @@ def audit(frame: pl.DataFrame, target: Target) -> list[Suspect]:
 
 
 class _Evidence:
-    def __init__(self, frame: pl.DataFrame, target: Target) -> None:
+    def __init__(self, frame: pl.DataFrame, target: TargetColumn) -> None:
         self.frame, self.target = frame, target
         self.labels = np.unique(target.values, return_inverse=True)[1]
         self.n_labels = int(self.labels.max()) + 1
@@ -160,7 +160,7 @@ class _Evidence:
 
     @cached_property
     def _distinct_rows(self) -> int:
-        return self.frame.height - find_twins(self.frame).n_repeats
+        return self.frame.height - find_duplicates(self.frame).n_repeats
 
     def _may_be_pure(self, column: pl.Series) -> bool:
         """A glance at a few rows, which clears nearly every column."""

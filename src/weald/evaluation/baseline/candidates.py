@@ -3,7 +3,7 @@
 from itertools import product
 from typing import Any
 
-from weald.evaluation.baseline.design import Rows
+from weald.evaluation.baseline.design import Dataset
 from weald.evaluation.baseline.options import Options
 
 Settings = dict[str, Any]
@@ -14,7 +14,7 @@ LEAVES_PER_TREE = 20_000  # a cap that keeps a forest's size in step with the ta
 NEGATIVE_WEIGHTS = (1, 4, 16, 64)
 
 
-def for_tree(rows: Rows, options: Options) -> list[Settings]:
+def for_tree(rows: Dataset, options: Options) -> list[Settings]:
     leaf = 10 if options.plain else min(10, max(1, len(rows) // 10))
     tuned = {"max_depth": (4, 3, 2), "min_samples_leaf": (leaf, 3 * leaf), "max_features": (None, "sqrt")}
     choices = _grid(rows, options, {"max_depth": (4,), "min_samples_leaf": (leaf,)}, tuned)
@@ -29,7 +29,7 @@ def for_tree(rows: Rows, options: Options) -> list[Settings]:
     return choices
 
 
-def for_forest(rows: Rows, options: Options) -> list[Settings]:
+def for_forest(rows: Dataset, options: Options) -> list[Settings]:
     leaf = max(1, len(rows) // LEAVES_PER_TREE)
     # With small leaves, too many negatives may share the top score for a budget to be kept.
     leaves = (leaf,) if options.max_fpr is None else (leaf, 10 * leaf)
@@ -37,7 +37,7 @@ def for_forest(rows: Rows, options: Options) -> list[Settings]:
     return _grid(rows, options, {"n_estimators": (100,), "min_samples_leaf": leaves}, tuned)
 
 
-def _grid(rows: Rows, options: Options, grid: dict[str, Any], tuned: dict[str, Any]) -> list[Settings]:
+def _grid(rows: Dataset, options: Options, grid: dict[str, Any], tuned: dict[str, Any]) -> list[Settings]:
     if options.tune:
         grid = ({"criterion": ("gini", "entropy")} if rows.target.names else {}) | grid | tuned
     return [dict(zip(grid, values, strict=True)) for values in product(*grid.values())]

@@ -6,12 +6,12 @@ from dataclasses import replace
 import numpy as np
 
 from weald.evaluation.baseline import splits
-from weald.evaluation.baseline.design import FEWEST_ROWS, FOLDS, Rows
+from weald.evaluation.baseline.design import FEWEST_ROWS, FOLDS, Dataset
 from weald.evaluation.baseline.learners import TREE
 from weald.evaluation.baseline.options import Options
 from weald.evaluation.baseline.scoring import HeldOut, score_folds
-from weald.evaluation.baseline.selection import Learned
-from weald.evaluation.baseline.splits import Split
+from weald.evaluation.baseline.selection import Selected
+from weald.evaluation.baseline.splits import DataSplit
 
 NEARLY_ALL = 0.9  # of the dummy's error, removed by one column
 MOST_TRIED = 3  # columns, the most important first
@@ -19,26 +19,26 @@ _ENOUGH_ROWS = 20_000
 _SETTINGS = {"max_leaf_nodes": 64, "min_samples_leaf": 5}
 
 
-def decisive_columns(ranked: Sequence[str], rows: Rows, split: Split, options: Options) -> dict[str, HeldOut]:
+def decisive_columns(ranked: Sequence[str], rows: Dataset, split: DataSplit, options: Options) -> dict[str, HeldOut]:
     """Those of the most important columns on which alone a tree is nearly always right."""
     found = {}
     for name in ranked[:MOST_TRIED]:
         alone = replace(rows, features=rows.features[[name]])
-        trees = (Learned(TREE.fit(alone.take(fold.train), _SETTINGS, options), _SETTINGS) for fold in split.folds)
+        trees = (Selected(TREE.fit(alone.take(fold.train), _SETTINGS, options), _SETTINGS) for fold in split.folds)
         found[name] = score_folds(alone, split, trees)
     return {name: scored for name, scored in found.items() if skill(scored) >= NEARLY_ALL}
 
 
-def decisive_columns_unsplit(ranked: Sequence[str], rows: Rows, options: Options) -> dict[str, HeldOut]:
+def decisive_columns_unsplit(ranked: Sequence[str], rows: Dataset, options: Options) -> dict[str, HeldOut]:
     """The same where no rows are held out: by cross-validation on a sample."""
     if len(rows) < FEWEST_ROWS:
         return {}
     if len(rows) > _ENOUGH_ROWS:
         sample = np.random.default_rng(options.seed).choice(len(rows), _ENOUGH_ROWS, replace=False)
         rows = replace(rows, features=rows.features[list(ranked[:MOST_TRIED])]).take(sample)
-        rows = replace(rows, units=np.unique(rows.units, return_inverse=True)[1])  # or each count spans the table
-    folds = splits.cross_folds(rows.target, rows.units, FOLDS, options.seed)
-    return decisive_columns(ranked, rows, Split("folds", folds), options) if folds else {}
+        rows = replace(rows, groups=np.unique(rows.groups, return_inverse=True)[1])  # or each count spans the table
+    folds = splits.cross_folds(rows.target, rows.groups, FOLDS, options.seed)
+    return decisive_columns(ranked, rows, DataSplit("folds", folds), options) if folds else {}
 
 
 def skill(scored: HeldOut) -> float:

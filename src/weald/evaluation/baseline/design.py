@@ -1,4 +1,4 @@
-"""From a table to a fair test: name the target, leave out the leaks, find the twins, and only then split."""
+"""From a table to a fair test: name the target, leave out the leaks, find the duplicates, and only then split."""
 
 from dataclasses import dataclass, replace
 
@@ -9,14 +9,14 @@ from weald.arrays import Array
 from weald.data.tables import Source, match_column, match_columns
 from weald.data.tables.names import listing
 from weald.errors import InputError
-from weald.evaluation.audit.duplicates import Twins, find_twins, link_rows
+from weald.evaluation.audit.duplicates import Duplicates, find_duplicates, link_rows
 from weald.evaluation.audit.screen import choose_columns, labelled_rows
 from weald.evaluation.audit.suspects import Suspect
 from weald.evaluation.baseline import splits
 from weald.evaluation.baseline.options import Options, flag
-from weald.evaluation.baseline.splits import Fold, Split
+from weald.evaluation.baseline.splits import DataSplit, Fold
 from weald.evaluation.columns import level_codes
-from weald.evaluation.target import Target, prepare_target
+from weald.evaluation.target import TargetColumn, prepare_target
 
 FEWEST_ROWS = 10
 TEST_SIZE = 0.2
@@ -26,37 +26,37 @@ RARE_CLASS = 50  # rows; one split would hold out fewer than ten of them
 
 
 @dataclass(frozen=True)
-class Rows:
+class Dataset:
     """Labelled rows, with all that is needed to split them again."""
 
     features: pl.DataFrame
-    target: Target
-    units: Array
+    target: TargetColumn
+    groups: Array  # for each row, a number that it shares with the rows that must stay on its side of a split
     times: Array | None
 
     def __len__(self) -> int:
         return self.features.height
 
-    def take(self, rows: Array) -> "Rows":
+    def take(self, rows: Array) -> "Dataset":
         times = None if self.times is None else self.times[rows]
-        return Rows(self.features[rows], self.target.take(rows), self.units[rows], times)
+        return Dataset(self.features[rows], self.target.take(rows), self.groups[rows], times)
 
 
 @dataclass(frozen=True)
-class Problem:
+class Design:
     source: Source
     table: pl.DataFrame  # the rows that have a label, with every column but the target
-    rows: Rows
-    split: Split
+    rows: Dataset
+    split: DataSplit
     left_out: list[Suspect]
     overruled: list[Suspect]  # suspects that --keep kept
     doubts: list[Suspect]  # columns that stay in, with a warning
-    twins: Twins | None  # None with --plain
+    duplicates: Duplicates | None  # None with --plain
     linking: list[str]  # ids whose repeated values keep rows on one side of a random split
-    n_withheld: int  # rows kept out of training because their twin is held out
+    n_withheld: int  # rows kept out of training because their duplicate is held out
 
     @property
-    def target(self) -> Target:
+    def target(self) -> TargetColumn:
         return self.rows.target
 
     @property
@@ -71,7 +71,7 @@ class Problem:
         )
 
 
-def pose(source: Source, options: Options, is_test: Array | None = None) -> Problem:
+def make_design(source: Source, options: Options, is_test: Array | None = None) -> Design:
     """`is_test` marks the rows of the source that came from a test file."""
     target = _target(source, options)
     table = labelled_rows(source, target)
@@ -94,27 +94,27 @@ def pose(source: Source, options: Options, is_test: Array | None = None) -> Prob
         is_timed=times is not None,
     )
 
-    twins = None if options.plain else find_twins(features)
-    if twins and times is not None and twins.count_conflicts(target.values) > twins.n_repeats:
-        twins = replace(twins, are_natural=True)  # one shop week after week, not copies: their answers differ
-    copies = [twins.sets + 1] if twins and not twins.are_natural else []
-    units = link_rows(table.height, copies + [level_codes(table[name]) for name in column["group"] + linking])
-    split = fixed or _random_split(target, units, options)
+    duplicates = None if options.plain else find_duplicates(features)
+    if duplicates and times is not None and duplicates.count_conflicts(target.values) > duplicates.n_repeats:
+        duplicates = replace(duplicates, are_natural=True)  # one shop week after week, not copies: their answers differ
+    copies = [duplicates.sets + 1] if duplicates and not duplicates.are_natural else []
+    groups = link_rows(table.height, copies + [level_codes(table[name]) for name in column["group"] + linking])
+    split = fixed or _random_split(target, groups, options)
     n_withheld = 0
     if fixed and copies:
         train, test = fixed.folds[0]
         unseen = train[~np.isin(copies[0][train], copies[0][test])]
-        split = Split(fixed.kind, [Fold(unseen, test)])
+        split = DataSplit(fixed.kind, [Fold(unseen, test)])
         n_withheld = len(train) - len(unseen)
         if not len(unseen):
             raise InputError("every training row is also a held-out row; hold out rows that are new")
     if not split.is_cross_validation:
         _check_fold(split.folds[0], target)
-    rows = Rows(features, target, units, times)
-    return Problem(source, table, rows, split, left_out, overruled, doubts, twins, linking, n_withheld)
+    rows = Dataset(features, target, groups, times)
+    return Design(source, table, rows, split, left_out, overruled, doubts, duplicates, linking, n_withheld)
 
 
-def _target(source: Source, options: Options) -> Target:
+def _target(source: Source, options: Options) -> TargetColumn:
     frame = source.frame
     if frame.width < 2 or frame.height < FEWEST_ROWS:
         raise InputError(
@@ -133,7 +133,7 @@ def _target(source: Source, options: Options) -> Target:
     return target
 
 
-def _named(options: Options, option: str, table: pl.DataFrame, target: Target) -> list[str]:
+def _named(options: Options, option: str, table: pl.DataFrame, target: TargetColumn) -> list[str]:
     """The columns that an option names."""
     names = match_columns(getattr(options, option) or (), [*table.columns, target.name])
     if target.name in names and option in ("time", "group"):
@@ -154,34 +154,34 @@ def _asked(column: dict[str, list[str]]) -> list[Suspect]:
     ]
 
 
-def _fixed_split(options: Options, times: Array | None, is_test: Array | None) -> Split | None:
+def _fixed_split(options: Options, times: Array | None, is_test: Array | None) -> DataSplit | None:
     if is_test is not None:
         options.refuse_beside("--test", "time", "group", "folds", "test_size")
-        return Split("file", [splits.hold_out(is_test)])
+        return DataSplit("file", [splits.hold_out(is_test)])
     if times is not None:
         if len(np.unique(times)) < 2:
             raise InputError(f"--time {options.time} has one value only, so no rows come later than others")
-        return Split("time", [splits.latest_fold(times, options.test_size or TEST_SIZE)])
+        return DataSplit("time", [splits.latest_fold(times, options.test_size or TEST_SIZE)])
     return None
 
 
-def _random_split(target: Target, units: Array, options: Options) -> Split:
-    if units.max() == 0:
+def _random_split(target: TargetColumn, groups: Array, options: Options) -> DataSplit:
+    if groups.max() == 0:
         raise InputError("all rows are in one group, so none can be held out; choose another --group")
     if options.plain and not (options.group or options.folds):
-        return Split("random", [splits.plain_fold(target, options.test_size or TEST_SIZE, options.seed)])
-    if options.folds or (options.test_size is None and _is_small(target, units)):
-        return Split("folds", splits.cross_folds(target, units, options.folds or FOLDS, options.seed))
-    return Split("random", [splits.random_fold(target, units, options.test_size or TEST_SIZE, options.seed)])
+        return DataSplit("random", [splits.plain_fold(target, options.test_size or TEST_SIZE, options.seed)])
+    if options.folds or (options.test_size is None and _is_small(target, groups)):
+        return DataSplit("folds", splits.cross_folds(target, groups, options.folds or FOLDS, options.seed))
+    return DataSplit("random", [splits.random_fold(target, groups, options.test_size or TEST_SIZE, options.seed)])
 
 
-def _is_small(target: Target, units: Array) -> bool:
+def _is_small(target: TargetColumn, groups: Array) -> bool:
     has_rare_class = target.classes is not None and np.bincount(target.values).min() < RARE_CLASS
-    n_rows, n_units = len(units), units.max() + 1
-    return bool(n_rows < SMALL_TABLE or n_units < 100 or (has_rare_class and n_rows < 10 * SMALL_TABLE))
+    n_rows, n_groups = len(groups), groups.max() + 1
+    return bool(n_rows < SMALL_TABLE or n_groups < 100 or (has_rare_class and n_rows < 10 * SMALL_TABLE))
 
 
-def _check_fold(fold: Fold, target: Target) -> None:
+def _check_fold(fold: Fold, target: TargetColumn) -> None:
     if len(fold.test) < 2 or len(fold.train) < FEWEST_ROWS / 2:
         raise InputError(
             f"this split leaves {len(fold.train):,} labelled rows to train on and {len(fold.test):,} "

@@ -8,12 +8,12 @@ from typing import NamedTuple
 import numpy as np
 
 from weald.arrays import Array
-from weald.evaluation.baseline.design import Rows
-from weald.evaluation.baseline.learners import Fitted
+from weald.evaluation.baseline.design import Dataset
+from weald.evaluation.baseline.learners import FittedLearner
 from weald.evaluation.baseline.options import Options
 from weald.evaluation.scores import intervals
 from weald.evaluation.scores.intervals import Estimate
-from weald.evaluation.target import Target
+from weald.evaluation.target import TargetColumn
 from weald.kernels.fitted.permutation import Detours, measure_rises
 from weald.model.model import Model
 from weald.threads import count_threads, share_out
@@ -28,7 +28,7 @@ class Shuffled(NamedTuple):
 
     rises: Array
     truth: Array
-    units: Array
+    groups: Array
 
 
 def effort(n_rows: int, width: int, n_folds: int = 1) -> tuple[int, int]:
@@ -37,7 +37,7 @@ def effort(n_rows: int, width: int, n_folds: int = 1) -> tuple[int, int]:
     return min(n_rows, quota), int(np.clip(quota // n_rows, 1, MOST_REPEATS))
 
 
-def shuffle_columns(forest: Fitted, rows: Rows, n_folds: int, options: Options) -> Shuffled:
+def shuffle_columns(forest: FittedLearner, rows: Dataset, n_folds: int, options: Options) -> Shuffled:
     model, rng = forest.model, np.random.default_rng(options.seed)
     assert model is not None
     n_rows, repeats = effort(len(rows), rows.features.width, n_folds)
@@ -48,7 +48,7 @@ def shuffle_columns(forest: Fitted, rows: Rows, n_folds: int, options: Options) 
     wanted = truth if forest.seen is None else truth == forest.seen
     is_wide = matrix.shape[1] > WIDE
     rises = (rises_by_detours if is_wide else rises_by_predicting)(model, matrix, donors, wanted, options.n_jobs)
-    return Shuffled(rises.reshape(-1, repeats, n_rows).mean(axis=1), rows.target.values, rows.units)
+    return Shuffled(rises.reshape(-1, repeats, n_rows).mean(axis=1), rows.target.values, rows.groups)
 
 
 def rises_by_predicting(model: Model, matrix: Array, donors: Array, wanted: Array, n_jobs: int) -> Array:
@@ -89,11 +89,11 @@ def rises_by_detours(model: Model, matrix: Array, donors: Array, wanted: Array, 
     return rises.T
 
 
-def importances(folds: list[Shuffled], names: list[str], target: Target) -> dict[str, Estimate]:
+def importances(folds: list[Shuffled], names: list[str], target: TargetColumn) -> dict[str, Estimate]:
     """Each column's rise in squared error, as a share of the error of knowing nothing; largest first."""
-    rises, truth, units = (np.concatenate(parts, axis=-1) for parts in zip(*folds, strict=True))
+    rises, truth, groups = (np.concatenate(parts, axis=-1) for parts in zip(*folds, strict=True))
     spread = truth.var() if target.classes is None else 1 - np.sum((np.bincount(truth) / len(truth)) ** 2)
     if not np.ptp(truth):
         return {}
-    found = {name: intervals.mean(rise / spread, units) for name, rise in zip(names, rises, strict=True)}
+    found = {name: intervals.mean(rise / spread, groups) for name, rise in zip(names, rises, strict=True)}
     return dict(sorted(found.items(), key=lambda item: -item[1].value))

@@ -11,11 +11,11 @@ from weald.arrays import Array
 from weald.data.encoding import learn_schema
 from weald.data.targets import class_target, numeric_target
 from weald.evaluation.baseline.candidates import Settings, for_forest, for_tree
-from weald.evaluation.baseline.design import Rows
+from weald.evaluation.baseline.design import Dataset
 from weald.evaluation.baseline.options import Options
 from weald.evaluation.baseline.summaries import commonest
 from weald.evaluation.columns import as_floats, is_text
-from weald.evaluation.target import Target
+from weald.evaluation.target import TargetColumn
 from weald.heap import release_freed_memory
 from weald.model.model import Model, ModelKind
 from weald.threads import count_threads
@@ -27,7 +27,7 @@ _COMMONEST_LEVELS = 50
 
 
 @dataclass(frozen=True)
-class Fitted:
+class FittedLearner:
     score: Callable[[pl.DataFrame], Array]  # a column for each of the target's classes, or the predicted number
     model: Model | None = None
     seen: Array | None = None  # which of the target's classes the model knows
@@ -37,14 +37,14 @@ class Fitted:
 @dataclass(frozen=True)
 class Learner:
     name: str
-    fit: Callable[[Rows, Settings, Options], Fitted]
-    candidates: Callable[[Rows, Options], list[Settings]] = lambda *_: [{}]
+    fit: Callable[[Dataset, Settings, Options], FittedLearner]
+    candidates: Callable[[Dataset, Options], list[Settings]] = lambda *_: [{}]
     is_wanted: Callable[[Options], bool] = lambda _: True
-    is_saved: bool = False  # it fits a `Model`, which gets a file, scores in predictions.csv, charts and a leaky twin
+    is_saved: bool = False  # it fits a `Model`, which gets a file, scores, charts and a run with the leaks
     has_out_of_bag: bool = False  # it takes the setting `oob_score`, and changes little when it is fitted again
 
 
-def _fit_trees(rows: Rows, settings: Settings, options: Options, *, kind: ModelKind) -> Fitted:
+def _fit_trees(rows: Dataset, settings: Settings, options: Options, *, kind: ModelKind) -> FittedLearner:
     target, settings, weights = rows.target, dict(settings), None
     if (weight := settings.pop("negative_weight", 1)) != 1:
         weights = np.where(target.values == target.positive, 1.0, weight)
@@ -61,7 +61,7 @@ def _fit_trees(rows: Rows, settings: Settings, options: Options, *, kind: ModelK
         model = _send_missing_to(medians, model)
     if target.classes is None:
         out_of_bag = None if out_of_bag is None else model.decide(out_of_bag)
-        return Fitted(partial(model.predict, n_jobs=options.n_jobs), model, None, out_of_bag)
+        return FittedLearner(partial(model.predict, n_jobs=options.n_jobs), model, None, out_of_bag)
     seen = model.classes
     positive = target.positive if len(seen) == 2 else None
     model = replace(model, classes_by_output=(target.classes[seen],), positive=positive, merge=target.merge)
@@ -69,16 +69,16 @@ def _fit_trees(rows: Rows, settings: Settings, options: Options, *, kind: ModelK
     def score(frame: pl.DataFrame) -> Array:
         return widen(model.predict_proba(frame, options.n_jobs), seen, target)
 
-    return Fitted(score, model, seen, None if out_of_bag is None else widen(out_of_bag, seen, target))
+    return FittedLearner(score, model, seen, None if out_of_bag is None else widen(out_of_bag, seen, target))
 
 
-def training_data(features: pl.DataFrame, target: Target, y: Array, weights: Array | None = None) -> TrainingData:
+def training_data(features: pl.DataFrame, target: TargetColumn, y: Array, weights: Array | None = None) -> TrainingData:
     """`y` is the target's values or its labels."""
-    learned = (numeric_target if target.classes is None else class_target)(y[:, None])
-    return TrainingData(*learn_schema(features), learned, weights, target.name)
+    encoded = (numeric_target if target.classes is None else class_target)(y[:, None])
+    return TrainingData(*learn_schema(features), encoded, weights, target.name)
 
 
-def widen(scores: Array, seen: Array, target: Target) -> Array:
+def widen(scores: Array, seen: Array, target: TargetColumn) -> Array:
     """Give a column of zeros to each class that was too rare to be among the training rows."""
     if len(seen) == len(target.names):
         return scores
@@ -87,15 +87,15 @@ def widen(scores: Array, seen: Array, target: Target) -> Array:
     return wide
 
 
-def _fit_dummy(rows: Rows, *_: object) -> Fitted:
+def _fit_dummy(rows: Dataset, *_: object) -> FittedLearner:
     target = rows.target
     if target.classes is None:
-        return Fitted(lambda frame: np.full(frame.height, target.values.mean()))
+        return FittedLearner(lambda frame: np.full(frame.height, target.values.mean()))
     usual = np.bincount(target.values).argmax(axis=0, keepdims=True)
-    return Fitted(lambda frame: widen(np.ones((frame.height, 1)), usual, target))
+    return FittedLearner(lambda frame: widen(np.ones((frame.height, 1)), usual, target))
 
 
-def _fit_perceptron(rows: Rows, _: Settings, options: Options) -> Fitted:
+def _fit_perceptron(rows: Dataset, _: Settings, options: Options) -> FittedLearner:
     if np.ptp(rows.target.values) == 0:
         return _fit_dummy(rows)
     from sklearn.impute import SimpleImputer
@@ -123,7 +123,7 @@ def _fit_perceptron(rows: Rows, _: Settings, options: Options) -> Fitted:
         margins = margins if margins.ndim == 2 else np.column_stack([-margins, margins])
         return widen((1 + margins / (1 + np.abs(margins))) / 2, pipeline.classes_, rows.target)
 
-    return Fitted(score)
+    return FittedLearner(score)
 
 
 def _medians(features: pl.DataFrame) -> dict[str, float]:

@@ -10,16 +10,16 @@ import polars as pl
 from weald.arrays import Array
 from weald.evaluation.baseline import importance
 from weald.evaluation.baseline.decisive import NEARLY_ALL, decisive_columns, skill
-from weald.evaluation.baseline.design import Problem, Rows
+from weald.evaluation.baseline.design import Dataset, Design
 from weald.evaluation.baseline.learners import FOREST, LEARNERS, TREE, Learner
 from weald.evaluation.baseline.options import Options
 from weald.evaluation.baseline.scoring import HeldOut, score_folds
-from weald.evaluation.baseline.selection import Learned, learn, losses
-from weald.evaluation.baseline.splits import Fold, Split
+from weald.evaluation.baseline.selection import Selected, losses, select_and_fit
+from weald.evaluation.baseline.splits import DataSplit, Fold
 from weald.evaluation.columns import is_text, level_codes
 from weald.evaluation.scores import intervals
 from weald.evaluation.scores.intervals import Estimate
-from weald.evaluation.target import Target
+from weald.evaluation.target import TargetColumn
 from weald.model.model import Model
 
 Progress = Callable[[float, float, str], None]  # steps done, steps in all, what is being done
@@ -29,32 +29,32 @@ _FLAWLESS = {"classification": 0.9995, "regression": 0.97}  # the latter is an R
 
 @dataclass(frozen=True)
 class Result:
-    """Held-out arrays follow `problem.split.held_out`."""
+    """Held-out arrays follow `design.split.held_out`."""
 
-    problem: Problem
+    design: Design
     options: Options
-    final: dict[str, Learned]  # fitted on the training rows; after cross-validation, on all rows
+    final: dict[str, Selected]  # fitted on the training rows; after cross-validation, on all rows
     held_out: dict[str, HeldOut]
     with_leaks: dict[str, HeldOut]
     importances: dict[str, Estimate]
     decisive: dict[str, HeldOut]  # columns that nearly settle the target alone
 
     @cached_property
-    def truth(self) -> Target:
-        return self.problem.target.take(self.problem.split.held_out)
+    def truth(self) -> TargetColumn:
+        return self.design.target.take(self.design.split.held_out)
 
     @cached_property
     def models(self) -> dict[str, Model]:
         """Those that are saved."""
-        return {name: learned.fitted.model for name, learned in self.final.items() if learned.fitted.model}
+        return {name: selected.fitted.model for name, selected in self.final.items() if selected.fitted.model}
 
     def losses(self, name: str) -> Array:
         return losses(self.truth.values, self.held_out[name].predicted, self.truth, self.options)
 
     def lead(self, name: str, over: str) -> Estimate:
         """By how much one model's loss is lower than another's, on the same rows."""
-        units = self.problem.rows.units[self.problem.split.held_out]
-        return intervals.mean(self.losses(over) - self.losses(name), units)
+        groups = self.design.rows.groups[self.design.split.held_out]
+        return intervals.mean(self.losses(over) - self.losses(name), groups)
 
     @cached_property
     def ranking(self) -> list[str]:
@@ -86,37 +86,39 @@ class Result:
         return bool(self.importances) and skill(self.held_out[self.ranking[0]]) > _FLAWLESS[self.truth.task]
 
 
-def run_baseline(problem: Problem, options: Options, progress: Progress | None = None) -> Result:
-    rows, split = problem.rows, problem.split
+def run_baseline(design: Design, options: Options, progress: Progress | None = None) -> Result:
+    rows, split = design.rows, design.split
     learners = [learner for learner in LEARNERS if learner.is_wanted(options)]
     saved = [learner for learner in learners if learner.is_saved]
-    steps_a_fold = len(learners) + 1 + len(saved) * bool(problem.leaks)
+    steps_a_fold = len(learners) + 1 + len(saved) * bool(design.leaks)
     steps = len(split.folds) * steps_a_fold + len(learners) * split.is_cross_validation
-    run = _Run(problem, options, progress or (lambda *_: None), steps)
+    run = _Run(design, options, progress or (lambda *_: None), steps)
 
     training = rows if split.is_cross_validation else rows.take(split.folds[0].train)
     has_curve = rows.target.positive is not None
-    final = {one.name: run.learn(one, training, rehearse=has_curve and one.is_saved) for one in learners}
+    final = {one.name: run.select_and_fit(one, training, needs_scores=has_curve and one.is_saved) for one in learners}
     shuffled = []
 
-    def learn_in_fold(learner: Learner, fold: Fold) -> Learned:
-        learned = run.learn(learner, rows.take(fold.train)) if split.is_cross_validation else final[learner.name]
+    def fit_in_fold(learner: Learner, fold: Fold) -> Selected:
+        selected = (
+            run.select_and_fit(learner, rows.take(fold.train)) if split.is_cross_validation else final[learner.name]
+        )
         if learner is FOREST:
             run.step("Shuffling columns")
             test = rows.take(fold.test)
-            shuffled.append(importance.shuffle_columns(learned.fitted, test, len(split.folds), options))
-        return learned
+            shuffled.append(importance.shuffle_columns(selected.fitted, test, len(split.folds), options))
+        return selected
 
-    held_out = {one.name: score_folds(rows, split, map(partial(learn_in_fold, one), split.folds)) for one in learners}
+    held_out = {one.name: score_folds(rows, split, map(partial(fit_in_fold, one), split.folds)) for one in learners}
     ranked = importance.importances(shuffled, rows.features.columns, rows.target)
     may_be_decided = not options.plain and skill(held_out[FOREST.name]) >= NEARLY_ALL / 2
     decisive = decisive_columns(list(ranked), rows, split, options) if may_be_decided else {}
-    return Result(problem, options, final, held_out, run.with_leaks(saved, held_out), ranked, decisive)
+    return Result(design, options, final, held_out, run.with_leaks(saved, held_out), ranked, decisive)
 
 
 @dataclass
 class _Run:
-    problem: Problem
+    design: Design
     options: Options
     progress: Progress
     steps: int
@@ -126,28 +128,28 @@ class _Run:
         self.progress(self.done, self.steps, label)
         self.done += 1
 
-    def learn(self, learner: Learner, rows: Rows, rehearse: bool = False) -> Learned:
+    def select_and_fit(self, learner: Learner, rows: Dataset, needs_scores: bool = False) -> Selected:
         self.step(f"Fitting the {learner.name}")
-        return learn(learner, rows, self.options, rehearse=rehearse)
+        return select_and_fit(learner, rows, self.options, needs_scores=needs_scores)
 
     def with_leaks(self, learners: list[Learner], honest: dict[str, HeldOut]) -> dict[str, HeldOut]:
         """The scores that one would have believed, on the same rows, had the leaks and ids stayed in."""
-        problem = self.problem
-        if not problem.leaks:
+        design = self.design
+        if not design.leaks:
             return {}
-        leaks = [_shared_labels(problem.table[suspect.column], problem.split) for suspect in problem.leaks]
+        leaks = [_shared_labels(design.table[suspect.column], design.split) for suspect in design.leaks]
         if not (leaks := [leak for leak in leaks if leak.n_unique() > 1]):
             return {learner.name: honest[learner.name] for learner in learners}
-        rows = replace(problem.rows, features=problem.rows.features.with_columns(leaks))
+        rows = replace(design.rows, features=design.rows.features.with_columns(leaks))
         return {
             learner.name: score_folds(
-                rows, problem.split, (self.learn(learner, rows.take(fold.train)) for fold in problem.split.folds)
+                rows, design.split, (self.select_and_fit(learner, rows.take(fold.train)) for fold in design.split.folds)
             )
             for learner in learners
         }
 
 
-def _shared_labels(column: pl.Series, split: Split) -> pl.Series:
+def _shared_labels(column: pl.Series, split: DataSplit) -> pl.Series:
     """Text with one label for all that are never on both sides of the split: those leak nothing, and waste a tree."""
     if not is_text(column):
         return column

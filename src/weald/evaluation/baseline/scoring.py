@@ -6,13 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from weald.arrays import Array
-from weald.evaluation.baseline.design import Rows
-from weald.evaluation.baseline.selection import Learned, decide
-from weald.evaluation.baseline.splits import Split
+from weald.evaluation.baseline.design import Dataset
+from weald.evaluation.baseline.selection import Selected, decide
+from weald.evaluation.baseline.splits import DataSplit
 from weald.evaluation.scores import intervals
 from weald.evaluation.scores.intervals import Estimate
 from weald.evaluation.scores.metrics import Metrics, class_metrics, regression_metrics
-from weald.evaluation.target import Target
+from weald.evaluation.target import TargetColumn
 
 Estimates = dict[str, Estimate | None]
 
@@ -33,47 +33,47 @@ class HeldOut:
         return np.asarray(self.scores[np.arange(len(self.scores)), self.predicted if self.scores.shape[1] > 1 else 0])
 
 
-def score_folds(rows: Rows, split: Split, models: Iterable[Learned]) -> HeldOut:
+def score_folds(rows: Dataset, split: DataSplit, models: Iterable[Selected]) -> HeldOut:
     """Score each fold's held-out rows with that fold's model. One model is in memory at a time."""
     scores, predicted = [], []
     n_classes = len(rows.target.names)
-    for fold, learned in zip(split.folds, models, strict=True):
+    for fold, selected in zip(split.folds, models, strict=True):
         for part in rows.features[fold.test].iter_slices(_MOST_SCORES // max(n_classes, 1)):
-            scored = learned.fitted.score(part)
-            predicted.append(decide(scored, rows.target, learned.threshold))
+            scored = selected.fitted.score(part)
+            predicted.append(decide(scored, rows.target, selected.threshold))
             scores.append(scored.max(axis=1, keepdims=True) if n_classes > MOST_SCORED_CLASSES else scored)
     truth = rows.target.take(split.held_out)
-    return assess(truth, rows.units[split.held_out], np.concatenate(scores), np.concatenate(predicted))
+    return assess(truth, rows.groups[split.held_out], np.concatenate(scores), np.concatenate(predicted))
 
 
-def assess(target: Target, units: Array, scores: Array, predicted: Array) -> HeldOut:
+def assess(target: TargetColumn, groups: Array, scores: Array, predicted: Array) -> HeldOut:
     truth = target.values
     if target.classes is None:
-        return HeldOut(scores, predicted, regression_metrics(truth, predicted), _errors(truth, predicted, units))
+        return HeldOut(scores, predicted, regression_metrics(truth, predicted), _errors(truth, predicted, groups))
     metrics = class_metrics(truth, predicted, target.classes, target.positive)
-    estimates = {"accuracy": intervals.share(truth == predicted, units)}
+    estimates = {"accuracy": intervals.share(truth == predicted, groups)}
     if target.positive is None:
-        estimates["balanced_accuracy"] = intervals.mean_recall(truth, predicted, units)
+        estimates["balanced_accuracy"] = intervals.mean_recall(truth, predicted, groups)
     else:
         positive, alerted = truth == target.positive, predicted == target.positive
-        area = intervals.auc(positive, scores[:, target.positive], units)
+        area = intervals.auc(positive, scores[:, target.positive], groups)
         metrics["auc"] = area and area.value
         estimates |= {
-            "precision": intervals.share(positive[alerted], units[alerted]),
-            "recall": intervals.share(alerted[positive], units[positive]),
-            "f1": intervals.f1_score(positive, alerted, units),
-            "false_positive_rate": intervals.share(alerted[~positive], units[~positive]),
+            "precision": intervals.share(positive[alerted], groups[alerted]),
+            "recall": intervals.share(alerted[positive], groups[positive]),
+            "f1": intervals.f1_score(positive, alerted, groups),
+            "false_positive_rate": intervals.share(alerted[~positive], groups[~positive]),
             "auc": area,
         }
     return HeldOut(scores, predicted, metrics, estimates)
 
 
-def _errors(truth: Array, predicted: Array, units: Array) -> Estimates:
+def _errors(truth: Array, predicted: Array, groups: Array) -> Estimates:
     errors, ones = predicted - truth, np.ones(len(truth))
-    squared = intervals.loss_ratio(errors**2, ones, units)
-    left = intervals.loss_ratio(errors**2, (truth - truth.mean()) ** 2, units) if np.ptp(truth) else None
+    squared = intervals.loss_ratio(errors**2, ones, groups)
+    left = intervals.loss_ratio(errors**2, (truth - truth.mean()) ** 2, groups) if np.ptp(truth) else None
     return {
         "r2": left and Estimate(1 - left.value, 1 - left.high, 1 - left.low),
         "rmse": squared and Estimate(*(bound**0.5 for bound in squared)),
-        "mae": intervals.loss_ratio(np.abs(errors), ones, units),
+        "mae": intervals.loss_ratio(np.abs(errors), ones, groups),
     }

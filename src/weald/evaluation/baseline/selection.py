@@ -9,14 +9,14 @@ import numpy as np
 from weald.arrays import Array
 from weald.evaluation.baseline import splits
 from weald.evaluation.baseline.candidates import Settings
-from weald.evaluation.baseline.design import FOLDS, Rows
-from weald.evaluation.baseline.learners import Fitted, Learner
+from weald.evaluation.baseline.design import FOLDS, Dataset
+from weald.evaluation.baseline.learners import FittedLearner, Learner
 from weald.evaluation.baseline.options import Options
 from weald.evaluation.baseline.splits import Fold
 from weald.evaluation.scores import intervals
 from weald.evaluation.scores.intervals import Estimate
 from weald.evaluation.scores.thresholds import choose_threshold
-from weald.evaluation.target import Target
+from weald.evaluation.target import TargetColumn
 from weald.model.model import choose_classes
 
 FEWER_FOLDS = 3
@@ -26,12 +26,12 @@ PLENTY_OF_ROWS = 100_000  # to tell whether looking ahead helps
 ENOUGH_FALSE_ALARMS = 100  # to place a threshold on
 
 
-class Rehearsal(NamedTuple):
+class OutOfFold(NamedTuple):
     """Training rows, each scored by a model that did not see it."""
 
     truth: Array
     scores: Array
-    units: Array
+    groups: Array
 
 
 class Trial(NamedTuple):
@@ -42,20 +42,20 @@ class Trial(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Learned:
-    fitted: Fitted
+class Selected:
+    fitted: FittedLearner
     settings: Settings
     threshold: float | None = None
-    rehearsal: Rehearsal | None = None
+    out_of_fold: OutOfFold | None = None
     trials: tuple[Trial, ...] = ()
 
 
-def decide(scores: Array, target: Target, threshold: float | None) -> Array:
+def decide(scores: Array, target: TargetColumn, threshold: float | None) -> Array:
     """Predictions in the terms of `target.values`, by the rule that a saved model follows."""
     return scores if target.classes is None else choose_classes(scores, target.positive, threshold)
 
 
-def losses(truth: Array, predicted: Array, target: Target, options: Options) -> Array:
+def losses(truth: Array, predicted: Array, target: TargetColumn, options: Options) -> Array:
     """What is compared: squared errors, mistakes, or under a false-positive budget, misses."""
     if target.classes is None:
         return np.asarray((truth - predicted) ** 2)
@@ -66,28 +66,28 @@ def losses(truth: Array, predicted: Array, target: Target, options: Options) -> 
     return np.asarray(wrong * is_positive * len(truth) / max(is_positive.sum(), 1))
 
 
-def learn(learner: Learner, rows: Rows, options: Options, *, rehearse: bool = False) -> Learned:
-    """Choose settings and a threshold, and fit. `rehearse` asks for training-fold scores in any case."""
+def select_and_fit(learner: Learner, rows: Dataset, options: Options, *, needs_scores: bool = False) -> Selected:
+    """Choose settings and a threshold, and fit. `needs_scores` asks for training-fold scores in any case."""
     choices = learner.candidates(rows, options)
-    if len(choices) == 1 and not rehearse and options.max_fpr is None:
-        return Learned(learner.fit(rows, choices[0], options), choices[0])
-    rehearsals, models = zip(*_rehearsals(learner, rows, choices, options), strict=True)
-    thresholds = [_threshold(rehearsal, rows.target, options) for rehearsal in rehearsals]
-    trials = _compare(choices, list(zip(rehearsals, thresholds, strict=True)), rows.target, options)
+    if len(choices) == 1 and not needs_scores and options.max_fpr is None:
+        return Selected(learner.fit(rows, choices[0], options), choices[0])
+    out_of_folds, models = zip(*_score_choices(learner, rows, choices, options), strict=True)
+    thresholds = [_threshold(out_of_fold, rows.target, options) for out_of_fold in out_of_folds]
+    trials = _compare(choices, list(zip(out_of_folds, thresholds, strict=True)), rows.target, options)
     index = next(index for index, trial in enumerate(trials) if trial.is_chosen)
     fitted, threshold = models[index] or learner.fit(rows, choices[index], options), thresholds[index]
     if fitted.model is not None and fitted.model.positive is not None:
         fitted = replace(fitted, model=replace(fitted.model, threshold=threshold))
-    return Learned(fitted, choices[index], threshold, rehearsals[index], trials)
+    return Selected(fitted, choices[index], threshold, out_of_folds[index], trials)
 
 
-def _rehearsals(
-    learner: Learner, rows: Rows, choices: list[Settings], options: Options
-) -> Iterator[tuple[Rehearsal, Fitted | None]]:
+def _score_choices(
+    learner: Learner, rows: Dataset, choices: list[Settings], options: Options
+) -> Iterator[tuple[OutOfFold, FittedLearner | None]]:
     """Each choice's scores on rows that it did not see, with its final model where that is already fitted."""
 
-    def scored(which: Array, scores: Array) -> Rehearsal:
-        return Rehearsal(rows.target.values[which], scores, rows.units[which])
+    def scored(which: Array, scores: Array) -> OutOfFold:
+        return OutOfFold(rows.target.values[which], scores, rows.groups[which])
 
     if learner.has_out_of_bag and (alone := _rows_out_of_bag(rows)) is not None:
         for settings in choices:
@@ -108,26 +108,26 @@ def _rehearsals(
         yield scored(held_out, np.concatenate(scores)), fitted if is_final else None
 
 
-def _rows_out_of_bag(rows: Rows) -> Array | None:
-    """The rows whose out-of-bag score is fair; None if twins, groups or time make that too few."""
-    alone = np.flatnonzero(np.bincount(rows.units)[rows.units] == 1)
+def _rows_out_of_bag(rows: Dataset) -> Array | None:
+    """The rows whose out-of-bag score is fair; None if groups or time make that too few."""
+    alone = np.flatnonzero(np.bincount(rows.groups)[rows.groups] == 1)
     return alone if rows.times is None and len(alone) >= 0.99 * len(rows) > 10 else None
 
 
-def _cross_folds(rows: Rows, count: int, seed: int) -> list[Fold]:
-    """Units are kept whole, unless all the rows are one unit."""
+def _cross_folds(rows: Dataset, count: int, seed: int) -> list[Fold]:
+    """Groups are kept whole, unless all the rows are one group."""
     every_row = np.arange(len(rows))
-    folds = splits.cross_folds(rows.target, rows.units if np.ptp(rows.units) else every_row, count, seed)
+    folds = splits.cross_folds(rows.target, rows.groups if np.ptp(rows.groups) else every_row, count, seed)
     return folds or [Fold(every_row, every_row)]
 
 
-def _halves(rows: Rows, options: Options) -> list[Fold]:
+def _halves(rows: Dataset, options: Options) -> list[Fold]:
     if rows.times is not None and np.ptp(rows.times):
         return [splits.latest_fold(rows.times, 0.5)]
     return _cross_folds(rows, 2, options.seed)[:1]
 
 
-def _inner_folds(learner: Learner, rows: Rows, options: Options) -> list[Fold]:
+def _inner_folds(learner: Learner, rows: Dataset, options: Options) -> list[Fold]:
     """Folds of the same kind as the outer split, and no more of them than the choice needs."""
     is_only_for_the_curve = learner.has_out_of_bag and not (options.tune or options.max_fpr)
     count = FEWER_FOLDS if is_only_for_the_curve else FOLDS
@@ -144,24 +144,24 @@ def _inner_folds(learner: Learner, rows: Rows, options: Options) -> list[Fold]:
     return folds[: np.count_nonzero(scored < enough) + 1]
 
 
-def _threshold(rehearsal: Rehearsal, target: Target, options: Options) -> float | None:
+def _threshold(out_of_fold: OutOfFold, target: TargetColumn, options: Options) -> float | None:
     if options.max_fpr is None:
         return None
-    negative = rehearsal.truth != target.positive
+    negative = out_of_fold.truth != target.positive
     if not negative.any():
         return 1.0
-    independent = len(np.unique(rehearsal.units[negative]))
-    return choose_threshold(rehearsal.scores[negative, target.positive], options.max_fpr, independent)
+    independent = len(np.unique(out_of_fold.groups[negative]))
+    return choose_threshold(out_of_fold.scores[negative, target.positive], options.max_fpr, independent)
 
 
 def _compare(
-    choices: list[Settings], tried: list[tuple[Rehearsal, float | None]], target: Target, options: Options
+    choices: list[Settings], tried: list[tuple[OutOfFold, float | None]], target: TargetColumn, options: Options
 ) -> tuple[Trial, ...]:
     """The default is chosen unless another beats it by more than chance would; then the best is."""
     row_losses = [losses(one.truth, decide(one.scores, target, cut), target, options) for one, cut in tried]
     best = int(np.argmin([loss.mean() for loss in row_losses]))
-    units, rivals = tried[0][0].units, max(1, len(choices) - 1)
-    gaps = [intervals.mean(loss - row_losses[best], units, rivals) for loss in row_losses]
+    groups, rivals = tried[0][0].groups, max(1, len(choices) - 1)
+    gaps = [intervals.mean(loss - row_losses[best], groups, rivals) for loss in row_losses]
     chosen = 0 if gaps[0].may_be_zero else best
     return tuple(
         Trial(settings, float(row_losses[i].mean()), gaps[i], i == chosen) for i, settings in enumerate(choices)

@@ -1,4 +1,4 @@
-"""Which rows train and which are held out. A unit is a set of rows that must stay on one side."""
+"""Which rows train and which are held out. A group is a set of rows that must stay on one side."""
 
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -9,7 +9,7 @@ import polars as pl
 from weald.arrays import Array
 from weald.errors import InputError
 from weald.evaluation.columns import level_codes
-from weald.evaluation.target import Target
+from weald.evaluation.target import TargetColumn
 
 
 class Fold(NamedTuple):
@@ -18,7 +18,7 @@ class Fold(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Split:
+class DataSplit:
     kind: str  # "random", "folds", "time" or "file"
     folds: list[Fold]
 
@@ -36,18 +36,18 @@ def hold_out(is_test: Array) -> Fold:
     return Fold(np.flatnonzero(~is_test), np.flatnonzero(is_test))
 
 
-def random_fold(target: Target, units: Array, test_size: float, seed: int) -> Fold:
-    return hold_out(_deal(_strata(target), units, np.array([1 - test_size, test_size]), seed) == 1)
+def random_fold(target: TargetColumn, groups: Array, test_size: float, seed: int) -> Fold:
+    return hold_out(_deal(_strata(target), groups, np.array([1 - test_size, test_size]), seed) == 1)
 
 
-def cross_folds(target: Target, units: Array, count: int, seed: int) -> list[Fold]:
-    """Up to `count` stratified folds; none if every row is in one unit."""
-    part = _deal(_strata(target), units, np.full(count, 1 / count), seed)
+def cross_folds(target: TargetColumn, groups: Array, count: int, seed: int) -> list[Fold]:
+    """Up to `count` stratified folds; none if every row is in one group."""
+    part = _deal(_strata(target), groups, np.full(count, 1 / count), seed)
     used = np.flatnonzero(np.bincount(part))
     return [hold_out(part == index) for index in used] if len(used) > 1 else []
 
 
-def plain_fold(target: Target, test_size: float, seed: int) -> Fold:
+def plain_fold(target: TargetColumn, test_size: float, seed: int) -> Fold:
     """The same rows as scikit-learn's `train_test_split`, stratified where there are classes."""
     from sklearn.model_selection import train_test_split
 
@@ -89,33 +89,33 @@ def forward_folds(times: Array, count: int) -> list[Fold]:
     return folds
 
 
-def _strata(target: Target) -> Array:
+def _strata(target: TargetColumn) -> Array:
     """The class, or the decile of a numeric target."""
     if target.classes is not None:
         return target.values
     return np.searchsorted(np.quantile(target.values, np.arange(1, 10) / 10), target.values)
 
 
-def _deal(strata: Array, units: Array, shares: Array, seed: int) -> Array:
-    """Each row's part, with units kept whole and each part given its share of every stratum."""
-    units = (np.cumsum(np.bincount(units) > 0, dtype=np.int32) - 1)[units]  # numbered without gaps
-    sizes = np.bincount(units)
-    first_rows = np.full(len(sizes), len(units), np.int32)
-    np.minimum.at(first_rows, units, np.arange(len(units), dtype=np.int32))
+def _deal(strata: Array, groups: Array, shares: Array, seed: int) -> Array:
+    """Each row's part, with groups kept whole and each part given its share of every stratum."""
+    groups = (np.cumsum(np.bincount(groups) > 0, dtype=np.int32) - 1)[groups]  # numbered without gaps
+    sizes = np.bincount(groups)
+    first_rows = np.full(len(sizes), len(groups), np.int32)
+    np.minimum.at(first_rows, groups, np.arange(len(groups), dtype=np.int32))
     shuffled = np.random.default_rng(seed).permutation(len(sizes))
-    stratum_of_unit = strata[first_rows][shuffled]
+    stratum_of_group = strata[first_rows][shuffled]
     part = np.empty(len(sizes), np.int16)
     owed = np.zeros(len(shares))  # rows that each part is short of; rounding carries over to the next stratum
-    for stratum in np.unique(stratum_of_unit):
-        members = shuffled[stratum_of_unit == stratum]
+    for stratum in np.unique(stratum_of_group):
+        members = shuffled[stratum_of_group == stratum]
         total = sizes[members].sum()
         owed += shares * total
         is_large = sizes[members] > total / 50
-        for unit in sorted(members[is_large], key=lambda unit: -sizes[unit]):
-            part[unit] = owed.argmax()
-            owed[part[unit]] -= sizes[unit]
+        for group in sorted(members[is_large], key=lambda group: -sizes[group]):
+            part[group] = owed.argmax()
+            owed[part[group]] -= sizes[group]
         if len(small := members[~is_large]):
             edges, ends = owed.clip(min=1e-9).cumsum(), sizes[small].cumsum()
             part[small] = np.searchsorted(edges / edges[-1], (ends - sizes[small] / 2) / ends[-1])
             owed -= np.bincount(part[small], weights=sizes[small], minlength=len(shares))
-    return part[units]
+    return part[groups]

@@ -11,7 +11,7 @@ from weald.evaluation.columns import count_runs, is_text, level_codes
 MOST_LEVELS = 8
 
 
-class Summary(NamedTuple):
+class ColumnSummary(NamedTuple):
     name: str
     kind: str
     blank: float
@@ -19,18 +19,20 @@ class Summary(NamedTuple):
     typical: list[Any]  # least, median and greatest; for text, the commonest values
 
 
-def summarise(column: pl.Series) -> Summary:
+def summarise(column: pl.Series) -> ColumnSummary:
     filled = column.drop_nulls()
     blank = 1 - len(filled) / len(column)
     if not len(filled):
-        return Summary(column.name, "blank", blank, 0, [])
+        return ColumnSummary(column.name, "blank", blank, 0, [])
     if is_text(column):
         levels = commonest(column)
-        return Summary(column.name, "category", blank, len(levels), levels.head(3).to_list())
+        return ColumnSummary(column.name, "category", blank, len(levels), levels.head(3).to_list())
     values = filled.to_physical().to_numpy()
     ordered = np.sort(values)
     typical = [filled[int(np.argmax(values == value))] for value in ordered[[0, len(ordered) // 2, -1]]]
-    return Summary(column.name, "time" if column.dtype.is_temporal() else "number", blank, count_runs(ordered), typical)
+    return ColumnSummary(
+        column.name, "time" if column.dtype.is_temporal() else "number", blank, count_runs(ordered), typical
+    )
 
 
 def commonest(column: pl.Series) -> pl.Series:

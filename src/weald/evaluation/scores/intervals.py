@@ -1,7 +1,7 @@
 """95% intervals for held-out scores.
 
-Rows that share a `unit` (twins, or one patient's visits) are not independent evidence. So each estimate is
-written as a sum of one term a row, and its standard error comes from the spread of the units' totals.
+Rows that share a group (duplicates, or one patient's visits) are not independent evidence. So each estimate is
+written as a sum of one term a row, and its standard error comes from the spread of the groups' totals.
 """
 
 from typing import NamedTuple
@@ -25,12 +25,12 @@ class Estimate(NamedTuple):
         return self.low <= 0 <= self.high
 
 
-def margin(terms: Array, units: Array, comparisons: int = 1) -> float:
+def margin(terms: Array, groups: Array, comparisons: int = 1) -> float:
     """Half the width of the interval, for an estimate whose error is the sum of these centred terms."""
-    count = np.count_nonzero(np.bincount(units))
+    count = np.count_nonzero(np.bincount(groups))
     if count < 2:
         return np.inf
-    variance = np.sum(np.bincount(units, weights=terms) ** 2) * count / (count - 1)
+    variance = np.sum(np.bincount(groups, weights=terms) ** 2) * count / (count - 1)
     return float(stdtrit(count - 1, 1 - 0.025 / comparisons) * np.sqrt(variance))
 
 
@@ -41,62 +41,62 @@ def wilson(value: float, n: float) -> Estimate:
     return Estimate(value, float(np.clip(low, 0, value)), float(np.clip(high, value, 1)))
 
 
-def share(hits: Array, units: Array) -> Estimate | None:
+def share(hits: Array, groups: Array) -> Estimate | None:
     """Wilson's interval, on as many independent rows as these are worth."""
     if not len(hits):
         return None
-    value, n_units = float(hits.mean()), int(np.count_nonzero(np.bincount(units)))
-    if n_units == len(hits) or value in (0, 1):
-        return wilson(value, n_units)
-    half = margin((hits - value) / len(hits), units)
-    return wilson(value, min(len(hits), value * (1 - value) * (Z / half) ** 2) if half else n_units)
+    value, n_groups = float(hits.mean()), int(np.count_nonzero(np.bincount(groups)))
+    if n_groups == len(hits) or value in (0, 1):
+        return wilson(value, n_groups)
+    half = margin((hits - value) / len(hits), groups)
+    return wilson(value, min(len(hits), value * (1 - value) * (Z / half) ** 2) if half else n_groups)
 
 
-def mean_recall(truth: Array, predicted: Array, units: Array) -> Estimate:
+def mean_recall(truth: Array, predicted: Array, groups: Array) -> Estimate:
     """The classes' recalls are independent, so their margins add in squares on each side."""
     classes = [truth == label for label in np.unique(truth)]
-    recalls = np.array([share(predicted[rows] == truth[rows], units[rows]) for rows in classes])
+    recalls = np.array([share(predicted[rows] == truth[rows], groups[rows]) for rows in classes])
     _, below, above = np.linalg.norm(recalls - recalls[:, :1], axis=0) / len(recalls)
     value = float(recalls[:, 0].mean())
     return Estimate(value, max(0.0, value - float(below)), min(1.0, value + float(above)))
 
 
-def f1_score(is_positive: Array, alerted: Array, units: Array) -> Estimate | None:
+def f1_score(is_positive: Array, alerted: Array, groups: Array) -> Estimate | None:
     """F1 is 2J / (1 + J), where J is the share of hits among the rows that are positive or alerted."""
     either = is_positive | alerted
-    overlap = share((is_positive & alerted)[either], units[either])
+    overlap = share((is_positive & alerted)[either], groups[either])
     return overlap and Estimate(*(2 * j / (1 + j) for j in overlap))
 
 
-def auc(is_positive: Array, scores: Array, units: Array) -> Estimate | None:
+def auc(is_positive: Array, scores: Array, groups: Array) -> Estimate | None:
     """The area under the ROC curve, with DeLong's variance."""
     positives, negatives = int(is_positive.sum()), int((~is_positive).sum())
     if not (positives and negatives):
         return None
     placed = placements(is_positive, scores)
     value = float(placed[is_positive].mean())
-    half = margin((placed - value) / np.where(is_positive, positives, negatives), units)
+    half = margin((placed - value) / np.where(is_positive, positives, negatives), groups)
     if not 0 < value < 1:
         return wilson(round(value), min(positives, negatives))
     return wilson(value, value * (1 - value) * (Z / half) ** 2) if half else Estimate(value, value, value)
 
 
-def mean(values: Array, units: Array, comparisons: int = 1) -> Estimate:
+def mean(values: Array, groups: Array, comparisons: int = 1) -> Estimate:
     """A mean. Given each row's difference in loss between two models, it is their paired comparison.
 
     The best of many looks better than it is, so the interval widens with the number of `comparisons`.
     """
     value = float(values.mean())
-    half = margin((values - value) / len(values), units, comparisons)
+    half = margin((values - value) / len(values), groups, comparisons)
     return Estimate(value, value - half, value + half)
 
 
-def loss_ratio(losses: Array, reference: Array, units: Array) -> Estimate | None:
+def loss_ratio(losses: Array, reference: Array, groups: Array) -> Estimate | None:
     """The ratio of two sums. Losses are skewed, so the interval is made on a log scale."""
     total, base = float(losses.sum()), float(reference.sum())
     if not (total and base):
         return Estimate(0.0, 0.0, 0.0) if base else None
-    factor = float(np.exp(min(margin(losses / total - reference / base, units), 50)))
+    factor = float(np.exp(min(margin(losses / total - reference / base, groups), 50)))
     return Estimate(total / base, total / base / factor, total / base * factor)
 
 

@@ -6,7 +6,7 @@ from itertools import islice
 
 from weald.data.tables.cells import Cells, OpenTable
 from weald.data.tables.formats.delimited import parse_rows
-from weald.data.tables.formats.layout import HEAD_LINES, Layout, Row
+from weald.data.tables.formats.table_start import HEAD_LINES, Row, TableLayout
 from weald.data.tables.formats.text import TextFile
 from weald.data.tables.limits import check_width
 from weald.data.tables.names import distinct_names
@@ -45,13 +45,13 @@ def open_arff(file: TextFile, options: ReadOptions) -> OpenTable:
     if not written:
         raise InputError(f"{file.path}: an ARFF file with no @attribute line")
     names = distinct_names(written)
-    layout = Layout(names, None, frozenset(), first_line, len(names), [])
+    layout = TableLayout(names, None, frozenset(), first_line, len(names), [])
     kinds = {name: "category" for name, declared_so in zip(names, is_nominal, strict=True) if declared_so}
     batches = _batches(file, options, layout, quote)
     return OpenTable(file.path, batches, ["ARFF", *file.notes], kinds=kinds, has_own_nulls=True)
 
 
-def _batches(file: TextFile, options: ReadOptions, layout: Layout, quote: str) -> Iterator[Cells]:
+def _batches(file: TextFile, options: ReadOptions, layout: TableLayout, quote: str) -> Iterator[Cells]:
     with file.lines() as lines:
         while lines.count + 1 < layout.first_line and next(lines, None):
             pass

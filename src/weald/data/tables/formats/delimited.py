@@ -16,8 +16,8 @@ import polars as pl
 from numpy.typing import NDArray
 
 from weald.data.tables.cells import Cells, OpenTable
-from weald.data.tables.formats.layout import HEAD_LINES, HEAD_ROWS, Layout, Row, find_layout
 from weald.data.tables.formats.quoting import find_quote, standard_quoting
+from weald.data.tables.formats.table_start import HEAD_LINES, HEAD_ROWS, Row, TableLayout, find_layout
 from weald.data.tables.formats.text import Lines, TextFile
 from weald.data.tables.limits import LONGEST_CELL, LONGEST_LINE
 from weald.data.tables.options import SEPARATOR_NAMES, ReadOptions
@@ -143,7 +143,7 @@ def _likely_type(cells: Sequence[str]) -> pl.DataType:
 
 
 def _batches(
-    file: TextFile, options: ReadOptions, separator: str, quote: str, layout: Layout, hopes: Types
+    file: TextFile, options: ReadOptions, separator: str, quote: str, layout: TableLayout, hopes: Types
 ) -> Iterator[Cells]:
     with file.lines() as lines:
         while lines.count + 1 < layout.first_line and next(lines, None):
@@ -165,7 +165,7 @@ def _batches(
 
 
 def _read_regular(
-    data: bytes, separator: str, layout: Layout, hopes: Types
+    data: bytes, separator: str, layout: TableLayout, hopes: Types
 ) -> tuple[pl.DataFrame, NDArray[np.int64], int] | None:
     """A regular block's cells, the line on which each row starts, and the number of lines; otherwise None."""
     codes = np.frombuffer(data, np.uint8)

@@ -17,7 +17,7 @@ from weald.data.tables.formats.columnar import FEATHER_MAGIC, PARQUET_MAGIC, ope
 from weald.data.tables.formats.delimited import open_delimited
 from weald.data.tables.formats.foreign import refuse_foreign_text
 from weald.data.tables.formats.json_lines import is_json_lines, open_json_lines
-from weald.data.tables.formats.layout import HEAD_LINES
+from weald.data.tables.formats.table_start import HEAD_LINES
 from weald.data.tables.formats.text import TextFile
 from weald.data.tables.formats.workbook import ZIP_FAULTS, is_workbook, open_workbook
 from weald.data.tables.names import listing

@@ -15,7 +15,7 @@ from xml.parsers import expat
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
 from weald.data.tables.cells import OpenTable
-from weald.data.tables.formats.layout import HEAD_ROWS, Row, find_layout
+from weald.data.tables.formats.table_start import HEAD_ROWS, Row, find_layout
 from weald.data.tables.limits import MOST_EMPTY_SHEET_CELLS
 from weald.data.tables.names import find_column, listing
 from weald.data.tables.options import ReadOptions

@@ -37,7 +37,7 @@ _TRUTHS = {"true": "1", "false": "0"}
 
 
 @dataclass
-class Typist:
+class TypeInference:
     """Types one frame of cells, and keeps what it found."""
 
     options: ReadOptions

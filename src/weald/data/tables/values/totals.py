@@ -15,7 +15,7 @@ _FEWEST_ABOVE = 8  # with no title: among fewer rows, one is the sum or mean of 
 _MOST_COLUMNS = 40
 
 
-class Summary(NamedTuple):
+class SummaryRow(NamedTuple):
     row: int
     what: str  # "totals" or "averages"
 
@@ -25,7 +25,7 @@ class _Match(NamedTuple):
     is_telling: bool  # no ordinary row would have this value
 
 
-def find_summary(frame: pl.DataFrame) -> Summary | None:
+def find_summary(frame: pl.DataFrame) -> SummaryRow | None:
     """The first of the last few rows that sums up all the rows above it."""
     judged = frame[:, : 4 * _MOST_COLUMNS]
     columns = [column for column in judged if column.dtype.is_numeric()][:_MOST_COLUMNS]
@@ -36,7 +36,7 @@ def find_summary(frame: pl.DataFrame) -> Summary | None:
         if has_title or row >= _FEWEST_ABOVE:
             for what in "totals", "averages":
                 if _sums_up(filled, row, what, has_title):
-                    return Summary(row, what)
+                    return SummaryRow(row, what)
     return None
 
 

@@ -3,37 +3,37 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from weald.evaluation.baseline import splits
-from weald.evaluation.target import Target
+from weald.evaluation.target import TargetColumn
 
 
 def classes(labels):
-    return Target("y", np.ones(len(labels), bool), np.asarray(labels), np.arange(max(labels) + 1))
+    return TargetColumn("y", np.ones(len(labels), bool), np.asarray(labels), np.arange(max(labels) + 1))
 
 
 @given(st.lists(st.tuples(st.integers(0, 3), st.integers(0, 80)), min_size=1), st.integers(2, 6))
 def test_folds_hold_out_every_row_once_and_never_cut_a_unit(rows, count):
-    labels, units = np.array(rows).T
-    folds = splits.cross_folds(classes(labels), units, count, seed=0)
-    if len(set(units)) == 1:
+    labels, groups = np.array(rows).T
+    folds = splits.cross_folds(classes(labels), groups, count, seed=0)
+    if len(set(groups)) == 1:
         assert folds == []
         return
     assert sorted(np.concatenate([fold.test for fold in folds])) == list(range(len(rows)))
     for train, test in folds:
         assert len(train) + len(test) == len(rows)
-        assert not set(units[train]) & set(units[test])
+        assert not set(groups[train]) & set(groups[test])
 
 
 def test_each_class_gets_its_share_even_beside_a_huge_set_of_twins():
     labels = np.repeat([0, 1, 2], [5000, 990, 10])
-    units = np.maximum(np.arange(6000), 1500)
-    test = splits.random_fold(classes(labels), units, 0.2, seed=1).test
+    groups = np.maximum(np.arange(6000), 1500)
+    test = splits.random_fold(classes(labels), groups, 0.2, seed=1).test
     assert np.bincount(labels[test]).tolist() == [1000, 198, 2]
-    assert set(test) != set(splits.random_fold(classes(labels), units, 0.2, seed=2).test)
+    assert set(test) != set(splits.random_fold(classes(labels), groups, 0.2, seed=2).test)
 
 
 def test_a_few_groups_get_a_fold_each():
-    units = np.repeat([0, 1, 2, 3], [303, 294, 123, 200])
-    folds = splits.cross_folds(classes(units % 2), units, 5, seed=0)
+    groups = np.repeat([0, 1, 2, 3], [303, 294, 123, 200])
+    folds = splits.cross_folds(classes(groups % 2), groups, 5, seed=0)
     assert sorted(len(fold.test) for fold in folds) == [123, 200, 294, 303]
 
 

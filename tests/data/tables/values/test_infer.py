@@ -7,15 +7,15 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from weald.data.tables import ReadOptions
-from weald.data.tables.values.infer import Typist
+from weald.data.tables.values.infer import TypeInference
 from weald.errors import InputError
 
 
 def typed(cells, kind=None, habits=None, beside=None, **options):
     frame = pl.DataFrame({"x": cells, "beside": [beside] * len(cells)}, {"x": pl.String, "beside": pl.String})
     kinds = {"x": kind} if kind else {}
-    typist = Typist(ReadOptions(**options), lambda row: f"line {row + 2}", kinds, habits=habits or {})
-    return typist.type_frame(frame)["x"].to_list()
+    inference = TypeInference(ReadOptions(**options), lambda row: f"line {row + 2}", kinds, habits=habits or {})
+    return inference.type_frame(frame)["x"].to_list()
 
 
 @pytest.mark.parametrize(

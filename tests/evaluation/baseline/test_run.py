@@ -8,10 +8,10 @@ from sklearn.model_selection import train_test_split
 from sklearn.tree import DecisionTreeClassifier
 
 import weald
-from weald.evaluation.baseline.design import Rows
+from weald.evaluation.baseline.design import Dataset
 from weald.evaluation.baseline.learners import TREE
 from weald.evaluation.baseline.options import Options
-from weald.evaluation.baseline.selection import learn
+from weald.evaluation.baseline.selection import select_and_fit
 from weald.evaluation.target import prepare_target
 
 from support import HEART, public_data
@@ -36,8 +36,8 @@ def left_out(run):
 
 def sides(run, column):
     """The values of a column among the training rows and among the held-out rows of each fold."""
-    values = run.result.problem.table[column]
-    return [(set(values[train]), set(values[test])) for train, test in run.result.problem.split.folds]
+    values = run.result.design.table[column]
+    return [(set(values[train]), set(values[test])) for train, test in run.result.design.split.folds]
 
 
 @pytest.fixture(scope="module")
@@ -91,7 +91,7 @@ def test_a_target_summed_from_columns_is_flagged():
 def test_twins_behind_an_id_stay_on_one_side(clamp):
     run = weald.baseline(clamp.with_row_index("id"))
     assert run.metrics["repeated_rows"] == 624
-    train, test = (set(clamp[rows].rows()) for rows in run.result.problem.split.folds[0])
+    train, test = (set(clamp[rows].rows()) for rows in run.result.design.split.folds[0])
     assert not train & test
     assert run.metrics["positive"] == "1"
     assert "1 is positive (52% of rows)" in str(run)
@@ -152,7 +152,7 @@ def test_choices_are_nested_under_cross_validation():
     """A fold's predictions are those of a run that was given only the other folds to learn from."""
     table = sample(400)
     run = weald.baseline(table, max_fpr=0.1, folds=2)
-    train, test = run.result.problem.split.folds[0]
+    train, test = run.result.design.split.folds[0]
     alone = weald.baseline(table[train], test=table[test], max_fpr=0.1)
     assert run.predictions.filter(fold=1).drop("row", "fold").equals(alone.predictions.drop("row"))
 
@@ -180,8 +180,8 @@ def test_a_trees_budget_holds_from_sample_to_sample():
     rates = []
     for seed in range(30):
         table = sample(1000, seed=seed)
-        rows = Rows(table.drop("label"), prepare_target(table["label"]), np.arange(1000), None)
-        rates.append(learn(TREE, rows, options).fitted.model.predict(fresh).mean())
+        rows = Dataset(table.drop("label"), prepare_target(table["label"]), np.arange(1000), None)
+        rates.append(select_and_fit(TREE, rows, options).fitted.model.predict(fresh).mean())
     assert np.sum(np.array(rates) > 0.05) <= 3 and np.mean(rates) > 0.01
 
 

@@ -12,7 +12,7 @@ import numpy as np
 import polars as pl
 
 from weald.data.tables.cells import MISSING_VALUE, Cells
-from weald.data.tables.formats.headers import joined_names, looks_unlike, spans_columns, stands_out
+from weald.data.tables.formats.name_rows import joined_names, looks_unlike, spans_columns, stands_out
 from weald.data.tables.limits import check_width
 from weald.data.tables.names import distinct_names, find_columns, plain_name
 from weald.data.tables.options import ReadOptions
@@ -38,7 +38,7 @@ class Row(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Layout:
+class TableLayout:
     names: list[str]
     header: list[str] | None
     unnamed: frozenset[str]
@@ -69,7 +69,7 @@ class Layout:
         return Cells(pl.DataFrame(series).select(pl.all().replace("", None)), np.array(lines, dtype=np.int64))
 
 
-def find_layout(head: Sequence[Row], path: Path, options: ReadOptions, known: Collection[str]) -> Layout:
+def find_layout(head: Sequence[Row], path: Path, options: ReadOptions, known: Collection[str]) -> TableLayout:
     """Judge the first rows. `known` holds the names that a model expects, if there is one."""
     rows = [Row(line, [cell.strip() for cell in cells]) for line, cells in head if any(map(str.strip, cells))]
     if not rows:
@@ -98,7 +98,7 @@ def find_layout(head: Sequence[Row], path: Path, options: ReadOptions, known: Co
         width = max(len(row.cells) for row in rows[start:]) if options.pad_rows else body.width
         names = [f"c{place + 1}" for place in range(width)]
         notes.append(f"no header (c1 to c{width})")
-        return Layout(names, None, frozenset(names), first.line, width, notes, options.pad_rows)
+        return TableLayout(names, None, frozenset(names), first.line, width, notes, options.pad_rows)
 
     if _lacks_name_for_row_names(first, rest):
         first = Row(first.line, ["", *first.cells])
@@ -122,7 +122,7 @@ def find_layout(head: Sequence[Row], path: Path, options: ReadOptions, known: Co
     ][:3]
     row_width = body.width if not any(first.cells[body.width :]) else len(names)
     first_line = next((row.line for row in rest if row.line > last_header_line), last_header_line + 1)
-    return Layout(names, first.cells, unnamed, first_line, row_width, notes, options.pad_rows)
+    return TableLayout(names, first.cells, unnamed, first_line, row_width, notes, options.pad_rows)
 
 
 class _Body:

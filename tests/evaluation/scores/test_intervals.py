@@ -12,9 +12,9 @@ def test_independent_rows_get_wilsons_interval(hits):
 
 
 def test_copies_of_a_row_are_no_more_evidence():
-    hits, units = np.arange(200) < 150, np.arange(200)
-    copied = intervals.share(hits.repeat(10), units.repeat(10))
-    assert copied == pytest.approx(intervals.share(hits, units), abs=0.002)
+    hits, groups = np.arange(200) < 150, np.arange(200)
+    copied = intervals.share(hits.repeat(10), groups.repeat(10))
+    assert copied == pytest.approx(intervals.share(hits, groups), abs=0.002)
 
 
 def test_a_mean_gets_students_interval():
@@ -24,16 +24,16 @@ def test_a_mean_gets_students_interval():
 
 
 def test_intervals_cover_the_truth_about_95_times_in_100():
-    rng, units = np.random.default_rng(0), np.arange(300)
+    rng, groups = np.random.default_rng(0), np.arange(300)
     truths = [stats.norm.cdf(1 / 2**0.5), stats.norm.cdf(0.5), 0.25]
     covered = []
     for _ in range(500):
         positive = rng.random(300) < 0.5
         scores, errors = positive + rng.normal(size=300), rng.normal(size=(2, 300))
         estimates = [
-            intervals.auc(positive, scores, units),
-            intervals.f1_score(positive, scores > 0.5, units),
-            intervals.loss_ratio(errors[0] ** 2, 4 * errors[1] ** 2, units),
+            intervals.auc(positive, scores, groups),
+            intervals.f1_score(positive, scores > 0.5, groups),
+            intervals.loss_ratio(errors[0] ** 2, 4 * errors[1] ** 2, groups),
         ]
         covered.append([e.low <= truth <= e.high for e, truth in zip(estimates, truths, strict=True)])
     assert np.mean(covered, axis=0) == pytest.approx(0.95, abs=0.025)
