@@ -14,7 +14,7 @@ _FITS = """
 import numpy as np, weald
 from scipy import sparse
 from engine import forced, random_problem, tree_for
-from weald.evaluation.baseline.importance import rises_by_detours
+from weald.evaluation.baseline.importance import rises_by_rerouting
 for seed, criterion in enumerate(["gini", "entropy", "squared_error", "poisson", "absolute_error"]):
     X, y, weights = random_problem(seed, criterion, 45, n_outputs=1 + seed % 2)
     X[:, 0] = np.floor(X[:, 0] * (2 + 4 * seed))
@@ -25,7 +25,7 @@ for seed, criterion in enumerate(["gini", "entropy", "squared_error", "poisson",
             print(tree_for(criterion, random_state=0, **parameters).fit(rows, y, weights).apply(rows).tolist())
 forest = weald.RandomForestClassifier(3, random_state=0, oob_score=True).fit(X, np.arange(45) % 3)
 print(forest.apply(X.astype("f4")).tolist(), forest.oob_score_, forest.feature_importances_.round(9).tolist())
-print(rises_by_detours(forest.model_, X, np.arange(45)[::-1].copy(), np.zeros((45, 3)), 1).round(9).tolist())
+print(rises_by_rerouting(forest.model_, X, np.arange(45)[::-1].copy(), np.zeros((45, 3)), 1).round(9).tolist())
 print(weald.RandomForestRegressor(3, random_state=0, monotonic_cst=[1, 0, -1]).fit(X, y, weights).apply(X).tolist())
 """
 

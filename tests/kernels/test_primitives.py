@@ -58,7 +58,7 @@ def keep_integers(d):
 
 
 def pick_nodes(d):
-    floats, first, second = gather.picked_nodes(d.words, d.rows)
+    floats, first, second = gather.gather_nodes(d.words, d.rows)
     store(d.floats, 0, floats), store(d.integers, 0, first), store(d.integers, 8, second)
 
 
@@ -75,11 +75,11 @@ def index_pointers(d):
 CASES = {
     "load": [lambda d: store(d.floats, 0, load(d.positive, 3))],
     "store": [lambda d: store(d.integers, 3, load(d.rows, 1)), lambda d: store(d.floats, 1, 2.5)],
-    "spread": [
-        lambda d: store(d.floats, 0, lanes.spread(d.positive[0])),
-        lambda d: store(d.integers, 0, lanes.spread(d.rows[0])),
+    "broadcast": [
+        lambda d: store(d.floats, 0, lanes.broadcast(d.positive[0])),
+        lambda d: store(d.integers, 0, lanes.broadcast(d.rows[0])),
     ],
-    "counting": [lambda d: store(d.integers, 0, lanes.counting())],
+    "lane_index": [lambda d: store(d.integers, 0, lanes.lane_index())],
     "where": [
         lambda d: store(d.floats, 0, lanes.where(load(d.integers, 0) > 0, load(d.positive, 0), -1.0)),
         lambda d: store(d.integers, 0, lanes.where(load(d.floats, 0) > 0, 7, load(d.rows, 0))),
@@ -105,12 +105,12 @@ CASES = {
     "prefetch": [lambda d: pointers.prefetch(d.floats, 3)],
     "either": [lambda d: pointers.either(d.floats[0] > 0, d.number, d.integers[0])],
     "is_raised": [lambda d: pointers.is_raised(d.raw)],
-    "picked": [
-        lambda d: store(d.floats, 0, gather.picked(d.positive, d.rows, 2)),
-        lambda d: store(d.floats, 0, lanes.as_floats(gather.picked(d.singles, d.rows, 1))),
+    "gather": [
+        lambda d: store(d.floats, 0, gather.gather(d.positive, d.rows, 2)),
+        lambda d: store(d.floats, 0, lanes.as_floats(gather.gather(d.singles, d.rows, 1))),
     ],
     "words_at": [lambda d: store(d.integers, 0, gather.words_at(d.raw, d.rows, 3))],
-    "picked_nodes": [pick_nodes],
+    "gather_nodes": [pick_nodes],
     "store_kept": [keep_floats, keep_integers],
 }
 

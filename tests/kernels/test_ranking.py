@@ -35,7 +35,7 @@ def test_ranks_and_levels_are_those_of_numpy(seed, n_rows, specials):
         assert columns.has_missing[j] == is_missing.any()
         expected = np.where(is_missing, 0, np.searchsorted(levels, values) + is_missing.any())
         assert np.array_equal(ranks_of(columns, j, n_rows), expected)
-        assert np.array_equal(columns.levels[columns.level_starts[j] + expected], values, equal_nan=True)
+        assert np.array_equal(columns.distinct[columns.distinct_starts[j] + expected], values, equal_nan=True)
 
 
 @pytest.mark.parametrize(("n_trees", "up_to"), [(2, 70_000), (11, 70_000 // 16)])

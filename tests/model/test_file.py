@@ -184,7 +184,7 @@ def test_a_pickle_is_not_opened(tmp_path):
 def with_subsets_and_listed_values(tmp_path_factory):
     path = tmp_path_factory.mktemp("fuzz") / "original"
     tree = weald.DecisionTreeClassifier(max_depth=3).fit(X["sex", "chest_pain", "thal"], X["age"])
-    assert tree.model_.trees.is_listed and len(tree.model_.trees.subsets)
+    assert tree.model_.trees.has_sparse_values and len(tree.model_.trees.subsets)
     weald.save(tree, path)
     return path
 

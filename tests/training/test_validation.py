@@ -21,8 +21,8 @@ TARGETS = {
 def test_the_choice_is_that_of_refitting_every_fold_at_every_strength(criterion):
     y, folds, deal = TARGETS[criterion], np.empty(400, int), validation._deal_folds
 
-    def recording(problem, seed):
-        folds[problem.rows] = dealt = deal(problem, seed)
+    def recording(ranked, seed):
+        folds[ranked.rows] = dealt = deal(ranked, seed)
         return dealt
 
     with patch.object(validation, "_deal_folds", recording):

@@ -11,7 +11,7 @@ from weald.data.encoding import is_sparse
 from weald.errors import InputError
 from weald.estimators.base import Estimator
 from weald.estimators.sklearn_private import UNCATEGORIZED, tree_from
-from weald.kernels import state
+from weald.kernels import layout, state
 from weald.model.model import Model, as_model
 from weald.model.preorder import PreorderTable
 
@@ -98,7 +98,7 @@ def _member(forest: Any, model: Model, planted: Any) -> Any:
 
 def _with_float32_thresholds(model: Model, matrix: Any) -> Model:
     nodes = model.trees.nodes.copy()
-    forks = np.flatnonzero(nodes["feature"] != state.LEAF)
+    forks = np.flatnonzero(nodes["feature"] != layout.LEAF)
     forks = forks[np.argsort(nodes["feature"][forks], kind="stable")]
     exact = nodes["threshold"].copy()
     nodes["threshold"][forks] = _for_float32(exact[forks])

@@ -1,10 +1,10 @@
-"""What the grower reads (a `Job`), works in (a `Workspace`) and writes (a `Harvest`).
+"""What the grower reads (a `Job`), works in (a `Workspace`) and writes (a `TreeBuffers`).
 
 A node's rows are a range of *positions* in the workspace, in *groups*: one for each class present, or one for
 all when there are no classes. Each position has a rank in the column under study and an amount in each *plane*:
 
     plane 0            the row's weight
-    the next `width`   its weighted targets, unless the groups are classes
+    the next n_targets its weighted targets, unless the groups are classes
     then, if needed    a one, to count rows for `min_samples_leaf`
     then, if needed    its loss at the node's own prediction, for the bounds
 
@@ -23,8 +23,6 @@ from weald.kernels.matrix import Matrix
 GINI, ENTROPY, SQUARED_ERROR, POISSON, ABSOLUTE_ERROR = range(5)
 CRITERIA = ("gini", "entropy", "squared_error", "poisson", "absolute_error")  # their names
 AUTOMATIC, DIRECT, HISTOGRAM, BOUNDED, SORTED = range(5)  # strategies; tests force each in turn
-MISSING_RIGHT, MISSING_LEFT, SUBSET = range(3)  # how a node routes rows
-LEAF = -1
 
 MOST_CELLS = 2048  # of a histogram
 CELL_STEP = MOST_CELLS + 40  # room for a channel's cells, and for those that catch rows outside the span
@@ -32,13 +30,9 @@ MOST_VIEWS = 34  # each view has at most half of the rows of the one before
 MOST_SPANS = 1024
 HASH_BITS = 11  # of a leaf's record
 
-# A node of a finished tree. Its children are at `skip` and `skip + 1` past it. A leaf has feature LEAF, skip 0
-# and its record's number as threshold; a SUBSET node's threshold is where its levels are listed.
-NODE = records(threshold="f8", feature="i4", skip="i4")
-
 # A node while it grows, with the best split found for it so far.
-BUD = records(
-    node="i8",
+OPEN_NODE = records(
+    id="i8",  # its index in the buffers
     start="i8",
     stop="i8",
     depth="i8",
@@ -46,7 +40,7 @@ BUD = records(
     lower="f8",  # what monotonic constraints allow it to predict
     upper="f8",
     plan="i8",  # an index into the job's plan, whose split it must take, or -1
-    telling="i8",  # a bit for each gated column whose levels differed beyond chance, here or in the parent
+    significant="i8",  # a bit for each gated column whose levels differed beyond chance, here or in the parent
     weight="f8",
     loss="f8",  # impurity times weight, added over the outputs; entropy in nats
     gain="f8",  # the loss that the split removes
@@ -59,7 +53,7 @@ BUD = records(
 )
 
 # The node being searched.
-FOCUS = records(
+SEARCH_STATE = records(
     n_groups="i8",
     first_scored="i8",  # the channels that the criterion reads
     stop_scored="i8",
@@ -76,7 +70,7 @@ FOCUS = records(
     n_records="i8",  # of leaves
     first_record="i8",  # of the tree
     n_entries="i8",
-    n_listed="i8",
+    subsets_size="i8",
 )
 
 # Cuts `low <= cut < high` of a column, which may still hide a gain of `bound`.
@@ -100,8 +94,8 @@ class Columns(Bundle):
     widths: Array  # bytes a rank
     has_missing: Array
     is_unordered: Array  # split by subsets of its levels
-    levels: Array
-    level_starts: Array  # -1 for a column whose values are looked up in the matrix instead
+    distinct: Array  # each column's distinct values, ascending
+    distinct_starts: Array  # -1 for a column whose values are looked up in the matrix instead
     by_row: Array  # the ranks again, row by row, where a small node finds all its columns in few cache lines
     row_offsets: Array
     row_bytes: int
@@ -127,9 +121,10 @@ class Limits(Bundle):
 class Job(Bundle):
     columns: Columns
     criterion: int
-    labels: Array  # each row's class, if `width` is 0
-    targets: Array  # `width` numbers a row: the outputs, or one indicator for each class of each output
-    width: int
+    has_class_groups: bool  # one output of classes: rows are grouped by label, and have no targets
+    labels: Array
+    targets: Array  # `n_targets` numbers a row: the outputs, or one indicator for each class of each output
+    n_targets: int
     n_values: int  # how many numbers a leaf predicts
     limits: Limits
     shuffles: bool  # looks at the columns in random order
@@ -151,7 +146,7 @@ class Medians(Bundle):
     keys: Array
     order: Array
     spare: Array
-    places: Array  # per output and position: where the row comes in the order of the targets
+    target_ranks: Array  # per output and position: where the row comes in the order of the targets
     sorted_targets: Array
     whole: Array  # per output: the tree of sums of all the node's rows
     left: Array
@@ -160,7 +155,7 @@ class Medians(Bundle):
 
 
 @dataclass(eq=False)
-class Levels(Bundle):
+class LevelScratch(Bundle):
     """Scratch for splitting by subsets: the levels of one column that the node has."""
 
     capacity: int
@@ -171,7 +166,7 @@ class Levels(Bundle):
     sums: Array
     weights: Array
     keys: Array
-    places: Array  # in the order
+    new_ranks: Array  # in the order
     goes_left: Array  # all zero between uses
     axis: Array  # per channel: the direction along which levels are ordered
     table: Array  # for few levels: their sums in each channel
@@ -189,8 +184,8 @@ class Workspace(Bundle):
     spare: Array  # these two for sorting
     digits: Array
     position_of: Array  # per row, for sparse columns
-    bounds: Array  # per view: the position where each group starts, and where the last ends
-    bounds_step: int
+    edges: Array  # per view: the position where each group starts, and where the last ends
+    edges_step: int
     group_labels: Array
     group_of: Array  # per class
     totals: Array  # per channel
@@ -205,12 +200,12 @@ class Workspace(Bundle):
     swaps: Array
     constant_on: Array  # per column: a range of positions on which it is known to be constant
     frontier: Array
-    trial: Array  # one bud, for a search whose split is not taken
+    trial: Array  # one node, for a search whose split is not taken
     pair: Array  # two floats
     powers_of_ten: Array
     threshold_styles: Array  # by column; see weald.kernels.grow.thresholds
-    focus: Array
-    levels: Levels
+    search: Array
+    levels: LevelScratch
     medians: Medians | None
 
 
@@ -230,7 +225,7 @@ class Sample(Bundle):
 
 
 @dataclass(eq=False)
-class Batch(Bundle):
+class TreeBatch(Bundle):
     """Trees to grow in one call."""
 
     count: int
@@ -243,7 +238,7 @@ class Batch(Bundle):
 
 
 @dataclass(eq=False)
-class Harvest(Bundle):
+class TreeBuffers(Bundle):
     """The trees of a batch, end to end. See `weald.model.trees.Trees` for the meaning of the arrays."""
 
     node_ends: Array
@@ -255,7 +250,7 @@ class Harvest(Bundle):
     leaf_weights: Array
     leaf_losses: Array
     values: Array
-    is_listed: bool  # leaves list only the classes that they hold
+    has_sparse_values: bool  # leaves list only the classes that they hold
     value_starts: Array
     value_classes: Array
     shares_records: bool  # among a tree's leaves that are alike
@@ -263,7 +258,7 @@ class Harvest(Bundle):
     subsets: Array
     subsets_capacity: int
     is_traced: bool
-    trace: Array  # each node's bud
+    trace: Array  # each node's OPEN_NODE
     keeps_forks: bool
     node_values: Array
     node_losses: Array

@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 
 from weald.arrays import Array, read_only
-from weald.kernels.fitted.node_stats import Gains, Places, measure_gains
+from weald.kernels.fitted.node_stats import Gains, NodePositions, measure_gains
 from weald.kernels.jit.lanes import LANES
-from weald.kernels.state import ENTROPY, LEAF, MISSING_LEFT, POISSON, SUBSET
+from weald.kernels.layout import LEAF, MISSING_LEFT, SUBSET
+from weald.kernels.state import ENTROPY, POISSON
 from weald.model.trees import Trees
 
 TREE_LEAF, TREE_UNDEFINED = -1, -2
@@ -93,23 +94,23 @@ class NodeTable:
         return layers
 
     @cached_property
-    def _places(self) -> Places:
+    def _positions(self) -> NodePositions:
         return self.trees.locate_nodes()
 
     @cached_property
     def preorder_nodes(self) -> Array:
         """The nodes, each right before its left subtree."""
         nodes = np.empty(self.node_count, np.int64)
-        nodes[self._places.preorder] = np.arange(self.node_count)
+        nodes[self._positions.preorder] = np.arange(self.node_count)
         return read_only(nodes)
 
     @cached_property
     def max_depth(self) -> int:
-        return int(self._places.depths.max())
+        return int(self._positions.depths.max())
 
     def compute_node_depths(self) -> Array:
         """The root's is 1, as in scikit-learn."""
-        return self._places.depths + np.int64(1)
+        return self._positions.depths + np.int64(1)
 
     def _at_leaves(self, per_leaf: Array) -> Array:
         per_node = np.zeros((self.node_count, *per_leaf.shape[1:]), per_leaf.dtype)

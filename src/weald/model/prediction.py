@@ -10,12 +10,13 @@ import numpy as np
 from weald.arrays import Array
 from weald.data.encoding import is_sparse
 from weald.kernels.fitted.prediction import MOST_ROWS, Answers, SparseRows, walk_dense, walk_sparse
-from weald.kernels.fitted.traversal import CELLS_IN_REACH, WIDEST_WINDOW, Cursors, Rows
+from weald.kernels.fitted.traversal import CELLS_IN_REACH, WIDEST_WINDOW, Cursors, MatrixView
 from weald.kernels.jit.decorators import prepared
 from weald.kernels.jit.lanes import LANES
 from weald.kernels.jit.pointers import aligned_zeros
+from weald.kernels.layout import LEAF
 from weald.kernels.matrix import flattened
-from weald.kernels.state import LEAF, NO_FLOATS
+from weald.kernels.state import NO_FLOATS
 from weald.model.trees import Trees
 from weald.threads import share_out
 
@@ -53,7 +54,7 @@ class Predictor:
         """Describing new arrays to a kernel would take longer than one row's walk, so each thread keeps a set."""
         cells, sums = np.empty((1, self.forest.n_columns)), np.empty((1, self.forest.n_values))
         answers = Answers(False, sums.ravel(), _NO_LEAVES, _NO_BAG, 0)
-        walk = prepared(walk_dense, self.forest, Rows(*flattened(cells)), _cursors(), answers, 0, 1, 1)
+        walk = prepared(walk_dense, self.forest, MatrixView(*flattened(cells)), _cursors(), answers, 0, 1, 1)
         self._own.one_row = cells, sums, walk
         return cells, sums, walk
 
@@ -80,13 +81,15 @@ class Predictor:
         in_cache = _BLOCK_BYTES // (matrix.itemsize * n_columns) if forest.n_trees > 1 else _ONE_TREE_ROWS
         step = _even_step(n_rows, max(in_cache, forest.usual_size // _NODES_A_ROW))
         if matrix.size <= CELLS_IN_REACH:
-            rows = Rows(*flattened(matrix))
+            rows = MatrixView(*flattened(matrix))
             return lambda start, stop: walk_dense(forest, rows, _cursors(), answers, start, stop, step)
 
         def walk_in_pieces(start: int, stop: int) -> None:
             for first in range(start, stop, size := max(1, _CELLS_A_PIECE // n_columns)):
                 last = min(first + size, stop)
-                walk_dense(forest, Rows(*flattened(matrix[first:last]), first), _cursors(), answers, first, last, step)
+                walk_dense(
+                    forest, MatrixView(*flattened(matrix[first:last]), first), _cursors(), answers, first, last, step
+                )
 
         return walk_in_pieces
 
@@ -96,7 +99,7 @@ class Predictor:
         values, step = np.ascontiguousarray(matrix.data, np.float64), _even_step(n_rows, _BLOCK_BYTES // (8 * width))
 
         def walk(start: int, stop: int) -> None:
-            rows = SparseRows(starts, columns, values, Rows(np.zeros(step * width), width, 1, slots=slots), slots)
+            rows = SparseRows(starts, columns, values, MatrixView(np.zeros(step * width), width, 1, slots=slots), slots)
             walk_sparse(self.forest, rows, _cursors(), answers, start, stop, step)
 
         return walk

@@ -6,10 +6,10 @@ import numpy as np
 
 from weald.arrays import Array
 from weald.data.encoding import as_dense, is_sparse
-from weald.kernels.fitted.shap import N_WAYS, STEP, Block, Game, add_credits
+from weald.kernels.fitted.shap import N_WAYS, STEP, ShapBlock, ShapSetup, add_credits
 from weald.kernels.jit.lanes import LANES
 from weald.kernels.jit.pointers import aligned_zeros
-from weald.kernels.state import LEAF
+from weald.kernels.layout import LEAF
 from weald.model.model import Model, as_model
 from weald.model.trees import Trees
 from weald.threads import count_threads, in_order
@@ -45,25 +45,25 @@ def credits_of(model: Model, matrix: Any, n_jobs: int | None = -1) -> Array:
     """Encoded rows by columns by `trees.n_values`."""
     (n_rows, n_columns), n_threads = matrix.shape, count_threads(n_jobs)
     is_binary = model.task == "classification" and model.trees.n_outputs == 1 and model.trees.n_values == 2
-    game, n_depths = _game(model, width=1 if is_binary else model.trees.n_values)
-    affordable = _MOST_SCRATCH // (n_depths * game.n_points * (game.width + 1))
+    setup, n_depths = _setup(model, width=1 if is_binary else model.trees.n_values)
+    affordable = _MOST_SCRATCH // (n_depths * setup.n_points * (setup.width + 1))
     step = max(1, min(_MOST_ROWS, affordable, -(-n_rows // n_threads)))
     matrix = matrix.tocsr() if is_sparse(matrix) else matrix
     credits = np.empty((n_rows, n_columns, model.trees.n_values))
 
     def explain_block(start: int) -> None:
         rows = matrix[start : start + step]
-        block = _block(model, game, n_depths, as_dense(rows))
-        add_credits(model.trees.for_kernels, game, block)
-        found = block.credits.reshape(-1, n_columns, game.width) / model.output.divisor
+        block = _block(model, setup, n_depths, as_dense(rows))
+        add_credits(model.trees.for_kernels, setup, block)
+        found = block.credits.reshape(-1, n_columns, setup.width) / model.output.divisor
         # Two shares add up to one, so what one class gains the other loses.
         credits[start : start + step] = np.concatenate([found, 0 - found], axis=2) if is_binary else found
 
-    list(in_order(explain_block, range(0, n_rows, step), n_threads, game.stop))
+    list(in_order(explain_block, range(0, n_rows, step), n_threads, setup.stop))
     return credits
 
 
-def _game(model: Model, width: int) -> tuple[Game, int]:
+def _setup(model: Model, width: int) -> tuple[ShapSetup, int]:
     """Also the most nodes on a path."""
     weights, depth = [], 0
     for table in map(model.tree, range(len(model.trees))):
@@ -73,22 +73,22 @@ def _game(model: Model, width: int) -> tuple[Game, int]:
     n_points = LANES * -(-most_columns // (2 * LANES))
     points, point_weights = np.polynomial.legendre.leggauss(n_points)
     stop = np.zeros(1, np.uint8)
-    return Game(np.concatenate(weights), width, n_points, (points + 1) / 2, point_weights / 2, stop), depth + 1
+    return ShapSetup(np.concatenate(weights), width, n_points, (points + 1) / 2, point_weights / 2, stop), depth + 1
 
 
-def _block(model: Model, game: Game, n_depths: int, rows: Array) -> Block:
+def _block(model: Model, setup: ShapSetup, n_depths: int, rows: Array) -> ShapBlock:
     n_rows, n_columns = rows.shape
-    return Block(
+    return ShapBlock(
         n_rows=n_rows,
         cells=np.array(rows, np.float64, order="C").ravel(),
-        credits=np.zeros(n_rows * n_columns * game.width),
+        credits=np.zeros(n_rows * n_columns * setup.width),
         path=np.zeros(n_depths, STEP),
         last_test=np.zeros(n_columns, np.int64),
         ways=np.empty(n_depths * n_rows, np.int64),
-        factors=aligned_zeros(N_WAYS * game.n_points),
-        changes=aligned_zeros(n_depths * N_WAYS * game.n_points),
-        products=aligned_zeros(n_depths * n_rows * game.n_points),
-        sums=aligned_zeros(n_depths * game.width * n_rows * game.n_points),
-        has_sums=np.zeros(n_depths * game.width, np.uint8),
+        factors=aligned_zeros(N_WAYS * setup.n_points),
+        changes=aligned_zeros(n_depths * N_WAYS * setup.n_points),
+        products=aligned_zeros(n_depths * n_rows * setup.n_points),
+        sums=aligned_zeros(n_depths * setup.width * n_rows * setup.n_points),
+        has_sums=np.zeros(n_depths * setup.width, np.uint8),
         leaf=np.empty(model.trees.n_values),
     )

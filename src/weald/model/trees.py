@@ -9,9 +9,8 @@ import numpy as np
 
 from weald.arrays import Array, read_only
 from weald.errors import InputError
-from weald.kernels.fitted.node_stats import Places, place_nodes
-from weald.kernels.fitted.traversal import Forest
-from weald.kernels.state import LEAF, SUBSET
+from weald.kernels.fitted.node_stats import NodePositions, locate_nodes
+from weald.kernels.layout import LEAF, SUBSET, ForestArrays
 
 _PER_NODE = ("nodes", "routing", "node_losses")
 _PER_LEAF = ("leaf_rows", "leaf_weights", "leaf_losses")
@@ -37,7 +36,7 @@ class Trees:
     missing_in: tuple[int, ...]  # the columns that had missing values in training
     fine_in: tuple[int, ...]  # those with a threshold that float32 cannot stand for
     node_starts: Array  # int64, one more than there are trees
-    nodes: Array  # weald.kernels.state.NODE
+    nodes: Array  # weald.kernels.layout.NODE
     routing: Array  # uint8
     subsets: Array  # int32
     leaf_starts: Array  # int64: each tree's first record, and the end of the last tree's
@@ -68,8 +67,8 @@ class Trees:
         self.__post_init__()
 
     @cached_property
-    def for_kernels(self) -> Forest:
-        return Forest(
+    def for_kernels(self) -> ForestArrays:
+        return ForestArrays(
             n_trees=len(self),
             node_starts=self.node_starts,
             leaf_starts=self.leaf_starts,
@@ -79,7 +78,7 @@ class Trees:
             subset_columns=self._subset_columns(),
             n_values=self.n_values,
             values=self.values,
-            is_listed=self.is_listed,
+            has_sparse_values=self.has_sparse_values,
             value_starts=self.value_starts,
             value_classes=self.value_classes,
             n_columns=self.n_features,
@@ -91,10 +90,10 @@ class Trees:
         columns = self.nodes["feature"][forks]
         return int(np.bitwise_or.reduce(1 << columns % 16))
 
-    def locate_nodes(self) -> Places:
-        places = Places(self.nodes, *(np.zeros(len(self.nodes), np.int32) for _ in range(3)))
-        place_nodes(places, len(self.nodes))
-        return places
+    def locate_nodes(self) -> NodePositions:
+        positions = NodePositions(self.nodes, *(np.zeros(len(self.nodes), np.int32) for _ in range(3)))
+        locate_nodes(positions, len(self.nodes))
+        return positions
 
     @cached_property
     def preorder(self) -> Array:
@@ -106,7 +105,7 @@ class Trees:
         return (len(self.nodes) + len(self)) // 2
 
     @property
-    def is_listed(self) -> bool:
+    def has_sparse_values(self) -> bool:
         return len(self.value_starts) > 0
 
     def __getitem__(self, which: int | slice) -> "Trees":
@@ -116,7 +115,9 @@ class Trees:
         node_starts, leaf_starts = (starts[run.start : run.stop + 1] for starts in (self.node_starts, self.leaf_starts))
         first, stop, first_leaf, stop_leaf = node_starts[0], node_starts[-1], leaf_starts[0], leaf_starts[-1]
         value_starts = self.value_starts[first_leaf : stop_leaf + 1]
-        span = value_starts[[0, -1]] if self.is_listed else (first_leaf * self.n_values, stop_leaf * self.n_values)
+        span = (
+            value_starts[[0, -1]] if self.has_sparse_values else (first_leaf * self.n_values, stop_leaf * self.n_values)
+        )
         return replace(
             self,
             node_starts=node_starts - first,
@@ -131,7 +132,7 @@ class Trees:
 
     def leaf_values(self) -> Array:
         """Records by `n_values`."""
-        if not self.is_listed:
+        if not self.has_sparse_values:
             return self.values.reshape(-1, self.n_values)
         values = np.zeros((len(self.leaf_rows), self.n_values))
         values[np.repeat(np.arange(len(values)), np.diff(self.value_starts)), self.value_classes] = self.values
@@ -162,7 +163,7 @@ def join(parts: Iterable[Trees], n_trees: int = 0) -> Trees:
     piles: dict[str, _Pile] = {}
     layouts, missing_in, fine_in = set(), set[int](), set[int]()
     for part in parts:
-        layouts.add((part.n_features, part.n_values, part.is_listed, len(part.node_losses) > 0))
+        layouts.add((part.n_features, part.n_values, part.has_sparse_values, len(part.node_losses) > 0))
         if len(layouts) > 1:
             raise ValueError("these trees differ in their columns, classes or criterion, and make no forest")
         missing_in.update(part.missing_in)

@@ -16,7 +16,7 @@ from weald.training.forest import forest_recipe, grow_forest, out_of_bag_scores
 from weald.training.grower import Grower
 from weald.training.parameters import Parameters
 from weald.training.pruning import prune
-from weald.training.ranked import pose_problem
+from weald.training.ranked import rank_data
 from weald.training.tree import grow_tree
 from weald.training.validation import cross_validated_alpha
 
@@ -48,17 +48,17 @@ def fit_tree(data: TrainingData, parameters: Parameters, seed: int, n_threads: i
             "lookahead needs max_depth or max_leaf_nodes: it judges a split by the tree that follows, "
             "and without a limit every such tree fits the training rows perfectly"
         )
-    problem = pose_problem(data, weights_to_fit(data, parameters.class_weight, in_forest=False), parameters, n_threads)
-    grower = Grower(problem)
+    ranked = rank_data(data, weights_to_fit(data, parameters.class_weight, in_forest=False), parameters, n_threads)
+    grower = Grower(ranked)
 
     def grow(rows: Array) -> Trees:
         return grow_tree(grower, rows, seed, n_threads)
 
-    tree, alpha = grow(problem.rows), parameters.ccp_alpha
+    tree, alpha = grow(ranked.rows), parameters.ccp_alpha
     if isinstance(alpha, str):
-        alpha = cross_validated_alpha(problem, tree, grow, seed)
-    model = problem.data.model_of(prune(tree, alpha) if alpha else tree, "tree", problem.is_weighted)
-    model = replace(model, class_weights=problem.class_weights) if problem.is_weighted else model
+        alpha = cross_validated_alpha(ranked, tree, grow, seed)
+    model = ranked.data.model_of(prune(tree, alpha) if alpha else tree, "tree", ranked.is_weighted)
+    model = replace(model, class_weights=ranked.class_weights) if ranked.is_weighted else model
     return Fit(model, np.array([seed]), [data.n_rows], float(alpha))
 
 
@@ -74,10 +74,10 @@ def fit_forest(
 ) -> Fit:
     """Grow a tree from each seed, after the trees of a warm start's `keep`, by whose schema `data` is encoded.
 
-    `n_workers` are those of joblib's backend. `on_progress` is told of each further count of finished trees.
+    `n_workers` are those of joblib's backend. `on_progress` is inherited of each further count of finished trees.
     """
     recipe = forest_recipe(data, parameters, n_threads, keeps_schema=keep is not None)
-    data, fit = recipe.problem.data, keep
+    data, fit = recipe.ranked.data, keep
     if len(seeds) or fit is None:
         trees, is_weighted = grow_forest(recipe, seeds, n_threads, on_progress, n_workers), recipe.is_weighted
         drawn: list[Drawn] = [recipe.bootstrap or data.n_rows] * len(seeds)

@@ -18,7 +18,7 @@ from weald.training.data import TrainingData, weights_to_fit
 from weald.training.grower import Grower, roots_for
 from weald.training.parameters import Parameters
 from weald.training.pruning import prune
-from weald.training.ranked import Problem, pose_problem, weighted_sample
+from weald.training.ranked import RankedData, rank_data, weighted_sample
 
 _ROWS_A_BATCH = 2**14  # small trees share a call to the kernel
 _ROWS_A_TASK = 2**19  # and more of them a task in another process, which costs milliseconds
@@ -28,40 +28,40 @@ _ROWS_A_TASK = 2**19  # and more of them a task in another process, which costs 
 class ForestRecipe:
     """All that it takes to turn seeds into trees. It can be pickled and sent to another process."""
 
-    problem: Problem
+    ranked: RankedData
     bootstrap: Bootstrap | None
     balances_draws: bool = False  # weighs the classes equally within each tree's draw
     ccp_alpha: float = 0.0
     class_factors: Array | None = None  # or weighs each class's draws by these
 
     def __reduce__(self) -> tuple[type, tuple[Any, ...]]:
-        problem = replace(self.problem, data=replace(self.problem.data, matrix=None))  # the job has its cells too
-        return ForestRecipe, (problem, self.bootstrap, self.balances_draws, self.ccp_alpha, self.class_factors)
+        ranked = replace(self.ranked, data=replace(self.ranked.data, matrix=None))  # the job has its cells too
+        return ForestRecipe, (ranked, self.bootstrap, self.balances_draws, self.ccp_alpha, self.class_factors)
 
     @cached_property
     def grower(self) -> Grower:
-        return Grower(self.problem)
+        return Grower(self.ranked)
 
     @property
     def is_weighted(self) -> bool:
-        return self.problem.is_weighted or self.balances_draws or self.class_factors is not None
+        return self.ranked.is_weighted or self.balances_draws or self.class_factors is not None
 
     def grow(self, seeds: Array) -> Trees:
         if self.bootstrap is not None and (self.balances_draws or self.class_factors is not None):
             trees = join(self._grow_reweighted(self.bootstrap, seed) for seed in seeds)
         else:
-            sample = self.problem.sample() if self.bootstrap is None else self.bootstrap.sample
+            sample = self.ranked.sample() if self.bootstrap is None else self.bootstrap.sample
             trees = self.grower.grow(sample, roots_for(seeds)).trees
         if self.ccp_alpha:
             return join(relisted(prune(trees[i], self.ccp_alpha)) for i in range(len(trees)))
-        return join([trees]) if self.grower.reuses_harvests else trees
+        return join([trees]) if self.grower.reuses_buffers else trees
 
     def _grow_reweighted(self, bootstrap: Bootstrap, seed: int) -> Trees:
         counts = bootstrap.counts(seed)
         drawn = np.flatnonzero(counts)
         rows, counts = bootstrap.rows[drawn], counts[drawn].astype(np.float64)
         weights = counts.copy()
-        for labels in self.problem.data.target.values[rows].T:
+        for labels in self.ranked.data.target.values[rows].T:
             if self.balances_draws:
                 sizes = np.bincount(labels, counts)
                 weights *= bootstrap.n_draws / np.count_nonzero(sizes) / sizes[labels]
@@ -79,11 +79,11 @@ def forest_recipe(data: TrainingData, parameters: Parameters, n_threads: int, ke
     if not parameters.bootstrap and parameters.oob_score:
         raise InputError("Out of bag estimation only available if bootstrap=True")
     weights = weights_to_fit(data, None if parameters.balances_draws else parameters.class_weight, in_forest=True)
-    problem, bootstrap = pose_problem(data, weights, parameters, n_threads, keeps_schema), None
+    ranked, bootstrap = rank_data(data, weights, parameters, n_threads, keeps_schema), None
     if parameters.bootstrap:
-        n_draws = bootstrap_size(parameters.max_samples, len(problem.rows), weights)
-        bootstrap = bootstrap_of(problem.rows, weights, n_draws)
-    return ForestRecipe(problem, bootstrap, parameters.balances_draws, float(parameters.ccp_alpha))
+        n_draws = bootstrap_size(parameters.max_samples, len(ranked.rows), weights)
+        bootstrap = bootstrap_of(ranked.rows, weights, n_draws)
+    return ForestRecipe(ranked, bootstrap, parameters.balances_draws, float(parameters.ccp_alpha))
 
 
 def batches_of(seeds: Array, n_rows: int, n_threads: int, is_remote: bool) -> list[Array]:
@@ -94,7 +94,7 @@ def batches_of(seeds: Array, n_rows: int, n_threads: int, is_remote: bool) -> li
 def grow_forest(
     recipe: ForestRecipe, seeds: Array, n_threads: int, on_progress: Callable[[int], Any], n_workers: int
 ) -> Trees:
-    batches = batches_of(seeds, len(recipe.problem.rows), n_workers or n_threads, is_remote=n_workers > 1)
+    batches = batches_of(seeds, len(recipe.ranked.rows), n_workers or n_threads, is_remote=n_workers > 1)
 
     def reporting(parts: Iterator[Trees]) -> Iterator[Trees]:
         for part in parts:
@@ -105,7 +105,7 @@ def grow_forest(
         parts = on_backend(recipe.grow, batches, n_workers)
     else:
         n_threads = recipe.grower.threads_for(n_threads, len(seeds))
-        parts = in_order(recipe.grow, batches if n_threads else [seeds], n_threads, recipe.problem.job.stop)
+        parts = in_order(recipe.grow, batches if n_threads else [seeds], n_threads, recipe.ranked.job.stop)
     try:
         return join(reporting(parts), len(seeds))
     finally:

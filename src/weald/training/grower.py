@@ -13,67 +13,67 @@ from weald.kernels import state
 from weald.kernels.grow.growing import grow
 from weald.kernels.jit.pointers import Record
 from weald.model.trees import Trees, join
-from weald.training.ranked import Problem, loss_unit
-from weald.training.workspace import new_harvest, new_workspace
+from weald.training.ranked import RankedData, loss_unit
+from weald.training.workspace import new_buffers, new_workspace
 
-_ROWS_MAPPED_APART = 2**21  # their harvest is too large for the heap, and goes back to the system when freed
+_ROWS_MAPPED_APART = 2**21  # their buffers are too large for the heap, and go back to the system when freed
 _NODES_WORTH_KEEPING = 2**16
 _CELLS_WORTH_A_THREAD = 2**18  # of rows times columns; less is over before a thread pays or Ctrl-C matters
 
 
 def roots_for(seeds: Sequence[int] | Array) -> Array:
-    roots = np.zeros(len(seeds), state.BUD)
+    roots = np.zeros(len(seeds), state.OPEN_NODE)
     roots["seed"], roots["lower"], roots["upper"], roots["plan"] = seeds, -np.inf, np.inf, -1
     return roots
 
 
 @dataclass(frozen=True)
-class Plan:
-    """Splits that the grower must take: buds linked by `left`, and the subsets that their cuts point into."""
+class ForcedSplits:
+    """Splits that the grower must take: nodes linked by `left`, and the subsets that their cuts point into."""
 
-    buds: Array
+    nodes: Array
     subsets: Array
 
 
-NO_PLAN = Plan(np.empty(0, state.BUD), state.NO_INTEGERS)
+NO_PLAN = ForcedSplits(np.empty(0, state.OPEN_NODE), state.NO_INTEGERS)
 
 
 @dataclass(frozen=True)
 class Growth:
-    trees: Trees  # if the grower `reuses_harvests`, valid until this thread grows again
-    trace: Array  # each node's bud, if that was asked for
-    rows: Array  # of the last tree, by the positions of its buds; valid until this thread grows again
+    trees: Trees  # if the grower `reuses_buffers`, valid until this thread grows again
+    trace: Array  # each node's OPEN_NODE, if that was asked for
+    rows: Array  # of the last tree, by the positions of its nodes; valid until this thread grows again
 
 
 @dataclass(frozen=True)
-class Branch:
+class Subtree:
     """A node of a single tree that is still to be grown."""
 
     rows: Array
-    bud: Array  # of length 1
+    root: Array  # of length 1
     whole_weight: float = 0.0  # of the tree; 0 will do for its root
 
-    def following(self, planned: int) -> "Branch":
-        bud = self.bud.copy()
-        bud["plan"] = planned
-        return replace(self, bud=bud)
+    def following(self, planned: int) -> "Subtree":
+        node = self.root.copy()
+        node["plan"] = planned
+        return replace(self, root=node)
 
 
 class Grower:
-    """Grows trees for one problem, from any number of threads."""
+    """Grows trees on one fit's data, from any number of threads."""
 
-    def __init__(self, problem: Problem) -> None:
-        self.problem = problem
+    def __init__(self, ranked: RankedData) -> None:
+        self.ranked = ranked
         self._own = threading.local()
-        self.reuses_harvests = problem.parameters.in_forest and len(problem.rows) < _ROWS_MAPPED_APART
+        self.reuses_buffers = ranked.parameters.in_forest and len(ranked.rows) < _ROWS_MAPPED_APART
 
     def threads_for(self, n_threads: int, n_trees: int = 1) -> int:
         """0, for the caller's own thread, if the work is slight."""
-        job = self.problem.job
-        if n_trees * len(self.problem.rows) * (job.limits.max_features + 4) < _CELLS_WORTH_A_THREAD:
+        job = self.ranked.job
+        if n_trees * len(self.ranked.rows) * (job.limits.max_features + 4) < _CELLS_WORTH_A_THREAD:
             return 0
         # Compile here and not in a thread, where Ctrl-C would have to wait for it.
-        self.grow(self.problem.sample(self.problem.rows[:1]), roots_for([0]))
+        self.grow(self.ranked.sample(self.ranked.rows[:1]), roots_for([0]))
         return n_threads
 
     def grow(
@@ -81,67 +81,67 @@ class Grower:
         sample: state.Sample,
         roots: Array,
         max_leaves: int | None = None,
-        plan: Plan = NO_PLAN,
+        plan: ForcedSplits = NO_PLAN,
         whole_weight: float = 0.0,
         defers: bool = False,
         is_traced: bool = False,
     ) -> Growth:
-        """One tree for each root. See `weald.kernels.state.Batch` for the arguments."""
-        problem, job = self.problem, self.problem.job
-        max_leaves = problem.job.limits.max_leaf_nodes if max_leaves is None else max_leaves
+        """One tree for each root. See `weald.kernels.state.TreeBatch` for the arguments."""
+        ranked, job = self.ranked, self.ranked.job
+        max_leaves = ranked.job.limits.max_leaf_nodes if max_leaves is None else max_leaves
         work = self._workspace(sample.count)
-        batch = state.Batch(len(roots), roots, max_leaves, plan.buds, plan.subsets, float(whole_weight), defers)
-        n_levels = min(job.limits.max_depth - int(roots["depth"][0]), 31)
-        n_leaves = min(sample.count, max_leaves or sample.count, 2 if defers else 2**n_levels)
-        n_listed = 4 * (work.levels.capacity + 1) + min(8, work.levels.capacity) * n_leaves * len(roots)
+        batch = state.TreeBatch(len(roots), roots, max_leaves, plan.nodes, plan.subsets, float(whole_weight), defers)
+        depth = min(job.limits.max_depth - int(roots["depth"][0]), 31)
+        n_leaves = min(sample.count, max_leaves or sample.count, 2 if defers else 2**depth)
+        subsets_size = 4 * (work.levels.capacity + 1) + min(8, work.levels.capacity) * n_leaves * len(roots)
         while True:
-            harvest = self._harvest(len(roots), sample.count, n_leaves, n_listed, is_traced)
-            if grow(job, work, sample, batch, harvest):
-                n_nodes = work.focus[0].n_nodes
-                return Growth(self._trees(harvest, work.focus[0], sample.unit), harvest.trace[:n_nodes], work.rows)
+            buffers = self._buffers(len(roots), sample.count, n_leaves, subsets_size, is_traced)
+            if grow(job, work, sample, batch, buffers):
+                n_nodes = work.search[0].n_nodes
+                return Growth(self._trees(buffers, work.search[0], sample.unit), buffers.trace[:n_nodes], work.rows)
             if job.stop[0]:
                 raise CancelledError
-            n_listed *= 8
+            subsets_size *= 8
 
-    def finish(self, branch: Branch, plan: Plan = NO_PLAN, max_leaves: int | None = None) -> Trees:
-        """The branch's whole subtree."""
-        trees = self.grow(self.problem.sample(branch.rows), branch.bud, max_leaves, plan, branch.whole_weight).trees
+    def finish(self, subtree: Subtree, plan: ForcedSplits = NO_PLAN, max_leaves: int | None = None) -> Trees:
+        """All of the subtree."""
+        trees = self.grow(self.ranked.sample(subtree.rows), subtree.root, max_leaves, plan, subtree.whole_weight).trees
         # A copy frees the room that was set aside for a larger tree, but is not worth doubling a large one.
         return join([trees]) if len(trees.nodes) < _NODES_WORTH_KEEPING else trees
 
-    def split(self, branch: Branch, plan: Plan = NO_PLAN) -> tuple[Trees, list[Branch]]:
-        """The branch's first split as a stump, and its two children; or a leaf, and none."""
-        sample = self.problem.sample(branch.rows)
-        growth = self.grow(sample, branch.bud, 0, plan, branch.whole_weight, defers=True, is_traced=True)
-        buds, whole_weight = growth.trace, branch.whole_weight or growth.trace[0].weight
-        buds["plan"] = -1
-        rows = [growth.rows[bud.start : bud.stop].copy() for bud in buds[1:]]
-        return growth.trees, [Branch(own, buds[i + 1 : i + 2], whole_weight) for i, own in enumerate(rows)]
+    def split(self, subtree: Subtree, plan: ForcedSplits = NO_PLAN) -> tuple[Trees, list[Subtree]]:
+        """The subtree's first split as a stump, and its two children; or a leaf, and none."""
+        sample = self.ranked.sample(subtree.rows)
+        growth = self.grow(sample, subtree.root, 0, plan, subtree.whole_weight, defers=True, is_traced=True)
+        nodes, whole_weight = growth.trace, subtree.whole_weight or growth.trace[0].weight
+        nodes["plan"] = -1
+        rows = [growth.rows[node.start : node.stop].copy() for node in nodes[1:]]
+        return growth.trees, [Subtree(own, nodes[i + 1 : i + 2], whole_weight) for i, own in enumerate(rows)]
 
     def _workspace(self, n_rows: int) -> state.Workspace:
         work: state.Workspace | None = getattr(self._own, "work", None)
         if work is None or work.capacity < n_rows:
-            work = self._own.work = new_workspace(self.problem, n_rows)
+            work = self._own.work = new_workspace(self.ranked, n_rows)
         return work
 
-    def _harvest(self, *sizes: Any) -> state.Harvest:
-        """A forest's batches share one for each thread, or fresh ones would leave ever more of the heap touched."""
-        if not self.reuses_harvests:
-            return new_harvest(self.problem, *sizes)
+    def _buffers(self, *sizes: Any) -> state.TreeBuffers:
+        """A forest's batches share one set for each thread, or fresh ones would leave ever more of the heap touched."""
+        if not self.reuses_buffers:
+            return new_buffers(self.ranked, *sizes)
         if getattr(self._own, "sizes", None) != sizes:
-            self._own.sizes, self._own.harvest = sizes, new_harvest(self.problem, *sizes)
-        harvest: state.Harvest = self._own.harvest
-        return harvest
+            self._own.sizes, self._own.buffers = sizes, new_buffers(self.ranked, *sizes)
+        buffers: state.TreeBuffers = self._own.buffers
+        return buffers
 
-    def _trees(self, harvest: state.Harvest, counts: Record, weight_unit: float) -> Trees:
-        """Views of the harvest; `weald.model.trees.join` copies them out."""
-        problem, job = self.problem, self.problem.job
+    def _trees(self, buffers: state.TreeBuffers, counts: Record, weight_unit: float) -> Trees:
+        """Views of the buffers; `weald.model.trees.join` copies them out."""
+        ranked, job = self.ranked, self.ranked.job
         n_nodes, n_records, n_entries = counts.n_nodes, counts.n_records, counts.n_entries
-        values, node_values = harvest.values[:n_entries], harvest.node_values[: n_nodes * job.n_values]
-        leaf_losses = harvest.leaf_losses[: n_records if problem.data.target.task != "classification" else 0]
-        node_losses = harvest.node_losses[:n_nodes]
-        leaf_weights = harvest.leaf_weights[:n_records]
-        if (unit := problem.target_unit) != 1 or weight_unit != 1:
+        values, node_values = buffers.values[:n_entries], buffers.node_values[: n_nodes * job.n_values]
+        leaf_losses = buffers.leaf_losses[: n_records if ranked.data.target.task != "classification" else 0]
+        node_losses = buffers.node_losses[:n_nodes]
+        leaf_weights = buffers.leaf_weights[:n_records]
+        if (unit := ranked.target_unit) != 1 or weight_unit != 1:
             values, node_values, leaf_weights = values * unit, node_values * unit, leaf_weights * weight_unit
             with np.errstate(all="ignore"):
                 scale = min(loss_unit(job.criterion, unit) * weight_unit, np.finfo(float).max)
@@ -149,21 +149,21 @@ class Grower:
         return Trees(
             criterion=job.criterion,
             n_features=job.columns.count,
-            n_outputs=problem.data.target.n_outputs,
+            n_outputs=ranked.data.target.n_outputs,
             n_values=job.n_values,
             missing_in=tuple(np.flatnonzero(job.columns.has_missing).tolist()),
-            fine_in=tuple(harvest.is_fine.nonzero()[0].tolist()),
-            node_starts=np.concatenate([[0], harvest.node_ends]),
-            nodes=harvest.nodes[:n_nodes],
-            routing=harvest.routing[:n_nodes],
-            subsets=harvest.subsets[: counts.n_listed],
-            leaf_starts=np.concatenate([[0], harvest.leaf_ends]),
-            leaf_rows=harvest.leaf_rows[:n_records],
+            fine_in=tuple(buffers.is_fine.nonzero()[0].tolist()),
+            node_starts=np.concatenate([[0], buffers.node_ends]),
+            nodes=buffers.nodes[:n_nodes],
+            routing=buffers.routing[:n_nodes],
+            subsets=buffers.subsets[: counts.subsets_size],
+            leaf_starts=np.concatenate([[0], buffers.leaf_ends]),
+            leaf_rows=buffers.leaf_rows[:n_records],
             leaf_weights=leaf_weights,
             leaf_losses=leaf_losses,
             values=values,
-            value_starts=harvest.value_starts[: n_records + 1],
-            value_classes=harvest.value_classes[:n_entries],
+            value_starts=buffers.value_starts[: n_records + 1],
+            value_classes=buffers.value_classes[:n_entries],
             node_values=node_values,
             node_losses=node_losses,
         )

@@ -14,9 +14,10 @@ import numpy as np
 
 from weald.arrays import Array
 from weald.kernels.grow.node_totals import TIE
-from weald.kernels.state import BUD, LEAF, SUBSET
+from weald.kernels.layout import LEAF, SUBSET
+from weald.kernels.state import OPEN_NODE
 from weald.model.trees import Trees
-from weald.training.grower import Branch, Grower, Plan
+from weald.training.grower import ForcedSplits, Grower, Subtree
 
 _NO_DEPTH_LIMIT = -(2**30)
 
@@ -30,59 +31,59 @@ class _Outcome:
     n_leaves: tuple[int, int]  # below each child
 
 
-def plan_ahead(grower: Grower, root: Branch, pool: Executor, n_threads: int) -> Plan:
+def plan_ahead(grower: Grower, root: Subtree, pool: Executor, n_threads: int) -> ForcedSplits:
     """The whole tree, as a plan for the grower."""
-    limits, n_candidates = grower.problem.job.limits, grower.problem.parameters.lookahead
-    buds, subsets = [np.zeros(1, BUD)], [np.empty(0, np.int32)]
-    queue = deque([(buds[0], root, limits.max_leaf_nodes)])
+    limits, n_candidates = grower.ranked.job.limits, grower.ranked.parameters.lookahead
+    nodes, subsets = [np.zeros(1, OPEN_NODE)], [np.empty(0, np.int32)]
+    queue = deque([(nodes[0], root, limits.max_leaf_nodes)])
     while queue:
-        place, branch, max_leaves = queue.popleft()
+        place, subtree, max_leaves = queue.popleft()
         place["feature"], place["left"] = LEAF, -1
-        is_last = branch.bud["depth"][0] + 1 >= limits.max_depth or max_leaves == 2
-        if max_leaves == 1 or branch.bud["depth"][0] == limits.max_depth:
+        is_last = subtree.root["depth"][0] + 1 >= limits.max_depth or max_leaves == 2
+        if max_leaves == 1 or subtree.root["depth"][0] == limits.max_depth:
             continue
-        candidates = pool.submit(_candidates, grower, branch, 1 if is_last else n_candidates).result()
-        if not len(candidates.buds):
+        candidates = pool.submit(_candidates, grower, subtree, 1 if is_last else n_candidates).result()
+        if not len(candidates.nodes):
             continue
-        best, n_leaves = (0, (1, 1)) if is_last else _choose(grower, branch, candidates, max_leaves, pool, n_threads)
-        place[:] = candidates.buds[best]
+        best, n_leaves = (0, (1, 1)) if is_last else _choose(grower, subtree, candidates, max_leaves, pool, n_threads)
+        place[:] = candidates.nodes[best]
         if place["routing"][0] == SUBSET:
             start, place["cut"] = place["cut"][0], sum(map(len, subsets))
             subsets.append(candidates.subsets[start : start + 1 + candidates.subsets[start]])
-        place["left"] = len(buds)
+        place["left"] = len(nodes)
         children = (
-            [branch] * 2 if is_last else pool.submit(grower.split, branch.following(best), candidates).result()[1]
+            [subtree] * 2 if is_last else pool.submit(grower.split, subtree.following(best), candidates).result()[1]
         )
         for child, count in zip(children, n_leaves, strict=True):
-            buds.append(np.zeros(1, BUD))
-            queue.append((buds[-1], child, count if max_leaves or count == 1 else 0))
-    return Plan(np.concatenate(buds, dtype=BUD), np.concatenate(subsets))
+            nodes.append(np.zeros(1, OPEN_NODE))
+            queue.append((nodes[-1], child, count if max_leaves or count == 1 else 0))
+    return ForcedSplits(np.concatenate(nodes, dtype=OPEN_NODE), np.concatenate(subsets))
 
 
-def _candidates(grower: Grower, branch: Branch, count: int) -> Plan:
-    root = branch.bud.copy()
+def _candidates(grower: Grower, subtree: Subtree, count: int) -> ForcedSplits:
+    root = subtree.root.copy()
     root["depth"] = _NO_DEPTH_LIMIT
-    sample = grower.problem.sample(branch.rows)
-    growth = grower.grow(sample, root, max_leaves=count + 1, whole_weight=branch.whole_weight, is_traced=True)
+    sample = grower.ranked.sample(subtree.rows)
+    growth = grower.grow(sample, root, max_leaves=count + 1, whole_weight=subtree.whole_weight, is_traced=True)
     forks = growth.trace[growth.trace["feature"] != LEAF]
     forks["left"] = -1
-    return Plan(forks, growth.trees.subsets)
+    return ForcedSplits(forks, growth.trees.subsets)
 
 
 def _choose(
-    grower: Grower, branch: Branch, candidates: Plan, max_leaves: int, pool: Executor, n_threads: int
+    grower: Grower, subtree: Subtree, candidates: ForcedSplits, max_leaves: int, pool: Executor, n_threads: int
 ) -> tuple[int, tuple[int, int]]:
     """The best candidate, and how many leaves its children got."""
-    sample, roots = grower.problem.sample(branch.rows), branch.bud.repeat(len(candidates.buds))
+    sample, roots = grower.ranked.sample(subtree.rows), subtree.root.repeat(len(candidates.nodes))
     roots["plan"] = np.arange(len(roots))
 
     def finish(some: Array) -> list[_Outcome]:
-        growth = grower.grow(sample, some, max_leaves, candidates, branch.whole_weight, is_traced=True)
-        return _outcomes(growth.trees, growth.trace, grower.problem.job.width == 0)
+        growth = grower.grow(sample, some, max_leaves, candidates, subtree.whole_weight, is_traced=True)
+        return _outcomes(growth.trees, growth.trace, grower.ranked.job.has_class_groups)
 
     parts = np.array_split(roots, min(len(roots), max(1, 2 * n_threads)))
     outcomes = [outcome for part in pool.map(finish, parts) for outcome in part]
-    greedy, best, tie = outcomes[0], 0, TIE * candidates.buds[0].loss
+    greedy, best, tie = outcomes[0], 0, TIE * candidates.nodes[0].loss
     for index, outcome in enumerate(outcomes):
         is_allowed = outcome.n_leaves[0] > 0 and outcome.loss <= greedy.loss + tie
         saved = outcomes[best].errors - outcome.errors

@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from weald.arrays import Array
-from weald.kernels.fitted.pruning import Links, fold_weakest_links
-from weald.kernels.state import LEAF, MISSING_LEFT
+from weald.kernels.fitted.pruning import PruningHeap, fold_weakest_links
+from weald.kernels.layout import LEAF, MISSING_LEFT
 from weald.model.nodes import NodeTable, impurity_unit
 from weald.model.trees import Trees
 
@@ -25,7 +25,7 @@ def pruning_path(table: NodeTable) -> PruningPath:
     heap = forks[keys[forks].argsort(kind="stable")]
     stack, order = np.empty((2, table.node_count + 1), np.int64)
     count = fold_weakest_links(
-        Links(len(forks), table.parents, table.children_left, gains, sizes, heap, keys, stack, order)
+        PruningHeap(len(forks), table.parents, table.children_left, gains, sizes, heap, keys, stack, order)
     )
     folded = order[:count]
     impurities = np.cumsum(np.append(table.losses[table.is_leaf].sum() / unit, np.maximum(gains[folded], 0)))
@@ -51,7 +51,7 @@ def prune(tree: Trees, alpha: float) -> Trees:
     nodes["skip"] = np.where(is_leaf, 0, new_index[table.children_left[kept]] - new_index[kept])
     nodes["feature"][is_leaf], nodes["threshold"][is_leaf] = LEAF, np.arange(len(leaves))
     values, listed = table.predictions[leaves], {}
-    if tree.is_listed:
+    if tree.has_sparse_values:
         leaf_of, classes = np.nonzero(values)
         starts = np.searchsorted(leaf_of, np.arange(len(leaves) + 1))
         values, listed = (values[leaf_of, classes], {"value_starts": starts, "value_classes": classes.astype(np.int32)})

@@ -18,7 +18,7 @@ from weald.training.ranks import rank_columns, with_copy_by_row
 
 
 @dataclass(frozen=True, eq=False)
-class Problem:
+class RankedData:
     data: TrainingData
     weights: Array | None  # the data's, times the classes'
     parameters: Parameters
@@ -42,7 +42,7 @@ class Problem:
     @property
     def class_weights(self) -> tuple[float, ...]:
         """The weight of each class's rows; nothing if rows weigh the same, or differ within a class."""
-        if not self.is_weighted or self.weights is None or self.job.width:
+        if not self.is_weighted or self.weights is None or not self.job.has_class_groups:
             return ()
         labels, weights, by_class = self.job.labels[self.rows], self.weights[self.rows], np.ones(self.job.n_values)
         by_class[labels] = weights
@@ -64,10 +64,10 @@ def loss_unit(criterion: int, target_unit: float) -> float:
     return target_unit * target_unit if criterion == state.SQUARED_ERROR else target_unit
 
 
-def pose_problem(
+def rank_data(
     data: TrainingData, weights: Array | None, parameters: Parameters, n_threads: int, keeps_schema: bool = False
-) -> Problem:
-    """Unless `keeps_schema`, the problem's own `data` has its levels in another order."""
+) -> RankedData:
+    """Unless `keeps_schema`, the result's own `data` has its levels in another order."""
     if data.n_rows > UNLIMITED // 4:
         raise InputError(f"X has {data.n_rows:,} rows; one machine can fit at most {UNLIMITED // 4:,}")
     rows = np.arange(data.n_rows, dtype=np.int32)[slice(None) if weights is None else weights > 0]
@@ -97,9 +97,10 @@ def pose_problem(
     job = state.Job(
         columns=columns,
         criterion=criterion,
+        has_class_groups=not len(targets),
         labels=labels,
         targets=targets,
-        width=n_values if len(targets) else 0,
+        n_targets=n_values if len(targets) else 0,
         n_values=n_values,
         limits=limits,
         shuffles=parameters.in_forest or parameters.cuts_at_random or limits.max_features < n_columns,
@@ -112,4 +113,4 @@ def pose_problem(
         strategy=state.AUTOMATIC,
         stop=np.zeros(1, np.uint8),
     )
-    return Problem(data, weights, parameters, rows, job, unit)
+    return RankedData(data, weights, parameters, rows, job, unit)

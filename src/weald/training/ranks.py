@@ -22,24 +22,24 @@ _BYTES_A_CALL = 2**22
 _NOT_BY_ROW = np.empty(0, np.uint8), np.empty(0, np.int64), 0, 0
 
 
-def rank_columns(values: Any, is_unordered: Array, keeps_levels: bool, n_threads: int) -> Columns:
-    """`keeps_levels` keeps the distinct values of all columns, and not only of those that have few."""
+def rank_columns(values: Any, is_unordered: Array, keeps_distinct: bool, n_threads: int) -> Columns:
+    """`keeps_distinct` keeps the distinct values of all columns, and not only of those that have few."""
     if is_sparse(values):
         return _rank_sparse(values, is_unordered)
     n_columns = values.shape[1]
-    ranker = _Ranker(values, keeps_levels)
+    ranker = _Ranker(values, keeps_distinct)
     is_large = n_threads > 1 and values.size >= _CELLS_FOR_THREADS
     share_out(ranker.rank_block, range(0, n_columns, ranker.block_width), n_threads if is_large else 1)
-    shelf = ranker.shelf
+    store = ranker.store
     return Columns(
         n_columns,
-        shelf.ranks[: shelf.ends[0]],
-        shelf.rank_starts,
-        shelf.widths,
-        shelf.has_missing,
+        store.ranks[: store.ends[0]],
+        store.rank_starts,
+        store.widths,
+        store.has_missing,
         is_unordered,
-        shelf.levels[: shelf.ends[1]],
-        shelf.level_starts,
+        store.distinct[: store.ends[1]],
+        store.distinct_starts,
         *_NOT_BY_ROW,
         ranker.matrix,
         None,
@@ -69,14 +69,14 @@ def with_copy_by_row(columns: Columns, n_searched: int, n_trees: int, n_threads:
 
 
 class _Ranker:
-    def __init__(self, values: Array, keeps_levels: bool) -> None:
+    def __init__(self, values: Array, keeps_distinct: bool) -> None:
         self.n_rows, self.n_columns = n_rows, n_columns = values.shape
         self.matrix = matrix_of(values)
         self.block_width = min(n_columns, max(1, _BLOCK_CELLS // n_rows, min(n_columns // 16, 16)))
         self.few = min(n_rows, max(FEW_KEYS, n_rows // 24), 2**14)
-        most_kept = n_rows if keeps_levels else self.few
+        most_kept = n_rows if keeps_distinct else self.few
         # Room for the worst case. What is never written is never backed by memory.
-        self.shelf = ranking.Shelf(
+        self.store = ranking.RankStore(
             np.empty(n_columns * (n_rows * ranking.bytes_for(n_rows) + ranking.PADDING), np.uint8),
             np.empty(n_columns, np.int64),
             np.empty(n_columns, np.uint8),
@@ -88,10 +88,10 @@ class _Ranker:
         )
         self._lock, self._own = threading.Lock(), threading.local()
 
-    def _block(self) -> ranking.Block:
+    def _block(self) -> ranking.ColumnBlock:
         if not hasattr(self._own, "block"):
             n_rows, width, table_bits = self.n_rows, self.block_width, (8 * self.few).bit_length()
-            self._own.block = ranking.Block(
+            self._own.block = ranking.ColumnBlock(
                 n_rows,
                 np.empty(width * n_rows),
                 np.empty(width * n_rows, np.int32),
@@ -105,20 +105,20 @@ class _Ranker:
                 np.empty(self.few, np.int64),
                 np.empty(self.few, np.int32),
             )
-        block: ranking.Block = self._own.block
+        block: ranking.ColumnBlock = self._own.block
         return block
 
     def rank_block(self, first: int) -> None:
         block, count = self._block(), min(self.block_width, self.n_columns - first)
         ranking.rank_by_hashing(self.matrix, block, first, count)
-        for j, n_levels in enumerate(block.n_levels[:count].tolist()):
-            if n_levels == ranking.TOO_MANY:
+        for j, n_distinct in enumerate(block.n_distinct[:count].tolist()):
+            if n_distinct == ranking.TOO_MANY:
                 ranking.pack_keys(block, j)
                 block.keys[: self.n_rows].sort()
                 ranking.rank_sorted_keys(block, j)
         with self._lock:
-            ranking.reserve(block, self.shelf, first, count)
-        ranking.shelve(block, self.shelf, first, count)
+            ranking.reserve(block, self.store, first, count)
+        ranking.store_ranks(block, self.store, first, count)
 
 
 def _rank_sparse(matrix: Any, is_unordered: Array) -> Columns:
@@ -145,7 +145,7 @@ def _rank_sparse(matrix: Any, is_unordered: Array) -> Columns:
         np.full(n_columns, 4, np.uint8),
         np.zeros(n_columns, np.uint8),
         is_unordered,
-        ranked.levels,
+        ranked.distinct,
         starts[:-1] + np.arange(n_columns),
         *_NOT_BY_ROW,
         matrix_of(np.empty((0, 0))),

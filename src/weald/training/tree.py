@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from weald.arrays import Array
-from weald.kernels.state import LEAF, SUBSET
+from weald.kernels.layout import LEAF, SUBSET
 from weald.model.trees import Trees, join, relisted
 from weald.threads import thread_pool
-from weald.training.grower import Branch, Grower, roots_for
+from weald.training.grower import Grower, Subtree, roots_for
 from weald.training.lookahead import plan_ahead
 
 _CELLS_WORTH_SHARING = 2**19  # of rows times columns
@@ -19,15 +19,15 @@ _MOST_SHARED_DEPTH = 12
 
 def grow_tree(grower: Grower, rows: Array, seed: int, n_threads: int) -> Trees:
     """The result is the same, to the bit, for any number of threads."""
-    root, lookahead = Branch(rows, roots_for([seed])), grower.problem.parameters.lookahead
+    root, lookahead = Subtree(rows, roots_for([seed])), grower.ranked.parameters.lookahead
     n_threads = grower.threads_for(n_threads, 1 + lookahead // 2)
-    with thread_pool(n_threads, grower.problem.job.stop) as pool:
+    with thread_pool(n_threads, grower.ranked.job.stop) as pool:
         if lookahead:
-            sample = grower.problem.sample(rows)
+            sample = grower.ranked.sample(rows)
             root = replace(root, whole_weight=float(sample.weights.sum() if sample.is_weighted else len(rows)))
             plan = plan_ahead(grower, root, pool, n_threads)
             parts = {1: pool.submit(grower.finish, root.following(0), plan, 0).result()}
-        elif n_threads > 1 and not grower.problem.job.limits.max_leaf_nodes:
+        elif n_threads > 1 and not grower.ranked.job.limits.max_leaf_nodes:
             parts = _grow_on_threads(grower, root, pool, n_threads)
         else:
             parts = {1: pool.submit(grower.finish, root).result()}
@@ -37,18 +37,20 @@ def grow_tree(grower: Grower, rows: Array, seed: int, n_threads: int) -> Trees:
     return relisted(parts[1])
 
 
-def _grow_on_threads(grower: Grower, root: Branch, pool: Executor, n_threads: int) -> dict[int, Trees]:
+def _grow_on_threads(grower: Grower, root: Subtree, pool: Executor, n_threads: int) -> dict[int, Trees]:
     """Split the large branches one node at a time, until there are enough small ones to keep all threads busy.
 
     Returns stumps and subtrees by number: the root is 1, and the children of n are 2n and 2n + 1.
     """
-    job = grower.problem.job
+    job = grower.ranked.job
     most_rows = max(len(root.rows) // (2 * n_threads), _CELLS_WORTH_SHARING // (job.limits.max_features + 4))
 
-    def grow(branch: Branch) -> tuple[Trees, list[Branch]]:
-        if len(branch.rows) > most_rows and branch.bud["depth"][0] < min(job.limits.max_depth - 1, _MOST_SHARED_DEPTH):
-            return grower.split(branch)
-        return grower.finish(branch), []
+    def grow(subtree: Subtree) -> tuple[Trees, list[Subtree]]:
+        if len(subtree.rows) > most_rows and subtree.root["depth"][0] < min(
+            job.limits.max_depth - 1, _MOST_SHARED_DEPTH
+        ):
+            return grower.split(subtree)
+        return grower.finish(subtree), []
 
     parts: dict[int, Trees] = {}
     running: dict[Future[Any], int] = {pool.submit(grow, root): 1}

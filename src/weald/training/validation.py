@@ -11,23 +11,23 @@ from weald.model.prediction import Predictor
 from weald.model.trees import Trees
 from weald.training.data import unit_for
 from weald.training.pruning import folding_strengths, pruning_path
-from weald.training.ranked import Problem
+from weald.training.ranked import RankedData
 
 FOLDS = 10
 
 
-def cross_validated_alpha(problem: Problem, tree: Trees, grow: Callable[[Array], Trees], seed: int) -> float:
-    """`tree` is grown on all of the problem's rows, and `grow` grows its like on some."""
-    rows = problem.rows
+def cross_validated_alpha(ranked: RankedData, tree: Trees, grow: Callable[[Array], Trees], seed: int) -> float:
+    """`tree` is grown on all of the ranked rows, and `grow` grows its like on some."""
+    rows = ranked.rows
     steps = np.unique(np.append(0.0, pruning_path(NodeTable(tree)).alphas))
     if len(steps) == 1:
         return 0.0
     # As in rpart, each subtree is stood for by the geometric middle of the strengths that give it.
     alphas = np.append(np.sqrt(steps[:-1]) * np.sqrt(steps[1:]), np.finfo(float).max)
-    folds, sums = _deal_folds(problem, seed), np.zeros((2, len(alphas)))
+    folds, sums = _deal_folds(ranked, seed), np.zeros((2, len(alphas)))
     for fold in range(min(FOLDS, len(rows))):
-        sums += _held_out_losses(problem, grow(rows[folds != fold]), rows[folds == fold], alphas)
-    weights = _weights_of(problem, rows)
+        sums += _held_out_losses(ranked, grow(rows[folds != fold]), rows[folds == fold], alphas)
+    weights = _weights_of(ranked, rows)
     mean, mean_square = sums / weights.sum()
     best = int(mean.argmin())
     error = np.sqrt(max(mean_square[best] - mean[best] ** 2, 0) * (weights @ weights)) / weights.sum()
@@ -35,31 +35,31 @@ def cross_validated_alpha(problem: Problem, tree: Trees, grow: Callable[[Array],
     return float(steps[-1] if chosen == len(steps) - 1 else alphas[chosen] or steps[1] * 1e-9)
 
 
-def _weights_of(problem: Problem, rows: Array) -> Array:
-    return np.ones(len(rows)) if problem.weights is None else problem.weights[rows] / unit_for(problem.weights)
+def _weights_of(ranked: RankedData, rows: Array) -> Array:
+    return np.ones(len(rows)) if ranked.weights is None else ranked.weights[rows] / unit_for(ranked.weights)
 
 
-def _deal_folds(problem: Problem, seed: int) -> Array:
+def _deal_folds(ranked: RankedData, seed: int) -> Array:
     """Rows are dealt in turn, shuffled within their class, so that each fold has its share of every class."""
-    count = len(problem.rows)
+    count = len(ranked.rows)
     order = np.random.default_rng(seed).permutation(count)
-    if problem.job.width == 0:
-        order = order[problem.job.labels[problem.rows[order]].argsort(kind="stable")]
+    if ranked.job.has_class_groups:
+        order = order[ranked.job.labels[ranked.rows[order]].argsort(kind="stable")]
     folds = np.empty(count, np.int64)
     folds[order] = np.arange(count) % FOLDS
     return folds
 
 
-def _held_out_losses(problem: Problem, tree: Trees, rows: Array, alphas: Array) -> Array:
+def _held_out_losses(ranked: RankedData, tree: Trees, rows: Array, alphas: Array) -> Array:
     """For each strength, the weighted sum of the rows' losses and that of their squares."""
-    classes = problem.data.target.classes
+    classes = ranked.data.target.classes
     table = NodeTable(tree, [len(labels) for labels in classes])
     predictions = table.value.argmax(axis=2) if classes else table.predictions
-    nodes, truth = Predictor(tree).leaves(problem.data.matrix[rows])[:, 0], problem.data.target.values[rows]
-    weights = _weights_of(problem, rows)
+    nodes, truth = Predictor(tree).leaves(ranked.data.matrix[rows])[:, 0], ranked.data.target.values[rows]
+    weights = _weights_of(ranked, rows)
     at_nodes = np.zeros((2, table.node_count))
     while len(nodes):  # what each node on a row's path would lose on it as a leaf
-        losses = _losses(problem, predictions[nodes], truth)
+        losses = _losses(ranked, predictions[nodes], truth)
         np.add.at(at_nodes[0], nodes, weights * losses)
         np.add.at(at_nodes[1], nodes, weights * losses**2)
         goes_on = nodes > 0
@@ -72,9 +72,9 @@ def _held_out_losses(problem: Problem, tree: Trees, rows: Array, alphas: Array) 
     return np.cumsum(changes, axis=1)[:, :-1]
 
 
-def _losses(problem: Problem, predicted: Array, truth: Array) -> Array:
+def _losses(ranked: RankedData, predicted: Array, truth: Array) -> Array:
     """Mistakes for classes; absolute error for that criterion; otherwise squared error."""
-    if problem.data.target.task == "classification":
+    if ranked.data.target.task == "classification":
         return np.asarray((predicted != truth).mean(axis=1))
-    errors = np.abs(predicted - truth) / problem.target_unit
-    return np.asarray((errors if problem.job.criterion == ABSOLUTE_ERROR else errors**2).mean(axis=1))
+    errors = np.abs(predicted - truth) / ranked.target_unit
+    return np.asarray((errors if ranked.job.criterion == ABSOLUTE_ERROR else errors**2).mean(axis=1))

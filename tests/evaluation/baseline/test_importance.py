@@ -4,7 +4,7 @@ import pytest
 from sklearn.metrics import mean_squared_error
 
 import weald
-from weald.evaluation.baseline.importance import WIDE, rises_by_detours, rises_by_predicting
+from weald.evaluation.baseline.importance import WIDE, rises_by_predicting, rises_by_rerouting
 
 
 @pytest.mark.parametrize("n_classes", [None, 2, 12])
@@ -21,7 +21,7 @@ def test_both_ways_give_the_rise_in_squared_error(n_classes):
     wanted = y[300:, None] if n_classes is None else 1.0 * (y[300:, None] == model.classes)
 
     rises = rises_by_predicting(model, matrix, donors, wanted, 1)
-    np.testing.assert_allclose(rises_by_detours(model, matrix, donors, wanted, 1), rises, atol=1e-10)
+    np.testing.assert_allclose(rises_by_rerouting(model, matrix, donors, wanted, 1), rises, atol=1e-10)
     shuffled = np.column_stack([matrix[donors, 0], matrix[:, 1:]])
     after, before = (mean_squared_error(wanted, model.scores(rows)) for rows in (shuffled, matrix))
     assert rises[0].mean() == pytest.approx((after - before) * wanted.shape[1])

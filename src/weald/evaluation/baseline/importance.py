@@ -14,7 +14,7 @@ from weald.evaluation.baseline.options import Options
 from weald.evaluation.scores import intervals
 from weald.evaluation.scores.intervals import Estimate
 from weald.evaluation.target import TargetColumn
-from weald.kernels.fitted.permutation import Detours, measure_rises
+from weald.kernels.fitted.permutation import PermutationWork, measure_rises
 from weald.model.model import Model
 from weald.threads import count_threads, share_out
 
@@ -47,7 +47,7 @@ def shuffle_columns(forest: FittedLearner, rows: Dataset, n_folds: int, options:
     truth = np.tile(rows.target.values, repeats)[:, None]
     wanted = truth if forest.seen is None else truth == forest.seen
     is_wide = matrix.shape[1] > WIDE
-    rises = (rises_by_detours if is_wide else rises_by_predicting)(model, matrix, donors, wanted, options.n_jobs)
+    rises = (rises_by_rerouting if is_wide else rises_by_predicting)(model, matrix, donors, wanted, options.n_jobs)
     return Shuffled(rises.reshape(-1, repeats, n_rows).mean(axis=1), rows.target.values, rows.groups)
 
 
@@ -67,13 +67,13 @@ def rises_by_predicting(model: Model, matrix: Array, donors: Array, wanted: Arra
     return rises
 
 
-def rises_by_detours(model: Model, matrix: Array, donors: Array, wanted: Array, n_jobs: int) -> Array:
+def rises_by_rerouting(model: Model, matrix: Array, donors: Array, wanted: Array, n_jobs: int) -> Array:
     """The same, in a time that does not grow with the columns. `matrix` is in C order."""
     (n_rows, width), n_values = matrix.shape, model.trees.n_values
     residuals, rises = model.scores(matrix, n_jobs) - wanted, np.zeros(matrix.shape)
 
     def measure(start: int) -> None:
-        work = Detours(
+        work = PermutationWork(
             cells=matrix.ravel(),
             donors=donors,
             residuals=residuals.ravel(),

@@ -91,7 +91,7 @@ def _matrix(graph: Graph, schema: Schema) -> str:
 def _distinct_values(trees: Trees) -> tuple[Array | None, Array, Array]:
     """A table of values, and each record's row in it. If leaves hold few of many classes, a like table names those."""
     counts = np.diff(trees.value_starts)
-    if not trees.is_listed or 2 * (width := int(counts.max())) >= trees.n_values:
+    if not trees.has_sparse_values or 2 * (width := int(counts.max())) >= trees.n_values:
         values, rows = np.unique(trees.leaf_values(), axis=0, return_inverse=True)
         return None, values, rows.ravel()
     padded = np.zeros((len(counts), 2, width))  # with shares of 0

@@ -10,7 +10,7 @@ import numpy as np
 
 from weald.arrays import Array
 from weald.export.programs.onnx_graph import ML, Graph
-from weald.kernels.state import LEAF, MISSING_LEFT, SUBSET
+from weald.kernels.layout import LEAF, MISSING_LEFT, SUBSET
 from weald.model.trees import Trees
 
 _BYTES_A_NODE = 16

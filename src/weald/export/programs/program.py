@@ -17,7 +17,7 @@ from weald.arrays import Array
 from weald.data.schema import Column
 from weald.errors import InputError
 from weald.export.values import value_text
-from weald.kernels.state import LEAF, SUBSET
+from weald.kernels.layout import LEAF, SUBSET
 from weald.model.model import Model, as_model
 from weald.model.nodes import NodeTable
 from weald.model.trees import Trees
@@ -87,7 +87,7 @@ class Program:
     def verdicts(self) -> "Outline":
         """A single tree whose answers are indexes into `labels`, or the predicted numbers."""
         trees = self.model.trees
-        if trees.is_listed:  # of a record's classes the likeliest, and the first of a tie
+        if trees.has_sparse_values:  # of a record's classes the likeliest, and the first of a tie
             owners = np.arange(len(trees.leaf_rows)).repeat(np.diff(trees.value_starts))
             order = np.lexsort((trees.value_classes, -trees.values, owners))
             verdicts = trees.value_classes[order].take(trees.value_starts[:-1], mode="clip")

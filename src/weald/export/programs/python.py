@@ -134,8 +134,8 @@ def _answers(tree: Trees, labels: list[str]) -> Array:
     values = tree.values.tolist()
     if not labels:
         return np.array([repr(value) for value in values], object)
-    classes = tree.value_classes.tolist() if tree.is_listed else cycle(range(len(labels)))
-    starts = tree.value_starts.tolist() if tree.is_listed else range(0, len(values) + 1, len(labels))
+    classes = tree.value_classes.tolist() if tree.has_sparse_values else cycle(range(len(labels)))
+    starts = tree.value_starts.tolist() if tree.has_sparse_values else range(0, len(values) + 1, len(labels))
     shares = [f"{labels[i]}: {share!r}" if share else "" for i, share in zip(classes, values, strict=False)]
     return np.array([f"{{{', '.join(filter(None, shares[start:stop]))}}}" for start, stop in pairwise(starts)], object)
 

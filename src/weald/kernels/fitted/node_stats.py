@@ -1,18 +1,18 @@
-"""What follows from a tree's leaves: each node's place, the paths to them, and the loss that each fork removes."""
+"""What follows from a tree's leaves: each node's position, the paths to them, and the loss that each fork removes."""
 
 from dataclasses import dataclass
 
 from weald.arrays import Array
-from weald.kernels.fitted.traversal import Forest, add_values
+from weald.kernels.fitted.traversal import add_values
 from weald.kernels.jit.decorators import entry, inlined
-from weald.kernels.jit.lanes import LANES, greater, load, spread, store, total
+from weald.kernels.jit.lanes import LANES, broadcast, load, maximum, store, total, xlogy
 from weald.kernels.jit.pointers import Bundle
-from weald.kernels.split.criteria import surprise
+from weald.kernels.layout import ForestArrays
 
 
 @dataclass(eq=False)
-class Places(Bundle):
-    """For each node of some trees: the levels above it, its number in preorder, and the size of its subtree."""
+class NodePositions(Bundle):
+    """For each node of some trees: its depth, its number in preorder, and the size of its subtree."""
 
     nodes: Array
     depths: Array
@@ -21,17 +21,17 @@ class Places(Bundle):
 
 
 @entry
-def place_nodes(places: Places, count: int) -> None:
+def locate_nodes(positions: NodePositions, count: int) -> None:
     """Roots must have depth and number 0. Children come after their parent, so a pass each way is enough."""
     for node in range(count - 1, -1, -1):
-        left = node + places.nodes[node].skip
-        places.sizes[node] = 1 + places.sizes[left] + places.sizes[left + 1] if left != node else 1
+        left = node + positions.nodes[node].skip
+        positions.sizes[node] = 1 + positions.sizes[left] + positions.sizes[left + 1] if left != node else 1
     for node in range(count):
-        left = node + places.nodes[node].skip
+        left = node + positions.nodes[node].skip
         if left != node:
-            places.depths[left] = places.depths[left + 1] = places.depths[node] + 1
-            places.preorder[left] = places.preorder[node] + 1
-            places.preorder[left + 1] = places.preorder[left] + places.sizes[left]
+            positions.depths[left] = positions.depths[left + 1] = positions.depths[node] + 1
+            positions.preorder[left] = positions.preorder[node] + 1
+            positions.preorder[left + 1] = positions.preorder[left] + positions.sizes[left]
 
 
 @dataclass(eq=False)
@@ -64,7 +64,7 @@ class Gains(Bundle):
 
 
 @entry
-def measure_gains(tree: Forest, work: Gains) -> None:
+def measure_gains(tree: ForestArrays, work: Gains) -> None:
     height = 0
     for place in range(tree.node_starts[1] - 1, -1, -1):
         node = tree.nodes[work.preorder_nodes[place]]
@@ -77,7 +77,7 @@ def measure_gains(tree: Forest, work: Gains) -> None:
 
 
 @inlined
-def _push_leaf(tree: Forest, work: Gains, height: int, record: int) -> None:
+def _push_leaf(tree: ForestArrays, work: Gains, height: int, record: int) -> None:
     means = work.means[height * work.step :]
     for i in range(0, work.step, LANES):
         store(means, i, 0.0)
@@ -89,7 +89,7 @@ def _push_leaf(tree: Forest, work: Gains, height: int, record: int) -> None:
 def _merge(work: Gains, height: int) -> float:
     """Make one subtree of the two from `height` on, and return what parting them gains."""
     ones, others = work.means[height * work.step :], work.means[(height + 1) * work.step :]
-    one_weight, other_weight, gains = work.weights[height], work.weights[height + 1], spread(0.0)
+    one_weight, other_weight, gains = work.weights[height], work.weights[height + 1], broadcast(0.0)
     work.weights[height] = weight = one_weight + other_weight
     for i in range(0, work.step, LANES):
         one, other = load(ones, i), load(others, i)
@@ -99,8 +99,8 @@ def _merge(work: Gains, height: int) -> float:
             mean = other + (one - other) * (one_weight / weight)
         store(ones, i, mean)
         if work.is_logarithmic:
-            mean = greater(mean, 1e-300)
-            gains += surprise(one * one_weight, one / mean) + surprise(other * other_weight, other / mean)
+            mean = maximum(mean, 1e-300)
+            gains += xlogy(one * one_weight, one / mean) + xlogy(other * other_weight, other / mean)
         else:
             gains += (one - other) * (one - other) * (one_weight / weight * other_weight)
     return max(total(gains), 0.0)

@@ -3,9 +3,10 @@
 from dataclasses import dataclass
 
 from weald.arrays import Array
-from weald.kernels.fitted.traversal import NODES_IN_REACH, Cursors, Forest, Rows, add_values, descend, start_cursors
+from weald.kernels.fitted.traversal import NODES_IN_REACH, Cursors, MatrixView, add_values, descend, start_cursors
 from weald.kernels.jit.decorators import entry, inlined, kernel
 from weald.kernels.jit.pointers import Bundle
+from weald.kernels.layout import ForestArrays
 
 MOST_ROWS = 2**14  # of a block
 _ENOUGH_CURSORS = 1024  # with fewer rows than this, several trees go at once
@@ -16,7 +17,7 @@ class SparseRows(Bundle):
     starts: Array
     columns: Array
     values: Array
-    block: Rows
+    block: MatrixView
     slots: Array  # those of the block
 
 
@@ -33,7 +34,7 @@ class Answers(Bundle):
 
 @entry
 def walk_dense(
-    forest: Forest, rows: Rows, cursors: Cursors, answers: Answers, start: int, stop: int, step: int
+    forest: ForestArrays, rows: MatrixView, cursors: Cursors, answers: Answers, start: int, stop: int, step: int
 ) -> None:
     """The rows from `start` to `stop`, in blocks of `step`."""
     for first in range(start, stop, step):
@@ -42,18 +43,18 @@ def walk_dense(
 
 @entry
 def walk_sparse(
-    forest: Forest, rows: SparseRows, cursors: Cursors, answers: Answers, start: int, stop: int, step: int
+    forest: ForestArrays, rows: SparseRows, cursors: Cursors, answers: Answers, start: int, stop: int, step: int
 ) -> None:
     """Each block is spread out in `rows.block`, which is all zeros before and after."""
     for first in range(start, stop, step):
         n_rows = min(step, stop - first)
-        _spread(rows, first, n_rows, True)
+        _densify(rows, first, n_rows, True)
         _walk_block(forest, rows.block, cursors, answers, first, n_rows, 0)
-        _spread(rows, first, n_rows, False)
+        _densify(rows, first, n_rows, False)
 
 
 @inlined
-def _spread(rows: SparseRows, first: int, n_rows: int, fills: bool) -> None:
+def _densify(rows: SparseRows, first: int, n_rows: int, fills: bool) -> None:
     for row in range(n_rows):
         cells = rows.block.cells[row * rows.block.row_step :]
         for index in range(rows.starts[first + row], rows.starts[first + row + 1]):
@@ -62,7 +63,7 @@ def _spread(rows: SparseRows, first: int, n_rows: int, fills: bool) -> None:
 
 @kernel
 def _walk_block(
-    forest: Forest, rows: Rows, cursors: Cursors, answers: Answers, first: int, n_rows: int, place: int
+    forest: ForestArrays, rows: MatrixView, cursors: Cursors, answers: Answers, first: int, n_rows: int, place: int
 ) -> None:
     """All of the block's rows go down one tree before the next, while that is in the cache.
 
@@ -93,23 +94,23 @@ def _leave_out_bag(cursors: Cursors, answers: Answers, tree: int, first: int, st
 
 
 @inlined
-def _answer(forest: Forest, answers: Answers, tree: int, first: int, n_rows: int, leaves: Array) -> None:
+def _answer(forest: ForestArrays, answers: Answers, tree: int, first: int, n_rows: int, leaves: Array) -> None:
     if answers.wants_leaves:
         out, root = answers.leaves[first * forest.n_trees + tree :], forest.node_starts[tree]
         for row in range(n_rows):
             out[row * forest.n_trees] = leaves[row] - root
         return
     sums, first_record = answers.sums[first * forest.n_values :], forest.leaf_starts[tree]
-    if forest.n_values == 1 and not forest.is_listed:  # the usual widths are compiled apart
+    if forest.n_values == 1 and not forest.has_sparse_values:  # the usual widths are compiled apart
         _add_up(forest, first_record, leaves, n_rows, sums, 1)
-    elif forest.n_values == 2 and not forest.is_listed:
+    elif forest.n_values == 2 and not forest.has_sparse_values:
         _add_up(forest, first_record, leaves, n_rows, sums, 2)
     else:
         _add_up(forest, first_record, leaves, n_rows, sums, forest.n_values)
 
 
 @inlined
-def _add_up(forest: Forest, first_record: int, leaves: Array, n_rows: int, sums: Array, width: int) -> None:
+def _add_up(forest: ForestArrays, first_record: int, leaves: Array, n_rows: int, sums: Array, width: int) -> None:
     for row in range(n_rows):
         if leaves[row] >= 0:
             add_values(forest, first_record + int(forest.nodes[leaves[row]].threshold), sums[row * width :], width)

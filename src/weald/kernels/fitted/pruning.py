@@ -8,7 +8,7 @@ from weald.kernels.jit.pointers import Bundle
 
 
 @dataclass(eq=False)
-class Links(Bundle):
+class PruningHeap(Bundle):
     n_forks: int
     parents: Array
     lefts: Array
@@ -21,53 +21,53 @@ class Links(Bundle):
 
 
 @entry
-def fold_weakest_links(links: Links) -> int:
+def fold_weakest_links(work: PruningHeap) -> int:
     """Returns how many folds it takes to reach the root."""
-    size, n_folds = links.n_forks, 0
+    size, n_folds = work.n_forks, 0
     while size > 0:
-        fork = links.heap[0]
-        if links.sizes[fork] > 0 and links.gains[fork] / links.sizes[fork] > links.keys[fork]:
-            links.keys[fork] = links.gains[fork] / links.sizes[fork]  # folds below only ever raise it
+        fork = work.heap[0]
+        if work.sizes[fork] > 0 and work.gains[fork] / work.sizes[fork] > work.keys[fork]:
+            work.keys[fork] = work.gains[fork] / work.sizes[fork]  # folds below only ever raise it
         else:
-            if links.sizes[fork] > 0:
-                links.order[n_folds] = fork
+            if work.sizes[fork] > 0:
+                work.order[n_folds] = fork
                 n_folds += 1
-                _fold(links, fork)
+                _fold(work, fork)
             size -= 1
-            links.heap[0] = links.heap[size]
-        _sift_down(links, size)
+            work.heap[0] = work.heap[size]
+        _sift_down(work, size)
     return n_folds
 
 
 @kernel
-def _fold(links: Links, fork: int) -> None:
-    above = links.parents[fork]
+def _fold(work: PruningHeap, fork: int) -> None:
+    above = work.parents[fork]
     while above >= 0:
-        links.gains[above] -= links.gains[fork]
-        links.sizes[above] -= links.sizes[fork]
-        above = links.parents[above]
-    links.stack[0], height = fork, 1
+        work.gains[above] -= work.gains[fork]
+        work.sizes[above] -= work.sizes[fork]
+        above = work.parents[above]
+    work.stack[0], height = fork, 1
     while height > 0:
         height -= 1
-        node = links.stack[height]
-        if links.sizes[node] > 0:
-            links.sizes[node] = 0
-            links.stack[height], links.stack[height + 1] = links.lefts[node], links.lefts[node] + 1
+        node = work.stack[height]
+        if work.sizes[node] > 0:
+            work.sizes[node] = 0
+            work.stack[height], work.stack[height + 1] = work.lefts[node], work.lefts[node] + 1
             height += 2
 
 
 @inlined
-def _sift_down(links: Links, size: int) -> None:
-    heap, place = links.heap, 0
+def _sift_down(work: PruningHeap, size: int) -> None:
+    heap, place = work.heap, 0
     while 2 * place + 1 < size:
         child = 2 * place + 1
-        child += child + 1 < size and _is_weaker(links, heap[child + 1], heap[child])
-        if not _is_weaker(links, heap[child], heap[place]):
+        child += child + 1 < size and _is_weaker(work, heap[child + 1], heap[child])
+        if not _is_weaker(work, heap[child], heap[place]):
             return
         heap[place], heap[child] = heap[child], heap[place]
         place = child
 
 
 @inlined
-def _is_weaker(links: Links, one: int, other: int) -> bool:
-    return bool(links.keys[one] < links.keys[other] or (links.keys[one] == links.keys[other] and one < other))
+def _is_weaker(work: PruningHeap, one: int, other: int) -> bool:
+    return bool(work.keys[one] < work.keys[other] or (work.keys[one] == work.keys[other] and one < other))

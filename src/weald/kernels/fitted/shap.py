@@ -14,11 +14,11 @@ below. A branch can meet a row in only three ways, so its divisions are done onc
 from dataclasses import dataclass
 
 from weald.arrays import Array
-from weald.kernels.fitted.traversal import Forest, add_values, next_node
+from weald.kernels.fitted.traversal import add_values, next_node
 from weald.kernels.jit.decorators import entry, inlined, kernel
-from weald.kernels.jit.lanes import LANES, load, spread, store, total
+from weald.kernels.jit.lanes import LANES, broadcast, load, store, total
 from weald.kernels.jit.pointers import Bundle, is_raised, records
-from weald.kernels.state import LEAF
+from weald.kernels.layout import LEAF, ForestArrays
 
 # A row has failed an earlier test on the branch's column, fails this one first, or passes them all.
 _FAILED, _FAILS, _PASSES = range(3)
@@ -27,7 +27,7 @@ STEP = records(node="i8", earlier="i8", share="f8")  # `earlier` is the depth of
 
 
 @dataclass(eq=False)
-class Game(Bundle):
+class ShapSetup(Bundle):
     """What all threads share."""
 
     weights: Array  # of the training rows at each node
@@ -39,7 +39,7 @@ class Game(Bundle):
 
 
 @dataclass(eq=False)
-class Block(Bundle):
+class ShapBlock(Bundle):
     """Some rows, their results, and scratch for the path from the root."""
 
     n_rows: int
@@ -57,41 +57,41 @@ class Block(Bundle):
 
 
 @entry
-def add_credits(forest: Forest, game: Game, block: Block) -> None:
+def add_credits(forest: ForestArrays, setup: ShapSetup, block: ShapBlock) -> None:
     block.path[0].share = 1.0
     for row in range(block.n_rows):
         block.ways[row] = _PASSES
-        for point in range(game.n_points):
-            block.products[row * game.n_points + point] = 1.0
+        for point in range(setup.n_points):
+            block.products[row * setup.n_points + point] = 1.0
     for tree in range(forest.n_trees):
         block.path[0].node = forest.node_starts[tree]
-        _walk_tree(forest, game, block, tree)
+        _walk_tree(forest, setup, block, tree)
 
 
 @inlined
-def _walk_tree(forest: Forest, game: Game, block: Block, tree: int) -> None:
+def _walk_tree(forest: ForestArrays, setup: ShapSetup, block: ShapBlock, tree: int) -> None:
     depth = 0
-    while not is_raised(game.stop):
+    while not is_raised(setup.stop):
         node = block.path[depth].node
         if forest.nodes[node].feature != LEAF:
             depth += 1
-            _go_down(forest, game, block, depth, node + forest.nodes[node].skip)
+            _go_down(forest, setup, block, depth, node + forest.nodes[node].skip)
             continue
-        _start_sums(forest, game, block, depth, forest.leaf_starts[tree] + int(forest.nodes[node].threshold))
-        while depth > 0 and not _come_up(forest, game, block, depth):
+        _start_sums(forest, setup, block, depth, forest.leaf_starts[tree] + int(forest.nodes[node].threshold))
+        while depth > 0 and not _come_up(forest, setup, block, depth):
             depth -= 1
         if depth == 0:
             return
-        _go_down(forest, game, block, depth, block.path[depth].node + 1)
+        _go_down(forest, setup, block, depth, block.path[depth].node + 1)
 
 
 @kernel
-def _go_down(forest: Forest, game: Game, block: Block, depth: int, node: int) -> None:
+def _go_down(forest: ForestArrays, setup: ShapSetup, block: ShapBlock, depth: int, node: int) -> None:
     fork, step = block.path[depth - 1].node, block.path[depth]
-    column, n_rows, n_points = forest.nodes[fork].feature, block.n_rows, game.n_points
+    column, n_rows, n_points = forest.nodes[fork].feature, block.n_rows, setup.n_points
     step.node, step.earlier = node, block.last_test[column]
     block.last_test[column] = depth
-    _weigh_branch(game, block, depth, game.weights[node] / game.weights[fork])
+    _weigh_branch(setup, block, depth, setup.weights[node] / setup.weights[fork])
     ways, earlier_ways = block.ways[depth * n_rows :], block.ways[step.earlier * n_rows :]
     above, below = block.products[(depth - 1) * n_rows * n_points :], block.products[depth * n_rows * n_points :]
     for row in range(n_rows):
@@ -104,60 +104,62 @@ def _go_down(forest: Forest, game: Game, block: Block, depth: int, node: int) ->
 
 
 @inlined
-def _weigh_branch(game: Game, block: Block, depth: int, own_share: float) -> None:
-    step, n_points = block.path[depth], game.n_points
+def _weigh_branch(setup: ShapSetup, block: ShapBlock, depth: int, own_share: float) -> None:
+    step, n_points = block.path[depth], setup.n_points
     old = block.path[step.earlier].share
     new = step.share = old * own_share
     changes = block.changes[depth * N_WAYS * n_points :]
     for point in range(0, n_points, LANES):
-        t = load(game.points, point)
+        t = load(setup.points, point)
         over_old, passing = 1.0 / (old * (1.0 - t) + t), new * (1.0 - t) + t
-        store(block.factors, _FAILED * n_points + point, spread(own_share))
+        store(block.factors, _FAILED * n_points + point, broadcast(own_share))
         store(block.factors, _FAILS * n_points + point, new * (1.0 - t) * over_old)
         store(block.factors, _PASSES * n_points + point, passing * over_old)
-        scale = load(game.point_weights, point) * over_old
-        store(changes, _FAILED * n_points + point, spread(0.0))
+        scale = load(setup.point_weights, point) * over_old
+        store(changes, _FAILED * n_points + point, broadcast(0.0))
         store(changes, _FAILS * n_points + point, scale / (t - 1.0))
         store(changes, _PASSES * n_points + point, scale * (old - new) / passing)
 
 
 @inlined
-def _start_sums(forest: Forest, game: Game, block: Block, depth: int, record: int) -> None:
+def _start_sums(forest: ForestArrays, setup: ShapSetup, block: ShapBlock, depth: int, record: int) -> None:
     for i in range(forest.n_values):
         block.leaf[i] = 0.0
     add_values(forest, record, block.leaf, forest.n_values)
-    size = block.n_rows * game.n_points
+    size = block.n_rows * setup.n_points
     products = block.products[depth * size :]
-    for i in range(game.width):
-        sums, value = block.sums[(depth * game.width + i) * size :], block.leaf[i]
-        block.has_sums[depth * game.width + i] = value != 0
+    for i in range(setup.width):
+        sums, value = block.sums[(depth * setup.width + i) * size :], block.leaf[i]
+        block.has_sums[depth * setup.width + i] = value != 0
         for cell in range(0, size if value != 0 else 0, LANES):
             store(sums, cell, load(products, cell) * value)
 
 
 @inlined
-def _come_up(forest: Forest, game: Game, block: Block, depth: int) -> bool:
+def _come_up(forest: ForestArrays, setup: ShapSetup, block: ShapBlock, depth: int) -> bool:
     """Credit the branch's column and hand its sums to the fork. Says whether the right branch is still to come."""
     fork, step = block.path[depth - 1].node, block.path[depth]
     column, is_left = forest.nodes[fork].feature, step.node == fork + forest.nodes[fork].skip
     block.last_test[column] = step.earlier
-    for i in range(game.width):
-        own = depth * game.width + i
-        adds = not is_left and block.has_sums[own - game.width] != 0
-        block.has_sums[own - game.width] = adds or block.has_sums[own] != 0
+    for i in range(setup.width):
+        own = depth * setup.width + i
+        adds = not is_left and block.has_sums[own - setup.width] != 0
+        block.has_sums[own - setup.width] = adds or block.has_sums[own] != 0
         if block.has_sums[own]:
-            credits = block.credits[column * game.width + i :]
-            _credit(game, block, depth, own, adds, credits, forest.n_columns * game.width)
+            credits = block.credits[column * setup.width + i :]
+            _credit(setup, block, depth, own, adds, credits, forest.n_columns * setup.width)
     return bool(is_left)
 
 
 @inlined
-def _credit(game: Game, block: Block, depth: int, own: int, adds: bool, credits: Array, row_step: int) -> None:
-    n_points, size = game.n_points, block.n_rows * game.n_points
+def _credit(
+    setup: ShapSetup, block: ShapBlock, depth: int, own: int, adds: bool, credits: Array, row_step: int
+) -> None:
+    n_points, size = setup.n_points, block.n_rows * setup.n_points
     ways, changes = block.ways[depth * block.n_rows :], block.changes[depth * N_WAYS * n_points :]
-    below, above = block.sums[own * size :], block.sums[(own - game.width) * size :]
+    below, above = block.sums[own * size :], block.sums[(own - setup.width) * size :]
     for row in range(block.n_rows):
-        credit, change = spread(0.0), changes[ways[row] * n_points :]
+        credit, change = broadcast(0.0), changes[ways[row] * n_points :]
         for point in range(0, n_points, LANES):
             cell = row * n_points + point
             sums = load(below, cell)

@@ -12,23 +12,23 @@ import numpy as np
 
 from weald.arrays import Array
 from weald.kernels.jit.decorators import inlined, kernel
-from weald.kernels.jit.gather import picked, picked_nodes, store_kept
+from weald.kernels.jit.gather import gather, gather_nodes, store_kept
 from weald.kernels.jit.lanes import (
     LANES,
     Lanes,
     as_floats,
     bits,
     count_bits,
-    counting,
-    greater,
+    lane_index,
     load,
     lowest_bit,
+    maximum,
     store,
     where,
 )
 from weald.kernels.jit.pointers import Bundle, prefetch, put_word, viewed, word_at
+from weald.kernels.layout import MISSING_RIGHT, SUBSET, ForestArrays
 from weald.kernels.sorting import last_at_most
-from weald.kernels.state import MISSING_RIGHT, SUBSET
 
 _WINDOW = 256  # cursors that move together: with their rows, they fit the first-level cache
 WIDEST_WINDOW = 512  # for large trees, where more of them hide more of the wait for memory
@@ -39,27 +39,7 @@ _WORDS = 2  # of 64 bits, in a node. Cursors count in these, which the processor
 
 
 @dataclass(eq=False)
-class Forest(Bundle):
-    """`weald.model.trees.Trees`, as kernels read it."""
-
-    n_trees: int
-    node_starts: Array
-    leaf_starts: Array
-    nodes: Array
-    routing: Array
-    subsets: Array
-    subset_columns: int  # bit `j % 16` is set if a fork tests a set of column j's categories
-    n_values: int
-    values: Array
-    is_listed: bool
-    value_starts: Array
-    value_classes: Array
-    n_columns: int
-    usual_size: int  # of a tree, in nodes
-
-
-@dataclass(eq=False)
-class Rows(Bundle):
+class MatrixView(Bundle):
     """Numbers of any type, read where they lie."""
 
     cells: Array
@@ -86,16 +66,16 @@ class Cursors(Bundle):
 
 
 @inlined
-def start_cursors(rows: Rows, cursors: Cursors, first: int, count: int, root: int, row: int, number: int) -> None:
+def start_cursors(rows: MatrixView, cursors: Cursors, first: int, count: int, root: int, row: int, number: int) -> None:
     """Put `count` cursors at a root, for the rows from `row` on and with the numbers from `number` on."""
     for i in range(0, count, LANES):
         store(cursors.at, first + i, _WORDS * root)
-        store(cursors.offsets, first + i, (counting() + (row + i)) * rows.row_step)
-        store(cursors.numbers, first + i, counting() + (number + i))
+        store(cursors.offsets, first + i, (lane_index() + (row + i)) * rows.row_step)
+        store(cursors.numbers, first + i, lane_index() + (number + i))
 
 
 @inlined
-def descend(forest: Forest, rows: Rows, cursors: Cursors, count: int, base: int, next_root: int) -> None:
+def descend(forest: ForestArrays, rows: MatrixView, cursors: Cursors, count: int, base: int, next_root: int) -> None:
     """Take the first `count` cursors to their `leaves`. On the way they count nodes from `base`.
 
     Meanwhile fetch all of the tree at `next_root` or, if trees outgrow the cache, each cursor's next node.
@@ -123,21 +103,21 @@ def descend(forest: Forest, rows: Rows, cursors: Cursors, count: int, base: int,
 
 @inlined
 def _read_nodes(
-    forest: Forest, words: Array, rows: Rows, cursors: Cursors, first: int, count: int, ahead: Array
+    forest: ForestArrays, words: Array, rows: MatrixView, cursors: Cursors, first: int, count: int, ahead: Array
 ) -> None:
     at, offsets = cursors.at[first:], cursors.offsets[first:]
     for i in range(0, count, LANES):
         prefetch(ahead, i >> 1)  # one cache line
-        thresholds, features, skips = picked_nodes(words, at[i:])
+        thresholds, features, skips = gather_nodes(words, at[i:])
         store(cursors.lefts, i, load(at, i) + skips * _WORDS)
         if forest.subset_columns:
             thresholds = where(_may_be_subset(forest, thresholds, features), math.nan, thresholds)
         store(cursors.thresholds, i, where(skips > 0, thresholds, math.inf))
-        store(cursors.cells, i, load(offsets, i) + greater(features, 0) * rows.column_step)
+        store(cursors.cells, i, load(offsets, i) + maximum(features, 0) * rows.column_step)
 
 
 @inlined
-def _may_be_subset(forest: Forest, thresholds: Lanes, features: Lanes) -> Lanes:
+def _may_be_subset(forest: ForestArrays, thresholds: Lanes, features: Lanes) -> Lanes:
     """Its threshold, a place in `subsets`, is a whole number. To read `routing` too would cost half the walk."""
     return ((forest.subset_columns >> (features & 15)) & 1 > 0) & (thresholds + 2.0**52 - 2.0**52 == thresholds)
 
@@ -149,15 +129,15 @@ def _find_slots(slots: Array | None, cursors: Cursors, first: int, count: int) -
         for i in range(0, count, LANES):
             store(cursors.cells, i, load(cursors.cells, i) - load(cursors.offsets, first + i))
         for i in range(0, count, LANES):
-            store(cursors.cells, i, picked(slots, cursors.cells[i:], 1) + load(cursors.offsets, first + i))
+            store(cursors.cells, i, gather(slots, cursors.cells[i:], 1) + load(cursors.offsets, first + i))
 
 
 @inlined
-def _compare_cells(rows: Rows, cursors: Cursors, first: int, count: int) -> bool:
+def _compare_cells(rows: MatrixView, cursors: Cursors, first: int, count: int) -> bool:
     """Move the cursors that a comparison settles. Returns whether there are others."""
     at, any_unsettled = cursors.at[first:], 0
     for i in range(0, count, LANES):
-        values, lefts = as_floats(picked(rows.cells, cursors.cells[i:], 1)), load(cursors.lefts, i)
+        values, lefts = as_floats(gather(rows.cells, cursors.cells[i:], 1)), load(cursors.lefts, i)
         thresholds = load(cursors.thresholds, i)
         is_settled = (values == values) & (thresholds == thresholds)  # only NaN differs from itself
         children = where(values > thresholds, lefts + _WORDS, lefts)
@@ -168,7 +148,7 @@ def _compare_cells(rows: Rows, cursors: Cursors, first: int, count: int) -> bool
 
 
 @inlined
-def _settle(forest: Forest, base: int, rows: Rows, cursors: Cursors, first: int, count: int) -> None:
+def _settle(forest: ForestArrays, base: int, rows: MatrixView, cursors: Cursors, first: int, count: int) -> None:
     put_word(cursors.unsettled, (count + LANES - 1) >> 3, 0)  # bits are read 32 at a time
     for start in range(0, count, 32):
         unsettled = word_at(cursors.unsettled, start >> 3)
@@ -179,19 +159,19 @@ def _settle(forest: Forest, base: int, rows: Rows, cursors: Cursors, first: int,
 
 
 @inlined
-def next_node(forest: Forest, index: int, value: float) -> int:
+def next_node(forest: ForestArrays, index: int, value: float) -> int:
     """The node after `index` for a row that has this value in the node's column."""
     node, routing = forest.nodes[index], forest.routing[index]
     goes_right = (value > node.threshold) | (math.isnan(value) & (routing == MISSING_RIGHT))
     if routing == SUBSET:
-        goes_right = not _is_listed(forest.subsets[int(node.threshold) :], value)
+        goes_right = not _is_in_subset(forest.subsets[int(node.threshold) :], value)
     return int(index + node.skip + (goes_right & (node.skip != 0)))
 
 
 @inlined
-def add_values(forest: Forest, record: int, out: Array, width: int) -> None:
+def add_values(forest: ForestArrays, record: int, out: Array, width: int) -> None:
     """Add a record's values to `out`. `width` is `forest.n_values`, which callers may know as a constant."""
-    if forest.is_listed:
+    if forest.has_sparse_values:
         for index in range(forest.value_starts[record], forest.value_starts[record + 1]):
             out[forest.value_classes[index]] += forest.values[index]
     else:
@@ -201,8 +181,8 @@ def add_values(forest: Forest, record: int, out: Array, width: int) -> None:
 
 
 @inlined
-def _is_listed(listing: Array, level: float) -> bool:
-    return bool(listing[1 + last_at_most(listing[1:], listing[0], level)] == level)
+def _is_in_subset(subset: Array, level: float) -> bool:
+    return bool(subset[1 + last_at_most(subset[1:], subset[0], level)] == level)
 
 
 @kernel
@@ -211,7 +191,7 @@ def _drop_arrived(words: Array, cursors: Cursors, first: int, stop: int, n_arriv
     kept = first
     for i in range(first, stop, LANES):
         at, offsets, numbers = load(cursors.at, i), load(cursors.offsets, i), load(cursors.numbers, i)
-        skips, is_own = picked(viewed(words, np.int32)[3:], cursors.at[i:], 2), counting() < stop - i
+        skips, is_own = gather(viewed(words, np.int32)[3:], cursors.at[i:], 2), lane_index() < stop - i
         goes_on, has_arrived = is_own & (skips > 0), is_own & (skips == 0)
         store_kept(cursors.arrivals, n_arrived, numbers, has_arrived)
         store_kept(cursors.arrived_at, n_arrived, at, has_arrived)

@@ -10,37 +10,42 @@ from weald.arrays import Array
 from weald.kernels.grow.leaves import close_leaf, trace
 from weald.kernels.grow.node_totals import summarize, write_prediction
 from weald.kernels.grow.partition import apply_split, track_positions
-from weald.kernels.grow.sampling import plant
+from weald.kernels.grow.sampling import load_sample
 from weald.kernels.jit.decorators import entry, inlined, kernel
 from weald.kernels.jit.pointers import Record, is_raised
+from weald.kernels.layout import LEAF, SUBSET
 from weald.kernels.random import draw
 from weald.kernels.split.search import find_split, follow_plan
-from weald.kernels.state import LEAF, SUBSET, Batch, Harvest, Job, Sample, Workspace
+from weald.kernels.state import Job, Sample, TreeBatch, TreeBuffers, Workspace
 
 _PARENT, _SPARE, _FIRST = 0, 1, 2  # places in the frontier
 
 
 @entry
-def grow(job: Job, work: Workspace, sample: Sample, batch: Batch, harvest: Harvest) -> bool:
-    """Grow the batch's trees. Returns False if it was cancelled or `harvest.subsets` is too short."""
-    focus = work.focus[0]
-    focus.n_nodes, focus.n_records, focus.n_entries, focus.n_listed = 0, 0, 0, 0
+def grow(job: Job, work: Workspace, sample: Sample, batch: TreeBatch, buffers: TreeBuffers) -> bool:
+    """Grow the batch's trees. Returns False if it was cancelled or `buffers.subsets` is too short."""
+    search = work.search[0]
+    search.n_nodes, search.n_records, search.n_entries, search.subsets_size = 0, 0, 0, 0
     for tree in range(batch.count):
         root = work.frontier[_FIRST]
         work.frontier[_FIRST] = batch.roots[tree]
-        count = plant(sample, work, root.seed)
-        for position in range(count if job.width == 0 else 0):
+        count = load_sample(sample, work, root.seed)
+        for position in range(count if job.has_class_groups else 0):
             work.labels[position] = job.labels[work.rows[position]]
         track_positions(job.columns.sparse, work, 0, count)
         for feature in range(job.columns.count):
             work.constant_on[2 * feature + 1] = 0
-        root.node, root.start, root.stop = focus.n_nodes, 0, count
-        focus.n_nodes, focus.first_record, focus.whole_weight = focus.n_nodes + 1, focus.n_records, batch.whole_weight
-        is_complete = _grow_tree(job, work, batch, harvest)
+        root.id, root.start, root.stop = search.n_nodes, 0, count
+        search.n_nodes, search.first_record, search.whole_weight = (
+            search.n_nodes + 1,
+            search.n_records,
+            batch.whole_weight,
+        )
+        is_complete = _grow_tree(job, work, batch, buffers)
         _forget_positions(job.columns.sparse, work, count)
         if not is_complete:
             return False
-        harvest.node_ends[tree], harvest.leaf_ends[tree] = focus.n_nodes, focus.n_records
+        buffers.node_ends[tree], buffers.leaf_ends[tree] = search.n_nodes, search.n_records
     return True
 
 
@@ -52,42 +57,42 @@ def _forget_positions(sparse: object, work: Workspace, count: int) -> None:
 
 
 @inlined
-def _grow_tree(job: Job, work: Workspace, batch: Batch, harvest: Harvest) -> bool:
-    focus, frontier, parent = work.focus[0], work.frontier, work.frontier[_PARENT]
-    top = _open(job, work, batch, harvest, _FIRST, True)
+def _grow_tree(job: Job, work: Workspace, batch: TreeBatch, buffers: TreeBuffers) -> bool:
+    search, frontier, parent = work.search[0], work.frontier, work.frontier[_PARENT]
+    top = _open(job, work, batch, buffers, _FIRST, True)
     n_leaves = 1
     while top > _FIRST:
-        if is_raised(job.stop) or focus.n_listed + 2 * (work.levels.capacity + 1) > harvest.subsets_capacity:
+        if is_raised(job.stop) or search.subsets_size + 2 * (work.levels.capacity + 1) > buffers.subsets_capacity:
             return False
         top -= 1
         _take_next(frontier, top, batch.max_leaves > 0)
         if n_leaves == batch.max_leaves:
             summarize(job, work, parent)
-            close_leaf(job, work, harvest, parent)
+            close_leaf(job, work, buffers, parent)
             continue
-        middle = apply_split(job, work, harvest, parent)
-        harvest.nodes[parent.node].skip = focus.n_nodes - parent.node
-        if harvest.is_traced:
-            harvest.trace[parent.node].left = focus.n_nodes
+        middle = apply_split(job, work, buffers, parent)
+        buffers.nodes[parent.id].skip = search.n_nodes - parent.id
+        if buffers.is_traced:
+            buffers.trace[parent.id].left = search.n_nodes
         divide = _dividing_value(job, work, parent, middle) if job.is_monotonic else 0.0
         n_leaves += 1
         for is_right in range(1, -1, -1):  # the left child is opened last, so that it is split first
-            _make_child(job, batch, parent, frontier[top], focus.n_nodes, middle, divide, is_right)
+            _make_child(job, batch, parent, frontier[top], search.n_nodes, middle, divide, is_right)
             may_split = not batch.defers and n_leaves != batch.max_leaves
-            top = _open(job, work, batch, harvest, top, may_split)
-        focus.n_nodes += 2
+            top = _open(job, work, batch, buffers, top, may_split)
+        search.n_nodes += 2
     return not is_raised(job.stop)
 
 
 @inlined
 def _make_child(
-    job: Job, batch: Batch, parent: Record, child: Record, left_node: int, middle: int, divide: float, is_right: int
+    job: Job, batch: TreeBatch, parent: Record, child: Record, left_node: int, middle: int, divide: float, is_right: int
 ) -> None:
-    child.node, child.depth, child.seed = left_node + is_right, parent.depth + 1, draw(parent.seed, is_right)
+    child.id, child.depth, child.seed = left_node + is_right, parent.depth + 1, draw(parent.seed, is_right)
     child.start, child.stop = (middle, parent.stop) if is_right else (parent.start, middle)
     side = job.directions[parent.feature] * (2 * is_right - 1) if job.is_monotonic else 0
     child.lower, child.upper = divide if side > 0 else parent.lower, divide if side < 0 else parent.upper
-    child.telling = parent.telling
+    child.significant = parent.significant
     has_plan = parent.plan >= 0 and batch.plan[parent.plan].left >= 0
     child.plan = batch.plan[parent.plan].left + is_right if has_plan else -1
 
@@ -108,36 +113,36 @@ def _dividing_value(job: Job, work: Workspace, parent: Record, middle: int) -> f
 
 
 @kernel
-def _open(job: Job, work: Workspace, batch: Batch, harvest: Harvest, top: int, may_split: bool) -> int:
-    """Open the bud at `frontier[top]`, and return the frontier's new top."""
-    focus, bud = work.focus[0], work.frontier[top]
-    is_mixed = summarize(job, work, bud)
-    if focus.whole_weight == 0:
-        focus.whole_weight = bud.weight
-    bud.gain, bud.feature, bud.turn, bud.left = -math.inf, LEAF, 0, -1
+def _open(job: Job, work: Workspace, batch: TreeBatch, buffers: TreeBuffers, top: int, may_split: bool) -> int:
+    """Open the node at `frontier[top]`, and return the frontier's new top."""
+    search, node = work.search[0], work.frontier[top]
+    is_mixed = summarize(job, work, node)
+    if search.whole_weight == 0:
+        search.whole_weight = node.weight
+    node.gain, node.feature, node.turn, node.left = -math.inf, LEAF, 0, -1
     if (
         may_split
         and is_mixed
-        and bud.depth < job.limits.max_depth
-        and bud.stop - bud.start >= job.limits.min_samples_split
+        and node.depth < job.limits.max_depth
+        and node.stop - node.start >= job.limits.min_samples_split
     ):
-        listing = harvest.subsets[focus.n_listed :]
-        if bud.plan < 0:
-            find_split(job, work, bud, listing)
-        elif batch.plan[bud.plan].feature != LEAF:
-            follow_plan(job, work, batch, bud, listing)
+        subset = buffers.subsets[search.subsets_size :]
+        if node.plan < 0:
+            find_split(job, work, node, subset)
+        elif batch.plan[node.plan].feature != LEAF:
+            follow_plan(job, work, batch, node, subset)
         if (
             job.limits.min_impurity_decrease > 0
-            and bud.gain + focus.tolerance < job.limits.min_impurity_decrease * focus.whole_weight
+            and node.gain + search.tolerance < job.limits.min_impurity_decrease * search.whole_weight
         ):
-            bud.feature = LEAF
-    if bud.feature == LEAF:
-        close_leaf(job, work, harvest, bud)
+            node.feature = LEAF
+    if node.feature == LEAF:
+        close_leaf(job, work, buffers, node)
         return top
-    if bud.routing == SUBSET:
-        bud.cut = focus.n_listed
-        focus.n_listed += 1 + harvest.subsets[bud.cut]
-    trace(job, work, harvest, bud)
+    if node.routing == SUBSET:
+        node.cut = search.subsets_size
+        search.subsets_size += 1 + buffers.subsets[node.cut]
+    trace(job, work, buffers, node)
     if batch.max_leaves > 0:
         _sift_up(work.frontier, top)
     return top + 1
@@ -147,7 +152,7 @@ def _open(job: Job, work: Workspace, batch: Batch, harvest: Harvest, top: int, m
 def _comes_first(one: Record, other: Record) -> bool:
     """The higher gain, and of gains that differ only by rounding, the older node."""
     margin = 1e-11 * max(one.loss, other.loss)
-    return bool(one.gain > other.gain + margin or (one.gain >= other.gain - margin and one.node < other.node))
+    return bool(one.gain > other.gain + margin or (one.gain >= other.gain - margin and one.id < other.id))
 
 
 @kernel
@@ -162,7 +167,7 @@ def _sift_up(frontier: Array, top: int) -> None:
 
 @inlined
 def _take_next(frontier: Array, last: int, is_heap: bool) -> None:
-    """Move the bud that is split next out of the frontier, which then ends before `last`."""
+    """Move the node that is split next out of the frontier, which then ends before `last`."""
     frontier[_PARENT] = frontier[_FIRST if is_heap else last]
     if is_heap:
         heap, size, place = frontier[_FIRST:], last - _FIRST, 0

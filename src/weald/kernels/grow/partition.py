@@ -9,74 +9,77 @@ from weald.kernels.jit.gather import store_kept
 from weald.kernels.jit.lanes import (
     LANES,
     bits,
+    broadcast,
     count_bits,
-    counting,
-    greater,
+    lane_index,
     largest,
-    lesser,
     load,
     lowest_bit,
+    maximum,
+    minimum,
     smallest,
-    spread,
     store,
     where,
 )
 from weald.kernels.jit.pointers import Record
+from weald.kernels.layout import MISSING_LEFT, SUBSET
 from weald.kernels.matrix import copy_cells
 from weald.kernels.split.spans import load_routed
 from weald.kernels.split.subsets import rank_by_subset
 from weald.kernels.split.views import HIGHEST
-from weald.kernels.state import MISSING_LEFT, SUBSET, Columns, Harvest, Job, Sparse, Workspace
+from weald.kernels.state import Columns, Job, Sparse, TreeBuffers, Workspace
 
 
 @kernel
-def apply_split(job: Job, work: Workspace, harvest: Harvest, bud: Record) -> int:
+def apply_split(job: Job, work: Workspace, buffers: TreeBuffers, node: Record) -> int:
     """Returns the position where the right child starts."""
-    node, cut = harvest.nodes[bud.node], bud.cut
-    _, high, has_missing = load_routed(job, work, bud, bud.feature, bud.routing)
-    if bud.routing == SUBSET:
-        rank_by_subset(job, work, bud, bud.feature, harvest.subsets[cut:])
-        node.threshold, cut = cut, 0
-    elif has_missing and bud.routing != MISSING_LEFT and cut + 1 == high:
-        node.threshold = math.inf  # "is missing"
+    fork, cut = buffers.nodes[node.id], node.cut
+    _, high, has_missing = load_routed(job, work, node, node.feature, node.routing)
+    if node.routing == SUBSET:
+        rank_by_subset(job, work, node, node.feature, buffers.subsets[cut:])
+        fork.threshold, cut = cut, 0
+    elif has_missing and node.routing != MISSING_LEFT and cut + 1 == high:
+        fork.threshold = math.inf  # "is missing"
     else:
-        below, above = _neighbours(job.columns, work, bud)
-        style = work.threshold_styles[bud.feature]
-        node.threshold, survives = settle_threshold(below, above, bud.threshold, style, work.powers_of_ten)
+        below, above = _neighbours(job.columns, work, node)
+        style = work.threshold_styles[node.feature]
+        fork.threshold, survives = settle_threshold(below, above, node.threshold, style, work.powers_of_ten)
         if not survives:
-            harvest.is_fine[bud.feature] = 1
-    middle = _move(work.rows, work.slots, work.ranks, bud.start, bud.stop, cut)
-    _move(work.planes, work.planes[work.capacity + LANES :], work.ranks, bud.start, bud.stop, cut)  # no view is in use
-    if job.width == 0:
-        _move(work.labels, work.slots, work.ranks, bud.start, bud.stop, cut)
-    track_positions(job.columns.sparse, work, bud.start, bud.stop)
-    node.feature, harvest.routing[bud.node] = bud.feature, bud.routing
-    if bud.routing != SUBSET and not has_missing:  # those met later follow the larger child
-        harvest.routing[bud.node] = middle - bud.start > bud.stop - middle
+            buffers.is_fine[node.feature] = 1
+    middle = _move(work.rows, work.slots, work.ranks, node.start, node.stop, cut)
+    _move(
+        work.planes, work.planes[work.capacity + LANES :], work.ranks, node.start, node.stop, cut
+    )  # no view is in use
+    if job.has_class_groups:
+        _move(work.labels, work.slots, work.ranks, node.start, node.stop, cut)
+    track_positions(job.columns.sparse, work, node.start, node.stop)
+    fork.feature, buffers.routing[node.id] = node.feature, node.routing
+    if node.routing != SUBSET and not has_missing:  # those met later follow the larger child
+        buffers.routing[node.id] = middle - node.start > node.stop - middle
     return middle
 
 
 @inlined
-def _neighbours(columns: Columns, work: Workspace, bud: Record) -> tuple[float, float]:
+def _neighbours(columns: Columns, work: Workspace, node: Record) -> tuple[float, float]:
     """The highest value that goes left and the lowest that goes right."""
-    cut, stop, below, above = bud.cut, bud.stop, spread(0), spread(HIGHEST)
-    for position in range(bud.start, stop, LANES):
-        ranks, is_own = load(work.ranks, position), counting() < stop - position
-        below = where(is_own & (ranks <= cut), greater(below, ranks), below)
-        above = where(is_own & (ranks > cut), lesser(above, ranks), above)
-    return _value(columns, work, bud, largest(below)), _value(columns, work, bud, smallest(above))
+    cut, stop, below, above = node.cut, node.stop, broadcast(0), broadcast(HIGHEST)
+    for position in range(node.start, stop, LANES):
+        ranks, is_own = load(work.ranks, position), lane_index() < stop - position
+        below = where(is_own & (ranks <= cut), maximum(below, ranks), below)
+        above = where(is_own & (ranks > cut), minimum(above, ranks), above)
+    return _value(columns, work, node, largest(below)), _value(columns, work, node, smallest(above))
 
 
 @inlined
-def _value(columns: Columns, work: Workspace, bud: Record, rank: int) -> float:
-    if columns.level_starts[bud.feature] >= 0:
-        return float(columns.levels[columns.level_starts[bud.feature] + rank])
-    position, matches = bud.start - LANES, 0
+def _value(columns: Columns, work: Workspace, node: Record, rank: int) -> float:
+    if columns.distinct_starts[node.feature] >= 0:
+        return float(columns.distinct[columns.distinct_starts[node.feature] + rank])
+    position, matches = node.start - LANES, 0
     while not matches:
         position += LANES
         matches = bits(load(work.ranks, position) == rank)
     row = work.rows[position + lowest_bit(matches)]
-    cell = row * columns.matrix.row_step + bud.feature * columns.matrix.column_step
+    cell = row * columns.matrix.row_step + node.feature * columns.matrix.column_step
     copy_cells(columns.matrix, cell, 1, 1, work.pair, 1)
     return float(work.pair[0])
 
@@ -89,7 +92,7 @@ def _move(items: Array, spare: Array, ranks: Array, start: int, stop: int, cut: 
         lanes, goes_left = load(items, position), load(ranks, position) <= cut
         store_kept(spare, position - middle, lanes, load(ranks, position) > cut)
         store_kept(items, middle, lanes, goes_left)
-        middle += count_bits(bits(goes_left & (counting() < stop - position)))
+        middle += count_bits(bits(goes_left & (lane_index() < stop - position)))
     for i in range(0, stop - middle, LANES):
         store(items, middle + i, load(spare, i))
     store(items, stop, beyond)

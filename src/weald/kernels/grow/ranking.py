@@ -1,7 +1,7 @@
-"""Replace each value by its rank among the distinct values ("levels") of its column.
+"""Replace each value by its rank among the distinct values of its column.
 
 Splits depend only on order, so the grower never compares floats. Where a column has missing values, they are
-rank 0. A column with few levels is ranked by hashing; any other by sorting keys that hold a value's leading
+rank 0. A column with few distinct values is ranked by hashing; any other by sorting keys that hold a value's leading
 bits and its row, which NumPy does with vector instructions.
 """
 
@@ -26,17 +26,17 @@ _ALL_BUT_SIGN = 2**63 - 1
 
 
 @dataclass(eq=False)
-class Block(Bundle):
+class ColumnBlock(Bundle):
     """A few columns being ranked. Column `j` starts at `j * n_rows` in `values` and `ranks`."""
 
     n_rows: int
-    values: Array  # on return, a column starts with its levels instead
+    values: Array  # on return, a column starts with its distinct values instead
     ranks: Array
-    n_levels: Array  # per column; TOO_MANY for one that hashing gave up on
+    n_distinct: Array  # per column; TOO_MANY for one that hashing gave up on
     keys: Array
     order: Array
     spare: Array
-    few: int  # the most levels that are ranked by hashing
+    few: int  # the most distinct values that are ranked by hashing
     table: Array  # the hash table: -1 or an index into `found`
     table_bits: int
     found: Array
@@ -44,8 +44,8 @@ class Block(Bundle):
 
 
 @entry
-def rank_by_hashing(matrix: Matrix, block: Block, first: int, count: int) -> None:
-    """Copy columns into the block, and rank those that have few levels."""
+def rank_by_hashing(matrix: Matrix, block: ColumnBlock, first: int, count: int) -> None:
+    """Copy columns into the block, and rank those that have few distinct values."""
     n_rows = block.n_rows
     for start in range(0, n_rows, _ROWS_AT_ONCE):
         for j in range(count):
@@ -53,36 +53,36 @@ def rank_by_hashing(matrix: Matrix, block: Block, first: int, count: int) -> Non
             out = block.values[j * n_rows + start :]
             copy_cells(matrix, cell, matrix.row_step, min(_ROWS_AT_ONCE, n_rows - start), out, 1)
     for j in range(count):
-        block.n_levels[j] = _rank_few(block, block.values[j * n_rows :], block.ranks[j * n_rows :])
+        block.n_distinct[j] = _rank_few(block, block.values[j * n_rows :], block.ranks[j * n_rows :])
 
 
 @kernel
-def _rank_few(block: Block, values: Array, ranks: Array) -> int:
-    n_found, is_complete = _number_levels(block, viewed(values, np.int64), ranks)
-    for level in range(n_found):
-        block.table[block.found_at[level]] = -1
-        block.order[level] = level
+def _rank_few(block: ColumnBlock, values: Array, ranks: Array) -> int:
+    n_found, is_complete = _number_values(block, viewed(values, np.int64), ranks)
+    for number in range(n_found):
+        block.table[block.found_at[number]] = -1
+        block.order[number] = number
     if not is_complete:
         return TOO_MANY
-    for level in range(n_found):
-        block.keys[level] = _ordered_key(block.found[level])
+    for number in range(n_found):
+        block.keys[number] = _ordered_key(block.found[number])
     if n_found <= FEW_KEYS:
         order_few(block.keys, block.order, n_found)
     else:
         sort_by(block.keys, block.order, block.spare, n_found)
     rank = -1
     for place in range(n_found):
-        level = block.order[place]
-        rank += place == 0 or block.keys[level] != block.keys[block.order[place - 1]]
-        block.spare[level] = rank
-        viewed(values, np.int64)[rank] = block.found[level]
+        number = block.order[place]
+        rank += place == 0 or block.keys[number] != block.keys[block.order[place - 1]]
+        block.spare[number] = rank
+        viewed(values, np.int64)[rank] = block.found[number]
     for row in range(block.n_rows):
         ranks[row] = block.spare[ranks[row]]
     return rank + 1
 
 
 @kernel
-def _number_levels(block: Block, patterns: Array, numbers: Array) -> tuple[int, bool]:
+def _number_values(block: ColumnBlock, patterns: Array, numbers: Array) -> tuple[int, bool]:
     """Number the distinct bit patterns in the order met. Returns how many, and whether that was all."""
     n_found, shift, last = 0, np.uint64(64 - block.table_bits), (1 << block.table_bits) - 1
     for row in range(block.n_rows):
@@ -109,7 +109,7 @@ def _ordered_key(pattern: int) -> int:
 
 
 @entry
-def pack_keys(block: Block, j: int) -> None:
+def pack_keys(block: ColumnBlock, j: int) -> None:
     """Turn column `j` into ordered keys, and fill `keys` with their leading bits and the row."""
     full_keys = viewed(block.values, np.int64)[j * block.n_rows :]
     leading = -1 << bit_length(block.n_rows)
@@ -119,7 +119,7 @@ def pack_keys(block: Block, j: int) -> None:
 
 
 @entry
-def rank_sorted_keys(block: Block, j: int) -> None:
+def rank_sorted_keys(block: ColumnBlock, j: int) -> None:
     """Rank column `j` once `keys` is sorted."""
     n_rows, row_bits = block.n_rows, bit_length(block.n_rows)
     full_keys, ranks = viewed(block.values, np.int64)[j * n_rows :], block.ranks[j * n_rows :]
@@ -137,22 +137,22 @@ def rank_sorted_keys(block: Block, j: int) -> None:
         key = full_keys[block.order[place]]
         rank += key != previous
         ranks[block.order[place]], block.keys[rank], previous = rank, key, key
-    for level in range(rank + 1):
-        key = block.keys[level]
-        full_keys[level] = key if key >= 0 else -key | (-_ALL_BUT_SIGN - 1)
-    block.n_levels[j] = rank + 1
+    for number in range(rank + 1):
+        key = block.keys[number]
+        full_keys[number] = key if key >= 0 else -key | (-_ALL_BUT_SIGN - 1)
+    block.n_distinct[j] = rank + 1
 
 
 @dataclass(eq=False)
 class SparseColumns(Bundle):
-    """A CSC matrix being ranked. Column `j`'s levels, zero among them, go to `levels[starts[j] + j:]`."""
+    """A CSC matrix being ranked. Column `j`'s distinct values, zero among them, go to `distinct[starts[j] + j:]`."""
 
     n_columns: int
     starts: Array
     values: Array
     ranks: Array  # four bytes an entry
     zero_ranks: Array
-    levels: Array
+    distinct: Array
     order: Array
     spare: Array
 
@@ -162,65 +162,65 @@ def rank_sparse(columns: SparseColumns) -> None:
     """Rank the stored values of each column, none of which is zero or missing."""
     for j in range(columns.n_columns):
         start, count = columns.starts[j], columns.starts[j + 1] - columns.starts[j]
-        values, levels = columns.values[start:], columns.levels[start + j :]
+        values, distinct = columns.values[start:], columns.distinct[start + j :]
         for i in range(count):
             columns.order[i] = i
         sort_by(values, columns.order, columns.spare, count)
-        n_levels, zero_rank = 0, -1
+        n_distinct, zero_rank = 0, -1
         for place in range(count + 1):
             value = values[columns.order[place]] if place < count else 1.0
             if value > 0 and zero_rank < 0:
-                levels[n_levels], zero_rank = 0.0, n_levels
-                n_levels += 1
+                distinct[n_distinct], zero_rank = 0.0, n_distinct
+                n_distinct += 1
             if place < count:
-                if n_levels == 0 or levels[n_levels - 1] != value:
-                    levels[n_levels] = value
-                    n_levels += 1
-                put_word(columns.ranks, 4 * (start + columns.order[place]), n_levels - 1)
+                if n_distinct == 0 or distinct[n_distinct - 1] != value:
+                    distinct[n_distinct] = value
+                    n_distinct += 1
+                put_word(columns.ranks, 4 * (start + columns.order[place]), n_distinct - 1)
         columns.zero_ranks[j] = zero_rank
 
 
 @dataclass(eq=False)
-class Shelf(Bundle):
-    """Where ranked columns are kept: in as few bytes as their ranks need, with their levels if wanted."""
+class RankStore(Bundle):
+    """Where ranked columns are kept: in as few bytes as their ranks need, with their distinct values if wanted."""
 
     ranks: Array
     rank_starts: Array
     widths: Array
-    levels: Array
-    level_starts: Array  # -1 where the levels are not kept
+    distinct: Array
+    distinct_starts: Array  # -1 where the distinct values are not kept
     has_missing: Array
-    most_kept: int  # the most levels that a column may have for them to be kept
-    ends: Array  # of what is taken of `ranks` and of `levels`
+    most_kept: int  # the most distinct values that a column may have for them to be kept
+    ends: Array  # of what is taken of `ranks` and of `distinct`
 
 
 @inlined
-def bytes_for(n_levels: int) -> int:
-    return 1 + (n_levels > 2**8) + (n_levels > 2**16) + (n_levels > 2**24)
+def bytes_for(n_distinct: int) -> int:
+    return 1 + (n_distinct > 2**8) + (n_distinct > 2**16) + (n_distinct > 2**24)
 
 
 @entry
-def reserve(block: Block, shelf: Shelf, first: int, count: int) -> None:
+def reserve(block: ColumnBlock, store: RankStore, first: int, count: int) -> None:
     """Find room for the block's columns. One thread at a time may."""
     for j in range(count):
-        column, n_levels = first + j, int(block.n_levels[j])
-        shelf.has_missing[column] = math.isnan(block.values[j * block.n_rows])
-        shelf.widths[column], shelf.rank_starts[column] = bytes_for(n_levels), shelf.ends[0]
-        shelf.level_starts[column] = shelf.ends[1] if n_levels <= shelf.most_kept else -1
-        shelf.ends[0] += block.n_rows * bytes_for(n_levels) + PADDING
-        shelf.ends[1] += n_levels * (n_levels <= shelf.most_kept)
+        column, n_distinct = first + j, int(block.n_distinct[j])
+        store.has_missing[column] = math.isnan(block.values[j * block.n_rows])
+        store.widths[column], store.rank_starts[column] = bytes_for(n_distinct), store.ends[0]
+        store.distinct_starts[column] = store.ends[1] if n_distinct <= store.most_kept else -1
+        store.ends[0] += block.n_rows * bytes_for(n_distinct) + PADDING
+        store.ends[1] += n_distinct * (n_distinct <= store.most_kept)
 
 
 @entry
-def shelve(block: Block, shelf: Shelf, first: int, count: int) -> None:
+def store_ranks(block: ColumnBlock, store: RankStore, first: int, count: int) -> None:
     for j in range(count):
         column = first + j
-        out, width = shelf.ranks[shelf.rank_starts[column] :], int(shelf.widths[column])
+        out, width = store.ranks[store.rank_starts[column] :], int(store.widths[column])
         for row in range(block.n_rows):  # each word's spare bytes are overwritten by the next
             put_word(out, row * width, block.ranks[j * block.n_rows + row])
-        if shelf.level_starts[column] >= 0:
-            for level in range(block.n_levels[j]):
-                shelf.levels[shelf.level_starts[column] + level] = block.values[j * block.n_rows + level]
+        if store.distinct_starts[column] >= 0:
+            for number in range(block.n_distinct[j]):
+                store.distinct[store.distinct_starts[column] + number] = block.values[j * block.n_rows + number]
 
 
 @entry

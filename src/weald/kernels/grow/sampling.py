@@ -50,7 +50,7 @@ def count_draws(sample: Sample, seed: int, out: Counts) -> None:
 
 
 @kernel
-def plant(sample: Sample, work: Workspace, seed: int) -> int:
+def load_sample(sample: Sample, work: Workspace, seed: int) -> int:
     """Put a tree's rows and their weights in the workspace, and return how many there are."""
     if sample.n_draws == 0:
         for i in range(sample.count):

@@ -13,8 +13,8 @@ from weald.kernels.jit.decorators import inlined
 
 # A column's style: halfway; the fewest digits; whole days or seconds; between two codes of categories.
 MIDPOINT, ROUND, WHOLE, CODES = range(4)
-_MOST_PLACES = 22  # beyond it, powers of ten are not floats
-POWERS_OF_TEN = [float(10**place) for place in range(_MOST_PLACES + 1)]
+_TOP_POWER = 22  # beyond it, powers of ten are not floats
+POWERS_OF_TEN = [float(10**power) for power in range(_TOP_POWER + 1)]
 _LAST_WHOLE = 2.0**24  # above it, float32 skips whole numbers
 _LEAST_SINGLE, _MOST_SINGLE = 2.0**-149, 2.0**127
 
@@ -41,16 +41,16 @@ def settle_threshold(below: float, above: float, drawn: float, style: int, power
 
 
 @inlined
-def _rounded(number: float, place: int, powers: Array) -> float:
-    """To a multiple of 10 ** place: the very float that its printed digits are read as. A half rounds down."""
-    if place < 0:
-        return float(math.floor(number * powers[-place] + 0.499999) / powers[-place])
-    return float(math.floor(number / powers[place] + 0.499999) * powers[place])
+def _rounded(number: float, power: int, powers: Array) -> float:
+    """To a multiple of 10 ** power: the very float that its printed digits are read as. A half rounds down."""
+    if power < 0:
+        return float(math.floor(number * powers[-power] + 0.499999) / powers[-power])
+    return float(math.floor(number / powers[power] + 0.499999) * powers[power])
 
 
 @inlined
-def _place_below(number: float) -> int:
-    """10 ** place is at most the number, and more than a twentieth of it."""
+def _power_below(number: float) -> int:
+    """10 ** power is at most the number, and more than a twentieth of it."""
     return math.floor((math.frexp(number)[1] - 1) * 0.30103)
 
 
@@ -61,7 +61,7 @@ def _midpoint(below: float, above: float, powers: Array) -> float:
     slack = size * 2.0**-50
     if not (1e-12 < size < 1e22 and above - below > 1024 * slack):
         return middle
-    decimal = _rounded(middle, _place_below(size) - 9, powers)
+    decimal = _rounded(middle, _power_below(size) - 9, powers)
     if abs(decimal - middle) <= slack:
         return decimal  # 0.15 between 0.1 and 0.2, and not 0.15000000000000002
     return middle if _single(below) == below and _single(above) == above else middle + slack
@@ -71,14 +71,14 @@ def _midpoint(below: float, above: float, powers: Array) -> float:
 def _roundest(below: float, threshold: float, above: float, powers: Array) -> float:
     """The threshold, rounded for as long as it stays between its neighbours and has a digit left."""
     room = min(threshold - below, above - threshold, abs(threshold))
-    if not (abs(threshold) < 1e15 * room and powers[_MOST_PLACES] > room > 1 / powers[_MOST_PLACES - 1]):
+    if not (abs(threshold) < 1e15 * room and powers[_TOP_POWER] > room > 1 / powers[_TOP_POWER - 1]):
         return threshold
-    place = _place_below(room)
-    while place < _MOST_PLACES and (powers[place + 1] if place >= -1 else 1 / powers[-place - 1]) <= abs(threshold):
-        if not below <= _rounded(threshold, place + 1, powers) < above:
+    power = _power_below(room)
+    while power < _TOP_POWER and (powers[power + 1] if power >= -1 else 1 / powers[-power - 1]) <= abs(threshold):
+        if not below <= _rounded(threshold, power + 1, powers) < above:
             break
-        place += 1
-    return _rounded(threshold, place, powers)
+        power += 1
+    return _rounded(threshold, power, powers)
 
 
 @inlined
@@ -89,8 +89,8 @@ def _are_short(one: float, other: float, powers: Array) -> bool:
         return size <= _LAST_WHOLE
     if not 1e-14 < size < _LAST_WHOLE / 2:
         return False
-    place = math.ceil((math.frexp(size)[1] - 23) * 0.30103)  # of two steps of float32
-    return _rounded(one, place, powers) == one and _rounded(other, place, powers) == other
+    power = math.ceil((math.frexp(size)[1] - 23) * 0.30103)  # of two steps of float32
+    return _rounded(one, power, powers) == one and _rounded(other, power, powers) == other
 
 
 @inlined

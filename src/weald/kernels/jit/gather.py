@@ -12,7 +12,7 @@ from weald.kernels.jit.lanes import FLOATS, INT32, INT64, INTEGERS, LANES, Lanes
 from weald.kernels.jit.pointers import call, element, word_at
 
 
-def _emit_picked(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+def _emit_gather(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
     """Eight loads, which are faster than the gather instructions of most processors."""
     array, rows, step = arguments[0], arguments[1], context.cast(builder, arguments[2], signature.args[2], types.int64)
     lanes = ir.Constant(context.get_value_type(signature.return_type), ir.Undefined)
@@ -23,19 +23,19 @@ def _emit_picked(context: Any, builder: Any, signature: Any, arguments: Any) -> 
     return lanes
 
 
-@primitive(lambda pointer, *_: LanesType(pointer.dtype), _emit_picked)
-def picked(array: Array, rows: Array, step: int) -> Lanes:
+@primitive(lambda pointer, *_: LanesType(pointer.dtype), _emit_gather)
+def gather(array: Array, rows: Array, step: int) -> Lanes:
     """For each of eight rows, the element at `row * step`."""
     return array[rows[:LANES] * step]
 
 
-@primitive(lambda *_: INTEGERS, _emit_picked)
+@primitive(lambda *_: INTEGERS, _emit_gather)
 def words_at(raw: Array, rows: Array, width: int) -> Lanes:
     """For each of eight rows, the four bytes at `row * width`."""
     return np.array([word_at(raw, int(row) * width) for row in rows[:LANES]])
 
 
-def _emit_picked_nodes(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+def _emit_gather_nodes(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
     """One load a node."""
 
     def joined(parts: list[Any]) -> Any:
@@ -44,9 +44,9 @@ def _emit_picked_nodes(context: Any, builder: Any, signature: Any, arguments: An
         order = ir.Constant(ir.VectorType(INT32, 2 * len(parts)), list(range(2 * len(parts))))
         return builder.shuffle_vector(joined(parts[: len(parts) // 2]), joined(parts[len(parts) // 2 :]), order)
 
-    words, places = arguments
-    indexes = (builder.zext(builder.load(builder.gep(places, [INT32(lane)])), INT64) for lane in range(LANES))
-    addresses = (builder.bitcast(builder.gep(words, [i]), ir.VectorType(INT64, 2).as_pointer()) for i in indexes)
+    words, indexes = arguments
+    starts = (builder.zext(builder.load(builder.gep(indexes, [INT32(lane)])), INT64) for lane in range(LANES))
+    addresses = (builder.bitcast(builder.gep(words, [i]), ir.VectorType(INT64, 2).as_pointer()) for i in starts)
     nodes = [builder.load(address, align=8) for address in addresses]
     halves = joined(nodes[: LANES // 2]), joined(nodes[LANES // 2 :])
     floats = builder.bitcast(builder.shuffle_vector(*halves, constant(range(0, 16, 2))), context.get_value_type(FLOATS))
@@ -55,11 +55,11 @@ def _emit_picked_nodes(context: Any, builder: Any, signature: Any, arguments: An
     return context.make_tuple(builder, signature.return_type, (floats, *integers))
 
 
-@primitive(lambda *_: types.Tuple((FLOATS, INTEGERS, INTEGERS)), _emit_picked_nodes)
-def picked_nodes(words: Array, places: Array) -> tuple[Lanes, Lanes, Lanes]:
-    """For each of eight places among 64-bit words: the float there, and the two 32-bit integers after it."""
-    integers = words[places[:LANES] + 1].view(np.int32)
-    return words[places[:LANES]].view(np.float64), integers[::2], integers[1::2]
+@primitive(lambda *_: types.Tuple((FLOATS, INTEGERS, INTEGERS)), _emit_gather_nodes)
+def gather_nodes(words: Array, indexes: Array) -> tuple[Lanes, Lanes, Lanes]:
+    """For each of eight indexes into 64-bit words: the float there, and the two 32-bit integers after it."""
+    integers = words[indexes[:LANES] + 1].view(np.int32)
+    return words[indexes[:LANES]].view(np.float64), integers[::2], integers[1::2]
 
 
 def _emit_store_kept(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:

@@ -116,13 +116,13 @@ def store(array: Array, index: int, lanes: Lanes) -> None:
     lambda number: FLOATS if isinstance(number, types.Float) else INTEGERS,
     lambda c, b, s, a: _as_lanes(c, b, a[0], s.args[0], s.return_type),
 )
-def spread(number: float) -> Lanes:
+def broadcast(number: float) -> Lanes:
     """One number in every lane."""
     return np.full(LANES, number)
 
 
 @primitive(lambda: INTEGERS, lambda *_: constant(range(LANES)))
-def counting() -> Lanes:
+def lane_index() -> Lanes:
     """0, 1, ... 7."""
     return np.arange(LANES)
 
@@ -241,12 +241,12 @@ def _fraction_and_exponent(positive: Lanes) -> tuple[Lanes, Lanes]:
 
 
 @inlined
-def greater(one: Lanes, other: Lanes) -> Lanes:
+def maximum(one: Lanes, other: Lanes) -> Lanes:
     return where(one > other, one, other)
 
 
 @inlined
-def lesser(one: Lanes, other: Lanes) -> Lanes:
+def minimum(one: Lanes, other: Lanes) -> Lanes:
     return where(one < other, one, other)
 
 
@@ -273,3 +273,9 @@ def log(positive: Lanes) -> Lanes:
     odd = 2 / 3 + fourth * (2 / 7 + fourth * (2 / 11 + fourth * (2 / 15 + fourth * (2 / 19))))
     even = 2 + fourth * (2 / 5 + fourth * (2 / 9 + fourth * (2 / 13 + fourth * (2 / 17))))
     return exponent * _LOG_2 + ratio * (even + square * odd)
+
+
+@inlined
+def xlogy(x: Lanes, y: Lanes) -> Lanes:
+    """x log y, and 0 unless x is positive."""
+    return where(x > 0, x * log(maximum(y, 1e-300)), 0.0)

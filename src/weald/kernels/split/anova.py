@@ -10,20 +10,20 @@ from weald.kernels.state import Job, Workspace
 
 
 @kernel
-def analyse_variance(job: Job, work: Workspace, bud: Record, stride: int) -> tuple[float, float, float]:
+def analyse_variance(job: Job, work: Workspace, node: Record, stride: int) -> tuple[float, float, float]:
     """Of every `stride`-th row of view 0, as shares of their sum of squares: what lies between the levels beyond
     chance; what chance puts there, over all ways to deal the rows to the levels; and its standard deviation.
 
     Each row counts once, since one that the bootstrap drew twice is no more evidence.
     """
-    focus, levels, count = work.focus[0], work.levels, count_levels(work, bud, stride)
-    n_rows = (bud.stop - bud.start + stride - 1) // stride
+    search, levels, count = work.search[0], work.levels, count_levels(work, node, stride)
+    n_rows = (node.stop - node.start + stride - 1) // stride
     unevenness = -count * count / n_rows  # by which rare classes and outliers count for more
     for i in range(count):
         unevenness += 1 / levels.rows[levels.present[i]]
     freedom = 2 * (count - 1) * (n_rows - count) / (n_rows + 1)
     between, whole, deviations, variances = 0.0, 0.0, 0.0, 0.0
-    for channel in range(focus.first_scored, focus.stop_scored):
+    for channel in range(search.first_scored, search.stop_scored):
         own, second, fourth = _analyse_channel(job, work, channel, stride, count, n_rows)
         variance = max(second * second * freedom + (fourth - 3 * second * second) * unevenness, 0.0)
         between, whole = between + own, whole + second * n_rows
@@ -32,7 +32,9 @@ def analyse_variance(job: Job, work: Workspace, bud: Record, stride: int) -> tup
     if whole <= 0 or count == n_rows:
         return 0.0, 1.0, 1.0
     # Classes are independent but for adding up to one; outputs may be copies of each other.
-    deviation = deviations if job.width > 0 else math.sqrt(variances * focus.n_groups / (focus.n_groups - 1))
+    deviation = (
+        deviations if not job.has_class_groups else math.sqrt(variances * search.n_groups / (search.n_groups - 1))
+    )
     chance = (count - 1) / (n_rows - 1)
     return between / whole - chance, chance, deviation / whole + 1e-9
 
@@ -43,10 +45,10 @@ def _analyse_channel(
 ) -> tuple[float, float, float]:
     """Its sum of squares between the levels, and its second and fourth moments."""
     levels = work.levels
-    amounts, begin, end = channel_of(work, work.bounds, work.focus[0].n_groups, channel)
-    begin += (work.bounds[0] - begin) % stride
+    amounts, begin, end = channel_of(work, work.edges, work.search[0].n_groups, channel)
+    begin += (work.edges[0] - begin) % stride
     n_own, mean, second, fourth = max(end - begin + stride - 1, 0) // stride, 0.0, 0.0, 0.0
-    if job.width == 0:
+    if job.has_class_groups:
         for position in range(begin, end, stride):
             levels.sums[work.ranks[position]] += 1
         mean = n_own / n_rows

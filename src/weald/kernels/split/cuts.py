@@ -10,18 +10,18 @@ import math
 
 from weald.arrays import Array
 from weald.kernels.jit.decorators import inlined, kernel
-from weald.kernels.jit.gather import picked
+from weald.kernels.jit.gather import gather
 from weald.kernels.jit.lanes import (
     LANES,
     Lanes,
     bit_length,
     bits,
-    counting,
-    lesser,
+    broadcast,
+    lane_index,
     load,
     lowest_bit,
+    minimum,
     running_total,
-    spread,
     store,
     total,
     where,
@@ -29,7 +29,7 @@ from weald.kernels.jit.lanes import (
 from weald.kernels.jit.pointers import Record
 from weald.kernels.sorting import order_by_rank
 from weald.kernels.split.criteria import bound_cells, weigh_cuts
-from weald.kernels.split.views import bounds_of, channel_of, sum_up_to
+from weald.kernels.split.views import channel_of, edges_of, sum_up_to
 from weald.kernels.state import AUTOMATIC, BOUNDED, CELL_STEP, DIRECT, MOST_CELLS, SORTED, Job, Workspace
 
 _MANY = 8  # outputs
@@ -38,18 +38,18 @@ _COPY_STEP = MOST_CELLS // 4 - LANES
 
 
 @inlined
-def search_span(job: Job, work: Workspace, bud: Record, view: int, low: int, high: int) -> None:
+def search_span(job: Job, work: Workspace, node: Record, view: int, low: int, high: int) -> None:
     """Weigh the cuts `low <= cut < high`, or leave in `work.spans` those that may still be best."""
-    bounds, n_groups = bounds_of(work, view), work.focus[0].n_groups
-    n_rows, n_cuts = bounds[n_groups] - bounds[0], high - low
+    edges, n_groups = edges_of(work, view), work.search[0].n_groups
+    n_rows, n_cuts = edges[n_groups] - edges[0], high - low
     if job.strategy == DIRECT or (job.strategy == AUTOMATIC and _is_small(n_rows, n_cuts, n_groups)):
-        _weigh_directly(job, work, bud, bounds, low, high)
+        _weigh_directly(job, work, node, edges, low, high)
         return
     shift = _cell_shift(job, n_rows, n_cuts, n_groups)
-    if n_cuts > 1 and (job.strategy == SORTED or (job.strategy == AUTOMATIC and shift > 0 and job.width >= _MANY)):
-        _weigh_sorted(job, work, bud, bounds, low, high)
+    if n_cuts > 1 and (job.strategy == SORTED or (job.strategy == AUTOMATIC and shift > 0 and job.n_targets >= _MANY)):
+        _weigh_sorted(job, work, node, edges, low, high)
     else:
-        _weigh_histogram(job, work, bud, view, low, high, shift)
+        _weigh_histogram(job, work, node, view, low, high, shift)
 
 
 @inlined
@@ -70,30 +70,30 @@ def _cell_shift(job: Job, n_rows: int, n_cuts: int, n_groups: int) -> int:
 
 
 @inlined
-def _weigh_directly(job: Job, work: Workspace, bud: Record, bounds: Array, low: int, high: int) -> None:
-    focus = work.focus[0]
-    n_groups, n_channels = focus.n_groups, focus.n_channels
-    start, n_rows = bounds[0], bounds[n_groups] - bounds[0]
+def _weigh_directly(job: Job, work: Workspace, node: Record, edges: Array, low: int, high: int) -> None:
+    search = work.search[0]
+    n_groups, n_channels = search.n_groups, search.n_channels
+    start, n_rows = edges[0], edges[n_groups] - edges[0]
     takes_every_rank = high - low <= max(n_rows, LANES)  # else the cuts are the rows' own ranks
     n_candidates = high - low if takes_every_rank else n_rows
     for first in range(0, n_candidates, LANES):
-        cuts = counting() + (low + first) if takes_every_rank else load(work.ranks, start + first)
+        cuts = lane_index() + (low + first) if takes_every_rank else load(work.ranks, start + first)
         if n_groups == 1 and (n_candidates > 1 or n_rows <= LANES):
             for channel in range(0, n_channels, 2):
                 _sum_two_planes(work, channel, start, start + n_rows, cuts)
         else:
             for channel in range(n_channels):
-                amounts, begin, end = channel_of(work, bounds, n_groups, channel)
+                amounts, begin, end = channel_of(work, edges, n_groups, channel)
                 if n_candidates == 1:
                     store(work.left, channel * LANES, sum_up_to(work, amounts, begin, end, low))
                 else:
                     store(work.left, channel * LANES, _sums_up_to(work.ranks, amounts, begin, end, cuts))
-        weigh_cuts(job, work, bud, cuts, (cuts >= low) & (cuts < high) & (counting() < n_candidates - first))
+        weigh_cuts(job, work, node, cuts, (cuts >= low) & (cuts < high) & (lane_index() < n_candidates - first))
 
 
 @inlined
 def _sums_up_to(ranks: Array, amounts: Array, start: int, stop: int, cuts: Lanes) -> Lanes:
-    sums = spread(0.0)
+    sums = broadcast(0.0)
     for position in range(start, stop):
         sums += where(cuts >= ranks[position], amounts[position], 0.0)
     return sums
@@ -103,7 +103,7 @@ def _sums_up_to(ranks: Array, amounts: Array, start: int, stop: int, cuts: Lanes
 def _sum_two_planes(work: Workspace, plane: int, start: int, stop: int, cuts: Lanes) -> None:
     """`_sums_up_to` where channels are planes, two for the price of one. The loss plane makes up an odd pair."""
     first, second = work.planes[plane * work.step :], work.planes[(plane + 1) * work.step :]
-    first_sums, second_sums = spread(0.0), spread(0.0)
+    first_sums, second_sums = broadcast(0.0), broadcast(0.0)
     for position in range(start, stop):
         is_left = cuts >= work.ranks[position]
         first_sums += where(is_left, first[position], 0.0)
@@ -113,65 +113,65 @@ def _sum_two_planes(work: Workspace, plane: int, start: int, stop: int, cuts: La
 
 
 @kernel
-def _weigh_sorted(job: Job, work: Workspace, bud: Record, bounds: Array, low: int, high: int) -> None:
-    focus, order, start = work.focus[0], work.slots, bounds[0]
-    ranks, n_rows = work.ranks[start:], bounds[focus.n_groups] - start
+def _weigh_sorted(job: Job, work: Workspace, node: Record, edges: Array, low: int, high: int) -> None:
+    search, order, start = work.search[0], work.slots, edges[0]
+    ranks, n_rows = work.ranks[start:], edges[search.n_groups] - start
     order_by_rank(ranks, order, work.spare, work.digits, n_rows)
     store(order, n_rows, order[n_rows - 1])
-    for channel in range(focus.n_channels):
+    for channel in range(search.n_channels):
         store(work.left, channel * LANES, 0.0)
     for first in range(0, n_rows, LANES):
-        positions, is_row = load(order, first) + start, counting() < n_rows - first
-        for channel in range(focus.n_channels):
-            amounts, begin, end = channel_of(work, bounds, focus.n_groups, channel)
+        positions, is_row = load(order, first) + start, lane_index() < n_rows - first
+        for channel in range(search.n_channels):
+            amounts, begin, end = channel_of(work, edges, search.n_groups, channel)
             counts = is_row & (positions >= begin) & (positions < end)
-            own = where(counts, picked(amounts[start:], order[first:], 1), 0.0)
+            own = where(counts, gather(amounts[start:], order[first:], 1), 0.0)
             store(work.left, channel * LANES, running_total(own) + work.left[channel * LANES + LANES - 1])
-        cuts = picked(ranks, order[first:], 1)
-        ends_rank = (cuts < picked(ranks, order[first + 1 :], 1)) | (counting() == n_rows - 1 - first)
-        weigh_cuts(job, work, bud, cuts, ends_rank & is_row & (cuts >= low) & (cuts < high))
+        cuts = gather(ranks, order[first:], 1)
+        ends_rank = (cuts < gather(ranks, order[first + 1 :], 1)) | (lane_index() == n_rows - 1 - first)
+        weigh_cuts(job, work, node, cuts, ends_rank & is_row & (cuts >= low) & (cuts < high))
 
 
 @kernel
-def _weigh_histogram(job: Job, work: Workspace, bud: Record, view: int, low: int, high: int, shift: int) -> None:
+def _weigh_histogram(job: Job, work: Workspace, node: Record, view: int, low: int, high: int, shift: int) -> None:
     """Cell 0 holds the ranks up to `low`, and cell `i` the next 2 ** shift, up to the cut `low + (i << shift)`."""
-    focus = work.focus[0]
-    n_channels = focus.n_channels + (shift > 0 and job.width > 0)
+    search = work.search[0]
+    n_channels = search.n_channels + (shift > 0 and not job.has_class_groups)
     n_cells = ((high - low - 2 + (1 << shift)) >> shift) + 1
-    _count_into_cells(work, bounds_of(work, view), n_channels, n_cells, low, high, shift)
+    _count_into_cells(work, edges_of(work, view), n_channels, n_cells, low, high, shift)
     for first in range(0, n_cells, LANES):
         for channel in range(n_channels):
             inside = _take(work.cells, channel * CELL_STEP + _FIRST_CELL + first)
             store(work.inside, channel * LANES, inside)
             store(work.left, channel * LANES, running_total(inside) + work.left[channel * LANES + LANES - 1])
-        cuts = lesser(((counting() + first) << shift) + low, high - 1)
-        gains = weigh_cuts(job, work, bud, cuts, counting() < n_cells - first)
+        cuts = minimum(((lane_index() + first) << shift) + low, high - 1)
+        gains = weigh_cuts(job, work, node, cuts, lane_index() < n_cells - first)
         if shift > 0:
-            store(work.cell_bounds, first, bound_cells(job, work, bud, gains))
+            store(work.cell_bounds, first, bound_cells(job, work, node, gains))
     if shift > 0:
-        _keep_promising(work, bud, view, low, high, shift, n_cells)
+        _keep_promising(work, node, view, low, high, shift, n_cells)
 
 
 @inlined
 def _count_into_cells(
-    work: Workspace, bounds: Array, n_channels: int, n_cells: int, low: int, high: int, shift: int
+    work: Workspace, edges: Array, n_channels: int, n_cells: int, low: int, high: int, shift: int
 ) -> None:
     """Rows that follow each other into one cell would wait for each other, so they take turns over copies of it:
     eight for those at either end, which are often most of all, and four for the rest if rows far outnumber cells.
     """
-    n_groups, start = work.focus[0].n_groups, bounds[0]
-    has_copies = n_cells <= _COPY_STEP and bounds[n_groups] - start > 8 * n_groups * (n_cells + LANES)
-    offsets = (counting() & 3) * (_COPY_STEP * has_copies) + _FIRST_CELL
-    for position in range(start, bounds[n_groups], LANES):
+    n_groups, start = work.search[0].n_groups, edges[0]
+    has_copies = n_cells <= _COPY_STEP and edges[n_groups] - start > 8 * n_groups * (n_cells + LANES)
+    offsets = (lane_index() & 3) * (_COPY_STEP * has_copies) + _FIRST_CELL
+    for position in range(start, edges[n_groups], LANES):
         ranks = load(work.ranks, position)
         inner = ((ranks + ((1 << shift) - 1 - low)) >> shift) + offsets
         store(
             work.slots,
             position - start,
-            where(ranks <= low, counting(), where(ranks >= high, counting() + LANES, inner)),
+            where(ranks <= low, lane_index(), where(ranks >= high, lane_index() + LANES, inner)),
         )
     for channel in range(n_channels):
-        amounts, begin, end = channel_of(work, bounds, n_groups, channel)
+        amounts, begin, end = channel_of(work, edges, n_groups, channel)
         cells = work.cells[channel * CELL_STEP :]
         for position in range(begin, end):
             cells[work.slots[position - start]] += amounts[position]
@@ -193,20 +193,20 @@ def _take(cells: Array, first: int) -> Lanes:
 
 
 @inlined
-def _keep_promising(work: Workspace, bud: Record, view: int, low: int, high: int, shift: int, n_cells: int) -> None:
+def _keep_promising(work: Workspace, node: Record, view: int, low: int, high: int, shift: int, n_cells: int) -> None:
     """Add a span for each run of promising cells. Runs are at most a quarter of the cells, so spans shrink."""
-    focus = work.focus[0]
-    least, gap, longest = max(bud.gain - focus.tolerance, -1e300), 1 + n_cells // 16, 1 + n_cells // 4
+    search = work.search[0]
+    least, gap, longest = max(node.gain - search.tolerance, -1e300), 1 + n_cells // 16, 1 + n_cells // 4
     run_start, run_end = -n_cells, -n_cells
     for first in range(0, n_cells, LANES):
         promising = bits(load(work.cell_bounds, first) >= least)
         while promising:
             cell, promising = first + lowest_bit(promising), promising & (promising - 1)
             if cell - run_end > gap or cell - run_start >= longest:
-                span = work.spans[focus.n_spans]
-                span.feature, span.routing, span.turn, span.in_view = focus.feature, focus.routing, focus.turn, view
+                span = work.spans[search.n_spans]
+                span.feature, span.routing, span.turn, span.in_view = search.feature, search.routing, search.turn, view
                 span.bound, span.low, run_start = -math.inf, low + ((cell - 1) << shift), cell
-                focus.n_spans += 1
-            span = work.spans[focus.n_spans - 1]
+                search.n_spans += 1
+            span = work.spans[search.n_spans - 1]
             span.bound = max(span.bound, work.cell_bounds[cell])
             span.high, run_end = min(low + (cell << shift), high - 1), cell

@@ -13,10 +13,10 @@ _POWER_STEPS = 4  # towards the principal axis. Where that is slow to find, othe
 
 
 @kernel
-def count_levels(work: Workspace, bud: Record, stride: int) -> int:
+def count_levels(work: Workspace, node: Record, stride: int) -> int:
     """List the levels of every `stride`-th row of view 0, and count those rows. `forget_levels` must follow."""
     levels, count = work.levels, 0
-    for position in range(bud.start, bud.stop, stride):
+    for position in range(node.start, node.stop, stride):
         rank = work.ranks[position]
         levels.present[count] = rank
         count += levels.rows[rank] == 0
@@ -31,11 +31,11 @@ def forget_levels(work: Workspace, count: int) -> None:
 
 
 @kernel
-def weigh_levels(work: Workspace, bud: Record, count: int) -> None:
+def weigh_levels(work: Workspace, node: Record, count: int) -> None:
     levels = work.levels
     for i in range(count):
         levels.weights[levels.present[i]] = 0.0
-    for position in range(bud.start, bud.stop):
+    for position in range(node.start, node.stop):
         levels.weights[work.ranks[position]] += work.planes[position]
 
 
@@ -44,7 +44,7 @@ def key_by_axis(work: Workspace, first: int, stop: int, count: int, prior: float
     """Key each level by its mean along the axis in these channels, as if it also had `prior` weight of the node's."""
     levels, overall = work.levels, 0.0
     for channel in range(first, stop):
-        amounts, begin, end = channel_of(work, work.bounds, work.focus[0].n_groups, channel)
+        amounts, begin, end = channel_of(work, work.edges, work.search[0].n_groups, channel)
         overall += work.means[channel] * levels.axis[channel]
         for position in range(begin, end):
             levels.sums[work.ranks[position]] += amounts[position] * levels.axis[channel]
@@ -56,8 +56,8 @@ def key_by_axis(work: Workspace, first: int, stop: int, count: int, prior: float
 @kernel
 def key_by_principal_axis(work: Workspace, count: int, prior: float, seed: int) -> None:
     """Key the levels along the direction in which their means differ most, found by power iteration."""
-    focus, levels = work.focus[0], work.levels
-    first, stop = focus.first_scored, focus.first_scored + 1 if focus.n_groups == 2 else focus.stop_scored
+    search, levels = work.search[0], work.levels
+    first, stop = search.first_scored, search.first_scored + 1 if search.n_groups == 2 else search.stop_scored
     for channel in range(first, stop):
         levels.axis[channel] = draw_fraction(seed, channel) - 0.5 if stop - first > 1 else 1.0
     for step in range(1 + _POWER_STEPS if stop - first > 1 else 1):
@@ -69,14 +69,14 @@ def key_by_principal_axis(work: Workspace, count: int, prior: float, seed: int) 
 @inlined
 def _turn_axis(work: Workspace, count: int) -> None:
     """Towards each channel's covariance with the keys."""
-    focus, levels, all_keys, longest = work.focus[0], work.levels, 0.0, 1e-300
+    search, levels, all_keys, longest = work.search[0], work.levels, 0.0, 1e-300
     for i in range(count):
         all_keys += levels.keys[levels.present[i]] * levels.weights[levels.present[i]]
-    for channel in range(focus.first_scored, focus.stop_scored):
-        amounts, begin, end = channel_of(work, work.bounds, focus.n_groups, channel)
+    for channel in range(search.first_scored, search.stop_scored):
+        amounts, begin, end = channel_of(work, work.edges, search.n_groups, channel)
         covariance = -work.means[channel] * all_keys
         for position in range(begin, end):
             covariance += amounts[position] * levels.keys[work.ranks[position]]
         levels.axis[channel], longest = covariance, max(longest, abs(covariance))
-    for channel in range(focus.first_scored, focus.stop_scored):
+    for channel in range(search.first_scored, search.stop_scored):
         levels.axis[channel] /= longest

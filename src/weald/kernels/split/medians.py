@@ -9,7 +9,7 @@ import math
 
 from weald.arrays import Array
 from weald.kernels.jit.decorators import inlined, kernel
-from weald.kernels.jit.lanes import LANES, Lanes, bit_length, bits, count_bits, counting, load, store, where
+from weald.kernels.jit.lanes import LANES, Lanes, bit_length, bits, count_bits, lane_index, load, store, where
 from weald.kernels.jit.pointers import Record
 from weald.kernels.sorting import order_by_rank, sort_by
 from weald.kernels.split.criteria import fits_leaves, keeps_direction, offer
@@ -22,34 +22,34 @@ _HALF = 0.5 * (1 - 2.0**-50)  # half of the weight, whatever the rounding
 
 
 @inlined
-def summarize_medians(medians: Medians | None, job: Job, work: Workspace, bud: Record) -> None:
+def summarize_medians(medians: Medians | None, job: Job, work: Workspace, node: Record) -> None:
     """Replace the node's mean and squared error with its median and absolute error."""
     if medians is not None:
-        bud.loss = 0.0
-        for output in range(job.width):
-            _summarize_output(medians, job, work, bud, output)
+        node.loss = 0.0
+        for output in range(job.n_targets):
+            _summarize_output(medians, job, work, node, output)
 
 
 @kernel
-def _summarize_output(medians: Medians, job: Job, work: Workspace, bud: Record, output: int) -> None:
-    count, weights, offset = bud.stop - bud.start, work.planes[bud.start :], output * medians.capacity
+def _summarize_output(medians: Medians, job: Job, work: Workspace, node: Record, output: int) -> None:
+    count, weights, offset = node.stop - node.start, work.planes[node.start :], output * medians.capacity
     for i in range(count):
-        medians.keys[i], medians.order[i] = job.targets[work.rows[bud.start + i] * job.width + output], i
+        medians.keys[i], medians.order[i] = job.targets[work.rows[node.start + i] * job.n_targets + output], i
     sort_by(medians.keys, medians.order, medians.spare, count)
     place, below = 0, weights[medians.order[0]]
-    while below < _HALF * bud.weight:
+    while below < _HALF * node.weight:
         place += 1
         below += weights[medians.order[place]]
     median = medians.keys[medians.order[place]]
-    if below <= (1 - _HALF) * bud.weight and place + 1 < count:
+    if below <= (1 - _HALF) * node.weight and place + 1 < count:
         median = (median + medians.keys[medians.order[place + 1]]) / 2
     work.prediction[output], whole = median, medians.whole[TREE_STEP * offset :]
     _clear(whole, count)
     for place in range(count):
         i = medians.order[place]
-        medians.places[offset + i], medians.sorted_targets[offset + place] = place, medians.keys[i] - median
+        medians.target_ranks[offset + i], medians.sorted_targets[offset + place] = place, medians.keys[i] - median
         _insert(whole, count, place, weights[i], medians.keys[i] - median)
-        bud.loss += weights[i] * abs(medians.keys[i] - median)
+        node.loss += weights[i] * abs(medians.keys[i] - median)
 
 
 @inlined
@@ -72,8 +72,8 @@ def _insert(tree: Array, count: int, place: int, weight: float, target: float) -
     tree[0], tree[LANES], node = tree[0] + weight, tree[LANES] + weight * target, 1
     for shift in range(3 * _height(count) - 3, -1, -3):
         sums, child = tree[_NODE * node :], place >> shift & 7
-        store(sums, 0, load(sums, 0) + where(counting() > child, weight, 0.0))
-        store(sums, LANES, load(sums, LANES) + where(counting() > child, weight * target, 0.0))
+        store(sums, 0, load(sums, 0) + where(lane_index() > child, weight, 0.0))
+        store(sums, LANES, load(sums, LANES) + where(lane_index() > child, weight * target, 0.0))
         node = LANES * node - 6 + child
 
 
@@ -85,7 +85,7 @@ def _median_and_loss(whole: Array, left: Array, targets: Array, count: int, is_r
     for shift in range(3 * _height(count) - 3, -1, -3):
         at = _NODE * node
         before = _side(load(whole, at), load(left, at), is_right)
-        is_below = (before < _HALF * weight - weight_below) & (counting() <= ((count - 1) >> shift) - LANES * place)
+        is_below = (before < _HALF * weight - weight_below) & (lane_index() <= ((count - 1) >> shift) - LANES * place)
         child = count_bits(bits(is_below) >> 1)
         weight_below += _side(whole[at + child], left[at + child], is_right)
         moment_below += _side(whole[at + LANES + child], left[at + LANES + child], is_right)
@@ -99,33 +99,33 @@ def _side(whole: Lanes, left: Lanes, is_right: bool) -> Lanes:
 
 
 @inlined
-def search_medians(medians: Medians | None, job: Job, work: Workspace, bud: Record, low: int, high: int) -> bool:
+def search_medians(medians: Medians | None, job: Job, work: Workspace, node: Record, low: int, high: int) -> bool:
     """Weigh the cuts `low <= cut < high` of view 0, if the criterion is absolute error; says whether it is."""
     if medians is None:
         return False
-    _offer_cuts(medians, job, work, bud, _measure_cuts(medians, job, work, bud, low, high))
+    _offer_cuts(medians, job, work, node, _measure_cuts(medians, job, work, node, low, high))
     return True
 
 
 @kernel
-def _measure_cuts(medians: Medians, job: Job, work: Workspace, bud: Record, low: int, high: int) -> int:
-    count, ranks, weights = bud.stop - bud.start, work.ranks[bud.start :], work.planes[bud.start :]
+def _measure_cuts(medians: Medians, job: Job, work: Workspace, node: Record, low: int, high: int) -> int:
+    count, ranks, weights = node.stop - node.start, work.ranks[node.start :], work.planes[node.start :]
     found, step = medians.found, medians.capacity
     order_by_rank(ranks, medians.order, medians.spare, work.digits, count)
     n_cuts = 0
-    for output in range(job.width):
+    for output in range(job.n_targets):
         whole, targets = medians.whole[TREE_STEP * output * step :], medians.sorted_targets[output * step :]
         _clear(medians.left, count)
         n_cuts, left_weight = 0, 0.0
         for n_left in range(1, count):
             i, next_rank = medians.order[n_left - 1], ranks[medians.order[n_left]]
-            place = medians.places[output * step + i]
+            place = medians.target_ranks[output * step + i]
             _insert(medians.left, count, place, weights[i], targets[place])
             left_weight += weights[i]
             if ranks[i] < next_rank and low < next_rank and ranks[i] < high:
                 left_median, left_loss = _median_and_loss(whole, medians.left, targets, count, False)
                 right_median, right_loss = _median_and_loss(whole, medians.left, targets, count, True)
-                gain = found[_GAIN * step + n_cuts] if output else bud.loss
+                gain = found[_GAIN * step + n_cuts] if output else node.loss
                 found[_GAIN * step + n_cuts] = gain - left_loss - right_loss
                 found[_WEIGHT * step + n_cuts], found[_ROWS * step + n_cuts] = left_weight, n_left
                 found[_LEFT_MEDIAN * step + n_cuts] = left_median + work.prediction[0]
@@ -136,13 +136,13 @@ def _measure_cuts(medians: Medians, job: Job, work: Workspace, bud: Record, low:
 
 
 @kernel
-def _offer_cuts(medians: Medians, job: Job, work: Workspace, bud: Record, n_cuts: int) -> None:
+def _offer_cuts(medians: Medians, job: Job, work: Workspace, node: Record, n_cuts: int) -> None:
     step = medians.capacity
     for first in range(0, n_cuts, LANES):
         found = medians.found[first:]
-        allowed = fits_leaves(job, work, bud, load(found, _WEIGHT * step), load(found, _ROWS * step))
+        allowed = fits_leaves(job, work, node, load(found, _WEIGHT * step), load(found, _ROWS * step))
         if job.is_monotonic:
             left, right = load(found, _LEFT_MEDIAN * step), load(found, _RIGHT_MEDIAN * step)
-            allowed &= keeps_direction(job, work, bud, left, right)
-        gains = where(allowed & (counting() < n_cuts - first), load(found, _GAIN * step), -math.inf)
-        offer(work, bud, gains, load(medians.cuts, first))
+            allowed &= keeps_direction(job, work, node, left, right)
+        gains = where(allowed & (lane_index() < n_cuts - first), load(found, _GAIN * step), -math.inf)
+        offer(work, node, gains, load(medians.cuts, first))

@@ -6,73 +6,74 @@ cut can part are merged into one stand-in for each group. Every search works on 
 
 from weald.arrays import Array
 from weald.kernels.jit.decorators import inlined, kernel
-from weald.kernels.jit.gather import picked, store_kept, words_at
+from weald.kernels.jit.gather import gather, store_kept, words_at
 from weald.kernels.jit.lanes import (
     LANES,
     bits,
+    broadcast,
     count_bits,
-    counting,
-    greater,
+    lane_index,
     largest,
-    lesser,
     load,
+    maximum,
+    minimum,
     smallest,
-    spread,
     store,
     total,
     where,
 )
 from weald.kernels.jit.pointers import Record, prefetch, word_at
+from weald.kernels.layout import MISSING_LEFT
 from weald.kernels.sorting import last_at_most
-from weald.kernels.state import MISSING_LEFT, Columns, Job, Sparse, Workspace
+from weald.kernels.state import Columns, Job, Sparse, Workspace
 
 HIGHEST = 2**31 - 1
 
 
 @inlined
-def bounds_of(work: Workspace, view: int) -> Array:
-    return work.bounds[view * work.bounds_step :]
+def edges_of(work: Workspace, view: int) -> Array:
+    return work.edges[view * work.edges_step :]
 
 
 @inlined
-def channel_of(work: Workspace, bounds: Array, n_groups: int, channel: int) -> tuple[Array, int, int]:
+def channel_of(work: Workspace, edges: Array, n_groups: int, channel: int) -> tuple[Array, int, int]:
     """A channel's amounts, and the positions that it covers."""
     if channel < n_groups:
-        return work.planes, bounds[channel], bounds[channel + 1]
-    return work.planes[(channel - n_groups + 1) * work.step :], bounds[0], bounds[n_groups]
+        return work.planes, edges[channel], edges[channel + 1]
+    return work.planes[(channel - n_groups + 1) * work.step :], edges[0], edges[n_groups]
 
 
 @inlined
-def _n_planes(job: Job, focus: Record) -> int:
-    return int(1 + focus.n_channels - focus.n_groups + (job.width > 0))
+def _n_planes(job: Job, search: Record) -> int:
+    return int(1 + search.n_channels - search.n_groups + (not job.has_class_groups))
 
 
 @kernel
-def load_column(job: Job, work: Workspace, bud: Record, feature: int, may_thin: bool) -> tuple[int, int]:
+def load_column(job: Job, work: Workspace, node: Record, feature: int, may_thin: bool) -> tuple[int, int]:
     """Put the node's ranks in a column into a view, and return the lowest and the highest."""
-    work.focus[0].feature, work.focus[0].in_view = feature, 0
-    return _load_any(job.columns.sparse, job, work, bud, feature, may_thin)
+    work.search[0].feature, work.search[0].in_view = feature, 0
+    return _load_any(job.columns.sparse, job, work, node, feature, may_thin)
 
 
 @inlined
 def _load_any(
-    sparse: Sparse | None, job: Job, work: Workspace, bud: Record, feature: int, may_thin: bool
+    sparse: Sparse | None, job: Job, work: Workspace, node: Record, feature: int, may_thin: bool
 ) -> tuple[int, int]:
     if sparse is None:
-        return _load_dense(job.columns, work, bud, feature)
-    return _load_sparse(sparse, job, work, bud, feature, may_thin)
+        return _load_dense(job.columns, work, node, feature)
+    return _load_sparse(sparse, job, work, node, feature, may_thin)
 
 
 @inlined
-def _load_dense(columns: Columns, work: Workspace, bud: Record, feature: int) -> tuple[int, int]:
+def _load_dense(columns: Columns, work: Workspace, node: Record, feature: int) -> tuple[int, int]:
     column, width = columns.ranks[columns.rank_starts[feature] :], int(columns.widths[feature])
-    mask, stop, low, high = (1 << 8 * width) - 1, bud.stop, spread(HIGHEST), spread(0)
-    if stop - bud.start <= columns.by_row_up_to:
+    mask, stop, low, high = (1 << 8 * width) - 1, node.stop, broadcast(HIGHEST), broadcast(0)
+    if stop - node.start <= columns.by_row_up_to:
         column, width = columns.by_row[columns.row_offsets[feature] :], columns.row_bytes
-    for position in range(bud.start, stop, LANES):
-        ranks, is_own = words_at(column, work.rows[position:], width) & mask, counting() < stop - position
+    for position in range(node.start, stop, LANES):
+        ranks, is_own = words_at(column, work.rows[position:], width) & mask, lane_index() < stop - position
         store(work.ranks, position, ranks)
-        low, high = where(is_own, lesser(low, ranks), low), where(is_own, greater(high, ranks), high)
+        low, high = where(is_own, minimum(low, ranks), low), where(is_own, maximum(high, ranks), high)
     return smallest(low), largest(high)
 
 
@@ -82,22 +83,22 @@ def holds_missing(job: Job, feature: int, low: int) -> bool:
 
 
 @kernel
-def place_missing(work: Workspace, bud: Record, high: int, routing: int) -> tuple[int, int]:
+def place_missing(work: Workspace, node: Record, high: int, routing: int) -> tuple[int, int]:
     """Rank missing values below or above all others; returns the new span of cuts."""
-    low, missing_rank, stop = spread(HIGHEST), 0 if routing == MISSING_LEFT else high + 1, bud.stop
-    for position in range(bud.start, stop, LANES):
+    low, missing_rank, stop = broadcast(HIGHEST), 0 if routing == MISSING_LEFT else high + 1, node.stop
+    for position in range(node.start, stop, LANES):
         ranks = load(work.ranks, position)
-        low = where((ranks > 0) & (counting() < stop - position), lesser(low, ranks), low)
+        low = where((ranks > 0) & (lane_index() < stop - position), minimum(low, ranks), low)
         store(work.ranks, position, where(ranks > 0, ranks, missing_rank))
     return smallest(low), max(high, missing_rank)
 
 
 @kernel
 def _load_sparse(
-    sparse: Sparse, job: Job, work: Workspace, bud: Record, feature: int, may_thin: bool
+    sparse: Sparse, job: Job, work: Workspace, node: Record, feature: int, may_thin: bool
 ) -> tuple[int, int]:
-    count, zero = _find_entries(sparse, work, bud, feature), int(sparse.zero_ranks[feature])
-    n_rows, stored = bud.stop - bud.start, job.columns.ranks[4 * sparse.starts[feature] :]
+    count, zero = _find_entries(sparse, work, node, feature), int(sparse.zero_ranks[feature])
+    n_rows, stored = node.stop - node.start, job.columns.ranks[4 * sparse.starts[feature] :]
     rows = sparse.rows[sparse.starts[feature] :]
     low, high = (zero, zero) if count < n_rows else (HIGHEST, 0)
     for i in range(count):
@@ -105,10 +106,10 @@ def _load_sparse(
         low, high = min(low, rank), max(high, rank)
     if low == high:
         return low, high
-    if may_thin and 2 * (count + work.focus[0].n_groups) <= n_rows:
+    if may_thin and 2 * (count + work.search[0].n_groups) <= n_rows:
         _thin_sparse(job, work, stored, rows, count, zero)
         return low, high
-    for position in range(bud.start, bud.stop):
+    for position in range(node.start, node.stop):
         work.ranks[position] = zero
     for i in range(count):
         work.ranks[work.position_of[rows[work.slots[i]]]] = word_at(stored, 4 * work.slots[i])
@@ -127,13 +128,13 @@ def fetch_columns(sparse: Sparse | None, columns: Columns, work: Workspace, soon
 
 
 @inlined
-def _find_entries(sparse: Sparse, work: Workspace, bud: Record, feature: int) -> int:
+def _find_entries(sparse: Sparse, work: Workspace, node: Record, feature: int) -> int:
     """List in `slots` those of the column's entries that the node's rows have."""
     rows, n_entries = sparse.rows[sparse.starts[feature] :], sparse.starts[feature + 1] - sparse.starts[feature]
-    start, stop, count = bud.start, bud.stop, 0
+    start, stop, count = node.start, node.stop, 0
     if n_entries < 16 * (stop - start):
         for first in range(0, n_entries, LANES):
-            positions, indexes = picked(work.position_of, rows[first:], 1), counting() + first
+            positions, indexes = gather(work.position_of, rows[first:], 1), lane_index() + first
             is_own = (positions >= start) & (positions < stop) & (indexes < n_entries)
             store_kept(work.slots, count, indexes, is_own)
             count += count_bits(bits(is_own))
@@ -148,42 +149,42 @@ def _find_entries(sparse: Sparse, work: Workspace, bud: Record, feature: int) ->
 @inlined
 def _thin_sparse(job: Job, work: Workspace, stored: Array, rows: Array, count: int, zero: int) -> None:
     """Make view 1: the rows that have an entry, and a stand-in for each group's zeros."""
-    focus = work.focus[0]
-    n_groups, n_planes, bounds = focus.n_groups, _n_planes(job, focus), bounds_of(work, 1)
+    search = work.search[0]
+    n_groups, n_planes, edges = search.n_groups, _n_planes(job, search), edges_of(work, 1)
     for group in range(n_groups):
-        bounds[group] = 1
+        edges[group] = 1
     for i in range(count):
-        bounds[_group_of_row(job, work, rows[work.slots[i]])] += 1
+        edges[_group_of_row(job, work, rows[work.slots[i]])] += 1
     end = work.capacity + LANES
     for group in range(n_groups):  # each group fills backwards from its stand-in
-        end += bounds[group]
-        bounds[group], work.ranks[end - 1], work.planes[end - 1] = end - 1, zero, work.totals[group]
+        end += edges[group]
+        edges[group], work.ranks[end - 1], work.planes[end - 1] = end - 1, zero, work.totals[group]
         for plane in range(1, n_planes):
             work.planes[plane * work.step + end - 1] = 0.0 if group + 1 < n_groups else work.totals[group + plane]
         work.slots[count + group] = end - 1
-    bounds[n_groups], focus.in_view = end, 1
+    edges[n_groups], search.in_view = end, 1
     for i in range(count):
         row = rows[work.slots[i]]
         group = _group_of_row(job, work, row)
-        bounds[group] -= 1
-        work.ranks[bounds[group]] = word_at(stored, 4 * work.slots[i])
+        edges[group] -= 1
+        work.ranks[edges[group]] = word_at(stored, 4 * work.slots[i])
         for plane in range(n_planes):
             amounts = work.planes[plane * work.step :]
-            amounts[bounds[group]] = amounts[work.position_of[row]]
-            amounts[work.slots[count + group] if plane == 0 else end - 1] -= amounts[bounds[group]]
+            amounts[edges[group]] = amounts[work.position_of[row]]
+            amounts[work.slots[count + group] if plane == 0 else end - 1] -= amounts[edges[group]]
 
 
 @inlined
 def _group_of_row(job: Job, work: Workspace, row: int) -> int:
-    return int(work.group_of[job.labels[row]]) if job.width == 0 else 0
+    return int(work.group_of[job.labels[row]]) if job.has_class_groups else 0
 
 
 @kernel
 def sum_up_to(work: Workspace, amounts: Array, start: int, stop: int, cut: int) -> float:
     """The sum of the amounts whose rank is at most `cut`."""
-    sums = spread(0.0)
+    sums = broadcast(0.0)
     for position in range(start, stop, LANES):
-        counts = (load(work.ranks, position) <= cut) & (counting() < stop - position)
+        counts = (load(work.ranks, position) <= cut) & (lane_index() < stop - position)
         sums += where(counts, load(amounts, position), 0.0)
     return total(sums)
 
@@ -191,18 +192,22 @@ def sum_up_to(work: Workspace, amounts: Array, start: int, stop: int, cut: int) 
 @kernel
 def narrow(job: Job, work: Workspace, view: int, low: int, high: int) -> int:
     """Thin a view down to what the cuts `low <= cut < high` need, if that halves it. Returns the view to use."""
-    focus = work.focus[0]
-    n_groups, n_planes = focus.n_groups, _n_planes(job, focus)
-    wide, thin = bounds_of(work, view), bounds_of(work, view + 1)
+    search = work.search[0]
+    n_groups, n_planes = search.n_groups, _n_planes(job, search)
+    wide, thin = edges_of(work, view), edges_of(work, view + 1)
     end = kept = max(wide[n_groups], work.capacity) + LANES
     limit = end + (wide[n_groups] - wide[0]) // 2
     for group in range(n_groups):
         start, stop = wide[group], wide[group + 1]
         thin[group], work.ranks[end] = end, low
         for plane in range(n_planes):
-            amounts, below, kept = work.planes[plane * work.step :], spread(0.0), end + 1
+            amounts, below, kept = work.planes[plane * work.step :], broadcast(0.0), end + 1
             for position in range(start, stop, LANES):
-                ranks, lanes, is_own = load(work.ranks, position), load(amounts, position), counting() < stop - position
+                ranks, lanes, is_own = (
+                    load(work.ranks, position),
+                    load(amounts, position),
+                    lane_index() < stop - position,
+                )
                 below = where(is_own & (ranks <= low), below + lanes, below)
                 keeps = is_own & (ranks > low) & (ranks < high)
                 store_kept(amounts, kept, lanes, keeps)

@@ -7,7 +7,7 @@ import numpy as np
 
 from weald.arrays import Array
 from weald.kernels.fitted.traversal import NODES_IN_REACH
-from weald.kernels.state import LEAF, SUBSET
+from weald.kernels.layout import LEAF, SUBSET
 from weald.model.model import Model
 from weald.model.output import Output
 from weald.model.trees import Trees, forks_and_leaves
@@ -65,7 +65,7 @@ def _check_sizes(trees: Trees, has_classes: bool) -> None:
     require(_within(np.diff(trees.leaf_starts), 1, (sizes + 1) // 2 + 1), "a leaf's number is out of range")
     require(len(trees.leaf_rows) == len(trees.leaf_weights) == n_records, "its leaves' sizes are incomplete")
     require(len(trees.leaf_losses) in (n_records, 0 if has_classes else n_records), "its losses are incomplete")
-    if trees.is_listed:
+    if trees.has_sparse_values:
         require(has_classes and len(trees.value_starts) == n_records + 1, "its leaves' values are incomplete")
         require((np.diff(trees.value_starts) >= 0).all(), "a leaf has fewer than no values")
         require(trees.value_starts[-1] == len(trees.values) == len(trees.value_classes), "values are missing")
@@ -94,7 +94,10 @@ def _check_leaves(trees: Trees, leaves: Array) -> None:
     has_weight = (trees.leaf_weights > 0) & np.isfinite(trees.leaf_weights)
     require((trees.leaf_rows >= 0).all() and has_weight.all(), "a leaf has an impossible size")
     require(np.isfinite(trees.values).all(), "a leaf predicts no number")
-    require(not trees.is_listed or _within(trees.value_classes, 0, trees.n_values), "a leaf predicts an unknown class")
+    require(
+        not trees.has_sparse_values or _within(trees.value_classes, 0, trees.n_values),
+        "a leaf predicts an unknown class",
+    )
 
 
 def _check_forks(trees: Trees, forks: Array, n_levels: Array, descents: Array) -> None:

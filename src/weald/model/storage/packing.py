@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from weald.arrays import Array
-from weald.kernels.state import LEAF, NODE
+from weald.kernels.layout import LEAF, NODE
 from weald.model.storage.checks import require
 from weald.model.trees import Trees, forks_and_leaves
 
