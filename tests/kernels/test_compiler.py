@@ -46,7 +46,7 @@ def run(program, **environment):
 
 
 def test_compiled_kernels_agree_with_their_python_where_every_index_is_checked():
-    paths = os.pathsep.join([str(Path(__file__).parents[1]), os.environ.get("PYTHONPATH", "")])
+    paths = os.pathsep.join([str(Path(__file__).parents[1] / "helpers"), os.environ.get("PYTHONPATH", "")])
     assert run(_FITS, PYTHONPATH=paths, NUMBA_DISABLE_JIT="1") == run(_FITS, PYTHONPATH=paths)
 
 

@@ -28,6 +28,9 @@ BENCH_SETS = [
     "flights_1m", "letter", "nsl_kdd_20pct", "sensorless", "soybean", "spambase",
 ]  # fmt: skip
 REGRESSION_SETS = ["california_housing", "diamonds"]
+FORESTS = [
+    weald.RandomForestClassifier, weald.RandomForestRegressor, weald.ExtraTreesClassifier, weald.ExtraTreesRegressor
+]  # fmt: skip
 seeds = st.integers(0, 2**32 - 1)
 
 
@@ -44,6 +47,10 @@ def _job_with(forced_strategy, job=state.Job, **fields):
 def tree_for(criterion, **parameters):
     kind = weald.DecisionTreeClassifier if criterion in CLASS_CRITERIA else weald.DecisionTreeRegressor
     return kind(criterion=criterion, **parameters)
+
+
+def column(*values):
+    return np.array(values, dtype=float)[:, None]
 
 
 def random_column(random, n_rows, missing=True):

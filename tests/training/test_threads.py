@@ -1,0 +1,72 @@
+"""Threads change no result, and Ctrl-C stops them."""
+
+import signal
+import subprocess
+import sys
+import time
+
+import numpy as np
+import pytest
+
+from engine import (
+    FORESTS,
+    random_problem,
+    same_trees,
+    tree_for,
+    with_labels,
+)
+
+
+@pytest.mark.parametrize("kind", FORESTS)
+def test_threads_never_change_a_bit_of_a_forest(kind):
+    X, y, weights = random_problem(3, "gini", 5000, 6)
+    X[:, 0] = np.floor(X[:, 0] * 4)
+    frame = with_labels(X, [0])
+    one, four = (kind(24, random_state=1, n_jobs=n_jobs).fit(frame, y, weights) for n_jobs in (1, 4))
+    assert same_trees(one, four)
+    assert (
+        one.model_.scores(one.model_.encode(frame), 1).tobytes()
+        == four.model_.scores(four.model_.encode(frame), 4).tobytes()
+    )
+
+
+@pytest.mark.parametrize(
+    ("criterion", "more"),
+    [("gini", {}), ("entropy", {"max_features": 3}), ("squared_error", {"min_impurity_decrease": 1e-4}),
+     ("squared_error", {"monotonic_cst": [0, 1, 0, 0, -1, 0], "max_depth": 9}), ("gini", {"splitter": "random"}),
+     ("gini", {"lookahead": 4, "max_depth": 3})],
+)  # fmt: skip
+def test_threads_never_change_a_bit_of_a_tree(criterion, more):
+    X, y, weights = random_problem(5, criterion, 150_000, 6)
+    X[:, 0] = np.floor(np.random.default_rng(0).normal(size=len(X)) * 3 + y)
+    parameters = {"categorical_features": [0], "random_state": 0, **more}
+    one, four = (tree_for(criterion, n_jobs=n_jobs, **parameters).fit(X, y, weights) for n_jobs in (1, 4))
+    assert one.get_n_leaves() > 4
+    assert same_trees(one, four)
+
+
+_ENDLESS_FIT = """
+import numpy as np, weald
+from weald.training.grower import Grower
+x = np.arange(1_000_000.0)[:, None]  # with alternating classes each split takes off one row: hours of work
+model = weald.{}
+model.fit(x[:9], x[:9, 0] % 2)
+grow = Grower.grow
+Grower.grow = lambda self, sample, *a, **k: (sample.count > 1 and print(flush=True), grow(self, sample, *a, **k))[1]
+try:
+    model.fit(x, x[:, 0] % 2)
+except KeyboardInterrupt:
+    print("stopped", flush=True)
+"""
+
+
+@pytest.mark.parametrize("model", ["DecisionTreeClassifier()", "RandomForestClassifier(bootstrap=False, n_jobs=2)"])
+def test_ctrl_c_stops_one_large_tree(model):
+    with subprocess.Popen([sys.executable, "-c", _ENDLESS_FIT.format(model)], stdout=subprocess.PIPE, text=True) as fit:
+        try:
+            fit.stdout.readline()
+            time.sleep(0.3)
+            fit.send_signal(signal.SIGINT)
+            assert "stopped" in fit.communicate(timeout=30)[0]
+        finally:
+            fit.kill()
