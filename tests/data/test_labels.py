@@ -12,7 +12,9 @@ import pyarrow as pa
 import pytest
 
 import weald
+from weald.data.conventions import ReadConventions
 from weald.data.encoding import encode, learn_schema
+from weald.data.tables import ReadOptions
 from weald.data.tables.by_schema import SchemaReader
 
 from support import SAME_LABELS
@@ -36,7 +38,7 @@ def test_the_commands_find_the_same_labels(tmp_path):
         table.write_csv(tmp_path / "new.csv")
         table.write_parquet(tmp_path / "new.parquet")
         for name in "new.csv", "new.parquet":
-            (batch,) = SchemaReader(tmp_path / name, schema)
+            (batch,) = SchemaReader(tmp_path / name, schema, ReadOptions(), ReadConventions())
             np.testing.assert_array_equal(encode(schema, batch.frame), codes)
 
 
@@ -61,7 +63,7 @@ def test_labels_that_training_told_apart_stay_apart(tmp_path):
     pl.DataFrame({"x": [7]}).write_parquet(tmp_path / "new.parquet")
     for read in (
         lambda: encode(schema, pl.DataFrame({"x": [7]})),
-        lambda: [*SchemaReader(tmp_path / "new.parquet", schema)],
+        lambda: [*SchemaReader(tmp_path / "new.parquet", schema, ReadOptions(), ReadConventions())],
     ):
         with pytest.raises(ValueError, match="column 'x' holds 7, which may be '007' or '7'"):
             read()

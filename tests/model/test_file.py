@@ -21,6 +21,7 @@ from hypothesis import strategies as st
 from sklearn import datasets, ensemble
 
 import weald
+from weald.data.conventions import ReadConventions
 from weald.errors import InputError
 from weald.model.file import VERSION, ModelFileError
 from weald.model.preorder import PreorderTable
@@ -62,11 +63,12 @@ def test_a_model_comes_back_bit_for_bit(tmp_path, name):
     assert (tmp_path / "again").read_bytes() == (tmp_path / "m").read_bytes()
 
 
-def test_the_threshold_and_the_habits_are_kept(tmp_path):
-    model = replace(weald.load(FIXTURE), threshold=0.9)
-    weald.save(model, tmp_path / "m", habits={"date_order": "dmy"})
+def test_the_threshold_and_the_reading_conventions_are_kept(tmp_path):
+    conventions = ReadConventions(missing=("x",), date_order="dmy", last_year=2024)
+    model = replace(weald.load(FIXTURE), threshold=0.9, conventions=conventions)
+    weald.save(model, tmp_path / "m")
     loaded = pickle.loads(pickle.dumps(weald.load(tmp_path / "m")))
-    assert loaded.habits == {"date_order": "dmy"}
+    assert loaded.conventions == conventions
     assert loaded.predict(X).tolist() == (model.predict_proba(X)[:, 1] > 0.9).tolist()
 
 

@@ -7,10 +7,11 @@ from typing import Annotated, Any
 import typer
 
 from weald.cli.reading import read_aloud, with_reading_options
-from weald.cli.terminal import notice, progress
+from weald.cli.terminal import notice
 from weald.data.tables import ReadOptions
 from weald.demo import DEMO, DEMO_CREDIT, DEMO_TARGET
 from weald.errors import InputError
+from weald.progress import progress
 from weald.report import terminal
 from weald.report.api import Baseline, make_options
 from weald.report.folder import FOLDER, REPORT, check_folder
@@ -88,7 +89,7 @@ def run(
     source = read_aloud(paths, reading, drop or ())
     with progress("Auditing") as update:
         outcome = Baseline(source, options, reading, len(test or []), update)
-        update(1, 1, "Writing the report")
+        update(done=1, total=1, label="Writing the report")
         outcome.save(output)
     written = f"{code(output / REPORT, 1000)}, with metrics, predictions and models"
     print(terminal.summary(outcome.result, outcome.findings, written, sys.stdout))

@@ -11,16 +11,17 @@ import typer
 
 from weald.arrays import Array
 from weald.cli.reading import Jobs, ModelFile, TableFile, read_for_model, with_reading_options
-from weald.cli.terminal import notice, printable
+from weald.cli.terminal import notice
 from weald.data.schema import Column
 from weald.data.tables import ReadOptions
-from weald.data.tables.names import find_column, listing
+from weald.data.tables.names import find_column
 from weald.errors import InputError
 from weald.evaluation.scores.metrics import Metrics, class_metrics, regression_metrics
 from weald.evaluation.target import class_indexes, positive_class
 from weald.model.file import load
 from weald.model.model import Model
 from weald.report.phrases import TITLES, figure, percent, shown, task_metrics
+from weald.wording import listing, printable
 
 _WIDEST_CONFUSION = 8
 _MOST_NEW_CLASSES = 100

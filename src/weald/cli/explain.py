@@ -5,11 +5,11 @@ from typing import Annotated
 import typer
 
 from weald.cli.reading import Jobs, ModelFile, TableFile, read_for_model, with_reading_options
-from weald.cli.terminal import printable
 from weald.data.tables import ReadOptions
 from weald.errors import InputError
 from weald.export.explain import explain
 from weald.model.file import load
+from weald.wording import printable
 
 
 @with_reading_options

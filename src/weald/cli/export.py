@@ -11,7 +11,7 @@ import weald
 from weald.cli.export_check import Check
 from weald.cli.outputs import check_not_a_table
 from weald.cli.reading import ModelFile, with_reading_options
-from weald.cli.terminal import notice, printable
+from weald.cli.terminal import notice
 from weald.data.tables import ReadOptions
 from weald.errors import InputError
 from weald.export.programs.onnx import to_onnx
@@ -21,6 +21,7 @@ from weald.export.programs.verify import Runner, onnx_runner, python_runner, sql
 from weald.files import check_output, write_atomically
 from weald.model.file import load
 from weald.model.model import Model
+from weald.wording import printable
 
 _SUFFIXES = {"sql": ".sql", "python": ".py", "onnx": ".onnx", "dot": ".dot"}
 

@@ -1,6 +1,5 @@
 """weald fit: train on every row and save the model."""
 
-import sys
 from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -13,9 +12,8 @@ from weald.cli.cluster import Cluster, needs_cluster, on_cluster
 from weald.cli.outputs import check_not_a_table
 from weald.cli.reading import Jobs, read_aloud, with_reading_options
 from weald.cli.show import describe_model
-from weald.cli.terminal import notice, printable, progress
+from weald.cli.terminal import notice
 from weald.data.tables import ReadOptions, Source, match_column, match_columns
-from weald.data.tables.names import listing
 from weald.errors import InputError
 from weald.evaluation.audit.screen import choose_columns, labelled_rows
 from weald.evaluation.audit.suspects import Suspect
@@ -27,12 +25,13 @@ from weald.evaluation.target import TargetColumn, prepare_target
 from weald.files import check_output
 from weald.model.file import save
 from weald.model.model import Model
+from weald.progress import GROWING_TREES, progress
 from weald.report.phrases import alone_gives
 from weald.threads import count_threads
 from weald.training.backends import count_workers
 from weald.training.fit import Fit, fit_model
 from weald.training.parameters import Parameters, usual_parameters
-from weald.training.progress import tree_progress
+from weald.wording import listing, printable
 
 _MOST_NAMED = 10
 _TREES_TO_RANK_BY = 25
@@ -118,7 +117,7 @@ def run(
     fitted = replace(fit.model, target=truth.name, positive=truth.positive, merge=truth.merge)
     if not plain:
         _warn_of_decisive_columns(fitted, features, truth, options)
-    save(fitted, output, habits=source.habits)
+    save(replace(fitted, conventions=source.conventions), output)
     print(printable(f"Wrote {output}: {describe_model(fitted)}"))
 
 
@@ -189,5 +188,5 @@ def _train(
         with progress("Growing the tree"):
             return fit_model(data, parameters, options.seed, n_threads)
     n_workers = count_workers(options.n_jobs) if is_shared else 0
-    with tree_progress(parameters.n_estimators, sys.stderr.isatty()) as advance:
+    with progress(GROWING_TREES, parameters.n_estimators) as advance:
         return fit_model(data, parameters, options.seed, n_threads, n_workers=n_workers, on_progress=advance)

@@ -15,12 +15,13 @@ from weald.cli.outputs import check_only_predictions_are_replaced
 from weald.cli.reading import Jobs, ModelFile, TableFile, read_for_model, with_reading_options
 from weald.cli.terminal import notice
 from weald.data.tables import ReadOptions, write_csv
-from weald.data.tables.names import distinct_names, listing
+from weald.data.tables.names import distinct_names
 from weald.errors import InputError
 from weald.files import atomic_write, check_output
 from weald.model.answers import answers
 from weald.model.file import load
 from weald.model.model import Model
+from weald.wording import listing
 
 _MOST_SCORES = 2_000_000  # at a time
 _NOT_CSV = (".xlsx", ".xls", ".parquet", ".arff", ".tsv", ".json", ".jsonl", ".ods", ".feather", ".zip", ".weald")

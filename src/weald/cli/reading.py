@@ -1,19 +1,20 @@
 """The options that every command which reads a table shares."""
 
 import inspect
+import sys
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import nullcontext
 from functools import wraps
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
-from weald.cli.terminal import notice, progress
+from weald.cli.terminal import notice
 from weald.data.schema import Column
 from weald.data.tables import ReadOptions, Source, read_source
 from weald.data.tables.by_schema import SchemaReader, TypedBatch
 from weald.data.tables.values.missing import check_columns_named
+from weald.progress import progress
 
 if TYPE_CHECKING:
     from weald.model.model import Model
@@ -72,15 +73,14 @@ def read_for_model(
     path: Path, model: "Model", options: ReadOptions, target: Column | None = None, shows_progress: bool = True
 ) -> Iterator[TypedBatch]:
     """A file's rows as a model expects them; after the last, say how it was read and what was new in it."""
-    reader = SchemaReader(path, model.schema, options, model.habits, target)
+    reader = SchemaReader(path, model.schema, options, model.conventions, target)
     rows = 0
-    with progress(f"Reading {path.name}") if shows_progress else nullcontext() as update:
+    with progress(f"Reading {path.name}", is_shown=shows_progress and sys.stderr.isatty()) as update:
         for batch in reader:
             if not rows:
                 check_columns_named(options.missing_texts, batch.cells.frame, str(path))
             yield batch
             rows += batch.frame.height
-            if update:
-                update(rows, label=f"{rows:,} rows")
+            update(done=rows, label=f"{rows:,} rows")
     for line in reader.notices:
         notice(line)

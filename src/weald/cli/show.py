@@ -8,11 +8,12 @@ import numpy as np
 import typer
 
 import weald
-from weald.cli.terminal import notice, printable
+from weald.cli.terminal import notice
 from weald.errors import InputError
 from weald.files import atomic_write, check_output
 from weald.model.file import load
 from weald.model.model import Model
+from weald.wording import printable
 
 _PICTURES = ("png", "svg", "pdf")
 _DOTS_AN_INCH = 144

@@ -20,13 +20,13 @@ from weald.dask.survey import Survey, merge, survey_rows
 from weald.data.targets import Target, Task, check_counts, class_target, numeric_target
 from weald.errors import InputError
 from weald.model.trees import Trees, join
+from weald.progress import GROWING_TREES, progress
 from weald.training.backends import Parcel, pack
 from weald.training.bootstrap import bootstrap_size
 from weald.training.data import TrainingData, with_class_weights
 from weald.training.fit import Fit
 from weald.training.forest import ForestRecipe, batches_of, forest_recipe
 from weald.training.parameters import Parameters
-from weald.training.progress import tree_progress
 
 _MERGED_AT_ONCE = 16
 
@@ -59,7 +59,7 @@ def fit_partitions(
     rows_per_tree = n_draws if parameters.bootstrap else plan.n_rows
     say(_describe(plan, len(groups), len(seeds), rows_per_tree, bool(parameters.bootstrap)))
     rounds = _Rounds(client, partitions, pack(_Task(parameters, drawing, n_draws)), plan.n_rows)
-    with tree_progress(len(seeds), shows_progress) as advance:
+    with progress(GROWING_TREES, len(seeds), shows_progress) as advance:
         trees = join(rounds.grow(groups, advance))
     no_rows = TrainingData(drawing.schema, None, drawing.target(np.empty(0)), None, request.target)
     model = no_rows.model_of(trees, "forest", is_weighted=parameters.class_weight is not None)

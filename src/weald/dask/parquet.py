@@ -13,8 +13,9 @@ import polars as pl
 from weald.data.tables.cells import Cells
 from weald.data.tables.formats.columnar import PARQUET_MAGIC, offsets_as_utc, reading_columnar
 from weald.data.tables.limits import check_width
-from weald.data.tables.names import distinct_names, listing
+from weald.data.tables.names import distinct_names
 from weald.errors import InputError
+from weald.wording import listing
 
 _CELLS_A_SLICE = 4_000_000
 _PANDAS_INDEX = re.compile(r"__(null_dask_index|index_level_\d+)__")

@@ -15,10 +15,10 @@ from weald.dask.client import map_in_order, shared
 from weald.dask.fit import Request, fit_partitions
 from weald.dask.parquet import Slice
 from weald.dask.plan import Budget
+from weald.data.conventions import ReadConventions
 from weald.data.frames import frame_of
 from weald.data.tables import ReadOptions, Source, match_column, match_columns
 from weald.data.tables.by_schema import SchemaReader
-from weald.data.tables.names import counted, listing
 from weald.data.tables.source import stack
 from weald.data.tables.values.infer import TypeInference
 from weald.data.tables.values.missing import check_columns_named
@@ -29,6 +29,7 @@ from weald.model.model import Model
 from weald.training.backends import Parcel, pack
 from weald.training.fit import Fit, draw_seeds
 from weald.training.parameters import Parameters
+from weald.wording import counted, listing
 
 _SAMPLE_ROWS, _SAMPLE_CELLS = 100_000, 4_000_000
 _MOST_LABELS = 1_000  # distinct values of a target that is to be classes
@@ -66,10 +67,10 @@ class RemoteTable:
         check_columns_named(self._options.missing_texts, cells, first)
         frame = inference.type_frame(cells)
         self._written_target = cells[target]
-        self._habits = inference.habits_to_keep()
+        self._conventions = inference.conventions_to_keep()
         if share < 1:
             self._say(f"The task, the columns' kinds and the audit go by a sample of {frame.height:,} rows.")
-        return Source(frame, (), parts, rows, names[-1], self._habits)
+        return Source(frame, (), parts, rows, names[-1], self._conventions)
 
     def fit(
         self, features: pl.DataFrame, truth: TargetColumn, parameters: Parameters, seed: int, most_rows: int | None
@@ -86,7 +87,7 @@ class RemoteTable:
             written = self._written_target
         firsts = written.arg_unique().to_numpy()
         reader = shared(
-            pack(_TrainingReader(self._options, kinds, self._habits, written[firsts], codes[firsts], classes))
+            pack(_TrainingReader(self._options, kinds, self._conventions, written[firsts], codes[firsts], classes))
         )
         partitions = [dask.delayed(_read_rows)(shared(pack(part)), reader) for part in self._slices]
         fit, n_used = fit_partitions(partitions, request, budget, self._say, sys.stderr.isatty())
@@ -118,7 +119,7 @@ def _sample(numbered: tuple[int, Slice], target: str, share: float) -> tuple[pl.
 class _TrainingReader:
     options: ReadOptions
     kinds: Mapping[str, str]
-    habits: Mapping[str, Any]
+    conventions: ReadConventions
     written: pl.Series  # the target's distinct cells, if it has classes
     codes: Array  # each one's index into `classes`, or -1 where it is a blank
     classes: Array | None
@@ -127,7 +128,7 @@ class _TrainingReader:
         cells, target = part.read().frame, self.written.name
         kinds = {**self.kinds, target: "number"} if self.classes is None else self.kinds
         inference = TypeInference(
-            self.options, part.where, kinds, self.habits.get("categorical", []), self.habits, has_own_nulls=True
+            self.options, part.where, kinds, self.conventions.categorical, self.conventions, has_own_nulls=True
         )
         frame = inference.type_frame(cells.select(list(kinds)))
         if self.classes is None:
@@ -152,5 +153,5 @@ def _answer(
 ) -> tuple[pl.DataFrame, pl.DataFrame, Counter[str]]:
     """The cells as written, the answers, and for each column the rows whose category is new."""
     model, cells = parcel.content, part.read()
-    reader = SchemaReader(part.path, model.schema, options, model.habits)
+    reader = SchemaReader(part.path, model.schema, options, model.conventions)
     return cells.frame, answers(model, reader.read(cells), 1), reader.unseen_rows

@@ -10,10 +10,10 @@ from weald.estimators.ensemble import Ensemble
 from weald.estimators.out_of_bag import out_of_bag_attributes
 from weald.estimators.parameters import parameters_of, seeds_of
 from weald.model.model import Model
+from weald.progress import GROWING_TREES, progress
 from weald.training.backends import count_workers
 from weald.training.data import TrainingData
 from weald.training.fit import Fit, fit_forest
-from weald.training.progress import tree_progress
 
 
 class Forest(Ensemble):
@@ -39,7 +39,7 @@ class Forest(Ensemble):
             Fit(self.model_, self._seeds, self._bootstraps) if is_more else None,
             count_workers(self.n_jobs),
         )
-        with tree_progress(len(seeds), bool(self.verbose)) as advance:
+        with progress(GROWING_TREES, len(seeds), bool(self.verbose)) as advance:
             fit = fit_forest(
                 data, parameters, seeds, self._n_threads(), keep=keep, n_workers=n_workers, on_progress=advance
             )

@@ -9,11 +9,12 @@ import numpy as np
 import polars as pl
 
 from weald.arrays import Array
-from weald.data.tables.names import counted, find_label, find_labels, listing, match_label, split_names, unify_labels
+from weald.data.tables.names import find_label, find_labels, match_label, split_names, unify_labels
 from weald.data.targets import Task
 from weald.errors import InputError
 from weald.model.merge import Comparison, Members, Merge
 from weald.model.model import Model
+from weald.wording import counted, listing
 
 TASKS = ("classification", "regression")
 MAX_CLASSES = 500

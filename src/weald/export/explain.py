@@ -9,11 +9,11 @@ import numpy as np
 from weald.arrays import Array
 from weald.data.encoding import as_dense, is_sparse
 from weald.data.frames import frame_of, is_frame
-from weald.data.tables.names import counted
 from weald.export.rules import Branch, Rules
-from weald.export.values import plain_text, value_text
+from weald.export.values import value_text
 from weald.model.model import Model, as_model
 from weald.model.shap import credits_of, expected_value
+from weald.wording import counted, plain_text
 
 _MOST_LEVELS = 8
 _MOST_CLASSES = 4

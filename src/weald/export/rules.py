@@ -10,8 +10,9 @@ import numpy as np
 
 from weald.arrays import Array
 from weald.errors import InputError
-from weald.export.values import plain_text, value_text
+from weald.export.values import value_text
 from weald.model.model import as_model
+from weald.wording import plain_text
 
 
 @dataclass(frozen=True)

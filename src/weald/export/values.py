@@ -3,16 +3,10 @@
 import math
 from datetime import datetime, timedelta
 from decimal import Decimal
-from typing import Any
 
 from weald.data.schema import SECONDS_IN_A_DAY, Column
 
 _EPOCH = datetime(1970, 1, 1)
-
-
-def plain_text(label: Any) -> str:
-    """A name or label on one line, with no character that a terminal would obey."""
-    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in str(label))
 
 
 def number_text(number: float) -> str:

@@ -5,7 +5,6 @@ import io
 import json
 import zipfile
 import zlib
-from collections.abc import Mapping
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any, get_args
@@ -14,6 +13,7 @@ import numpy as np
 
 from weald import __version__
 from weald.arrays import Array
+from weald.data.conventions import ReadConventions
 from weald.data.schema import Column, Kind, Schema
 from weald.data.targets import Task
 from weald.errors import InputError
@@ -30,7 +30,6 @@ FORMAT, VERSION = "weald", 3
 _DESCRIPTION = "model.json"
 _DIGEST = 64  # hexadecimal digits of SHA-256, which end the file as the zip's comment
 _LABEL = (str, int, float)
-_HABITS = {"decimal": (".", ","), "date_order": ("dmy", "mdy", "ymd")}
 # What the zip, JSON and NumPy readers raise at bytes that are not what they should be.
 _FAULTS = (
     *(zipfile.BadZipFile, zlib.error, EOFError, RuntimeError),
@@ -42,18 +41,15 @@ class ModelFileError(InputError):
     """A file that is not a whole and sound model which this version of weald can read."""
 
 
-def save(model: Any, path: PathLike, *, habits: Mapping[str, Any] | None = None) -> None:
-    """Write a fitted tree or forest as a .weald file, whole or not at all.
-
-    `habits` is `Source.habits` of the table that it was trained on.
-    """
-    write_atomically(Path(path).expanduser(), to_bytes(model, habits))
+def save(model: Any, path: PathLike) -> None:
+    """Write a fitted tree or forest as a .weald file, whole or not at all."""
+    write_atomically(Path(path).expanduser(), to_bytes(model))
 
 
-def to_bytes(model: Any, habits: Mapping[str, Any] | None = None) -> bytes:
+def to_bytes(model: Any) -> bytes:
     """What `save` writes."""
     model = as_model(model)
-    description = _describe(model) | {"habits": dict(habits or model.habits)}
+    description = _describe(model) | {"habits": model.conventions.to_json()}
     members = {_DESCRIPTION: json.dumps(description, indent=1).encode(), **pack_trees(model.trees)}
     buffer = io.BytesIO()
     with zipfile.ZipFile(buffer, "w") as archive:
@@ -182,7 +178,7 @@ def _model(description: dict[str, Any], archive: zipfile.ZipFile) -> Model:
         threshold=_typed(description, "threshold", float, int, type(None)),
         is_weighted=_typed(description, "is_weighted", bool, type(None)),
         class_weights=tuple(map(float, description["class_weights"])),
-        habits=_habits(_typed(description, "habits", dict)),
+        conventions=ReadConventions.from_json(_typed(description, "habits", dict)),
     )
 
 
@@ -251,10 +247,3 @@ def _merge(description: dict[str, Any], classes: tuple[Array, ...]) -> Merge | N
     comparison = Comparison.parse(_typed(record, "operator", str) + _typed(record, "bound", str))
     require(comparison is not None, "its comparison is malformed")
     return comparison
-
-
-def _habits(habits: dict[str, Any]) -> dict[str, Any]:
-    for name, habit in habits.items():
-        is_texts = isinstance(habit, list) and all(isinstance(text, str) for text in habit)
-        require(habit in _HABITS[name] if name in _HABITS else is_texts, f"the habit {name!r} is malformed")
-    return habits

@@ -1,6 +1,5 @@
 """A fitted sum of trees, with all that is needed to use it and nothing of scikit-learn."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from typing import Any, Literal
@@ -8,6 +7,7 @@ from typing import Any, Literal
 import numpy as np
 
 from weald.arrays import Array
+from weald.data.conventions import ReadConventions
 from weald.data.encoding import encode
 from weald.data.schema import Schema
 from weald.data.targets import Task
@@ -35,7 +35,7 @@ class Model:
     positive: int | None = None  # which of two classes is the alert
     threshold: float | None = None  # alert when its probability is above this; None for the likeliest class
     merge: Merge | None = None  # how more labels became these two classes
-    habits: Mapping[str, Any] = field(default_factory=dict)  # how its training table was written
+    conventions: ReadConventions = field(default_factory=ReadConventions)  # how its training table was written
 
     def __getstate__(self) -> dict[str, Any]:
         return {one.name: getattr(self, one.name) for one in fields(self)}

@@ -20,12 +20,13 @@ from weald.errors import InputError
 from weald.evaluation.baseline.design import make_design
 from weald.evaluation.baseline.learners import FOREST, TREE
 from weald.evaluation.baseline.options import Options, flag
-from weald.evaluation.baseline.run import Progress, run_baseline
+from weald.evaluation.baseline.run import run_baseline
 from weald.evaluation.scores.outcomes import parse_rate
 from weald.files import PathLike, write_together
 from weald.heap import release_freed_memory
 from weald.model.file import to_bytes
 from weald.model.model import Model
+from weald.progress import Update
 from weald.report import terminal
 from weald.report.findings import findings
 from weald.report.folder import FOLDER, METRICS, PREDICTIONS, REPORT, check_folder, checksums
@@ -38,7 +39,7 @@ class Baseline:
     """The result of a baseline run. Print it for the summary; in a notebook it shows the report."""
 
     def __init__(
-        self, source: Source, options: Options, reading: ReadOptions, n_test: int = 0, progress: Progress | None = None
+        self, source: Source, options: Options, reading: ReadOptions, n_test: int = 0, progress: Update | None = None
     ) -> None:
         """The last `n_test` parts of the source, files or frames, hold the test rows."""
         n_parts = len(source.files) or 1 + n_test
@@ -75,7 +76,7 @@ class Baseline:
         release_freed_memory(source.frame.height * source.frame.width)
         write_csv(self.predictions, predictions := io.BytesIO())
         contents = {REPORT: self.to_html().encode(), PREDICTIONS: predictions.getvalue()}
-        contents |= {f"{name}.weald": to_bytes(model, source.habits) for name, model in self.result.models.items()}
+        contents |= {f"{name}.weald": to_bytes(model) for name, model in self.result.models.items()}
         self.metrics["outputs"] = checksums(contents)
         contents[METRICS] = metrics_json(self.metrics).encode()
         folder.mkdir(parents=True, exist_ok=True)

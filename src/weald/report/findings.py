@@ -7,24 +7,14 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from weald.data.tables.names import counted
 from weald.evaluation.audit.suspects import MIN_ROWS, Suspect
 from weald.evaluation.baseline.learners import FOREST, TREE
 from weald.evaluation.baseline.run import Result
 from weald.evaluation.columns import is_text, looks_like_codes, looks_like_time
 from weald.evaluation.scores.intervals import Estimate, precision_at
 from weald.evaluation.scores.thresholds import negatives_needed, provable_budget
-from weald.report.phrases import (
-    alone_gives,
-    asked_percent,
-    code,
-    interval,
-    listed,
-    named,
-    option,
-    percent,
-    shown,
-)
+from weald.report.phrases import alone_gives, asked_percent, code, interval, named, option, percent, shown
+from weald.wording import counted, listed
 
 USUAL_BASE_RATE = 0.01
 MANY_UNSEEN = 0.2  # of held-out rows

@@ -8,11 +8,11 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from weald.data.tables.names import listing
 from weald.errors import InputError
 from weald.evaluation.baseline.learners import LEARNERS
 from weald.files import PathLike, check_output
 from weald.model.file import ModelFileError, load
+from weald.wording import listing
 
 FOLDER = "weald-baseline"
 REPORT, METRICS, PREDICTIONS = "report.html", "metrics.json", "predictions.csv"

@@ -4,13 +4,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from weald.data.tables.names import counted
 from weald.evaluation.baseline.candidates import Settings
 from weald.evaluation.baseline.learners import DUMMY, FOREST, TREE
 from weald.evaluation.baseline.run import Result
 from weald.evaluation.baseline.scoring import HeldOut
 from weald.evaluation.scores.intervals import Estimate
-from weald.report.phrases import asked_percent, code, figure, interval, listed, named, number, percent, task_metrics
+from weald.report.phrases import asked_percent, code, figure, interval, named, number, percent, task_metrics
+from weald.wording import counted, listed
 
 
 class Contender(NamedTuple):

@@ -7,7 +7,6 @@ import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from weald.data.tables.names import counted
 from weald.evaluation.baseline.learners import FOREST
 from weald.evaluation.baseline.run import Result
 from weald.evaluation.baseline.summaries import summarise
@@ -15,6 +14,7 @@ from weald.report import charts, findings, overview, phrases
 from weald.report.leaves import tree_lines
 from weald.report.phrases import TITLES
 from weald.report.provenance import Provenance
+from weald.wording import counted, listed
 
 # Caps that keep the page under 1 MB, whatever the table.
 MOST_SUMMARIES = 1_200
@@ -78,7 +78,7 @@ def _environment() -> Environment:
         "number": phrases.number,
         "percent": phrases.percent,
         "counted": counted,
-        "listed": phrases.listed,
+        "listed": listed,
         "settings": overview.describe_settings,
         "stacked": charts.stacked,
         "commas": lambda count: f"{count:,.0f}",

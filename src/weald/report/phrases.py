@@ -8,7 +8,7 @@ from typing import Any
 
 from weald.evaluation.scores.intervals import Estimate
 from weald.evaluation.scores.metrics import Metrics
-from weald.export.values import plain_text
+from weald.wording import listed, plain_text
 
 TITLES = {
     "accuracy": "Accuracy",
@@ -54,12 +54,6 @@ def task_metrics(has_classes: bool, has_positive: bool) -> list[str]:
     if not has_positive:
         return ["accuracy", "balanced_accuracy", "macro_f1"]
     return ["accuracy", "precision", "recall", "f1", "false_positives", "false_negatives", "false_positive_rate"]
-
-
-def listed(items: Sequence[str], most: int = 4) -> str:
-    """As in "a, b and c", or "a, b and 12 more"."""
-    parts = list(items) if len(items) <= most else [*items[: most - 1], f"{len(items) - most + 1:,} more"]
-    return " and ".join(filter(None, [", ".join(parts[:-1]), *parts[-1:]]))
 
 
 def named(names: Sequence[object], most: int = 4) -> str:

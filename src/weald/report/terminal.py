@@ -9,13 +9,13 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from weald.data.tables.names import counted
 from weald.evaluation.baseline.learners import DUMMY, TREE
 from weald.evaluation.baseline.run import Result
 from weald.report import overview
 from weald.report.findings import Finding
 from weald.report.leaves import Line, tree_lines
-from weald.report.phrases import CODE, TITLES, listed, number, percent, shown
+from weald.report.phrases import CODE, TITLES, number, percent, shown
+from weald.wording import counted, listed
 
 WIDTH = 80
 MOST_FINDINGS = 5

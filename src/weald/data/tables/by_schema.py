@@ -1,6 +1,5 @@
 """Reading a file as a model expects it: by its columns' names and kinds, a batch at a time."""
 
-import re
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
@@ -9,15 +8,17 @@ from typing import Any
 
 import polars as pl
 
+from weald.data.conventions import ReadConventions
 from weald.data.schema import Column, Schema, has_number_labels
 from weald.data.tables.cells import Cells
 from weald.data.tables.formats.detect import open_table
-from weald.data.tables.names import find_columns, find_labels, listing, near_miss, split_names
+from weald.data.tables.names import find_columns, find_labels, near_miss, split_names
 from weald.data.tables.options import ReadOptions
 from weald.data.tables.source import describe
 from weald.data.tables.values.infer import TypeInference
 from weald.data.tables.values.percentages import scale_clash
 from weald.errors import InputError
+from weald.wording import listing
 
 
 @dataclass(frozen=True)
@@ -46,22 +47,20 @@ class SchemaReader:
         self,
         path: Path,
         schema: Schema,
-        options: ReadOptions | None = None,
-        habits: Mapping[str, Any] | None = None,
+        options: ReadOptions,
+        conventions: ReadConventions,
         target: Column | None = None,
     ) -> None:
-        """`habits` are those of the training table. `target` is one more column to read."""
-        self._path, self._schema, self._habits = path, schema, dict(habits or {})
+        """`conventions` are those of the training table. `target` is one more column to read."""
+        self._path, self._schema, self._conventions = path, schema, conventions
         self._kinds = {column.name: column.kind for column in (*schema.columns, *filter(None, [target]))}
-        options = options or ReadOptions()
-        self._options = replace(options, missing=[*options.missing_texts, *self._habits.get("missing", [])])
-        if options.last_year is None and re.fullmatch("[0-9]{4}", kept := "".join(self._habits.get("last_year", []))):
-            self._options = replace(self._options, last_year=int(kept))
+        missing = [*options.missing_texts, *conventions.missing]
+        self._options = replace(options, missing=missing, last_year=options.last_year or conventions.last_year)
         names = list(self._kinds)
         asked = find_columns(split_names(options.categorical, names), names).values()
-        as_written = {*asked, *self._habits.get("categorical", [])}
+        as_written = {*asked, *conventions.categorical}
         self._as_written = {name for name in as_written if self._kinds.get(name) == "category"}
-        self._settled: dict[str, str] = {}
+        self._settled: dict[str, Any] = {}
         self._unseen: dict[str, Counter[str]] = {}
         self.unseen_rows: Counter[str] = Counter()
         self.notices: list[str] = []
@@ -94,12 +93,19 @@ class SchemaReader:
         self, cells: Cells, sources: dict[str, str], stores_fractions: bool
     ) -> tuple[pl.DataFrame, TypeInference]:
         written = pl.DataFrame([cells.frame[source].alias(name) for name, source in sources.items()])
-        inference = self._inference(cells)
+        conventions = replace(self._conventions, **self._settled)
+        inference = TypeInference(
+            self._options,
+            lambda row: f"{self._path}, line {cells.lines[row]}",
+            self._kinds,
+            self._as_written,
+            conventions,
+        )
         frame = inference.type_frame(written)
-        if clash := scale_clash(frame, inference.percentages, self._habits, stores_fractions):
+        if clash := scale_clash(frame, inference.percentages, conventions, stores_fractions):
             name, row, complaint = clash
             raise InputError(f"{inference.where(row)}, column {name!r}: {str(written[name][row])[:80]!r} {complaint}")
-        self._keep_habits(inference.found, cells)
+        self._settle(inference.found, cells)
         columns = [self._schema.columns[place] for place in self._schema.labelled]
         labels = [self._labels(column, frame[column.name], written[column.name]) for column in columns]
         return frame.with_columns(labels), inference
@@ -125,7 +131,7 @@ class SchemaReader:
 
     def _check_positions(self, cells: pl.DataFrame) -> None:
         """Without names, a column more or fewer would shift the others unseen. Only a last target may go."""
-        for last in self._habits.get("headerless", []):
+        for last in self._conventions.headerless:
             names = cells.columns
             beyond = names[names.index(last) + 1 :] if last in names else []
             lacks_more = last not in names and last != f"c{cells.width + 1}"
@@ -135,15 +141,9 @@ class SchemaReader:
                     f"on c1 to {last}; give it the same columns in the same order"
                 )
 
-    def _inference(self, cells: Cells) -> TypeInference:
-        def where(row: int) -> str:
-            return f"{self._path}, line {cells.lines[row]}"
-
-        return TypeInference(self._options, where, self._kinds, self._as_written, self._habits | self._settled)
-
-    def _keep_habits(self, found: dict[str, str], cells: Cells) -> None:
-        for name, habit in found.items():
-            if self._settled.setdefault(name, habit) != habit:
+    def _settle(self, found: dict[str, str], cells: Cells) -> None:
+        for name, convention in found.items():
+            if self._settled.setdefault(name, convention) != convention:
                 raise InputError(
                     f"{self._path}: from line {cells.lines[0]} on, values are written otherwise than above; "
                     f"pass --{name.replace('_', '-')}"

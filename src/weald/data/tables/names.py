@@ -11,6 +11,7 @@ import polars as pl
 
 from weald.data.labels import meaning
 from weald.errors import InputError
+from weald.wording import listing
 
 _Item = TypeVar("_Item")
 
@@ -23,19 +24,6 @@ def plain_name(text: str) -> str:
 def folded(text: str) -> str:
     """Text without the differences that a reader overlooks: case, spacing and the width of letters."""
     return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
-
-
-def listing(items: Iterable[Any], most: int = 12) -> str:
-    """The first few items, quoted, for a message."""
-    shown = [repr(str(item)[:60]) for item in items]
-    return ", ".join(shown[:most]) + (f" and {len(shown) - most:,} more" if len(shown) > most else "")
-
-
-def counted(count: int, noun: str, plural: str | None = None) -> str:
-    """As in "1 row" and "1,200 rows"."""
-    if count == 1:
-        return f"1 {noun}"
-    return f"{count:,} {plural or noun + 's'}"
 
 
 def distinct_names(written: Sequence[str]) -> list[str]:

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal
 
+from weald.data.conventions import DATE_ORDERS, DECIMAL_MARKS, LAST_YEARS
 from weald.errors import InputError
 
 SEPARATOR_NAMES = {",": "comma", ";": "semicolon", "\t": "tab", "|": "pipe", " ": "space"}
 _SEPARATORS = {name: character for character, name in SEPARATOR_NAMES.items()} | {"\\t": "\t"}
 _HEADER_ROWS = range(1, 10)
-_LAST_YEARS = range(1969, 2069)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,14 +33,12 @@ class ReadOptions:
     sheet: str | None = None
 
     def __post_init__(self) -> None:
-        if self.decimal not in (None, ".", ","):
+        if self.decimal not in (None, *DECIMAL_MARKS):
             raise InputError(f"decimal is '.' or ',', not {self.decimal!r}")
-        if self.date_order not in (None, "dmy", "mdy", "ymd"):
+        if self.date_order not in (None, *DATE_ORDERS):
             raise InputError(f"date_order is 'dmy', 'mdy' or 'ymd', not {self.date_order!r}")
-        if self.last_year is not None and self.last_year not in _LAST_YEARS:
-            raise InputError(
-                f"--last-year is a year from {_LAST_YEARS[0]} to {_LAST_YEARS[-1]}, not {self.last_year!r}"
-            )
+        if self.last_year is not None and self.last_year not in LAST_YEARS:
+            raise InputError(f"--last-year is a year from {LAST_YEARS[0]} to {LAST_YEARS[-1]}, not {self.last_year!r}")
         if self.header not in (None, True, False):
             raise InputError(f"header is True or False, not {self.header!r}")
         if self.header_rows not in (None, *_HEADER_ROWS) or (self.header_rows and self.header is False):

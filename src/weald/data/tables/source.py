@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -11,17 +11,19 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from weald.data.conventions import ReadConventions
 from weald.data.tables.cells import Cells, OpenTable
 from weald.data.tables.formats.detect import open_table
 from weald.data.tables.formats.name_rows import find_second_header
-from weald.data.tables.names import counted, find_columns, match_columns, split_names
+from weald.data.tables.names import find_columns, match_columns, split_names
 from weald.data.tables.options import ReadOptions
 from weald.data.tables.values.infer import TypeInference
 from weald.data.tables.values.missing import check_columns_named
-from weald.data.tables.values.percentages import scale_habit
+from weald.data.tables.values.percentages import not_fractions
 from weald.data.tables.values.totals import find_summary
 from weald.errors import InputError
 from weald.files import PathLike
+from weald.wording import counted
 
 
 @dataclass(frozen=True)
@@ -38,12 +40,12 @@ class Source:
     file_of_row: NDArray[np.int64]  # index into `files`
     line_of_row: NDArray[np.int64]  # counted from 1, as an editor or a spreadsheet shows it
     last_column: str  # of the first file
-    reading_habits: Mapping[str, Any] = field(default_factory=dict)
+    read_by: ReadConventions = field(default_factory=ReadConventions)
 
     @cached_property
-    def habits(self) -> dict[str, Any]:
+    def conventions(self) -> ReadConventions:
         """What a model keeps, to read new rows alike."""
-        return {**self.reading_habits, **scale_habit(self.frame, self.reading_habits)}
+        return replace(self.read_by, not_fractions=not_fractions(self.frame, self.read_by.percentages))
 
     def where(self, row: int) -> str:
         return f"{self.files[self.file_of_row[row]].path}, line {self.line_of_row[row]}"
@@ -110,11 +112,9 @@ def read_source(
         findings = inference.summary() if table is tables[-1] else []
         how = describe(table, part.frame.height, frame.width - len(absent), options, findings)
         files.append(SourceFile(table.path, how, absent))
-    habits = inference.habits_to_keep()
-    if not named:
-        habits["headerless"] = frame.columns[-1:]
+    read_by = replace(inference.conventions_to_keep(), headerless=() if named else tuple(frame.columns[-1:]))
     own_columns = [name for name in frame.columns if name not in files[0].absent] or frame.columns
-    source = Source(frame, tuple(files), file_of_row, lines, own_columns[-1], habits)
+    source = Source(frame, tuple(files), file_of_row, lines, own_columns[-1], read_by)
     _refuse_totals(source)
     if options.header is not False and not options.header_rows:
         _refuse_second_table(source)

@@ -9,13 +9,14 @@ import polars as pl
 
 from weald.arrays import Array
 from weald.data.tables import Source
-from weald.data.tables.names import listing, near_miss
+from weald.data.tables.names import near_miss
 from weald.errors import InputError
 from weald.evaluation.audit.entities import find_repeats, is_seen_again
 from weald.evaluation.audit.single_column import audit
 from weald.evaluation.audit.suspects import MIN_ROWS, SMALL_PART, Suspect
 from weald.evaluation.columns import is_learnable, level_codes
 from weald.evaluation.target import TargetColumn, prepare_target
+from weald.wording import listing
 
 _MOST_NAMED = 10
 _MOST_RENAMED = 50  # columns among which to look for one under two names

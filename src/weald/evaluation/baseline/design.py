@@ -7,7 +7,6 @@ import polars as pl
 
 from weald.arrays import Array
 from weald.data.tables import Source, match_column, match_columns
-from weald.data.tables.names import listing
 from weald.errors import InputError
 from weald.evaluation.audit.duplicates import Duplicates, find_duplicates, link_rows
 from weald.evaluation.audit.screen import choose_columns, labelled_rows
@@ -17,6 +16,7 @@ from weald.evaluation.baseline.options import Options, flag
 from weald.evaluation.baseline.splits import DataSplit, Fold
 from weald.evaluation.columns import level_codes
 from weald.evaluation.target import TargetColumn, prepare_target
+from weald.wording import listing
 
 FEWEST_ROWS = 10
 TEST_SIZE = 0.2

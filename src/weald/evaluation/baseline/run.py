@@ -1,6 +1,5 @@
 """The baseline run: every model learns from the same rows and is scored on the same others."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
@@ -21,8 +20,7 @@ from weald.evaluation.scores import intervals
 from weald.evaluation.scores.intervals import Estimate
 from weald.evaluation.target import TargetColumn
 from weald.model.model import Model
-
-Progress = Callable[[float, float, str], None]  # steps done, steps in all, what is being done
+from weald.progress import Update
 
 _FLAWLESS = {"classification": 0.9995, "regression": 0.97}  # the latter is an R² of 0.999
 
@@ -46,7 +44,8 @@ class Result:
     @cached_property
     def models(self) -> dict[str, Model]:
         """Those that are saved."""
-        return {name: selected.fitted.model for name, selected in self.final.items() if selected.fitted.model}
+        models = {name: selected.fitted.model for name, selected in self.final.items() if selected.fitted.model}
+        return {name: replace(model, conventions=self.design.source.conventions) for name, model in models.items()}
 
     def losses(self, name: str) -> Array:
         return losses(self.truth.values, self.held_out[name].predicted, self.truth, self.options)
@@ -86,13 +85,13 @@ class Result:
         return bool(self.importances) and skill(self.held_out[self.ranking[0]]) > _FLAWLESS[self.truth.task]
 
 
-def run_baseline(design: Design, options: Options, progress: Progress | None = None) -> Result:
+def run_baseline(design: Design, options: Options, progress: Update | None = None) -> Result:
     rows, split = design.rows, design.split
     learners = [learner for learner in LEARNERS if learner.is_wanted(options)]
     saved = [learner for learner in learners if learner.is_saved]
     steps_a_fold = len(learners) + 1 + len(saved) * bool(design.leaks)
     steps = len(split.folds) * steps_a_fold + len(learners) * split.is_cross_validation
-    run = _Run(design, options, progress or (lambda *_: None), steps)
+    run = _Run(design, options, progress or (lambda **_: None), steps)
 
     training = rows if split.is_cross_validation else rows.take(split.folds[0].train)
     has_curve = rows.target.positive is not None
@@ -120,12 +119,12 @@ def run_baseline(design: Design, options: Options, progress: Progress | None = N
 class _Run:
     design: Design
     options: Options
-    progress: Progress
+    progress: Update
     steps: int
     done: int = 0
 
     def step(self, label: str) -> None:
-        self.progress(self.done, self.steps, label)
+        self.progress(done=self.done, total=self.steps, label=label)
         self.done += 1
 
     def select_and_fit(self, learner: Learner, rows: Dataset, needs_scores: bool = False) -> Selected:

@@ -9,12 +9,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from weald.arrays import Array
-from weald.data.tables.names import counted
 from weald.errors import InputError
 from weald.export.palette import OTHER, class_colours, ramp_colour
 from weald.export.rules import Branch, Rules, check_count
-from weald.export.values import plain_text
 from weald.kernels import state
+from weald.wording import counted, plain_text
 
 BY_WEIGHT = "Shares are by weight, not by number of rows"
 _LONGEST_NAME = 40

@@ -13,13 +13,13 @@ from matplotlib.ticker import FuncFormatter, MaxNLocator
 
 from weald.arrays import Array
 from weald.data.encoding import as_dense
-from weald.data.tables.names import counted
 from weald.errors import InputError
 from weald.export.palette import LINE, OTHER, PAPER, QUIET, RAMP, tint
 from weald.export.pictures.canvas import VERBATIM, free_axes, new_figure
 from weald.export.pictures.cards import class_key, colours_for, rules_for_picture, shortened, target_name
 from weald.export.rules import Rules
 from weald.export.values import value_text
+from weald.wording import counted
 
 _MARKERS = "osD^vPXh<>p"
 _THIN = 0.008  # of the picture's width or height: the lines on both sides would hide such a strip

@@ -6,15 +6,18 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from weald.data.conventions import ReadConventions
 from weald.data.tables import ReadOptions
 from weald.data.tables.values.infer import TypeInference
 from weald.errors import InputError
 
 
-def typed(cells, kind=None, habits=None, beside=None, **options):
+def typed(cells, kind=None, trained=None, beside=None, **options):
     frame = pl.DataFrame({"x": cells, "beside": [beside] * len(cells)}, {"x": pl.String, "beside": pl.String})
     kinds = {"x": kind} if kind else {}
-    inference = TypeInference(ReadOptions(**options), lambda row: f"line {row + 2}", kinds, habits=habits or {})
+    inference = TypeInference(
+        ReadOptions(**options), lambda row: f"line {row + 2}", kinds, conventions=ReadConventions(**trained or {})
+    )
     return inference.type_frame(frame)["x"].to_list()
 
 
@@ -105,10 +108,10 @@ def test_a_column_that_contradicts_itself_is_refused(cells):
 def test_other_columns_and_then_habit_settle_a_value():
     assert typed(["1,234"], beside="2.5") == [1234]
     assert typed(["1.000"], beside="2,5") == [1000]
-    assert typed(["1.000"], habits={"decimal": ","}) == [1000]
-    assert typed(["1.000"], beside="2.5", habits={"decimal": ","}) == [1]
+    assert typed(["1.000"], trained={"decimal": ","}) == [1000]
+    assert typed(["1.000"], beside="2.5", trained={"decimal": ","}) == [1]
     assert typed(["01/02/2024"], beside="12/31/2024") == [date(2024, 1, 2)]
-    assert typed(["01/02/2024"], habits={"date_order": "dmy"}) == [date(2024, 2, 1)]
+    assert typed(["01/02/2024"], trained={"date_order": "dmy"}) == [date(2024, 2, 1)]
 
 
 def test_a_missing_code_is_matched_by_value():

@@ -35,9 +35,9 @@ def test_codes_in_typed_columns(tmp_path):
 
 
 def test_a_model_remembers_the_column_of_a_code(saved):
-    habits = read_source(saved(VISITS), ReadOptions(missing="chol=0")).habits
+    conventions = read_source(saved(VISITS), ReadOptions(missing="chol=0")).conventions
     schema = Schema((Column("Chol", "number"), Column("visits", "number")))
-    (batch,) = SchemaReader(saved("visits,CHOL\n0,0.0\n"), schema, habits=habits)
+    (batch,) = SchemaReader(saved("visits,CHOL\n0,0.0\n"), schema, ReadOptions(), conventions)
     assert batch.frame.rows() == [(None, 0)]
 
 

@@ -20,10 +20,10 @@ from weald.data.tables.formats.json_lines import is_json_lines, open_json_lines
 from weald.data.tables.formats.table_start import HEAD_LINES
 from weald.data.tables.formats.text import TextFile
 from weald.data.tables.formats.workbook import ZIP_FAULTS, is_workbook, open_workbook
-from weald.data.tables.names import listing
 from weald.data.tables.options import ReadOptions
 from weald.errors import InputError
 from weald.files import check_unpacked, naming_errors
+from weald.wording import listing
 
 _ZIP, _OLD_EXCEL = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
 _BESIDE_A_TABLE = re.compile(r"(^|/)(\.[^./]|__MACOSX/|(readme|licen[cs]e)(\.txt)?$)|(/|\.md|\.pdf|\.names)$", re.I)

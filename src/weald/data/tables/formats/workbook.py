@@ -17,11 +17,12 @@ from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, Shee
 from weald.data.tables.cells import OpenTable
 from weald.data.tables.formats.table_start import HEAD_ROWS, Row, find_layout
 from weald.data.tables.limits import MOST_EMPTY_SHEET_CELLS
-from weald.data.tables.names import find_column, listing
+from weald.data.tables.names import find_column
 from weald.data.tables.options import ReadOptions
 from weald.data.tables.values.numbers import as_cell
 from weald.errors import InputError
 from weald.files import check_unpacked
+from weald.wording import listing
 
 _FILLED_CELL = re.compile(rb"""\sr=["']([A-Za-z]+)([0-9]{1,18})["'][^<>]*(?<!/)>(?!</)""")
 ZIP_FAULTS = (zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, NotImplementedError, RuntimeError, OSError)

@@ -1,7 +1,7 @@
 """The typing step that every format shares: cells in, numbers, dates and categories out.
 
 A value that can be read in two ways (1,234 or 01/02/2024) follows the option given, else what the table's
-other values prove, else the habit of the table that a model was trained on. Failing all three it is an error.
+other values prove, else the convention of the table that a model was trained on. Failing all three it is an error.
 """
 
 from collections.abc import Callable, Collection, Mapping
@@ -11,8 +11,9 @@ from typing import Any
 
 import polars as pl
 
+from weald.data.conventions import ReadConventions
 from weald.data.tables.cells import MISSING
-from weald.data.tables.names import listing, respellings, tidy_labels
+from weald.data.tables.names import respellings, tidy_labels
 from weald.data.tables.options import ReadOptions
 from weald.data.tables.values import dates, numbers
 from weald.data.tables.values.guessing import (
@@ -24,6 +25,7 @@ from weald.data.tables.values.guessing import (
 )
 from weald.data.tables.values.missing import texts_by_column, without_values
 from weald.errors import InputError
+from weald.wording import listing
 
 _ORDERS = {"dmy": "day first", "mdy": "month first", "ymd": "year first"}
 _TEMPORAL: dict[str, pl.DataType] = {
@@ -44,9 +46,9 @@ class TypeInference:
     where: Callable[[int], str]  # a row's file and line
     kinds: Mapping[str, str] = field(default_factory=dict)  # known in advance
     as_written: Collection[str] = ()
-    habits: Mapping[str, Any] = field(default_factory=dict)
+    conventions: ReadConventions = field(default_factory=ReadConventions)
     has_own_nulls: bool = False  # as in `OpenTable`
-    found: dict[str, str] = field(default_factory=dict)  # "decimal" and "date_order", where they mattered
+    found: dict[str, Any] = field(default_factory=dict)  # "decimal" and "date_order", where they mattered
     notes: dict[str, list[str]] = field(default_factory=dict)  # what was done, and to which columns
     percentages: list[str] = field(default_factory=list, init=False)  # the columns written with %
     _missing: dict[str, list[str]] = field(default_factory=dict, init=False)  # the user's texts, by column
@@ -187,14 +189,14 @@ class TypeInference:
         self, digits: dict[str, pl.Series], plain: list[pl.Series], has_floats: bool
     ) -> dict[str, pl.Series]:
         """Numbers with commas, signs or spaces. Commas anywhere put the `plain` columns in question too."""
-        given, habit = self.options.decimal, self.habits.get("decimal")
-        if "," in (given, habit) or any(text.str.contains(r",|\..*\.").any() for text in digits.values()):
+        given, convention = self.options.decimal, self.conventions.decimal
+        if "," in (given, convention) or any(text.str.contains(r",|\..*\.").any() for text in digits.values()):
             digits = digits | {text.name: without_placeholders(self._cleaned(text)) for text in plain}
             proofs = {name: numbers.decimal_marks(text) for name, text in digits.items()}
             proven = {mark for marks in proofs.values() for mark in marks}
             if has_floats:
                 proven.add(".")
-            decimal = given or _settled(proven, habit)
+            decimal = given or _settled(proven, convention)
             for name, text in digits.items():
                 ambiguous = numbers.is_ambiguous(text)
                 has_comma = text.filter(ambiguous).str.contains(",").any()
@@ -219,7 +221,7 @@ class TypeInference:
     def _dates(self, columns: list[pl.Series]) -> dict[str, pl.Series]:
         readings = {text.name: self._date_readings(text) for text in columns}
         proven = {order for fitting in readings.values() if len(fitting) == 1 for order in fitting} - {""}
-        usual = _settled(proven, self.habits.get("date_order"))
+        usual = _settled(proven, self.conventions.date_order)
         typed = {}
         for text in columns:
             fitting = readings[text.name]
@@ -267,7 +269,7 @@ class TypeInference:
         fitting = {order: values for order, values in readings.items() if values.count() == text.count()}
         if len(fitting) > 1 and all(values.equals(fitting[best]) for values in fitting.values()):
             return {"": fitting[best]}
-        return fitting if "date_order" in self.habits else dates.plausible(fitting)
+        return fitting if self.conventions.date_order else dates.plausible(fitting)
 
     def _finished(self, values: pl.Series, written: pl.Series) -> pl.Series:
         if not values.dtype.is_numeric():
@@ -290,26 +292,25 @@ class TypeInference:
             self._note("leading zeros dropped", values.name)
         return values
 
-    def habits_to_keep(self) -> dict[str, Any]:
+    def conventions_to_keep(self) -> ReadConventions:
         """How these cells were read, for a model to read new ones alike."""
-        habits = {
-            "missing": self.options.missing_texts,
-            "categorical": list(self.as_written),
-            "percentages": self.percentages,
-            "last_year": [str(self.options.last_year)] if self.options.last_year else [],
+        return ReadConventions(
+            missing=tuple(self.options.missing_texts),
+            categorical=tuple(self.as_written),
+            percentages=tuple(self.percentages),
+            last_year=self.options.last_year,
             **self.found,
-        }
-        return {name: habit for name, habit in habits.items() if habit}
+        )
 
     def summary(self) -> list[str]:
         marks = ["decimal comma"] if self.found.get("decimal") == "," else []
         return marks + [f"{what} ({listing(columns, most=3)})" for what, columns in self.notes.items()]
 
 
-def _settled(proven: set[str], habit: str | None) -> str | None:
-    """What the table's values prove, unless they disagree; where they prove nothing, the habit."""
+def _settled(proven: set[str], convention: str | None) -> str | None:
+    """What the table's values prove, unless they disagree; where they prove nothing, the convention."""
     if not proven:
-        return habit
+        return convention
     return min(proven) if len(proven) == 1 else None
 
 
