@@ -14,7 +14,7 @@ _FITS = """
 import numpy as np, weald
 from scipy import sparse
 from engine import forced, random_problem, tree_for
-from weald.evaluation.baseline.importance import rises_by_rerouting
+from weald.model.permutation import rises_by_rerouting
 for seed, criterion in enumerate(["gini", "entropy", "squared_error", "poisson", "absolute_error"]):
     X, y, weights = random_problem(seed, criterion, 45, n_outputs=1 + seed % 2)
     X[:, 0] = np.floor(X[:, 0] * (2 + 4 * seed))

@@ -42,9 +42,8 @@ def run(
     model = load(model_file)
     if tree is not None and tree > len(model.trees):
         raise InputError(f"--tree {tree}: {model_file} has only {len(model.trees):,}")
-    one = model.member((tree or 1) - 1)
-    if model.kind != "tree":
-        one = replace(one, threshold=None)  # it was chosen for the whole forest's vote
+    # A threshold was chosen for the whole forest's vote.
+    one = model if model.kind == "tree" else replace(model.member((tree or 1) - 1), threshold=None)
     if plot is not None:
         _draw(one, plot, max_depth)
         which = f": tree {tree or 1} of {len(model.trees):,}" if model.kind != "tree" else ""
@@ -62,7 +61,8 @@ def describe_model(model: Model) -> str:
     leaves = f"{model.trees.n_leaves:,} leaves"
     shape = f"a forest of {len(model.trees):,} trees and {leaves}" if model.kind != "tree" else f"a tree of {leaves}"
     target = "its target" if model.target is None else repr(model.target)
-    text = f"{shape} that predicts {target} from {len(model.schema.columns):,} columns"
+    does = "scores anomalies" if model.task == "anomaly" else f"predicts {target}"
+    text = f"{shape} that {does} from {len(model.schema.columns):,} columns"
     if model.task == "classification" and model.trees.n_outputs == 1:
         labels = [repr(label) for label in model.classes.tolist()]
         text += f"; classes {', '.join(labels)}" if len(labels) <= _MOST_CLASSES else f"; {len(labels):,} classes"
@@ -75,8 +75,11 @@ def describe_model(model: Model) -> str:
 def _columns_relied_on(model: Model) -> list[str]:
     shares = model.feature_importances()
     top = np.argsort(-shares, kind="stable")[:_MOST_COLUMNS]
+    measure = (
+        "training loss that each column removes" if model.is_vote else "leaves' variance that each column explains"
+    )
     return [
-        "Share of the training loss that each column removes:",
+        f"Share of the {measure}:",
         *(f"{shares[place]:7.1%}  {model.schema.names[place]}" for place in top),
         "",
         "These shares favour columns of many values; `weald baseline` measures importance on held-out rows.",

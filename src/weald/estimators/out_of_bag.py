@@ -20,7 +20,7 @@ def out_of_bag_attributes(model: Model, data: TrainingData, scores: Array, metri
     if data.weights is not None:
         is_scored &= data.weights > 0
     if model.task == "regression":
-        predicted = model.decide(scores)
+        predicted = model.predictions_from_raw(scores)
         attributes, usual_metric = {"oob_prediction_": predicted}, r2_score
     else:
         shares = model.probabilities(scores)

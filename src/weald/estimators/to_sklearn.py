@@ -53,6 +53,11 @@ def sklearn_trees(model: Model, X: Any = None) -> list[Any]:
 
 
 def _refuse_inexpressible(model: Model) -> None:
+    if not model.is_vote:
+        raise InputError(
+            "scikit-learn's forests take the mean of their trees' predictions, and this model is another sum of trees; "
+            "use weald.shap_values or weald.to_onnx, which take it as it is"
+        )
     for column in model.schema.columns:
         if column.kind != "number":
             holds = "categories" if column.kind == "category" else f"{column.kind}s"

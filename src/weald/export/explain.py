@@ -50,13 +50,13 @@ def explain(model: Any, X: Any, *, top: int = 5, n_jobs: int | None = -1) -> lis
     matrix = matrix.tocsr() if is_sparse(matrix) else matrix
     new_labels = _new_labels(model, X)
     rows = (_Row(model, matrix, index, new_labels) for index in range(matrix.shape[0]))
-    scores = model.scores(matrix, n_jobs)
+    raw = model.raw_scores(matrix, n_jobs)
     if model.kind != "tree":
         base, credits = expected_value(model), _credits_by_row(model, matrix, n_jobs)
-        stories = (_moves(model, *parts, base, top) for parts in zip(rows, scores, credits, strict=True))
+        stories = (_moves(model, *parts, base, top) for parts in zip(rows, raw, credits, strict=True))
     else:
         rules, leaves = Rules(model, fold=False), model.predictor.leaves(matrix)[:, 0].tolist()
-        stories = (_path(rules, *parts) for parts in zip(rows, scores, leaves, strict=True))
+        stories = (_path(rules, *parts) for parts in zip(rows, raw, leaves, strict=True))
     return ["\n".join(lines) for lines in stories]
 
 
@@ -75,18 +75,23 @@ def _new_labels(model: Model, X: Any) -> dict[tuple[int, int], Any]:
     return found
 
 
-def _verdicts(model: Model, scores: Array) -> Iterator[tuple[str, int, str]]:
-    """For each output: the verdict as a sentence, the score that it rests on, and what that score is called."""
-    first, n_outputs = 0, model.trees.n_outputs
+def _verdicts(model: Model, raw: Array) -> Iterator[tuple[str, int, str]]:
+    """For each output: the verdict as a sentence, the score that it rests on, and what SHAP values move."""
+    first, n_outputs, scores = 0, model.trees.n_outputs, model.output.linked(raw)
+    summed = model.score_name if model.output.link == "identity" else "raw score"
     for output in range(n_outputs):
         target = f"output {output + 1}" if n_outputs > 1 else plain_text(model.target or "")
         opening = f"Predicts {target} = " if target else "Predicts "
-        if model.task != "classification":
+        if model.task == "anomaly":
+            name = "the raw score, which is lower for odder rows," if model.output.link == "isolation" else "the score"
+            yield f"Its anomaly score is {scores[output]:.3g}.", output, name
+            continue
+        if model.task == "regression":
             yield f"{opening}{scores[output]:.6g}.", output, "the prediction"
             continue
         labels = [plain_text(label) for label in model.classes_by_output[output]]
         shares = scores[first : first + len(labels)]
-        chosen = int(model.choose(shares[None])[0])
+        chosen = int(model.class_indexes_from_raw(raw[None, first : first + len(labels)])[0])
         if model.threshold is None or model.positive is None:
             told = chosen
             tie = ", the first of the classes that tie" if np.sum(shares == shares[chosen]) > 1 else ""
@@ -96,7 +101,7 @@ def _verdicts(model: Model, scores: Array) -> Iterator[tuple[str, int, str]]:
             side = "above" if chosen == model.positive else "not above"
             share, threshold = _told_apart(shares[told], model.threshold)
             reason = f": the {model.score_name} of {labels[told]} is {share}, {side} the threshold of {threshold}."
-        yield f"{opening}{labels[chosen]}{reason}", first + told, f"the {model.score_name} of {labels[told]}"
+        yield f"{opening}{labels[chosen]}{reason}", first + told, f"the {summed} of {labels[told]}"
         first += len(labels)
 
 
@@ -105,13 +110,14 @@ def _told_apart(one: float, other: float) -> tuple[str, str]:
     return f"{one:.{digits}g}", f"{other:.{digits}g}"
 
 
-def _path(rules: Rules, row: _Row, scores: Array, leaf: int) -> Iterator[str]:
+def _path(rules: Rules, row: _Row, raw: Array, leaf: int) -> Iterator[str]:
     model = rules.model
-    yield from (sentence for sentence, _, _ in _verdicts(model, scores))
+    yield from (sentence for sentence, _, _ in _verdicts(model, raw))
     yield from (f"  {_step(rules, row, branch)}" for branch in rules.path_to(leaf))
     n_rows = int(rules.table.n_node_samples[leaf])
     backing = f"Its leaf holds {counted(n_rows, 'training row')}"
-    if model.task == "classification" and model.trees.n_outputs == 1:
+    if model.task == "classification" and model.trees.n_outputs == 1 and model.trees.holds_shares:
+        scores = rules.table.predictions[leaf]
         counts = scores * rules.table.weighted_n_node_samples[leaf] / (model.class_weights or 1)
         is_counted = bool(model.class_weights or not rules.is_weighted) and np.allclose(counts, counts.round())
         order = [i for i in np.argsort(-(counts.round() if is_counted else scores), kind="stable") if scores[i] > 0]
@@ -143,9 +149,9 @@ def _credits_by_row(model: Model, matrix: Any, n_jobs: int | None) -> Iterator[A
         yield from credits_of(model, matrix[start : start + step], n_jobs)
 
 
-def _moves(model: Model, row: _Row, scores: Array, credits: Array, base: Array, top: int) -> Iterator[str]:
+def _moves(model: Model, row: _Row, raw: Array, credits: Array, base: Array, top: int) -> Iterator[str]:
     mean = "weighted mean" if model.is_weighted else "mean"
-    for sentence, told, score_name in _verdicts(model, scores):
+    for sentence, told, score_name in _verdicts(model, raw):
         moves = credits[:, told]
         order = np.argsort(-np.abs(moves), kind="stable")[: np.count_nonzero(moves)]
         shown, rest = order[:top], order[top:]

@@ -43,7 +43,9 @@ class Rules:
         self.model = model = as_model(fitted)
         if tree is None and model.kind != "tree":
             raise InputError("this is a forest; show one of its trees, such as forest.estimators_[0]")
-        self.table, self.decimals = model.tree(tree or 0), decimals
+        if model.kind != "tree":
+            self.model = model = model.member(tree or 0)
+        self.table, self.decimals = model.tree(), decimals
         self._names = names = None if feature_names is None else list(feature_names)
         if names is not None and len(names) != len(model.schema.columns):
             raise InputError(f"feature_names must contain {len(model.schema.columns)} elements, got {len(names)}")
@@ -51,13 +53,22 @@ class Rules:
         self.is_end = self._gives_one_class() if fold and self.class_names else self.table.is_leaf
 
     @cached_property
+    def raw_scores(self) -> Array:
+        return self.model.output.raw_scores(self.table.predictions.copy())
+
+    @cached_property
+    def scores(self) -> Array:
+        """Nodes by `n_values`: what the model would give if each were a leaf."""
+        return self.model.output.linked(self.raw_scores)
+
+    @cached_property
     def verdicts(self) -> Array:
         """Nodes by outputs: the index of the class that the node gives, or its number."""
         if self.model.task != "classification":
-            return self.table.predictions
+            return self.scores
         if self.table.n_outputs > 1:
             return np.asarray(self.table.value.argmax(axis=2))
-        return self.model.choose(self.table.predictions)[:, None]
+        return self.model.class_indexes_from_raw(self.raw_scores)[:, None]
 
     @cached_property
     def is_weighted(self) -> bool:

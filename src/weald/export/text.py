@@ -73,7 +73,7 @@ def _leaf_text(rules: Rules, node: int, show_weights: bool) -> str:
     verdict = f"class: {rules.verdict(node)}"
     if not show_weights:
         return verdict
-    weights = rules.table.predictions[node] * rules.table.weighted_n_node_samples[node]
+    weights = rules.scores[node] * rules.table.weighted_n_node_samples[node]
     listed = ", ".join(number_text(float(f"{weight:.9g}")) for weight in weights)
     return f"weights: [{listed}] {verdict}"
 

@@ -61,30 +61,50 @@ class Model:
     def tree(self, index: int = 0) -> NodeTable:
         return NodeTable(self.trees[index], [len(classes) for classes in self.classes_by_output])
 
+    @property
+    def is_vote(self) -> bool:
+        """Whether each tree is a model in itself, and the score their mean, as in a tree or a random forest."""
+        is_mean = self.output == Output(len(self.trees))
+        return is_mean and (self.trees.holds_shares if self.classes_by_output else self.task == "regression")
+
     def member(self, index: int) -> "Model":
-        """One of the trees as a model of its own, which says what its leaves hold."""
-        return replace(self, trees=self.trees[index], kind="tree", output=Output())
+        """One of the trees as a model of its own: a voter, or else a regression of the numbers that it adds."""
+        tree = self.trees[index]
+        if self.is_vote:
+            return replace(self, trees=tree, kind="tree", output=Output())
+        return Model(self.schema, replace(tree, n_outputs=tree.n_values), "tree", "regression", Output())
 
     def encode(self, X: Any) -> Any:
         """X as the numbers that the trees compare. A frame's columns are matched by name."""
         return encode(self.schema, X)
 
+    def raw_scores(self, matrix: Any, n_jobs: int | None = 1) -> Array:
+        """Encoded rows by `trees.n_values`: the scores before the link, from leaves added in the trees' order."""
+        return self.output.raw_scores(self.predictor.sums(matrix, count_threads(n_jobs)))
+
     def scores(self, matrix: Any, n_jobs: int | None = 1) -> Array:
-        """Encoded rows by `trees.n_values`: the `output` of the leaves' values, added in the trees' order."""
-        return self.output.scores(self.predictor.sums(matrix, count_threads(n_jobs)))
+        return self.output.linked(self.raw_scores(matrix, n_jobs))
 
-    def decide(self, scores: Array) -> Array:
-        """The predictions that these scores stand for. Of classes that tie, the first wins."""
+    def leaf_raw_scores(self) -> Array:
+        """Of a single tree, for each record."""
+        return self.output.raw_scores(self.trees.leaf_values().copy())
+
+    def predictions_from_raw(self, raw: Array) -> Array:
+        """Labels, numbers or anomaly scores. Of classes that tie, the first wins."""
         if self.task != "classification":
-            return scores[:, 0] if self.trees.n_outputs == 1 else scores
+            return self.output.linked(raw[:, 0] if self.trees.n_outputs == 1 else raw)
         if self.trees.n_outputs > 1:
-            parts = zip(self.classes, self.probabilities(scores), strict=True)
+            parts = zip(self.classes, self.probabilities(raw), strict=True)
             return np.stack([classes[shares.argmax(axis=1)] for classes, shares in parts], axis=1)
-        return np.asarray(self.classes.take(self.choose(scores)))
+        return np.asarray(self.classes.take(self.class_indexes_from_raw(raw)))
 
-    def choose(self, scores: Array) -> Array:
-        """For a classifier with one output, `decide` as indexes into `classes`."""
-        return choose_classes(scores, self.positive, self.threshold)
+    def class_indexes_from_raw(self, raw: Array) -> Array:
+        """For a classifier with one output, its predictions as indexes into `classes`."""
+        amounts, positive = self.output.amounts(raw), self.positive
+        if self.output.link != "shares" or self.threshold is None or positive is None:
+            return choose_classes(amounts, positive, self.threshold)
+        own, other = self.output.odds(self.threshold)
+        return np.where(amounts[:, positive] * own > amounts[:, 1 - positive] * other, positive, 1 - positive)
 
     def probabilities(self, scores: Array) -> Any:
         """Rows by classes or, with several outputs, a list of such."""
@@ -99,15 +119,13 @@ class Model:
 
     def predict_encoded(self, matrix: Any, n_jobs: int | None = 1) -> Array:
         if len(self.trees) > 1 or matrix.shape[0] == 1:
-            return self.decide(self.scores(matrix, n_jobs))
+            return self.predictions_from_raw(self.raw_scores(matrix, n_jobs))
         return self._verdicts.take(self.predictor.leaves(matrix, count_threads(n_jobs))[:, 0], axis=0)
 
     @cached_property
     def _verdicts(self) -> Array:
         """What a single tree predicts at each of its nodes that is a leaf."""
-        nodes = self.trees.nodes
-        leaves = np.where(nodes["skip"] == 0, nodes["threshold"], 0).astype(np.intp)
-        return self.decide(self.output.scores(self.trees.leaf_values().copy())).take(leaves, axis=0)
+        return self.predictions_from_raw(self.leaf_raw_scores()).take(self.trees.records(), axis=0)
 
     def predict_proba(self, X: Any, n_jobs: int | None = 1) -> Any:
         return self.probabilities(self.scores(self.encode(X), n_jobs))
@@ -121,12 +139,12 @@ class Model:
         return np.asarray(self.trees.preorder[stored + self.trees.node_starts[:-1]], np.intp)
 
     def feature_importances(self) -> Array:
-        """Each column's share of the loss that the splits remove, averaged over the trees."""
+        """Each column's share of the loss that the splits remove. Only trees that vote count alike."""
         return self._importances.copy()
 
     @cached_property
     def _importances(self) -> Array:
-        shares = sum(self.tree(index).compute_feature_importances() for index in range(len(self.trees)))
+        shares = sum(self.tree(index).compute_feature_importances(self.is_vote) for index in range(len(self.trees)))
         return np.asarray(shares / (np.sum(shares) or 1))
 
 

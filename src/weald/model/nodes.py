@@ -114,7 +114,7 @@ class NodeTable:
 
     def _at_leaves(self, per_leaf: Array) -> Array:
         per_node = np.zeros((self.node_count, *per_leaf.shape[1:]), per_leaf.dtype)
-        per_node[self.is_leaf] = per_leaf[self.trees.nodes["threshold"][self.is_leaf].astype(np.intp)]
+        per_node[self.is_leaf] = per_leaf[self.trees.records()[self.is_leaf]]
         return per_node
 
     def add_up(self, own: Array) -> Array:
@@ -160,7 +160,8 @@ class NodeTable:
             gains[forks] = np.maximum(losses[forks] - losses[left] - losses[left + 1], 0)
             return gains
         step, height = LANES * -(-trees.n_values // LANES), self.max_depth + 1
-        is_logarithmic, stack = trees.criterion in (ENTROPY, POISSON), (np.empty(height * step), np.empty(height))
+        is_logarithmic = trees.criterion in (ENTROPY, POISSON) and bool(trees.values.min(initial=0) >= 0)
+        stack = np.empty(height * step), np.empty(height)
         measure_gains(
             trees.for_kernels, Gains(is_logarithmic, trees.leaf_weights, self.preorder_nodes, step, *stack, gains)
         )
@@ -171,8 +172,8 @@ class NodeTable:
         """Impurity times weight, added over the outputs, with entropy in nats."""
         if len(self.trees.node_losses):
             return self.trees.node_losses
-        at_leaves = self.trees.leaf_losses
-        if not len(at_leaves):
+        at_leaves = self.trees.leaf_losses if len(self.trees.leaf_losses) else np.zeros(len(self.trees.leaf_rows))
+        if self.trees.holds_shares and not len(self.trees.leaf_losses):
             shares = self.trees.leaf_values()
             cost = -np.log(np.where(shares > 0, shares, 1)) if self.trees.criterion == ENTROPY else 1 - shares
             at_leaves = self.trees.leaf_weights * (shares * cost).sum(axis=1)

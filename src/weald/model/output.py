@@ -24,11 +24,6 @@ class Output:
     floor: float = 0.0
     power: float = 1.0
 
-    @property
-    def is_plain(self) -> bool:
-        """Whether a score is just the leaves' values over the divisor."""
-        return not self.bias and self.link == "identity"
-
     def raw_scores(self, sums: Array) -> Array:
         """In place. A division, because a product would round a forest's mean differently."""
         if self.divisor != 1:
@@ -37,13 +32,23 @@ class Output:
             sums += self.bias
         return sums
 
+    def amounts(self, raw: Array) -> Array:
+        """What verdicts compare: in the order of the classes' scores, but with no power, whose last bit varies."""
+        return np.maximum(raw, 0) + self.floor if self.link == "shares" else raw
+
+    def odds(self, threshold: float) -> tuple[float, float]:
+        """Of two `shares`, one is above the threshold if its amount times the first is above the other's times the
+        second. The margin keeps a score that is the threshold itself from passing by rounding."""
+        share = min(max(threshold, 0.0), 1.0)
+        return (1 - share) ** (1 / self.power), share ** (1 / self.power) * (1 + 1e-12)
+
     def linked(self, raw: Array) -> Array:
         if self.link == "identity":
             return raw
         if self.link == "isolation":
             return np.asarray(2.0**-raw)
-        amounts = (np.maximum(raw, 0) + self.floor) ** self.power
-        return np.asarray(amounts / amounts.cumsum(axis=-1)[..., -1:])  # in order, as an export adds them
+        powers = self.amounts(raw) ** self.power
+        return np.asarray(powers / powers.cumsum(axis=-1)[..., -1:])  # in order, as an export adds them
 
     def scores(self, sums: Array) -> Array:
         """From rows of sums of leaf values, which are overwritten."""

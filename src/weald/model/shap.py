@@ -9,7 +9,6 @@ from weald.data.encoding import as_dense, is_sparse
 from weald.kernels.fitted.shap import N_WAYS, STEP, ShapBlock, ShapSetup, add_credits
 from weald.kernels.jit.lanes import LANES
 from weald.kernels.jit.pointers import aligned_zeros
-from weald.kernels.layout import LEAF
 from weald.model.model import Model, as_model
 from weald.model.trees import Trees
 from weald.threads import count_threads, in_order
@@ -37,14 +36,14 @@ def expected_value(model: Any) -> Array:
 
 
 def _mean_score(tree: Trees) -> Array:
-    uses = np.bincount(tree.nodes["threshold"][tree.nodes["feature"] == LEAF].astype(np.intp))
+    uses = np.bincount(tree.records()[tree.nodes["skip"] == 0])
     return np.asarray(np.average(tree.leaf_values(), axis=0, weights=uses * tree.leaf_weights))
 
 
 def credits_of(model: Model, matrix: Any, n_jobs: int | None = -1) -> Array:
     """Encoded rows by columns by `trees.n_values`."""
     (n_rows, n_columns), n_threads = matrix.shape, count_threads(n_jobs)
-    is_binary = model.task == "classification" and model.trees.n_outputs == 1 and model.trees.n_values == 2
+    is_binary = model.trees.n_outputs == 1 and model.trees.n_values == 2 and model.trees.holds_shares
     setup, n_depths = _setup(model, width=1 if is_binary else model.trees.n_values)
     affordable = _MOST_SCRATCH // (n_depths * setup.n_points * (setup.width + 1))
     step = max(1, min(_MOST_ROWS, affordable, -(-n_rows // n_threads)))

@@ -11,6 +11,7 @@ from weald.arrays import Array, read_only
 from weald.errors import InputError
 from weald.kernels.fitted.node_stats import NodePositions, locate_nodes
 from weald.kernels.layout import LEAF, SUBSET, ForestArrays
+from weald.kernels.state import ENTROPY, GINI
 
 _PER_NODE = ("nodes", "routing", "node_losses")
 _PER_LEAF = ("leaf_rows", "leaf_weights", "leaf_losses")
@@ -129,6 +130,19 @@ class Trees:
             value_classes=self.value_classes[span[0] : span[1]],
             node_values=self.node_values[first * self.n_values : stop * self.n_values],
         )
+
+    def records(self) -> Array:
+        """Each leaf's record among those of all the trees. A fork gets its tree's first."""
+        own = np.where(self.nodes["feature"] == LEAF, self.nodes["threshold"], 0).astype(np.intp)
+        return np.asarray(own + self.leaf_starts[:-1].repeat(np.diff(self.node_starts)))
+
+    @cached_property
+    def holds_shares(self) -> bool:
+        """Whether each leaf holds the shares of its classes, as grown, and not just any number for each."""
+        if self.criterion not in (GINI, ENTROPY) or self.values.min(initial=0) < 0:
+            return False
+        starts = self.value_starts[:-1] if self.has_sparse_values else np.arange(0, len(self.values), self.n_values)
+        return bool(np.allclose(np.add.reduceat(np.append(self.values, 0), starts), self.n_outputs, 1e-9, 0))
 
     def leaf_values(self) -> Array:
         """Records by `n_values`."""

@@ -35,7 +35,7 @@ def tree_lines(result: Result, most_levels: int) -> list[Line]:
         ends = np.where(is_folded, rules.table.parents[ends], ends)
 
     def leaf(node: int) -> Leaf | None:
-        says = rules.model.decide(rules.table.predictions[[node]]).item()
+        says = rules.model.predictions_from_raw(rules.raw_scores[[node]]).item()
         return _leaf(result, says, ends == node) if rules.is_end[node] else None
 
     def condition(branch: Branch) -> str:

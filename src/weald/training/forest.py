@@ -113,7 +113,7 @@ def grow_forest(
 
 
 def out_of_bag_scores(model: Model, matrix: Any, bootstraps: list[Bootstrap], seeds: Array, n_threads: int) -> Array:
-    """Each row's mean leaf values over the trees that did not draw it; NaN if all did."""
+    """Each row's scores from the trees that did not draw it, which stand in for all; NaN if all did."""
     n_rows = matrix.shape[0]
     in_bag, n_votes = np.empty((len(seeds), (n_rows + 7) // 8), np.uint8), np.full(n_rows, len(seeds))
     is_drawn = np.zeros(n_rows, bool)
@@ -122,4 +122,5 @@ def out_of_bag_scores(model: Model, matrix: Any, bootstraps: list[Bootstrap], se
         is_drawn[bootstrap.rows] = bootstrap.counts(seed) > 0
         in_bag[tree] = np.packbits(is_drawn, bitorder="little")
         n_votes -= is_drawn
-    return model.predictor.sums(matrix, n_threads, in_bag) / np.where(n_votes > 0, n_votes, np.nan)[:, None]
+    divisors = np.where(n_votes > 0, n_votes, np.nan)[:, None] * model.output.divisor / len(seeds)
+    return replace(model.output, divisor=1).scores(model.predictor.sums(matrix, n_threads, in_bag) / divisors)

@@ -4,7 +4,7 @@ import pytest
 from sklearn.metrics import mean_squared_error
 
 import weald
-from weald.evaluation.baseline.importance import WIDE, rises_by_predicting, rises_by_rerouting
+from weald.model.permutation import WIDE, rises_by_predicting, rises_by_rerouting
 
 
 @pytest.mark.parametrize("n_classes", [None, 2, 12])

@@ -60,7 +60,7 @@ def _fit_trees(rows: Dataset, settings: Settings, options: Options, *, kind: Mod
     if medians:
         model = _send_missing_to(medians, model)
     if target.classes is None:
-        out_of_bag = None if out_of_bag is None else model.decide(out_of_bag)
+        out_of_bag = None if out_of_bag is None else out_of_bag[:, 0]
         return FittedLearner(partial(model.predict, n_jobs=options.n_jobs), model, None, out_of_bag)
     seen = model.classes
     positive = target.positive if len(seen) == 2 else None

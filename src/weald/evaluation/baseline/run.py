@@ -78,7 +78,7 @@ class Result:
         model = self.models.get(name)
         if model is None or model.threshold is None:
             return False
-        return not (model.choose(model.trees.leaf_values()) == model.positive).any()
+        return not (model.class_indexes_from_raw(model.leaf_raw_scores()) == model.positive).any()
 
     @property
     def is_flawless(self) -> bool:

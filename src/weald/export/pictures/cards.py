@@ -131,7 +131,7 @@ class Cards:
         if not self.colours:
             colour = OTHER if self.rules.table.n_outputs > 1 else ramp_colour(self._places[node])
             return (Band(1, colour, "" if self.rules.is_end[node] else shortened(self.rules.verdict(node))),)
-        shares, names = self.rules.table.predictions[node], self.rules.class_names[0]
+        shares, names = self.rules.scores[node], self.rules.class_names[0]
         own = [(shares[i], self.colours[i], shortened(names[i])) for i in np.flatnonzero(shares)]
         parts = [part for part in own if part[1] != OTHER]
         if rest := [part for part in own if part[1] == OTHER]:
@@ -141,7 +141,7 @@ class Cards:
     @cached_property
     def _places(self) -> Array:
         """Where each node's number lies between the lowest and the highest."""
-        values = self.rules.table.predictions[:, 0]
+        values = self.rules.scores[:, 0]
         return np.asarray((values - values.min()) / (np.ptp(values) or 1))
 
 
@@ -165,7 +165,7 @@ def class_title(rules: Rules, index: int) -> str:
 def colours_for(rules: Rules, given: Sequence[Any] | None, argument: str) -> list[str]:
     """One for each class: the palette's, or the Matplotlib colours that the user gave as `argument`."""
     if given is None or not rules.class_names:
-        return class_colours(rules.table.predictions[0])
+        return class_colours(rules.scores[0])
     if len(given) != (count := len(rules.class_names[0])):
         raise InputError(f"{argument} must have one for each of the {count} classes, got {len(given)}")
     from matplotlib.colors import to_hex

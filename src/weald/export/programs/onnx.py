@@ -15,8 +15,9 @@ from weald.data.schema import Column, Schema, has_number_labels
 from weald.errors import InputError
 from weald.export.programs.onnx_graph import Graph
 from weald.export.programs.onnx_leaves import find_leaves
-from weald.export.programs.program import Program, records_of, unused_prefix
+from weald.export.programs.program import Program, unused_prefix
 from weald.model.model import as_model
+from weald.model.output import Output
 from weald.model.trees import Trees
 
 _OUTPUTS = ("prediction", "probabilities")
@@ -34,11 +35,13 @@ def to_onnx(model: Any) -> Any:
     schema, trees = program.model.schema, program.model.trees
     graph = Graph(unused_prefix("weald/", schema.names))
     classes, values, distinct = _distinct_values(trees)
-    leaves = find_leaves(graph, _matrix(graph, schema), trees, distinct[records_of(trees)])
-    scores = _mean(graph, leaves, classes, values, trees)
+    leaves = find_leaves(graph, _matrix(graph, schema), trees, distinct[trees.records()])
+    amounts, scores = _finished(graph, _sums(graph, leaves, classes, values, trees), program.model.output)
     if program.labels:
         labels = np.array(program.labels)
-        graph.output("prediction", graph.add("Gather", labels, _choice(graph, program, scores)), labels.dtype, ["rows"])
+        graph.output(
+            "prediction", graph.add("Gather", labels, _choice(graph, program, amounts)), labels.dtype, ["rows"]
+        )
         graph.output("probabilities", scores, np.float64, ["rows", len(labels)])
     else:
         graph.output("prediction", graph.add("Gather", scores, np.array(0), axis=1), np.float64, ["rows"])
@@ -102,7 +105,7 @@ def _distinct_values(trees: Trees) -> tuple[Array | None, Array, Array]:
     return distinct[:, 0].astype(np.int64), distinct[:, 1], rows.ravel()
 
 
-def _mean(graph: Graph, leaves: str, classes: Array | None, values: Array, trees: Trees) -> str:
+def _sums(graph: Graph, leaves: str, classes: Array | None, values: Array, trees: Trees) -> str:
     step, shape = graph.body("add_tree"), list[int | str](["rows", trees.n_values])
     sums, leaf = (
         step.input(step.prefix + "sums", np.float64, shape),
@@ -115,13 +118,28 @@ def _mean(graph: Graph, leaves: str, classes: Array | None, values: Array, trees
         added = step.add("ScatterElements", sums, step.add("Gather", classes, leaf), addend, axis=1, reduction="add")
     step.output(step.prefix + "added", added, np.float64, shape)
     size = graph.add("Concat", graph.add("Shape", leaves, start=1), np.array([trees.n_values]), axis=0)
-    total = graph.add("Scan", graph.add("Expand", np.zeros(1), size), leaves, body=step.proto, num_scan_inputs=1)
-    return graph.add("Div", total, np.array(float(len(trees))))
+    return graph.add("Scan", graph.add("Expand", np.zeros(1), size), leaves, body=step.proto, num_scan_inputs=1)
 
 
-def _choice(graph: Graph, program: Program, scores: str) -> str:
-    if (alert := program.alert) is None:
-        return graph.add("ArgMax", scores, axis=1, keepdims=0)
-    share = graph.add("Gather", scores, np.array(alert), axis=1)
-    is_alert = graph.add("Greater", share, np.array(program.model.threshold, np.float64))
+def _finished(graph: Graph, sums: str, output: Output) -> tuple[str, str]:
+    """`Output.amounts`, and the scores."""
+    raw = graph.add("Div", sums, np.array(output.divisor, np.float64))
+    raw = graph.add("Add", raw, np.array(output.bias, np.float64)) if output.bias else raw
+    if output.link != "shares":
+        return raw, graph.add("Pow", np.array(2.0), graph.add("Neg", raw)) if output.link == "isolation" else raw
+    amounts = graph.add("Add", graph.add("Max", raw, np.array(0.0)), np.array(output.floor, np.float64))
+    powers = graph.add("Pow", amounts, np.array(output.power, np.float64))
+    return amounts, graph.add("Div", powers, graph.add("ReduceSum", powers, np.array([1])))
+
+
+def _choice(graph: Graph, program: Program, amounts: str) -> str:
+    model, alert = program.model, program.alert
+    if alert is None or model.threshold is None:
+        return graph.add("ArgMax", amounts, axis=1, keepdims=0)
+    if model.output.link == "shares":
+        amounts = graph.add("Mul", amounts, np.array(model.output.odds(model.threshold))[[alert, 1 - alert]])
+        bar: str | Array = graph.add("Gather", amounts, np.array(1 - alert), axis=1)
+    else:
+        bar = np.array(model.threshold, np.float64)
+    is_alert = graph.add("Greater", graph.add("Gather", amounts, np.array(alert), axis=1), bar)
     return graph.add("Where", is_alert, np.array(alert), np.array(1 - alert))

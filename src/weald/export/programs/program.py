@@ -7,7 +7,7 @@ the number of leaves, whatever the depth.
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
@@ -20,7 +20,6 @@ from weald.export.values import value_text
 from weald.kernels.layout import LEAF, SUBSET
 from weald.model.model import Model, as_model
 from weald.model.nodes import NodeTable
-from weald.model.trees import Trees
 
 _PLAIN_NESTING = 7  # up to here no test is negated for the sake of nesting less
 _MOST_READ = 1000  # nodes of a model that is written for people to read; past it, for speed
@@ -86,14 +85,24 @@ class Program:
 
     def verdicts(self) -> "Outline":
         """A single tree whose answers are indexes into `labels`, or the predicted numbers."""
-        trees = self.model.trees
-        if trees.has_sparse_values:  # of a record's classes the likeliest, and the first of a tie
+        model, trees = self.model, self.model.trees
+        if trees.has_sparse_values and model.is_vote and self.alert is None:
+            # Of a record's classes the likeliest, and the first of a tie.
             owners = np.arange(len(trees.leaf_rows)).repeat(np.diff(trees.value_starts))
             order = np.lexsort((trees.value_classes, -trees.values, owners))
             verdicts = trees.value_classes[order].take(trees.value_starts[:-1], mode="clip")
         else:
-            verdicts = self.model.choose(trees.leaf_values()) if self.labels else trees.values
-        return Outline(self, self.model.tree(), verdicts[records_of(trees)])
+            decide = model.class_indexes_from_raw if self.labels else model.predictions_from_raw
+            verdicts = decide(model.leaf_raw_scores())
+        return Outline(self, model.tree(), verdicts[trees.records()])
+
+    def alarm(self, amount: Callable[[int], str], number: Callable[[float], str]) -> str:
+        """The test of the decision threshold, as SQL and Python both write it, from each class's `Output.amounts`."""
+        assert self.alert is not None and self.model.threshold is not None
+        if self.model.output.link != "shares":
+            return f"{amount(self.alert)} > {number(float(self.model.threshold))}"
+        own, other = self.model.output.odds(self.model.threshold)
+        return f"{amount(self.alert)} * {number(own)} > {amount(1 - self.alert)} * {number(other)}"
 
     def test(self, table: NodeTable, fork: int) -> Test:
         feature, threshold = self.features[int(table.feature[fork])], float(table.threshold[fork])
@@ -147,12 +156,6 @@ class Outline:
             stack.append((rest, nesting))
             if answer is None:
                 stack.append((nested, nesting + 1))
-
-
-def records_of(trees: Trees) -> Array:
-    """Each leaf's record among those of all the trees. A fork gets its tree's first."""
-    own = np.where(trees.nodes["feature"] == LEAF, trees.nodes["threshold"], 0).astype(np.intp)
-    return np.asarray(own + trees.leaf_starts[:-1].repeat(np.diff(trees.node_starts)))
 
 
 def unused_prefix(wanted: str, names: list[str]) -> str:

@@ -12,7 +12,7 @@ from weald.arrays import Array
 from weald.data.labels import meaning
 from weald.data.schema import Column
 from weald.errors import InputError
-from weald.export.programs.program import Feature, Line, Outline, Program, records_of
+from weald.export.programs.program import Feature, Line, Outline, Program
 from weald.model.trees import Trees
 
 MOST_FORKS = 500_000  # Python needs about 5 KB of memory a fork to compile the module
@@ -61,26 +61,32 @@ def _seconds(value):
 }
 
 _SCORES = """
-def predict_proba(row):
+def {scores}(row):
     row = _read(row)
     sums = dict.fromkeys(CLASSES, 0.0)
     for tree in TREES:
         for label, share in tree(row).items():
             sums[label] += share
-    return {label: total / len(TREES) for label, total in sums.items()}
+    return {{label: {finished} for label, total in sums.items()}}
 """
 _LIKELIEST = """
 def predict(row):
-    shares = predict_proba(row)
+    shares = {scores}(row)
     return max(shares, key=shares.get)  # of classes that tie, the first
 """
-_MEAN = """
+_SHARES = """
+def predict_proba(row):
+    powers = {{label: amount**{power} for label, amount in _amounts(row).items()}}
+    total = sum(powers.values())
+    return {{label: power / total for label, power in powers.items()}}
+"""
+_NUMBER = """
 def predict(row):
     row = _read(row)
     total = 0.0
     for tree in TREES:  # not sum(), whose rounding depends on the version of Python
         total += tree(row)
-    return total / len(TREES)
+    return {finished}
 """
 
 
@@ -97,9 +103,13 @@ def to_python(model: Any, *, probabilities: bool = False) -> str:
             "export it to ONNX, or train it with fewer trees or a larger min_samples_leaf"
         )
     is_plain = len(trees) == 1 and not (probabilities and program.labels)
-    shape = f"A forest of {len(trees)} trees" if len(trees) > 1 else "A decision tree"
+    shape = (
+        f"A {'forest' if program.model.is_vote else 'sum'} of {len(trees)} trees"
+        if len(trees) > 1
+        else "A decision tree"
+    )
     heading = f'"""{shape}, exported by weald. A missing value or a new label fails every comparison."""'
-    parts = [*(_single_tree(program) if is_plain else _voting_trees(program)), *_reading(program)]
+    parts = [*(_single_tree(program) if is_plain else _sum_of_trees(program)), *_reading(program)]
     return heading + "\n\n\n" + "\n\n\n".join(part.strip("\n") for part in parts) + "\n"
 
 
@@ -110,27 +120,42 @@ def _single_tree(program: Program) -> Iterator[str]:
     yield "\n".join(["def predict(row):", "    row = _read(row)", *_body(program.verdicts(), answer)])
 
 
-def _voting_trees(program: Program) -> Iterator[str]:
-    labels = [_literal(label) for label in program.labels]
-
+def _sum_of_trees(program: Program) -> Iterator[str]:
+    labels, output = [_literal(label) for label in program.labels], program.model.output
+    scores = "_amounts" if output.link == "shares" else "predict_proba"
     if not labels:
-        yield _MEAN
-    elif (alert := program.alert) is None:
-        yield from (_LIKELIEST, _SCORES)
+        yield _NUMBER.format(finished=_finished(program))
     else:
-        is_alert = f"predict_proba(row)[{labels[alert]}] > {_literal(float(program.model.threshold or 0))}"
-        yield from (f"def predict(row):\n    return {labels[alert]} if {is_alert} else {labels[1 - alert]}", _SCORES)
+        if (alert := program.alert) is None:
+            yield _LIKELIEST.format(scores=scores)
+        else:
+            is_alert = program.alarm(lambda index: f"{scores}(row)[{labels[index]}]", _literal)
+            yield f"def predict(row):\n    return {labels[alert]} if {is_alert} else {labels[1 - alert]}"
+        yield from [_SHARES.format(power=_literal(output.power))] * (output.link == "shares")
+        yield _SCORES.format(scores=scores, finished=_finished(program))
     names = [f"_tree_{index + 1}" for index in range(len(program.model.trees))]
     for name, table in zip(names, program.tables(), strict=True):
         answers, of_record = np.unique(_answers(table.trees, labels), return_inverse=True)
-        outline = Outline(program, table, of_record[records_of(table.trees)])
+        outline = Outline(program, table, of_record[table.trees.records()])
         yield "\n".join([f"def {name}(row):", *_body(outline, answers.__getitem__)])
     classes = f"CLASSES = [{', '.join(labels)}]\n" if labels else ""
-    yield f"{classes}TREES = [{', '.join(names)}]"
+    bias = f"BIAS = dict(zip(CLASSES, {list(map(float, output.bias))}))\n" if labels and output.bias else ""
+    yield f"{classes}{bias}TREES = [{', '.join(names)}]"
+
+
+def _finished(program: Program) -> str:
+    """`total` as its score or, where that is a share, as its amount."""
+    output = program.model.output
+    raw = f"total / {'len(TREES)' if output.divisor == len(program.model.trees) else _literal(output.divisor)}"
+    if output.bias:
+        raw += f" + {'BIAS[label]' if program.labels else _literal(output.bias[0])}"
+    if output.link == "shares":
+        return f"max({raw}, 0.0) + {_literal(output.floor)}"
+    return f"2.0 ** -({raw})" if output.link == "isolation" else raw
 
 
 def _answers(tree: Trees, labels: list[str]) -> Array:
-    """Each record as source: its number, or the shares of the classes that it holds."""
+    """Each record as source: its number, or those of the classes that are not zero."""
     values = tree.values.tolist()
     if not labels:
         return np.array([repr(value) for value in values], object)

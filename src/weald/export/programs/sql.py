@@ -49,15 +49,24 @@ class _Query:
     def write(self, table: Sequence[str], probabilities: bool) -> str:
         program, name = self.program, self.dialect.name
         if probabilities and not program.labels:
-            raise InputError("a regression model has no probabilities to export")
+            kind = "an anomaly" if program.model.task == "anomaly" else "a regression"
+            raise InputError(f"{kind} model has no probabilities to export")
         stages = []
         if len(program.model.trees) == 1 and not probabilities:
             answers = [self._case(program.verdicts(), self._verdict) + " AS prediction"]
         else:
-            classes = range(program.model.trees.n_values) if program.alert is None or probabilities else [program.alert]
+            output, total = program.model.output, f"{self.own}total"
+            needs_all = program.alert is None or probabilities or output.link == "shares"
+            classes = [i for i in range(program.model.trees.n_values) if needs_all or i == program.alert]
             scores = {index: f"{self.own}score_{index + 1}" for index in classes}
             stages += self._sums(scores)
             answers = [self._decision(scores) + " AS prediction"]
+            if probabilities and output.link == "shares":
+                powers = {
+                    index: f"POWER({score}, {self.double(float(output.power))})" for index, score in scores.items()
+                }
+                stages.append([*self.kept, *scores.values(), f"{' + '.join(powers.values())} AS {total}"])
+                scores = {index: f"{power} / {total}" for index, power in powers.items()}
             if probabilities:
                 answers += [f"{scores[index]} AS {name(f'p_{label}')}" for index, label in enumerate(program.labels)]
         answers += [f"{alias} AS {name(column)}" for column, alias in zip(self.keep, self.kept, strict=True)]
@@ -157,7 +166,7 @@ class _Query:
         return f"{name} IN ({', '.join(labels)})"
 
     def _sums(self, scores: dict[int, str]) -> list[list[str]]:
-        """Subqueries that each add some trees to the scores; the last one divides."""
+        """Subqueries that each add some trees to the scores; the last one finishes them."""
         terms: dict[int, list[str]] = {index: [] for index in scores}
         for table in self.program.tables():
             for index in scores:
@@ -171,16 +180,25 @@ class _Query:
             for index, score in scores.items():
                 so_far = [f"sums_{len(stages) - 1}.{score}"] * (first > 0)
                 total = " + ".join(so_far + terms[index][first : first + step])
-                stages[-1].append(f"({total}) / {n_trees} AS {score}" if is_last else f"{total} AS {score}")
+                stages[-1].append(f"{self._finished(total, index) if is_last else total} AS {score}")
         return stages
+
+    def _finished(self, total: str, index: int) -> str:
+        """A sum as its score or, where that is a share, as its amount."""
+        output = self.program.model.output
+        raw = f"({total}) / {self.number(float(output.divisor))}"
+        raw += f" + {self.double(float(output.bias[index]))}" if output.bias else ""
+        if output.link == "shares":
+            return f"{self.dialect.greatest}({raw}, 0) + {self.double(float(output.floor))}"
+        return f"POWER({self.double(2.0)}, -({raw}))" if output.link == "isolation" else raw
 
     def _decision(self, scores: dict[int, str]) -> str:
         labels, alert = [self.dialect.label(label) for label in self.program.labels], self.program.alert
         if len(labels) < 2:
             return labels[0] if labels else scores[0]
         if alert is not None:
-            threshold = self.number(float(self.program.model.threshold or 0))
-            return f"CASE WHEN {scores[alert]} > {threshold} THEN {labels[alert]} ELSE {labels[1 - alert]} END"
+            is_alert = self.program.alarm(scores.__getitem__, self.number)
+            return f"CASE WHEN {is_alert} THEN {labels[alert]} ELSE {labels[1 - alert]} END"
         choices = "".join(f"\n    WHEN {scores[index]} THEN {label}" for index, label in enumerate(labels))
         return f"CASE {self._greatest(list(scores.values()))}{choices}\n  END"
 

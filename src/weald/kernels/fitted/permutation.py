@@ -17,6 +17,7 @@ from weald.kernels.layout import ForestArrays
 class PermutationWork(Bundle):
     cells: Array  # rows by columns
     donors: Array  # per row: the row whose values replace its own
+    divisor: float  # of the sum of trees
     residuals: Array  # rows by values: the forest's scores less the truth
     rises: Array  # out: rows by columns
     last_turn: Array  # per column: the last path on which it has turned, counted over rows and trees; at first -1
@@ -66,7 +67,7 @@ def _rise(forest: ForestArrays, work: PermutationWork, row: int, column: int) ->
     """Also clears the column's sums for the next row."""
     width, rise = forest.n_values, 0.0
     for i in range(width):
-        change = (work.new_sums[column * width + i] - work.old_sums[column * width + i]) / forest.n_trees
+        change = (work.new_sums[column * width + i] - work.old_sums[column * width + i]) / work.divisor
         rise += change * (2 * work.residuals[row * width + i] + change)
         work.new_sums[column * width + i] = work.old_sums[column * width + i] = 0.0
     return rise

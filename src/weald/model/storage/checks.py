@@ -9,7 +9,6 @@ from weald.arrays import Array
 from weald.kernels.fitted.traversal import NODES_IN_REACH
 from weald.kernels.layout import LEAF, SUBSET
 from weald.model.model import Model
-from weald.model.output import Output
 from weald.model.trees import Trees, forks_and_leaves
 from weald.threads import count_threads, share_out
 
@@ -27,7 +26,7 @@ def check_model(model: Model) -> None:
     require(0 < len(set(model.schema.names)) == len(columns), "its columns are missing or repeated")
     require(model.kind != "tree" or len(trees) == 1, "a tree is several trees")
     require((model.task == "classification") == bool(model.classes_by_output), "its task and classes disagree")
-    _check_output(model.output, trees)
+    _check_output(model)
     if model.positive is not None:
         require(trees.n_outputs == 1 and model.task == "classification", "a positive class needs classes")
         require(trees.n_values == 2 and model.positive in (0, 1), "the positive class is not one of two")
@@ -50,7 +49,15 @@ def check_model(model: Model) -> None:
     share_out(check, runs, count_threads(-1 if len(runs) > 1 else 1))
 
 
-def _check_output(output: Output, trees: Trees) -> None:
+def _check_output(model: Model) -> None:
+    output, trees = model.output, model.trees
+    if output.link != "identity":
+        suits = (
+            model.task == "classification" and output.floor > 0
+            if output.link == "shares"
+            else not model.classes_by_output
+        )
+        require(suits and trees.n_outputs == 1, "its link does not suit its task, or lacks a floor")
     numbers = output.divisor, output.floor, output.power, *output.bias
     is_finite = np.isfinite(numbers).all() and len(output.bias) in (0, trees.n_values)
     require(is_finite and output.divisor > 0 and output.power > 0 and output.floor >= 0, "its output is malformed")

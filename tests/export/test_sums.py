@@ -1,0 +1,120 @@
+"""Any sum of trees, whatever its divisor, bias, link and leaves, means the same in every place."""
+
+import sqlite3
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+import pytest
+from onnx.reference import ReferenceEvaluator
+from onnxruntime import InferenceSession
+
+import weald
+from weald.cli import main
+from weald.errors import InputError
+from weald.export.programs.verify import python_runner, sql_runner
+from weald.model.output import Output
+from weald.model.permutation import rises_by_predicting, rises_by_rerouting, rises_in_error
+from weald.model.shap import expected_value
+
+from postgres import postgres  # noqa: F401 - a fixture
+
+RANDOM = np.random.default_rng(0)
+ROWS = pl.DataFrame({"a": RANDOM.normal(size=90), "b": RANDOM.choice([1.0, 2.0, 3.0, None], 90).tolist()})
+SHARES = Output(2.5, (0.3, -0.1), "shares", 0.01, 1.7)
+CASES = {
+    "regression": ("regression", 0, Output(0.7, (-3.25,))),
+    "anomaly": ("anomaly", 0, Output(9.1, (0.5,), "isolation")),
+    "any numbers": ("classification", 2, Output(3, (0.25, 0.1))),
+    "any numbers, threshold": ("classification", 2, Output(3, (0.25, 0.1))),
+    "shares": ("classification", 3, replace(SHARES, bias=(0.3, -0.1, 0.0))),
+    "shares, threshold": ("classification", 2, SHARES),
+}
+
+
+@pytest.fixture(scope="module", params=[(case, n) for case in CASES for n in (1, 4)], ids=str)
+def model(request, tmp_path_factory):
+    (case, n_trees), random = request.param, np.random.default_rng(1)
+    task, n_classes, output = CASES[case]
+    forest = weald.RandomForestClassifier if n_classes else weald.RandomForestRegressor
+    y = random.integers(n_classes or 9, size=len(ROWS))
+    model = forest(n_trees, max_depth=4, random_state=0).fit(ROWS, y).model_
+    trees = replace(model.trees, values=random.normal(size=len(model.trees.values)))
+    model = replace(model, trees=trees, task=task, output=output, kind="forest" if n_trees > 1 else "tree")
+    if "threshold" in case:  # one that some rows' scores equal
+        model = replace(model, positive=1, threshold=float(np.sort(model.predict_proba(ROWS)[:, 1])[45]))
+    weald.save(model, path := tmp_path_factory.mktemp("sums") / "model.weald")
+    return weald.load(path)
+
+
+def agree(model, found):
+    np.testing.assert_allclose(found, model.predict(ROWS), rtol=1e-14 if model.task == "anomaly" else 0)
+
+
+def test_predictions_follow_the_formula(model):
+    output, leaves = model.output, model.predictor.leaves(model.encode(ROWS))
+    raw = sum(model.tree(i).predictions[leaf] for i, leaf in enumerate(leaves.T)) / output.divisor + output.bias
+    powers = (np.maximum(raw, 0) + 0.01) ** output.power
+    scores = {"identity": raw, "isolation": 0.5**raw, "shares": powers / powers.sum(axis=1)[:, None]}[output.link]
+    np.testing.assert_allclose(model.scores(model.encode(ROWS)), scores)
+    if model.task == "classification":
+        agree(model, scores.argmax(axis=1) if model.threshold is None else scores[:, 1] > model.threshold)
+    credits = weald.shap_values(model, ROWS).reshape(len(ROWS), 2, -1)
+    np.testing.assert_allclose(credits.sum(axis=1) + expected_value(model), raw, atol=1e-12)
+    assert model.feature_importances().sum() == pytest.approx(1) and model.tree().impurity.min() >= 0
+    with pytest.raises(InputError, match="another sum of trees"):
+        weald.to_sklearn(model)
+
+
+@pytest.mark.parametrize("dialect", ["sqlite", "duckdb", "postgresql"])
+def test_sql(model, dialect, request):
+    with sql_runner(model, dialect, request.getfixturevalue("postgres") if dialect == "postgresql" else None) as run:
+        agree(model, run(ROWS))
+
+
+def test_python_and_onnx_and_probabilities(model):
+    agree(model, python_runner(weald.to_python(model))(ROWS))
+    proto, inputs = weald.to_onnx(model), weald.onnx_inputs(model, ROWS)
+    runs = [one.run(None, inputs) for one in (InferenceSession(proto.SerializeToString()), ReferenceEvaluator(proto))]
+    if model.task == "classification":
+        exec(weald.to_python(model, probabilities=True), module := {})
+        rows = ROWS.to_dicts()
+        runs.append((list(map(module["predict"], rows)), [list(module["predict_proba"](r).values()) for r in rows]))
+        connection = sqlite3.connect(":memory:")
+        connection.execute("CREATE TABLE data (a REAL, b REAL)")
+        connection.executemany("INSERT INTO data VALUES (?, ?)", ROWS.rows())
+        table = np.array(connection.execute(weald.to_sql(model, probabilities=True)).fetchall())
+        connection.close()
+        runs.append((table[:, 0], table[:, 1:]))
+    for predictions, *probabilities in runs:
+        agree(model, predictions)
+        for found in probabilities:
+            np.testing.assert_allclose(found, model.predict_proba(ROWS), rtol=1e-14)
+
+
+def test_commands(model, tmp_path, capsys):
+    weald.save(model, file := tmp_path / "model.weald")
+    ROWS.write_csv(table := tmp_path / "rows.csv")
+
+    def run(*arguments):
+        assert main(list(map(str, arguments))) == 0
+        return capsys.readouterr().out
+
+    agree(model, pl.read_csv(run("predict", file, table).encode())["prediction"])
+    run("export", file, "--to", "onnx", "--check", table, "-o", tmp_path / "model.onnx")
+    story, shown = run("explain", file, table, "--row", 1), run("show", file, "--tree", 1)
+    first = model.predict(ROWS)[0]
+    assert (f"anomaly score is {first:.3g}." if model.task == "anomaly" else f"Predicts {first:.6g}") in story
+    assert ("raw score" in story) == (model.output.link != "identity" and model.kind != "tree")
+    assert "of class" not in story and ("class: " in shown) == (model.task == "classification" and model.kind == "tree")
+    if model.kind == "tree" and model.task != "classification":
+        assert f"value: [{first:.6g}]" in shown
+
+
+def test_permutation_importance(model):
+    matrix, donors = np.ascontiguousarray(model.encode(ROWS), np.float64), np.arange(len(ROWS))[::-1].copy()
+    wanted = np.ones((len(ROWS), model.trees.n_values))
+    rises = rises_by_predicting(model, matrix, donors, wanted, 1)
+    np.testing.assert_array_equal(rises_in_error(model, matrix, donors, wanted, 1), rises)
+    if model.output.link == "identity":
+        np.testing.assert_allclose(rises_by_rerouting(model, matrix, donors, wanted, 1), rises, atol=1e-10)
