@@ -16,7 +16,7 @@ COUNTS = st.lists(st.tuples(*[st.integers(0, 400)] * 3), min_size=1, max_size=5)
 @given(COUNTS.filter(lambda counts: counts.sum(axis=0).all()), st.integers(100, 900))
 def test_samples_are_exact_even_and_cover_the_table(counts, most_rows):
     plan = plan_samples(counts.sum(axis=0), np.ones(3), most_rows, most_rows)
-    drawing, groups = Drawing(None, None, plan, counts, 0), range(plan.groups_to_cover)
+    drawing, groups = Drawing(None, "classification", None, plan, counts, 0), range(plan.groups_to_cover)
     taken, n_reached = np.zeros((len(groups), 3), int), 0
     for partition, own in enumerate(counts):
         labels = np.repeat(np.arange(3), own)[::-1]

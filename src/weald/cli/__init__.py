@@ -20,21 +20,15 @@ BAD_INPUT = 2
 INTERRUPTED = 130
 _STANDARD_OUTPUT = "standard output"
 
-
-class Command(NamedTuple):
-    summary: str
-    runs_kernels: bool = True
-
-
 COMMANDS = {
-    "baseline": Command("Compare a tree and a forest on a table, checked for leaks."),
-    "fit": Command("Train a tree or a forest and save it."),
-    "predict": Command("Add a model's predictions to every row of a table."),
-    "evaluate": Command("Score a model on a table that holds the truth."),
-    "show": Command("Print or draw a model."),
-    "explain": Command("Say why a model gave a row its verdict."),
-    "export": Command("Write a model as SQL, Python, ONNX or dot."),
-    "outcomes": Command("Work out what an alert means at a given base rate.", runs_kernels=False),
+    "baseline": "Compare a tree and a forest on a table, checked for leaks.",
+    "fit": "Train a tree or a forest and save it.",
+    "predict": "Add a model's predictions to every row of a table.",
+    "evaluate": "Score a model on a table that holds the truth.",
+    "show": "Print or draw a model.",
+    "explain": "Say why a model gave a row its verdict.",
+    "export": "Write a model as SQL, Python, ONNX or dot.",
+    "outcomes": "Work out what an alert means at a given base rate.",
 }
 
 
@@ -80,10 +74,10 @@ def _run(arguments: list[str]) -> int:
         context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
     )
     app.callback()(_root)
-    for name, command in COMMANDS.items():
+    for name, summary in COMMANDS.items():
         run = import_module(f"weald.cli.{name}").run if name == chosen else lambda: None
-        app.command(name, short_help=command.summary)(run)
-    if chosen in COMMANDS and COMMANDS[chosen].runs_kernels and "--help" not in arguments:
+        app.command(name, short_help=summary)(run)
+    if chosen in COMMANDS.keys() - {"outcomes"} and "--help" not in arguments:  # outcomes runs no kernel
         announce_compilation()
     try:
         with clean_interrupts():

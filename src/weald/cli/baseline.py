@@ -1,26 +1,23 @@
 """weald baseline: from a table to a leak-checked comparison."""
 
 import sys
+from dataclasses import fields
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
 from weald.cli.reading import read_aloud, with_reading_options
-from weald.cli.terminal import notice
+from weald.cli.terminal import notice, option
 from weald.data.tables import ReadOptions
 from weald.demo import DEMO, DEMO_CREDIT, DEMO_TARGET
 from weald.errors import InputError
+from weald.evaluation.baseline.options import Options
 from weald.progress import progress
 from weald.report import terminal
-from weald.report.api import Baseline, make_options
+from weald.report.api import Baseline
 from weald.report.folder import FOLDER, REPORT, check_folder
 from weald.report.phrases import code
-
-
-def _option(flag: str, text: str, metavar: str | None = None) -> Any:
-    return typer.Option(flag, metavar=metavar, help=text, show_default=False)
-
 
 Text = str | None
 Texts = list[str] | None
@@ -30,26 +27,26 @@ Texts = list[str] | None
 def run(
     reading: ReadOptions,
     files: Annotated[list[Path] | None, typer.Argument(metavar="FILE", help="Read as one table.")] = None,
-    target: Annotated[Text, _option("--target", "The column to predict; by default the last.", "COL")] = None,
+    target: Annotated[Text, option("The column to predict; by default the last.", "COL", "--target")] = None,
     output: Annotated[Path, typer.Option("-o", "--output", metavar="DIR", help="Where to write.")] = Path(FOLDER),
-    demo: Annotated[bool, _option("--demo", "Run on a small table of heart patients.")] = False,
-    positive: Annotated[Text, _option("--positive", "A label, a list or a comparison like '>0'.", "LABEL")] = None,
-    task: Annotated[Text, _option("--task", "classification or regression.", "TASK")] = None,
-    drop: Annotated[Texts, _option("--drop", "Leave out these columns.", "COLS")] = None,
-    keep: Annotated[Texts, _option("--keep", "Use these columns, whatever the audit says.", "COLS")] = None,
-    test: Annotated[list[Path] | None, _option("--test", "Hold out this file's rows.", "FILE")] = None,
-    time: Annotated[Text, _option("--time", "Hold out the latest rows by this column.", "COL")] = None,
-    group: Annotated[Text, _option("--group", "Keep rows that share this value together.", "COL")] = None,
-    folds: Annotated[int | None, _option("--folds", "Cross-validate with this many folds.", "K")] = None,
-    test_size: Annotated[Text, _option("--test-size", "Hold out this share of rows, once.", "RATE")] = None,
-    max_fpr: Annotated[Text, _option("--max-fpr", "Keep false positives within this rate.", "RATE")] = None,
-    base_rate: Annotated[Text, _option("--base-rate", "How common positives are in use.", "RATE")] = None,
-    tune: Annotated[bool, _option("--tune", "Search settings inside the training rows.")] = False,
-    also: Annotated[Text, _option("--also", "Add a scaled linear reference.", "perceptron")] = None,
-    plain: Annotated[bool, _option("--plain", "No audit, and scikit-learn's train_test_split.")] = False,
-    impute: Annotated[Text, _option("--impute", "Fill blanks with the training median.", "median")] = None,
+    demo: Annotated[bool, option("Run on a small table of heart patients.", None, "--demo")] = False,
+    positive: Annotated[Text, option("A label, a list or a comparison like '>0'.", "LABEL", "--positive")] = None,
+    task: Annotated[Text, option("classification or regression.", "TASK", "--task")] = None,
+    drop: Annotated[Texts, option("Leave out these columns.", "COLS", "--drop")] = None,
+    keep: Annotated[Texts, option("Use these columns, whatever the audit says.", "COLS", "--keep")] = None,
+    test: Annotated[list[Path] | None, option("Hold out this file's rows.", "FILE", "--test")] = None,
+    time: Annotated[Text, option("Hold out the latest rows by this column.", "COL", "--time")] = None,
+    group: Annotated[Text, option("Keep rows that share this value together.", "COL", "--group")] = None,
+    folds: Annotated[int | None, option("Cross-validate with this many folds.", "K", "--folds")] = None,
+    test_size: Annotated[Text, option("Hold out this share of rows, once.", "RATE", "--test-size")] = None,
+    max_fpr: Annotated[Text, option("Keep false positives within this rate.", "RATE", "--max-fpr")] = None,
+    base_rate: Annotated[Text, option("How common positives are in use.", "RATE", "--base-rate")] = None,
+    tune: Annotated[bool, option("Search settings inside the training rows.", None, "--tune")] = False,
+    also: Annotated[Text, option("Add a scaled linear reference.", "perceptron", "--also")] = None,
+    plain: Annotated[bool, option("No audit, and scikit-learn's train_test_split.", None, "--plain")] = False,
+    impute: Annotated[Text, option("Fill blanks with the training median.", "median", "--impute")] = None,
     seed: Annotated[int, typer.Option(metavar="N", help="Seed of the split and the models.")] = 42,
-    jobs: Annotated[int, _option("--jobs", "Threads; by default, one a core.", "N")] = -1,
+    n_jobs: Annotated[int, option("Threads; by default, one a core.", "N", "--jobs")] = -1,
 ) -> None:
     """Leave out the leaks, compare a dummy, a small tree and a forest on held-out rows, and write a report.
 
@@ -63,25 +60,8 @@ def run(
         raise InputError("name a table to read, or use --demo, but not both")
     if not demo and not files:
         raise InputError("name a table to read, or use --demo")
-    options = make_options(
-        target=DEMO_TARGET if demo and target is None else target,
-        positive=positive,
-        task=task,
-        drop=drop or (),
-        keep=keep or (),
-        time=time,
-        group=group,
-        folds=folds,
-        test_size=test_size,
-        max_fpr=max_fpr,
-        base_rate=base_rate,
-        tune=tune,
-        also=also,
-        plain=plain,
-        impute=impute,
-        seed=seed,
-        n_jobs=jobs,
-    )
+    given = locals() | {"target": DEMO_TARGET if demo and target is None else target}
+    options = Options(**{field.name: given[field.name] for field in fields(Options) if given[field.name] is not None})
     paths = (files or [DEMO]) + (test or [])
     check_folder(output, paths)
     if demo:

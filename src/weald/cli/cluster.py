@@ -5,9 +5,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-import typer
-
-from weald.cli.terminal import notice
+from weald.cli.terminal import notice, option
 from weald.data.tables import ReadOptions
 from weald.errors import InputError
 from weald.files import refuse_overwrite
@@ -16,10 +14,7 @@ from weald.threads import count_threads
 if TYPE_CHECKING:
     from weald.dask.tables import RemoteTable
 
-Cluster = Annotated[
-    str | None,
-    typer.Option(metavar="ADDRESS", help="A Dask scheduler, or local, which a folder implies.", show_default=False),
-]
+Cluster = Annotated[str | None, option("A Dask scheduler, or local, which a folder implies.", "ADDRESS")]
 
 
 def needs_cluster(address: str | None, paths: Sequence[Path]) -> bool:

@@ -55,9 +55,9 @@ def run(
     truth, predicted, lines = _truth_and_predictions(model, file, name, reading, jobs or -1)
     record: Metrics = {"target": name, "rows": len(truth)}
     if model.task != "classification":
-        record |= regression_metrics(truth.cast(pl.Float64).to_numpy(), predicted)
+        record |= regression_metrics(truth.to_numpy(), predicted)
     else:
-        actual, names = _actual_classes(model, truth.cast(pl.String), file, lines)
+        actual, names = _actual_classes(model, truth, file, lines)
         alert = positive_class(model, positive)
         record |= {"positive": None if alert is None else names[alert]}
         record |= class_metrics(actual, predicted, np.array(names), alert)
@@ -68,13 +68,12 @@ def _truth_and_predictions(
     model: Model, file: Path, name: str, reading: ReadOptions, n_jobs: int
 ) -> tuple[pl.Series, Array, Array]:
     """For the rows that have a truth: that, the prediction (for classes, an index) and the line."""
-    column = Column(name, "number" if model.task != "classification" else "category")
-    numbered = (
-        model if model.task != "classification" else replace(model, classes_by_output=(np.arange(len(model.classes)),))
-    )
+    has_classes = model.task == "classification"
+    column = Column(name, "category" if has_classes else "number")
+    numbered = replace(model, classes_by_output=(np.arange(len(model.classes)),)) if has_classes else model
     truths, predictions, lines = [], [], []
     for batch in read_for_model(file, model, reading, column):
-        truths.append(batch.frame[name].cast(pl.Float64 if model.task != "classification" else pl.String))
+        truths.append(batch.frame[name].cast(pl.String if has_classes else pl.Float64))
         predictions.append(numbered.predict(batch.frame.drop(name), n_jobs))
         lines.append(batch.cells.lines)
     truth = pl.concat(truths)

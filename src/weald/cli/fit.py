@@ -1,5 +1,6 @@
 """weald fit: train on every row and save the model."""
 
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -12,7 +13,7 @@ from weald.cli.cluster import Cluster, needs_cluster, on_cluster
 from weald.cli.outputs import check_not_a_table
 from weald.cli.reading import Jobs, read_aloud, with_reading_options
 from weald.cli.show import describe_model
-from weald.cli.terminal import notice
+from weald.cli.terminal import notice, option
 from weald.data.tables import ReadOptions, Source, match_column, match_columns
 from weald.errors import InputError
 from weald.evaluation.audit.screen import choose_columns, labelled_rows
@@ -38,39 +39,35 @@ _TREES_TO_RANK_BY = 25
 _CRITERIA = {"classification": ("gini", "entropy"), "regression": ("squared_error", "absolute_error", "poisson")}
 
 
-def _text(metavar: str, text: str) -> Any:
-    return typer.Option(metavar=metavar, help=text, show_default=False)
-
-
-def _count(text: str, least: int = 1) -> Any:
-    return typer.Option(metavar="N", min=least, help=text, show_default=False)
-
-
 @with_reading_options
 def run(
     reading: ReadOptions,
     files: Annotated[list[Path], typer.Argument(metavar="FILE", help="Read as one table; or a folder of Parquet.")],
-    target: Annotated[str, _text("COL", "The column to predict.")],
+    target: Annotated[str, option("The column to predict.", "COL")],
     output: Annotated[Path, typer.Option("-o", "--output", metavar="MODEL", help="The .weald file to write.")],
     model: Annotated[Literal["tree", "forest"], typer.Option(help="What to train.")] = "forest",
-    positive: Annotated[str | None, _text("LABEL", "A label, a list or a comparison like '>0'.")] = None,
-    task: Annotated[str | None, _text("TASK", "classification or regression.")] = None,
-    drop: Annotated[list[str] | None, _text("COLS", "Leave out these columns.")] = None,
-    keep: Annotated[list[str] | None, _text("COLS", "Use these columns, whatever the audit says.")] = None,
+    positive: Annotated[str | None, option("A label, a list or a comparison like '>0'.", "LABEL")] = None,
+    task: Annotated[str | None, option("classification or regression.", "TASK")] = None,
+    drop: Annotated[list[str] | None, option("Leave out these columns.", "COLS")] = None,
+    keep: Annotated[list[str] | None, option("Use these columns, whatever the audit says.", "COLS")] = None,
     plain: Annotated[bool, typer.Option("--plain", help="No audit: use every column.")] = False,
-    max_depth: Annotated[int | None, _count("The most splits on a path.")] = None,
-    max_leaf_nodes: Annotated[int | None, _count("The most leaves in a tree.", 2)] = None,
-    min_samples_leaf: Annotated[int | None, _count("The fewest rows in a leaf.")] = None,
-    max_features: Annotated[int | None, _count("How many columns each split chooses from.")] = None,
-    criterion: Annotated[str | None, _text("NAME", "gini, entropy, squared_error, absolute_error, poisson.")] = None,
+    max_depth: Annotated[int | None, option("The most splits on a path.", "N", least=1)] = None,
+    max_leaf_nodes: Annotated[int | None, option("The most leaves in a tree.", "N", least=2)] = None,
+    min_samples_leaf: Annotated[int | None, option("The fewest rows in a leaf.", "N", least=1)] = None,
+    max_features: Annotated[int | None, option("How many columns each split chooses from.", "N", least=1)] = None,
+    criterion: Annotated[str | None, option("gini, entropy, squared_error, absolute_error, poisson.", "NAME")] = None,
     balanced: Annotated[bool, typer.Option("--balanced", help="Give every class the same weight.")] = False,
-    trees: Annotated[int | None, _count("Trees in a forest; 100 by default.")] = None,
-    lookahead: Annotated[int | None, _count("Weigh N splits by the subtrees they lead to (a tree).", 0)] = None,
-    ccp_alpha: Annotated[str | None, _text("X|cv", "Pruning strength, or cv to choose it (a tree).")] = None,
+    trees: Annotated[int | None, option("Trees in a forest; 100 by default.", "N", least=1)] = None,
+    lookahead: Annotated[
+        int | None, option("Weigh N splits by the subtrees they lead to (a tree).", "N", least=0)
+    ] = None,
+    ccp_alpha: Annotated[str | None, option("Pruning strength, or cv to choose it (a tree).", "X|cv")] = None,
     seed: Annotated[int, typer.Option(metavar="N", help="Seed of the model.")] = 42,
     jobs: Jobs = None,
     cluster: Cluster = None,
-    rows_per_tree: Annotated[int | None, _count("On a cluster; by default, as many as memory allows.", 100)] = None,
+    rows_per_tree: Annotated[
+        int | None, option("On a cluster; by default, as many as memory allows.", "N", least=100)
+    ] = None,
 ) -> None:
     """Train a tree or a forest on every row, and save it. Ids are left out; a suspected leak is yours to settle.
 
@@ -124,11 +121,9 @@ def run(
 def _pruning(given: str | None) -> float | str | None:
     if given is None or given == "cv":
         return given
-    try:
+    with suppress(ValueError):
         if 0 <= (alpha := float(given)) < float("inf"):
             return alpha
-    except ValueError:
-        pass
     raise InputError(f"--ccp-alpha is a number from 0 up, or cv, not {given!r}")
 
 
@@ -143,7 +138,7 @@ def _check_for_task(settings: dict[str, Any], truth: TargetColumn) -> None:
     allowed = _CRITERIA[truth.task]
     if settings.get("criterion", allowed[0]) not in allowed:
         raise InputError(f"{truth.name!r} sets a {truth.task} task, so --criterion is one of {listing(allowed)}")
-    if truth.classes is None and "class_weight" in settings:
+    if truth.task == "regression" and "class_weight" in settings:
         raise InputError(f"--balanced is for classes, but {truth.name!r} is a quantity; see --task")
     if settings.get("criterion") == "poisson" and truth.values.min() < 0:
         raise InputError(f"--criterion poisson is for counts, but {truth.name!r} has negative values")

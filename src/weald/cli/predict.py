@@ -8,12 +8,11 @@ from pathlib import Path
 from typing import Annotated, BinaryIO, cast
 
 import polars as pl
-import typer
 
 from weald.cli.cluster import Cluster, on_cluster
 from weald.cli.outputs import check_only_predictions_are_replaced
 from weald.cli.reading import Jobs, ModelFile, TableFile, read_for_model, with_reading_options
-from weald.cli.terminal import notice
+from weald.cli.terminal import notice, option
 from weald.data.tables import ReadOptions, write_csv
 from weald.data.tables.names import distinct_names
 from weald.errors import InputError
@@ -33,8 +32,7 @@ def run(
     model_file: ModelFile,
     file: TableFile,
     output: Annotated[
-        Path | None,
-        typer.Option("-o", "--output", metavar="OUT", help="A .csv or .csv.gz file; by default, standard output."),
+        Path | None, option("A .csv or .csv.gz file; by default, standard output.", "OUT", "-o", "--output")
     ] = None,
     jobs: Jobs = None,
     cluster: Cluster = None,

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
-from weald.cli.terminal import notice
+from weald.cli.terminal import notice, option
 from weald.data.schema import Column
 from weald.data.tables import ReadOptions, Source, read_source
 from weald.data.tables.by_schema import SchemaReader, TypedBatch
@@ -45,8 +45,7 @@ def with_reading_options(command: Callable[..., None]) -> Callable[..., None]:
     signature = inspect.signature(command, eval_str=True)
     parameters = [parameter for name, parameter in signature.parameters.items() if name != "reading"]
     for name, (kind, flag, metavar, text) in _OPTIONS.items():
-        option = typer.Option(flag, metavar=metavar, help=text, show_default=False)
-        annotation = Annotated[kind | None, option]  # type: ignore[valid-type]
+        annotation = Annotated[kind | None, option(text, metavar, flag)]  # type: ignore[valid-type]
         keyword = inspect.Parameter.KEYWORD_ONLY
         parameters.append(inspect.Parameter(name, keyword, default=None, annotation=annotation))
 

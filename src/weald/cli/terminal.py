@@ -1,4 +1,4 @@
-"""The person at the terminal: notices on standard error, and Ctrl-C."""
+"""The person at the terminal: options, notices on standard error, and Ctrl-C."""
 
 import signal
 import sys
@@ -6,8 +6,16 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
 from threading import current_thread, main_thread
+from typing import Any
+
+import typer
 
 from weald.wording import printable
+
+
+def option(text: str, metavar: str | None, *flags: str, least: int | None = None) -> Any:
+    """An option whose help says its default in words, if at all."""
+    return typer.Option(*flags, metavar=metavar, help=text, min=least, show_default=False)
 
 
 def notice(text: str) -> None:

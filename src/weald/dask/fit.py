@@ -54,14 +54,15 @@ def fit_partitions(
     most_rows = budget.most_rows(list_workers(client).values(), len(survey.schema.columns), parameters.cuts_at_random)
     n_draws = _count_draws(parameters, survey, class_weights, most_rows)
     plan = plan_samples(survey.counts.sum(axis=0), class_weights, most_rows, n_draws)
-    drawing = Drawing(survey.ordered_schema(class_weights), survey.classes, plan, survey.counts, int(seeds[0]))
+    schema = survey.ordered_schema(class_weights)
+    drawing = Drawing(schema, survey.task, survey.classes, plan, survey.counts, int(seeds[0]))
     groups = np.array_split(seeds, plan.count_groups(len(seeds), budget.groups))
     rows_per_tree = n_draws if parameters.bootstrap else plan.n_rows
     say(_describe(plan, len(groups), len(seeds), rows_per_tree, bool(parameters.bootstrap)))
     rounds = _Rounds(client, partitions, pack(_Task(parameters, drawing, n_draws)), plan.n_rows)
     with progress(GROWING_TREES, len(seeds), shows_progress) as advance:
         trees = join(rounds.grow(groups, advance))
-    no_rows = TrainingData(drawing.schema, None, drawing.target(np.empty(0)), None, request.target)
+    no_rows = TrainingData(schema, None, drawing.target(np.empty(0)), None, request.target)
     model = no_rows.model_of(trees, "forest", is_weighted=parameters.class_weight is not None)
     return Fit(model, seeds, [None] * len(seeds), rows_per_tree=rows_per_tree), survey.n_rows
 
@@ -96,7 +97,7 @@ def _survey_partition(rows: Rows, parcel: Parcel[Request]) -> Survey | None:
 def _class_weights(parameters: Parameters, survey: Survey) -> Array:
     """The weight of one row of each class."""
     totals, given = survey.counts.sum(axis=0).astype(np.float64), parameters.class_weight
-    if survey.classes is None or given is None or parameters.balances_draws:
+    if survey.task == "regression" or given is None or parameters.balances_draws:
         return np.ones(len(totals))
     each_class = Target(np.arange(len(totals))[:, None], (survey.classes,))
     return np.asarray(with_class_weights(totals, given, each_class, in_forest=True) / totals)

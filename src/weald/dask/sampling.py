@@ -14,7 +14,7 @@ from weald.arrays import Array
 from weald.dask.plan import SamplePlan
 from weald.data.encoding import encode
 from weald.data.schema import Schema
-from weald.data.targets import Target, class_target
+from weald.data.targets import Target, Task, class_target
 from weald.errors import InputError
 
 Piece = tuple[Array, Array]  # encoded rows, and their targets or indexes into the classes
@@ -23,18 +23,20 @@ Piece = tuple[Array, Array]  # encoded rows, and their targets or indexes into t
 @dataclass(frozen=True)
 class Drawing:
     schema: Schema
-    classes: Array | None
+    task: Task
+    classes: Array  # a regression has one
     plan: SamplePlan
     counts: Array  # partitions by classes
     seed: int
 
     def target(self, values: Array) -> Target:
-        return Target(values[:, None], () if self.classes is None else (self.classes,))
+        return Target(values[:, None], () if self.task == "regression" else (self.classes,))
 
     def pieces(self, features: Any, y: Any, partition: int, groups: range) -> list[Piece]:
         """One piece for each group."""
         labels = self._labels(np.asarray(y), partition)
-        matrix, values = encode(self.schema, features), np.asarray(y, np.float64) if self.classes is None else labels
+        matrix = encode(self.schema, features)
+        values = np.asarray(y, np.float64) if self.task == "regression" else labels
         return [(matrix[rows], values[rows]) for rows in self.choose(labels, partition, groups)]
 
     def choose(self, labels: Array, partition: int, groups: range) -> list[Array]:
@@ -50,9 +52,9 @@ class Drawing:
 
     def _labels(self, y: Array, partition: int) -> Array:
         labels, is_known = np.zeros(len(y), np.int32), True
-        if self.classes is not None and len(y):
+        if self.task == "classification" and len(y):
             target = class_target(y[:, None])
-            own = (target.classes or ())[0]
+            own = target.classes[0]
             places = np.searchsorted(self.classes, own).clip(max=len(self.classes) - 1)
             labels, is_known = places.astype(np.int32)[target.values[:, 0]], np.array_equal(self.classes[places], own)
         counts = self.counts[partition]

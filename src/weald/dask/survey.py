@@ -9,7 +9,7 @@ import numpy as np
 from weald.arrays import Array
 from weald.data.encoding import learn_schema
 from weald.data.schema import Column, Schema
-from weald.data.targets import Target, class_target
+from weald.data.targets import Target, Task, class_target
 from weald.errors import InputError
 from weald.training.categories import LEAST_ROWS, LevelSums, centre_classes, order_levels
 
@@ -24,7 +24,8 @@ class Survey:
 
     schema: Schema
     is_filled: Array  # for each column, whether it has any value
-    classes: Array | None
+    task: Task
+    classes: Array
     counts: Array  # partitions by classes
     tallies: dict[int, Array]  # for each category column: its levels, then missing, by classes
     sums: dict[int, Array]  # for each category column of a regression: by level, the sum of targets
@@ -47,31 +48,32 @@ class Survey:
         tally = self.tallies[j]
         counts = tally[:, weights > 0].sum(axis=1)
         common = counts >= LEAST_ROWS
-        is_regression = self.classes is None
-        centred, variance = (
-            (self.sums[j][:, None], 1 / self.n_rows) if is_regression else centre_classes(tally * weights)
-        )
+        if self.task == "regression":
+            centred, variance = self.sums[j][:, None], 1 / self.n_rows
+        else:
+            centred, variance = centre_classes(tally * weights)
         return counts, LevelSums(tally[common] @ weights, tally[common] @ weights**2, centred[common], variance)
 
 
 def survey_rows(features: Any, target: Target, categorical_features: Any) -> Survey:
     """The survey of one partition that has rows."""
     schema, matrix = learn_schema(features, categorical_features)
-    values, classes = target.values[:, 0], target.classes[0] if target.classes else None
-    labels, width = (np.zeros(len(values), np.intp), 1) if classes is None else (values, len(classes))
-    _check_sizes(schema.columns, width)
-    mean = float(values.mean()) if classes is None else 0.0
-    spread = float(np.hypot.reduce(values - mean, initial=0)) if classes is None else 0.0
+    values, mean, spread = target.values[:, 0], 0.0, 0.0
+    if target.task == "regression":
+        labels, classes, mean = np.zeros(len(values), np.intp), np.zeros(1), float(values.mean())
+        spread = float(np.hypot.reduce(values - mean, initial=0))
+    else:
+        labels, classes = values, target.classes[0]
+    _check_sizes(schema.columns, width := len(classes))
     tallies, sums = {}, {}
     for j in schema.categorical:
         size = len(schema.columns[j].categories) + 1
         codes = np.nan_to_num(matrix[:, j], nan=size - 1).astype(np.intp)
         tallies[j] = np.bincount(codes * width + labels, minlength=size * width).reshape(size, width)
-        if classes is None:
+        if target.task == "regression":
             sums[j] = np.bincount(codes, (values - mean) / (spread or 1), size)
-    return Survey(
-        schema, ~np.isnan(matrix).all(axis=0), classes, np.bincount(labels)[None], tallies, sums, mean, spread
-    )
+    is_filled = ~np.isnan(matrix).all(axis=0)
+    return Survey(schema, is_filled, target.task, classes, np.bincount(labels)[None], tallies, sums, mean, spread)
 
 
 def merge(surveys: Sequence[Survey | None]) -> Survey | None:
@@ -80,7 +82,7 @@ def merge(surveys: Sequence[Survey | None]) -> Survey | None:
     if not parts:
         return None
     classes, places = _merge_classes(parts)
-    width, sizes = 1 if classes is None else len(classes), np.array([part.n_rows for part in parts])
+    width, sizes = len(classes), np.array([part.n_rows for part in parts])
     means = np.array([part.mean for part in parts])
     mean = float(means[0] + (means - means[0]) @ (sizes / sizes.sum()))
     spread = float(np.hypot.reduce([*(part.spread for part in parts), *(np.sqrt(sizes) * (means - mean))]))
@@ -90,33 +92,24 @@ def merge(surveys: Sequence[Survey | None]) -> Survey | None:
         _check_sizes([column], width)
         columns.append(column)
         if column.kind == "category" and not column.is_ordered:
-            tallies[j], sums[j] = (
-                np.zeros((len(column.categories) + 1, width), np.int64),
-                np.zeros(len(column.categories) + 1),
-            )
+            size = len(column.categories) + 1
+            tallies[j], sums[j] = np.zeros((size, width), np.int64), np.zeros(size)
             for part, rows, own in zip(parts, levels, places, strict=True):
                 # A column with nothing in it may have passed for numbers: all of its rows are missing.
                 tally = part.tallies.get(j, part.counts.sum(axis=0)[None])
                 tallies[j][np.ix_(rows, own)] += tally
                 sums[j][rows] += (part.sums.get(j, 0) * part.spread + tally[:, 0] * (part.mean - mean)) / (spread or 1)
-    counts = np.vstack([_widened(part.counts, own, width) for part, own in zip(parts, places, strict=True)])
+    counts = [np.zeros((len(part.counts), width), np.int64) for part in parts]
+    for wide, part, own in zip(counts, parts, places, strict=True):
+        wide[:, own] = part.counts
     schema = replace(parts[0].schema, columns=tuple(columns))
-    return Survey(
-        schema, np.any([part.is_filled for part in parts], axis=0), classes, counts, tallies, sums, mean, spread
-    )
+    is_filled = np.any([part.is_filled for part in parts], axis=0)
+    return Survey(schema, is_filled, parts[0].task, classes, np.vstack(counts), tallies, sums, mean, spread)
 
 
-def _widened(counts: Array, places: Array, width: int) -> Array:
-    wide = np.zeros((len(counts), width), np.int64)
-    wide[:, places] = counts
-    return wide
-
-
-def _merge_classes(parts: list[Survey]) -> tuple[Array | None, list[Array]]:
+def _merge_classes(parts: list[Survey]) -> tuple[Array, list[Array]]:
     """All the classes, and the places of each part's among them."""
-    own = [part.classes for part in parts if part.classes is not None]
-    if not own:
-        return None, [np.zeros(1, np.intp)] * len(parts)
+    own = [part.classes for part in parts]
     target = class_target(np.concatenate(own)[:, None])
     return target.classes[0], np.split(target.values[:, 0], np.cumsum([len(each) for each in own])[:-1])
 

@@ -22,6 +22,7 @@ from weald.data.tables.by_schema import SchemaReader
 from weald.data.tables.source import stack
 from weald.data.tables.values.infer import TypeInference
 from weald.data.tables.values.missing import check_columns_named
+from weald.data.targets import Task
 from weald.errors import InputError
 from weald.evaluation.target import TargetColumn
 from weald.model.answers import answers
@@ -79,16 +80,13 @@ class RemoteTable:
         request = Request(truth.task, truth.name, parameters, draw_seeds(seed, parameters.n_estimators))
         known, labels, budget = truth.known, truth.labels, Budget(rows_per_tree=most_rows)
         kinds = dict(zip(features.columns, map(frame_of(features).kind, range(features.width)), strict=True))
-        written = self._written_target.clear()
-        codes = np.full(len(known), -1)
-        classes = None
-        if request.task == "classification":
+        written, codes, classes = self._written_target.clear(), np.full(len(known), -1), truth.classes
+        if truth.task == "classification":
             classes, codes[known] = np.unique(labels, return_inverse=True)
             written = self._written_target
         firsts = written.arg_unique().to_numpy()
-        reader = shared(
-            pack(_TrainingReader(self._options, kinds, self._conventions, written[firsts], codes[firsts], classes))
-        )
+        reading = self._options, kinds, self._conventions
+        reader = shared(pack(_TrainingReader(*reading, truth.task, written[firsts], codes[firsts], classes)))
         partitions = [dask.delayed(_read_rows)(shared(pack(part)), reader) for part in self._slices]
         fit, n_used = fit_partitions(partitions, request, budget, self._say, sys.stderr.isatty())
         if n_used < self._n_rows:
@@ -120,18 +118,19 @@ class _TrainingReader:
     options: ReadOptions
     kinds: Mapping[str, str]
     conventions: ReadConventions
+    task: Task
     written: pl.Series  # the target's distinct cells, if it has classes
     codes: Array  # each one's index into `classes`, or -1 where it is a blank
-    classes: Array | None
+    classes: Array
 
     def read(self, part: Slice) -> tuple[pl.DataFrame, Array]:
         cells, target = part.read().frame, self.written.name
-        kinds = {**self.kinds, target: "number"} if self.classes is None else self.kinds
+        kinds = {**self.kinds, target: "number"} if self.task == "regression" else self.kinds
         inference = TypeInference(
             self.options, part.where, kinds, self.conventions.categorical, self.conventions, has_own_nulls=True
         )
         frame = inference.type_frame(cells.select(list(kinds)))
-        if self.classes is None:
+        if self.task == "regression":
             values = frame[target].cast(pl.Float64).to_numpy()
             return frame.drop(target).filter(~np.isnan(values)), values[~np.isnan(values)]
         labels = cells[target].cast(self.written.dtype)

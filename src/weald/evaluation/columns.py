@@ -51,6 +51,13 @@ def level_codes(column: pl.Series) -> Array:
     return column.rank("dense").fill_null(0).to_numpy().astype(np.intp)
 
 
+def label_by_code(codes: Array, labels: Array) -> Array:
+    """For each code, the label of one of its rows. A code is pure if all its rows have that label."""
+    found = np.zeros(codes.max() + 1, labels.dtype)
+    found[codes] = labels
+    return found
+
+
 def as_floats(column: pl.Series) -> Array:
     """An ordered column as numbers, with NaN for missing."""
     return (column.to_physical() if column.dtype.is_temporal() else column).cast(pl.Float64).to_numpy()

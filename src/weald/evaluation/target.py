@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -37,13 +37,13 @@ class TargetColumn:
     name: str
     known: Array  # for each row of the column, whether it has a label
     values: Array  # for each known row: an index into `classes`, or the number to predict
-    classes: Array | None = None
+    classes: Array = field(default_factory=lambda: np.empty(0))  # none for a quantity
     positive: int | None = None  # set exactly when there are two classes
     merge: Merge | None = None
 
     @property
     def task(self) -> Task:
-        return "regression" if self.classes is None else "classification"
+        return "classification" if len(self.classes) else "regression"
 
     @property
     def labels(self) -> Array:
@@ -53,7 +53,7 @@ class TargetColumn:
     @property
     def may_be_a_quantity(self) -> bool:
         """Whether the classes are several whole numbers, as counts are too."""
-        return self.classes is not None and len(self.classes) > 2 and self.classes.dtype.kind in "iu"
+        return len(self.classes) > 2 and self.classes.dtype.kind in "iu"
 
     @property
     def n_missing(self) -> int:
@@ -61,10 +61,10 @@ class TargetColumn:
 
     @property
     def names(self) -> list[str]:
-        return [] if self.classes is None else [str(label) for label in self.classes]
+        return [str(label) for label in self.classes]
 
     def decode(self, values: Array) -> Array:
-        return values if self.classes is None else self.classes[values]
+        return values if self.task == "regression" else self.classes[values]
 
     def take(self, rows: Array) -> "TargetColumn":
         """The same target on some of its known rows."""
@@ -167,7 +167,6 @@ def _with_positive(target: TargetColumn, positive: Positive) -> TargetColumn:
 
 def _chosen_classes(target: TargetColumn, positive: Any) -> tuple[Array, Merge]:
     """Which classes are positive, and by what rule."""
-    assert target.classes is not None
     if isinstance(positive, str) and find_label(positive, target.names) is None:  # ">50K" may be a label
         if (comparison := Comparison.parse(positive)) and target.classes.dtype.kind != "U":
             return comparison.passes(target.classes), comparison

@@ -19,9 +19,8 @@ from weald.data.tables.values.missing import check_columns_named, texts_by_colum
 from weald.errors import InputError
 from weald.evaluation.baseline.design import make_design
 from weald.evaluation.baseline.learners import FOREST, TREE
-from weald.evaluation.baseline.options import Options, flag
+from weald.evaluation.baseline.options import Options
 from weald.evaluation.baseline.run import run_baseline
-from weald.evaluation.scores.outcomes import parse_rate
 from weald.files import PathLike, write_together
 from weald.heap import release_freed_memory
 from weald.model.file import to_bytes
@@ -100,24 +99,15 @@ def baseline(data: Any, target: str | None = None, *, test: Any = None, **settin
     if "jobs" in settings:
         settings["n_jobs"] = settings.pop("jobs")
     reading = ReadOptions(**{f.name: settings.pop(f.name) for f in fields(ReadOptions) if f.name in settings})
-    options = make_options(target=target, **settings)
+    options = Options(target=target, **settings)
     paths, test_paths = _paths(data), [] if test is None else _paths(test)
     if test is not None and bool(paths) != bool(test_paths):
         raise InputError("give the data and the test rows in the same form: both as paths, or both as frames")
     if paths:
-        return Baseline(
-            read_source(paths + test_paths, reading, unused=options.drop), options, reading, len(test_paths)
-        )
-    frames = [data] if test is None else [data, test]
-    return Baseline(_frames_as_source(frames, reading), options, reading, len(frames) - 1)
-
-
-def make_options(**settings: Any) -> Options:
-    """Options whose rates may be written as text, such as "1%"."""
-    for name in "test_size", "max_fpr", "base_rate":
-        if settings.get(name) is not None:
-            settings[name] = parse_rate(settings[name], flag(name))
-    return Options(**settings)
+        source, n_test = read_source(paths + test_paths, reading, unused=options.drop), len(test_paths)
+    else:
+        source, n_test = _frames_as_source([data] if test is None else [data, test], reading), int(test is not None)
+    return Baseline(source, options, reading, n_test)
 
 
 def _check_keywords(given: Iterable[str]) -> None:
@@ -136,8 +126,10 @@ def _paths(data: Any) -> list[PathLike]:
     return items if all(isinstance(item, str | os.PathLike) for item in items) else []
 
 
-def _frames_as_source(frames: Iterable[Any], reading: ReadOptions) -> Source:
-    parts = [_as_polars(frame) for frame in frames]
+def _frames_as_source(frames: list[Any], reading: ReadOptions) -> Source:
+    if others := [type(frame).__name__ for frame in frames if not is_frame(frame)]:
+        raise InputError(f"expected a path, a list of paths or a data frame, not {others[0]}")
+    parts = [to_polars(frame) for frame in frames]
     frame = pl.concat(parts, how="diagonal_relaxed")
     categories = match_columns(reading.categorical, frame.columns)
     check_columns_named(reading.missing_texts, frame, "the table")
@@ -151,9 +143,3 @@ def _frames_as_source(frames: Iterable[Any], reading: ReadOptions) -> Source:
         np.concatenate([np.arange(height) for height in heights]),
         last_column=parts[0].columns[-1] if parts[0].width else "",
     )
-
-
-def _as_polars(frame: Any) -> pl.DataFrame:
-    if not is_frame(frame):
-        raise InputError(f"expected a path, a list of paths or a data frame, not {type(frame).__name__}")
-    return to_polars(frame)

@@ -129,7 +129,7 @@ def histogram(result: Result, name: str) -> dict[str, Any]:
     of_row, spans = bin_column(result.design.table[name])
     labels = dict(enumerate(map(_span, spans))) | ({-1: "(blank)"} if (of_row < 0).any() else {})
     groups = [target.values[of_row == index] for index in labels]
-    if target.classes is None:
+    if target.task == "regression":
         quartiles = [Estimate(*np.quantile(values, [0.5, 0.25, 0.75])) for values in groups]
         bars = [{"range": middle, "note": number(middle.value, 3)} for middle in quartiles]
         axis = linear_axis(*np.quantile(np.array(quartiles), [0, 1]))

@@ -176,16 +176,16 @@ def _budget(result: Result) -> Iterator[Finding]:
             break
     for name in result.ranking:
         scored = result.held_out[name]
+        action = f"Use another model or a larger {code('--max-fpr')}."
         if result.never_alerts(name) and scored.metrics["recall"]:
             evidence = (
                 f"{code(name + '.weald')} never alerts: no score of its own is high enough for a {asked} budget. "
                 f"The recall of {percent(scored.metrics['recall'])} is that of the folds' {name}s."
             )
-            yield Finding("check", evidence, f"Use another model or a larger {code('--max-fpr')}.")
+            yield Finding("check", evidence, action)
         elif scored.metrics["recall"] == 0:
             tried = ", even with class weights" if name == TREE.name else ""
-            evidence = f"The {name} cannot catch anything within a {asked} budget{tried}."
-            yield Finding("check", evidence, f"Use another model or a larger {code('--max-fpr')}.")
+            yield Finding("check", f"The {name} cannot catch anything within a {asked} budget{tried}.", action)
         elif name == TREE.name and result.tree_has_no_threshold:
             evidence = f"Even with class weights, few of the tree's leaves are pure enough for a {asked} budget."
             yield Finding("check", evidence, f"Use the forest, or a larger {code('--max-fpr')}.")
@@ -196,7 +196,7 @@ def _budget(result: Result) -> Iterator[Finding]:
 
 def _rare_classes(result: Result) -> Iterator[Finding]:
     target, split = result.design.target, result.design.split
-    if target.classes is None:
+    if target.task == "regression":
         return
     total, held = (np.bincount(t.values, minlength=len(target.names)) for t in (target, result.truth))
     trained = total if split.is_cross_validation else total - held

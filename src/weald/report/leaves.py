@@ -60,7 +60,7 @@ def _implies(rules: Rules, later: Branch, earlier: Branch) -> bool:
 
 def _leaf(result: Result, says: object, reached: Array) -> Leaf:
     truth = result.truth.values[reached]
-    if result.truth.classes is None:
+    if result.truth.task == "regression":
         return Leaf(number(says, 3), len(truth), mean=float(truth.mean()) if len(truth) else None)
     right = int(np.sum(result.held_out[TREE.name].predicted[reached] == truth))
     counts = np.bincount(truth, minlength=len(result.truth.names))

@@ -31,11 +31,11 @@ def contenders(result: Result) -> list[Contender]:
 
 
 def compared_metrics(result: Result) -> list[str]:
-    return task_metrics(result.truth.classes is not None, result.truth.positive is not None)
+    return task_metrics(result.truth.task == "classification", result.truth.positive is not None)
 
 
 def main_metric(result: Result) -> str:
-    if result.truth.classes is None:
+    if result.truth.task == "regression":
         return "r2"
     return "accuracy" if result.options.max_fpr is None else "recall"
 
@@ -68,7 +68,7 @@ def _alerts(result: Result, budget: float) -> str:
 def _target(result: Result) -> str:
     target = result.design.target
     name = code(target.name) + (" (the last column)" if result.options.target is None else "")
-    if target.classes is None:
+    if target.task == "regression":
         return f"{name}: a number from {number(target.values.min())} to {number(target.values.max())}"
     if target.positive is None:
         may_be_a_quantity = target.may_be_a_quantity and result.options.task is None

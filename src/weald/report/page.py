@@ -49,8 +49,8 @@ def render_page(result: Result, found: list[findings.Finding], provenance: Prove
         "metric": metric,
         "metrics": overview.compared_metrics(result) + ["auc"] * (target.positive is not None),
         "score_axis": scores and charts.interval_axis(scores, score_label),
-        "colours": charts.class_colours(target) if target.names else [],
-        "residuals": {} if target.names else charts.residual_charts(result),
+        "colours": charts.class_colours(target) if target.task == "classification" else [],
+        "residuals": charts.residual_charts(result) if target.task == "regression" else {},
         "operating": charts.operating_chart(result),
         "base_rate": result.options.base_rate or findings.USUAL_BASE_RATE,
         "lines": tree_lines(result, MOST_LEVELS),
@@ -119,7 +119,7 @@ def _mistakes(result: Result, columns: list[str]) -> dict[str, Any]:
     """The forest's most confident mistakes, or its largest errors; one from each set of duplicates."""
     design, truth, forest = result.design, result.truth, result.held_out[FOREST.name]
     wrong = np.flatnonzero(forest.predicted != truth.values)
-    if truth.classes is None:
+    if truth.task == "regression":
         figures = badness = np.abs(forest.predicted - truth.values)[wrong]
     elif truth.positive is None:
         figures = badness = forest.confidence[wrong]

@@ -98,7 +98,7 @@ def _comparison(result: Result) -> Table:
 
 
 def _per_class(result: Result) -> Iterator[Table]:
-    if result.truth.classes is None or result.truth.positive is not None:
+    if result.truth.task == "regression" or result.truth.positive is not None:
         return
     best = result.ranking[0]
     rows = result.held_out[best].metrics["per_class"]
@@ -113,7 +113,7 @@ def _per_class(result: Result) -> Iterator[Table]:
 
 
 def _tree(result: Result) -> Table:
-    has_classes = result.truth.classes is not None
+    has_classes = result.truth.task == "classification"
     lines = tree_lines(result, MOST_LEVELS)
     if len(lines) > TALL_TREE:
         lines = list(_as_else_ifs(lines))

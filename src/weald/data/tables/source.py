@@ -136,20 +136,14 @@ def stack(frames: Sequence[pl.DataFrame]) -> pl.DataFrame:
     return frames[0] if len(frames) == 1 else pl.concat(frames, how="diagonal_relaxed")
 
 
-def renamed(frame: pl.DataFrame, wanted: Sequence[str]) -> pl.DataFrame:
-    """The frame with the names in `wanted` for those of its columns that match them."""
-    new_names = {old: new for new, old in find_columns(wanted, frame.columns).items()}
-    frame = frame.clone()
-    frame.columns = [new_names.get(name, name) for name in frame.columns]
-    return frame
-
-
 def _read_files(paths: list[Path], options: ReadOptions, kinds: Mapping[str, str]) -> Iterator[tuple[OpenTable, Cells]]:
     schema: dict[str, pl.DataType] = {}
     for path in paths:
         with open_table(path, options, list(kinds), verbatim=bool(kinds or options.categorical)) as table:
             batches = list(table)
-        frame = renamed(stack([batch.frame for batch in batches]), list({**kinds, **schema}))
+        frame = stack([batch.frame for batch in batches])
+        known_as = {own: known for known, own in find_columns({**kinds, **schema}, frame.columns).items()}
+        frame.columns = [known_as.get(name, name) for name in frame.columns]
         if schema and not schema.keys() & set(frame.columns):
             raise InputError(f"{path} shares no column with {paths[0]}; they cannot make one table")
         for name, dtype in frame.schema.items():
@@ -164,10 +158,11 @@ def _refuse_totals(source: Source) -> None:
     for index, file in enumerate(source.files):
         start, stop = np.searchsorted(source.file_of_row, [index, index + 1])
         if found := find_summary(source.frame[start:stop]):
-            first, last = source.line_of_row[[start + found.row, stop - 1]]
+            row, what = found
+            first, last = source.line_of_row[[start + row, stop - 1]]
             lines = str(first) if first == last else f"{first}-{last}"
             raise InputError(
-                f"{file.path}, line {first}: a row of {found.what}, not a case; delete it, or pass --skip-lines {lines}"
+                f"{file.path}, line {first}: a row of {what}, not a case; delete it, or pass --skip-lines {lines}"
             )
 
 

@@ -9,7 +9,7 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
 from weald.arrays import Array
-from weald.evaluation.columns import count_runs, is_moment, is_text, is_whole, level_codes
+from weald.evaluation.columns import count_runs, is_moment, is_text, is_whole, label_by_code, level_codes
 
 
 @dataclass(frozen=True)
@@ -23,8 +23,7 @@ class Duplicates:
 
     def count_conflicts(self, labels: Array) -> int:
         """How many rows have a duplicate with another label."""
-        label_of_set = np.empty(len(self.sets), labels.dtype)
-        label_of_set[self.sets] = labels
+        label_of_set = label_by_code(self.sets, labels)
         return int(np.isin(self.sets, self.sets[label_of_set[self.sets] != labels]).sum())
 
 

@@ -96,9 +96,11 @@ def _as_candidate(column: pl.Series) -> _Candidate | None:
     elif column.dtype.is_numeric():
         values = column.to_numpy()
         glance = values[::step][np.isfinite(values[::step])]
-        if (glance != glance.round()).any() or not _are_spread_thinly(_count(glance)[1], len(column)):
+        if (glance != glance.round()).any() or not _are_spread_thinly(
+            np.unique(glance, return_counts=True)[1], len(column)
+        ):
             return None
-        levels, sizes = _count(values[np.isfinite(values)])
+        levels, sizes = np.unique(values[np.isfinite(values)], return_counts=True)
         may_be_an_amount = are_uneven(levels.astype(float))
     else:
         return None
@@ -106,10 +108,6 @@ def _as_candidate(column: pl.Series) -> _Candidate | None:
     if has_usual_amounts or np.sum(sizes > 1) < MIN_ROWS or sizes.mean() > _MOST_ROWS_EACH:
         return None
     return _Candidate(column, sizes, may_be_an_amount)
-
-
-def _count(values: Array) -> tuple[Array, Array]:
-    return np.unique(values, return_counts=True)
 
 
 def _are_spread_thinly(sizes: Array, n_rows: int) -> bool:
@@ -128,7 +126,7 @@ def are_uneven(levels: Array) -> bool:
 
 class _Search:
     def __init__(self, frame: pl.DataFrame, target: TargetColumn, links: list[Array]) -> None:
-        self.frame, self.target, self.links = frame, target, links
+        self._compared, self.target, self.links = _some_columns(frame), target, links
 
     def judge(self, candidate: _Candidate) -> Suspect | None:
         column = candidate.column
@@ -158,18 +156,18 @@ class _Search:
         is_pair = values[first] == values[same]
         answers = self._answers
         gaps = answers[first[is_pair]] - answers[same[is_pair]]
-        apart = np.mean(gaps**2 if self.target.classes is None else gaps != 0)
+        apart = np.mean(gaps**2 if self.target.task == "regression" else gaps != 0)
         return bool(apart <= (1 - _TARGET_AGREES / 2) * self._usually_apart)
 
     @cached_property
     def _answers(self) -> Array:
         """Each row's class, or the rank of its number."""
         values = self.target.values
-        return pl.Series(values).rank().to_numpy() if self.target.classes is None else values
+        return pl.Series(values).rank().to_numpy() if self.target.task == "regression" else values
 
     @cached_property
     def _usually_apart(self) -> float:
-        if self.target.classes is None:
+        if self.target.task == "regression":
             return float(2 * self._answers.var())
         return float(1 - np.sum((np.bincount(self._answers) / len(self._answers)) ** 2))
 
@@ -177,12 +175,8 @@ class _Search:
         """Against strangers and not neighbours, since patients are often numbered class by class."""
         if len(pairs.first) < MIN_ROWS:
             return False
-        same, _, stranger = _differences(pl.Series(self.target.values), pairs, self.target.classes is not None)
+        same, _, stranger = _differences(pl.Series(self.target.values), pairs, self.target.task == "classification")
         return bool(stranger.any() and _agreement(same, stranger, stranger) >= _TARGET_AGREES)
-
-    @cached_property
-    def _compared(self) -> list[pl.Series]:
-        return _some_columns(self.frame)
 
 
 def _verdict(candidate: _Candidate, agreement: Array) -> Suspect | None:

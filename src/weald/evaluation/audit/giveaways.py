@@ -6,7 +6,7 @@ from scipy.special import bdtr
 
 from weald.arrays import Array
 from weald.evaluation.audit.suspects import LOG_CHANCE, MIN_ROWS, SMALL_PART, Suspect, log_chance_of_purity
-from weald.evaluation.columns import count_runs, is_text, level_codes
+from weald.evaluation.columns import count_runs, is_text, label_by_code, level_codes
 from weald.evaluation.target import TargetColumn
 
 _MOST_ROWS = 10_000  # to judge a column's labels on
@@ -21,7 +21,7 @@ def is_sparse(frame: pl.DataFrame) -> bool:
 
 def judge_blanks(column: pl.Series, target: TargetColumn, in_sparse_table: bool) -> Suspect | None:
     """The rows where the column is filled, or those where it is blank, are of one class."""
-    if target.classes is None or not column.has_nulls():
+    if target.task == "regression" or not column.has_nulls():
         return None
     blank = column.is_null().to_numpy()
     sides = {"filled": ~blank}
@@ -62,14 +62,13 @@ def _judge_side(name: str, state: str, rows: Array, target: TargetColumn, in_spa
 
 def judge_labels(column: pl.Series, target: TargetColumn) -> Suspect | None:
     """Text of which many values each go with one class, as a malware family does beside "unknown"."""
-    if target.classes is None or not is_text(column):
+    if target.task == "regression" or not is_text(column):
         return None
     rows = np.arange(len(column))
     if len(rows) > _MOST_ROWS:
         rows = np.random.default_rng(0).choice(len(rows), _MOST_ROWS, replace=False)
     codes, labels = level_codes(column.gather(rows)), np.unique(target.values[rows], return_inverse=True)[1]
-    label_of_code = np.zeros(codes.max() + 1, np.intp)
-    label_of_code[codes] = labels
+    label_of_code = label_by_code(codes, labels)
     sizes, totals = np.bincount(codes), np.bincount(labels)
     is_mixed = np.bincount(codes, weights=label_of_code[codes] != labels) > 0
     is_pure = ~is_mixed & (sizes > 0)

@@ -176,7 +176,7 @@ def _is_small_part(rows: Array, target: TargetColumn, training: Array | None) ->
         if rows[training].sum() < rows.sum():
             return False
         rows, target = rows[training], target.take(training)
-    if rows.mean() > SMALL_PART or target.classes is None:
+    if rows.mean() > SMALL_PART or target.task == "regression":
         return bool(rows.mean() <= SMALL_PART)
     inside, outside = (np.bincount(target.values[side], minlength=len(target.classes)) for side in (rows, ~rows))
     return not ((inside >= outside) & (inside >= MIN_ROWS / 2)).any()

@@ -15,7 +15,16 @@ from weald.evaluation.audit.duplicates import find_duplicates
 from weald.evaluation.audit.entities import are_uneven
 from weald.evaluation.audit.giveaways import is_sparse, judge_blanks, judge_labels
 from weald.evaluation.audit.suspects import LOG_CHANCE, MIN_ROWS, Suspect, log_chance_of_purity
-from weald.evaluation.columns import as_floats, count_runs, is_moment, is_text, is_whole, level_codes, looks_like_time
+from weald.evaluation.columns import (
+    as_floats,
+    count_runs,
+    is_moment,
+    is_text,
+    is_whole,
+    label_by_code,
+    level_codes,
+    looks_like_time,
+)
 from weald.evaluation.target import TargetColumn
 
 
@@ -37,6 +46,7 @@ class _Evidence:
         self.frame, self.target = frame, target
         self.labels = np.unique(target.values, return_inverse=True)[1]
         self.n_labels = int(self.labels.max()) + 1
+        self._is_sparse = is_sparse(frame)
         self._glance = pl.Series(np.arange(0, frame.height, frame.height // 200 + 1), dtype=pl.UInt32)
         self.distinct = {column.name: column.n_unique() - column.has_nulls() for column in frame}
 
@@ -112,11 +122,11 @@ class _Evidence:
         if not 1 < distinct <= column.count() * 0.75 or not self._may_be_pure(column):
             return None
         codes = level_codes(column)
-        if column.count() < len(column) / 2 or not self._is_pure(codes):
+        labels = label_by_code(codes, self.labels)
+        is_pure = (labels[codes] == self.labels)[codes > 0].all()  # code 0 is a blank, which is not compared
+        if column.count() < len(column) / 2 or not is_pure:
             return None
         sizes = np.bincount(codes)[1:]
-        labels = np.empty(distinct + 1, np.intp)
-        labels[codes] = self.labels
         values_of_label = np.bincount(labels[1:])
         if log_chance_of_purity(sizes, self.labels[codes > 0]) >= LOG_CHANCE:
             return None
@@ -127,7 +137,7 @@ class _Evidence:
             and count_runs(labels[1:]) > distinct / 5
             and self._distinct_rows >= 2 * distinct
         )
-        is_recoded = self.target.classes is not None and (
+        is_recoded = self.target.task == "classification" and (
             distinct <= self.n_labels + 3 or (self.n_labels == 2 and values_of_label.min() == 1)
         )
         if not (is_named or is_recoded):
@@ -137,7 +147,7 @@ class _Evidence:
 
     def _rescaling(self, column: pl.Series) -> Suspect | None:
         """A numeric target in other units: both put the rows in exactly the same order."""
-        if self.target.classes is not None or is_text(column) or self.distinct[column.name] < MIN_ROWS:
+        if self.target.task == "classification" or is_text(column) or self.distinct[column.name] < MIN_ROWS:
             return None
         values = as_floats(column)
         filled = np.flatnonzero(~np.isnan(values))
@@ -149,12 +159,8 @@ class _Evidence:
         return None
 
     @cached_property
-    def _is_sparse(self) -> bool:
-        return is_sparse(self.frame)
-
-    @cached_property
     def _is_sorted(self) -> bool:
-        if self.target.classes is None:
+        if self.target.task == "regression":
             return bool(abs(np.corrcoef(self.labels, np.arange(len(self.labels)))[0, 1]) > 0.99)
         return count_runs(self.labels) <= min(3 * self.n_labels, len(self.labels) / 10)
 
@@ -167,12 +173,6 @@ class _Evidence:
         answers: dict[object, int] = {}
         pairs = zip(column.gather(self._glance).to_list(), self.labels[self._glance.to_numpy()], strict=True)
         return all(value is None or answers.setdefault(value, label) == label for value, label in pairs)
-
-    def _is_pure(self, codes: Array) -> bool:
-        """Whether rows with the same code have the same label. Code 0 is a blank, which is not compared."""
-        label_of_code = np.empty(codes.max() + 1, np.intp)
-        label_of_code[codes] = self.labels
-        return bool((label_of_code[codes] == self.labels)[codes > 0].all())
 
 
 def _expected_collisions(values: Array) -> float:

@@ -33,11 +33,14 @@ def for_forest(rows: Dataset, options: Options) -> list[Settings]:
     leaf = max(1, len(rows) // LEAVES_PER_TREE)
     # With small leaves, too many negatives may share the top score for a budget to be kept.
     leaves = (leaf,) if options.max_fpr is None else (leaf, 10 * leaf)
-    tuned = {"min_samples_leaf": (leaf, 10 * leaf), "max_features": ("sqrt" if rows.target.names else 1.0, 0.5)}
+    tuned = {
+        "min_samples_leaf": (leaf, 10 * leaf),
+        "max_features": ("sqrt" if rows.target.task == "classification" else 1.0, 0.5),
+    }
     return _grid(rows, options, {"n_estimators": (100,), "min_samples_leaf": leaves}, tuned)
 
 
 def _grid(rows: Dataset, options: Options, grid: dict[str, Any], tuned: dict[str, Any]) -> list[Settings]:
     if options.tune:
-        grid = ({"criterion": ("gini", "entropy")} if rows.target.names else {}) | grid | tuned
+        grid = ({"criterion": ("gini", "entropy")} if rows.target.task == "classification" else {}) | grid | tuned
     return [dict(zip(grid, values, strict=True)) for values in product(*grid.values())]

@@ -128,7 +128,7 @@ def _target(source: Source, options: Options) -> TargetColumn:
     for option in "max_fpr", "base_rate":
         if getattr(options, option) is not None and target.positive is None:
             raise InputError(f"{flag(option)} needs two classes; say what counts as positive with --positive")
-    if options.also and target.classes is None:
+    if options.also and target.task == "regression":
         raise InputError(f"a perceptron predicts classes, but {name!r} is a quantity; leave out --also")
     return target
 
@@ -176,7 +176,7 @@ def _random_split(target: TargetColumn, groups: Array, options: Options) -> Data
 
 
 def _is_small(target: TargetColumn, groups: Array) -> bool:
-    has_rare_class = target.classes is not None and np.bincount(target.values).min() < RARE_CLASS
+    has_rare_class = target.task == "classification" and np.bincount(target.values).min() < RARE_CLASS
     n_rows, n_groups = len(groups), groups.max() + 1
     return bool(n_rows < SMALL_TABLE or n_groups < 100 or (has_rare_class and n_rows < 10 * SMALL_TABLE))
 
@@ -190,6 +190,6 @@ def _check_fold(fold: Fold, target: TargetColumn) -> None:
     if np.ptp(target.values[fold.train]) == 0:
         only = target.decode(target.values[fold.train[:1]]).item()
         raise InputError(f"in every training row, {target.name!r} is {only!r}; choose another split")
-    if target.classes is not None and not np.isin(target.values[fold.test], target.values[fold.train]).any():
+    if target.task == "classification" and not np.isin(target.values[fold.test], target.values[fold.train]).any():
         trained, held = (listing(np.unique(target.labels[rows])) for rows in fold)
         raise InputError(f"the training labels are {trained} but the test labels are {held}; spell them alike")

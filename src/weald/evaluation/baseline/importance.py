@@ -49,7 +49,7 @@ def shuffle_columns(forest: FittedLearner, rows: Dataset, n_folds: int, options:
 def importances(folds: list[Shuffled], names: list[str], target: TargetColumn) -> dict[str, Estimate]:
     """Each column's rise in squared error, as a share of the error of knowing nothing; largest first."""
     rises, truth, groups = (np.concatenate(parts, axis=-1) for parts in zip(*folds, strict=True))
-    spread = truth.var() if target.classes is None else 1 - np.sum((np.bincount(truth) / len(truth)) ** 2)
+    spread = truth.var() if target.task == "regression" else 1 - np.sum((np.bincount(truth) / len(truth)) ** 2)
     if not np.ptp(truth):
         return {}
     found = {name: intervals.mean(rise / spread, groups) for name, rise in zip(names, rises, strict=True)}

@@ -59,7 +59,7 @@ def _fit_trees(rows: Dataset, settings: Settings, options: Options, *, kind: Mod
     release_freed_memory(data.matrix.size)
     if medians:
         model = _send_missing_to(medians, model)
-    if target.classes is None:
+    if target.task == "regression":
         out_of_bag = None if out_of_bag is None else out_of_bag[:, 0]
         return FittedLearner(partial(model.predict, n_jobs=options.n_jobs), model, None, out_of_bag)
     seen = model.classes
@@ -74,7 +74,7 @@ def _fit_trees(rows: Dataset, settings: Settings, options: Options, *, kind: Mod
 
 def training_data(features: pl.DataFrame, target: TargetColumn, y: Array, weights: Array | None = None) -> TrainingData:
     """`y` is the target's values or its labels."""
-    encoded = (numeric_target if target.classes is None else class_target)(y[:, None])
+    encoded = (numeric_target if target.task == "regression" else class_target)(y[:, None])
     return TrainingData(*learn_schema(features), encoded, weights, target.name)
 
 
@@ -89,7 +89,7 @@ def widen(scores: Array, seen: Array, target: TargetColumn) -> Array:
 
 def _fit_dummy(rows: Dataset, *_: object) -> FittedLearner:
     target = rows.target
-    if target.classes is None:
+    if target.task == "regression":
         return FittedLearner(lambda frame: np.full(frame.height, target.values.mean()))
     usual = np.bincount(target.values).argmax(axis=0, keepdims=True)
     return FittedLearner(lambda frame: widen(np.ones((frame.height, 1)), usual, target))

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from weald.errors import InputError
+from weald.evaluation.scores.outcomes import parse_rate
 from weald.evaluation.target import Positive
 
 MAX_FOLDS = 100
@@ -11,7 +12,7 @@ MAX_FOLDS = 100
 
 @dataclass(frozen=True, kw_only=True)
 class Options:
-    """Each field is a keyword of `weald.baseline` and an option of the command."""
+    """Each field is a keyword of `weald.baseline` and an option of the command. A rate may be text, as "1%"."""
 
     target: str | None = None
     positive: Positive = None
@@ -33,8 +34,10 @@ class Options:
 
     def __post_init__(self) -> None:
         for name in "test_size", "max_fpr", "base_rate":
-            if (share := getattr(self, name)) is not None and not 0 < share < 1:
-                raise InputError(f"{flag(name)} must be above 0 and below 100%, not {share:.0%}")
+            if (rate := getattr(self, name)) is not None:
+                if not 0 < (share := parse_rate(rate, flag(name))) < 1:
+                    raise InputError(f"{flag(name)} must be above 0 and below 100%, not {share:.0%}")
+                object.__setattr__(self, name, share)
         for name, only in ("also", "perceptron"), ("impute", "median"):
             if getattr(self, name) not in (None, only):
                 raise InputError(f"{flag(name)} takes {only!r}, not {getattr(self, name)!r}")

@@ -48,7 +48,7 @@ def score_folds(rows: Dataset, split: DataSplit, models: Iterable[Selected]) -> 
 
 def assess(target: TargetColumn, groups: Array, scores: Array, predicted: Array) -> HeldOut:
     truth = target.values
-    if target.classes is None:
+    if target.task == "regression":
         return HeldOut(scores, predicted, regression_metrics(truth, predicted), _errors(truth, predicted, groups))
     metrics = class_metrics(truth, predicted, target.classes, target.positive)
     estimates = {"accuracy": intervals.share(truth == predicted, groups)}

@@ -52,12 +52,12 @@ class Selected:
 
 def decide(scores: Array, target: TargetColumn, threshold: float | None) -> Array:
     """Predictions in the terms of `target.values`, by the rule that a saved model follows."""
-    return scores if target.classes is None else choose_classes(scores, target.positive, threshold)
+    return scores if target.task == "regression" else choose_classes(scores, target.positive, threshold)
 
 
 def losses(truth: Array, predicted: Array, target: TargetColumn, options: Options) -> Array:
     """What is compared: squared errors, mistakes, or under a false-positive budget, misses."""
-    if target.classes is None:
+    if target.task == "regression":
         return np.asarray((truth - predicted) ** 2)
     wrong = (truth != predicted).astype(float)
     if options.max_fpr is None:

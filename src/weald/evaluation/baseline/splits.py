@@ -51,7 +51,7 @@ def plain_fold(target: TargetColumn, test_size: float, seed: int) -> Fold:
     """The same rows as scikit-learn's `train_test_split`, stratified where there are classes."""
     from sklearn.model_selection import train_test_split
 
-    stratify = None if target.classes is None else target.values
+    stratify = None if target.task == "regression" else target.values
     try:
         train, test = train_test_split(
             np.arange(len(target.values)), test_size=test_size, random_state=seed, stratify=stratify
@@ -91,7 +91,7 @@ def forward_folds(times: Array, count: int) -> list[Fold]:
 
 def _strata(target: TargetColumn) -> Array:
     """The class, or the decile of a numeric target."""
-    if target.classes is not None:
+    if target.task == "classification":
         return target.values
     return np.searchsorted(np.quantile(target.values, np.arange(1, 10) / 10), target.values)
 

@@ -6,7 +6,7 @@ from itertools import islice
 
 from weald.data.tables.cells import Cells, OpenTable
 from weald.data.tables.formats.delimited import parse_rows
-from weald.data.tables.formats.table_start import HEAD_LINES, Row, TableLayout
+from weald.data.tables.formats.table_start import HEAD_LINES, TableLayout
 from weald.data.tables.formats.text import TextFile
 from weald.data.tables.limits import check_width
 from weald.data.tables.names import distinct_names
@@ -52,11 +52,8 @@ def open_arff(file: TextFile, options: ReadOptions) -> OpenTable:
 
 
 def _batches(file: TextFile, options: ReadOptions, layout: TableLayout, quote: str) -> Iterator[Cells]:
-    with file.lines() as lines:
-        while lines.count + 1 < layout.first_line and next(lines, None):
-            pass
+    with file.lines(layout.first_line) as lines:
         rows = parse_rows(lines, file, options, tidy=_without_comment, delimiter=",", quotechar=quote, escapechar="\\")
-        batch: list[Row]
         while batch := list(islice(rows, _BATCH_CELLS // len(layout.names))):
             yield layout.to_cells(batch, file.path)
 

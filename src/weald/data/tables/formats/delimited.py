@@ -145,9 +145,7 @@ def _likely_type(cells: Sequence[str]) -> pl.DataType:
 def _batches(
     file: TextFile, options: ReadOptions, separator: str, quote: str, layout: TableLayout, hopes: Types
 ) -> Iterator[Cells]:
-    with file.lines() as lines:
-        while lines.count + 1 < layout.first_line and next(lines, None):
-            pass
+    with file.lines(layout.first_line) as lines:
         while spaced := lines.block(BLOCK):
             block = spaced.lstrip(b"\n")
             lines.count += len(spaced) - len(block)

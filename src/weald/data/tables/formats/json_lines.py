@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterator
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -59,19 +60,10 @@ def _rows(file: TextFile, options: ReadOptions) -> Iterator[tuple[int, dict[str,
 
 def _batches(file: TextFile, options: ReadOptions, keys: list[str]) -> Iterator[Cells]:
     names = distinct_names([_as_text(key) or "" for key in keys])
-    rows: list[tuple[int, dict[str, Any]]] = []
-
-    def cells() -> Cells:
-        columns = {name: [_as_text(row.get(key)) for _, row in rows] for name, key in zip(names, keys, strict=True)}
-        return Cells(pl.DataFrame(columns, dict.fromkeys(names, pl.String)), np.array([line for line, _ in rows]))
-
-    for numbered in _rows(file, options):
-        rows.append(numbered)
-        if len(rows) * len(keys) >= _BATCH_CELLS:
-            yield cells()
-            rows.clear()
-    if rows:
-        yield cells()
+    rows = _rows(file, options)
+    while batch := list(islice(rows, _BATCH_CELLS // max(1, len(keys)))):
+        columns = {name: [_as_text(row.get(key)) for _, row in batch] for name, key in zip(names, keys, strict=True)}
+        yield Cells(pl.DataFrame(columns, dict.fromkeys(names, pl.String)), np.array([line for line, _ in batch]))
 
 
 def _as_text(value: Any) -> str | None:

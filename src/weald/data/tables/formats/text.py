@@ -59,19 +59,20 @@ class TextFile:
         return sample
 
     @contextmanager
-    def lines(self) -> Iterator["Lines"]:
+    def lines(self, first: int = 1) -> Iterator["Lines"]:
         try:
             text = io.TextIOWrapper(self._bytes(), self.encoding)
         except LookupError:
             raise InputError(f"--encoding {self.encoding}: no such text encoding") from None
         try:
-            yield Lines(text, self.path)
+            lines = Lines(text, self.path)
+            while lines.count + 1 < first and next(lines, None):
+                pass
+            yield lines
         except UnicodeError as error:
-            near = (
-                error.object[max(0, error.start - 30) : error.end + 10]
-                if isinstance(error, UnicodeDecodeError)
-                else b""
-            )
+            near = b""
+            if isinstance(error, UnicodeDecodeError):
+                near = error.object[max(0, error.start - 30) : error.end + 10]
             raise InputError(
                 f"{self.path}: not all of it is {self.notes[-1]} text (near {near!r}); pass its --encoding"
             ) from None

@@ -15,18 +15,13 @@ _FEWEST_ABOVE = 8  # with no title: among fewer rows, one is the sum or mean of 
 _MOST_COLUMNS = 40
 
 
-class SummaryRow(NamedTuple):
-    row: int
-    what: str  # "totals" or "averages"
-
-
 class _Match(NamedTuple):
     fits: bool
     is_telling: bool  # no ordinary row would have this value
 
 
-def find_summary(frame: pl.DataFrame) -> SummaryRow | None:
-    """The first of the last few rows that sums up all the rows above it."""
+def find_summary(frame: pl.DataFrame) -> tuple[int, str] | None:
+    """The first of the last few rows that sums up all the rows above it, and whether it holds "totals" or "averages"."""
     judged = frame[:, : 4 * _MOST_COLUMNS]
     columns = [column for column in judged if column.dtype.is_numeric()][:_MOST_COLUMNS]
     texts = [column for column in judged if column.dtype == pl.String]
@@ -36,7 +31,7 @@ def find_summary(frame: pl.DataFrame) -> SummaryRow | None:
         if has_title or row >= _FEWEST_ABOVE:
             for what in "totals", "averages":
                 if _sums_up(filled, row, what, has_title):
-                    return SummaryRow(row, what)
+                    return row, what
     return None
 
 
