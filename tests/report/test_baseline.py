@@ -222,3 +222,19 @@ def test_many_classes_get_one_score_a_row(tmp_path):
     assert run.predictions.columns[-3:] == ["forest", "tree_p", "forest_p"]
     assert np.array_equal(run.predictions["forest_p"], run.forest.predict_proba(table[run.predictions["row"]]).max(1))
     assert json.loads((tmp_path / "metrics.json").read_text()) == run.metrics
+
+
+@pytest.mark.parametrize("grades", [["S", "M", "L", "XL"], [30, 4, 20, 1]])
+@pytest.mark.parametrize("library", ["pandas", "pyarrow"])
+def test_an_ordered_category_keeps_its_order(grades, library):
+    pandas = pytest.importorskip("pandas")
+    sizes = pandas.Categorical(grades[:3] * 40 + grades[:1] * 80, grades, ordered=True)
+    frame = pandas.DataFrame({"size": sizes, "y": 1 * (sizes == grades[2])})
+    new = pandas.DataFrame({"size": pandas.Categorical(grades[3:] * 5, grades, ordered=True), "y": 1})
+    given = [frame, new]
+    if library == "pyarrow":
+        given = [pytest.importorskip("pyarrow").table(part) for part in given]
+    run = weald.baseline(given[0], "y", test=given[1])
+    assert run.tree.schema == weald.DecisionTreeClassifier().fit(frame[["size"]], frame["y"]).model_.schema
+    assert run.predictions["tree"].to_list() == run.tree.predict(new[["size"]]).tolist() == [1] * 5
+    assert "never saw" not in str(run)

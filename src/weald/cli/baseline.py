@@ -3,7 +3,7 @@
 import sys
 from dataclasses import fields
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -60,7 +60,7 @@ def run(
         raise InputError("name a table to read, or use --demo, but not both")
     if not demo and not files:
         raise InputError("name a table to read, or use --demo")
-    given = locals() | {"target": DEMO_TARGET if demo and target is None else target}
+    given: dict[str, Any] = locals() | {"target": DEMO_TARGET if demo and target is None else target}
     options = Options(**{field.name: given[field.name] for field in fields(Options) if given[field.name] is not None})
     paths = (files or [DEMO]) + (test or [])
     check_folder(output, paths)

@@ -106,14 +106,15 @@ def run(
         if truth.n_missing and not remote:
             notice(f"Left out {truth.n_missing:,} of {len(truth.known):,} rows, which have no {truth.name!r}.")
         features = _features(source, truth, drop or [], keep or [], plain)
+        rows = Dataset(features, truth, groups=np.arange(features.height), times=None)
         parameters = usual_parameters(truth.task, model, **settings)
         if remote:
             fit = remote.fit(features, truth, parameters, options.seed, rows_per_tree)
         else:  # on a cluster too, the table is at hand and only the growing is shared out
-            fit = _train(features, truth, parameters, options, is_shared=needs_cluster(cluster, files))
+            fit = _train(rows, parameters, options, is_shared=needs_cluster(cluster, files))
     fitted = replace(fit.model, target=truth.name, positive=truth.positive, merge=truth.merge)
     if not plain:
-        _warn_of_decisive_columns(fitted, features, truth, options)
+        _warn_of_decisive_columns(fitted, rows, options)
     save(replace(fitted, conventions=source.conventions), output)
     print(printable(f"Wrote {output}: {describe_model(fitted)}"))
 
@@ -164,10 +165,9 @@ def _features(source: Source, truth: TargetColumn, drop: list[str], keep: list[s
     return choice.features
 
 
-def _warn_of_decisive_columns(model: Model, features: pl.DataFrame, truth: TargetColumn, options: Options) -> None:
+def _warn_of_decisive_columns(model: Model, rows: Dataset, options: Options) -> None:
     shares = replace(model, trees=model.trees[:_TREES_TO_RANK_BY]).feature_importances()
-    ranked = [features.columns[place] for place in np.argsort(-shares, kind="stable")]
-    rows = Dataset(features, truth, groups=np.arange(features.height), times=None)
+    ranked = [rows.features.columns[place] for place in np.argsort(-shares, kind="stable")]
     for name, alone in decisive_columns_unsplit(ranked, rows, options).items():
         notice(
             f"Check {name!r}, which {alone_gives(alone.metrics)}; "
@@ -175,10 +175,8 @@ def _warn_of_decisive_columns(model: Model, features: pl.DataFrame, truth: Targe
         )
 
 
-def _train(
-    features: pl.DataFrame, truth: TargetColumn, parameters: Parameters, options: Options, is_shared: bool
-) -> Fit:
-    data, n_threads = training_data(features, truth, truth.labels), count_threads(options.n_jobs)
+def _train(rows: Dataset, parameters: Parameters, options: Options, is_shared: bool) -> Fit:
+    data, n_threads = training_data(rows, rows.target.labels), count_threads(options.n_jobs)
     if not parameters.in_forest:
         with progress("Growing the tree"):
             return fit_model(data, parameters, options.seed, n_threads)

@@ -6,7 +6,7 @@ from typing import Any, cast, get_args
 import numpy as np
 
 from weald.arrays import Array
-from weald.data.frames import ArrayFrame, Frame, frame_of, is_frame
+from weald.data.frames import ArrayFrame, Frame, Orders, frame_of, is_frame
 from weald.data.labels import distinct_labels, plain_label
 from weald.data.schema import SECONDS_IN_A_DAY, TIMES, Column, Kind, Schema, numeric_schema
 from weald.errors import InputError
@@ -22,8 +22,10 @@ def as_dense(matrix: Any) -> Array:
     return np.asarray(matrix.toarray() if is_sparse(matrix) else matrix)
 
 
-def learn_schema(data: Any, categorical_features: Any = "from_dtype") -> tuple[Schema, Any]:
-    """The schema of training data, and the data encoded by it."""
+def learn_schema(
+    data: Any, categorical_features: Any = "from_dtype", orders: Orders | None = None
+) -> tuple[Schema, Any]:
+    """The schema of training data, and the data encoded by it. `orders` are those that the frame cannot hold itself."""
     is_automatic = categorical_features is None or isinstance(categorical_features, str)
     if is_automatic and not is_frame(data):
         return numeric_schema(data.shape[1]), encode(numeric_schema(data.shape[1]), data)
@@ -40,7 +42,7 @@ def learn_schema(data: Any, categorical_features: Any = "from_dtype") -> tuple[S
         kind = _learn_kind(frame.kind(j), name, j in chosen, categorical_features)
         if kind == "category":
             indexes, labels = frame.factorize(j)
-            grades = [] if j in chosen else frame.grades(j)
+            grades = [] if j in chosen else frame.grades(j) or (orders or {}).get(name, [])
             columns.append(Column(name, kind, distinct_labels(grades or _in_order(labels)), is_ordered=bool(grades)))
             codes[j] = _recode(columns[j], indexes, labels)
         else:

@@ -13,6 +13,8 @@ from weald.errors import InputError
 if TYPE_CHECKING:
     import polars
 
+Orders = dict[str, list[Any]]  # by name, the grades of ordered categories
+
 _FEW_ROWS = 500  # which Python reads in less time than polars takes to start
 
 
@@ -67,6 +69,13 @@ def to_polars(data: Any) -> "polars.DataFrame":
             column = polars.Series([*labels, None], strict=False).gather(codes)  # -1 takes the None
             columns[name] = column.cast(polars.String) if dtype == "category" else column
     return polars.DataFrame(columns)
+
+
+def declared_orders(data: Any) -> Orders:
+    """What `to_polars` loses."""
+    frame = frame_of(data)
+    ordered = (j for j in range(len(frame.names)) if frame.grades(j) and frame.kind(j) not in TIMES)
+    return {str(frame.names[j]): frame.grades(j) for j in ordered}
 
 
 def factorize(values: Array) -> tuple[Array, list[Any]]:

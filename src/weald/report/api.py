@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from weald.data.frames import is_frame, to_polars
+from weald.data.frames import declared_orders, is_frame, to_polars
 from weald.data.tables import ReadOptions, Source, match_columns, read_source, write_csv
 from weald.data.tables.names import near_miss
 from weald.data.tables.values.missing import check_columns_named, texts_by_column, without_values
@@ -142,4 +142,5 @@ def _frames_as_source(frames: list[Any], reading: ReadOptions) -> Source:
         np.repeat(np.arange(len(parts)), heights),
         np.concatenate([np.arange(height) for height in heights]),
         last_column=parts[0].columns[-1] if parts[0].width else "",
+        orders={name: grades for name, grades in declared_orders(frames[0]).items() if name not in categories},
     )

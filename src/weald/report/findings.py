@@ -150,7 +150,9 @@ def _unlike_training(result: Result) -> Iterator[Finding]:
             yield Finding("check", f"{code(column.name)} is blank in every held-out row.", "")
         elif is_text(column):
             held = column[test].cast(pl.String).drop_nulls()
-            unseen = held.filter(~held.is_in(column[train].cast(pl.String).unique().implode()))
+            grades = design.source.orders.get(column.name)  # all of which have their place, seen or not
+            known = pl.Series(grades, strict=False) if grades else column[train]
+            unseen = held.filter(~held.is_in(known.cast(pl.String).unique().implode()))
             if len(unseen) >= len(test) * MANY_UNSEEN:
                 rows = f"{len(unseen):,} of {len(test):,} held-out rows"
                 labels = named(unseen.unique(maintain_order=True).to_list(), 3)

@@ -12,6 +12,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from weald.data.conventions import ReadConventions
+from weald.data.frames import Orders
 from weald.data.tables.cells import Cells, OpenTable
 from weald.data.tables.formats.detect import open_table
 from weald.data.tables.formats.name_rows import find_second_header
@@ -41,6 +42,7 @@ class Source:
     line_of_row: NDArray[np.int64]  # counted from 1, as an editor or a spreadsheet shows it
     last_column: str  # of the first file
     read_by: ReadConventions = field(default_factory=ReadConventions)
+    orders: Orders = field(default_factory=dict)  # only a frame declares any
 
     @cached_property
     def conventions(self) -> ReadConventions:

@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 
 from weald.arrays import Array
+from weald.data.frames import Orders
 from weald.data.tables import Source, match_column, match_columns
 from weald.errors import InputError
 from weald.evaluation.audit.duplicates import Duplicates, find_duplicates, link_rows
@@ -33,13 +34,14 @@ class Dataset:
     target: TargetColumn
     groups: Array  # for each row, a number that it shares with the rows that must stay on its side of a split
     times: Array | None
+    orders: Orders | None = None
 
     def __len__(self) -> int:
         return self.features.height
 
     def take(self, rows: Array) -> "Dataset":
         times = None if self.times is None else self.times[rows]
-        return Dataset(self.features[rows], self.target.take(rows), self.groups[rows], times)
+        return Dataset(self.features[rows], self.target.take(rows), self.groups[rows], times, self.orders)
 
 
 @dataclass(frozen=True)
@@ -110,7 +112,7 @@ def make_design(source: Source, options: Options, is_test: Array | None = None) 
             raise InputError("every training row is also a held-out row; hold out rows that are new")
     if not split.is_cross_validation:
         _check_fold(split.folds[0], target)
-    rows = Dataset(features, target, groups, times)
+    rows = Dataset(features, target, groups, times, source.orders)
     return Design(source, table, rows, split, left_out, overruled, doubts, duplicates, linking, n_withheld)
 
 

@@ -50,9 +50,7 @@ def _fit_trees(rows: Dataset, settings: Settings, options: Options, *, kind: Mod
         weights = np.where(target.values == target.positive, 1.0, weight)
     medians = _medians(rows.features) if options.impute else {}
     filled = (rows.features[column].cast(pl.Float64).fill_null(median) for column, median in medians.items())
-    data = training_data(
-        rows.features.with_columns(filled) if medians else rows.features, target, target.values, weights
-    )
+    data = training_data(replace(rows, features=rows.features.with_columns(filled)), target.values, weights)
     release_freed_memory(data.matrix.size)
     fit = fit_model(data, usual_parameters(target.task, kind, **settings), options.seed, count_threads(options.n_jobs))
     model, out_of_bag = fit.model, fit.out_of_bag
@@ -72,10 +70,10 @@ def _fit_trees(rows: Dataset, settings: Settings, options: Options, *, kind: Mod
     return FittedLearner(score, model, seen, None if out_of_bag is None else widen(out_of_bag, seen, target))
 
 
-def training_data(features: pl.DataFrame, target: TargetColumn, y: Array, weights: Array | None = None) -> TrainingData:
+def training_data(rows: Dataset, y: Array, weights: Array | None = None) -> TrainingData:
     """`y` is the target's values or its labels."""
-    encoded = (numeric_target if target.task == "regression" else class_target)(y[:, None])
-    return TrainingData(*learn_schema(features), encoded, weights, target.name)
+    encoded = (numeric_target if rows.target.task == "regression" else class_target)(y[:, None])
+    return TrainingData(*learn_schema(rows.features, orders=rows.orders), encoded, weights, rows.target.name)
 
 
 def widen(scores: Array, seen: Array, target: TargetColumn) -> Array:

@@ -21,7 +21,7 @@ class _Match(NamedTuple):
 
 
 def find_summary(frame: pl.DataFrame) -> tuple[int, str] | None:
-    """The first of the last few rows that sums up all the rows above it, and whether it holds "totals" or "averages"."""
+    """The first of the last few rows that sums up all the rows above it, with "totals" or "averages"."""
     judged = frame[:, : 4 * _MOST_COLUMNS]
     columns = [column for column in judged if column.dtype.is_numeric()][:_MOST_COLUMNS]
     texts = [column for column in judged if column.dtype == pl.String]
