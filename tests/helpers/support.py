@@ -2,7 +2,10 @@
 
 from pathlib import Path
 
+import polars as pl
 import pytest
+
+import weald
 
 ROOT = Path(__file__).resolve().parents[2]
 HEART = ROOT / "src/weald/demo/heart.csv"
@@ -14,6 +17,12 @@ def public_data(name):
     if not (DATA / name).exists():
         pytest.skip(f"needs ../shared/data/{name}")
     return DATA / name
+
+
+def beside_heart(**columns):
+    """The heart table with more columns, as CSV."""
+    more = {name: pl.Series(cells) for name, cells in columns.items()}
+    return weald.read_table(HEART).with_columns(**more).write_csv()
 
 
 # Labels as they were in training, and as another reader gives them.

@@ -234,7 +234,7 @@ def test_an_ordered_category_keeps_its_order(grades, library):
     given = [frame, new]
     if library == "pyarrow":
         given = [pytest.importorskip("pyarrow").table(part) for part in given]
-    run = weald.baseline(given[0], "y", test=given[1])
+    run = weald.baseline(given[0], "y", test=given[1], keep="size")
     assert run.tree.schema == weald.DecisionTreeClassifier().fit(frame[["size"]], frame["y"]).model_.schema
     assert run.predictions["tree"].to_list() == run.tree.predict(new[["size"]]).tolist() == [1] * 5
     assert "never saw" not in str(run)

@@ -58,12 +58,16 @@ def joined_names(rows: Sequence[Sequence[str]]) -> list[str]:
     """One name from each column's cells. An upper cell also heads the blank ones to its right, as merged cells do."""
     width = max(map(len, rows))
     *uppers, last = ([*row, *[""] * (width - len(row))] for row in rows)
-    spread: list[list[str]] = [list(accumulate(row, lambda left, cell: cell or left)) for row in uppers]
+    spread = [list(accumulate(row, _own_or_left)) for row in uppers]
     is_named = [any(cells) for cells in zip(*uppers, last, strict=True)]
     columns = zip(*spread, last, strict=True)
     return [
         " ".join(dict.fromkeys(filter(None, cells))) * named for cells, named in zip(columns, is_named, strict=True)
     ]
+
+
+def _own_or_left(left: str, cell: str) -> str:
+    return cell or left
 
 
 def _length(cell: str) -> str:
