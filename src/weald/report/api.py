@@ -135,12 +135,13 @@ def _frames_as_source(frames: list[Any], reading: ReadOptions) -> Source:
     check_columns_named(reading.missing_texts, frame, "the table")
     missing = texts_by_column(reading.missing_texts, frame.columns)
     frame = pl.DataFrame([without_values(column, missing[column.name]) for column in frame])
+    orders = {name: grades for name, grades in declared_orders(frames[0]).items() if name not in categories}
     heights = [part.height for part in parts]
     return Source(
-        frame.with_columns(frame[name].cast(pl.String) for name in categories),
+        frame.with_columns(frame[name].cast(pl.String) for name in [*categories, *orders]),
         (),
         np.repeat(np.arange(len(parts)), heights),
         np.concatenate([np.arange(height) for height in heights]),
         last_column=parts[0].columns[-1] if parts[0].width else "",
-        orders={name: grades for name, grades in declared_orders(frames[0]).items() if name not in categories},
+        orders=orders,
     )
