@@ -238,3 +238,9 @@ def test_an_ordered_category_keeps_its_order(grades, library):
     assert run.tree.schema == weald.DecisionTreeClassifier().fit(frame[["size"]], frame["y"]).model_.schema
     assert run.predictions["tree"].to_list() == run.tree.predict(new[["size"]]).tolist() == [1] * 5
     assert "never saw" not in str(run)
+
+
+def test_a_forest_that_alerts_is_not_said_never_to():
+    run = weald.baseline(HEART, "disease", max_fpr="5%", test_size="30%")
+    assert (run.forest.predict(weald.read_table(HEART)) == 1).any()
+    assert not run.result.never_alerts("forest")

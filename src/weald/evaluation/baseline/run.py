@@ -78,7 +78,8 @@ class Result:
         model = self.models.get(name)
         if model is None or model.threshold is None:
             return False
-        return not (model.class_indexes_from_raw(model.leaf_raw_scores()) == model.positive).any()
+        unanimous = model.output.raw_scores(model.trees.leaf_values() * len(model.trees))  # as if every tree said so
+        return not (model.class_indexes_from_raw(unanimous) == model.positive).any()
 
     @property
     def is_flawless(self) -> bool:
