@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from scipy import sparse
 
 import weald
+from weald.model.conditions import left_levels
 
 
 def expectation(model, table, row, known, node=0):
@@ -23,7 +24,7 @@ def expectation(model, table, row, known, node=0):
     if np.isnan(row[j]):
         goes_left = table.missing_go_to_left[node]
     elif model.schema.columns[j].kind == "category":
-        goes_left = row[j] in table.left_levels(node, len(model.schema.columns[j].categories))
+        goes_left = row[j] in left_levels(table.condition(node), len(model.schema.columns[j].categories))
     else:
         goes_left = row[j] <= table.threshold[node]
     return expectation(model, table, row, known, children[not goes_left])

@@ -24,6 +24,7 @@ from weald.evaluation.baseline.learners import training_data
 from weald.evaluation.baseline.options import Options
 from weald.evaluation.target import TargetColumn, prepare_target
 from weald.files import check_output
+from weald.model.criteria import CRITERIA
 from weald.model.file import save
 from weald.model.model import Model
 from weald.progress import GROWING_TREES, progress
@@ -36,7 +37,6 @@ from weald.wording import listing, printable
 
 _MOST_NAMED = 10
 _TREES_TO_RANK_BY = 25
-_CRITERIA = {"classification": ("gini", "entropy"), "regression": ("squared_error", "absolute_error", "poisson")}
 
 
 @with_reading_options
@@ -136,7 +136,7 @@ def _check_for_model(settings: dict[str, Any], model: str) -> None:
 
 
 def _check_for_task(settings: dict[str, Any], truth: TargetColumn) -> None:
-    allowed = _CRITERIA[truth.task]
+    allowed = [criterion.name for criterion in CRITERIA.values() if criterion.task == truth.task]
     if settings.get("criterion", allowed[0]) not in allowed:
         raise InputError(f"{truth.name!r} sets a {truth.task} task, so --criterion is one of {listing(allowed)}")
     if truth.task == "regression" and "class_weight" in settings:

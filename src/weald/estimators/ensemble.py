@@ -11,10 +11,11 @@ from weald.errors import InputError
 from weald.estimators import parameters
 from weald.estimators.base import Estimator
 from weald.estimators.tree_base import Tree
+from weald.model.editing import relisted
 from weald.model.model import Model
 from weald.model.output import Output
 from weald.model.preorder import PreorderTable
-from weald.model.trees import join, relisted
+from weald.model.trees import join
 from weald.training.fit import Drawn, Fit
 from weald.training.parameters import count_features
 

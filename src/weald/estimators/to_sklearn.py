@@ -11,8 +11,10 @@ from weald.data.encoding import is_sparse
 from weald.errors import InputError
 from weald.estimators.base import Estimator
 from weald.estimators.sklearn_private import UNCATEGORIZED, tree_from
-from weald.kernels import layout, state
+from weald.model.criteria import CRITERIA
+from weald.model.editing import with_thresholds
 from weald.model.model import Model, as_model
+from weald.model.nodes import NodeTable
 from weald.model.preorder import PreorderTable
 
 _TOO_FINE = "scikit-learn rounds its input to float32, which cannot tell apart values"
@@ -73,13 +75,10 @@ def _refuse_inexpressible(model: Model) -> None:
 
 
 def _unfitted(fitted: Any, model: Model) -> Any:
+    home, shape = (tree, "DecisionTree") if model.kind == "tree" else (ensemble, "RandomForest")
     if not isinstance(fitted, Estimator):
-        task = "Regressor" if model.task != "classification" else "Classifier"
-        kind = (
-            getattr(ensemble, f"RandomForest{task}") if model.kind != "tree" else getattr(tree, f"DecisionTree{task}")
-        )
-        return kind(criterion=state.CRITERIA[model.trees.criterion])
-    home = ensemble if model.kind != "tree" else tree
+        role = "Classifier" if model.task == "classification" else "Regressor"
+        return getattr(home, shape + role)(criterion=CRITERIA[model.trees.criterion].name)
     result = next(getattr(home, kind.__name__) for kind in type(fitted).__mro__ if kind.__name__ in home.__all__)()
     parameters = fitted.get_params() | {"ccp_alpha": getattr(fitted, "ccp_alpha_", fitted.ccp_alpha)}
     shared = (parameters.keys() & result.get_params().keys()) - {"categorical_features"}
@@ -102,18 +101,15 @@ def _member(forest: Any, model: Model, planted: Any) -> Any:
 
 
 def _with_float32_thresholds(model: Model, matrix: Any) -> Model:
-    nodes = model.trees.nodes.copy()
-    forks = np.flatnonzero(nodes["feature"] != layout.LEAF)
-    forks = forks[np.argsort(nodes["feature"][forks], kind="stable")]
-    exact = nodes["threshold"].copy()
-    nodes["threshold"][forks] = _for_float32(exact[forks])
+    table = NodeTable(model.trees)
+    forks, thresholds = np.flatnonzero(~table.is_leaf), _for_float32(table.threshold)
     if matrix is not None:
-        matrix = matrix.tocsc() if is_sparse(matrix) else matrix
-        columns, starts = np.unique(nodes["feature"][forks], return_index=True)
+        matrix, forks = matrix.tocsc() if is_sparse(matrix) else matrix, forks[table.feature[forks].argsort()]
+        columns, starts = np.unique(table.feature[forks], return_index=True)
         for j, own in zip(columns, np.split(forks, starts[1:]), strict=False):
             values = np.append(matrix[:, [j]].data, 0) if is_sparse(matrix) else matrix[:, j]
-            nodes["threshold"][own] = np.clip(nodes["threshold"][own], *_room(exact[own], values))
-    return replace(model, trees=replace(model.trees, nodes=nodes))
+            thresholds[own] = np.clip(thresholds[own], *_room(table.threshold[own], values))
+    return replace(model, trees=with_thresholds(model.trees, forks, thresholds[forks]))
 
 
 def _room(thresholds: Array, values: Array) -> tuple[Array, Array]:
@@ -131,8 +127,8 @@ def _for_float32(thresholds: Array) -> Array:
 
 
 def _refuse_fine_columns(model: Model) -> None:
-    nodes = model.trees.nodes
-    if len(fine := np.intersect1d(model.trees.fine_in, nodes["feature"][np.isfinite(nodes["threshold"])])):
+    table = NodeTable(model.trees)
+    if len(fine := np.intersect1d(model.trees.fine_in, table.feature[np.isfinite(table.threshold)])):
         raise InputError(
             f"scikit-learn rounds its input to float32, and the thresholds on {model.schema.names[int(fine[0])]!r} "
             "need more digits than that, or were saved before weald 0.3, which did not check; "

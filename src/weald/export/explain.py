@@ -132,15 +132,15 @@ def _path(rules: Rules, row: _Row, raw: Array, leaf: int) -> Iterator[str]:
 
 def _step(rules: Rules, row: _Row, branch: Branch) -> str:
     j = int(rules.table.feature[branch.parent])
-    fact, test = row.fact(j), rules.test(branch, _MOST_LEVELS).removesuffix(" or missing")
-    if test in ("is missing", "is not missing"):
-        return fact if test == "is missing" else f"{fact}, which is not missing"
+    fact, test = row.fact(j), rules.test(branch, _MOST_LEVELS)._replace(or_missing=False)
+    if test.operator in ("is missing", "is not missing"):
+        return fact if test.operator == "is missing" else f"{fact}, which is not missing"
     if math.isnan(row.values[j]):
         reason = "" if j in rules.table.trees.missing_in else ", the larger branch"
         return f"{fact}, and goes with {rules.name(branch.parent)} {test}{reason}"
-    if branch.levels is not None:
-        return fact if len(branch.levels) == 1 else f"{fact}, which is {test.removeprefix('is ')}"
-    return f"{fact}, which is {test}"
+    if test.operator == "is":
+        return fact
+    return f"{fact}, which {test}" if test.operator == "is not" else f"{fact}, which is {test}"
 
 
 def _credits_by_row(model: Model, matrix: Any, n_jobs: int | None) -> Iterator[Array]:

@@ -1,16 +1,17 @@
 """One tree in words. Text, pictures and the report all take their wording from here."""
 
-import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
 from weald.arrays import Array
+from weald.data.schema import Column
 from weald.errors import InputError
 from weald.export.values import value_text
+from weald.model.conditions import InSet, IsMissing, left_levels
 from weald.model.model import as_model
 from weald.wording import plain_text
 
@@ -25,6 +26,17 @@ class Branch:
     is_left: bool
     levels: tuple[int, ...] | None  # for a category: the codes that can take this way ...
     other_levels: tuple[int, ...] | None  # ... and those that can take the other
+
+
+class Phrase(NamedTuple):
+    """What a branch says of its column, such as "<= 54", "is missing" or "in {a, b} or missing"."""
+
+    operator: Literal["<=", "<", "≤", ">", "is", "is not", "in", "not in", "is missing", "is not missing"]
+    operand: str = ""
+    or_missing: bool = False
+
+    def __str__(self) -> str:
+        return " ".join(filter(None, [self.operator, self.operand, "or missing" * self.or_missing]))
 
 
 class Rules:
@@ -50,7 +62,10 @@ class Rules:
         if names is not None and len(names) != len(model.schema.columns):
             raise InputError(f"feature_names must contain {len(model.schema.columns)} elements, got {len(names)}")
         self.class_names = _class_names(model.classes_by_output, class_names)
-        self.is_end = self._gives_one_class() if fold and self.class_names else self.table.is_leaf
+        self.is_end = self.table.is_leaf
+        if fold and self.class_names:
+            agrees, below = self.table.fold(self.verdicts)
+            self.is_end = agrees & (below == self.verdicts).all(axis=1)
 
     @cached_property
     def raw_scores(self) -> Array:
@@ -75,15 +90,6 @@ class Rules:
         """Whether a node's shares differ from those of its rows, through weights or a forest's repeated draws."""
         trees = self.table.trees
         return bool(self.model.is_weighted) or not np.array_equal(trees.leaf_weights, trees.leaf_rows)
-
-    def _gives_one_class(self) -> Array:
-        table, verdicts = self.table, self.verdicts
-        is_uniform = table.is_leaf.copy()
-        for forks in reversed(table.forks_by_depth):
-            left, right = table.children_left[forks], table.children_right[forks]
-            agree = ((verdicts[left] == verdicts[forks]) & (verdicts[right] == verdicts[forks])).all(axis=1)
-            is_uniform[forks] = is_uniform[left] & is_uniform[right] & agree
-        return is_uniform
 
     def verdict(self, node: int) -> str:
         if self.class_names:
@@ -132,7 +138,7 @@ class Rules:
         lefts = rights = None
         if column.kind == "category":
             codes = range(len(column.categories)) if possible is None else possible
-            listed = set(self.table.left_levels(node, len(column.categories)).tolist())
+            listed = set(left_levels(self.table.condition(node), len(column.categories)).tolist())
             lefts, rights = tuple(c for c in codes if c in listed), tuple(c for c in codes if c not in listed)
         return [Branch(node, left, depth, True, lefts, rights), Branch(node, left + 1, depth, False, rights, lefts)]
 
@@ -142,45 +148,34 @@ class Rules:
     def column_name(self, j: int) -> str:
         return plain_text(self.model.schema.columns[j].name if self._names is None else self._names[j])
 
-    def takes_missing(self, branch: Branch) -> bool:
-        """Whether missing values, and labels that training never saw, go this way."""
-        return bool(self.table.missing_go_to_left[branch.parent]) == branch.is_left
-
-    def threshold(self, fork: int) -> str:
-        threshold = float(self.table.threshold[fork])
-        column = self.model.schema.columns[self.table.feature[fork]]
-        if self.decimals is not None and column.kind == "number":
-            return f"{threshold:.{self.decimals}f}"
-        return value_text(column, threshold)
-
-    def test(self, branch: Branch, most_levels: int | None = None) -> str:
-        """Such as "<= 54", "is missing" or "in {a, b} or missing". Missing is named if training had any."""
-        fork = branch.parent
-        if self.table.threshold[fork] == math.inf or branch.levels == ():
-            return "is missing" if self.takes_missing(branch) else "is not missing"
-        if branch.levels is None:
-            test = f"{'<=' if branch.is_left else '>'} {self.threshold(fork)}"
-        else:
-            test = self._membership(branch, most_levels)
-        had_missing = self.table.feature[fork] in self.table.trees.missing_in
-        return f"{test} or missing" if had_missing and self.takes_missing(branch) else test
+    def test(self, branch: Branch, most_levels: int | None = None) -> Phrase:
+        """Missing is named if training had any."""
+        asked = self.table.condition(branch.parent)
+        column, takes_missing = self.model.schema.columns[asked.column], asked.missing_goes_left == branch.is_left
+        if isinstance(asked, IsMissing) or branch.levels == ():
+            return Phrase("is missing" if takes_missing else "is not missing")
+        or_missing = takes_missing and asked.column in self.table.trees.missing_in
+        if isinstance(asked, InSet) or branch.levels is not None:
+            return _membership(column, branch, takes_missing, most_levels)._replace(or_missing=or_missing)
+        is_rounded = self.decimals is not None and column.kind == "number"
+        threshold = f"{asked.threshold:.{self.decimals}f}" if is_rounded else value_text(column, asked.threshold)
+        return Phrase("<=" if branch.is_left else ">", threshold, or_missing)
 
     def condition(self, branch: Branch, most_levels: int | None = None) -> str:
         return f"{self.name(branch.parent)} {self.test(branch, most_levels)}"
 
-    def _membership(self, branch: Branch, most_levels: int | None) -> str:
-        own, other = branch.levels or (), branch.other_levels or ()
-        negates = len(own) > max(3, len(other)) and len(other) > 0 and self.takes_missing(branch)
-        negation = "not " if negates else ""
-        column = self.model.schema.columns[self.table.feature[branch.parent]]
-        labels = [column.categories[code] for code in (other if negates else own)]
-        if not column.is_ordered:
-            labels.sort(key=lambda label: (type(label) is str, label))
-        texts = [_label_text(label) for label in labels[:most_levels]]
-        if len(labels) == 1:
-            return f"is {negation}{texts[0]}"
-        rest = [f"and {len(labels) - len(texts)} more"] * (len(texts) < len(labels))
-        return f"{negation}in {{{', '.join(texts + rest)}}}"
+
+def _membership(column: Column, branch: Branch, takes_missing: bool, most_levels: int | None) -> Phrase:
+    own, other = branch.levels or (), branch.other_levels or ()
+    negates = len(own) > max(3, len(other)) and len(other) > 0 and takes_missing
+    labels = [column.categories[code] for code in (other if negates else own)]
+    if not column.is_ordered:
+        labels.sort(key=lambda label: (type(label) is str, label))
+    texts = [_label_text(label) for label in labels[:most_levels]]
+    if len(labels) == 1:
+        return Phrase("is not" if negates else "is", texts[0])
+    rest = [f"and {len(labels) - len(texts)} more"] * (len(texts) < len(labels))
+    return Phrase("not in" if negates else "in", f"{{{', '.join(texts + rest)}}}")
 
 
 def check_count(name: str, value: Any, least: int = 0) -> None:

@@ -47,7 +47,7 @@ def course_text(rules: Rules, max_depth: int | None = None) -> str:
     lines = [f"{heading}: {rules.verdict(0)}\n"] if rules.is_end[0] else []
     for branch in rules.branches(None if max_depth is None else max_depth + 1, right_first=True):
         test = rules.test(branch)
-        line = f"{rules.name(branch.parent)} {'<' + test[2:] if test.startswith('<=') else test}"
+        line = f"{rules.name(branch.parent)} {test._replace(operator='<') if test.operator == '<=' else test}"
         if rules.is_end[branch.node]:
             line += f" -> {heading}: {rules.verdict(branch.node)}"
         elif max_depth is not None and branch.depth > max_depth:

@@ -21,7 +21,6 @@ from weald.kernels.jit.pointers import Bundle, records
 from weald.kernels.matrix import Matrix
 
 GINI, ENTROPY, SQUARED_ERROR, POISSON, ABSOLUTE_ERROR = range(5)
-CRITERIA = ("gini", "entropy", "squared_error", "poisson", "absolute_error")  # their names
 AUTOMATIC, DIRECT, HISTOGRAM, BOUNDED, SORTED = range(5)  # strategies; tests force each in turn
 
 MOST_CELLS = 2048  # of a histogram

@@ -18,7 +18,7 @@ from weald.data.schema import Column, Kind, Schema
 from weald.data.targets import Task
 from weald.errors import InputError
 from weald.files import PathLike, check_unpacked, write_atomically
-from weald.kernels.state import CRITERIA
+from weald.model.criteria import CRITERIA, CRITERION_CODES
 from weald.model.merge import Comparison, Members, Merge
 from weald.model.model import Model, ModelKind, as_model
 from weald.model.output import Link, Output
@@ -55,13 +55,8 @@ def to_bytes(model: Any) -> bytes:
     with zipfile.ZipFile(buffer, "w") as archive:
         archive.comment = bytes(_DIGEST)
         for name, content in members.items():  # undated, so that one model is always the same bytes
-            member = zipfile.ZipInfo(name)
-            member.compress_type, member.file_size = zipfile.ZIP_DEFLATED, len(content)
-            with archive.open(member, "w") as stream:
-                if name.endswith(".npy") and not name.endswith(".distinct.npy"):
-                    # Indexes repeat no phrases, and not looking for any is three times as fast. zipfile has no option.
-                    vars(stream)["_compressor"] = zlib.compressobj(wbits=-zlib.MAX_WBITS, strategy=zlib.Z_RLE)
-                stream.write(content)
+            level = 1 if name.endswith(".npy") else None  # arrays repeat few phrases, so a longer search gains little
+            archive.writestr(zipfile.ZipInfo(name), content, zipfile.ZIP_DEFLATED, level)
     with buffer.getbuffer() as content_view:
         content_view[-_DIGEST:] = _digest(content_view)
     return buffer.getvalue()
@@ -101,7 +96,7 @@ def _describe(model: Model) -> dict[str, Any]:
         "kind": model.kind,
         "task": model.task,
         "output": asdict(model.output),
-        "criterion": CRITERIA[model.trees.criterion],
+        "criterion": CRITERIA[model.trees.criterion].name,
         "target": model.target,
         "outputs": int(model.trees.n_outputs),
         "classes": [_describe_classes(classes) for classes in model.classes_by_output],
@@ -158,7 +153,7 @@ def _model(description: dict[str, Any], archive: zipfile.ZipFile) -> Model:
     trees = unpack_trees(
         lambda name: _member(archive, name),
         description["version"],
-        criterion=CRITERIA.index(description["criterion"]),
+        criterion=CRITERION_CODES[description["criterion"]],
         n_features=len(columns),
         n_outputs=n_outputs,
         n_values=sum(map(len, classes)) or n_outputs,

@@ -1,6 +1,5 @@
 """One tree with every node's statistics, under the names of scikit-learn's `tree_`."""
 
-import math
 from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
@@ -12,21 +11,18 @@ from weald.kernels.fitted.node_stats import Gains, NodePositions, measure_gains
 from weald.kernels.jit.lanes import LANES
 from weald.kernels.layout import LEAF, MISSING_LEFT, SUBSET
 from weald.kernels.state import ENTROPY, POISSON
+from weald.model.conditions import AtMost, Condition, InSet, IsMissing
+from weald.model.criteria import CRITERIA
 from weald.model.trees import Trees
 
 TREE_LEAF, TREE_UNDEFINED = -1, -2
 
 
-def impurity_unit(criterion: int, n_outputs: int) -> float:
-    """Loss over weight, divided by this, is scikit-learn's impurity: a mean over outputs, entropy in bits."""
-    return n_outputs * (math.log(2) if criterion == ENTROPY else 1.0)
-
-
 class NodeTable:
     """A table of a tree's nodes, in their stored order.
 
-    A fork on a category column sends `left_levels(node)` left. Its `threshold` is NaN if they are a free subset,
-    and otherwise a cut in the order of the schema's categories.
+    `condition` tells what a fork asks, and `threshold` is NaN where that is a set. The arrays that describe forks
+    also serve for several trees at once.
     """
 
     def __init__(self, tree: Trees, n_classes: Sequence[int] | None = None) -> None:
@@ -35,7 +31,7 @@ class NodeTable:
         self.n_classes = np.array(n_classes or [tree.n_values // tree.n_outputs] * tree.n_outputs, np.intp)
         self.max_n_classes = int(self.n_classes.max())
         self.node_count = self.capacity = len(tree.nodes)
-        self.n_leaves = tree.n_leaves
+        self.n_leaves, self.impurity_unit = tree.n_leaves, tree.n_outputs * CRITERIA[tree.criterion].unit
 
     def __reduce__(self) -> tuple[Any, ...]:
         return NodeTable, (self.trees, self.n_classes.tolist())
@@ -77,13 +73,23 @@ class NodeTable:
         """-1 for a leaf, 0 for a threshold and 1 for a subset."""
         return np.where(self.is_leaf, -1, self.trees.routing == SUBSET).astype(np.int8)
 
-    def left_levels(self, node: int, n_levels: int = 2**31) -> Array:
-        """The codes that go left at a fork on a category column, which has `n_levels` of them."""
-        threshold = self.trees.nodes["threshold"][node]
-        if self.trees.routing[node] != SUBSET:
-            return np.arange(int(min(threshold + 1, n_levels)))
-        start = int(threshold) + 1
-        return self.trees.subsets[start : start + self.trees.subsets[start - 1]]
+    def condition(self, fork: int) -> Condition:
+        (threshold, column, _), routing = self.trees.nodes.item(fork), self.trees.routing.item(fork)
+        if routing == SUBSET:
+            listed = self.trees.subsets[int(threshold) :]
+            return InSet(column, tuple(listed[1 : 1 + listed[0]].tolist()))
+        if threshold == np.inf and routing != MISSING_LEFT:
+            return IsMissing(column)
+        return AtMost(column, threshold, routing == MISSING_LEFT)
+
+    def fold(self, answers: Array) -> tuple[Array, Array]:
+        """Whether all the leaves below each node give one answer, and the answer of the first of them."""
+        agrees, answers = self.is_leaf.copy(), answers.copy()
+        for forks in reversed(self.forks_by_depth):
+            left, right = self.children_left[forks], self.children_right[forks]
+            is_same = (answers[left] == answers[right]).reshape(len(forks), -1).all(axis=1)
+            agrees[forks], answers[forks] = is_same & agrees[left] & agrees[right], answers[left]
+        return agrees, answers
 
     @cached_property
     def forks_by_depth(self) -> list[Array]:
@@ -181,11 +187,10 @@ class NodeTable:
 
     @cached_property
     def impurity(self) -> Array:
-        unit = impurity_unit(self.trees.criterion, self.n_outputs)
-        return np.asarray(self.losses / self.weighted_n_node_samples / unit)
+        return np.asarray(self.losses / self.weighted_n_node_samples / self.impurity_unit)
 
     def compute_feature_importances(self, normalize: bool = True) -> Array:
         gains = np.bincount(self.trees.nodes["feature"] - LEAF, self.gains, self.n_features + 1)[1:]
         if normalize:
             return np.asarray(gains / (gains.sum() or 1))
-        return np.asarray(gains / self.weighted_n_node_samples[0] / impurity_unit(self.trees.criterion, self.n_outputs))
+        return np.asarray(gains / self.weighted_n_node_samples[0] / self.impurity_unit)

@@ -9,6 +9,7 @@ from weald.arrays import Array
 from weald.data.encoding import encode
 from weald.data.schema import numeric_schema
 from weald.kernels.fitted.node_stats import Paths, trace_paths
+from weald.model.conditions import left_levels
 from weald.model.nodes import TREE_LEAF, NodeTable
 from weald.model.prediction import Predictor
 
@@ -60,13 +61,11 @@ class PreorderTable:
 
     @cached_property
     def _depths_and_parents(self) -> tuple[Array, Array]:
-        parents = self.table.parents[self.table.preorder_nodes]
-        return self.compute_node_depths(), np.where(parents < 0, -1, self.table.trees.preorder[parents]).astype(
-            np.int64
-        )
+        numbers = np.append(self.table.trees.preorder, -1).astype(np.int64)  # the root's parent stays -1
+        return self.compute_node_depths(), numbers[self.table.parents[self.table.preorder_nodes]]
 
     def left_levels(self, node: int, n_levels: int = 2**31) -> Array:
-        return self.table.left_levels(self.table.preorder_nodes[node], n_levels)
+        return left_levels(self.table.condition(self.table.preorder_nodes[node]), n_levels)
 
     def compute_node_depths(self) -> Array:
         return self.table.compute_node_depths()[self.table.preorder_nodes]

@@ -11,7 +11,7 @@ from weald.arrays import Array, read_only
 from weald.errors import InputError
 from weald.kernels.fitted.node_stats import NodePositions, locate_nodes
 from weald.kernels.layout import LEAF, SUBSET, ForestArrays
-from weald.kernels.state import ENTROPY, GINI
+from weald.model.criteria import CRITERIA
 
 _PER_NODE = ("nodes", "routing", "node_losses")
 _PER_LEAF = ("leaf_rows", "leaf_weights", "leaf_losses")
@@ -30,7 +30,7 @@ class Trees:
     category codes, ascending, which go left while everything else goes right.
     """
 
-    criterion: int  # a constant of weald.kernels.state
+    criterion: int  # a key of weald.model.criteria.CRITERIA
     n_features: int
     n_outputs: int
     n_values: int  # how many numbers a leaf predicts: the outputs, or the classes of all outputs
@@ -76,7 +76,7 @@ class Trees:
             nodes=self.nodes,
             routing=self.routing,
             subsets=self.subsets,
-            subset_columns=self._subset_columns(),
+            subset_columns=int(np.bitwise_or.reduce(1 << self.nodes["feature"][self.subset_forks] % 16)),
             n_values=self.n_values,
             values=self.values,
             has_sparse_values=self.has_sparse_values,
@@ -85,11 +85,6 @@ class Trees:
             n_columns=self.n_features,
             usual_size=len(self.nodes) // len(self),
         )
-
-    def _subset_columns(self) -> int:
-        forks = np.flatnonzero(self.routing[: len(self.nodes) if len(self.subsets) else 0] == SUBSET)
-        columns = self.nodes["feature"][forks]
-        return int(np.bitwise_or.reduce(1 << columns % 16))
 
     def locate_nodes(self) -> NodePositions:
         positions = NodePositions(self.nodes, *(np.zeros(len(self.nodes), np.int32) for _ in range(3)))
@@ -131,6 +126,16 @@ class Trees:
             node_values=self.node_values[first * self.n_values : stop * self.n_values],
         )
 
+    @property
+    def subset_forks(self) -> Array:
+        return np.flatnonzero(self.routing[: len(self.nodes) if len(self.subsets) else 0] == SUBSET)
+
+    def subset_codes(self) -> tuple[Array, Array]:
+        """How many codes go left at each of `subset_forks`, and those codes end to end."""
+        starts = self.nodes["threshold"][self.subset_forks].astype(np.int64)
+        sizes = self.subsets[starts].astype(np.int64)
+        return sizes, self.subsets[(starts + 1 - sizes.cumsum() + sizes).repeat(sizes) + np.arange(sizes.sum())]
+
     def records(self) -> Array:
         """Each leaf's record among those of all the trees. A fork gets its tree's first."""
         own = np.where(self.nodes["feature"] == LEAF, self.nodes["threshold"], 0).astype(np.intp)
@@ -139,7 +144,7 @@ class Trees:
     @cached_property
     def holds_shares(self) -> bool:
         """Whether each leaf holds the shares of its classes, as grown, and not just any number for each."""
-        if self.criterion not in (GINI, ENTROPY) or self.values.min(initial=0) < 0:
+        if CRITERIA[self.criterion].task != "classification" or self.values.min(initial=0) < 0:
             return False
         starts = self.value_starts[:-1] if self.has_sparse_values else np.arange(0, len(self.values), self.n_values)
         return bool(np.allclose(np.add.reduceat(np.append(self.values, 0), starts), self.n_outputs, 1e-9, 0))
@@ -157,19 +162,6 @@ def forks_and_leaves(features: Array) -> tuple[Array, Array]:
     """The positions of each among some nodes. These pick from an array much faster than so uneven a mask."""
     is_leaf = features == LEAF
     return np.flatnonzero(~is_leaf), np.flatnonzero(is_leaf)
-
-
-def relisted(tree: Trees) -> Trees:
-    """With only its own subsets, in the order of its nodes: one tree of several still holds those of all."""
-    if not len(tree.subsets):
-        return tree
-    forks = np.flatnonzero(tree.routing == SUBSET)
-    starts = tree.nodes["threshold"][forks].astype(np.int64)
-    sizes = tree.subsets[starts] + 1
-    nodes = tree.nodes.copy()
-    nodes["threshold"][forks] = new_starts = np.cumsum(sizes) - sizes
-    subsets = tree.subsets[np.repeat(starts - new_starts, sizes) + np.arange(sizes.sum())]
-    return replace(tree, nodes=nodes, subsets=subsets)
 
 
 def join(parts: Iterable[Trees], n_trees: int = 0) -> Trees:

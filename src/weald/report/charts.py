@@ -48,7 +48,7 @@ def interval_axis(estimates: list[Estimate], label: Callable[[float], str]) -> A
     return linear_axis(max(values.min(), low - reach), min(values.max(), high + reach), label)
 
 
-def class_colours(target: TargetColumn) -> list[int]:
+def colour_numbers(target: TargetColumn) -> list[int]:
     """Blue for the negative or commonest class, orange for the positive or the next."""
     if target.positive is not None:
         return [int(index == target.positive) for index in range(2)]
@@ -134,7 +134,7 @@ def histogram(result: Result, name: str) -> dict[str, Any]:
         bars = [{"range": middle, "note": number(middle.value, 3)} for middle in quartiles]
         axis = linear_axis(*np.quantile(np.array(quartiles), [0, 1]))
         return {"axis": axis, "bars": list(zip(labels.values(), bars, strict=True))}
-    colours, largest = class_colours(target), max(map(len, groups))
+    colours, largest = colour_numbers(target), max(map(len, groups))
     stacks = [
         {
             "parts": stacked(np.bincount(values, minlength=len(colours)), colours),

@@ -39,7 +39,7 @@ def tree_lines(result: Result, most_levels: int) -> list[Line]:
         return _leaf(result, says, ends == node) if rules.is_end[node] else None
 
     def condition(branch: Branch) -> str:
-        return f"{shown(rules.name(branch.parent))} {shown(rules.test(branch, most_levels), 40 * most_levels)}"
+        return f"{shown(rules.name(branch.parent))} {shown(str(rules.test(branch, most_levels)), 40 * most_levels)}"
 
     lines = []
     for branch in rules.branches():
@@ -54,7 +54,7 @@ def _implies(rules: Rules, later: Branch, earlier: Branch) -> bool:
     """Whether a later test of the same column is narrower, and is worded so that it can stand alone."""
     test = rules.test(later, 2)
     is_narrower = later.levels is not None or later.is_left == earlier.is_left
-    stands_alone = not (test.startswith(("not ", "is not ")) or test.endswith("missing"))
+    stands_alone = test.operator in ("<=", ">", "is", "in") and not test.or_missing
     return rules.name(later.parent) == rules.name(earlier.parent) and is_narrower and stands_alone
 
 

@@ -49,7 +49,7 @@ def render_page(result: Result, found: list[findings.Finding], provenance: Prove
         "metric": metric,
         "metrics": overview.compared_metrics(result) + ["auc"] * (target.positive is not None),
         "score_axis": scores and charts.interval_axis(scores, score_label),
-        "colours": charts.class_colours(target) if target.task == "classification" else [],
+        "colours": charts.colour_numbers(target) if target.task == "classification" else [],
         "residuals": charts.residual_charts(result) if target.task == "regression" else {},
         "operating": charts.operating_chart(result),
         "base_rate": result.options.base_rate or findings.USUAL_BASE_RATE,

@@ -9,8 +9,9 @@ import numpy as np
 
 from weald.arrays import Array
 from weald.errors import InputError
+from weald.model.editing import relisted
 from weald.model.model import Model
-from weald.model.trees import Trees, join, relisted
+from weald.model.trees import Trees, join
 from weald.threads import in_order
 from weald.training.backends import on_backend
 from weald.training.bootstrap import Bootstrap, bootstrap_of, bootstrap_size

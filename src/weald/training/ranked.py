@@ -10,7 +10,7 @@ from weald.arrays import Array
 from weald.errors import InputError
 from weald.heap import release_freed_memory
 from weald.kernels import state
-from weald.model.nodes import impurity_unit
+from weald.model.criteria import CRITERIA, CRITERION_CODES
 from weald.training.categories import with_arranged_levels
 from weald.training.data import TrainingData, unit_for
 from weald.training.parameters import UNLIMITED, Parameters, monotonic_directions
@@ -86,8 +86,8 @@ def rank_data(
         targets = target.as_numbers()
         n_values, unit = targets.shape[1], unit_for(targets)
         targets = targets.ravel() if unit == 1 else targets.ravel() / unit
-    criterion = state.CRITERIA.index(parameters.criterion)
-    loss_per_impurity = impurity_unit(criterion, target.n_outputs) / (loss_unit(criterion, unit) or math.ulp(0))
+    criterion = CRITERION_CODES[parameters.criterion]
+    loss_per_impurity = target.n_outputs * CRITERIA[criterion].unit / (loss_unit(criterion, unit) or math.ulp(0))
     limits = parameters.limits(len(rows), n_columns, loss_per_impurity)
     columns = rank_columns(data.matrix, is_unordered, parameters.cuts_at_random, n_threads)
     if parameters.in_forest:  # ranking's scratch, of a few columns, would lie idle beside the trees

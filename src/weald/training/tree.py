@@ -4,11 +4,9 @@ from concurrent.futures import FIRST_COMPLETED, Executor, Future, wait
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
-
 from weald.arrays import Array
-from weald.kernels.layout import LEAF, SUBSET
-from weald.model.trees import Trees, join, relisted
+from weald.model.editing import graft, relisted
+from weald.model.trees import Trees
 from weald.threads import thread_pool
 from weald.training.grower import Grower, Subtree, roots_for
 from weald.training.lookahead import plan_ahead
@@ -33,7 +31,7 @@ def grow_tree(grower: Grower, rows: Array, seed: int, n_threads: int) -> Trees:
             parts = {1: pool.submit(grower.finish, root).result()}
     for number in sorted(parts, reverse=True):  # only now, with the threads' memory given back
         if 2 * number in parts:
-            parts[number] = _graft(parts[number], parts.pop(2 * number), parts.pop(2 * number + 1))
+            parts[number] = graft(parts[number], parts.pop(2 * number), parts.pop(2 * number + 1))
     return relisted(parts[1])
 
 
@@ -60,35 +58,3 @@ def _grow_on_threads(grower: Grower, root: Subtree, pool: Executor, n_threads: i
             parts[number], children = future.result()
             running |= {pool.submit(grow, child): 2 * number + side for side, child in enumerate(children)}
     return parts
-
-
-def _graft(stump: Trees, left: Trees, right: Trees) -> Trees:
-    """Put two trees in the place of a stump's leaves, numbered as the grower would have numbered them."""
-    n_left, n_right = len(left.nodes), len(right.nodes)
-    first, second = (right, left) if n_right == 1 else (left, right)  # the order in which their leaves closed
-    both = join([first, second])
-    renumbered = both.nodes.copy()
-    later = renumbered[len(first.nodes) :]
-    later["threshold"][later["feature"] == LEAF] += len(first.leaf_rows)
-    both = replace(both, nodes=renumbered)
-    at_left, at_right = (1, 0) if n_right == 1 else (0, n_left)
-
-    def arranged(name: str, width: int = 1) -> Array:
-        top, nodes = (getattr(trees, name).reshape(-1, width) for trees in (stump, both))
-        lefts, rights = nodes[at_left : at_left + n_left], nodes[at_right : at_right + n_right]
-        return np.concatenate([top[:1], lefts[:1], rights[:1], lefts[1:], rights[1:]], dtype=top.dtype).ravel()
-
-    nodes = arranged("nodes")
-    nodes["skip"][1:3] = 2 * (n_left > 1), n_left * (n_right > 1)
-    nodes["threshold"][0] += len(both.subsets) * (stump.routing[0] == SUBSET)
-    return replace(
-        both,
-        node_starts=np.array([0, len(nodes)]),
-        leaf_starts=both.leaf_starts[[0, -1]],
-        nodes=nodes,
-        routing=arranged("routing"),
-        fine_in=tuple(sorted({*stump.fine_in, *both.fine_in})),
-        subsets=np.append(both.subsets, stump.subsets),
-        node_values=arranged("node_values", both.n_values),
-        node_losses=arranged("node_losses"),
-    )

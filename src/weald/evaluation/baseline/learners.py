@@ -17,6 +17,7 @@ from weald.evaluation.baseline.summaries import commonest
 from weald.evaluation.columns import as_floats, is_text
 from weald.evaluation.target import TargetColumn
 from weald.heap import release_freed_memory
+from weald.model.editing import route_missing_as
 from weald.model.model import Model, ModelKind
 from weald.threads import count_threads
 from weald.training.data import TrainingData
@@ -56,7 +57,8 @@ def _fit_trees(rows: Dataset, settings: Settings, options: Options, *, kind: Mod
     model, out_of_bag = fit.model, fit.out_of_bag
     release_freed_memory(data.matrix.size)
     if medians:
-        model = _send_missing_to(medians, model)
+        stand_ins = [medians.get(name, np.nan) for name in model.schema.names]
+        model = replace(model, trees=route_missing_as(model.trees, stand_ins))  # so that it needs no imputer
     if target.task == "regression":
         out_of_bag = None if out_of_bag is None else out_of_bag[:, 0]
         return FittedLearner(partial(model.predict, n_jobs=options.n_jobs), model, None, out_of_bag)
@@ -127,15 +129,6 @@ def _fit_perceptron(rows: Dataset, _: Settings, options: Options) -> FittedLearn
 def _medians(features: pl.DataFrame) -> dict[str, float]:
     medians = features.select(pl.selectors.numeric().cast(pl.Float64).median())
     return {column.name: column[0] for column in medians if column.is_finite().fill_null(False)[0]}
-
-
-def _send_missing_to(medians: dict[str, float], model: Model) -> Model:
-    """A model that needs no imputer: at each split, a missing value goes the way that the median goes."""
-    nodes, routing = model.trees.nodes, model.trees.routing
-    by_feature = np.array([medians.get(name, np.nan) for name in model.schema.names] + [np.nan])
-    median = by_feature[nodes["feature"]]  # a leaf's feature is -1
-    routing = np.where(np.isnan(median), routing, median <= nodes["threshold"]).astype(routing.dtype)
-    return replace(model, trees=replace(model.trees, routing=routing))
 
 
 DUMMY = Learner("dummy", _fit_dummy)

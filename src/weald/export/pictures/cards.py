@@ -11,20 +11,13 @@ import numpy as np
 from weald.arrays import Array
 from weald.errors import InputError
 from weald.export.palette import OTHER, class_colours, ramp_colour
-from weald.export.rules import Branch, Rules, check_count
-from weald.kernels import state
+from weald.export.rules import Branch, Phrase, Rules, check_count
+from weald.model.criteria import CRITERIA
 from weald.wording import counted, plain_text
 
 BY_WEIGHT = "Shares are by weight, not by number of rows"
 _LONGEST_NAME = 40
 _MOST_LEVELS = 8  # of a category set; the rest are counted
-_IMPURITIES = {
-    state.GINI: "gini",
-    state.ENTROPY: "entropy",
-    state.SQUARED_ERROR: "MSE",
-    state.ABSOLUTE_ERROR: "MAE",
-    state.POISSON: "Poisson",
-}
 
 
 class Band(NamedTuple):
@@ -64,6 +57,7 @@ class Cards:
     node_ids: bool = False
     proportion: bool = False
     fill_colors: Sequence[Any] | None = None
+    special_characters: bool = False
 
     def __post_init__(self) -> None:
         if self.label not in ("all", "root", "none"):
@@ -97,7 +91,7 @@ class Cards:
             int(numbers[node]),
             parent=None if branch is None else int(numbers[branch.parent]),
             depth=depth,
-            test="" if branch is None else _wrapped(rules.test(branch, _MOST_LEVELS)),
+            test="" if branch is None else _wrapped(rules.test(branch, _MOST_LEVELS), self.special_characters),
             title=self._verdict(node) if is_leaf else shortened(rules.name(node)) + (" …" if is_cut else ""),
             facts=self._facts(node),
             bands=bands,
@@ -124,7 +118,7 @@ class Cards:
             usual = ".3f" if self.rules.class_names else ".3g"
             style = usual if self.rules.decimals is None else f".{self.rules.decimals}f"
             impurity = format(table.impurity[node], style)
-            facts.append(f"{_IMPURITIES[table.trees.criterion]} {impurity}" if is_worded else impurity)
+            facts.append(f"{CRITERIA[table.trees.criterion].label} {impurity}" if is_worded else impurity)
         return " · ".join(facts)
 
     def _bands(self, node: int) -> tuple[Band, ...]:
@@ -186,14 +180,14 @@ def shortened(name: str) -> str:
     return name if len(name) <= _LONGEST_NAME else f"{name[: half - 1]}…{name[-half:]}"
 
 
-def _wrapped(test: str) -> str:
+def _wrapped(test: Phrase, special_characters: bool) -> str:
     """Lines break between labels, and "or missing" is a line of its own."""
-    plain = test.removesuffix(" or missing")
+    plain = str(Phrase("≤" if special_characters and test.operator == "<=" else test.operator, test.operand))
     width, lines = min(max(22, len(plain) // 3), _LONGEST_NAME), [""]
     for part in plain.replace(", ", ",\n").split("\n"):
         lines += [part] if len(lines[-1]) + len(part) >= width else [f"{lines.pop()} {part}"]
     lines = [piece for line in lines for piece in textwrap.wrap(line.strip(), _LONGEST_NAME, max_lines=3)]
-    return "\n".join(lines + ["or missing"] * (plain != test))
+    return "\n".join(lines + ["or missing"] * test.or_missing)
 
 
 def _percent(share: float) -> str:

@@ -38,7 +38,7 @@ def export_graphviz(
     prints ≤ for <=; names are never read as markup.
     """
     rules = rules_for_picture(decision_tree, feature_names, class_names, precision, fold)
-    deck = Cards(rules, label, impurity, node_ids, proportion, fill_colors)
+    deck = Cards(rules, label, impurity, node_ids, proportion, fill_colors, special_characters)
     cards = deck.down_to(max_depth)
     font = f'fontname={_quoted(fontname)}, fontcolor="{INK}", color="{LINE}"'
     lines = [
@@ -51,8 +51,7 @@ def export_graphviz(
     for card in cards:
         lines.append(_node(card, filled, rounded))
         if card.parent is not None:
-            test = "≤" + card.test[2:] if special_characters and card.test.startswith("<=") else card.test
-            padded = "\n".join(f"  {line}  " for line in test.split("\n"))  # or dot sets it against the line
+            padded = "\n".join(f"  {line}  " for line in card.test.split("\n"))  # or dot sets it against the line
             lines.append(f"{card.parent} -> {card.node} [label={_quoted(padded)}]")
     if leaves_parallel:
         lines.append("{rank=same; " + "; ".join(str(card.node) for card in cards if card.is_end) + "}")

@@ -34,7 +34,7 @@ class Box:
         return self.left + self.width
 
 
-class Layout:
+class TreeLayout:
     """`key` is the legend, as colours and texts; an entry with no colour is a plain note."""
 
     def __init__(self, cards: list[Card], key: list[tuple[str, str]]) -> None:

@@ -27,7 +27,7 @@ from weald.export.pictures.tree_layout import (
     TEST_SIZE,
     TITLE_SIZE,
     Box,
-    Layout,
+    TreeLayout,
 )
 from weald.export.rules import Rules, check_count
 
@@ -104,20 +104,20 @@ def _depth_to_draw(rules: Rules, max_depth: int | None) -> int:
     return max_depth
 
 
-def _layout(cards: Cards, depth: int) -> Layout:
+def _layout(cards: Cards, depth: int) -> TreeLayout:
     n_levels = len(_leaves_by_depth(cards.rules)) - 1
     note = [("", f"The first {depth} of {n_levels:,} levels; dashed boxes split further")] * (depth < n_levels)
     note += [("", BY_WEIGHT)] * cards.shows_weighted_shares
-    return Layout(cards.down_to(depth), cards.key() + note)
+    return TreeLayout(cards.down_to(depth), cards.key() + note)
 
 
-def _fitted_axes(figure: Figure, layout: Layout, scale: float) -> Axes:
+def _fitted_axes(figure: Figure, layout: TreeLayout, scale: float) -> Axes:
     figure.set_layout_engine("none")
     figure.set_size_inches(layout.width * scale / _POINTS_AN_INCH, layout.height * scale / _POINTS_AN_INCH)
     return figure.add_axes((0, 0, 1, 1))
 
 
-def _draw(canvas: Canvas, layout: Layout, filled: bool, rounded: bool) -> list[Text]:
+def _draw(canvas: Canvas, layout: TreeLayout, filled: bool, rounded: bool) -> list[Text]:
     for x, y, colour, text in layout.key:
         if colour:
             canvas.on.add_artist(Rectangle((x, y - SWATCH / 2), SWATCH, SWATCH, facecolor=colour, linewidth=0))

@@ -17,7 +17,7 @@ from weald.arrays import Array
 from weald.data.schema import Column
 from weald.errors import InputError
 from weald.export.values import value_text
-from weald.kernels.layout import LEAF, SUBSET
+from weald.model.conditions import InSet, left_levels
 from weald.model.model import Model, as_model
 from weald.model.nodes import NodeTable
 
@@ -53,7 +53,7 @@ class Test(NamedTuple):
         return value_text(self.column, self.threshold) if is_time else ""
 
 
-class Line(NamedTuple):
+class Clause(NamedTuple):
     """With a test, "if"; without, "otherwise", which ends its chain. With no answer, a nested chain follows."""
 
     nesting: int
@@ -105,14 +105,16 @@ class Program:
         return f"{amount(self.alert)} * {number(own)} > {amount(1 - self.alert)} * {number(other)}"
 
     def test(self, table: NodeTable, fork: int) -> Test:
-        feature, threshold = self.features[int(table.feature[fork])], float(table.threshold[fork])
-        self._asked.add(int(table.feature[fork]))
-        column, passes_right = feature.column, table.missing_go_to_left[fork]
-        if feature.is_coded and math.isnan(threshold):  # a set, among the column's cuts
-            return Test(Column(column.name), "in", threshold, tuple(table.left_levels(fork).tolist()))
-        if column.kind != "category" or feature.is_coded:
-            return Test(column, ">" if passes_right else "<=", threshold)
-        codes = table.left_levels(fork, len(column.categories))
+        asked = table.condition(fork)
+        feature, passes_right = self.features[asked.column], asked.missing_goes_left
+        column = feature.column
+        self._asked.add(asked.column)
+        if isinstance(asked, InSet):
+            if feature.is_coded:  # a set, among the column's cuts
+                return Test(Column(column.name), "in", math.nan, asked.codes)
+        elif column.kind != "category" or feature.is_coded:
+            return Test(column, ">" if passes_right else "<=", asked.threshold)
+        codes = left_levels(asked, len(column.categories))
         codes = np.setdiff1d(np.arange(len(column.categories)), codes) if passes_right else codes
         return Test(column, "in", math.nan, tuple(column.categories[code] for code in codes))
 
@@ -121,14 +123,11 @@ class Outline:
     """One tree that gives `answers[leaf]`. A fork whose leaves all give one answer is an end like a leaf."""
 
     def __init__(self, program: Program, table: NodeTable, answers: Array) -> None:
-        self.program, self.table, self.answers = program, table, answers.copy()
-        self.is_end = table.is_leaf.copy()
+        self.program, self.table = program, table
+        self.is_end, self.answers = table.fold(answers)
         self._height, self._nesting = np.zeros((2, table.node_count), np.intp)
         for forks in reversed(table.forks_by_depth):
-            left, right = table.children_left[forks], table.children_right[forks]
-            agree = (self.answers[left] == self.answers[right]).reshape(len(forks), -1).all(axis=1)
-            self.is_end[forks] = is_end = agree & self.is_end[left] & self.is_end[right]
-            self.answers[forks] = self.answers[left]
+            left, right, is_end = table.children_left[forks], table.children_right[forks], self.is_end[forks]
             self._height[forks] = ~is_end * (np.maximum(self._height[left], self._height[right]) + 1)
             one, other = self._nesting[left], self._nesting[right]
             self._nesting[forks] = ~is_end * (np.maximum(one, other) + (one == other))
@@ -139,12 +138,12 @@ class Outline:
         left = int(self.table.children_left[fork])
         return (left + 1, left) if self.table.missing_go_to_left[fork] else (left, left + 1)
 
-    def lines(self) -> Iterator[Line]:
+    def lines(self) -> Iterator[Clause]:
         stack = [(0, 0)]
         while stack:
             node, nesting = stack.pop()
             if self.is_end[node]:
-                yield Line(nesting, None, False, self.answers[node].tolist())
+                yield Clause(nesting, None, False, self.answers[node].tolist())
                 continue
             nested, rest = self.children(node)
             is_plain = nesting + self._height[node] <= _PLAIN_NESTING
@@ -152,7 +151,7 @@ class Outline:
             if is_negated:
                 nested, rest = rest, nested
             answer = self.answers[nested].tolist() if self.is_end[nested] else None
-            yield Line(nesting, self.program.test(self.table, node), is_negated, answer)
+            yield Clause(nesting, self.program.test(self.table, node), is_negated, answer)
             stack.append((rest, nesting))
             if answer is None:
                 stack.append((nested, nesting + 1))
@@ -166,11 +165,12 @@ def unused_prefix(wanted: str, names: list[str]) -> str:
 
 
 def _features(model: Model, is_large: bool) -> dict[int, Feature]:
-    tested, thresholds = model.trees.nodes["feature"], model.trees.nodes["threshold"]
-    with_cuts = set(np.unique(tested[model.trees.routing != SUBSET]).tolist())
+    table = NodeTable(model.trees)
+    tested, thresholds = table.feature, table.threshold
+    with_cuts = set(np.unique(tested[~np.isnan(thresholds)]).tolist())
     beyond_one = set(np.unique(tested[((thresholds < 0) | (thresholds >= 1)) & np.isfinite(thresholds)]).tolist())
     features = {}
-    for j in np.unique(tested[tested != LEAF]).tolist():
+    for j in np.unique(tested[~table.is_leaf]).tolist():
         column = model.schema.columns[j]
         is_coded = len(column.categories) > (2 if is_large else _MOST_LISTED) and j in with_cuts
         features[j] = Feature(column, is_coded, may_be_boolean=j not in beyond_one)

@@ -12,7 +12,7 @@ from weald.arrays import Array
 from weald.data.labels import meaning
 from weald.data.schema import Column
 from weald.errors import InputError
-from weald.export.programs.program import Feature, Line, Outline, Program
+from weald.export.programs.program import Clause, Feature, Outline, Program
 from weald.model.trees import Trees
 
 MOST_FORKS = 500_000  # Python needs about 5 KB of memory a fork to compile the module
@@ -175,7 +175,7 @@ def _body(outline: Outline, answer: Callable[[Any], str]) -> Iterator[str]:
             yield f"{indent}return {answer(line.answer)}"
 
 
-def _condition(line: Line) -> str:
+def _condition(line: Clause) -> str:
     test = line.test
     assert test is not None
     value = f"row[{_literal(test.column.name)}]"

@@ -12,7 +12,7 @@ from weald.data.labels import meaning
 from weald.data.schema import SECONDS_IN_A_DAY, has_number_labels
 from weald.errors import InputError
 from weald.export.programs.dialects import Dialect, dialect_named
-from weald.export.programs.program import Feature, Line, Outline, Program, unused_prefix
+from weald.export.programs.program import Clause, Feature, Outline, Program, unused_prefix
 
 _MOST_ARGUMENTS = 100
 _SMALLER = "export it to ONNX, or train it with fewer trees or a larger min_samples_leaf"
@@ -142,7 +142,7 @@ class _Query:
                 texts.append(f"{indent}  WHEN {self._condition(line)} THEN {then}")
         return "\n".join(texts)
 
-    def _condition(self, line: Line) -> str:
+    def _condition(self, line: Clause) -> str:
         test = line.test
         assert test is not None
         name = self.dialect.name(test.column.name)

@@ -1,0 +1,152 @@
+"""New trees: from conditions and leaf values, or from other trees."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from weald.arrays import Array
+from weald.kernels.layout import LEAF, MISSING_LEFT, NODE, SUBSET
+from weald.kernels.state import SQUARED_ERROR
+from weald.model.conditions import Condition, InSet
+from weald.model.nodes import NodeTable
+from weald.model.trees import Trees, join
+
+
+class Tip(NamedTuple):
+    """A leaf to build. SHAP averages over the training `weight`, which must be above zero."""
+
+    values: Sequence[float]
+    rows: int = 1
+    weight: float = 1.0
+
+
+class Fork(NamedTuple):
+    condition: Condition
+    left: "Fork | Tip"
+    right: "Fork | Tip"
+
+
+def build_tree(root: Fork | Tip, n_features: int, missing_in: tuple[int, ...] = ()) -> Trees:
+    """One tree for one output, whose leaves may hold any numbers. `join` makes a sum of such trees."""
+    queue, nodes, routing, subsets, tips = [root], [], [], list[int](), list[Tip]()
+    for place, node in enumerate(queue):
+        if isinstance(node, Tip):
+            nodes.append((float(len(tips)), LEAF, 0))
+            routing.append(MISSING_LEFT)
+            tips.append(node)
+            continue
+        asked = node.condition
+        nodes.append((len(subsets) if isinstance(asked, InSet) else asked.threshold, asked.column, len(queue) - place))
+        routing.append(SUBSET if isinstance(asked, InSet) else int(asked.missing_goes_left))
+        subsets += [len(asked.codes), *asked.codes] if isinstance(asked, InSet) else []
+        queue += [node.left, node.right]
+    values, rows, weights = zip(*tips, strict=True)
+    return Trees(
+        criterion=SQUARED_ERROR,
+        n_features=n_features,
+        n_outputs=1,
+        n_values=len(values[0]),
+        missing_in=missing_in,
+        fine_in=tuple(sorted({column for _, column, _ in nodes} - {LEAF})),
+        node_starts=np.array([0, len(nodes)]),
+        nodes=np.array(nodes, NODE),
+        routing=np.array(routing, np.uint8),
+        subsets=np.array(subsets, np.int32),
+        leaf_starts=np.array([0, len(tips)]),
+        leaf_rows=np.array(rows, np.int32),
+        leaf_weights=np.array(weights, np.float64),
+        leaf_losses=np.zeros(len(tips)),
+        values=np.array(values, np.float64).ravel(),
+        value_starts=np.empty(0, np.int64),
+        value_classes=np.empty(0, np.int32),
+        node_values=np.empty(0),
+        node_losses=np.empty(0),
+    )
+
+
+def with_thresholds(trees: Trees, forks: Array, thresholds: Array) -> Trees:
+    nodes = trees.nodes.copy()
+    nodes["threshold"][forks] = thresholds
+    return replace(trees, nodes=nodes)
+
+
+def route_missing_as(trees: Trees, stand_ins: Sequence[float]) -> Trees:
+    """At each fork, a missing value goes the way that its column's stand-in goes, unless that is NaN."""
+    values = np.append(stand_ins, np.nan)[trees.nodes["feature"]]  # a leaf's feature is -1
+    routing = np.where(np.isnan(values), trees.routing, values <= trees.nodes["threshold"])
+    return replace(trees, routing=routing.astype(np.uint8))
+
+
+def relisted(tree: Trees) -> Trees:
+    """With only its own subsets, in the order of its nodes: one tree of several still holds those of all."""
+    if not len(tree.subsets):
+        return tree
+    sizes, codes = tree.subset_codes()
+    starts = sizes.cumsum() - sizes
+    moved = with_thresholds(tree, tree.subset_forks, starts + np.arange(len(sizes)))
+    return replace(moved, subsets=np.insert(codes, starts, sizes))
+
+
+def graft(stump: Trees, left: Trees, right: Trees) -> Trees:
+    """Put two trees in the place of a stump's leaves, numbered as the grower would have numbered them."""
+    n_left, n_right = len(left.nodes), len(right.nodes)
+    first, second = (right, left) if n_right == 1 else (left, right)  # the order in which their leaves closed
+    both = join([first, second])
+    renumbered = both.nodes.copy()
+    later = renumbered[len(first.nodes) :]
+    later["threshold"][later["feature"] == LEAF] += len(first.leaf_rows)
+    both = replace(both, nodes=renumbered)
+    at_left, at_right = (1, 0) if n_right == 1 else (0, n_left)
+
+    def arranged(name: str, width: int = 1) -> Array:
+        top, nodes = (getattr(trees, name).reshape(-1, width) for trees in (stump, both))
+        lefts, rights = nodes[at_left : at_left + n_left], nodes[at_right : at_right + n_right]
+        return np.concatenate([top[:1], lefts[:1], rights[:1], lefts[1:], rights[1:]], dtype=top.dtype).ravel()
+
+    nodes = arranged("nodes")
+    nodes["skip"][1:3] = 2 * (n_left > 1), n_left * (n_right > 1)
+    nodes["threshold"][0] += len(both.subsets) * (stump.routing[0] == SUBSET)
+    return replace(
+        both,
+        node_starts=np.array([0, len(nodes)]),
+        leaf_starts=both.leaf_starts[[0, -1]],
+        nodes=nodes,
+        routing=arranged("routing"),
+        fine_in=tuple(sorted({*stump.fine_in, *both.fine_in})),
+        subsets=np.append(both.subsets, stump.subsets),
+        node_values=arranged("node_values", both.n_values),
+        node_losses=arranged("node_losses"),
+    )
+
+
+def cut_back(table: NodeTable, stays_fork: Array) -> Trees:
+    """The tree with only these forks, which must include the parent of each."""
+    tree = table.trees
+    stays = np.append(True, stays_fork[table.parents[1:]])
+    kept, leaves = np.flatnonzero(stays), np.flatnonzero(stays & ~stays_fork)
+    is_leaf, new_index = ~stays_fork[kept], np.cumsum(stays) - 1
+    nodes = tree.nodes[kept]
+    nodes["skip"] = np.where(is_leaf, 0, new_index[table.children_left[kept]] - new_index[kept])
+    nodes["feature"][is_leaf], nodes["threshold"][is_leaf] = LEAF, np.arange(len(leaves))
+    values, listed = table.predictions[leaves], {}
+    if tree.has_sparse_values:
+        leaf_of, classes = np.nonzero(values)
+        starts = np.searchsorted(leaf_of, np.arange(len(leaves) + 1))
+        values, listed = (values[leaf_of, classes], {"value_starts": starts, "value_classes": classes.astype(np.int32)})
+    keeps_forks = len(tree.node_losses) > 0
+    return replace(
+        tree,
+        node_starts=np.array([0, len(kept)]),
+        nodes=nodes,
+        routing=np.where(is_leaf, np.uint8(MISSING_LEFT), tree.routing[kept]),
+        leaf_starts=np.array([0, len(leaves)]),
+        leaf_rows=table.n_node_samples[leaves].astype(np.int32),
+        leaf_weights=table.weighted_n_node_samples[leaves],
+        leaf_losses=table.losses[leaves] if len(tree.leaf_losses) else tree.leaf_losses,
+        values=values.ravel(),
+        node_values=table.predictions[kept].ravel() if keeps_forks else tree.node_values,
+        node_losses=tree.node_losses[kept] if keeps_forks else tree.node_losses,
+        **listed,  # type: ignore[arg-type]
+    )
