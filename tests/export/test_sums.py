@@ -1,10 +1,13 @@
 """Any sum of trees, whatever its divisor, bias, link and leaves, means the same in every place."""
 
 import sqlite3
+from contextlib import closing
 from dataclasses import replace
 
+import duckdb
 import numpy as np
 import polars as pl
+import psycopg
 import pytest
 from onnx.reference import ReferenceEvaluator
 from onnxruntime import InferenceSession
@@ -68,8 +71,19 @@ def test_predictions_follow_the_formula(model):
 
 @pytest.mark.parametrize("dialect", ["sqlite", "duckdb", "postgresql"])
 def test_sql(model, dialect, request):
-    with sql_runner(model, dialect, request.getfixturevalue("postgres") if dialect == "postgresql" else None) as run:
+    server = request.getfixturevalue("postgres") if dialect == "postgresql" else None
+    with sql_runner(model, dialect, server) as run:
         agree(model, run(ROWS))
+    if model.task == "classification":
+        driver = {"sqlite": sqlite3, "duckdb": duckdb, "postgresql": psycopg}[dialect]
+        rows = ", ".join(str(row) for row in ROWS.with_row_index().rows()).replace("None", "NULL")
+        with closing(driver.connect(server or ":memory:")) as connection:
+            connection.execute("CREATE TEMPORARY TABLE data (id INTEGER, a FLOAT8, b FLOAT8)")
+            connection.execute(f"INSERT INTO data VALUES {rows}")
+            query = weald.to_sql(model, dialect=dialect, keep="id", probabilities=True)
+            table = np.array(sorted(connection.execute(query).fetchall(), key=lambda row: row[-1]), float)
+        agree(model, table[:, 0])
+        np.testing.assert_allclose(table[:, 1:-1], model.predict_proba(ROWS), rtol=1e-14)
 
 
 def test_python_and_onnx_and_probabilities(model):
@@ -80,12 +94,6 @@ def test_python_and_onnx_and_probabilities(model):
         exec(weald.to_python(model, probabilities=True), module := {})
         rows = ROWS.to_dicts()
         runs.append((list(map(module["predict"], rows)), [list(module["predict_proba"](r).values()) for r in rows]))
-        connection = sqlite3.connect(":memory:")
-        connection.execute("CREATE TABLE data (a REAL, b REAL)")
-        connection.executemany("INSERT INTO data VALUES (?, ?)", ROWS.rows())
-        table = np.array(connection.execute(weald.to_sql(model, probabilities=True)).fetchall())
-        connection.close()
-        runs.append((table[:, 0], table[:, 1:]))
     for predictions, *probabilities in runs:
         agree(model, predictions)
         for found in probabilities:

@@ -25,20 +25,16 @@ class Forest(Ensemble):
 
     def _grow_and_score(self, X: Any, y: Any, sample_weight: Any) -> None:
         is_more = bool(self.warm_start) and self.__sklearn_is_fitted__()
-        parameters, data = (
-            parameters_of(self),
-            self._training_data(X, y, sample_weight, is_forest=True, is_more=is_more),
-        )
+        parameters = parameters_of(self)
+        data = self._training_data(X, y, sample_weight, is_forest=True, is_more=is_more)
         if self.warm_start and isinstance(self.class_weight, str):
             message = f'class_weight="{self.class_weight}" is computed anew at each warm start; a dict would stay fixed'
             warnings.warn(message, stacklevel=3)
         if self.oob_score and data.target.n_outputs > 1 and any(len(classes) != 2 for classes in data.target.classes):
             raise InputError("The type of target cannot be used to compute OOB estimates: several multiclass outputs")
         seeds = seeds_of(self)[self._count_grown(data) if is_more else 0 :]
-        keep, n_workers = (
-            Fit(self.model_, self._seeds, self._bootstraps) if is_more else None,
-            count_workers(self.n_jobs),
-        )
+        keep = Fit(self.model_, self._seeds, self._bootstraps) if is_more else None
+        n_workers = count_workers(self.n_jobs)
         with progress(GROWING_TREES, len(seeds), bool(self.verbose)) as advance:
             fit = fit_forest(
                 data, parameters, seeds, self._n_threads(), keep=keep, n_workers=n_workers, on_progress=advance

@@ -49,14 +49,11 @@ class Rules:
         class_names: Sequence[str] | None = None,
         decimals: int | None = None,
         fold: bool = True,
-        tree: int | None = None,
     ) -> None:
         check_count("the number of decimals", decimals)
         self.model = model = as_model(fitted)
-        if tree is None and model.kind != "tree":
-            raise InputError("this is a forest; show one of its trees, such as forest.estimators_[0]")
         if model.kind != "tree":
-            self.model = model = model.member(tree or 0)
+            raise InputError("this is a forest; show one of its trees, such as forest.estimators_[0]")
         self.table, self.decimals = model.tree(), decimals
         self._names = names = None if feature_names is None else list(feature_names)
         if names is not None and len(names) != len(model.schema.columns):

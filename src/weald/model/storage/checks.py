@@ -51,13 +51,9 @@ def check_model(model: Model) -> None:
 
 def _check_output(model: Model) -> None:
     output, trees = model.output, model.trees
-    if output.link != "identity":
-        suits = (
-            model.task == "classification" and output.floor > 0
-            if output.link == "shares"
-            else not model.classes_by_output
-        )
-        require(suits and trees.n_outputs == 1, "its link does not suit its task, or lacks a floor")
+    fits_shares = model.task == "classification" and trees.n_outputs == 1 and output.floor > 0
+    require(output.link != "shares" or fits_shares, "its shares lack classes or a floor")
+    require(output.link != "isolation" or model.task == "anomaly", "its link and task disagree")
     numbers = output.divisor, output.floor, output.power, *output.bias
     is_finite = np.isfinite(numbers).all() and len(output.bias) in (0, trees.n_values)
     require(is_finite and output.divisor > 0 and output.power > 0 and output.floor >= 0, "its output is malformed")
