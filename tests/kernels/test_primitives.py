@@ -47,14 +47,14 @@ def random_data(seed):
 
 def keep_floats(d):
     keeps = load(d.floats, 16) > 0
-    gather.store_kept(d.floats, 1, load(d.positive, 0), keeps)
-    store(d.floats, 1 + lanes.count_bits(lanes.bits(keeps)), 0.0)  # what follows the kept ones is not defined
+    count = gather.store_kept(d.floats, 1, load(d.positive, 0), keeps)
+    store(d.floats, 1 + count, 0.0)  # what follows the kept ones is not defined
 
 
 def keep_integers(d):
     keeps = load(d.floats, 16) > 0
-    gather.store_kept(d.integers, 1, load(d.rows, 0), keeps)
-    store(d.integers, 1 + lanes.count_bits(lanes.bits(keeps)), 0)
+    count = gather.store_kept(d.integers, 1, load(d.rows, 0), keeps)
+    store(d.integers, 1 + count, 0)
 
 
 def pick_nodes(d):
@@ -86,7 +86,7 @@ CASES = {
     ],
     "sqrt": [lambda d: store(d.floats, 0, lanes.sqrt(load(d.positive, 0)))],
     "bits": [lambda d: lanes.bits(load(d.floats, 0) > 0)],
-    "count_bits": [lambda d: lanes.count_bits(d.number)],
+    "count_true": [lambda d: lanes.count_true(load(d.floats, 0) > 0)],
     "as_floats": [
         lambda d: store(d.floats, 0, lanes.as_floats(load(d.singles, 0))),
         lambda d: store(d.floats, 0, lanes.as_floats(load(d.integers, 0))),

@@ -2,7 +2,7 @@
 
 from weald.arrays import Array
 from weald.kernels.jit.decorators import inlined, kernel
-from weald.kernels.jit.lanes import LANES, bit_length, bits, count_bits, load, store
+from weald.kernels.jit.lanes import LANES, bit_length, count_true, load, store
 from weald.kernels.jit.pointers import either
 
 MOST_DIGIT_BITS = 11
@@ -46,7 +46,7 @@ def order_few(keys: Array, order: Array, count: int) -> None:
     for i in range(count):
         place = 0
         for j in range(0, count, LANES):
-            place += count_bits(bits(load(keys, j) < keys[i]))
+            place += count_true(load(keys, j) < keys[i])
         while order[place] >= 0:  # an equal key came first
             place += 1
         order[place] = i

@@ -1,10 +1,10 @@
-"""What the grower reads (a `Job`), works in (a `Workspace`) and writes (a `TreeBuffers`).
+"""What the grower reads (a `Job`), works in (a `Workspace`) and writes (`TreeBuffers`).
 
 A node's rows are a range of *positions* in the workspace, in *groups*: one for each class present, or one for
 all when there are no classes. Each position has a rank in the column under study and an amount in each *plane*:
 
     plane 0            the row's weight
-    the next n_targets its weighted targets, unless the groups are classes
+    n_targets more     its weighted targets, unless the groups are classes
     then, if needed    a one, to count rows for `min_samples_leaf`
     then, if needed    its loss at the node's own prediction, for the bounds
 
@@ -12,7 +12,7 @@ A cut is judged from the sums to its left in each *channel*. The first channels 
 rest are the other planes over all groups. Every criterion but absolute error is a function of those sums.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -95,12 +95,13 @@ class Columns(Bundle):
     is_unordered: Array  # split by subsets of its levels
     distinct: Array  # each column's distinct values, ascending
     distinct_starts: Array  # -1 for a column whose values are looked up in the matrix instead
-    by_row: Array  # the ranks again, row by row, where a small node finds all its columns in few cache lines
-    row_offsets: Array
-    row_bytes: int
-    by_row_up_to: int  # the most rows of a node that reads that copy; 0 if there is none
     matrix: Matrix
-    sparse: Sparse | None
+    sparse: Sparse | None = None
+    # The ranks again, row by row: a small node finds its columns in few cache lines.
+    by_row: Array = field(default_factory=lambda: np.empty(0, np.uint8))
+    row_offsets: Array = field(default_factory=lambda: np.empty(0, np.int64))
+    row_bytes: int = 0
+    by_row_up_to: int = 0  # the most rows of a node that reads that copy
 
 
 @dataclass(eq=False)
@@ -143,8 +144,6 @@ class Medians(Bundle):
 
     capacity: int
     keys: Array
-    order: Array
-    spare: Array
     target_ranks: Array  # per output and position: where the row comes in the order of the targets
     sorted_targets: Array
     whole: Array  # per output: the tree of sums of all the node's rows
@@ -160,7 +159,6 @@ class LevelScratch(Bundle):
     capacity: int
     present: Array  # their ranks
     order: Array  # the same, by their keys
-    spare: Array
     rows: Array  # this and the next five by rank; it and `sums` are zero between uses
     sums: Array
     weights: Array
@@ -177,9 +175,12 @@ class Workspace(Bundle):
     step: int  # from one plane to the next
     rows: Array
     labels: Array
+    n_planes: int
     planes: Array
+    losses: Array  # the last plane, if there are targets
+    borrowed: Array  # plane 0's room for views, as scratch while there is none
     ranks: Array
-    slots: Array
+    slots: Array  # an index for each row, of whatever the step at hand needs
     spare: Array  # these two for sorting
     digits: Array
     position_of: Array  # per row, for sparse columns

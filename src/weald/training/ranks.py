@@ -19,31 +19,17 @@ _BLOCK_CELLS = 2**15
 _CELLS_FOR_THREADS = 2**17
 _ROWS_IN_CACHE, _BYTES_IN_CACHE = 2**17, 2**24
 _BYTES_A_CALL = 2**22
-_NOT_BY_ROW = np.empty(0, np.uint8), np.empty(0, np.int64), 0, 0
 
 
 def rank_columns(values: Any, is_unordered: Array, keeps_distinct: bool, n_threads: int) -> Columns:
     """`keeps_distinct` keeps the distinct values of all columns, and not only of those that have few."""
     if is_sparse(values):
         return _rank_sparse(values, is_unordered)
-    n_columns = values.shape[1]
-    ranker = _Ranker(values, keeps_distinct)
+    ranker = _Ranker(values, is_unordered, keeps_distinct)
     is_large = n_threads > 1 and values.size >= _CELLS_FOR_THREADS
-    share_out(ranker.rank_block, range(0, n_columns, ranker.block_width), n_threads if is_large else 1)
-    store = ranker.store
-    return Columns(
-        n_columns,
-        store.ranks[: store.ends[0]],
-        store.rank_starts,
-        store.widths,
-        store.has_missing,
-        is_unordered,
-        store.distinct[: store.ends[1]],
-        store.distinct_starts,
-        *_NOT_BY_ROW,
-        ranker.matrix,
-        None,
-    )
+    share_out(ranker.rank_block, range(0, ranker.n_columns, ranker.block_width), n_threads if is_large else 1)
+    columns, (n_bytes, n_distinct) = ranker.columns, ranker.ends
+    return replace(columns, ranks=columns.ranks[:n_bytes], distinct=columns.distinct[:n_distinct])
 
 
 def with_copy_by_row(columns: Columns, n_searched: int, n_trees: int, n_threads: int) -> Columns:
@@ -69,22 +55,22 @@ def with_copy_by_row(columns: Columns, n_searched: int, n_trees: int, n_threads:
 
 
 class _Ranker:
-    def __init__(self, values: Array, keeps_distinct: bool) -> None:
+    def __init__(self, values: Array, is_unordered: Array, keeps_distinct: bool) -> None:
         self.n_rows, self.n_columns = n_rows, n_columns = values.shape
-        self.matrix = matrix_of(values)
         self.block_width = min(n_columns, max(1, _BLOCK_CELLS // n_rows, min(n_columns // 16, 16)))
         self.few = min(n_rows, max(FEW_KEYS, n_rows // 24), 2**14)
-        most_kept = n_rows if keeps_distinct else self.few
+        self.most_kept, self.ends = n_rows if keeps_distinct else self.few, np.zeros(2, np.int64)
         # Room for the worst case. What is never written is never backed by memory.
-        self.store = ranking.RankStore(
-            np.empty(n_columns * (n_rows * ranking.bytes_for(n_rows) + ranking.PADDING), np.uint8),
-            np.empty(n_columns, np.int64),
-            np.empty(n_columns, np.uint8),
-            np.empty(n_columns * most_kept),
-            np.empty(n_columns, np.int64),
-            np.empty(n_columns, np.uint8),
-            most_kept,
-            np.zeros(2, np.int64),
+        self.columns = Columns(
+            count=n_columns,
+            ranks=np.empty(n_columns * (n_rows * ranking.bytes_for(n_rows) + ranking.PADDING), np.uint8),
+            rank_starts=np.empty(n_columns, np.int64),
+            widths=np.empty(n_columns, np.uint8),
+            has_missing=np.empty(n_columns, np.uint8),
+            is_unordered=is_unordered,
+            distinct=np.empty(n_columns * self.most_kept),
+            distinct_starts=np.empty(n_columns, np.int64),
+            matrix=matrix_of(values),
         )
         self._lock, self._own = threading.Lock(), threading.local()
 
@@ -104,21 +90,23 @@ class _Ranker:
                 table_bits,
                 np.empty(self.few, np.int64),
                 np.empty(self.few, np.int32),
+                self.most_kept,
+                self.ends,
             )
         block: ranking.ColumnBlock = self._own.block
         return block
 
     def rank_block(self, first: int) -> None:
         block, count = self._block(), min(self.block_width, self.n_columns - first)
-        ranking.rank_by_hashing(self.matrix, block, first, count)
+        ranking.rank_by_hashing(self.columns.matrix, block, first, count)
         for j, n_distinct in enumerate(block.n_distinct[:count].tolist()):
             if n_distinct == ranking.TOO_MANY:
                 ranking.pack_keys(block, j)
                 block.keys[: self.n_rows].sort()
                 ranking.rank_sorted_keys(block, j)
         with self._lock:
-            ranking.reserve(block, self.store, first, count)
-        ranking.store_ranks(block, self.store, first, count)
+            ranking.reserve(block, self.columns, first, count)
+        ranking.store_ranks(block, self.columns, first, count)
 
 
 def _rank_sparse(matrix: Any, is_unordered: Array) -> Columns:
@@ -126,28 +114,20 @@ def _rank_sparse(matrix: Any, is_unordered: Array) -> Columns:
     matrix.eliminate_zeros()
     matrix.sort_indices()
     n_columns, starts = matrix.shape[1], matrix.indptr.astype(np.int64)
-    longest = int(np.diff(starts).max())
-    ranked = ranking.SparseColumns(
-        n_columns,
-        starts,
-        matrix.data.astype(np.float64, copy=False),
-        np.empty(4 * matrix.nnz, np.uint8),
-        np.empty(n_columns, np.int32),
-        np.empty(matrix.nnz + n_columns),
-        np.empty(longest, np.int32),
-        np.empty(longest, np.int32),
+    rows = np.concatenate([matrix.indices, [0] * LANES], dtype=np.int32)
+    sparse = Sparse(starts, rows, zero_ranks=np.empty(n_columns, np.int32))
+    columns = Columns(
+        count=n_columns,
+        ranks=np.empty(4 * matrix.nnz, np.uint8),
+        rank_starts=4 * starts,
+        widths=np.full(n_columns, 4, np.uint8),
+        has_missing=np.zeros(n_columns, np.uint8),
+        is_unordered=is_unordered,
+        distinct=np.empty(matrix.nnz + n_columns),
+        distinct_starts=starts[:-1] + np.arange(n_columns),
+        matrix=matrix_of(np.empty((0, 0))),
+        sparse=sparse,
     )
-    ranking.rank_sparse(ranked)
-    return Columns(
-        n_columns,
-        ranked.ranks,
-        4 * starts,
-        np.full(n_columns, 4, np.uint8),
-        np.zeros(n_columns, np.uint8),
-        is_unordered,
-        ranked.distinct,
-        starts[:-1] + np.arange(n_columns),
-        *_NOT_BY_ROW,
-        matrix_of(np.empty((0, 0))),
-        Sparse(starts, np.concatenate([matrix.indices, [0] * LANES], dtype=np.int32), ranked.zero_ranks),
-    )
+    order, spare = np.empty((2, np.diff(starts).max()), np.int32)
+    ranking.rank_sparse(columns, sparse, ranking.SparseEntries(np.asarray(matrix.data, np.float64), order, spare))
+    return columns

@@ -16,24 +16,26 @@ from weald.training.ranked import RankedData
 
 def new_workspace(ranked: RankedData, capacity: int) -> state.Workspace:
     """For trees of up to `capacity` rows."""
-    job = ranked.job
+    job, lookahead = ranked.job, ranked.parameters.lookahead
     n_columns, n_groups = job.columns.count, job.n_values if job.has_class_groups else 1
-    n_planes = 1 + job.n_targets + (job.limits.min_samples_leaf > 1) + (not job.has_class_groups)
+    ones_plane, counts_rows = 1 + job.n_targets, job.limits.min_samples_leaf > 1  # see weald.kernels.state
+    n_planes = ones_plane + counts_rows + (not job.has_class_groups)
     n_channels = n_groups + job.n_targets + 2
     # An odd number of cache lines, so that planes do not collide.
     step = 2 * capacity + n_groups + (state.MOST_VIEWS + 4) * LANES | LANES
     planes = np.empty(n_planes * step)
-    if job.limits.min_samples_leaf > 1:
-        planes[(1 + job.n_targets) * step :][:capacity] = 1
-    longest_frontier = min(
-        capacity, max(ranked.job.limits.max_leaf_nodes or job.limits.max_depth, ranked.parameters.lookahead + 1)
-    )
+    if counts_rows:
+        planes[ones_plane * step :][:capacity] = 1
+    longest_frontier = min(capacity, max(job.limits.max_leaf_nodes or job.limits.max_depth, lookahead + 1))
     return state.Workspace(
         capacity=capacity,
         step=step,
         rows=np.zeros(capacity + LANES, np.int32),
         labels=np.empty(capacity + LANES if job.has_class_groups else 0, np.int32),
+        n_planes=n_planes,
         planes=planes,
+        losses=planes[-step:],
+        borrowed=planes[capacity + LANES : step],
         ranks=np.empty(step, np.int32),
         slots=np.empty(capacity + n_groups + 2 * LANES, np.int32),
         spare=np.empty(capacity + n_groups, np.int32),
@@ -78,20 +80,16 @@ def _new_levels(ranked: RankedData, n_channels: int) -> state.LevelScratch:
     schema = ranked.data.schema
     # Twice the levels and missing, for `gate.py` to cross them with another column's halves.
     capacity = max((2 * len(schema.columns[j].categories) + 3 for j in schema.categorical), default=0)
-    present, order, spare, rows, new_ranks, goes_left = np.zeros((6, capacity), np.int32)
+    present, order, rows, new_ranks, goes_left = np.zeros((5, capacity), np.int32)
     sums, weights, keys = np.zeros((3, capacity))
     axis, table = np.empty(n_channels), np.empty(n_channels * FEW_LEVELS)
-    return state.LevelScratch(
-        capacity, present, order, spare, rows, sums, weights, keys, new_ranks, goes_left, axis, table
-    )
+    return state.LevelScratch(capacity, present, order, rows, sums, weights, keys, new_ranks, goes_left, axis, table)
 
 
 def _new_medians(capacity: int, n_outputs: int) -> state.Medians:
     return state.Medians(
         capacity=capacity,
         keys=np.empty(capacity),
-        order=np.empty(capacity, np.int32),
-        spare=np.empty(capacity, np.int32),
         target_ranks=np.empty(n_outputs * capacity, np.int32),
         sorted_targets=np.empty(n_outputs * capacity),
         whole=np.empty(TREE_STEP * n_outputs * capacity),

@@ -13,19 +13,7 @@ import numpy as np
 from weald.arrays import Array
 from weald.kernels.jit.decorators import inlined, kernel
 from weald.kernels.jit.gather import gather, gather_nodes, store_kept
-from weald.kernels.jit.lanes import (
-    LANES,
-    Lanes,
-    as_floats,
-    bits,
-    count_bits,
-    lane_index,
-    load,
-    lowest_bit,
-    maximum,
-    store,
-    where,
-)
+from weald.kernels.jit.lanes import LANES, Lanes, as_floats, bits, lane_index, load, lowest_bit, maximum, store, where
 from weald.kernels.jit.pointers import Bundle, prefetch, put_word, viewed, word_at
 from weald.kernels.layout import MISSING_RIGHT, SUBSET, ForestArrays
 from weald.kernels.sorting import last_at_most
@@ -194,9 +182,8 @@ def _drop_arrived(words: Array, cursors: Cursors, first: int, stop: int, n_arriv
         skips, is_own = gather(viewed(words, np.int32)[3:], cursors.at[i:], 2), lane_index() < stop - i
         goes_on, has_arrived = is_own & (skips > 0), is_own & (skips == 0)
         store_kept(cursors.arrivals, n_arrived, numbers, has_arrived)
-        store_kept(cursors.arrived_at, n_arrived, at, has_arrived)
+        n_arrived += store_kept(cursors.arrived_at, n_arrived, at, has_arrived)
         store_kept(cursors.at, kept, at, goes_on)
         store_kept(cursors.offsets, kept, offsets, goes_on)
-        store_kept(cursors.numbers, kept, numbers, goes_on)
-        kept, n_arrived = kept + count_bits(bits(goes_on)), n_arrived + count_bits(bits(has_arrived))
+        kept += store_kept(cursors.numbers, kept, numbers, goes_on)
     return kept, n_arrived

@@ -32,28 +32,18 @@ def grow(job: Job, work: Workspace, sample: Sample, batch: TreeBatch, buffers: T
         count = load_sample(sample, work, root.seed)
         for position in range(count if job.has_class_groups else 0):
             work.labels[position] = job.labels[work.rows[position]]
-        track_positions(job.columns.sparse, work, 0, count)
+        track_positions(job.columns.sparse, work, 0, count, True)
         for feature in range(job.columns.count):
             work.constant_on[2 * feature + 1] = 0
         root.id, root.start, root.stop = search.n_nodes, 0, count
-        search.n_nodes, search.first_record, search.whole_weight = (
-            search.n_nodes + 1,
-            search.n_records,
-            batch.whole_weight,
-        )
+        search.n_nodes += 1
+        search.first_record, search.whole_weight = search.n_records, batch.whole_weight
         is_complete = _grow_tree(job, work, batch, buffers)
-        _forget_positions(job.columns.sparse, work, count)
+        track_positions(job.columns.sparse, work, 0, count, False)
         if not is_complete:
             return False
         buffers.node_ends[tree], buffers.leaf_ends[tree] = search.n_nodes, search.n_records
     return True
-
-
-@inlined
-def _forget_positions(sparse: object, work: Workspace, count: int) -> None:
-    if sparse is not None:
-        for position in range(count):
-            work.position_of[work.rows[position]] = -1
 
 
 @inlined
@@ -115,26 +105,19 @@ def _dividing_value(job: Job, work: Workspace, parent: Record, middle: int) -> f
 @kernel
 def _open(job: Job, work: Workspace, batch: TreeBatch, buffers: TreeBuffers, top: int, may_split: bool) -> int:
     """Open the node at `frontier[top]`, and return the frontier's new top."""
-    search, node = work.search[0], work.frontier[top]
+    search, node, limits = work.search[0], work.frontier[top], job.limits
     is_mixed = summarize(job, work, node)
     if search.whole_weight == 0:
         search.whole_weight = node.weight
     node.gain, node.feature, node.turn, node.left = -math.inf, LEAF, 0, -1
-    if (
-        may_split
-        and is_mixed
-        and node.depth < job.limits.max_depth
-        and node.stop - node.start >= job.limits.min_samples_split
-    ):
+    if may_split and is_mixed and node.depth < limits.max_depth and node.stop - node.start >= limits.min_samples_split:
         subset = buffers.subsets[search.subsets_size :]
         if node.plan < 0:
             find_split(job, work, node, subset)
         elif batch.plan[node.plan].feature != LEAF:
             follow_plan(job, work, batch, node, subset)
-        if (
-            job.limits.min_impurity_decrease > 0
-            and node.gain + search.tolerance < job.limits.min_impurity_decrease * search.whole_weight
-        ):
+        least_gain = limits.min_impurity_decrease * search.whole_weight
+        if limits.min_impurity_decrease > 0 and node.gain + search.tolerance < least_gain:
             node.feature = LEAF
     if node.feature == LEAF:
         close_leaf(job, work, buffers, node)

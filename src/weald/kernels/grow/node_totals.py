@@ -5,19 +5,7 @@ import math
 from weald.arrays import Array
 from weald.kernels.jit.decorators import inlined, kernel
 from weald.kernels.jit.gather import gather
-from weald.kernels.jit.lanes import (
-    LANES,
-    bits,
-    broadcast,
-    count_bits,
-    lane_index,
-    load,
-    maximum,
-    store,
-    total,
-    where,
-    xlogy,
-)
+from weald.kernels.jit.lanes import LANES, broadcast, count_true, lane_index, load, maximum, store, total, where, xlogy
 from weald.kernels.jit.pointers import Record
 from weald.kernels.split.criteria import is_logarithmic
 from weald.kernels.split.medians import summarize_medians
@@ -68,7 +56,7 @@ def _weigh_class(work: Workspace, label: int, position: int, stop: int) -> tuple
     sums, count = broadcast(0.0), LANES
     while count == LANES:
         is_own = (load(work.labels, position) == label) & (lane_index() < stop - position)
-        sums, count = where(is_own, sums + load(work.planes, position), sums), count_bits(bits(is_own))
+        sums, count = where(is_own, sums + load(work.planes, position), sums), count_true(is_own)
         position += count
     return position, total(sums)
 
@@ -107,7 +95,7 @@ def _find_mean(job: Job, work: Workspace, node: Record, output: int) -> bool:
         store(plane, position, values)
         weights, excess = weights + own_weights, excess + own_weights * (values - origin)
         reach = maximum(reach, maximum(values - first, first - values))
-    node.weight, is_mixed = total(weights), bits(reach > 0) != 0
+    node.weight, is_mixed = total(weights), count_true(reach > 0) > 0
     work.prediction[output] = origin + total(excess) / node.weight if is_mixed else first
     return is_mixed
 
@@ -116,7 +104,6 @@ def _find_mean(job: Job, work: Workspace, node: Record, output: int) -> bool:
 def _weigh_targets(job: Job, work: Workspace, node: Record, output: int) -> None:
     """Turn the targets in a plane into its amounts, and add their losses to the loss plane."""
     plane, mean, stop = work.planes[(1 + output) * work.step :], work.prediction[output], node.stop
-    loss_plane = work.planes[(1 + job.n_targets + (job.limits.min_samples_leaf > 1)) * work.step :]
     all_amounts, all_losses = broadcast(0.0), broadcast(0.0)
     for position in range(node.start, stop, LANES):
         weights, values = where(lane_index() < stop - position, load(work.planes, position), 0.0), load(plane, position)
@@ -127,7 +114,7 @@ def _weigh_targets(job: Job, work: Workspace, node: Record, output: int) -> None
             amounts = weights * (values - mean)
             losses = amounts * (values - mean)
         store(plane, position, amounts)
-        store(loss_plane, position, losses + load(loss_plane, position) if output else losses)
+        store(work.losses, position, losses + load(work.losses, position) if output else losses)
         all_amounts, all_losses = all_amounts + amounts, all_losses + losses
     work.totals[1 + output] = total(all_amounts)
     work.means[1 + output] = work.totals[1 + output] / node.weight
@@ -138,7 +125,7 @@ def _weigh_targets(job: Job, work: Workspace, node: Record, output: int) -> None
 def write_prediction(job: Job, work: Workspace, node: Record, out: Array) -> None:
     """Write all that the node being searched predicts, within the bounds of monotonic constraints."""
     for i in range(job.n_values):
-        out[i] = work.prediction[i] if not job.has_class_groups else 0.0
+        out[i] = 0.0 if job.has_class_groups else work.prediction[i]
     if job.has_class_groups:
         for group in range(work.search[0].n_groups):
             out[work.group_labels[group]] = work.means[group]

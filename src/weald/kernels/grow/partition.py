@@ -6,27 +6,13 @@ from weald.arrays import Array
 from weald.kernels.grow.thresholds import settle_threshold
 from weald.kernels.jit.decorators import inlined, kernel
 from weald.kernels.jit.gather import store_kept
-from weald.kernels.jit.lanes import (
-    LANES,
-    bits,
-    broadcast,
-    count_bits,
-    lane_index,
-    largest,
-    load,
-    lowest_bit,
-    maximum,
-    minimum,
-    smallest,
-    store,
-    where,
-)
+from weald.kernels.jit.lanes import LANES, bits, count_true, lane_index, load, lowest_bit, store
 from weald.kernels.jit.pointers import Record
 from weald.kernels.layout import MISSING_LEFT, SUBSET
 from weald.kernels.matrix import copy_cells
 from weald.kernels.split.spans import load_routed
 from weald.kernels.split.subsets import rank_by_subset
-from weald.kernels.split.views import HIGHEST
+from weald.kernels.split.views import ranks_beside_cut
 from weald.kernels.state import Columns, Job, Sparse, TreeBuffers, Workspace
 
 
@@ -41,33 +27,21 @@ def apply_split(job: Job, work: Workspace, buffers: TreeBuffers, node: Record) -
     elif has_missing and node.routing != MISSING_LEFT and cut + 1 == high:
         fork.threshold = math.inf  # "is missing"
     else:
-        below, above = _neighbours(job.columns, work, node)
+        highest_left, lowest_right = ranks_beside_cut(work, node)
+        below, above = _value(job.columns, work, node, highest_left), _value(job.columns, work, node, lowest_right)
         style = work.threshold_styles[node.feature]
         fork.threshold, survives = settle_threshold(below, above, node.threshold, style, work.powers_of_ten)
         if not survives:
             buffers.is_fine[node.feature] = 1
     middle = _move(work.rows, work.slots, work.ranks, node.start, node.stop, cut)
-    _move(
-        work.planes, work.planes[work.capacity + LANES :], work.ranks, node.start, node.stop, cut
-    )  # no view is in use
+    _move(work.planes, work.borrowed, work.ranks, node.start, node.stop, cut)
     if job.has_class_groups:
         _move(work.labels, work.slots, work.ranks, node.start, node.stop, cut)
-    track_positions(job.columns.sparse, work, node.start, node.stop)
+    track_positions(job.columns.sparse, work, node.start, node.stop, True)
     fork.feature, buffers.routing[node.id] = node.feature, node.routing
     if node.routing != SUBSET and not has_missing:  # those met later follow the larger child
         buffers.routing[node.id] = middle - node.start > node.stop - middle
     return middle
-
-
-@inlined
-def _neighbours(columns: Columns, work: Workspace, node: Record) -> tuple[float, float]:
-    """The highest value that goes left and the lowest that goes right."""
-    cut, stop, below, above = node.cut, node.stop, broadcast(0), broadcast(HIGHEST)
-    for position in range(node.start, stop, LANES):
-        ranks, is_own = load(work.ranks, position), lane_index() < stop - position
-        below = where(is_own & (ranks <= cut), maximum(below, ranks), below)
-        above = where(is_own & (ranks > cut), minimum(above, ranks), above)
-    return _value(columns, work, node, largest(below)), _value(columns, work, node, smallest(above))
 
 
 @inlined
@@ -92,7 +66,7 @@ def _move(items: Array, spare: Array, ranks: Array, start: int, stop: int, cut: 
         lanes, goes_left = load(items, position), load(ranks, position) <= cut
         store_kept(spare, position - middle, lanes, load(ranks, position) > cut)
         store_kept(items, middle, lanes, goes_left)
-        middle += count_bits(bits(goes_left & (lane_index() < stop - position)))
+        middle += count_true(goes_left & (lane_index() < stop - position))
     for i in range(0, stop - middle, LANES):
         store(items, middle + i, load(spare, i))
     store(items, stop, beyond)
@@ -100,7 +74,7 @@ def _move(items: Array, spare: Array, ranks: Array, start: int, stop: int, cut: 
 
 
 @inlined
-def track_positions(sparse: Sparse | None, work: Workspace, start: int, stop: int) -> None:
+def track_positions(sparse: Sparse | None, work: Workspace, start: int, stop: int, are_present: bool) -> None:
     if sparse is not None:
         for position in range(start, stop):
-            work.position_of[work.rows[position]] = position
+            work.position_of[work.rows[position]] = position if are_present else -1

@@ -16,7 +16,7 @@ from weald.kernels.jit.lanes import bit_length
 from weald.kernels.jit.pointers import Bundle, put_word, viewed, word_at
 from weald.kernels.matrix import Matrix, copy_cells
 from weald.kernels.sorting import FEW_KEYS, order_few, sort_by
-from weald.kernels.state import Columns
+from weald.kernels.state import Columns, Sparse
 
 TOO_MANY = -1
 PADDING = 4  # ranks are read and written four bytes at a time
@@ -41,6 +41,8 @@ class ColumnBlock(Bundle):
     table_bits: int
     found: Array
     found_at: Array
+    most_kept: int  # the most distinct values that a column may have for them to be kept
+    ends: Array  # of what all blocks have taken of the columns' `ranks` and `distinct`
 
 
 @entry
@@ -144,31 +146,24 @@ def rank_sorted_keys(block: ColumnBlock, j: int) -> None:
 
 
 @dataclass(eq=False)
-class SparseColumns(Bundle):
-    """A CSC matrix being ranked. Column `j`'s distinct values, zero among them, go to `distinct[starts[j] + j:]`."""
-
-    n_columns: int
-    starts: Array
+class SparseEntries(Bundle):
     values: Array
-    ranks: Array  # four bytes an entry
-    zero_ranks: Array
-    distinct: Array
     order: Array
     spare: Array
 
 
 @entry
-def rank_sparse(columns: SparseColumns) -> None:
-    """Rank the stored values of each column, none of which is zero or missing."""
-    for j in range(columns.n_columns):
-        start, count = columns.starts[j], columns.starts[j + 1] - columns.starts[j]
-        values, distinct = columns.values[start:], columns.distinct[start + j :]
+def rank_sparse(columns: Columns, sparse: Sparse, entries: SparseEntries) -> None:
+    """Rank the stored values of each column, none of which is zero or missing. Zero gets a rank too."""
+    for j in range(columns.count):
+        start, count = sparse.starts[j], sparse.starts[j + 1] - sparse.starts[j]
+        values, distinct = entries.values[start:], columns.distinct[columns.distinct_starts[j] :]
         for i in range(count):
-            columns.order[i] = i
-        sort_by(values, columns.order, columns.spare, count)
+            entries.order[i] = i
+        sort_by(values, entries.order, entries.spare, count)
         n_distinct, zero_rank = 0, -1
         for place in range(count + 1):
-            value = values[columns.order[place]] if place < count else 1.0
+            value = values[entries.order[place]] if place < count else 1.0
             if value > 0 and zero_rank < 0:
                 distinct[n_distinct], zero_rank = 0.0, n_distinct
                 n_distinct += 1
@@ -176,22 +171,8 @@ def rank_sparse(columns: SparseColumns) -> None:
                 if n_distinct == 0 or distinct[n_distinct - 1] != value:
                     distinct[n_distinct] = value
                     n_distinct += 1
-                put_word(columns.ranks, 4 * (start + columns.order[place]), n_distinct - 1)
-        columns.zero_ranks[j] = zero_rank
-
-
-@dataclass(eq=False)
-class RankStore(Bundle):
-    """Where ranked columns are kept: in as few bytes as their ranks need, with their distinct values if wanted."""
-
-    ranks: Array
-    rank_starts: Array
-    widths: Array
-    distinct: Array
-    distinct_starts: Array  # -1 where the distinct values are not kept
-    has_missing: Array
-    most_kept: int  # the most distinct values that a column may have for them to be kept
-    ends: Array  # of what is taken of `ranks` and of `distinct`
+                put_word(columns.ranks, 4 * (start + entries.order[place]), n_distinct - 1)
+        sparse.zero_ranks[j] = zero_rank
 
 
 @inlined
@@ -200,27 +181,27 @@ def bytes_for(n_distinct: int) -> int:
 
 
 @entry
-def reserve(block: ColumnBlock, store: RankStore, first: int, count: int) -> None:
-    """Find room for the block's columns. One thread at a time may."""
+def reserve(block: ColumnBlock, columns: Columns, first: int, count: int) -> None:
+    """Find room for the block's columns, in as few bytes as their ranks need. One thread at a time may."""
     for j in range(count):
         column, n_distinct = first + j, int(block.n_distinct[j])
-        store.has_missing[column] = math.isnan(block.values[j * block.n_rows])
-        store.widths[column], store.rank_starts[column] = bytes_for(n_distinct), store.ends[0]
-        store.distinct_starts[column] = store.ends[1] if n_distinct <= store.most_kept else -1
-        store.ends[0] += block.n_rows * bytes_for(n_distinct) + PADDING
-        store.ends[1] += n_distinct * (n_distinct <= store.most_kept)
+        columns.has_missing[column] = math.isnan(block.values[j * block.n_rows])
+        columns.widths[column], columns.rank_starts[column] = bytes_for(n_distinct), block.ends[0]
+        columns.distinct_starts[column] = block.ends[1] if n_distinct <= block.most_kept else -1
+        block.ends[0] += block.n_rows * bytes_for(n_distinct) + PADDING
+        block.ends[1] += n_distinct * (n_distinct <= block.most_kept)
 
 
 @entry
-def store_ranks(block: ColumnBlock, store: RankStore, first: int, count: int) -> None:
+def store_ranks(block: ColumnBlock, columns: Columns, first: int, count: int) -> None:
     for j in range(count):
         column = first + j
-        out, width = store.ranks[store.rank_starts[column] :], int(store.widths[column])
+        out, width = columns.ranks[columns.rank_starts[column] :], int(columns.widths[column])
         for row in range(block.n_rows):  # each word's spare bytes are overwritten by the next
             put_word(out, row * width, block.ranks[j * block.n_rows + row])
-        if store.distinct_starts[column] >= 0:
+        if columns.distinct_starts[column] >= 0:
             for number in range(block.n_distinct[j]):
-                store.distinct[store.distinct_starts[column] + number] = block.values[j * block.n_rows + number]
+                columns.distinct[columns.distinct_starts[column] + number] = block.values[j * block.n_rows + number]
 
 
 @entry

@@ -24,9 +24,8 @@ def _count_draws(sample: Sample, seed: int, counts: Array) -> None:
     for i in range(sample.count):
         counts[i] = 0
     for turn in range(sample.n_draws):
-        counts[
-            _draw_by_weight(sample, stream, turn) if sample.is_weighted else draw_below(stream, turn, sample.count)
-        ] += 1
+        i = _draw_by_weight(sample, stream, turn) if sample.is_weighted else draw_below(stream, turn, sample.count)
+        counts[i] += 1
 
 
 @inlined
@@ -56,7 +55,7 @@ def load_sample(sample: Sample, work: Workspace, seed: int) -> int:
         for i in range(sample.count):
             work.rows[i], work.planes[i] = sample.rows[i], sample.weights[i] if sample.is_weighted else 1.0
         return sample.count
-    draws, count = viewed(work.planes[work.capacity :], np.int32), 0  # the room for views, which has to be there anyway
+    draws, count = viewed(work.borrowed, np.int32), 0
     _count_draws(sample, seed, draws)
     for i in range(sample.count):
         work.rows[count], work.planes[count] = sample.rows[i], draws[i]

@@ -8,7 +8,7 @@ from numba import types
 
 from weald.arrays import Array
 from weald.kernels.jit.decorators import primitive
-from weald.kernels.jit.lanes import FLOATS, INT32, INT64, INTEGERS, LANES, Lanes, LanesType, constant
+from weald.kernels.jit.lanes import FLOATS, INT32, INT64, INTEGERS, LANES, Lanes, LanesType, constant, emit_count
 from weald.kernels.jit.pointers import call, element, word_at
 
 
@@ -67,7 +67,7 @@ def _emit_store_kept(context: Any, builder: Any, signature: Any, arguments: Any)
     features = context.codegen().magic_tuple()[2].split(",")
     emit = _compress if "+avx512vl" in features else _permute if "+avx2" in features else _store_one_by_one
     emit(builder, element(context, builder, signature, arguments), *arguments[2:])
-    return context.get_dummy_value()
+    return emit_count(builder, arguments[3])
 
 
 def _compress(builder: Any, address: Any, lanes: Any, keeps: Any) -> None:
@@ -108,7 +108,8 @@ def _store_one_by_one(builder: Any, address: Any, lanes: Any, keeps: Any) -> Non
         address = builder.gep(address, [builder.and_(builder.lshr(choices, INT64(lane)), INT64(1))])
 
 
-@primitive(lambda *_: types.none, _emit_store_kept)
-def store_kept(array: Array, index: int, lanes: Lanes, keeps: Lanes) -> None:
-    """Store the kept lanes from `index` on. The rest of those eight places may be overwritten with anything."""
+@primitive(lambda *_: types.int64, _emit_store_kept)
+def store_kept(array: Array, index: int, lanes: Lanes, keeps: Lanes) -> int:
+    """Store the kept lanes from `index` on, and count them. The rest of those eight places may be overwritten."""
     array[index + np.arange(LANES)] = np.append(lanes[keeps], lanes[~keeps])
+    return int(keeps.sum())

@@ -148,9 +148,13 @@ def bits(truths: Lanes) -> int:
     return int(truths @ (1 << np.arange(LANES)))
 
 
-@primitive(lambda _: types.int64, lambda c, b, s, a: b.ctpop(a[0]))
-def count_bits(number: int) -> int:
-    return int(number).bit_count()
+def emit_count(builder: Any, truths: Any) -> Any:
+    return builder.ctpop(builder.zext(builder.bitcast(truths, ir.IntType(LANES)), INT64))
+
+
+@primitive(lambda _: types.int64, lambda c, b, s, a: emit_count(b, a[0]))
+def count_true(truths: Lanes) -> int:
+    return int(truths.sum())
 
 
 def _emit_as_floats(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:

@@ -32,11 +32,10 @@ def analyse_variance(job: Job, work: Workspace, node: Record, stride: int) -> tu
     if whole <= 0 or count == n_rows:
         return 0.0, 1.0, 1.0
     # Classes are independent but for adding up to one; outputs may be copies of each other.
-    deviation = (
-        deviations if not job.has_class_groups else math.sqrt(variances * search.n_groups / (search.n_groups - 1))
-    )
+    if job.has_class_groups:
+        deviations = math.sqrt(variances * search.n_groups / (search.n_groups - 1))
     chance = (count - 1) / (n_rows - 1)
-    return between / whole - chance, chance, deviation / whole + 1e-9
+    return between / whole - chance, chance, deviations / whole + 1e-9
 
 
 @inlined

@@ -61,16 +61,11 @@ def _truths(number: int) -> Lanes:
 
 @inlined
 def fits_leaves(job: Job, work: Workspace, node: Record, left_weight: Lanes, left_rows: Lanes) -> Lanes:
-    least = (
-        job.limits.min_weight_fraction_leaf * work.search[0].whole_weight
-        if job.limits.min_weight_fraction_leaf > 0
-        else -math.inf
-    )
+    fraction, least_rows = job.limits.min_weight_fraction_leaf, job.limits.min_samples_leaf
+    least = fraction * work.search[0].whole_weight if fraction > 0 else -math.inf
     fits = (left_weight >= least) & (node.weight - left_weight >= least)
-    if job.limits.min_samples_leaf > 1:
-        fits &= (left_rows >= job.limits.min_samples_leaf) & (
-            node.stop - node.start - left_rows >= job.limits.min_samples_leaf
-        )
+    if least_rows > 1:
+        fits &= (left_rows >= least_rows) & (node.stop - node.start - left_rows >= least_rows)
     return fits
 
 

@@ -32,7 +32,17 @@ from weald.kernels.split.criteria import bound_cells, weigh_cuts
 from weald.kernels.split.views import channel_of, edges_of, sum_up_to
 from weald.kernels.state import AUTOMATIC, BOUNDED, CELL_STEP, DIRECT, MOST_CELLS, SORTED, Job, Workspace
 
-_MANY = 8  # outputs
+# Where one way starts to beat another. They change only the time, never the tree; `make bench` judges them.
+_HISTOGRAM_SETUP = 160  # what a histogram costs before its first row, in steps of the direct way: a row for eight cuts
+_FREE_CELL_READS = 512  # a cell for each rank may take this many reads, and one more for every two rows,
+_READS_TO_WEIGH = 2  # where a cell takes one for each group and these for its gain
+_EXTRA_CELL_BITS = 2  # coarse cells number about 4 sqrt(rows), which balances their scan against the rows kept,
+_MOST_CELL_BITS = 10  # but few enough to stay in the first-level cache
+_MANY_TARGETS = 8  # from here on, sorting beats bounding
+_ROWS_WORTH_COPIES = 8  # in a cell, to pay for adding up its four copies
+_GAP_PARTS = 16  # promising cells within this part of all cells are one run: searching a gap beats copying rows twice
+_RUN_PARTS = 4  # but a run is at most this part of them, so that spans shrink
+
 _FIRST_CELL = 2 * LANES  # before it: eight cells for rows below the span and eight for those above
 _COPY_STEP = MOST_CELLS // 4 - LANES
 
@@ -42,30 +52,32 @@ def search_span(job: Job, work: Workspace, node: Record, view: int, low: int, hi
     """Weigh the cuts `low <= cut < high`, or leave in `work.spans` those that may still be best."""
     edges, n_groups = edges_of(work, view), work.search[0].n_groups
     n_rows, n_cuts = edges[n_groups] - edges[0], high - low
-    if job.strategy == DIRECT or (job.strategy == AUTOMATIC and _is_small(n_rows, n_cuts, n_groups)):
+    if job.strategy == DIRECT or (job.strategy == AUTOMATIC and _is_small(n_rows, n_cuts)):
         _weigh_directly(job, work, node, edges, low, high)
         return
     shift = _cell_shift(job, n_rows, n_cuts, n_groups)
-    if n_cuts > 1 and (job.strategy == SORTED or (job.strategy == AUTOMATIC and shift > 0 and job.n_targets >= _MANY)):
+    is_dear = shift > 0 and job.n_targets >= _MANY_TARGETS
+    if n_cuts > 1 and (job.strategy == SORTED or (job.strategy == AUTOMATIC and is_dear)):
         _weigh_sorted(job, work, node, edges, low, high)
     else:
         _weigh_histogram(job, work, node, view, low, high, shift)
 
 
 @inlined
-def _is_small(n_rows: int, n_cuts: int, n_groups: int) -> bool:
+def _is_small(n_rows: int, n_cuts: int) -> bool:
     n_candidates = min(n_rows, n_cuts)
-    return n_cuts == 1 or n_rows * ((n_candidates + LANES - 1) // LANES) <= 160 + n_rows
+    return n_cuts == 1 or n_rows * ((n_candidates + LANES - 1) // LANES) <= _HISTOGRAM_SETUP + n_rows
 
 
 @inlined
 def _cell_shift(job: Job, n_rows: int, n_cuts: int, n_groups: int) -> int:
     """A cell covers 2 ** shift ranks."""
     if job.strategy == BOUNDED:
-        return max(0, bit_length(n_cuts - 1) - 3)
-    if n_cuts <= MOST_CELLS and (job.strategy != AUTOMATIC or n_cuts * (n_groups + 2) <= 512 + n_rows // 2):
+        return max(0, bit_length(n_cuts - 1) - 3)  # so few cells that small tests are bounded again and again
+    is_cheap = n_cuts * (n_groups + _READS_TO_WEIGH) <= _FREE_CELL_READS + n_rows // 2
+    if n_cuts <= MOST_CELLS and (job.strategy != AUTOMATIC or is_cheap):
         return 0
-    cell_bits = min(bit_length(n_rows) // 2 + 2, 10)
+    cell_bits = min(bit_length(n_rows) // 2 + _EXTRA_CELL_BITS, _MOST_CELL_BITS)
     return max(0, bit_length(n_cuts - 1) - cell_bits)
 
 
@@ -160,16 +172,13 @@ def _count_into_cells(
     eight for those at either end, which are often most of all, and four for the rest if rows far outnumber cells.
     """
     n_groups, start = work.search[0].n_groups, edges[0]
-    has_copies = n_cells <= _COPY_STEP and edges[n_groups] - start > 8 * n_groups * (n_cells + LANES)
+    has_copies = n_cells <= _COPY_STEP and edges[n_groups] - start > _ROWS_WORTH_COPIES * n_groups * (n_cells + LANES)
     offsets = (lane_index() & 3) * (_COPY_STEP * has_copies) + _FIRST_CELL
     for position in range(start, edges[n_groups], LANES):
         ranks = load(work.ranks, position)
         inner = ((ranks + ((1 << shift) - 1 - low)) >> shift) + offsets
-        store(
-            work.slots,
-            position - start,
-            where(ranks <= low, lane_index(), where(ranks >= high, lane_index() + LANES, inner)),
-        )
+        slots = where(ranks <= low, lane_index(), where(ranks >= high, lane_index() + LANES, inner))
+        store(work.slots, position - start, slots)
     for channel in range(n_channels):
         amounts, begin, end = channel_of(work, edges, n_groups, channel)
         cells = work.cells[channel * CELL_STEP :]
@@ -194,9 +203,10 @@ def _take(cells: Array, first: int) -> Lanes:
 
 @inlined
 def _keep_promising(work: Workspace, node: Record, view: int, low: int, high: int, shift: int, n_cells: int) -> None:
-    """Add a span for each run of promising cells. Runs are at most a quarter of the cells, so spans shrink."""
+    """Add a span for each run of promising cells."""
     search = work.search[0]
-    least, gap, longest = max(node.gain - search.tolerance, -1e300), 1 + n_cells // 16, 1 + n_cells // 4
+    least = max(node.gain - search.tolerance, -1e300)
+    gap, longest = 1 + n_cells // _GAP_PARTS, 1 + n_cells // _RUN_PARTS
     run_start, run_end = -n_cells, -n_cells
     for first in range(0, n_cells, LANES):
         promising = bits(load(work.cell_bounds, first) >= least)

@@ -12,9 +12,9 @@ from weald.kernels.jit.pointers import Record, is_raised
 from weald.kernels.layout import LEAF, MISSING_LEFT, SUBSET
 from weald.kernels.random import draw, draw_below
 from weald.kernels.split.anova import analyse_variance
-from weald.kernels.split.levels import count_levels, forget_levels, key_by_principal_axis
+from weald.kernels.split.levels import count_levels, forget_levels, key_by_principal_axis, prepare_levels
 from weald.kernels.split.spans import load_routed, search_cuts, settle_spans
-from weald.kernels.split.subsets import prepare_levels, weigh_order
+from weald.kernels.split.subsets import weigh_order
 from weald.kernels.split.views import load_column
 from weald.kernels.state import Job, Workspace
 
@@ -46,11 +46,8 @@ def challenge_split(job: Job, work: Workspace, node: Record, n_drawn: int, subse
             search.turn, n_tests = (job.columns.count + 1 + i) << 32, n_tests - 1
             if _offer_subset(job, work, node, index, draw(seed, 1), subset) and (has_many or node.turn == search.turn):
                 node.significant |= _bit(index)
-    if (
-        (node.feature == LEAF or node.routing != SUBSET)
-        and node.depth + 1 < job.limits.max_depth
-        and job.limits.min_impurity_decrease == 0
-    ):
+    may_put_off = node.depth + 1 < job.limits.max_depth and job.limits.min_impurity_decrease == 0
+    if may_put_off and (node.feature == LEAF or node.routing != SUBSET):
         _probe_interactions(job, work, node, n_drawn, first, is_weak)
 
 

@@ -5,7 +5,9 @@ All of it goes row by row, so time and memory never grow with the levels times t
 
 from weald.kernels.jit.decorators import inlined, kernel
 from weald.kernels.jit.pointers import Record
+from weald.kernels.layout import SUBSET
 from weald.kernels.random import draw_fraction
+from weald.kernels.sorting import sort_by
 from weald.kernels.split.views import channel_of
 from weald.kernels.state import Workspace
 
@@ -31,10 +33,12 @@ def forget_levels(work: Workspace, count: int) -> None:
 
 
 @kernel
-def weigh_levels(work: Workspace, node: Record, count: int) -> None:
-    levels = work.levels
+def prepare_levels(work: Workspace, node: Record, count: int) -> None:
+    """Put the levels in the order of their ranks, which settles ties, and weigh them."""
+    levels, work.search[0].routing = work.levels, SUBSET
     for i in range(count):
-        levels.weights[levels.present[i]] = 0.0
+        levels.keys[levels.present[i]], levels.weights[levels.present[i]] = levels.present[i], 0.0
+    sort_by(levels.keys, levels.present, work.spare, count)
     for position in range(node.start, node.stop):
         levels.weights[work.ranks[position]] += work.planes[position]
 

@@ -9,7 +9,7 @@ import math
 
 from weald.arrays import Array
 from weald.kernels.jit.decorators import inlined, kernel
-from weald.kernels.jit.lanes import LANES, Lanes, bit_length, bits, count_bits, lane_index, load, store, where
+from weald.kernels.jit.lanes import LANES, Lanes, bit_length, count_true, lane_index, load, store, where
 from weald.kernels.jit.pointers import Record
 from weald.kernels.sorting import order_by_rank, sort_by
 from weald.kernels.split.criteria import fits_leaves, keeps_direction, offer
@@ -34,19 +34,19 @@ def summarize_medians(medians: Medians | None, job: Job, work: Workspace, node: 
 def _summarize_output(medians: Medians, job: Job, work: Workspace, node: Record, output: int) -> None:
     count, weights, offset = node.stop - node.start, work.planes[node.start :], output * medians.capacity
     for i in range(count):
-        medians.keys[i], medians.order[i] = job.targets[work.rows[node.start + i] * job.n_targets + output], i
-    sort_by(medians.keys, medians.order, medians.spare, count)
-    place, below = 0, weights[medians.order[0]]
+        medians.keys[i], work.slots[i] = job.targets[work.rows[node.start + i] * job.n_targets + output], i
+    sort_by(medians.keys, work.slots, work.spare, count)
+    place, below = 0, weights[work.slots[0]]
     while below < _HALF * node.weight:
         place += 1
-        below += weights[medians.order[place]]
-    median = medians.keys[medians.order[place]]
+        below += weights[work.slots[place]]
+    median = medians.keys[work.slots[place]]
     if below <= (1 - _HALF) * node.weight and place + 1 < count:
-        median = (median + medians.keys[medians.order[place + 1]]) / 2
+        median = (median + medians.keys[work.slots[place + 1]]) / 2
     work.prediction[output], whole = median, medians.whole[TREE_STEP * offset :]
     _clear(whole, count)
     for place in range(count):
-        i = medians.order[place]
+        i = work.slots[place]
         medians.target_ranks[offset + i], medians.sorted_targets[offset + place] = place, medians.keys[i] - median
         _insert(whole, count, place, weights[i], medians.keys[i] - median)
         node.loss += weights[i] * abs(medians.keys[i] - median)
@@ -86,7 +86,7 @@ def _median_and_loss(whole: Array, left: Array, targets: Array, count: int, is_r
         at = _NODE * node
         before = _side(load(whole, at), load(left, at), is_right)
         is_below = (before < _HALF * weight - weight_below) & (lane_index() <= ((count - 1) >> shift) - LANES * place)
-        child = count_bits(bits(is_below) >> 1)
+        child = count_true(is_below & (lane_index() > 0))
         weight_below += _side(whole[at + child], left[at + child], is_right)
         moment_below += _side(whole[at + LANES + child], left[at + LANES + child], is_right)
         node, place = LANES * node - 6 + child, LANES * place + child
@@ -111,14 +111,14 @@ def search_medians(medians: Medians | None, job: Job, work: Workspace, node: Rec
 def _measure_cuts(medians: Medians, job: Job, work: Workspace, node: Record, low: int, high: int) -> int:
     count, ranks, weights = node.stop - node.start, work.ranks[node.start :], work.planes[node.start :]
     found, step = medians.found, medians.capacity
-    order_by_rank(ranks, medians.order, medians.spare, work.digits, count)
+    order_by_rank(ranks, work.slots, work.spare, work.digits, count)
     n_cuts = 0
     for output in range(job.n_targets):
         whole, targets = medians.whole[TREE_STEP * output * step :], medians.sorted_targets[output * step :]
         _clear(medians.left, count)
         n_cuts, left_weight = 0, 0.0
         for n_left in range(1, count):
-            i, next_rank = medians.order[n_left - 1], ranks[medians.order[n_left]]
+            i, next_rank = work.slots[n_left - 1], ranks[work.slots[n_left]]
             place = medians.target_ranks[output * step + i]
             _insert(medians.left, count, place, weights[i], targets[place])
             left_weight += weights[i]

@@ -47,7 +47,7 @@ def settle_spans(job: Job, work: Workspace, node: Record, first: int) -> None:
                 load_routed(job, work, node, span.feature, span.routing)
                 search.routing, search.turn = span.routing, span.turn
             view = search.in_view
-        search_cuts(job, work, node, narrow(job, work, view, low, high), low, high)
+        search_cuts(job, work, node, narrow(work, view, low, high), low, high)
 
 
 @inlined

@@ -9,10 +9,9 @@ from weald.arrays import Array
 from weald.kernels.jit.decorators import inlined, kernel
 from weald.kernels.jit.lanes import LANES, broadcast, lane_index, store, where
 from weald.kernels.jit.pointers import Record
-from weald.kernels.layout import SUBSET
 from weald.kernels.sorting import sort_by
 from weald.kernels.split.criteria import weigh_cuts
-from weald.kernels.split.levels import count_levels, forget_levels, key_by_axis, key_by_principal_axis, weigh_levels
+from weald.kernels.split.levels import count_levels, forget_levels, key_by_axis, key_by_principal_axis, prepare_levels
 from weald.kernels.split.spans import search_cuts, settle_spans
 from weald.kernels.split.views import channel_of, load_column
 from weald.kernels.state import ABSOLUTE_ERROR, Job, Workspace
@@ -42,22 +41,12 @@ def search_subsets(job: Job, work: Workspace, node: Record, subset: Array) -> No
 
 
 @kernel
-def prepare_levels(work: Workspace, node: Record, count: int) -> None:
-    """Put the levels in the order of their ranks, which settles ties, and weigh them."""
-    levels, work.search[0].routing = work.levels, SUBSET
-    for i in range(count):
-        levels.keys[levels.present[i]] = levels.present[i]
-    sort_by(levels.keys, levels.present, levels.spare, count)
-    weigh_levels(work, node, count)
-
-
-@kernel
 def weigh_order(job: Job, work: Workspace, node: Record, count: int, subset: Array) -> None:
     """Re-rank view 0 by the levels' keys, and search it to the end."""
     search, levels = work.search[0], work.levels
     for i in range(count):
         levels.order[i] = levels.present[i]
-    sort_by(levels.keys, levels.order, levels.spare, count)
+    sort_by(levels.keys, levels.order, work.spare, count)
     for place in range(count):
         levels.new_ranks[levels.order[place]] = place
     for position in range(node.start, node.stop):

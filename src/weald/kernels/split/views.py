@@ -9,9 +9,7 @@ from weald.kernels.jit.decorators import inlined, kernel
 from weald.kernels.jit.gather import gather, store_kept, words_at
 from weald.kernels.jit.lanes import (
     LANES,
-    bits,
     broadcast,
-    count_bits,
     lane_index,
     largest,
     load,
@@ -27,7 +25,7 @@ from weald.kernels.layout import MISSING_LEFT
 from weald.kernels.sorting import last_at_most
 from weald.kernels.state import Columns, Job, Sparse, Workspace
 
-HIGHEST = 2**31 - 1
+_HIGHEST = 2**31 - 1
 
 
 @inlined
@@ -41,11 +39,6 @@ def channel_of(work: Workspace, edges: Array, n_groups: int, channel: int) -> tu
     if channel < n_groups:
         return work.planes, edges[channel], edges[channel + 1]
     return work.planes[(channel - n_groups + 1) * work.step :], edges[0], edges[n_groups]
-
-
-@inlined
-def _n_planes(job: Job, search: Record) -> int:
-    return int(1 + search.n_channels - search.n_groups + (not job.has_class_groups))
 
 
 @kernel
@@ -67,7 +60,7 @@ def _load_any(
 @inlined
 def _load_dense(columns: Columns, work: Workspace, node: Record, feature: int) -> tuple[int, int]:
     column, width = columns.ranks[columns.rank_starts[feature] :], int(columns.widths[feature])
-    mask, stop, low, high = (1 << 8 * width) - 1, node.stop, broadcast(HIGHEST), broadcast(0)
+    mask, stop, low, high = (1 << 8 * width) - 1, node.stop, broadcast(_HIGHEST), broadcast(0)
     if stop - node.start <= columns.by_row_up_to:
         column, width = columns.by_row[columns.row_offsets[feature] :], columns.row_bytes
     for position in range(node.start, stop, LANES):
@@ -85,12 +78,23 @@ def holds_missing(job: Job, feature: int, low: int) -> bool:
 @kernel
 def place_missing(work: Workspace, node: Record, high: int, routing: int) -> tuple[int, int]:
     """Rank missing values below or above all others; returns the new span of cuts."""
-    low, missing_rank, stop = broadcast(HIGHEST), 0 if routing == MISSING_LEFT else high + 1, node.stop
+    low, missing_rank, stop = broadcast(_HIGHEST), 0 if routing == MISSING_LEFT else high + 1, node.stop
     for position in range(node.start, stop, LANES):
         ranks = load(work.ranks, position)
         low = where((ranks > 0) & (lane_index() < stop - position), minimum(low, ranks), low)
         store(work.ranks, position, where(ranks > 0, ranks, missing_rank))
     return smallest(low), max(high, missing_rank)
+
+
+@inlined
+def ranks_beside_cut(work: Workspace, node: Record) -> tuple[int, int]:
+    """The highest rank in view 0 that goes left and the lowest that goes right."""
+    cut, stop, below, above = node.cut, node.stop, broadcast(0), broadcast(_HIGHEST)
+    for position in range(node.start, stop, LANES):
+        ranks, is_own = load(work.ranks, position), lane_index() < stop - position
+        below = where(is_own & (ranks <= cut), maximum(below, ranks), below)
+        above = where(is_own & (ranks > cut), minimum(above, ranks), above)
+    return largest(below), smallest(above)
 
 
 @kernel
@@ -100,7 +104,7 @@ def _load_sparse(
     count, zero = _find_entries(sparse, work, node, feature), int(sparse.zero_ranks[feature])
     n_rows, stored = node.stop - node.start, job.columns.ranks[4 * sparse.starts[feature] :]
     rows = sparse.rows[sparse.starts[feature] :]
-    low, high = (zero, zero) if count < n_rows else (HIGHEST, 0)
+    low, high = (zero, zero) if count < n_rows else (_HIGHEST, 0)
     for i in range(count):
         rank = word_at(stored, 4 * work.slots[i])
         low, high = min(low, rank), max(high, rank)
@@ -136,8 +140,7 @@ def _find_entries(sparse: Sparse, work: Workspace, node: Record, feature: int) -
         for first in range(0, n_entries, LANES):
             positions, indexes = gather(work.position_of, rows[first:], 1), lane_index() + first
             is_own = (positions >= start) & (positions < stop) & (indexes < n_entries)
-            store_kept(work.slots, count, indexes, is_own)
-            count += count_bits(bits(is_own))
+            count += store_kept(work.slots, count, indexes, is_own)
         return count
     for position in range(start, stop):
         index = last_at_most(rows, n_entries, work.rows[position])
@@ -150,7 +153,7 @@ def _find_entries(sparse: Sparse, work: Workspace, node: Record, feature: int) -
 def _thin_sparse(job: Job, work: Workspace, stored: Array, rows: Array, count: int, zero: int) -> None:
     """Make view 1: the rows that have an entry, and a stand-in for each group's zeros."""
     search = work.search[0]
-    n_groups, n_planes, edges = search.n_groups, _n_planes(job, search), edges_of(work, 1)
+    n_groups, edges = search.n_groups, edges_of(work, 1)
     for group in range(n_groups):
         edges[group] = 1
     for i in range(count):
@@ -159,7 +162,7 @@ def _thin_sparse(job: Job, work: Workspace, stored: Array, rows: Array, count: i
     for group in range(n_groups):  # each group fills backwards from its stand-in
         end += edges[group]
         edges[group], work.ranks[end - 1], work.planes[end - 1] = end - 1, zero, work.totals[group]
-        for plane in range(1, n_planes):
+        for plane in range(1, work.n_planes):
             work.planes[plane * work.step + end - 1] = 0.0 if group + 1 < n_groups else work.totals[group + plane]
         work.slots[count + group] = end - 1
     edges[n_groups], search.in_view = end, 1
@@ -168,7 +171,7 @@ def _thin_sparse(job: Job, work: Workspace, stored: Array, rows: Array, count: i
         group = _group_of_row(job, work, row)
         edges[group] -= 1
         work.ranks[edges[group]] = word_at(stored, 4 * work.slots[i])
-        for plane in range(n_planes):
+        for plane in range(work.n_planes):
             amounts = work.planes[plane * work.step :]
             amounts[edges[group]] = amounts[work.position_of[row]]
             amounts[work.slots[count + group] if plane == 0 else end - 1] -= amounts[edges[group]]
@@ -190,29 +193,24 @@ def sum_up_to(work: Workspace, amounts: Array, start: int, stop: int, cut: int) 
 
 
 @kernel
-def narrow(job: Job, work: Workspace, view: int, low: int, high: int) -> int:
+def narrow(work: Workspace, view: int, low: int, high: int) -> int:
     """Thin a view down to what the cuts `low <= cut < high` need, if that halves it. Returns the view to use."""
-    search = work.search[0]
-    n_groups, n_planes = search.n_groups, _n_planes(job, search)
+    n_groups = work.search[0].n_groups
     wide, thin = edges_of(work, view), edges_of(work, view + 1)
     end = kept = max(wide[n_groups], work.capacity) + LANES
     limit = end + (wide[n_groups] - wide[0]) // 2
     for group in range(n_groups):
         start, stop = wide[group], wide[group + 1]
         thin[group], work.ranks[end] = end, low
-        for plane in range(n_planes):
+        for plane in range(work.n_planes):
             amounts, below, kept = work.planes[plane * work.step :], broadcast(0.0), end + 1
             for position in range(start, stop, LANES):
-                ranks, lanes, is_own = (
-                    load(work.ranks, position),
-                    load(amounts, position),
-                    lane_index() < stop - position,
-                )
+                ranks, lanes = load(work.ranks, position), load(amounts, position)
+                is_own = lane_index() < stop - position
                 below = where(is_own & (ranks <= low), below + lanes, below)
                 keeps = is_own & (ranks > low) & (ranks < high)
                 store_kept(amounts, kept, lanes, keeps)
-                store_kept(work.ranks, kept, ranks, keeps)
-                kept += count_bits(bits(keeps))
+                kept += store_kept(work.ranks, kept, ranks, keeps)
                 if kept > limit:
                     return view
             amounts[end] = total(below)
