@@ -1,0 +1,170 @@
+"""Small jobs that together reach every line of the kernels. They run once compiled, and once as plain Python.
+
+To add one, write a function with `@scenario` that yields numbers or arrays. Plain Python is slow,
+so give it few rows. Patch no constant of a kernel: the compiled code would be cached with it.
+"""
+
+from dataclasses import replace
+from itertools import product
+from unittest.mock import patch
+
+import numpy as np
+import polars as pl
+from scipy import sparse
+
+import weald
+from weald.data.encoding import learn_schema
+from weald.data.targets import numeric_target
+from weald.kernels.grow.ranking import copy_by_row
+from weald.model.permutation import rises_by_rerouting
+from weald.model.prediction import Predictor
+from weald.training import grower, ranked
+from weald.training.data import TrainingData
+from weald.training.fit import fit_tree
+from weald.training.parameters import usual_parameters
+from weald.training.ranks import rank_columns
+from weald.training.workspace import new_buffers
+
+from engine import CLASS_CRITERIA, NUMBER_CRITERIA, STRATEGIES, column, forced, random_problem, tree_for
+
+SCENARIOS = {}
+CRITERIA = CLASS_CRITERIA + NUMBER_CRITERIA
+
+
+def scenario(function):
+    SCENARIOS[function.__name__] = lambda: [np.asarray(result) for result in function()]
+    return function
+
+
+def fitted(estimator, X, y, weights=None):
+    """All that its trees store, and where they send its rows."""
+    estimator.set_params(random_state=0, n_jobs=1).fit(X, y, weights)
+    trees = estimator.model_.trees
+    yield from (trees.nodes[field] for field in trees.nodes.dtype.names)
+    yield from (trees.routing, trees.subsets, trees.values, trees.leaf_weights, trees.leaf_losses, trees.fine_in)
+    yield estimator.apply(X)
+
+
+def noise(*shape):
+    return np.random.default_rng(0).normal(size=shape)
+
+
+@scenario
+def each_criterion_with_each_strategy():
+    X = noise(90, 2)
+    X[::7, 1] = np.nan
+    for (seed, criterion), strategy in product(enumerate(CRITERIA), STRATEGIES):
+        _, y, weights = random_problem(seed, criterion, len(X))
+        with forced(strategy):
+            yield from fitted(tree_for(criterion, max_depth=3, min_samples_leaf=1 + seed % 2), X, y, weights)
+
+
+@scenario
+def each_criterion_on_categories_sparse_columns_and_random_cuts():
+    for seed, criterion in enumerate(CRITERIA):
+        X, y, weights = random_problem(seed, criterion, 45, n_outputs=1 + seed % 2)
+        X[:, 0] = np.floor(X[:, 0] * (2 + 4 * seed))
+        ahead = tree_for(criterion, categorical_features=[0], min_samples_leaf=2, lookahead=2, max_leaf_nodes=4)
+        yield from fitted(ahead, X, y, weights)
+        yield from fitted(tree_for(criterion, ccp_alpha=0.01), sparse.csc_array(np.nan_to_num(X) * (X > 0.5)), y)
+        yield from fitted(tree_for(criterion, splitter="random"), X, y, weights)
+
+
+@scenario
+def limits_and_constraints():
+    X, y = noise(60, 3), noise(3, 60)[0]
+    yield from fitted(weald.DecisionTreeRegressor(max_leaf_nodes=12, min_weight_fraction_leaf=0.03), X, y)
+    yield from fitted(weald.DecisionTreeRegressor(min_impurity_decrease=0.02), X, y)
+    for criterion in "squared_error", "absolute_error":
+        yield from fitted(tree_for(criterion, monotonic_cst=[1, 0, -1]), X, y + X[:, 0])
+
+
+@scenario
+def many_rows():
+    X = np.column_stack([noise(600), (noise(600) * 3).round(), 1 + np.arange(600)[::-1] * 2.0**-52])
+    y = X[:, 0] + noise(2, 600)[1]
+    yield from fitted(weald.DecisionTreeClassifier(max_depth=2), X, y > 0)
+    yield from fitted(weald.DecisionTreeRegressor(max_depth=1), X, noise(600, 8))
+    yield from fitted(weald.ExtraTreeRegressor(max_depth=1), X, y)
+    yield from fitted(weald.DecisionTreeRegressor(), sparse.csc_array(X[:70, :1]), y[:70])
+
+
+@scenario
+def many_columns():
+    with forced("bounded"):
+        X = np.tile(noise(40, 1), 300)
+        yield from fitted(weald.DecisionTreeClassifier(max_depth=1), X, np.arange(40) % 2)
+
+
+@scenario
+def ranks_of_every_type_and_by_row():
+    for dtype in "f8", "f4", "i8", "i4", "u1", "i2":
+        X = np.abs(noise(18, 2) * 9).astype(dtype)
+        yield from fitted(weald.DecisionTreeRegressor(max_depth=2), np.repeat(X, 2, axis=0)[::2], noise(18))
+    yield rank_columns(np.arange(6400.0)[:, None] % 260, np.zeros(1, np.uint8), True, 1).distinct
+
+    def with_copy_by_row(columns, *_):
+        by_row = np.zeros(columns.matrix.n_rows * 8, np.uint8)
+        columns = replace(columns, by_row=by_row, row_offsets=np.arange(3), row_bytes=8, by_row_up_to=20)
+        copy_by_row(columns, 0, columns.matrix.n_rows)
+        return columns
+
+    with patch.object(ranked, "with_copy_by_row", with_copy_by_row):
+        yield from fitted(weald.DecisionTreeRegressor(max_depth=3), noise(40, 3), noise(40))
+
+
+@scenario
+def thresholds_of_every_size():
+    values = [-np.inf, -1e300, -np.pi, -1e-20, 1e-20, 0.1, 0.2, 1 / 3, 0.5, np.nextafter(0.5, 1), 1, 2, 300, 900]
+    X = column(*values, 2**25, 2**25 + 4, *(2**26 + 1000 * i + 8 * i * i for i in range(6)), 1e300, np.inf)
+    for rows in X, np.float32(noise(12, 1)):
+        y = np.arange(len(rows))
+        yield from fitted(weald.DecisionTreeRegressor(), rows, y)
+        yield from fitted(weald.ExtraTreeRegressor(), rows, y)
+        data = TrainingData(*learn_schema(rows), numeric_target(y[:, None]))
+        yield fit_tree(data, usual_parameters("regression", "tree"), 0, 1).model.trees.nodes["threshold"]
+    days = pl.DataFrame({"day": pl.Series([3, 10, 11, 40]).cast(pl.Date)})
+    yield from fitted(weald.DecisionTreeRegressor(), days, np.arange(4))
+
+
+@scenario
+def subsets_of_many_levels():
+    codes = np.arange(130.0) % 26
+    X = np.column_stack([np.where(codes == 25, np.nan, codes), noise(130)])
+    for y in codes * 7 % 3, codes % 18, codes % 2:
+        yield from fitted(weald.DecisionTreeClassifier(categorical_features=[0], max_depth=2), X, y)
+
+    def cramped(data, n_trees, n_rows, n_leaves, subsets_size, is_traced):  # so that the grower has to start again
+        return new_buffers(data, n_trees, n_rows, n_leaves, subsets_size // 3, is_traced)
+
+    with patch.object(grower, "new_buffers", cramped):
+        yield from fitted(weald.DecisionTreeRegressor(categorical_features=[0], max_depth=2), X, codes)
+
+
+@scenario
+def the_category_gate():
+    codes, x = np.arange(300) % 20, noise(300)
+    X, forest = np.column_stack([codes, x]), {"categorical_features": [0], "max_depth": 3, "max_features": None}
+    for y in codes * 7 % 3, (codes % 2 == 0) == (x > 0), noise(2, 300)[1] > 0:
+        yield from fitted(weald.RandomForestClassifier(1, **forest), X, y)
+    yield from fitted(weald.RandomForestRegressor(1, **forest), X, codes * 7 % 5 + x)
+    for levels in np.arange(50), np.maximum(np.arange(50) - 25, 0):  # one for each row; one for a whole branch
+        X = np.column_stack([levels, np.arange(50)])
+        yield from fitted(weald.RandomForestRegressor(1, **forest), X, 9 * (levels > 0) + noise(50))
+
+
+@scenario
+def forests_and_what_is_asked_of_them():
+    X, _, weights = random_problem(4, "gini", 45)
+    for n_classes in 2, 3:
+        forest = weald.RandomForestClassifier(3, criterion="entropy" if n_classes == 3 else "gini", oob_score=True)
+        yield from fitted(forest, X, np.arange(45) % n_classes, np.arange(1.0, 46) ** 3)
+        yield from (forest.oob_score_, forest.feature_importances_, forest.decision_path(X)[0].indices)
+        yield from (forest.predict_proba(X[:1]), weald.shap_values(forest, X[:3], 1))
+        yield rises_by_rerouting(forest.model_, X, np.arange(45)[::-1].copy(), np.zeros((45, n_classes)), 1)
+    forest = weald.RandomForestRegressor(2)
+    yield from fitted(forest, X, noise(45), weights)
+    yield forest.predict(sparse.csr_array(np.nan_to_num(X)))
+    predictor = Predictor(forest.model_.trees)
+    predictor.forest = replace(predictor.forest, usual_size=2**20)  # as if the trees outgrew the cache
+    yield predictor.sums(X)
