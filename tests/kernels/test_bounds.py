@@ -9,6 +9,7 @@ from pathlib import Path
 
 import coverage
 import numpy as np
+import pytest
 
 from weald import kernels
 
@@ -33,6 +34,7 @@ def lines_to_reach(path):
     return {line for part in parts for line in range(part.lineno, part.end_lineno + 1)}
 
 
+@pytest.mark.filterwarnings("ignore:Some inputs do not have OOB")
 def test_with_every_index_checked_every_line_runs_and_gives_what_the_compiled_code_does(tmp_path):
     program, results, lines = tmp_path / "run.py", tmp_path / "results", tmp_path / "lines"
     program.write_text(_PROGRAM)
