@@ -1,7 +1,9 @@
 import os
+import re
 import subprocess
 import sys
 import zipfile
+from collections import Counter
 
 import weald
 
@@ -26,3 +28,9 @@ def test_the_wheel_alone_runs_the_demo(tmp_path):
     assert "once per install" in run.stderr
     assert list((tmp_path / "site").rglob("*.kernel"))  # so it was this copy that ran
     assert (tmp_path / "weald-baseline/report.html").exists()
+
+
+def test_no_class_name_stands_twice():
+    sources = (path.read_text(encoding="utf-8") for path in (ROOT / "src").rglob("*.py"))
+    names = Counter(name for source in sources for name in re.findall(r"(?m)^ *class (\w+)[(:]", source))
+    assert [name for name, count in names.items() if count > 1] == []
