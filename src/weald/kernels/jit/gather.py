@@ -1,5 +1,7 @@
 """Lanes from scattered places in memory, and some of them back into it without gaps."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,6 +12,9 @@ from weald.arrays import Array
 from weald.kernels.jit.decorators import primitive
 from weald.kernels.jit.lanes import FLOATS, INT32, INT64, INTEGERS, LANES, Lanes, LanesType, constant, emit_count
 from weald.kernels.jit.pointers import call, element, word_at
+
+_BYTE = ir.IntType(8)
+_BYTES, _WORDS = ir.VectorType(_BYTE, 16), ir.VectorType(INT32, 8)  # registers, in the pieces that are permuted
 
 
 def _emit_gather(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
@@ -64,10 +69,20 @@ def gather_nodes(words: Array, indexes: Array) -> tuple[Lanes, Lanes, Lanes]:
 
 def _emit_store_kept(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
     """LLVM's own way is slow on processors that have no instruction for it."""
-    features = context.codegen().magic_tuple()[2].split(",")
-    emit = _compress if "+avx512vl" in features else _permute if "+avx2" in features else _store_one_by_one
+    triple, _, features = context.codegen().magic_tuple()
+    emit = way_to_store_kept(triple, features.split(","))
     emit(builder, element(context, builder, signature, arguments), *arguments[2:])
     return emit_count(builder, arguments[3])
+
+
+def way_to_store_kept(triple: str, features: list[str]) -> Callable[[Any, Any, Any, Any], None]:
+    if triple.startswith(("aarch64", "arm64")):
+        return partial(_permute, "llvm.aarch64.neon.tbl1.v16i8", _BYTES)
+    if "+avx512vl" in features:
+        return _compress
+    if "+avx2" in features:
+        return partial(_permute, "llvm.x86.avx2.permd", _WORDS)
+    return partial(_permute, "llvm.x86.ssse3.pshuf.b.128", _BYTES) if "+ssse3" in features else _store_one_by_one
 
 
 def _compress(builder: Any, address: Any, lanes: Any, keeps: Any) -> None:
@@ -76,26 +91,27 @@ def _compress(builder: Any, address: Any, lanes: Any, keeps: Any) -> None:
     builder.store(kept, builder.bitcast(address, lanes.type.as_pointer()), align=4)
 
 
-def _permute(builder: Any, address: Any, lanes: Any, keeps: Any) -> None:
+def _permute(instruction: str, register: Any, builder: Any, address: Any, lanes: Any, keeps: Any) -> None:
     """A register at a time, in an order that a table has for each choice of lanes."""
-    width = 1 if lanes.type.element == INT32 else 2  # of a lane, in 32-bit words
-    n_lanes, register = LANES // width, ir.VectorType(INT32, LANES)
-    words = builder.bitcast(lanes, ir.VectorType(INT32, LANES * width))
+    width = (32 if lanes.type.element == INT32 else 64) // register.element.width  # of a lane, in pieces
+    size, n_lanes = register.count, register.count // width
+    pieces = builder.bitcast(lanes, ir.VectorType(register.element, LANES * width))
     choices = builder.zext(builder.bitcast(keeps, ir.IntType(LANES)), INT64)
-    for part in range(width):
-        choice = builder.and_(builder.lshr(choices, INT64(part * n_lanes)), INT64(2**n_lanes - 1))
-        order = builder.load(builder.gep(_orders(builder.module, width), [INT64(0), choice]), align=8)
-        own = builder.shuffle_vector(words, words, constant(range(part * LANES, (part + 1) * LANES)))
-        kept = call(builder, "llvm.x86.avx2.permd", register, own, builder.zext(order, register))
+    for first in range(0, LANES, n_lanes):
+        choice = builder.and_(builder.lshr(choices, INT64(first)), INT64(2**n_lanes - 1))
+        order = builder.load(builder.gep(_orders(builder.module, size, width), [INT64(0), choice]), align=8)
+        places = ir.VectorType(INT32, size)(list(range(first * width, first * width + size)))
+        own = builder.shuffle_vector(pieces, pieces, places)
+        kept = call(builder, instruction, register, own, builder.zext(order, register))
         builder.store(kept, builder.bitcast(address, register.as_pointer()), align=4)
         address = builder.gep(address, [builder.ctpop(choice)])
 
 
-def _orders(module: Any, width: int) -> Any:
-    if (name := f"orders_{width}") not in module.globals:
-        choices, order = range(2 ** (LANES // width)), ir.VectorType(ir.IntType(8), LANES)
-        kept = [[word for word in range(LANES) if choice >> (word // width) & 1] for choice in choices]
-        table = ir.Constant(ir.ArrayType(order, len(kept)), [order((words + [0] * LANES)[:LANES]) for words in kept])
+def _orders(module: Any, size: int, width: int) -> Any:
+    if (name := f"orders_{size}_{width}") not in module.globals:
+        choices, order = range(2 ** (size // width)), ir.VectorType(_BYTE, size)
+        kept = [[piece for piece in range(size) if choice >> (piece // width) & 1] for choice in choices]
+        table = ir.Constant(ir.ArrayType(order, len(kept)), [order((pieces + [0] * size)[:size]) for pieces in kept])
         variable = ir.GlobalVariable(module, table.type, name)
         variable.initializer, variable.global_constant, variable.linkage = table, True, "linkonce_odr"
     return module.globals[name]
