@@ -37,6 +37,7 @@ def run(
     test: Annotated[list[Path] | None, option("Hold out this file's rows.", "FILE", "--test")] = None,
     time: Annotated[Text, option("Hold out the latest rows by this column.", "COL", "--time")] = None,
     group: Annotated[Text, option("Keep rows that share this value together.", "COL", "--group")] = None,
+    by: Annotated[Text, option("Give the scores for each value of this column.", "COL", "--by")] = None,
     folds: Annotated[int | None, option("Cross-validate with this many folds.", "K", "--folds")] = None,
     test_size: Annotated[Text, option("Hold out this share of rows, once.", "RATE", "--test-size")] = None,
     max_fpr: Annotated[Text, option("Keep false positives within this rate.", "RATE", "--max-fpr")] = None,

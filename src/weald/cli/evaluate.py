@@ -1,9 +1,10 @@
 """weald evaluate: score a saved model against the truth."""
 
 import json
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -13,18 +14,36 @@ from weald.arrays import Array
 from weald.cli.reading import Jobs, ModelFile, TableFile, read_for_model, with_reading_options
 from weald.cli.terminal import notice
 from weald.data.schema import Column
-from weald.data.tables import ReadOptions
-from weald.data.tables.names import find_column
+from weald.data.tables import ReadOptions, match_column
+from weald.data.tables.names import find_column, find_columns, split_names
+from weald.data.tables.values.infer import TypeInference
 from weald.errors import InputError
-from weald.evaluation.scores.metrics import Metrics, class_metrics, regression_metrics
-from weald.evaluation.target import class_indexes, positive_class
+from weald.evaluation.baseline.scoring import MOST_SCORED_CLASSES, HeldOut, assess
+from weald.evaluation.baseline.subgroups import assess_part, partition
+from weald.evaluation.scores.calibration import Calibration, calibrate, find_lean
+from weald.evaluation.scores.metrics import Metrics
+from weald.evaluation.shift import RowSample, find_shifts, important_first
+from weald.evaluation.target import TargetColumn, class_indexes, positive_class
 from weald.model.file import load
 from weald.model.model import Model
-from weald.report.phrases import TITLES, figure, percent, shown, task_metrics
+from weald.report import failures
+from weald.report.phrases import TITLES, figure, group_metrics, interval, percent, shown, task_metrics
+from weald.report.records import figures_record
 from weald.wording import listing, printable
 
 _WIDEST_CONFUSION = 8
 _MOST_NEW_CLASSES = 100
+_MOST_SCORES = 2_000_000  # at a time
+
+
+class _Rows(NamedTuple):
+    """Those that have a truth."""
+
+    truth: pl.Series
+    scores: Array
+    predicted: Array  # for classes, an index
+    lines: Array
+    by: pl.Series | None
 
 
 @with_reading_options
@@ -34,6 +53,7 @@ def run(
     file: TableFile,
     target: Annotated[str | None, typer.Option(metavar="COL", help="The truth; by default as in training.")] = None,
     positive: Annotated[str | None, typer.Option(metavar="LABEL", help="Which of two classes is the alert.")] = None,
+    by: Annotated[str | None, typer.Option(metavar="COL", help="Give the scores for each of its values.")] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print the figures as JSON.")] = False,
     jobs: Jobs = None,
 ) -> None:
@@ -42,7 +62,7 @@ def run(
     \b
     Examples:
       weald evaluate forest.weald next_month.csv
-      weald evaluate forest.weald other_site.xlsx --target outcome --json
+      weald evaluate forest.weald other_site.xlsx --target outcome --by ward --json
     """
     model = load(model_file)
     name = target or model.target
@@ -52,37 +72,79 @@ def run(
         raise InputError(f"{model_file} does not name its target; pass --target")
     if find_column(name, model.schema.names) == name:
         raise InputError(f"{name!r} is one of the model's inputs; name the column of the truth with --target")
-    truth, predicted, lines = _truth_and_predictions(model, file, name, reading, jobs or -1)
-    record: Metrics = {"target": name, "rows": len(truth)}
-    if model.task != "classification":
-        record |= regression_metrics(truth.to_numpy(), predicted)
-    else:
-        actual, names = _actual_classes(model, truth, file, lines)
-        alert = positive_class(model, positive)
-        record |= {"positive": None if alert is None else names[alert]}
-        record |= class_metrics(actual, predicted, np.array(names), alert)
-    print(json.dumps(record, indent=2) if as_json else printable("\n".join(_summary(record))))
+    sample = RowSample(model)
+    rows = _score_rows(model, file, name, by, reading, sample, jobs or -1)
+    scores, alone = rows.scores, np.arange(len(rows.lines))  # each row is its own piece of evidence
+    truth = TargetColumn(name, np.ones(len(alone), bool), rows.truth.to_numpy())
+    record: Metrics = {"target": name, "rows": len(alone)}
+    if model.task == "classification":
+        actual, names = _actual_classes(model, rows.truth, file, rows.lines)
+        truth = replace(truth, values=actual, classes=np.array(names), positive=positive_class(model, positive))
+        record["positive"] = None if truth.positive is None else names[truth.positive]
+        if len(model.classes) <= MOST_SCORED_CLASSES:
+            scores = np.pad(scores, [(0, 0), (0, len(names) - len(model.classes))])
+    scored = assess(truth, alone, scores, rows.predicted)
+    parts = {} if rows.by is None else partition(rows.by)
+    groups = {label: assess_part(truth, scored, alone, part) for label, part in parts.items()}
+    shifts = important_first(model, find_shifts(model, sample))
+    is_weighted = bool(truth.names and model.is_weighted)
+    lean = None if is_weighted else find_lean(truth, scores, alone)
+    calibration = calibrate(truth, scores, rows.predicted, alone) if truth.names and not is_weighted else None
+    if is_weighted:
+        notice("This model was trained with weights, so its scores are not probabilities.")
+    record |= figures_record(scored) | {"shifted": failures.shift_records(shifts), "lean": failures.lean_record(lean)}
+    if calibration:
+        record["calibration"] = failures.calibration_record(calibration)
+    if rows.by is not None:
+        record["by"] = {
+            rows.by.name: {label: {"rows": len(parts[label])} | figures_record(one) for label, one in groups.items()}
+        }
+    blocks = [
+        *_summary(record, scored),
+        _calibration(calibration, truth) if calibration else [],
+        _groups(rows.by.name, groups, truth) if rows.by is not None else [],
+        [failures.plain(failures.lean_sentence(lean, "model"))] if lean else [],
+        [failures.shift_notice(shifts)] if shifts else [],
+    ]
+    print(json.dumps(record, indent=2) if as_json else printable("\n\n".join(map("\n".join, filter(None, blocks)))))
 
 
-def _truth_and_predictions(
-    model: Model, file: Path, name: str, reading: ReadOptions, n_jobs: int
-) -> tuple[pl.Series, Array, Array]:
-    """For the rows that have a truth: that, the prediction (for classes, an index) and the line."""
+def _score_rows(
+    model: Model, file: Path, name: str, by: str | None, reading: ReadOptions, sample: RowSample, n_jobs: int
+) -> _Rows:
     has_classes = model.task == "classification"
-    column = Column(name, "category" if has_classes else "number")
-    numbered = replace(model, classes_by_output=(np.arange(len(model.classes)),)) if has_classes else model
-    truths, predictions, lines = [], [], []
-    for batch in read_for_model(file, model, reading, column):
+    truths, scores, predictions, lines, cells = [], [], [], [], []
+    for batch in read_for_model(file, model, reading, Column(name, "category" if has_classes else "number")):
+        if by is not None:
+            cells.append(batch.cells.frame[match_column(by, batch.cells.frame.columns, str(file))])
         truths.append(batch.frame[name].cast(pl.String if has_classes else pl.Float64))
-        predictions.append(numbered.predict(batch.frame.drop(name), n_jobs))
         lines.append(batch.cells.lines)
+        sample.add(batch.frame, batch.as_read)
+        for part in batch.frame.drop(name).iter_slices(max(1, _MOST_SCORES // model.trees.n_values)):
+            raw = model.raw_scores(model.encode(part), n_jobs)
+            predictions.append(model.class_indexes_from_raw(raw) if has_classes else model.predictions_from_raw(raw))
+            linked = model.output.linked(raw) if has_classes else predictions[-1]
+            scores.append(linked.max(axis=1, keepdims=True) if raw.shape[1] > MOST_SCORED_CLASSES else linked)
     truth = pl.concat(truths)
     if not truth.count():
         raise InputError(f"{file}: {name!r} is blank in every row, so there is nothing to score against")
     if truth.has_nulls():
         notice(f"Left out {truth.null_count():,} of {len(truth):,} rows, which have no {name!r}.")
     known = truth.is_not_null().to_numpy()
-    return truth.drop_nulls(), np.concatenate(predictions)[known], np.concatenate(lines)[known]
+    kept_scores, predicted, kept_lines = (np.concatenate(parts)[known] for parts in (scores, predictions, lines))
+    groups = None
+    if cells:
+        written = pl.concat([part.to_frame() for part in cells], how="vertical_relaxed").filter(known)
+        groups = _typed(written, model, reading, lambda row: f"{file}, line {kept_lines[row]}")
+    return _Rows(truth.drop_nulls(), kept_scores, predicted, kept_lines, groups)
+
+
+def _typed(written: pl.DataFrame, model: Model, reading: ReadOptions, where: Callable[[int], str]) -> pl.Series:
+    """The column of --by, read as the model's training table was."""
+    habits, names = model.conventions, written.columns
+    labels = find_columns([*split_names(reading.categorical, names), *habits.categorical], names).values()
+    reading = replace(reading, missing=[*reading.missing_texts, *habits.missing])
+    return TypeInference(reading, where, {}, list(labels), habits).type_frame(written).to_series()
 
 
 def _actual_classes(model: Model, truth: pl.Series, file: Path, lines: Array) -> tuple[Array, list[str]]:
@@ -105,25 +167,39 @@ def _actual_classes(model: Model, truth: pl.Series, file: Path, lines: Array) ->
     return truth.replace_strict(labels, indexes).to_numpy(), names + new
 
 
-def _summary(record: Metrics) -> list[str]:
-    lines = [f"{record['rows']:,} rows, target {record['target']!r}"]
-    if record.get("positive") is not None:
-        lines[0] += f", positive class {record['positive']!r}"
-    metrics = task_metrics("per_class" in record, record.get("positive") is not None)
-    lines += ["", *_table([[TITLES[metric], figure(metric, record[metric])] for metric in metrics])]
-    if "per_class" not in record:
-        return lines
+def _summary(record: Metrics, scored: HeldOut) -> Iterator[list[str]]:
+    has_classes, has_positive = "per_class" in record, record.get("positive") is not None
+    alert = f", positive class {record['positive']!r}" if has_positive else ""
+    yield [f"{record['rows']:,} rows, target {record['target']!r}{alert}"]
+    metrics = task_metrics(has_classes, has_positive) + [key for key in ("auc", "brier") if key in record]
+    figures = [[TITLES[key], figure(key, record[key]), interval(key, scored.estimates.get(key))] for key in metrics]
+    yield _table([["", "", "95% interval"], *figures])
+    if not has_classes:
+        return
     names = [shown(name, 20) for name in record["per_class"]]
     rows: list[list[Any]] = [["Class", "Rows", "Precision", "Recall", "F1"]]
     for name, row in zip(names, record["per_class"].values(), strict=True):
         rows.append([name, f"{row['rows']:,}", *(percent(row[key]) for key in ("precision", "recall", "f1"))])
-    lines += ["", *_table(rows)]
+    yield _table(rows)
     if len(names) <= _WIDEST_CONFUSION:
         counts = [[name, *map("{:,}".format, row)] for name, row in zip(names, record["confusion"], strict=True)]
-        lines += ["", *_table([["Truth \\ predicted", *names], *counts])]
-    return lines
+        yield _table([["Truth \\ predicted", *names], *counts])
+
+
+def _calibration(calibration: Calibration, truth: TargetColumn) -> list[str]:
+    return [f"Observed against the scores: {failures.observed_and_expected(calibration, truth.positive is not None)}."]
+
+
+def _groups(column: str, groups: dict[str, HeldOut], truth: TargetColumn) -> list[str]:
+    first, *others = group_metrics(bool(truth.names), truth.positive is not None)
+    rows = [[shown(column, 24), "Rows", TITLES[first], "95% interval", *(TITLES[key] for key in others)]]
+    for label, scored in groups.items():
+        lead, *rest = (figure(key, scored.metrics[key]) for key in (first, *others))
+        bounds = interval(first, scored.estimates[first], compact=True)
+        rows.append([shown(label, 24), f"{len(scored.predicted):,}", lead, bounds, *rest])
+    return _table(rows)
 
 
 def _table(rows: list[list[str]]) -> list[str]:
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return ["  ".join([first.ljust(widths[0]), *map(str.rjust, rest, widths[1:])]) for first, *rest in rows]
+    return ["  ".join([first.ljust(widths[0]), *map(str.rjust, rest, widths[1:])]).rstrip() for first, *rest in rows]

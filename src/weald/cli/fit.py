@@ -22,6 +22,7 @@ from weald.evaluation.baseline.decisive import decisive_columns_unsplit
 from weald.evaluation.baseline.design import Dataset
 from weald.evaluation.baseline.learners import training_data
 from weald.evaluation.baseline.options import Options
+from weald.evaluation.shift import with_summary
 from weald.evaluation.target import TargetColumn, prepare_target
 from weald.files import check_output
 from weald.model.criteria import CRITERIA
@@ -115,7 +116,7 @@ def run(
     fitted = replace(fit.model, target=truth.name, positive=truth.positive, merge=truth.merge)
     if not plain:
         _warn_of_decisive_columns(fitted, rows, options)
-    save(replace(fitted, conventions=source.conventions), output)
+    save(with_summary(replace(fitted, conventions=source.conventions), features), output)
     print(printable(f"Wrote {output}: {describe_model(fitted)}"))
 
 

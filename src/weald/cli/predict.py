@@ -16,6 +16,7 @@ from weald.cli.terminal import notice, option
 from weald.data.tables import ReadOptions, write_csv
 from weald.data.tables.names import distinct_names
 from weald.errors import InputError
+from weald.evaluation.shift import RowSample, find_shifts, important_first
 from weald.files import atomic_write, check_output
 from weald.model.answers import answers
 from weald.model.file import load
@@ -68,9 +69,15 @@ def _answered(
     file: Path, model: Model, reading: ReadOptions, jobs: int | None, shows_progress: bool
 ) -> Iterator[tuple[pl.DataFrame, pl.DataFrame]]:
     step = max(1, _MOST_SCORES // model.trees.n_values)
+    sample = RowSample(model)
     for batch in read_for_model(file, model, reading, shows_progress=shows_progress):
+        sample.add(batch.frame, batch.as_read)
         for written, typed in zip(batch.cells.frame.iter_slices(step), batch.frame.iter_slices(step), strict=True):
             yield written, answers(model, typed, jobs or -1)
+    if shifts := find_shifts(model, sample):
+        from weald.report.failures import shift_notice  # which brings in SciPy
+
+        notice(shift_notice(important_first(model, shifts)))
 
 
 def _beside(written: pl.DataFrame, added: pl.DataFrame, says_so: bool) -> pl.DataFrame:

@@ -38,14 +38,6 @@ def looks_like_time(column: pl.Series) -> bool:
     return column.drop_nulls().n_unique() > 2
 
 
-def looks_like_codes(column: pl.Series) -> bool:
-    """A handful of small whole numbers, which may stand for categories."""
-    if not column.dtype.is_numeric() or not column.head(100).is_between(0, 12).all():
-        return False
-    levels = column.unique().drop_nulls()
-    return len(levels) > 2 and is_whole(levels) and bool(levels.is_between(0, 12).all())
-
-
 def level_codes(column: pl.Series) -> Array:
     """A number for each distinct value, in ascending order from 1; 0 where the value is missing."""
     return column.rank("dense").fill_null(0).to_numpy().astype(np.intp)

@@ -5,7 +5,7 @@ import io
 import json
 import zipfile
 import zlib
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any, get_args
 
@@ -15,6 +15,7 @@ from weald import __version__
 from weald.arrays import Array
 from weald.data.conventions import ReadConventions
 from weald.data.schema import Column, Kind, Schema
+from weald.data.summary import TrainingSummary
 from weald.data.targets import Task
 from weald.errors import InputError
 from weald.files import PathLike, check_unpacked, write_atomically
@@ -27,7 +28,7 @@ from weald.model.storage.packing import pack_trees, unpack_trees
 from weald.model.trees import Trees
 
 FORMAT, VERSION = "weald", 3
-_DESCRIPTION = "model.json"
+_DESCRIPTION, _SUMMARY = "model.json", "summary.json"
 _DIGEST = 64  # hexadecimal digits of SHA-256, which end the file as the zip's comment
 _LABEL = (str, int, float)
 # What the zip, JSON and NumPy readers raise at bytes that are not what they should be.
@@ -51,6 +52,8 @@ def to_bytes(model: Any) -> bytes:
     model = as_model(model)
     description = _describe(model) | {"habits": model.conventions.to_json()}
     members = {_DESCRIPTION: json.dumps(description, indent=1).encode(), **pack_trees(model.trees)}
+    if model.summary:
+        members[_SUMMARY] = json.dumps(model.summary.to_json()).encode()
     buffer = io.BytesIO()
     with zipfile.ZipFile(buffer, "w") as archive:
         archive.comment = bytes(_DIGEST)
@@ -75,6 +78,9 @@ def load(path: PathLike) -> Model:
             is_bare = not archive.comment and content.endswith(b"\0\0")  # as another tool would zip it
             require(is_bare or content[-_DIGEST:] == _digest(content), "its checksum is wrong")
             model = _model(description, archive)
+            if _SUMMARY in archive.namelist():
+                summary = TrainingSummary.from_json(json.loads(_member(archive, _SUMMARY)), model.schema)
+                model = replace(model, summary=summary)
         check_model(model)
     except InputError as error:
         raise ModelFileError(str(error)) from None

@@ -10,6 +10,7 @@ from weald.arrays import Array
 from weald.data.conventions import ReadConventions
 from weald.data.encoding import encode
 from weald.data.schema import Schema
+from weald.data.summary import TrainingSummary
 from weald.data.targets import Task
 from weald.model.merge import Merge
 from weald.model.nodes import NodeTable
@@ -36,6 +37,7 @@ class Model:
     threshold: float | None = None  # alert when its probability is above this; None for the likeliest class
     merge: Merge | None = None  # how more labels became these two classes
     conventions: ReadConventions = field(default_factory=ReadConventions)  # how its training table was written
+    summary: TrainingSummary | None = None  # of its training columns, if a command fitted it
 
     def __getstate__(self) -> dict[str, Any]:
         return {one.name: getattr(self, one.name) for one in fields(self)}

@@ -14,6 +14,7 @@ from weald.evaluation.baseline.summaries import bin_column
 from weald.evaluation.scores.intervals import Estimate, wilson
 from weald.evaluation.scores.thresholds import curve
 from weald.evaluation.target import TargetColumn
+from weald.report.failures import observed_and_expected
 from weald.report.phrases import asked_percent, number, percent
 
 MOST_POINTS = 200
@@ -121,6 +122,22 @@ def residual_charts(result: Result) -> dict[str, dict[str, Any]]:
         name: {"x": x, "y": y, "path": "".join(f"M{a:.1f} {b:.1f}h0" for a, b in places)}
         for name, places in dots.items()
     }
+
+
+def calibration_charts(result: Result) -> dict[str, dict[str, Any]]:
+    """Observed against expected shares, on one axis that rare positives do not leave empty."""
+    found = result.diagnosis.calibrations
+    reach = max((max(one.expected, one.observed.high) for each in found.values() for one in each.bins), default=1)
+    axis, charts = linear_axis(0, reach, asked_percent), {}
+    for name, calibration in found.items():
+        places = [(axis.at(one.expected), *(100 - axis.at(np.array(one.observed)))) for one in calibration.bins]
+        charts[name] = {
+            "axis": axis,
+            "dots": "".join(f"M{x:.1f} {y:.1f}h0" for x, y, _, _ in places),
+            "ranges": "".join(f"M{x:.1f} {low:.1f}V{high:.1f}" for x, _, low, high in places),
+            "totals": observed_and_expected(calibration, result.truth.positive is not None),
+        }
+    return charts
 
 
 def histogram(result: Result, name: str) -> dict[str, Any]:

@@ -10,9 +10,10 @@ import polars as pl
 from weald.evaluation.audit.suspects import MIN_ROWS, Suspect
 from weald.evaluation.baseline.learners import FOREST, TREE
 from weald.evaluation.baseline.run import Result
-from weald.evaluation.columns import is_text, looks_like_codes, looks_like_time
+from weald.evaluation.columns import is_text, looks_like_time
 from weald.evaluation.scores.intervals import Estimate, precision_at
 from weald.evaluation.scores.thresholds import negatives_needed, provable_budget
+from weald.report.failures import lean_sentence, shift_sentences
 from weald.report.phrases import alone_gives, asked_percent, code, interval, named, option, percent, shown
 from weald.wording import counted, listed
 
@@ -29,8 +30,8 @@ class Finding(NamedTuple):
 
 
 def findings(result: Result) -> list[Finding]:
-    checks = _left_out, _rows, _repeats, _suspicions, _unlike_training, _budget, _rare_classes, _base_rate, _suggestions
-    return [finding for check in checks for finding in check(result)]
+    checks = _left_out, _rows, _repeats, _suspicions, _shifts, _unlike_training, _budget, _rare_classes, _base_rate
+    return [finding for check in (*checks, _suggestions) for finding in check(result)]
 
 
 def unchecked(result: Result) -> list[str]:
@@ -135,6 +136,13 @@ def _drop_if_late(name: str) -> str:
     return f"It stayed in. If it is recorded after the answer, use {option('--drop', [name])}."
 
 
+def _shifts(result: Result) -> Iterator[Finding]:
+    if shifts := result.diagnosis.shifts:
+        yield Finding("check", " ".join(["Held-out rows have shifted.", *shift_sentences(shifts, 8)]), "")
+    if lean := result.diagnosis.lean:
+        yield Finding("check", lean_sentence(lean, FOREST.name), "")
+
+
 def _unlike_training(result: Result) -> Iterator[Finding]:
     """What only a split that was given, by a file or by time, can get wrong."""
     design = result.design
@@ -146,7 +154,8 @@ def _unlike_training(result: Result) -> Iterator[Finding]:
             evidence = f"In {seen:,} of {len(test):,} held-out rows, {code(name)} has a value that training has too."
             yield Finding("check", evidence, f"For a score on new cases, use {option('--group', [name])}.")
     for column in design.rows.features:
-        if column.null_count() >= len(test) and not column[test].count():
+        is_told = any(shift.column == column.name for shift in result.diagnosis.shifts)
+        if not is_told and column.null_count() >= len(test) and not column[test].count():
             yield Finding("check", f"{code(column.name)} is blank in every held-out row.", "")
         elif is_text(column):
             held = column[test].cast(pl.String).drop_nulls()
@@ -212,22 +221,18 @@ def _rare_classes(result: Result) -> Iterator[Finding]:
 
 
 def _base_rate(result: Result) -> Iterator[Finding]:
-    if result.truth.positive is None:
-        return
-    best, asked = result.ranking[0], result.options.base_rate
-    rate = asked or USUAL_BASE_RATE
-    field = field_precision(result, best, rate)
-    if field is None or (not asked and np.mean(result.truth.values == result.truth.positive) < 2 * rate):
+    best, rate = result.ranking[0], result.options.base_rate
+    if rate is None or (field := field_precision(result, best, rate)) is None:
         return
     here = percent(result.held_out[best].metrics["precision"])
     share = f"{percent(field.value)} ({interval('precision', field)})"
     if field.value == 1:  # no false alarm among a few hundred negatives proves little
         share = f"perhaps as few as {percent(field.low)}"
     evidence = (
-        f"{'Where' if asked else 'If'} {asked_percent(rate)} of rows are positive, {share} "
+        f"Where {asked_percent(rate)} of rows are positive, {share} "
         f"of the {best}'s alerts are right, against {here} here."
     )
-    yield Finding("check", evidence, "" if asked else f"Set yours with {code('--base-rate')}.")
+    yield Finding("check", evidence, "")
 
 
 def _suggestions(result: Result) -> Iterator[Finding]:
@@ -237,9 +242,3 @@ def _suggestions(result: Result) -> Iterator[Finding]:
         if timed := next((column.name for column in usable if looks_like_time(column)), None):
             evidence = f"{code(timed)} looks like a time, and a random split lets a model see the future."
             yield Finding("check", evidence, f"Try {option('--time', [timed])}.")
-    matter = [name for name, importance in result.importances.items() if importance.value > 0.002]
-    if codes := [name for name in matter if looks_like_codes(design.table[name])][:4]:
-        while len(codes) > 1 and len(",".join(codes)) > 40:  # two lines should hold the advice
-            codes.pop()
-        evidence = f"{named(codes)} {'holds' if len(codes) == 1 else 'hold'} a few small whole numbers."
-        yield Finding("check", evidence, f"If they are codes, not amounts, use {option('--categorical', codes)}.")

@@ -12,6 +12,8 @@ from weald.evaluation.scores.intervals import Estimate
 from weald.report.phrases import asked_percent, code, figure, interval, named, number, percent, task_metrics
 from weald.wording import counted, listed
 
+WIDEST_TIE = 0.05  # a wider gap that may be chance is unsettled, and no tie
+
 
 class Contender(NamedTuple):
     name: str
@@ -175,6 +177,16 @@ def _which_model(result: Result) -> str:
     tree, forest = (figure(metric, result.held_out[one.name].metrics[metric]) for one in (TREE, FOREST))
     if silent := [name for name in result.models if result.never_alerts(name)]:
         return f"The saved {listed(silent)} can never alert: no threshold keeps this budget and catches anything."
+    if result.diagnosis.has_few_groups:
+        column = result.design.named["group"]
+        groups = named(list(result.diagnosis.breakdowns[column]), 9)
+        return (
+            f"The small tree {verb} {noun}{tree} and the forest {forest}, but there are too few groups to say how "
+            f"either would do in a new one: held-out {code(column)} is only {groups}."
+        )
+    gap_size = lead.value / (result.truth.values.var() or 1) if metric == "r2" else lead.value
+    if lead.may_be_zero and gap_size > WIDEST_TIE:
+        return f"The small tree {verb} {noun}{tree} and the forest {forest}, but on these rows that may be chance."
     if lead.may_be_zero:
         return f"The small tree ({tree}) and the forest ({forest}) tie: these rows cannot tell them apart."
     if result.tree_has_no_threshold:

@@ -10,7 +10,8 @@ from markupsafe import Markup
 from weald.evaluation.baseline.learners import FOREST
 from weald.evaluation.baseline.run import Result
 from weald.evaluation.baseline.summaries import summarise
-from weald.report import charts, findings, overview, phrases
+from weald.evaluation.scores.calibration import brier_floor
+from weald.report import charts, failures, findings, overview, phrases
 from weald.report.leaves import tree_lines
 from weald.report.phrases import TITLES
 from weald.report.provenance import Provenance
@@ -51,6 +52,8 @@ def render_page(result: Result, found: list[findings.Finding], provenance: Prove
         "score_axis": scores and charts.interval_axis(scores, score_label),
         "colours": charts.colour_numbers(target) if target.task == "classification" else [],
         "residuals": charts.residual_charts(result) if target.task == "regression" else {},
+        "calibration": charts.calibration_charts(result),
+        "brier_floor": target.names and brier_floor(result.truth),
         "operating": charts.operating_chart(result),
         "base_rate": result.options.base_rate or findings.USUAL_BASE_RATE,
         "lines": tree_lines(result, MOST_LEVELS),
@@ -77,6 +80,7 @@ def _environment() -> Environment:
         "shown": phrases.shown,
         "number": phrases.number,
         "percent": phrases.percent,
+        "change": failures.change,
         "counted": counted,
         "listed": listed,
         "settings": overview.describe_settings,
@@ -85,6 +89,9 @@ def _environment() -> Environment:
     }
     environment.globals |= {
         "TITLES": TITLES,
+        "figure": phrases.figure,
+        "interval": phrases.interval,
+        "group_metrics": phrases.group_metrics,
         "COLOURS": charts.COLOURS,
         "MOST_FINDINGS": MOST_FINDINGS,
         "MOST_CLASSES": MOST_CLASSES,

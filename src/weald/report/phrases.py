@@ -21,6 +21,7 @@ TITLES = {
     "false_negatives": "False negatives",
     "false_positive_rate": "False-positive rate",
     "auc": "AUC",
+    "brier": "Brier score",
     "r2": "R²",
     "rmse": "RMSE",
     "mae": "MAE",
@@ -54,6 +55,13 @@ def task_metrics(has_classes: bool, has_positive: bool) -> list[str]:
     if not has_positive:
         return ["accuracy", "balanced_accuracy", "macro_f1"]
     return ["accuracy", "precision", "recall", "f1", "false_positives", "false_negatives", "false_positive_rate"]
+
+
+def group_metrics(has_classes: bool, has_positive: bool) -> list[str]:
+    """The figures by which groups are shown. A group's own spread sways R², so that comes last."""
+    if not has_classes:
+        return ["mae", "rmse", "r2"]
+    return ["accuracy", "recall", "false_positive_rate", "auc"] if has_positive else ["accuracy", "balanced_accuracy"]
 
 
 def named(names: Sequence[object], most: int = 4) -> str:
@@ -90,7 +98,7 @@ def number(value: Any, digits: int = 4) -> str:
 
 
 def figure(metric: str, value: float | None) -> str:
-    if value is not None and metric in ("r2", "auc"):
+    if value is not None and metric in ("r2", "auc", "brier"):
         return f"{value:z.3f}"
     if metric in ("false_positives", "false_negatives"):
         return f"{value:,}"

@@ -11,6 +11,7 @@ import polars as pl
 from weald.evaluation.baseline.run import Result
 from weald.evaluation.baseline.scoring import MOST_SCORED_CLASSES, HeldOut
 from weald.evaluation.scores.intervals import Estimate
+from weald.report.failures import calibration_record, lean_record, shift_records
 from weald.report.findings import Finding, field_precision
 from weald.report.overview import file_names, verdict
 from weald.report.phrases import CODE
@@ -29,6 +30,8 @@ def metrics_record(result: Result, found: list[Finding], provenance: Provenance)
         "repeated_rows": design.duplicates and design.duplicates.n_repeats,
         "features": design.rows.features.columns,
         "left_out": [{"column": s.column, "reason": s.reason, "evidence": s.evidence} for s in design.left_out],
+        "shifted": shift_records(result.diagnosis.shifts),
+        "lean": lean_record(result.diagnosis.lean),
         "split": {
             "kind": split.kind,
             "folds": len(split.folds),
@@ -38,7 +41,8 @@ def metrics_record(result: Result, found: list[Finding], provenance: Provenance)
         "max_fpr": result.options.max_fpr,
         "base_rate": result.options.base_rate,
         "models": {name: _model(result, name) for name in result.held_out},
-        "with_leaks": {name: _figures(scored) for name, scored in result.with_leaks.items()},
+        "with_leaks": {name: figures_record(scored) for name, scored in result.with_leaks.items()},
+        **_breakdowns(result),
         "importances": {name: _estimate(importance) for name, importance in result.importances.items()},
         "verdict": [sentence.replace(CODE, "") for sentence in verdict(result)],
         "findings": [f"{f.evidence} {f.action}".strip().replace(CODE, "") for f in found],
@@ -56,7 +60,9 @@ def metrics_json(record: dict[str, Any]) -> str:
 
 def _model(result: Result, name: str) -> dict[str, Any]:
     selected = result.final[name]
-    record = _figures(result.held_out[name]) | {"settings": selected.settings, "threshold": selected.threshold}
+    record = figures_record(result.held_out[name]) | {"settings": selected.settings, "threshold": selected.threshold}
+    if calibration := result.diagnosis.calibrations.get(name):
+        record["calibration"] = calibration_record(calibration)
     if result.options.base_rate:
         field = field_precision(result, name, result.options.base_rate)
         record["precision_at_base_rate"] = field and _estimate(field)
@@ -68,7 +74,22 @@ def _model(result: Result, name: str) -> dict[str, Any]:
     return record
 
 
-def _figures(scored: HeldOut) -> dict[str, Any]:
+def _breakdowns(result: Result) -> dict[str, Any]:
+    """`by` for --by, and `group` for a --group with too few values."""
+    found = result.diagnosis.breakdowns
+    return {
+        option: {column: {label: _group(scored) for label, scored in found[column].items()}}
+        for option, column in result.design.named.items()
+        if option == "by" or (option == "group" and result.diagnosis.has_few_groups)
+    }
+
+
+def _group(scored: dict[str, HeldOut]) -> dict[str, Any]:
+    rows = len(next(iter(scored.values())).predicted)
+    return {"rows": rows, "models": {name: figures_record(one) for name, one in scored.items()}}
+
+
+def figures_record(scored: HeldOut) -> dict[str, Any]:
     return scored.metrics | {"intervals": {name: e and _bounds(e) for name, e in scored.estimates.items()}}
 
 

@@ -9,17 +9,19 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from weald.evaluation.baseline.learners import DUMMY, TREE
+from weald.evaluation.baseline.learners import DUMMY, FOREST, TREE
 from weald.evaluation.baseline.run import Result
 from weald.report import overview
+from weald.report.failures import observed_and_expected
 from weald.report.findings import Finding
 from weald.report.leaves import Line, tree_lines
-from weald.report.phrases import CODE, TITLES, number, percent, shown
+from weald.report.phrases import CODE, TITLES, figure, group_metrics, interval, number, percent, shown
 from weald.wording import counted, listed
 
 WIDTH = 80
 MOST_FINDINGS = 5
 MOST_CLASSES = 6
+MOST_GROUPS = 9
 MOST_LEVELS = 5
 TALL_TREE = 18  # lines
 
@@ -49,10 +51,11 @@ def _parts(result: Result, found: list[Finding], written: str | None) -> list[Ta
     ]
     bottom = [
         ("Verdict", " ".join(overview.short_verdict(result))),
+        *_brier(result),
         *_labelled("Check", [finding for finding in found if finding.kind == "check"]),
         *([("Wrote", written)] if written else []),
     ]
-    return [_block(top), _comparison(result), *_per_class(result), _tree(result), _block(bottom)]
+    return [_block(top), _comparison(result), *_per_class(result), *_per_group(result), _tree(result), _block(bottom)]
 
 
 def _labelled(label: str, found: list[Finding]) -> Iterator[tuple[str, str]]:
@@ -110,6 +113,30 @@ def _per_class(result: Result) -> Iterator[Table]:
         shares = (percent(rows[name][metric]) for metric in ("precision", "recall", "f1"))
         table.add_row(Text(shown(name, 36)), f"{rows[name]['rows']:,}", *shares)
     yield table
+
+
+def _per_group(result: Result) -> Iterator[Table]:
+    best, has_classes = result.ranking[0], result.truth.task == "classification"
+    first, *others = group_metrics(has_classes, result.truth.positive is not None)
+    for column, groups in result.diagnosis.breakdowns.items():
+        scores, title = {label: scored[best] for label, scored in groups.items()}, f"The {best} by {shown(column, 12)}"
+        if len(scores) > MOST_GROUPS:
+            worst = sorted(scores, key=lambda label: scores[label].metrics[first], reverse=not has_classes)
+            title += f": worst of {len(scores)}"
+            scores = {label: scores[label] for label in worst[: MOST_GROUPS - 3]}
+        table = _figures("", ["Rows", TITLES[first], "95% range", *(_SHORT_TITLES.get(m, TITLES[m]) for m in others)])
+        table.columns[0].header, table.columns[0].no_wrap = Text(title), False
+        for label, scored in scores.items():
+            lead, *rest = (figure(metric, scored.metrics[metric]) for metric in (first, *others))
+            bounds = Text(interval(first, scored.estimates[first], compact=True), "dim")
+            table.add_row(Text(shown(label, 24)), f"{len(scored.predicted):,}", lead, bounds, *rest)
+        yield table
+
+
+def _brier(result: Result) -> Iterator[tuple[str, str]]:
+    if result.truth.positive is not None and (calibration := result.diagnosis.calibrations.get(FOREST.name)):
+        score = figure("brier", result.held_out[FOREST.name].metrics["brier"])
+        yield "Brier", f"{score} for the forest; {observed_and_expected(calibration, has_positive=True)}"
 
 
 def _tree(result: Result) -> Table:

@@ -212,7 +212,7 @@ def test_a_random_column_has_no_importance():
     importances = run.metrics["importances"]
     assert importances["random"]["interval"][0] < 0 < importances["thal"]["interval"][0]
     assert set(list(importances)[:3]) == {"thal", "vessels", "chest_pain"}
-    assert "--categorical vessels" in told(run)
+    assert "--categorical" not in told(run) and "--base-rate" not in told(run)
 
 
 def test_rare_classes_are_reported_and_never_dropped():
@@ -288,7 +288,7 @@ def test_the_default_target_is_the_first_files_last_column(tmp_path):
     assert "thal has no values in b.csv, so it names the file; if it is 'thall' there" in told(run)
     run = weald.baseline(first, test=second)
     assert run.metrics["target"] == "disease"
-    assert "thal is blank in every held-out row" in told(run)
+    assert "thal is blank in 100% of rows" in told(run)
 
 
 def test_labels_that_only_the_test_rows_have_are_named():

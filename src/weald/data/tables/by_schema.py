@@ -26,6 +26,7 @@ class TypedBatch:
     cells: Cells  # every column of the file, as it is written there, and each row's line
     frame: pl.DataFrame  # the columns asked for, typed, under the model's names and labels
     sources: Mapping[str, str]  # each of those columns' names in the file
+    as_read: pl.DataFrame  # `frame` before its labels were matched, where a new label is not yet null
 
     def with_new_labels(self, schema: Schema) -> pl.DataFrame:
         """`frame`, with the labels that training never saw put back in place of their nulls."""
@@ -74,8 +75,8 @@ class SchemaReader:
                     if table.header is None and table.unnamed:
                         self._check_positions(cells.frame)
                 height += cells.frame.height
-                frame, inference = self._typed(cells, sources, table.stores_fractions)
-                yield TypedBatch(cells, frame, sources)
+                as_read, frame, inference = self._typed(cells, sources, table.stores_fractions)
+                yield TypedBatch(cells, frame, sources, as_read)
         self.notices = [describe(table, height, cells.frame.width, self._options, inference.summary())]
         for name, examples in self._unseen.items():
             commonest = listing(label for label, _ in examples.most_common(5))
@@ -87,11 +88,11 @@ class SchemaReader:
 
     def read(self, cells: Cells) -> pl.DataFrame:
         """`TypedBatch.frame` for cells that were read elsewhere, from a Parquet file."""
-        return self._typed(cells, self._sources(cells.frame.columns), stores_fractions=True)[0]
+        return self._typed(cells, self._sources(cells.frame.columns), stores_fractions=True)[1]
 
     def _typed(
         self, cells: Cells, sources: dict[str, str], stores_fractions: bool
-    ) -> tuple[pl.DataFrame, TypeInference]:
+    ) -> tuple[pl.DataFrame, pl.DataFrame, TypeInference]:
         written = pl.DataFrame([cells.frame[source].alias(name) for name, source in sources.items()])
         conventions = replace(self._conventions, **self._settled)
         inference = TypeInference(
@@ -108,7 +109,7 @@ class SchemaReader:
         self._settle(inference.found, cells)
         columns = [self._schema.columns[place] for place in self._schema.labelled]
         labels = [self._labels(column, frame[column.name], written[column.name]) for column in columns]
-        return frame.with_columns(labels), inference
+        return frame, frame.with_columns(labels), inference
 
     def _sources(self, columns: list[str]) -> dict[str, str]:
         """For each column asked for, its name in the file."""

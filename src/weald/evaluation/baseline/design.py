@@ -56,6 +56,11 @@ class Design:
     duplicates: Duplicates | None  # None with --plain
     linking: list[str]  # ids whose repeated values keep rows on one side of a random split
     n_withheld: int  # rows kept out of training because their duplicate is held out
+    named: dict[str, str]  # the columns of "time", "group" and "by", if they were given
+
+    @property
+    def split_by(self) -> list[str]:
+        return [name for option, name in self.named.items() if option != "by"]
 
     @property
     def target(self) -> TargetColumn:
@@ -77,7 +82,7 @@ def make_design(source: Source, options: Options, is_test: Array | None = None) 
     """`is_test` marks the rows of the source that came from a test file."""
     target = _target(source, options)
     table = labelled_rows(source, target)
-    column = {name: _named(options, name, table, target) for name in ("drop", "keep", "time", "group")}
+    column = {name: _named(options, name, table, target) for name in ("drop", "keep", "time", "group", "by")}
     times = splits.time_ranks(table[column["time"][0]]) if column["time"] else None
     fixed = _fixed_split(options, times, None if is_test is None else is_test[target.known])
     if is_test is not None and not is_test[target.known].any():
@@ -113,7 +118,8 @@ def make_design(source: Source, options: Options, is_test: Array | None = None) 
     if not split.is_cross_validation:
         _check_fold(split.folds[0], target)
     rows = Dataset(features, target, groups, times, source.orders)
-    return Design(source, table, rows, split, left_out, overruled, doubts, duplicates, linking, n_withheld)
+    named = {option: column[option][0] for option in ("time", "group", "by") if column[option]}
+    return Design(source, table, rows, split, left_out, overruled, doubts, duplicates, linking, n_withheld, named)
 
 
 def _target(source: Source, options: Options) -> TargetColumn:
@@ -138,9 +144,9 @@ def _target(source: Source, options: Options) -> TargetColumn:
 def _named(options: Options, option: str, table: pl.DataFrame, target: TargetColumn) -> list[str]:
     """The columns that an option names."""
     names = match_columns(getattr(options, option) or (), [*table.columns, target.name])
-    if target.name in names and option in ("time", "group"):
+    if target.name in names and option in ("time", "group", "by"):
         raise InputError(f"{flag(option)} names the target {target.name!r}; name another column")
-    if len(names) > 1 and option in ("time", "group"):
+    if len(names) > 1 and option in ("time", "group", "by"):
         raise InputError(f"{flag(option)} takes one column, not {listing(names)}")
     return [name for name in names if name != target.name]
 

@@ -21,6 +21,7 @@ class Options:
     keep: str | Sequence[str] = ()
     time: str | None = None
     group: str | None = None
+    by: str | None = None
     folds: int | None = None
     test_size: float | None = None
     max_fpr: float | None = None

@@ -10,6 +10,7 @@ from weald.arrays import Array
 from weald.evaluation.baseline import importance
 from weald.evaluation.baseline.decisive import NEARLY_ALL, decisive_columns, skill
 from weald.evaluation.baseline.design import Dataset, Design
+from weald.evaluation.baseline.diagnosis import Diagnosis
 from weald.evaluation.baseline.learners import FOREST, LEARNERS, TREE, Learner
 from weald.evaluation.baseline.options import Options
 from weald.evaluation.baseline.scoring import HeldOut, score_folds
@@ -18,6 +19,7 @@ from weald.evaluation.baseline.splits import DataSplit, Fold
 from weald.evaluation.columns import is_text, level_codes
 from weald.evaluation.scores import intervals
 from weald.evaluation.scores.intervals import Estimate
+from weald.evaluation.shift import with_summary
 from weald.evaluation.target import TargetColumn
 from weald.model.model import Model
 from weald.progress import Update
@@ -45,15 +47,23 @@ class Result:
     def models(self) -> dict[str, Model]:
         """Those that are saved."""
         models = {name: selected.fitted.model for name, selected in self.final.items() if selected.fitted.model}
-        return {name: replace(model, conventions=self.design.source.conventions) for name, model in models.items()}
+        design, features = self.design, self.design.rows.features
+        trained = features if design.split.is_cross_validation else features[design.split.folds[0].train]
+        return {
+            name: with_summary(replace(model, conventions=design.source.conventions), trained, design.split_by)
+            for name, model in models.items()
+        }
+
+    @cached_property
+    def diagnosis(self) -> Diagnosis:
+        return Diagnosis(self)
 
     def losses(self, name: str) -> Array:
         return losses(self.truth.values, self.held_out[name].predicted, self.truth, self.options)
 
     def lead(self, name: str, over: str) -> Estimate:
         """By how much one model's loss is lower than another's, on the same rows."""
-        groups = self.design.rows.groups[self.design.split.held_out]
-        return intervals.mean(self.losses(over) - self.losses(name), groups)
+        return intervals.mean(self.losses(over) - self.losses(name), self.diagnosis.evidence)
 
     @cached_property
     def ranking(self) -> list[str]:

@@ -10,6 +10,7 @@ from weald.evaluation.baseline.design import Dataset
 from weald.evaluation.baseline.selection import Selected, decide
 from weald.evaluation.baseline.splits import DataSplit
 from weald.evaluation.scores import intervals
+from weald.evaluation.scores.calibration import squared_errors
 from weald.evaluation.scores.intervals import Estimate
 from weald.evaluation.scores.metrics import Metrics, class_metrics, regression_metrics
 from weald.evaluation.target import TargetColumn
@@ -65,6 +66,12 @@ def assess(target: TargetColumn, groups: Array, scores: Array, predicted: Array)
             "false_positive_rate": intervals.share(alerted[~positive], groups[~positive]),
             "auc": area,
         }
+    has_all_scores = scores.shape[1] == len(target.classes)
+    brier = (
+        intervals.loss_ratio(squared_errors(target, scores), np.ones(len(truth)), groups) if has_all_scores else None
+    )
+    metrics["brier"] = brier and brier.value
+    estimates["brier"] = brier and brier._replace(high=min(brier.high, 2.0 if target.positive is None else 1.0))
     return HeldOut(scores, predicted, metrics, estimates)
 
 

@@ -1,0 +1,85 @@
+"""What a model remembers of its training columns: a few shares each, enough to tell when new rows differ."""
+
+from dataclasses import dataclass
+from math import isfinite
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from weald.arrays import Array
+from weald.data.schema import Column, Schema
+
+FEWEST_ROWS = 30  # to say anything of a column
+MOST_COMMON = 20  # values of one column
+_FEWEST_HOLDERS = 10  # rows that must share a value before it is kept
+_DECILES = np.arange(1, 10) / 10
+
+Shares = tuple[tuple[float, float], ...]  # encoded values, ascending, each with a share of the filled rows
+
+
+class ColumnShares(NamedTuple):
+    name: str
+    blank: float
+    equal_to: Shares = ()
+    at_most: Shares = ()
+
+
+@dataclass(frozen=True)
+class TrainingSummary:
+    rows: int  # that the shares were taken from
+    columns: tuple[ColumnShares, ...]
+
+    def to_json(self) -> dict[str, Any]:
+        return {"rows": self.rows, "columns": [column._asdict() for column in self.columns]}
+
+    @classmethod
+    def from_json(cls, record: dict[str, Any], schema: Schema) -> Self:
+        known = {column.name: column for column in schema.columns}
+        columns = tuple(_checked(one, known[one["name"]]) for one in record["columns"])
+        if type(rows := record["rows"]) is not int or not FEWEST_ROWS <= rows < 2**53:
+            raise ValueError("its summary's number of rows is malformed")
+        if not 0 < len(columns) == len({column.name for column in columns}):
+            raise ValueError("its summary has no column, or one twice")
+        return cls(rows, columns)
+
+
+def column_shares(column: Column, filled: Array, n_rows: int) -> ColumnShares:
+    """From the encoded values that are not blank. Of dates only the blanks count, since new rows are always later."""
+    blank = round(1 - len(filled) / n_rows, 4)
+    if len(filled) < FEWEST_ROWS or column.kind in ("date", "datetime"):
+        return ColumnShares(column.name, blank)
+    values, counts = np.unique(filled, return_counts=True)
+    common = np.flatnonzero((counts >= max(_FEWEST_HOLDERS, len(filled) / MOST_COMMON)) & np.isfinite(values))
+    running = np.append(0, counts.cumsum()) / len(filled)
+    cuts = [] if column.kind == "category" else _round_cuts(values[np.unique(running.searchsorted(_DECILES)) - 1])
+
+    def shares(of: Any, amounts: Array) -> Shares:
+        return tuple(zip(map(float, of), amounts.round(3).tolist(), strict=True))
+
+    equal_to = shares(values[common], counts[common] / len(filled))
+    return ColumnShares(column.name, blank, equal_to, shares(cuts, running[values.searchsorted(cuts, "right")]))
+
+
+def _round_cuts(deciles: Array) -> list[float]:
+    """Each with no more digits than tell it from its neighbours, so that it is no row's exact measurement."""
+    deciles = deciles[np.abs(deciles) < 1e300]
+    if len(deciles) < 2:
+        return deciles.tolist()
+    gaps = np.diff(deciles)
+    digits = -np.floor(np.log10(np.minimum(np.append(gaps[0], gaps), np.append(gaps, gaps[-1])))).astype(int)
+    return sorted(set(map(round, deciles.tolist(), digits.tolist())))
+
+
+def _checked(record: dict[str, Any], column: Column) -> ColumnShares:
+    equal_to, at_most = (tuple((float(a), float(b)) for a, b in record[key]) for key in ("equal_to", "at_most"))
+    blank = float(record["blank"])
+    is_sound = 0 <= blank <= 1
+    for pairs in equal_to, at_most:
+        values = [value for value, _ in pairs]
+        is_sound &= len(pairs) <= MOST_COMMON and values == sorted(set(values))
+        is_sound &= all(isfinite(value) and 0 <= share <= 1 for value, share in pairs)
+    if column.kind == "category":
+        is_sound &= not at_most and all(code % 1 == 0 and 0 <= code < len(column.categories) for code, _ in equal_to)
+    if not is_sound:
+        raise ValueError(f"its summary of {column.name!r} is malformed")
+    return ColumnShares(column.name, blank, equal_to, at_most)

@@ -1,0 +1,110 @@
+"""Where a baseline fails and why: by group, by score, and by how the held-out rows differ from training's."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from weald.arrays import Array
+from weald.evaluation.baseline.learners import FOREST
+from weald.evaluation.baseline.scoring import HeldOut
+from weald.evaluation.baseline.subgroups import MOST_LABELS, assess_part, partition
+from weald.evaluation.scores.calibration import Calibration, Lean, calibrate, find_lean
+from weald.evaluation.shift import RowSample, Shift, find_shifts, important_first, plainness, with_summary
+from weald.model.model import Model
+
+if TYPE_CHECKING:
+    from weald.evaluation.baseline.run import Result
+
+ENOUGH_GROUPS = 10  # to tell how the score varies from one to the next
+
+ByGroup = dict[str, dict[str, HeldOut]]  # for each group, each model's figures
+
+
+@dataclass(frozen=True)
+class Diagnosis:
+    result: "Result"
+
+    @cached_property
+    def has_few_groups(self) -> bool:
+        design, name = self.result.design, self.result.design.named.get("group")
+        return name is not None and design.table[name].gather(design.split.held_out).n_unique() < ENOUGH_GROUPS
+
+    @cached_property
+    def within_groups(self) -> Array:
+        """What counts as one piece of evidence about the very groups at hand: a held-out row, with its twins."""
+        twins, rows = self.result.design.duplicates, self.result.design.split.held_out
+        return twins.sets[rows] if twins and not twins.are_natural else np.arange(len(rows))
+
+    @cached_property
+    def evidence(self) -> Array:
+        """Likewise for the whole: a group, unless they are too few to compare models by."""
+        design = self.result.design
+        return self.within_groups if self.has_few_groups else design.rows.groups[design.split.held_out]
+
+    @cached_property
+    def breakdowns(self) -> dict[str, ByGroup]:
+        """For the column of --by, and for that of --group if it has few values."""
+        named = self.result.design.named
+        names = dict.fromkeys(filter(None, [named.get("by"), self.has_few_groups and named["group"]]))
+        return {name: self._scores_by(name) for name in names}
+
+    def _scores_by(self, name: str) -> ByGroup:
+        result, design = self.result, self.result.design
+        groups = self.within_groups if name == design.named.get("group") else self.evidence
+        return {
+            label: {model: assess_part(result.truth, whole, groups, rows) for model, whole in result.held_out.items()}
+            for label, rows in partition(design.table[name].gather(design.split.held_out)).items()
+        }
+
+    @cached_property
+    def calibrations(self) -> dict[str, Calibration]:
+        """Of the models whose scores are probabilities."""
+        result = self.result
+        return {
+            name: calibrate(result.truth, result.held_out[name].scores, result.held_out[name].predicted, self.evidence)
+            for name, model in result.models.items()
+            if model.task == "classification" and model.is_weighted is False
+        }
+
+    @cached_property
+    def _newcomers(self) -> dict[str | None, Array]:
+        """Places among the held-out rows that may be unlike training: all of them, or each sizeable group's."""
+        design = self.result.design
+        held_out = design.split.held_out
+        if design.split.kind in ("file", "time"):
+            return {None: np.arange(len(held_out))}
+        if (name := design.named.get("group")) is None:
+            return {}
+        column = design.table[name].gather(held_out)
+        counts = column.drop_nulls().alias("level").value_counts()
+        large = counts.filter(counts["count"] * MOST_LABELS >= len(design.rows))["level"]
+        places = np.flatnonzero(column.is_in(large.implode()).fill_null(False).to_numpy())
+        return {label: places[rows] for label, rows in partition(column.gather(places), MOST_LABELS).items()}
+
+    @cached_property
+    def shifts(self) -> list[Shift]:
+        """For each column that has shifted, the plainest change; the columns that the forest relies on first."""
+        design, forest = self.result.design, self.result.models[FOREST.name]
+        held_out, ends = design.split.held_out, np.cumsum([len(fold.test) for fold in design.split.folds])
+        trained: dict[int, Model] = {} if design.split.is_cross_validation else {0: forest}
+        found: list[Shift] = []
+        for group, places in self._newcomers.items():
+            if (fold := int(ends.searchsorted(places[0], "right"))) not in trained:
+                features = design.rows.features[design.split.folds[fold].train]
+                trained[fold] = with_summary(replace(forest, summary=None), features, design.split_by)
+            sample = RowSample(trained[fold])
+            sample.add(design.rows.features[held_out[places]])
+            found += [one._replace(group=group) for one in find_shifts(trained[fold], sample, len(self._newcomers))]
+        return important_first(forest, list({one.column: one for one in sorted(found, key=plainness)}.values()))
+
+    @cached_property
+    def lean(self) -> Lean | None:
+        """The forest's; among groups, the strongest."""
+        truth, scores, leans = self.result.truth, self.result.held_out[FOREST.name].scores, []
+        for group, rows in self._newcomers.items():
+            evidence = self.evidence if group is None else self.within_groups
+            if lean := find_lean(truth.take(rows), scores[rows], evidence[rows], len(self._newcomers)):
+                leans.append(lean._replace(group=group))
+        return max(leans, key=lambda lean: lean.size, default=None)

@@ -1,0 +1,88 @@
+"""Whether predictions are right on average: observed against expected, overall and by score."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from weald.arrays import Array
+from weald.evaluation.scores import intervals
+from weald.evaluation.scores.intervals import Estimate
+from weald.evaluation.shift import effect
+from weald.evaluation.target import TargetColumn
+
+MOST_BINS = 10
+ROWS_A_BIN = 30
+LEAST_LEAN = 0.2  # Cohen's h between two shares; or the mean error, in root mean squared errors
+_CAUTION = 25  # a lean must show in a 99.8% interval
+
+
+class Bin(NamedTuple):
+    rows: int
+    expected: float
+    observed: Estimate
+
+
+class Calibration(NamedTuple):
+    """Counts of positive rows; with more than two classes, of rows whose likeliest class is the true one."""
+
+    observed: int
+    expected: float
+    bins: list[Bin]
+
+
+class Lean(NamedTuple):
+    label: str | None  # the class whose share is off; None for a quantity
+    observed: float  # that share, or the mean
+    expected: float
+    size: float
+    group: str | None = None
+
+
+def squared_errors(truth: TargetColumn, scores: Array) -> Array:
+    """Their mean is the Brier score: of the positive class, or summed over more than two."""
+    if truth.positive is not None:
+        return np.asarray((scores[:, truth.positive] - (truth.values == truth.positive)) ** 2)
+    own = scores[np.arange(len(scores)), truth.values]
+    return np.asarray(np.maximum(np.einsum("ij,ij->i", scores, scores) - 2 * own + 1, 0))
+
+
+def brier_floor(truth: TargetColumn) -> float:
+    """The Brier score of giving every row the classes' shares."""
+    impurity = 1 - float(np.sum((np.bincount(truth.values) / len(truth.values)) ** 2))
+    return impurity if truth.positive is None else impurity / 2
+
+
+def calibrate(truth: TargetColumn, scores: Array, predicted: Array, groups: Array) -> Calibration:
+    """In bins of about as many rows each, which never part equal scores."""
+    if truth.positive is None:
+        chances, hits = scores.max(axis=1), truth.values == predicted
+    else:
+        chances, hits = scores[:, truth.positive], truth.values == truth.positive
+    count = int(np.clip(len(hits) // ROWS_A_BIN, 2, MOST_BINS))
+    of_row = np.sort(chances)[np.arange(1, count) * len(hits) // count].searchsorted(chances)
+    bins = [
+        Bin(len(rows), float(chances[rows].mean()), observed)
+        for rows in (np.flatnonzero(of_row == index) for index in range(count))
+        if (observed := intervals.share(hits[rows], groups[rows]))
+    ]
+    return Calibration(int(hits.sum()), float(chances.sum()), bins)
+
+
+def find_lean(truth: TargetColumn, scores: Array, groups: Array, comparisons: int = 1) -> Lean | None:
+    """Errors that do not cancel out. For classes the scores are judged, as verdicts miss a rare class by design."""
+    if len(scores) < ROWS_A_BIN or (truth.names and scores.shape[1] != len(truth.names)):
+        return None
+    label, actual, said = None, truth.values, scores
+    if truth.names:
+        gaps = np.bincount(actual, minlength=len(truth.names)) / len(actual) - scores.mean(axis=0)
+        index = int(np.abs(gaps).argmax()) if truth.positive is None else truth.positive
+        label, actual, said = truth.names[index], actual == index, scores[:, index]
+        comparisons *= len(truth.names) - 1
+    observed, expected, errors = float(actual.mean()), float(said.mean()), actual - said
+    if intervals.mean(errors, groups, _CAUTION * comparisons).may_be_zero:
+        return None
+    if label is None:
+        size = abs(observed - expected) / float(np.sqrt(np.mean(errors**2)))
+    else:  # a few rows that happen to hold none of a rare class have errors with hardly any spread
+        size = effect(observed, min(expected, 1)) * (abs(observed - expected) * len(actual) >= 10)
+    return Lean(label, observed, expected, size) if size >= LEAST_LEAN else None

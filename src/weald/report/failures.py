@@ -1,0 +1,86 @@
+"""Shifts, leans, calibration and groups in words and as records, for the baseline and the commands alike."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from weald.evaluation.scores.calibration import Calibration, Lean
+from weald.evaluation.shift import Shift, plainness
+from weald.report.phrases import CODE, code, named, number, percent
+
+MOST_TOLD = 3  # shifts with their figures; the others are only named
+
+
+def change(shift: Shift) -> str:
+    """As in "is blank in 96% of rows, against 1% in training"."""
+    value = code(shift.value, 30) if isinstance(shift.value, str) else _exact(shift.value)
+    state = {
+        "blank": "is blank",
+        "equal_to": f"is {value}",
+        "piled_at": f"is {value}",
+        "at_most": f"is at most {value}",
+        "above": f"is above {value}",
+        "rare": "has a rare or new label",
+    }[shift.relation]
+    where = "" if shift.group is None else f" from {code(shift.group, 30)}"
+    now = f"{percent(round(shift.share, 4), 0)} of {'filled ' * shift.skips_blanks}rows{where}"
+    bound = "at most " * (shift.relation == "piled_at" and shift.training_share > 0)
+    return f"{state} in {now}, against {bound}{percent(round(shift.training_share, 4), 0)} in training"
+
+
+def _exact(value: Any) -> str:
+    return number(value, 10) if not isinstance(value, float) or value % 1 else number(int(value))
+
+
+def shift_sentences(shifts: Sequence[Shift], most_named: int = 12) -> list[str]:
+    """With figures for the most important and for the plainest of the others."""
+    plainest = sorted(shifts[1:], key=plainness, reverse=True)[: MOST_TOLD - 1]
+    told = [shift for shift in shifts if shift is shifts[0] or shift in plainest]
+    others = [shift.column for shift in shifts if shift not in told]
+    also = [f"Also shifted: {named(others, most_named)}."] if others else []
+    return [*(f"{code(shift.column)} {change(shift)}." for shift in told), *also]
+
+
+def shift_notice(shifts: Sequence[Shift]) -> str:
+    heading = "These rows have shifted from the training rows:"
+    return plain("\n  ".join([heading, *shift_sentences(shifts)]))
+
+
+def lean_sentence(lean: Lean, who: str) -> str:
+    where = "" if lean.group is None else f" in {code(lean.group, 30)}"
+    side = "low" if lean.expected < lean.observed else "high"
+    if lean.label is None:
+        gap, mean = number(abs(lean.observed - lean.expected), 3), number(lean.observed)
+        return f"The errors lean one way{where}: the {who} is too {side} by {gap} on average, on a mean of {mean}."
+    return (
+        f"The errors lean one way{where}: the {who}'s scores for {code(lean.label, 30)} are too {side}. They expect it "
+        f"in {percent(lean.expected)} of rows, and {percent(lean.observed)} have it."
+    )
+
+
+def observed_and_expected(calibration: Calibration, has_positive: bool) -> str:
+    counted = "positive" if has_positive else "right"
+    return f"{calibration.observed:,} rows {counted}, {calibration.expected:,.0f} expected"
+
+
+def plain(sentence: str) -> str:
+    return sentence.replace(CODE, "")
+
+
+def shift_records(shifts: Sequence[Shift]) -> list[dict[str, Any]]:
+    return [
+        {"column": one.column, "evidence": plain(change(one))}
+        | {"share": one.share, "training_share": one.training_share, "group": one.group}
+        for one in shifts
+    ]
+
+
+def lean_record(lean: Lean | None) -> dict[str, Any] | None:
+    return lean and {"class": lean.label, "observed": lean.observed, "expected": lean.expected, "group": lean.group}
+
+
+def calibration_record(calibration: Calibration) -> dict[str, Any]:
+    bins = [
+        {"rows": rows, "expected": expected, "observed": observed.value, "interval": [observed.low, observed.high]}
+        for rows, expected, observed in calibration.bins
+    ]
+    return {"observed": calibration.observed, "expected": calibration.expected, "bins": bins}
