@@ -99,7 +99,7 @@ def test_a_fork_is_exact_or_refused(low, gap, decimals, splitter):
     except InputError:
         assert X[1] - X[0] < 40 * np.spacing(np.abs(X).max().astype(np.float32))
         return
-    cut = tree.tree_.threshold[0]
+    cut = tree.tree_.exact_threshold[0]
     near = np.append(cut + np.arange(-9, 9) * 10.0 ** -(decimals or 0), cut * (1 + np.arange(-9, 9) * 3e-8))
     is_decimal = float(f"{cut:.9g}") == cut
     new = on_grid(near) if decimals is not None or not is_decimal else X
@@ -115,7 +115,7 @@ def test_dates_as_numbers_are_exact_or_refused_by_name(start, tmp_path):
         weald.to_sklearn(weald.load(tmp_path / "m.weald"))
     tree = weald.DecisionTreeClassifier().fit([[start], [start + 10_000]], [0, 1])
     new = start + np.arange(10_000.0)[:, None]
-    assert tree.tree_.threshold[0] % 1 == 0
+    assert tree.tree_.exact_threshold[0] % 1 == 0
     np.testing.assert_array_equal(weald.to_sklearn(tree).predict(new), tree.predict(new))
 
 

@@ -157,7 +157,7 @@ def test_a_model_with_no_fork(agrees, learner):
 def test_extreme_thresholds(agrees):
     values = [-math.inf, -1.7e308, -1e300, -1e-300, 0.0, 1e-305, 2e-9, 3e-9, 48.85837, 48.8583701, 1e23, math.inf]
     tree = weald.DecisionTreeRegressor().fit(pl.DataFrame({"x": [*values, None]}), np.arange(13.0))
-    cuts = tree.tree_.threshold[~tree.tree_.is_leaf]
+    cuts = tree.tree_.exact_threshold[~tree.tree_.is_leaf]
     agrees(tree, pl.DataFrame({"x": [*values, None, *cuts, *np.nextafter(cuts, np.inf)]}))
 
 

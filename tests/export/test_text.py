@@ -204,7 +204,7 @@ def test_printed_rules_route_any_row_as_the_model_does(data, n_rows, names, is_r
     new = pl.DataFrame([pl.Series(name, draw(COLUMNS[name][1]), COLUMNS[name][0]) for name in X.columns])
     X = pl.concat([X, X.with_columns(new.drop("label", strict=False))])
     if "number" in names:
-        cuts = tree.tree_.threshold[tree.tree_.feature == X.columns.index("number")]
+        cuts = tree.tree_.exact_threshold[tree.tree_.feature == X.columns.index("number")]
         with np.errstate(over="ignore"):
             near = pl.DataFrame({"number": np.append(cuts, np.nextafter(cuts, np.inf))})
         X = pl.concat([X, X.head(8).rename({"number": "old"}).join(near, how="cross").select(X.columns)])

@@ -30,7 +30,7 @@ def test_distinct_values_are_separated(kind, values):
 def test_neighbouring_floats_are_separated_at_the_threshold(value):
     X = column(value, np.nextafter(value, np.inf))
     tree = DecisionTreeClassifier().fit(X, [0, 1])
-    threshold = tree.tree_.threshold[0]
+    threshold = tree.tree_.exact_threshold[0]
     assert tree.predict(X).tolist() == [0, 1]
     assert tree.predict(column(threshold, np.nextafter(threshold, np.inf))).tolist() == [0, 1]
 

@@ -14,6 +14,7 @@ from weald.data.frames import is_frame
 from weald.data.schema import Schema
 from weald.estimators import inputs
 from weald.estimators.sklearn_private import KnownParameters
+from weald.model.dependence import partial_dependence
 from weald.model.model import Model
 from weald.threads import count_threads
 from weald.training.data import TrainingData
@@ -134,6 +135,12 @@ class Estimator(MultiOutputMixin, KnownParameters):  # type: ignore[misc]
     def _leaves(self, X: Any) -> Array:
         model, matrix = self._model_and_rows(X)
         return model.apply_encoded(matrix, self._threads_for(matrix))
+
+    def _compute_partial_dependence_recursion(self, grid: Array, target_features: Array) -> Array:
+        """Outputs by points of the grid, for `sklearn.inspection`."""
+        model, columns = self.model_, np.asarray(target_features)
+        points = encode(Schema([model.schema.columns[j] for j in columns], is_named=False), grid)
+        return partial_dependence(model, columns, points).T
 
     def predict(self, X: Any) -> Array:
         """The class or the number that the model predicts for each row."""

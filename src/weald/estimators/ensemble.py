@@ -10,6 +10,7 @@ from weald.arrays import Array
 from weald.errors import InputError
 from weald.estimators import parameters
 from weald.estimators.base import Estimator
+from weald.estimators.for_tools import Seed
 from weald.estimators.tree_base import Tree
 from weald.model.editing import relisted
 from weald.model.model import Model
@@ -56,7 +57,7 @@ class Ensemble(Estimator):
             raise InputError("estimators_ must hold weald trees with this forest's columns, categories and classes")
         trees = join(relisted(member.model_.trees) for member in members)
         self._model = replace(model, trees=trees, output=Output(float(len(trees))))
-        self._seeds = np.array([member.random_state for member in members])
+        self._seeds = np.array([member._seed(is_random=False) for member in members])
         self._bootstraps = [getattr(member, "_drawn", 0) for member in members]
         self._members_in_model = [member.model_ for member in members]
 
@@ -79,8 +80,8 @@ class Ensemble(Estimator):
             template, members = vars(now.estimator_), []
             max_features = count_features(template["max_features"], now.n_features_in_)
             for index, (seed, drawn) in enumerate(zip(now._seeds.tolist(), now._bootstraps, strict=True)):
-                member = now._member()
-                member.__dict__.update(template, random_state=seed, max_features_=max_features, _drawn=drawn)
+                member, state = now._member(), seed if isinstance(drawn, int) else Seed(seed, drawn)
+                member.__dict__.update(template, random_state=state, max_features_=max_features, _drawn=drawn)
                 member._adopt(model.member(index))
                 member._is_member = True
                 members.append(member)
@@ -96,14 +97,9 @@ class Ensemble(Estimator):
         """For each tree, the rows that it drew, each as often as it was drawn."""
         now = self._snapshot()
         now.model_  # noqa: B018 - raises unless fitted
-        known = [drawn for drawn in now._bootstraps if drawn is not None]
-        if len(known) < len(now._seeds):
-            raise AttributeError("trees that weald.dask.fit grew keep no record of their rows")
         return [
-            np.arange(drawn, dtype=np.int32)
-            if isinstance(drawn, int)
-            else np.sort(drawn.rows.repeat(drawn.counts(seed)))
-            for drawn, seed in zip(known, now._seeds, strict=True)
+            np.arange(drawn, dtype=np.int32) if isinstance(drawn, int) else Seed(seed, drawn).bag()
+            for drawn, seed in zip(now._bootstraps, now._seeds.tolist(), strict=True)
         ]
 
     def __getstate__(self) -> dict[str, Any]:

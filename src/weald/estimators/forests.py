@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from sklearn import ensemble
 from sklearn.base import ClassifierMixin, RegressorMixin
 
 from weald.estimators import parameters, trees
@@ -9,6 +10,7 @@ from weald.estimators.base import Probabilities
 from weald.estimators.forest_base import Forest
 
 
+@ensemble.RandomForestClassifier.register
 class RandomForestClassifier(ClassifierMixin, Probabilities, Forest):  # type: ignore[misc]
     """A random forest of exact classification trees, with scikit-learn's parameters.
 
@@ -45,6 +47,7 @@ class RandomForestClassifier(ClassifierMixin, Probabilities, Forest):  # type: i
         self._keep_parameters(locals())
 
 
+@ensemble.RandomForestRegressor.register
 class RandomForestRegressor(RegressorMixin, Forest):  # type: ignore[misc]
     """A random forest of exact regression trees. See `RandomForestClassifier`."""
 
@@ -78,6 +81,7 @@ class RandomForestRegressor(RegressorMixin, Forest):  # type: ignore[misc]
         self._keep_parameters(locals())
 
 
+@ensemble.ExtraTreesClassifier.register
 class ExtraTreesClassifier(ClassifierMixin, Probabilities, Forest):  # type: ignore[misc]
     """A forest of classification trees that draw their thresholds at random."""
 
@@ -111,6 +115,7 @@ class ExtraTreesClassifier(ClassifierMixin, Probabilities, Forest):  # type: ign
         self._keep_parameters(locals())
 
 
+@ensemble.ExtraTreesRegressor.register
 class ExtraTreesRegressor(RegressorMixin, Forest):  # type: ignore[misc]
     """A forest of regression trees that draw their thresholds at random."""
 

@@ -17,6 +17,7 @@ __all__ = [
     "KnownParameters",
     "RealNotInt",
     "StrOptions",
+    "Tree",
     "check_sample_weight",
     "tree_from",
 ]

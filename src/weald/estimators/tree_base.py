@@ -1,5 +1,6 @@
 """How a single tree is fitted and inspected."""
 
+from functools import cached_property
 from numbers import Integral
 from typing import Any, ClassVar, Self
 
@@ -9,9 +10,9 @@ from sklearn.utils import Bunch, check_random_state, metadata_routing
 
 from weald.arrays import Array
 from weald.estimators.base import Estimator, Probabilities
+from weald.estimators.for_tools import Seed, TreeView
 from weald.estimators.parameters import parameters_of
 from weald.model.model import Model
-from weald.model.preorder import PreorderTable
 from weald.training.fit import fit_tree
 from weald.training.parameters import count_features
 from weald.training.pruning import pruning_path
@@ -38,15 +39,22 @@ class Tree(Estimator):
         return self
 
     def _seed(self, is_random: bool) -> int:
-        if isinstance(self.random_state, Integral):
+        if isinstance(self.random_state, Integral | Seed):
             return int(self.random_state)
         if self.random_state is None and not is_random:
             return 0  # the folds of ccp_alpha="cv" are then the same every time, like the rest of the tree
         return int(check_random_state(self.random_state).randint(2**31 - 1))
 
     def _adopt(self, model: Model) -> None:
+        self.__dict__.pop("tree_", None)
         super()._adopt(model)
-        self.tree_ = PreorderTable(model.tree())
+
+    @cached_property
+    def tree_(self) -> TreeView:
+        return TreeView(self.model_)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in super().__getstate__().items() if name != "tree_"}
 
     def predict(self, X: Any, check_input: bool = True) -> Array:
         """The class or the number that the tree predicts for each row."""

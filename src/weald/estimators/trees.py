@@ -1,13 +1,18 @@
-"""The four single trees. Their constructors spell out every parameter, as scikit-learn requires."""
+"""The four single trees. Their constructors spell out every parameter, as scikit-learn requires.
+
+Each is registered with its namesake, so that it passes a tool's `isinstance` and inherits nothing.
+"""
 
 from typing import Any
 
+from sklearn import tree
 from sklearn.base import ClassifierMixin, RegressorMixin
 
 from weald.estimators import parameters
 from weald.estimators.tree_base import Tree, TreeProbabilities
 
 
+@tree.DecisionTreeClassifier.register
 class DecisionTreeClassifier(ClassifierMixin, TreeProbabilities, Tree):  # type: ignore[misc]
     """An exact CART classifier with scikit-learn's parameters, and three more.
 
@@ -41,6 +46,7 @@ class DecisionTreeClassifier(ClassifierMixin, TreeProbabilities, Tree):  # type:
         self._keep_parameters(locals())
 
 
+@tree.DecisionTreeRegressor.register
 class DecisionTreeRegressor(RegressorMixin, Tree):  # type: ignore[misc]
     """An exact CART regressor. See `DecisionTreeClassifier` for the parameters that scikit-learn lacks."""
 
@@ -69,6 +75,7 @@ class DecisionTreeRegressor(RegressorMixin, Tree):  # type: ignore[misc]
         self._keep_parameters(locals())
 
 
+@tree.ExtraTreeClassifier.register
 class ExtraTreeClassifier(DecisionTreeClassifier):
     """A classification tree that draws its thresholds at random."""
 
@@ -95,6 +102,7 @@ class ExtraTreeClassifier(DecisionTreeClassifier):
         self._keep_parameters(locals())
 
 
+@tree.ExtraTreeRegressor.register
 class ExtraTreeRegressor(DecisionTreeRegressor):
     """A regression tree that draws its thresholds at random."""
 

@@ -1,4 +1,4 @@
-"""An estimator's `tree_`: its nodes numbered as scikit-learn numbers them, each before its left subtree."""
+"""A tree's nodes numbered as scikit-learn numbers them, each before its left subtree."""
 
 from functools import cached_property
 from typing import Any
