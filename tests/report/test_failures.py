@@ -45,6 +45,16 @@ def test_the_column_that_splits_has_not_shifted_and_a_drift_has(split):
     assert "too low by" in " ".join(run.metrics["findings"])
 
 
+def test_among_many_groups_only_what_is_unusual_is_named():
+    rng, site = np.random.default_rng(0), np.arange(1500) // 50
+    x, lab = rng.normal(size=(2, 1500))
+    y = x + rng.normal(size=1500) + 2 * rng.normal(size=30)[site]
+    table = pl.DataFrame({"site": site, "beds": site % 7, "x": x, "lab": lab * (site != 25), "y": y})
+    metrics = weald.baseline(table, group="site").metrics
+    assert [(one["column"], one["group"]) for one in metrics["shifted"]] == [("lab", "25")]
+    assert metrics["lean"] is None and "group" not in metrics
+
+
 def test_rows_like_trainings_neither_shift_nor_lean():
     shuffled = HEARTS.sample(fraction=1, shuffle=True, seed=0)
     metrics = weald.baseline(shuffled[:200], test=shuffled[200:]).metrics

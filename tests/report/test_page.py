@@ -104,3 +104,14 @@ def test_a_wide_table_with_many_classes_stays_under_a_megabyte():
         table.with_columns(y=pl.Series([f"{i % 30}" + "<" * 99 for i in range(120)])), plain=True, test_size=0.25
     )
     assert len(run.to_html().encode()) < 1_000_000
+
+
+def test_calibration_dots_stand_where_the_figures_say(visit):
+    run = weald.baseline(HEART, test_size=0.5, by="sex")
+    page = visit(run, viewport={"width": 390, "height": 800})
+    frame, dots = (page.locator(f"#calibration .forest {part}") for part in ("svg", ".dots"))
+    box = dots.evaluate("path => { const box = path.getBBox(); return [box.x, box.y]; }")
+    bins = run.metrics["models"]["forest"]["calibration"]["bins"]
+    assert box == pytest.approx([100 * bins[0]["expected"], 100 - 100 * max(b["observed"] for b in bins)], abs=0.1)
+    assert frame.is_visible() and page.evaluate("document.documentElement.scrollWidth") == 390
+    assert page.locator(".by tbody th").all_inner_texts() == ["female", "male"]

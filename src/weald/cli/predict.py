@@ -58,26 +58,28 @@ def run(
         if cluster and not remote:
             raise InputError(f"workers read Parquet only, which {file} is not; leave out --cluster")
         shows_progress = bool(output) or not sys.stdout.isatty()
-        parts = remote.answered(model) if remote else _answered(file, model, reading, jobs, shows_progress)
+        sample = RowSample(model)
+        parts = (
+            remote.answered(model, sample) if remote else _answered(file, model, sample, reading, jobs, shows_progress)
+        )
         for index, (written, added) in enumerate(parts):
             write_csv(_beside(written, added, index == 0), stream, header=index == 0)
+    if shifts := find_shifts(model, sample):
+        from weald.report.failures import shift_notice  # which brings in SciPy
+
+        notice(shift_notice(important_first(model, shifts)))
     if output is not None:
         notice(f"Wrote {output}")
 
 
 def _answered(
-    file: Path, model: Model, reading: ReadOptions, jobs: int | None, shows_progress: bool
+    file: Path, model: Model, sample: RowSample, reading: ReadOptions, jobs: int | None, shows_progress: bool
 ) -> Iterator[tuple[pl.DataFrame, pl.DataFrame]]:
     step = max(1, _MOST_SCORES // model.trees.n_values)
-    sample = RowSample(model)
     for batch in read_for_model(file, model, reading, shows_progress=shows_progress):
         sample.add(batch.frame, batch.as_read)
         for written, typed in zip(batch.cells.frame.iter_slices(step), batch.frame.iter_slices(step), strict=True):
             yield written, answers(model, typed, jobs or -1)
-    if shifts := find_shifts(model, sample):
-        from weald.report.failures import shift_notice  # which brings in SciPy
-
-        notice(shift_notice(important_first(model, shifts)))
 
 
 def _beside(written: pl.DataFrame, added: pl.DataFrame, says_so: bool) -> pl.DataFrame:

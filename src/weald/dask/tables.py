@@ -24,6 +24,7 @@ from weald.data.tables.values.infer import TypeInference
 from weald.data.tables.values.missing import check_columns_named
 from weald.data.targets import Task
 from weald.errors import InputError
+from weald.evaluation.shift import RowSample
 from weald.evaluation.target import TargetColumn
 from weald.model.answers import answers
 from weald.model.model import Model
@@ -93,11 +94,12 @@ class RemoteTable:
             self._say(f"Left out {self._n_rows - n_used:,} of {self._n_rows:,} rows, which have no {written.name!r}.")
         return fit
 
-    def answered(self, model: Model) -> Iterator[tuple[pl.DataFrame, pl.DataFrame]]:
-        """All rows in order, a slice at a time: as they are written, and the model's answers."""
+    def answered(self, model: Model, sample: RowSample) -> Iterator[tuple[pl.DataFrame, pl.DataFrame]]:
+        """All rows in order, a slice at a time: as they are written, and the model's answers. Fills `sample`."""
         parcel, unseen = self._client.compute(shared(pack(model))), Counter[str]()
-        for written, added, new in map_in_order(self._client, _answer, self._slices, parcel, self._options):
+        for written, added, new, some in map_in_order(self._client, _answer, self._slices, parcel, self._options):
             unseen.update(new)
+            sample.merge(some)
             yield written, added
         for name, count in unseen.items():
             rows = f"{count:,} of {self._n_rows:,} rows"
@@ -149,8 +151,10 @@ def _read_rows(part: Parcel[Slice], reader: Parcel[_TrainingReader]) -> tuple[pl
 
 def _answer(
     part: Slice, parcel: Parcel[Model], options: ReadOptions
-) -> tuple[pl.DataFrame, pl.DataFrame, Counter[str]]:
-    """The cells as written, the answers, and for each column the rows whose category is new."""
+) -> tuple[pl.DataFrame, pl.DataFrame, Counter[str], RowSample]:
+    """The cells as written, the answers, for each column the rows whose category is new, and a sample."""
     model, cells = parcel.content, part.read()
     reader = SchemaReader(part.path, model.schema, options, model.conventions)
-    return cells.frame, answers(model, reader.read(cells), 1), reader.unseen_rows
+    batch, sample = reader.read(cells), RowSample(model)
+    sample.add(batch.frame, batch.as_read)
+    return cells.frame, answers(model, batch.frame, 1), reader.unseen_rows, sample

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from weald.arrays import Array
-from weald.data.schema import Column, Schema
+from weald.data.schema import TIMES, Column, Schema
 
 FEWEST_ROWS = 30  # to say anything of a column
 MOST_COMMON = 20  # values of one column
@@ -44,9 +44,9 @@ class TrainingSummary:
 
 
 def column_shares(column: Column, filled: Array, n_rows: int) -> ColumnShares:
-    """From the encoded values that are not blank. Of dates only the blanks count, since new rows are always later."""
+    """From the encoded values that are not blank. Of times only the blanks count: new rows are always later."""
     blank = round(1 - len(filled) / n_rows, 4)
-    if len(filled) < FEWEST_ROWS or column.kind in ("date", "datetime"):
+    if len(filled) < FEWEST_ROWS or column.kind in TIMES:
         return ColumnShares(column.name, blank)
     values, counts = np.unique(filled, return_counts=True)
     common = np.flatnonzero((counts >= max(_FEWEST_HOLDERS, len(filled) / MOST_COMMON)) & np.isfinite(values))

@@ -51,12 +51,11 @@ class RowSample:
 
     def add(self, frame: pl.DataFrame, as_read: pl.DataFrame | None = None) -> None:
         """`as_read` has the labels that training never saw, if `frame` has nulls for them."""
-        if not self.columns:
+        if not (self.columns and frame.height):
             return
-        keys = np.append(self._keys, self._random.random(frame.height))
-        kept = np.sort(np.argpartition(keys, SAMPLE)[:SAMPLE]) if len(keys) > SAMPLE else np.arange(len(keys))
-        old, rows = kept[kept < len(self._keys)], kept[kept >= len(self._keys)] - len(self._keys)
-        if not len(rows):
+        keys = self._random.random(frame.height)
+        rows = _lowest(keys)
+        if len(self._keys) == SAMPLE and not len(rows := rows[keys[rows] < self._keys.max()]):
             return
         chosen = pl.DataFrame([frame[column.name] for column in self.columns])[rows]
         matrix = np.array(encode(Schema(self.columns), chosen), np.float64)
@@ -64,10 +63,21 @@ class RowSample:
             if column.kind == "category":
                 labels = (frame if as_read is None else as_read)[column.name].gather(rows)
                 values[np.isnan(values) & labels.is_not_null().to_numpy()] = _NEW_LABEL
-        self.matrix, self._keys = np.vstack([self.matrix[old], matrix]), keys[kept]
+        self._keep(matrix, keys[rows])
+
+    def merge(self, other: "RowSample") -> None:
+        self._keep(other.matrix, other._keys)
+
+    def _keep(self, matrix: Array, keys: Array) -> None:
+        kept = _lowest(keys := np.append(self._keys, keys))
+        self.matrix, self._keys = np.vstack([self.matrix, matrix])[kept], keys[kept]
 
     def filled(self) -> Iterator[tuple[Column, Array]]:
         return ((column, row[~np.isnan(row)]) for column, row in zip(self.columns, self.matrix.T, strict=True))
+
+
+def _lowest(keys: Array) -> Array:
+    return np.sort(np.argpartition(keys, SAMPLE)[:SAMPLE]) if len(keys) > SAMPLE else np.arange(len(keys))
 
 
 def with_summary(model: Model, features: pl.DataFrame, exempt: Collection[str] = ()) -> Model:
@@ -138,8 +148,10 @@ def _changes(column: Column, then: ColumnShares, ordered: Array) -> Iterator[Shi
     if then.at_most:
         values, counts = np.unique(ordered, return_counts=True)
         mode, (cuts, running) = float(values[counts.argmax()]), zip(*then.at_most, strict=True)
-        bound = float(np.diff([0, *running, 1])[np.searchsorted(cuts, mode)])
-        if mode not in dict(then.equal_to) and share(mode) > (bound := min(max(bound, 0), 1)):
+        span = np.searchsorted(cuts, mode)  # whose share, less that of its common values, bounds the mode's
+        taken = sum(before for value, before in then.equal_to if np.searchsorted(cuts, value) == span)
+        bound = max(round(float(np.diff([0, *running, 1])[span]) - taken, 3), 0)
+        if mode not in dict(then.equal_to) and share(mode) > bound:
             yield Shift(name, "piled_at", mode, share(mode), bound)
 
 

@@ -86,9 +86,11 @@ class SchemaReader:
                 f"{height:,} rows, read as missing: {commonest}{others}"
             )
 
-    def read(self, cells: Cells) -> pl.DataFrame:
-        """`TypedBatch.frame` for cells that were read elsewhere, from a Parquet file."""
-        return self._typed(cells, self._sources(cells.frame.columns), stores_fractions=True)[1]
+    def read(self, cells: Cells) -> TypedBatch:
+        """For cells that were read elsewhere, from a Parquet file."""
+        sources = self._sources(cells.frame.columns)
+        as_read, frame, _ = self._typed(cells, sources, stores_fractions=True)
+        return TypedBatch(cells, frame, sources, as_read)
 
     def _typed(
         self, cells: Cells, sources: dict[str, str], stores_fractions: bool

@@ -1,5 +1,6 @@
 """Where a baseline fails and why: by group, by score, and by how the held-out rows differ from training's."""
 
+from collections import Counter
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -97,7 +98,13 @@ class Diagnosis:
             sample = RowSample(trained[fold])
             sample.add(design.rows.features[held_out[places]])
             found += [one._replace(group=group) for one in find_shifts(trained[fold], sample, len(self._newcomers))]
-        return important_first(forest, list({one.column: one for one in sorted(found, key=plainness)}.values()))
+        counts = Counter(one.column for one in found)
+        plainest = {one.column: one for one in sorted(found, key=plainness) if self._stands_out(counts[one.column])}
+        return important_first(forest, list(plainest.values()))
+
+    def _stands_out(self, n_groups: int) -> bool:
+        """Among many groups, what shows in over a fifth is their usual variety, which the scores allow for."""
+        return len(self._newcomers) < ENOUGH_GROUPS or n_groups <= len(self._newcomers) / 5
 
     @cached_property
     def lean(self) -> Lean | None:
@@ -107,4 +114,4 @@ class Diagnosis:
             evidence = self.evidence if group is None else self.within_groups
             if lean := find_lean(truth.take(rows), scores[rows], evidence[rows], len(self._newcomers)):
                 leans.append(lean._replace(group=group))
-        return max(leans, key=lambda lean: lean.size, default=None)
+        return max(leans, key=lambda lean: lean.size) if leans and self._stands_out(len(leans)) else None
