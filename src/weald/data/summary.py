@@ -64,7 +64,7 @@ def _round_cuts(deciles: Array) -> list[float]:
     """Each with no more digits than tell it from its neighbours, so that it is no row's exact measurement."""
     deciles = deciles[np.abs(deciles) < 1e300]
     if len(deciles) < 2:
-        return deciles.tolist()
+        return list(map(float, deciles))
     gaps = np.diff(deciles)
     digits = -np.floor(np.log10(np.minimum(np.append(gaps[0], gaps), np.append(gaps, gaps[-1])))).astype(int)
     return sorted(set(map(round, deciles.tolist(), digits.tolist())))

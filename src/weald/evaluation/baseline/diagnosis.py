@@ -48,7 +48,11 @@ class Diagnosis:
     def breakdowns(self) -> dict[str, ByGroup]:
         """For the column of --by, and for that of --group if it has few values."""
         named = self.result.design.named
-        names = dict.fromkeys(filter(None, [named.get("by"), self.has_few_groups and named["group"]]))
+        names = {
+            name: None
+            for option, name in named.items()
+            if option == "by" or (option == "group" and self.has_few_groups)
+        }
         return {name: self._scores_by(name) for name in names}
 
     def _scores_by(self, name: str) -> ByGroup:
