@@ -27,7 +27,7 @@ class Check:
     def __init__(self, model: Model, runner: Runner, file: Path, to: str, dialect: str) -> None:
         self._model, self._runner, self._file, self._to = model, runner, file, to
         self._dialect = dialect_named(dialect) if to == "sql" else None
-        self._tested = [feature.column for feature in Program(model).features.values()]
+        self._tested = list(dict.fromkeys(feature.source for feature in Program(model).features.values()))
         self._faults: dict[str, str] = {}  # by column
 
     def run(self, reading: ReadOptions) -> None:

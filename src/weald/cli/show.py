@@ -62,7 +62,7 @@ def describe_model(model: Model) -> str:
     shape = f"a forest of {len(model.trees):,} trees and {leaves}" if model.kind != "tree" else f"a tree of {leaves}"
     target = "its target" if model.target is None else repr(model.target)
     does = "scores anomalies" if model.task == "anomaly" else f"predicts {target}"
-    text = f"{shape} that {does} from {len(model.schema.columns):,} columns"
+    text = f"{shape} that {does} from {len(model.schema.inputs.columns):,} columns"
     if model.task == "classification" and model.trees.n_outputs == 1:
         labels = [repr(label) for label in model.classes.tolist()]
         text += f"; classes {', '.join(labels)}" if len(labels) <= _MOST_CLASSES else f"; {len(labels):,} classes"

@@ -6,6 +6,7 @@ from typing import Any, cast, get_args
 import numpy as np
 
 from weald.arrays import Array
+from weald.data.calendar import with_calendar, with_parts
 from weald.data.frames import ArrayFrame, Frame, Orders, frame_of, is_frame
 from weald.data.labels import distinct_labels, plain_label
 from weald.data.schema import SECONDS_IN_A_DAY, TIMES, Column, Kind, Schema, numeric_schema
@@ -23,9 +24,12 @@ def as_dense(matrix: Any) -> Array:
 
 
 def learn_schema(
-    data: Any, categorical_features: Any = "from_dtype", orders: Orders | None = None
+    data: Any, categorical_features: Any = "from_dtype", orders: Orders | None = None, calendar: bool = False
 ) -> tuple[Schema, Any]:
-    """The schema of training data, and the data encoded by it. `orders` are those that the frame cannot hold itself."""
+    """The schema of training data, and the data encoded by it. `orders` are those that the frame cannot hold itself.
+
+    With `calendar`, dates also give their weekday, month and hour, as columns after the data's own.
+    """
     is_automatic = categorical_features is None or isinstance(categorical_features, str)
     if is_automatic and not is_frame(data):
         return numeric_schema(data.shape[1]), encode(numeric_schema(data.shape[1]), data)
@@ -48,7 +52,11 @@ def learn_schema(
         else:
             columns.append(Column(name, kind))
     schema = Schema(tuple(columns), is_named)
-    return schema, _encode_frame(schema, frame, range(len(names)), codes)
+    matrix = _encode_frame(schema, frame, range(len(names)), codes)
+    if calendar and not schema.is_numeric:
+        zoned = [j for j, column in enumerate(columns) if column.kind == "datetime" and frame.has_zone(j)]
+        schema = with_calendar(schema, matrix, zoned)
+    return schema, with_parts(schema, matrix)
 
 
 def _chosen_positions(chosen: Any, names: list[str], is_named: bool) -> set[int]:
@@ -91,6 +99,8 @@ def _recode(column: Column, indexes: Array, labels: list[Any]) -> Array:
 
 def encode(schema: Schema, data: Any) -> Any:
     """Data as the schema's numbers: a category is its code, and what is missing or was never seen is NaN."""
+    if schema.parts:
+        return with_parts(schema, as_dense(encode(schema.inputs, data)))
     n_columns = len(schema.columns)
     if is_frame(data):
         frame = frame_of(data)

@@ -37,6 +37,9 @@ class Frame(Protocol):
     def grades(self, j: int) -> list[Any]:
         """All the declared labels of an ordered category, in their order; none for any other column."""
 
+    def has_zone(self, j: int) -> bool:
+        """Whether the column's moments have a time zone."""
+
     def matrix(self) -> Array | None:
         """All columns at once, if all are plain numbers."""
 
@@ -122,6 +125,9 @@ class ArrayFrame:
     def grades(self, j: int) -> list[Any]:
         return []
 
+    def has_zone(self, j: int) -> bool:
+        return False
+
     def matrix(self) -> Array | None:
         return self.array if self.array.dtype.kind in "biuf" else None
 
@@ -205,6 +211,9 @@ class PandasFrame:
             return self._as_arrow(j).grades(0)
         return list(dtype.categories.tolist()) if getattr(dtype, "ordered", False) else []
 
+    def has_zone(self, j: int) -> bool:
+        return any(getattr(moment, "tzinfo", None) for moment in self._column(j).dropna().iloc[:1])
+
     def _as_arrow(self, j: int) -> Frame:
         return PolarsFrame(sys.modules["pyarrow"].table({str(self.names[j]): self._column(j)}))
 
@@ -281,6 +290,9 @@ class PolarsFrame:
             if not all(label in rest for label in part):
                 raise InputError(f"column {self.names[j]!r} is ordered, but its chunks declare different orders")
         return grades
+
+    def has_zone(self, j: int) -> bool:
+        return bool(getattr(self.dtypes[j], "time_zone", None))
 
     def matrix(self) -> Array | None:
         dtypes = set(self.dtypes)

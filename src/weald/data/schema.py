@@ -1,19 +1,29 @@
 """What a model knows about its columns."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
+from weald.arrays import Array
 from weald.data.labels import meaning, plain_label, spellings_of
 from weald.errors import InputError
 
 Kind = Literal["number", "category", "date", "datetime", "time", "duration"]
+PartName = Literal["weekday", "month", "hour"]
 
 TIMES = ("date", "datetime", "time", "duration")
 
 # Times are compared as numbers: dates in days and the rest in seconds, since 1970 (UTC) or since midnight.
 SECONDS_IN_A_DAY = 86_400
+
+
+class Part(NamedTuple):
+    """Which calendar part of which column."""
+
+    source: int
+    name: PartName
+    is_utc: bool = False  # the source had a time zone, so this is not the part that a local clock showed
 
 
 @dataclass(frozen=True)
@@ -22,6 +32,7 @@ class Column:
     kind: Kind = "number"
     categories: tuple[Any, ...] = ()  # a label's code is its place here
     is_ordered: bool = False  # the categories are grades in their declared order, and training sees plain numbers
+    part: Part | None = None  # if it is not in the user's table, but worked out from a date there
 
     @cached_property
     def spellings(self) -> dict[Any, int | None]:
@@ -47,7 +58,7 @@ class Column:
         raise InputError(f"column {self.name!r} holds {label!r}, which may be {rivals}; read the column as text")
 
     def __getstate__(self) -> dict[str, Any]:
-        return {"name": self.name, "kind": self.kind, "categories": self.categories, "is_ordered": self.is_ordered}
+        return {one.name: getattr(self, one.name) for one in fields(self)}
 
 
 class NumberedColumns(Sequence[Column]):
@@ -71,15 +82,43 @@ class NumberedColumns(Sequence[Column]):
 
 @dataclass(frozen=True)
 class Schema:
-    columns: Sequence[Column]
+    columns: Sequence[Column]  # as the trees number them: the user's, and then any calendar parts
     is_named: bool = True  # the names are the user's own, so frames are matched by name and not by position
 
     def __getstate__(self) -> dict[str, Any]:
         return {"columns": self.columns, "is_named": self.is_named}
 
     @cached_property
+    def parts(self) -> dict[int, Part]:
+        """By position."""
+        return {j: part for j in self.labelled if (part := self.columns[j].part)}
+
+    @property
+    def inputs(self) -> "Schema":
+        """That of the user's own columns."""
+        return self._without_parts if self.parts else self
+
+    @cached_property
+    def _without_parts(self) -> "Schema":
+        return replace(self, columns=self.columns[: -len(self.parts)])
+
+    @cached_property
     def names(self) -> list[str]:
-        return [column.name for column in self.columns]
+        """Of the user's own columns."""
+        return [column.name for column in self.inputs.columns]
+
+    def source_of(self, j: int) -> int:
+        """The user's column that this one is, or is a part of."""
+        return self.parts[j].source if j in self.parts else j
+
+    def by_input(self, amounts: Array) -> Array:
+        """Amounts along the first axis, with those of each date's parts added to its own."""
+        if not self.parts:
+            return amounts
+        summed = amounts[: len(self.names)].copy("K")
+        for j, part in self.parts.items():
+            summed[part.source] += amounts[j]
+        return summed
 
     @cached_property
     def labelled(self) -> list[int]:

@@ -26,6 +26,7 @@ class Estimator(MultiOutputMixin, KnownParameters):  # type: ignore[misc]
     class_weight: Any = None  # a parameter of the classifiers only
     categorical_features: Any
     n_jobs: int | None
+    _uses_calendar = False  # whether dates give their parts; not where `tree_.feature` must index X's columns
 
     def _keep_parameters(self, arguments: dict[str, Any]) -> None:
         """Store a constructor's `locals()` as they are, which is scikit-learn's convention."""
@@ -65,7 +66,7 @@ class Estimator(MultiOutputMixin, KnownParameters):  # type: ignore[misc]
     @property
     def is_categorical_(self) -> Array | None:
         """A mask of the category columns, or None if there are none."""
-        schema = self.model_.schema
+        schema = self.model_.schema.inputs
         return np.isin(np.arange(len(schema.columns)), schema.labelled) if schema.labelled else None
 
     @property
@@ -88,7 +89,8 @@ class Estimator(MultiOutputMixin, KnownParameters):  # type: ignore[misc]
             schema, matrix = self.model_.schema, self._encoded(X)
         else:
             names_some = not isinstance(self.categorical_features, str | None)
-            schema, matrix = learn_schema(inputs.checked_features(self, X, names_some), self.categorical_features)
+            checked = inputs.checked_features(self, X, names_some)
+            schema, matrix = learn_schema(checked, self.categorical_features, calendar=self._uses_calendar)
         target = inputs.checked_target(self, y, matrix.shape[0], isinstance(self, ClassifierMixin), is_forest)
         name = getattr(y, "name", None)
         weights = inputs.checked_weights(sample_weight, target)
@@ -96,7 +98,7 @@ class Estimator(MultiOutputMixin, KnownParameters):  # type: ignore[misc]
 
     def _adopt(self, model: Model) -> None:
         self._model = model
-        self.n_features_in_, self.n_outputs_ = len(model.schema.columns), model.trees.n_outputs
+        self.n_features_in_, self.n_outputs_ = len(model.schema.inputs.columns), model.trees.n_outputs
         self.__dict__.pop("feature_names_in_", None)
         if model.schema.is_named:
             self.feature_names_in_ = np.array(model.schema.names, dtype=object)
@@ -121,7 +123,7 @@ class Estimator(MultiOutputMixin, KnownParameters):  # type: ignore[misc]
                 and list(X.column_names if hasattr(type(X), "column_names") else X.columns) == schema.names
             )
         # As in scikit-learn, a forest's trees take the forest's input with or without its names.
-        return self._is_member or (X.shape[1] == len(schema.columns) and not schema.is_named)
+        return self._is_member or (X.shape[1] == len(schema.inputs.columns) and not schema.is_named)
 
     def _threads_for(self, matrix: Any) -> int:
         return self._n_threads() if matrix.shape[0] > 64 else 1

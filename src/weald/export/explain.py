@@ -9,6 +9,8 @@ import numpy as np
 from weald.arrays import Array
 from weald.data.encoding import as_dense, is_sparse
 from weald.data.frames import frame_of, is_frame
+from weald.data.schema import TIMES
+from weald.export.calendar import calendar_text
 from weald.export.rules import Branch, Rules
 from weald.export.values import value_text
 from weald.model.model import Model, as_model
@@ -30,6 +32,12 @@ class _Row:
     def fact(self, j: int) -> str:
         """Such as "age = 63" or "age is missing"."""
         column, value = self.columns[j], float(self.values[j])
+        if column.part:
+            is_new = math.isnan(value) and not math.isnan(self.values[column.part.source])
+            return (
+                self.fact(column.part.source)
+                + f" (a {column.part.name} new to the model, so taken as missing)" * is_new
+            )
         name = plain_text(column.name)
         if (self.index, j) in self.new_labels:
             return f"{name} = {plain_text(self.new_labels[self.index, j])} (no known label, so taken as missing)"
@@ -37,6 +45,13 @@ class _Row:
             return f"{name} is missing"
         text = plain_text(column.categories[int(value)]) if column.kind == "category" else value_text(column, value)
         return f"{name} = {text}"
+
+    def fact_with_weekday(self, j: int) -> str:
+        """A date shows its month and hour, but not the weekday that may be why it counts."""
+        for column, code in zip(self.columns, self.values, strict=True) if self.columns[j].kind in TIMES else ():
+            if column.part and column.part[:2] == (j, "weekday") and not math.isnan(code):
+                return f"{self.fact(j)}, {calendar_text(column.part, [column.categories[int(code)]])}"
+        return self.fact(j)
 
 
 def explain(model: Any, X: Any, *, top: int = 5, n_jobs: int | None = -1) -> list[str]:
@@ -62,11 +77,11 @@ def explain(model: Any, X: Any, *, top: int = 5, n_jobs: int | None = -1) -> lis
 
 def _new_labels(model: Model, X: Any) -> dict[tuple[int, int], Any]:
     """By row and column."""
-    if not model.schema.labelled:
+    if not model.schema.inputs.labelled:
         return {}
     frame = frame_of(X if is_frame(X) else np.asarray(X, dtype=object))
     found: dict[tuple[int, int], Any] = {}
-    for j in model.schema.labelled:
+    for j in model.schema.inputs.labelled:
         column = model.schema.columns[j]
         is_named = model.schema.is_named and column.name in frame.names
         indexes, labels = frame.factorize(frame.names.index(column.name) if is_named else j)
@@ -138,9 +153,9 @@ def _step(rules: Rules, row: _Row, branch: Branch) -> str:
     if math.isnan(row.values[j]):
         reason = "" if j in rules.table.trees.missing_in else ", the larger branch"
         return f"{fact}, and goes with {rules.name(branch.parent)} {test}{reason}"
-    if test.operator == "is":
+    if test.operator == "is" and not row.columns[j].part:
         return fact
-    return f"{fact}, which {test}" if test.operator == "is not" else f"{fact}, which is {test}"
+    return f"{fact}, which {test}" if test.operator in ("is", "is not") else f"{fact}, which is {test}"
 
 
 def _credits_by_row(model: Model, matrix: Any, n_jobs: int | None) -> Iterator[Array]:
@@ -158,7 +173,7 @@ def _moves(model: Model, row: _Row, raw: Array, credits: Array, base: Array, top
         largest = np.abs(moves).max()
         decimals = max(0, 2 - math.floor(math.log10(largest))) if largest else 0
         style = f"+.{decimals}f" if decimals <= 8 and largest < 1e12 else "+.2e"
-        lines = [(format(moves[j], style), row.fact(j)) for j in shown]
+        lines = [(format(moves[j], style), row.fact_with_weekday(j)) for j in shown]
         if len(rest):
             lines.append((format(moves[rest].sum(), style), counted(len(rest), "other column")))
         start = format(base[told], ".6g" if model.task != "classification" else ".3g")

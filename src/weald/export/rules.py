@@ -10,6 +10,7 @@ import numpy as np
 from weald.arrays import Array
 from weald.data.schema import Column
 from weald.errors import InputError
+from weald.export.calendar import calendar_text
 from weald.export.values import value_text
 from weald.model.conditions import InSet, IsMissing, left_levels
 from weald.model.model import as_model
@@ -56,8 +57,8 @@ class Rules:
             raise InputError("this is a forest; show one of its trees, such as forest.estimators_[0]")
         self.table, self.decimals = model.tree(), decimals
         self._names = names = None if feature_names is None else list(feature_names)
-        if names is not None and len(names) != len(model.schema.columns):
-            raise InputError(f"feature_names must contain {len(model.schema.columns)} elements, got {len(names)}")
+        if names is not None and len(names) != len(model.schema.names):
+            raise InputError(f"feature_names must contain {len(model.schema.names)} elements, got {len(names)}")
         self.class_names = _class_names(model.classes_by_output, class_names)
         self.is_end = self.table.is_leaf
         if fold and self.class_names:
@@ -143,6 +144,8 @@ class Rules:
         return self.column_name(int(self.table.feature[fork]))
 
     def column_name(self, j: int) -> str:
+        """A calendar part goes by the name of its date."""
+        j = self.model.schema.source_of(j)
         return plain_text(self.model.schema.columns[j].name if self._names is None else self._names[j])
 
     def test(self, branch: Branch, most_levels: int | None = None) -> Phrase:
@@ -164,6 +167,8 @@ class Rules:
 
 def _membership(column: Column, branch: Branch, takes_missing: bool, most_levels: int | None) -> Phrase:
     own, other = branch.levels or (), branch.other_levels or ()
+    if column.part:
+        return Phrase("is", calendar_text(column.part, [column.categories[code] for code in own]))
     negates = len(own) > max(3, len(other)) and len(other) > 0 and takes_missing
     labels = [column.categories[code] for code in (other if negates else own)]
     if not column.is_ordered:

@@ -14,7 +14,7 @@ import numpy as np
 from weald import __version__
 from weald.arrays import Array
 from weald.data.conventions import ReadConventions
-from weald.data.schema import Column, Kind, Schema
+from weald.data.schema import Column, Kind, Part, PartName, Schema
 from weald.data.summary import TrainingSummary
 from weald.data.targets import Task
 from weald.errors import InputError
@@ -115,6 +115,7 @@ def _describe(model: Model) -> dict[str, Any]:
         "columns": [
             {"name": column.name, "kind": column.kind, "categories": _plain(column.categories)}
             | ({"is_ordered": True} if column.is_ordered else {})
+            | ({"part": column.part._asdict()} if column.part else {})
             for column in model.schema.columns
         ],
     }
@@ -219,9 +220,12 @@ def _labels(record: Any, key: str) -> list[Any]:
 
 def _column(record: Any) -> Column:
     is_ordered = "is_ordered" in record and _typed(record, "is_ordered", bool)
-    return Column(
-        _typed(record, "name", str), _one_of(record, "kind", Kind), tuple(_labels(record, "categories")), is_ordered
-    )
+    name, kind, categories = _typed(record, "name", str), _one_of(record, "kind", Kind), _labels(record, "categories")
+    return Column(name, kind, tuple(categories), is_ordered, _part(record["part"]) if "part" in record else None)
+
+
+def _part(record: Any) -> Part:
+    return Part(_typed(record, "source", int), _one_of(record, "name", PartName), _typed(record, "is_utc", bool))
 
 
 def _classes(record: Any) -> Array:

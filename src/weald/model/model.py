@@ -44,7 +44,7 @@ class Model:
 
     def __repr__(self) -> str:
         shape = "tree" if self.kind == "tree" else f"{self.kind} of {len(self.trees)} trees"
-        return f"<weald {self.task} {shape} on {len(self.schema.columns)} columns>"
+        return f"<weald {self.task} {shape} on {len(self.schema.inputs.columns)} columns>"
 
     @cached_property
     def predictor(self) -> Predictor:
@@ -141,13 +141,13 @@ class Model:
         return np.asarray(self.trees.preorder[stored + self.trees.node_starts[:-1]], np.intp)
 
     def feature_importances(self) -> Array:
-        """Each column's share of the loss that the splits remove. Only trees that vote count alike."""
+        """Each input column's share of the loss that the splits remove. Only trees that vote count alike."""
         return self._importances.copy()
 
     @cached_property
     def _importances(self) -> Array:
         shares = sum(self.tree(index).compute_feature_importances(self.is_vote) for index in range(len(self.trees)))
-        return np.asarray(shares / (np.sum(shares) or 1))
+        return self.schema.by_input(np.asarray(shares / (np.sum(shares) or 1)))
 
 
 def choose_classes(scores: Array, positive: int | None, threshold: float | None) -> Array:

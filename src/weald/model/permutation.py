@@ -1,5 +1,7 @@
 """What taking one column's value from another row does to a model's squared error."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from weald.arrays import Array
@@ -12,22 +14,33 @@ _ROWS_A_CALL = 256
 
 
 def rises_in_error(model: Model, matrix: Array, donors: Array, wanted: Array, n_jobs: int) -> Array:
-    """Columns by rows: the rise in squared error when the row takes that column's value from its donor."""
-    reroutes = matrix.shape[1] > WIDE and model.output.link == "identity"
-    return (rises_by_rerouting if reroutes else rises_by_predicting)(model, matrix, donors, wanted, n_jobs)
+    """Input columns by rows: the rise in squared error when the row takes that column's value from its donor."""
+    if matrix.shape[1] <= WIDE or model.output.link != "identity":
+        return rises_by_predicting(model, matrix, donors, wanted, n_jobs)
+    rises = rises_by_rerouting(model, matrix, donors, wanted, n_jobs)[: len(model.schema.inputs.columns)]
+    if dates := sorted({part.source for part in model.schema.parts.values()}):
+        rises[dates] = rises_by_predicting(model, matrix, donors, wanted, n_jobs, dates)
+    return rises
 
 
-def rises_by_predicting(model: Model, matrix: Array, donors: Array, wanted: Array, n_jobs: int) -> Array:
+def rises_by_predicting(
+    model: Model, matrix: Array, donors: Array, wanted: Array, n_jobs: int, inputs: Sequence[int] = ()
+) -> Array:
+    """For these input columns, or else for all. A date takes its calendar parts along."""
+
     def errors(rows: Array | slice) -> Array:
         return np.asarray(((model.scores(matrix[rows], n_jobs) - wanted[rows]) ** 2).sum(axis=1))
 
-    before, rises = errors(slice(None)), np.zeros(matrix.T.shape)
-    for rise, column in zip(rises, matrix.T, strict=True):
-        values = column.copy()
-        column[:] = values[donors]
-        changed = column != values if 0 < np.mean(column != values) < 0.5 else slice(None)
+    inputs = inputs or range(len(model.schema.inputs.columns))
+    before, rises = errors(slice(None)), np.zeros((len(inputs), len(matrix)))
+    for rise, source in zip(rises, inputs, strict=True):
+        together = [source, *(j for j, part in model.schema.parts.items() if part.source == source)]
+        values = matrix[:, together]
+        matrix[:, together] = values[donors]
+        differs = matrix[:, source] != values[:, 0]
+        changed = differs if 0 < np.mean(differs) < 0.5 else slice(None)
         rise[changed] = errors(changed) - before[changed]
-        column[:] = values
+        matrix[:, together] = values
     return rises
 
 

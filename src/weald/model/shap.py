@@ -41,7 +41,7 @@ def _mean_score(tree: Trees) -> Array:
 
 
 def credits_of(model: Model, matrix: Any, n_jobs: int | None = -1) -> Array:
-    """Encoded rows by columns by `trees.n_values`."""
+    """Encoded rows by input columns by `trees.n_values`. A date is credited with its calendar parts."""
     (n_rows, n_columns), n_threads = matrix.shape, count_threads(n_jobs)
     is_binary = model.trees.n_outputs == 1 and model.trees.n_values == 2 and model.trees.holds_shares
     setup, n_depths = _setup(model, width=1 if is_binary else model.trees.n_values)
@@ -59,7 +59,7 @@ def credits_of(model: Model, matrix: Any, n_jobs: int | None = -1) -> Array:
         credits[start : start + step] = np.concatenate([found, 0 - found], axis=2) if is_binary else found
 
     list(in_order(explain_block, range(0, n_rows, step), n_threads, setup.stop))
-    return credits
+    return model.schema.by_input(credits.swapaxes(0, 1)).swapaxes(0, 1)
 
 
 def _setup(model: Model, width: int) -> tuple[ShapSetup, int]:

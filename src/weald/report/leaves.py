@@ -55,7 +55,7 @@ def _implies(rules: Rules, later: Branch, earlier: Branch) -> bool:
     test = rules.test(later, 2)
     is_narrower = later.levels is not None or later.is_left == earlier.is_left
     stands_alone = test.operator in ("<=", ">", "is", "in") and not test.or_missing
-    return rules.name(later.parent) == rules.name(earlier.parent) and is_narrower and stands_alone
+    return rules.table.feature[later.parent] == rules.table.feature[earlier.parent] and is_narrower and stands_alone
 
 
 def _leaf(result: Result, says: object, reached: Array) -> Leaf:

@@ -5,6 +5,7 @@ most of all in nodes too small for the grower's gate to test. That order is lear
 so it rests only on levels with enough rows for one row not to matter, and only where they differ beyond chance.
 """
 
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -27,15 +28,18 @@ class LevelSums:
     variance: float  # of all rows' targets
 
 
-def with_arranged_levels(data: TrainingData, weights: Array | None, by_target: bool) -> TrainingData:
-    """A copy, unless nothing changes. A level that no row has is dropped: it is as new as any other."""
+def with_arranged_levels(data: TrainingData, weights: Array | None, by_target: Collection[int]) -> TrainingData:
+    """A copy, unless nothing changes. A level that no row has is dropped: it is as new as any other.
+
+    The levels of the columns `by_target` are put in its order.
+    """
     orders, weights = {}, None if weights is None else weights / weights.max()
     for j in data.schema.categorical:
         n_levels = len(data.schema.columns[j].categories)
         codes = _codes(data.matrix[:, j], n_levels)
         counts = np.bincount(codes if weights is None else codes[weights > 0], minlength=n_levels + 1)
         levels = np.flatnonzero(counts[:-1])
-        if by_target and len(levels) > 2:
+        if j in by_target and len(levels) > 2:
             levels = order_levels(counts, _sum_levels(data.target, weights, codes, counts))
         if not np.array_equal(levels, np.arange(n_levels)):
             orders[j] = levels

@@ -8,13 +8,14 @@ from typing import Any
 import numpy as np
 
 from weald.arrays import Array
-from weald.data.schema import Schema
+from weald.data.schema import Column, Schema
 from weald.data.targets import Target, Task
 from weald.errors import InputError
 from weald.kernels.state import Limits
 from weald.training.data import ClassWeight
 
 UNLIMITED = 2**31 - 1  # also the most rows
+_FEW_LEVELS = 12  # the best subset of these fits little noise
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -35,6 +36,7 @@ class Parameters:
     monotonic_cst: Any = None
     lookahead: int = 0
     rounds_thresholds: bool = False  # to the fewest digits that part the same training rows
+    gates_many_levels: bool = False  # a single tree treats the columns that have many as a forest does
     n_estimators: int = 0  # 0 for a single tree
     bootstrap: bool = True
     max_samples: float | None = None
@@ -53,6 +55,11 @@ class Parameters:
     def balances_draws(self) -> bool:
         """Whether the classes weigh the same within each tree's own draw."""
         return bool(self.bootstrap) and self.class_weight == "balanced_subsample"
+
+    def gates(self, column: Column) -> bool:
+        """Whether a subset of this category column's levels must pass a test, and is not simply the best one."""
+        has_many = len(column.categories) > _FEW_LEVELS
+        return self.in_forest or self.cuts_at_random or (self.gates_many_levels and has_many)
 
     def limits(self, n_rows: int, n_columns: int, loss_per_impurity: float) -> Limits:
         def rows(limit: float) -> int:
@@ -74,7 +81,7 @@ def usual_parameters(task: Task, kind: str, **others: Any) -> Parameters:
     usual: dict[str, Any] = {"criterion": "gini" if task == "classification" else "squared_error"}
     if kind == "forest":
         usual |= {"n_estimators": 100, "max_features": "sqrt" if task == "classification" else None}
-    return Parameters(rounds_thresholds=kind == "tree", **usual | others)
+    return Parameters(rounds_thresholds=kind == "tree", gates_many_levels=kind == "tree", **usual | others)
 
 
 def count_features(max_features: Any, n_columns: int) -> int:
@@ -88,7 +95,7 @@ def count_features(max_features: Any, n_columns: int) -> int:
 def monotonic_directions(constraints: Any, schema: Schema, target: Target) -> Array | None:
     if constraints is None:
         return None
-    directions, n_columns = np.asarray(constraints), len(schema.columns)
+    directions, n_columns = np.asarray(constraints), len(schema.inputs.columns)
     if target.n_outputs > 1:
         raise InputError("Monotonicity constraints are not supported with multiple outputs.")
     if directions.ndim != 1:
@@ -100,8 +107,8 @@ def monotonic_directions(constraints: Any, schema: Schema, target: Target) -> Ar
         raise InputError(f"monotonic_cst must be None or an array-like of -1, 0 or 1, but got {found}")
     if target.task == "classification" and len(target.classes[0]) > 2:
         raise InputError("Monotonicity constraints are not supported with multiclass classification")
-    for j in schema.categorical:
-        if directions[j]:
-            fault = f"monotonic_cst constrains {schema.names[j]!r}"
+    for j in (*schema.categorical, *schema.parts):
+        if directions[source := schema.source_of(j)]:
+            fault = f"monotonic_cst constrains {schema.names[source]!r}" + ", which has calendar parts" * (source != j)
             raise InputError(f"Categorical features cannot have monotonic constraints, but {fault}")
-    return directions.astype(np.int8) if directions.any() else None
+    return np.pad(directions.astype(np.int8), (0, len(schema.parts))) if directions.any() else None

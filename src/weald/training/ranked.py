@@ -71,13 +71,13 @@ def rank_data(
     if data.n_rows > UNLIMITED // 4:
         raise InputError(f"X has {data.n_rows:,} rows; one machine can fit at most {UNLIMITED // 4:,}")
     rows = np.arange(data.n_rows, dtype=np.int32)[slice(None) if weights is None else weights > 0]
-    is_gated = parameters.in_forest or parameters.cuts_at_random
+    by_target = {j for j in data.schema.categorical if parameters.gates(data.schema.columns[j])}
     if not keeps_schema:
-        data = with_arranged_levels(data, weights, by_target=is_gated)
+        data = with_arranged_levels(data, weights, by_target)
     schema, target, n_columns = data.schema, data.target, data.matrix.shape[1]
     directions = monotonic_directions(parameters.monotonic_cst, schema, target)
     is_unordered = np.zeros(n_columns, np.uint8)
-    is_unordered[schema.categorical] = not is_gated
+    is_unordered[schema.categorical] = [j not in by_target for j in schema.categorical]
     labels, targets, unit = state.NO_INTEGERS, state.NO_FLOATS, 1.0
     if target.task == "classification" and target.n_outputs == 1:
         labels, n_values = target.values[:, 0], len(target.classes[0])

@@ -31,7 +31,7 @@ class TypedBatch:
     def with_new_labels(self, schema: Schema) -> pl.DataFrame:
         """`frame`, with the labels that training never saw put back in place of their nulls."""
         restored = []
-        for column in (column for column in schema.columns if column.kind == "category"):
+        for column in (column for column in schema.inputs.columns if column.kind == "category"):
             written, read = self.cells.frame[self.sources[column.name]].cast(pl.String), self.frame[column.name]
             is_label = written.str.strip_chars() != ""
             if has_number_labels(column):
@@ -53,6 +53,7 @@ class SchemaReader:
         target: Column | None = None,
     ) -> None:
         """`conventions` are those of the training table. `target` is one more column to read."""
+        schema = schema.inputs
         self._path, self._schema, self._conventions = path, schema, conventions
         self._kinds = {column.name: column.kind for column in (*schema.columns, *filter(None, [target]))}
         missing = [*options.missing_texts, *conventions.missing]

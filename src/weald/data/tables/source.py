@@ -43,6 +43,7 @@ class Source:
     last_column: str  # of the first file
     read_by: ReadConventions = field(default_factory=ReadConventions)
     orders: Orders = field(default_factory=dict)  # only a frame declares any
+    zoned: tuple[str, ...] = ()  # columns that were written with a time zone, and are in UTC with none
 
     @cached_property
     def conventions(self) -> ReadConventions:
@@ -116,7 +117,7 @@ def read_source(
         files.append(SourceFile(table.path, how, absent))
     read_by = replace(inference.conventions_to_keep(), headerless=() if named else tuple(frame.columns[-1:]))
     own_columns = [name for name in frame.columns if name not in files[0].absent] or frame.columns
-    source = Source(frame, tuple(files), file_of_row, lines, own_columns[-1], read_by)
+    source = Source(frame, tuple(files), file_of_row, lines, own_columns[-1], read_by, zoned=tuple(inference.zoned))
     _refuse_totals(source)
     if options.header is not False and not options.header_rows:
         _refuse_second_table(source)

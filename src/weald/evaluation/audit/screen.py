@@ -32,7 +32,8 @@ class Choice(NamedTuple):
 
 def labelled_rows(source: Source, target: TargetColumn) -> pl.DataFrame:
     """The rows that have a label, with every column but the target, and null for every kind of blank."""
-    table = source.frame.filter(target.known).drop(target.name)
+    table = source.frame.with_columns(source.frame[name].dt.replace_time_zone("UTC") for name in source.zoned)
+    table = table.filter(target.known).drop(target.name)
     return table.with_columns(pl.selectors.float().fill_nan(None), pl.selectors.decimal().cast(pl.Float64))
 
 

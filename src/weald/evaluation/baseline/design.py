@@ -35,13 +35,16 @@ class Dataset:
     groups: Array  # for each row, a number that it shares with the rows that must stay on its side of a split
     times: Array | None
     orders: Orders | None = None
+    calendar_only: tuple[str, ...] = ()  # dates of which the models get the weekday, month and hour, and no more
 
     def __len__(self) -> int:
         return self.features.height
 
     def take(self, rows: Array) -> "Dataset":
         times = None if self.times is None else self.times[rows]
-        return Dataset(self.features[rows], self.target.take(rows), self.groups[rows], times, self.orders)
+        return replace(
+            self, features=self.features[rows], target=self.target.take(rows), groups=self.groups[rows], times=times
+        )
 
 
 @dataclass(frozen=True)

@@ -57,7 +57,7 @@ def _fit_trees(rows: Dataset, settings: Settings, options: Options, *, kind: Mod
     model, out_of_bag = fit.model, fit.out_of_bag
     release_freed_memory(data.matrix.size)
     if medians:
-        stand_ins = [medians.get(name, np.nan) for name in model.schema.names]
+        stand_ins = [medians.get(column.name, np.nan) for column in model.schema.columns]
         model = replace(model, trees=route_missing_as(model.trees, stand_ins))  # so that it needs no imputer
     if target.task == "regression":
         out_of_bag = None if out_of_bag is None else out_of_bag[:, 0]
@@ -75,7 +75,10 @@ def _fit_trees(rows: Dataset, settings: Settings, options: Options, *, kind: Mod
 def training_data(rows: Dataset, y: Array, weights: Array | None = None) -> TrainingData:
     """`y` is the target's values or its labels."""
     encoded = (numeric_target if rows.target.task == "regression" else class_target)(y[:, None])
-    return TrainingData(*learn_schema(rows.features, orders=rows.orders), encoded, weights, rows.target.name)
+    schema, matrix = learn_schema(rows.features, orders=rows.orders, calendar=True)
+    if unused := [j for j, name in enumerate(schema.names) if name in rows.calendar_only]:
+        matrix[:, unused] = 0  # no tree splits on a constant
+    return TrainingData(schema, matrix, encoded, weights, rows.target.name)
 
 
 def widen(scores: Array, seen: Array, target: TargetColumn) -> Array:
@@ -108,7 +111,7 @@ def _fit_perceptron(rows: Dataset, _: Settings, options: Options) -> FittedLearn
     def design(frame: pl.DataFrame) -> Array:
         parts = [
             as_floats(part)
-            for column in frame
+            for column in frame.drop(rows.calendar_only, strict=False)
             for part in ([column == level for level in levels[column.name]] if is_text(column) else [column])
         ]
         matrix = np.column_stack([np.zeros(frame.height), *parts])

@@ -71,8 +71,10 @@ def _new_axes() -> Axes:
 
 
 def _two_columns(rules: Rules) -> list[int]:
-    table, columns = rules.table, rules.model.schema.columns
+    table, columns = rules.table, rules.model.schema.inputs.columns
     used = np.unique(table.feature[~table.is_leaf]).tolist()
+    if dates := [rules.column_name(j) for j in used if j in rules.model.schema.parts]:
+        raise InputError(f"this tree asks for calendar parts of {dates[0]!r}, which make no axis; use plot_tree")
     if table.n_outputs > 1 or len(used) > 2 or len(columns) < 2:
         raise InputError(
             f"plot_partition needs a tree on two columns with one target, but this one splits on {len(used)} of "

@@ -5,6 +5,7 @@ from abc import ABC, abstractmethod
 from fractions import Fraction
 from typing import Any
 
+from weald.data.schema import PartName
 from weald.errors import InputError
 from weald.export.values import number_text
 
@@ -17,6 +18,7 @@ class Dialect(ABC):
     most_columns: int
     greatest = "GREATEST"
     bytewise = '"C"'  # the collation under which only the same text is equal
+    in_utc = ""  # a column of dates or moments as a timestamp with no zone
     fence = ""  # ends a subquery so that its expressions are not copied to each of their uses
 
     @abstractmethod
@@ -30,6 +32,11 @@ class Dialect(ABC):
     @abstractmethod
     def as_seconds(self, column: str, kind: str) -> str:
         """A column of dates, times or durations as float64."""
+
+    def calendar_part(self, column: str, part: PartName) -> str:
+        """Its number as in `CYCLES`, in UTC whatever the session's zone."""
+        field = {"weekday": "DOW", "month": "MONTH", "hour": "HOUR"}[part]
+        return f"EXTRACT({field} FROM {self.in_utc.format(column)})" + " - 1" * (part == "month")
 
     def as_text(self, column: str) -> str:
         return f"CAST({column} AS TEXT) COLLATE {self.bytewise}"
@@ -102,12 +109,18 @@ class SQLite(Dialect):
     def as_seconds(self, column: str, kind: str) -> str:
         if kind == "duration":
             return self.as_number(column, may_be_boolean=False)
-        # SQLite's own functions round to milliseconds and need a colon in an offset, so both are read apart.
         moment = f"'1970-01-01 ' || NULLIF({column}, '')" if kind == "time" else column
-        zone = f"REPLACE(LTRIM(SUBSTR({moment}, 17), ':.0123456789 '), ':', '')"
-        offset = f"RTRIM(SUBSTR({zone}, 1, 3) || ':' || SUBSTR({zone} || '00', 4, 2), ':')"
         seconds = f"(SUBSTR({moment}, 17, 1) = ':') * SUBSTR({moment}, 18)"
-        return f"(STRFTIME('%s', SUBSTR({moment}, 1, 16) || {offset}) * 1e6 + ROUND({seconds} * 1e6)) / 1e6"
+        return f"(STRFTIME('%s', {self._minute(moment)}) * 1e6 + ROUND({seconds} * 1e6)) / 1e6"
+
+    def calendar_part(self, column: str, part: PartName) -> str:
+        field = {"weekday": "%w", "month": "%m", "hour": "%H"}[part]
+        return f"STRFTIME('{field}', {self._minute(column)}) - {int(part == 'month')}"
+
+    def _minute(self, moment: str) -> str:
+        """SQLite's own functions round to milliseconds and need a colon in an offset, so both are read apart."""
+        zone = f"REPLACE(LTRIM(SUBSTR({moment}, 17), ':.0123456789 '), ':', '')"
+        return f"SUBSTR({moment}, 1, 16) || RTRIM(SUBSTR({zone}, 1, 3) || ':' || SUBSTR({zone} || '00', 4, 2), ':')"
 
     def _number_in(self, column: str, word: str) -> str:
         return f"{column} = CAST({column} AS NUMERIC) AND {word} NOT GLOB '*e[0-9]*' THEN CAST({column} AS REAL)"
@@ -123,6 +136,7 @@ class SQLite(Dialect):
 class PostgreSQL(Dialect):
     title, most_tests, most_columns = "PostgreSQL", 200_000, 1664
     fence = "OFFSET 0"
+    in_utc = "TO_TIMESTAMP(FLOOR(EXTRACT(EPOCH FROM {}))) AT TIME ZONE 'UTC'"
 
     def double(self, number: float) -> str:
         return f"{number_text(number)}::float8" if math.isfinite(number) else f"'{number}'::float8"
@@ -148,6 +162,7 @@ class PostgreSQL(Dialect):
 
 class DuckDB(Dialect):
     title, most_tests, most_columns = "DuckDB", 200_000, 100_000
+    in_utc = "make_timestamp(epoch_us({}))"
 
     def double(self, number: float) -> str:
         """Without an exponent it would be a DECIMAL."""

@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 
 from weald.arrays import Array
-from weald.data.encoding import as_dense
+from weald.data.calendar import CYCLES, codes_by_number, tick_of
+from weald.data.encoding import as_dense, encode
 from weald.data.schema import Column, Schema, has_number_labels
 from weald.errors import InputError
 from weald.export.programs.onnx_graph import Graph
@@ -35,7 +36,9 @@ def to_onnx(model: Any) -> Any:
     schema, trees = program.model.schema, program.model.trees
     graph = Graph(unused_prefix("weald/", schema.names))
     classes, values, distinct = _distinct_values(trees)
-    leaves = find_leaves(graph, _matrix(graph, schema), trees, distinct[trees.records()])
+    leaves = find_leaves(
+        graph, _with_parts(graph, schema, _matrix(graph, schema.inputs)), trees, distinct[trees.records()]
+    )
     amounts, scores = _finished(graph, _sums(graph, leaves, classes, values, trees), program.model.output)
     if program.labels:
         labels = np.array(program.labels)
@@ -50,12 +53,12 @@ def to_onnx(model: Any) -> Any:
 
 def onnx_inputs(model: Any, X: Any) -> dict[str, Array]:
     """A table as the inputs of `to_onnx(model)`."""
-    model = as_model(model)
-    matrix = np.asarray(as_dense(model.encode(X)), np.float64)
-    if not model.schema.labelled:
+    schema = as_model(model).schema.inputs
+    matrix = np.asarray(as_dense(encode(schema, X)), np.float64)
+    if not schema.labelled:
         return {"X": matrix}
     inputs = {}
-    for j, (name, column) in enumerate(zip(_input_names(model.schema), model.schema.columns, strict=True)):
+    for j, (name, column) in enumerate(zip(_input_names(schema), schema.columns, strict=True)):
         inputs[name] = matrix[:, [j]]
         if column.kind == "category":
             labels = _keys(column)
@@ -89,6 +92,28 @@ def _matrix(graph: Graph, schema: Schema) -> str:
         codes = graph.look_up(graph.input(name, keys.dtype, ["rows", 1]), keys, np.arange(len(keys)), len(keys))
         parts.append(graph.add("Gather", np.append(np.arange(len(keys)), np.nan), codes))
     return graph.add("Concat", *parts, axis=1)
+
+
+def _with_parts(graph: Graph, schema: Schema, inputs: str) -> str:
+    """As `calendar.with_parts` works them out."""
+
+    def apply(operator: str, x: str, number: float) -> str:
+        return graph.add(operator, x, np.array(number, np.float64))
+
+    def quotient(x: str, divisor: float) -> str:
+        return graph.add("Floor", apply("Div", x, divisor))
+
+    columns = [inputs]
+    for j, part in schema.parts.items():
+        x = graph.add("Gather", inputs, np.array([part.source]), axis=1)
+        x = quotient(x, tick_of(schema.columns[part.source], part.name))
+        for times, plus, modulus, divisor in CYCLES[part.name].steps:
+            x = apply("Add", apply("Mul", x, times), plus)
+            x = quotient(graph.add("Sub", x, apply("Mul", quotient(x, modulus), modulus)), divisor)
+        codes = codes_by_number(schema.columns[j], part.name)
+        places = graph.add("Where", apply("Less", x, len(codes)), x, np.array(len(codes), np.float64))
+        columns.append(graph.add("Gather", np.append(codes, np.nan), graph.cast(places, np.int64)))
+    return graph.add("Concat", *columns, axis=1) if schema.parts else inputs
 
 
 def _distinct_values(trees: Trees) -> tuple[Array | None, Array, Array]:

@@ -14,6 +14,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from weald.arrays import Array
+from weald.data.calendar import CYCLES
 from weald.data.schema import Column
 from weald.errors import InputError
 from weald.export.values import value_text
@@ -33,6 +34,15 @@ class Feature:
     column: Column
     is_coded: bool  # its labels are turned into their places in `column.categories`, which are cut like numbers
     may_be_boolean: bool
+    source: Column  # the table's column that it is read from: itself, or the date that it is a part of
+
+    @property
+    def by_number(self) -> dict[int, Any]:
+        """Of a calendar part: for each of its numbers, the code or label as the tests spell it. Hours need none."""
+        if not self.column.part or self.column.is_ordered:
+            return {}
+        labels, known = CYCLES[self.column.part.name].labels, self.column.categories
+        return {labels.index(label): code if self.is_coded else label for code, label in enumerate(known)}
 
 
 class Test(NamedTuple):
@@ -173,7 +183,7 @@ def _features(model: Model, is_large: bool) -> dict[int, Feature]:
     for j in np.unique(tested[~table.is_leaf]).tolist():
         column = model.schema.columns[j]
         is_coded = len(column.categories) > (2 if is_large else _MOST_LISTED) and j in with_cuts
-        features[j] = Feature(column, is_coded, may_be_boolean=j not in beyond_one)
+        features[j] = Feature(column, is_coded, j not in beyond_one, model.schema.columns[model.schema.source_of(j)])
     return features
 
 

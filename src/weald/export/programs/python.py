@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from weald.arrays import Array
+from weald.data.calendar import CYCLES
 from weald.data.labels import meaning
 from weald.data.schema import Column
 from weald.errors import InputError
@@ -196,12 +197,13 @@ def _reading(program: Program) -> Iterator[str]:
     entries, helpers, tables = [], {"_is_blank"}, list[str]()
     for feature in program.needed:
         name, helper = _literal(feature.column.name), _helper(feature)
-        arguments = f"row[{name}]"
+        arguments = f"row[{_literal(feature.source.name)}]"
         if helper == "_look_up":
             tables.append(f"LABELS_{len(tables) + 1} = {_known_labels(feature.column, feature.is_coded)}")
             arguments = f"row, {name}, LABELS_{len(tables)}"
         to_days = " / 86400" if feature.column.kind == "date" else ""
-        entries.append(f"        {name}: {helper}({arguments}){to_days},")
+        value = f"{helper}({arguments}){to_days}"
+        entries.append(f"        {name}: {_calendar_part(feature, value)},")
         helpers.add(helper)
     yield "\n".join(["def _read(row):", "    return {", *entries, "    }"])
     yield from (source for helper, source in _HELPERS.items() if helper in helpers)
@@ -210,8 +212,20 @@ def _reading(program: Program) -> Iterator[str]:
         yield "\n".join(tables)
 
 
+def _calendar_part(feature: Feature, value: str) -> str:
+    """From its date in seconds; any other column is `value` itself."""
+    if not feature.column.part:
+        return value
+    cycle = CYCLES[feature.column.part.name]
+    value += f" // {cycle.tick}"
+    for times, plus, modulus, divisor in cycle.steps:
+        value = f"({value}{f' * {times}' * (times > 1)} + {plus}) % {modulus}{f' // {divisor}' * (divisor > 1)}"
+    pairs = ", ".join(f"{number}: {_literal(found)}" for number, found in feature.by_number.items())
+    return f'{{{pairs}}}.get({value}, float("nan"))' if pairs else value
+
+
 def _helper(feature: Feature) -> str:
-    if feature.column.kind != "category":
+    if feature.source.kind != "category":
         return "_number" if feature.column.kind == "number" else "_seconds"
     labels = feature.column.categories
     is_text = len(feature.column.spellings) == len(labels) and all(isinstance(label, str) for label in labels)

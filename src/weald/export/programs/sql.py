@@ -38,7 +38,7 @@ def to_sql(
 class _Query:
     def __init__(self, program: Program, dialect: Dialect, keep: list[str]) -> None:
         self.program, self.dialect, self.keep = program, dialect, keep
-        names = [feature.column.name for feature in program.features.values()]
+        names = [column.name for feature in program.features.values() for column in (feature.column, feature.source)]
         self._refuse_twins(names + keep)
         self.own = unused_prefix("weald_", names)
         self.kept = [f"{self.own}kept_{place + 1}" for place in range(len(keep))]
@@ -84,7 +84,12 @@ class _Query:
 
     def _read(self, feature: Feature) -> str:
         # Named with its table, because SQLite takes an unknown "name" alone for a piece of text.
-        column, dialect, value = feature.column, self.dialect, f"t.{self.dialect.name(feature.column.name)}"
+        column, dialect, value = feature.column, self.dialect, f"t.{self.dialect.name(feature.source.name)}"
+        if column.part:
+            number = dialect.calendar_part(value, column.part.name)
+            pairs = [(str(key), dialect.label(found)) for key, found in feature.by_number.items()]
+            self.has_look_ups = True
+            return dialect.look_up(number, pairs) if pairs else number
         if column.kind not in ("number", "category"):
             seconds = dialect.as_seconds(value, column.kind)
             return f"{seconds} / {SECONDS_IN_A_DAY}" if column.kind == "date" else seconds

@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 
 from weald.arrays import Array
+from weald.data.calendar import CYCLES
+from weald.data.schema import Schema
 from weald.kernels.fitted.traversal import NODES_IN_REACH
 from weald.kernels.layout import LEAF, SUBSET
 from weald.model.model import Model
@@ -23,7 +25,8 @@ def require(holds: Any, fault: str) -> None:
 def check_model(model: Model) -> None:
     """Raise a ValueError unless every row, whatever its values, reaches a leaf within the arrays' bounds."""
     trees, columns = model.trees, model.schema.columns
-    require(0 < len(set(model.schema.names)) == len(columns), "its columns are missing or repeated")
+    require(0 < len({column.name for column in columns}) == len(columns), "its columns are missing or repeated")
+    _check_parts(model.schema)
     require(model.kind != "tree" or len(trees) == 1, "a tree is several trees")
     require((model.task == "classification") == bool(model.classes_by_output), "its task and classes disagree")
     _check_output(model)
@@ -47,6 +50,17 @@ def check_model(model: Model) -> None:
         _check_forks(some, forks, n_levels, descents)
 
     share_out(check, runs, count_threads(-1 if len(runs) > 1 else 1))
+
+
+def _check_parts(schema: Schema) -> None:
+    inputs = schema.inputs.columns
+    require(not any(column.part for column in inputs), "a calendar part is out of place")
+    for j, part in schema.parts.items():
+        column, labels = schema.columns[j], CYCLES[part.name].labels
+        kinds = ("datetime",) if part.name == "hour" else ("date", "datetime")
+        require(0 <= part.source < len(inputs) and inputs[part.source].kind in kinds, "a calendar part has no date")
+        is_known = column.categories == labels if column.is_ordered else set(column.categories) <= set(labels)
+        require(is_known and column.is_ordered == (part.name == "hour"), "a calendar part has unknown labels")
 
 
 def _check_output(model: Model) -> None:

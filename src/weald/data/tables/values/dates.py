@@ -54,6 +54,10 @@ def has_clock(text: pl.Series) -> bool:
     return any(part.str.contains(":", literal=True).any() for part in (text.head(), text))
 
 
+def has_zone(text: pl.Series) -> bool:
+    return bool(text.str.contains(f"{_CLOCK}{_ZONE}$").any())
+
+
 def possible_orders(text: pl.Series) -> list[str]:
     """The orders of day, month and year that the dates' shapes allow; none if the shapes settle it."""
     in_doubt = text.filter(text.str.contains("^[0-9]{1,2}[-/.][0-9]"))

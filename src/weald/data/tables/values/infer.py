@@ -51,6 +51,7 @@ class TypeInference:
     found: dict[str, Any] = field(default_factory=dict)  # "decimal" and "date_order", where they mattered
     notes: dict[str, list[str]] = field(default_factory=dict)  # what was done, and to which columns
     percentages: list[str] = field(default_factory=list, init=False)  # the columns written with %
+    zoned: list[str] = field(default_factory=list, init=False)  # the columns written with a time zone
     _missing: dict[str, list[str]] = field(default_factory=dict, init=False)  # the user's texts, by column
 
     def type_frame(self, cells: pl.DataFrame) -> pl.DataFrame:
@@ -232,6 +233,8 @@ class TypeInference:
             self._check_century(text, fitting[order])
             kind = self.kinds.get(text.name) or ("datetime" if dates.has_clock(text) else "date")
             typed[text.name] = fitting[order].cast(_TEMPORAL[kind])
+            if kind == "datetime" and dates.has_zone(text):
+                self.zoned.append(text.name)
         return typed
 
     def _check_century(self, text: pl.Series, values: pl.Series) -> None:
