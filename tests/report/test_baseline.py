@@ -186,10 +186,10 @@ def test_any_small_table_gets_a_report_or_a_refusal(data, n_rows, options, split
     assert json.loads(json.dumps(run.metrics, allow_nan=False))["split"]["held_out_rows"] == run.predictions.height
 
 
-def test_clamp_fits_a_screen_and_its_tree_keeps_every_leaf():
+def test_clamp_fits_a_screen_and_its_tree_counts_every_row():
     run = weald.baseline(public_data("malware/ClaMP_Raw-5184.csv"))
     screen = str(run).splitlines()
-    assert len(screen) < 45 and any("─ else if " in line for line in screen)
+    assert len(screen) < 45 and not any("else" in line for line in screen)
     assert sum(int(line.split()[-2].split("/")[1]) for line in screen if line.endswith(" right")) == 1037
 
 

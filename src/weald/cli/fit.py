@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import numpy as np
-import polars as pl
 import typer
 
 from weald.cli.cluster import Cluster, needs_cluster, on_cluster
@@ -106,17 +105,16 @@ def run(
             notice(f"Took {truth.name!r} as {len(truth.names)} classes; for a quantity, use --task regression.")
         if truth.n_missing and not remote:
             notice(f"Left out {truth.n_missing:,} of {len(truth.known):,} rows, which have no {truth.name!r}.")
-        features = _features(source, truth, drop or [], keep or [], plain)
-        rows = Dataset(features, truth, groups=np.arange(features.height), times=None)
+        rows = _rows(source, truth, drop or [], keep or [], plain)
         parameters = usual_parameters(truth.task, model, **settings)
         if remote:
-            fit = remote.fit(features, truth, parameters, options.seed, rows_per_tree)
+            fit = remote.fit(rows.features.drop(rows.calendar_only), truth, parameters, options.seed, rows_per_tree)
         else:  # on a cluster too, the table is at hand and only the growing is shared out
             fit = _train(rows, parameters, options, is_shared=needs_cluster(cluster, files))
     fitted = replace(fit.model, target=truth.name, positive=truth.positive, merge=truth.merge)
     if not plain:
         _warn_of_decisive_columns(fitted, rows, options)
-    save(with_summary(replace(fitted, conventions=source.conventions), features), output)
+    save(with_summary(replace(fitted, conventions=source.conventions), rows.features), output)
     print(printable(f"Wrote {output}: {describe_model(fitted)}"))
 
 
@@ -146,7 +144,7 @@ def _check_for_task(settings: dict[str, Any], truth: TargetColumn) -> None:
         raise InputError(f"--criterion poisson is for counts, but {truth.name!r} has negative values")
 
 
-def _features(source: Source, truth: TargetColumn, drop: list[str], keep: list[str], plain: bool) -> pl.DataFrame:
+def _rows(source: Source, truth: TargetColumn, drop: list[str], keep: list[str], plain: bool) -> Dataset:
     names, table = source.frame.columns, labelled_rows(source, truth)
     asked = [Suspect(name, "asked", "is named by --drop") for name in match_columns(drop, names) if name != truth.name]
     if len(asked) == table.width:
@@ -163,7 +161,8 @@ def _features(source: Source, truth: TargetColumn, drop: list[str], keep: list[s
         notice(f"Left out {len(ids) - _MOST_NAMED:,} more; `weald baseline` reports on them all.")
     for doubt in choice.doubts[:_MOST_NAMED]:
         notice(f"Check {doubt.column!r}, which {doubt.evidence}; --drop {doubt.column!r} leaves it out.")
-    return choice.features
+    features = choice.features.with_columns(table[name] for name in choice.calendar_only)
+    return Dataset(features, truth, np.arange(table.height), times=None, calendar_only=choice.calendar_only)
 
 
 def _warn_of_decisive_columns(model: Model, rows: Dataset, options: Options) -> None:

@@ -17,6 +17,7 @@ from weald.dask.client import current_client, list_workers, shared
 from weald.dask.plan import Budget, SamplePlan, plan_samples
 from weald.dask.sampling import Drawing, Piece
 from weald.dask.survey import Survey, merge, survey_rows
+from weald.data.schema import Column
 from weald.data.targets import Target, Task, check_counts, class_target, numeric_target
 from weald.errors import InputError
 from weald.model.trees import Trees, join
@@ -42,6 +43,7 @@ class Request:
     parameters: Parameters
     seeds: Array
     categorical_features: Any = "from_dtype"
+    calendar_parts: Sequence[Column] = ()
 
 
 def fit_partitions(
@@ -91,7 +93,7 @@ def _survey_partition(rows: Rows, parcel: Parcel[Request]) -> Survey | None:
         raise InputError("Unknown label type: continuous. For a quantity, fit a regressor")
     if request.parameters.criterion == "poisson":
         check_counts(target.values, in_forest=False)
-    return survey_rows(features, target, request.categorical_features)
+    return survey_rows(features, target, request.categorical_features, request.calendar_parts)
 
 
 def _class_weights(parameters: Parameters, survey: Survey) -> Array:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from weald.arrays import Array
+from weald.data.calendar import with_parts
 from weald.data.encoding import learn_schema
 from weald.data.schema import Column, Schema
 from weald.data.targets import Target, Task, class_target
@@ -55,9 +56,12 @@ class Survey:
         return counts, LevelSums(tally[common] @ weights, tally[common] @ weights**2, centred[common], variance)
 
 
-def survey_rows(features: Any, target: Target, categorical_features: Any) -> Survey:
+def survey_rows(features: Any, target: Target, categorical_features: Any, parts: Sequence[Column] = ()) -> Survey:
     """The survey of one partition that has rows."""
     schema, matrix = learn_schema(features, categorical_features)
+    if parts:
+        schema = replace(schema, columns=(*schema.columns, *parts))
+        matrix = with_parts(schema, matrix)
     values, mean, spread = target.values[:, 0], 0.0, 0.0
     if target.task == "regression":
         labels, classes, mean = np.zeros(len(values), np.intp), np.zeros(1), float(values.mean())

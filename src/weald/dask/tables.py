@@ -16,6 +16,7 @@ from weald.dask.fit import Request, fit_partitions
 from weald.dask.parquet import Slice
 from weald.dask.plan import Budget
 from weald.data.conventions import ReadConventions
+from weald.data.encoding import learn_schema
 from weald.data.frames import frame_of
 from weald.data.tables import ReadOptions, Source, match_column, match_columns
 from weald.data.tables.by_schema import SchemaReader
@@ -78,7 +79,11 @@ class RemoteTable:
         self, features: pl.DataFrame, truth: TargetColumn, parameters: Parameters, seed: int, most_rows: int | None
     ) -> Fit:
         """Fit on all rows, given the sample's features and target. `most_rows` are a tree's."""
-        request = Request(truth.task, truth.name, parameters, draw_seeds(seed, parameters.n_estimators))
+        seeds, parts = (
+            draw_seeds(seed, parameters.n_estimators),
+            learn_schema(features, calendar=True)[0].columns[features.width :],
+        )
+        request = Request(truth.task, truth.name, parameters, seeds, calendar_parts=parts)
         known, labels, budget = truth.known, truth.labels, Budget(rows_per_tree=most_rows)
         kinds = dict(zip(features.columns, map(frame_of(features).kind, range(features.width)), strict=True))
         written, codes, classes = self._written_target.clear(), np.full(len(known), -1), truth.classes

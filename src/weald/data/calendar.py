@@ -73,7 +73,7 @@ def telling_parts(source: Column, values: Array) -> Iterator[PartName]:
             yield part
 
 
-def with_calendar(schema: Schema, matrix: Array, zoned: Collection[int] = ()) -> Schema:
+def with_calendar(schema: Schema, matrix: Array, zoned: Collection[int]) -> Schema:
     """The schema with the telling parts of its dates. `zoned` are the columns that had a time zone."""
     parts, taken = [], {name.lower() for name in schema.names}
     for j, source in enumerate(schema.columns):

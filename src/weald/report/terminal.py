@@ -3,6 +3,7 @@
 import io
 import textwrap
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
 from typing import TextIO
 
 from rich.console import Console
@@ -23,9 +24,10 @@ MOST_FINDINGS = 5
 MOST_CLASSES = 6
 MOST_GROUPS = 9
 MOST_LEVELS = 5
-TALL_TREE = 18  # lines
+MOST_BRANCHES = 20
 
 _GLUE = "\N{BRAILLE PATTERN BLANK}"  # a space that Rich does not break at, so that options can be copied
+_CUT = "see report"
 _ENDS = ((0, "Says"), (1, "Held out"))
 _SHORT_TITLES = {"false_positives": "FP", "false_negatives": "FN", "false_positive_rate": "FP rate"}
 
@@ -141,9 +143,7 @@ def _brier(result: Result) -> Iterator[tuple[str, str]]:
 
 def _tree(result: Result) -> Table:
     has_classes = result.truth.task == "classification"
-    lines = tree_lines(result, MOST_LEVELS)
-    if len(lines) > TALL_TREE:
-        lines = list(_as_else_ifs(lines))
+    lines = _within_a_screen(tree_lines(result, MOST_LEVELS))
     ends = [_leaf(line, result) for line in lines]
     room = WIDTH - 4 - sum(max(len(heading), *(end[i].cell_len for end in ends if end)) for i, heading in _ENDS)
     table = Table(box=None, pad_edge=False, padding=(0, 1), width=WIDTH)
@@ -156,16 +156,17 @@ def _tree(result: Result) -> Table:
     return table
 
 
-def _as_else_ifs(lines: list[Line]) -> Iterator[Line]:
-    """The same tree in fewer lines: a right branch that forks again gives its place to its own branches."""
-    for line in lines:
-        *above, is_left = line.continues
-        if is_left or line.leaf:
-            condition = f"else if {line.condition}" if is_left else "else"
-            is_lifted = above[-1:] == [False]
-            yield line._replace(
-                condition=condition if is_lifted else line.condition, continues=(*filter(None, above), is_left)
-            )
+def _within_a_screen(lines: list[Line]) -> list[Line]:
+    """Of a tall tree, the last forks that the fewest rows reach are left to the report."""
+    while len(lines) > MOST_BRANCHES:
+        leaves = [line.leaf for line in lines]
+        forks = {i: (a, b) for i, (a, b) in enumerate(pairwise(leaves[1:])) if not leaves[i] and a and b}
+        fork, (left, right) = min(forks.items(), key=lambda item: sum(leaf.rows for leaf in item[1]))
+        rows = left.rows + right.rows
+        mean = sum((leaf.mean or 0) * leaf.rows for leaf in (left, right)) / max(rows, 1)
+        both = left._replace(says=_CUT, rows=rows, right=left.right + right.right, mean=mean)
+        lines = [*lines[:fork], lines[fork]._replace(leaf=both), *lines[fork + 3 :]]
+    return lines
 
 
 def _branch(line: Line, room: int) -> Text:
@@ -183,7 +184,7 @@ def _leaf(line: Line, result: Result) -> list[Text]:
     if leaf.label is None:
         tally = f"{counted(leaf.rows, 'row')}, mean {number(leaf.mean, 3)}" if leaf.rows else "no rows"
         return [Text(leaf.says, "cyan"), Text(tally, "dim")]
-    colour = "magenta" if leaf.label == result.truth.positive else "cyan"
+    colour = "dim" if leaf.says is _CUT else "magenta" if leaf.label == result.truth.positive else "cyan"
     return [
         Text(shown(leaf.says, 20), colour),
         Text(f"{leaf.right:,}/{leaf.rows:,} right" if leaf.rows else "no rows", "dim"),

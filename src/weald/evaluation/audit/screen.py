@@ -2,21 +2,23 @@
 
 import shlex
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
 from weald.arrays import Array
+from weald.data.encoding import learn_schema
 from weald.data.tables import Source
 from weald.data.tables.names import near_miss
 from weald.errors import InputError
 from weald.evaluation.audit.entities import find_repeats, is_seen_again
 from weald.evaluation.audit.single_column import audit
 from weald.evaluation.audit.suspects import MIN_ROWS, SMALL_PART, Suspect
-from weald.evaluation.columns import is_learnable, level_codes
+from weald.evaluation.columns import is_learnable, is_moment, level_codes
 from weald.evaluation.target import TargetColumn, prepare_target
-from weald.wording import listing
+from weald.wording import listed, listing
 
 _MOST_NAMED = 10
 _MOST_RENAMED = 50  # columns among which to look for one under two names
@@ -28,6 +30,7 @@ class Choice(NamedTuple):
     overruled: list[Suspect]  # suspects that --keep kept
     doubts: list[Suspect]  # to use, with a warning
     linking: list[str]  # columns whose repeated values should keep rows on one side of a split
+    calendar_only: tuple[str, ...]  # dates among those left out, whose weekday, month and hour are used
 
 
 def labelled_rows(source: Source, target: TargetColumn) -> pl.DataFrame:
@@ -48,6 +51,7 @@ def choose_columns(
     groups: Sequence[str] = (),
     training: Array | None = None,
     is_timed: bool = False,
+    ordered_by: Sequence[str] = (),
     keeps_constants: bool = False,
     stops_at_leaks: bool = False,
 ) -> Choice:
@@ -55,6 +59,7 @@ def choose_columns(
 
     `groups` are columns that already keep rows together. Given `training` rows, no other row's label is seen.
     If the split `is_timed`, a thing seen again stays in: a shop's past is a fair guide to its future.
+    A date that it is `ordered_by` still gives its calendar parts.
     """
     unused = [suspect.column for suspect in asked]
     if odd := [column.name for column in table.drop(unused) if not is_learnable(column)]:
@@ -68,7 +73,8 @@ def choose_columns(
             f"no model was saved, since there may be a leak: {_reasons(leaks, _MOST_NAMED)}. "
             f"Pass --keep {names} for what is known before the answer is, or --drop {names} for what is not"
         )
-    if len(left_out) == table.width:
+    left_out, dates = _with_calendar_parts(left_out, table, training, ordered_by)
+    if len(left_out) == table.width and not dates:
         raise InputError(
             f"no column is left to learn from ({_reasons(left_out, 3)}); "
             "if one is a real measurement, name it with --keep"
@@ -76,7 +82,23 @@ def choose_columns(
     left_out = [suspect for suspect in left_out if not (keeps_constants and suspect.reason == "constant")]
     overruled = [suspect for suspect in suspects if suspect.column in kept]
     doubts = [suspect for suspect in found if suspect.reason == "doubt"]
-    return Choice(table.drop(suspect.column for suspect in left_out), left_out, overruled, doubts, linking)
+    return Choice(table.drop(suspect.column for suspect in left_out), left_out, overruled, doubts, linking, dates)
+
+
+def _with_calendar_parts(
+    left_out: list[Suspect], table: pl.DataFrame, training: Array | None, ordered_by: Sequence[str]
+) -> tuple[list[Suspect], tuple[str, ...]]:
+    """Dates that are left out only because they order or link the rows: their calendar parts leak nothing."""
+    found = {}
+    for suspect in left_out:
+        name = suspect.column
+        if (name in ordered_by or (suspect.reason == "id" and suspect.links_rows)) and is_moment(table[name]):
+            schema, _ = learn_schema(table[[name]] if training is None else table[[name]][training], calendar=True)
+            if parts := [part.name for part in schema.parts.values()]:
+                found[name] = replace(
+                    suspect, evidence=f"{suspect.evidence}, so the models get only its {listed(parts)}"
+                )
+    return [found.get(suspect.column, suspect) for suspect in left_out], tuple(found)
 
 
 def _reasons(suspects: list[Suspect], most: int) -> str:

@@ -92,7 +92,7 @@ def make_design(source: Source, options: Options, is_test: Array | None = None) 
         raise InputError(f"no test row has a value in {target.name!r}; to predict it, use weald predict")
     if fixed:
         _check_fold(fixed.folds[0], target)
-    features, left_out, overruled, doubts, linking = choose_columns(
+    features, left_out, overruled, doubts, linking, dates = choose_columns(
         source,
         table,
         target,
@@ -102,9 +102,11 @@ def make_design(source: Source, options: Options, is_test: Array | None = None) 
         groups=column["group"],
         training=fixed.folds[0].train if fixed else None,
         is_timed=times is not None,
+        ordered_by=[name for name in column["time"] if name not in column["drop"]],
     )
+    with_dates = table[[name for name in table.columns if name in features or name in dates]] if dates else features
 
-    duplicates = None if options.plain else find_duplicates(features)
+    duplicates = None if options.plain else find_duplicates(features if features.width else with_dates)
     if duplicates and times is not None and duplicates.count_conflicts(target.values) > duplicates.n_repeats:
         duplicates = replace(duplicates, are_natural=True)  # one shop week after week, not copies: their answers differ
     copies = [duplicates.sets + 1] if duplicates and not duplicates.are_natural else []
@@ -120,7 +122,7 @@ def make_design(source: Source, options: Options, is_test: Array | None = None) 
             raise InputError("every training row is also a held-out row; hold out rows that are new")
     if not split.is_cross_validation:
         _check_fold(split.folds[0], target)
-    rows = Dataset(features, target, groups, times, source.orders)
+    rows = Dataset(with_dates, target, groups, times, source.orders, dates)
     named = {option: column[option][0] for option in ("time", "group", "by") if column[option]}
     return Design(source, table, rows, split, left_out, overruled, doubts, duplicates, linking, n_withheld, named)
 

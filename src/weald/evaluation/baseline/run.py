@@ -150,7 +150,8 @@ class _Run:
         leaks = [_shared_labels(design.table[suspect.column], design.split) for suspect in design.leaks]
         if not (leaks := [leak for leak in leaks if leak.n_unique() > 1]):
             return {learner.name: honest[learner.name] for learner in learners}
-        rows = replace(design.rows, features=design.rows.features.with_columns(leaks))
+        timed = tuple(name for name in design.rows.calendar_only if all(name != leak.name for leak in leaks))
+        rows = replace(design.rows, features=design.rows.features.with_columns(leaks), calendar_only=timed)
         return {
             learner.name: score_folds(
                 rows, design.split, (self.select_and_fit(learner, rows.take(fold.train)) for fold in design.split.folds)
