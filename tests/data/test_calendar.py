@@ -66,7 +66,8 @@ def model(request, tmp_path_factory):
         X = X.filter(pl.col("at").dt.weekday() < 7)
     model = fitted(X, "forest", n_estimators=3) if request.param == "forest" else fitted(X, "tree", max_depth=7)
     weald.save(model, path := tmp_path_factory.mktemp("calendar") / "model.weald")
-    assert (loaded := weald.load(path)).schema == model.schema
+    loaded = weald.load(path)
+    assert loaded.schema == model.schema
     return loaded
 
 
@@ -142,7 +143,8 @@ def test_a_date_is_shuffled_with_its_parts():
     wanted, matrix = model.predict(X)[:, None], np.ascontiguousarray(model.encode(X))
     rise = (model.predict(X.with_columns(X["at"].reverse())) - wanted[:, 0]) ** 2
     for measure in rises_in_error, rises_by_predicting:
-        assert len(rises := measure(model, matrix, donors, wanted, 1)) == X.width
+        rises = measure(model, matrix, donors, wanted, 1)
+        assert len(rises) == X.width
         np.testing.assert_allclose(rises[0], rise)
 
 
