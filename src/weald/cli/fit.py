@@ -160,7 +160,10 @@ def _rows(source: Source, truth: TargetColumn, drop: list[str], keep: list[str],
     if len(ids) > _MOST_NAMED:
         notice(f"Left out {len(ids) - _MOST_NAMED:,} more; `weald baseline` reports on them all.")
     for doubt in choice.doubts[:_MOST_NAMED]:
-        notice(f"Check {doubt.column!r}, which {doubt.evidence}; --drop {doubt.column!r} leaves it out.")
+        advice = f"--drop {doubt.column!r} leaves it out"
+        if doubt.may_be_blanks:
+            advice = f"if 0 stands for a blank, use --missing {doubt.column + '=0'!r}"
+        notice(f"Check {doubt.column!r}, which {doubt.evidence}; {advice}.")
     features = choice.features.with_columns(table[name] for name in choice.calendar_only)
     return Dataset(features, truth, np.arange(table.height), times=None, calendar_only=choice.calendar_only)
 

@@ -14,12 +14,14 @@ from weald.evaluation.columns import is_text, looks_like_time
 from weald.evaluation.scores.intervals import Estimate, precision_at
 from weald.evaluation.scores.thresholds import negatives_needed, provable_budget
 from weald.report.failures import lean_sentence, shift_sentences
-from weald.report.phrases import alone_gives, asked_percent, code, interval, named, option, percent, shown
+from weald.report.leaks import score_without, warned
+from weald.report.phrases import asked_percent, code, interval, named, option, percent, shown
 from weald.wording import counted, listed
 
 USUAL_BASE_RATE = 0.01
 MANY_UNSEEN = 0.2  # of held-out rows
 MOST_DOUBTS = 3  # told one by one
+MOST_MENDED = 6  # columns whose --missing is spelled out
 FEW_ROWS = 20  # of a class, too few to score it
 
 
@@ -56,10 +58,10 @@ def field_precision(result: Result, name: str, base_rate: float) -> Estimate | N
 def _alike(suspects: Sequence[Suspect]) -> Iterator[tuple[str, list[str], str]]:
     """The reason, the columns and one sentence for suspects that share their evidence; the gravest first."""
     groups: dict[tuple[str, str], list[str]] = {}
-    for suspect in sorted(suspects, key=lambda s: ("leak", "id", "asked", "constant").index(s.reason)):
+    for suspect in sorted(suspects, key=lambda s: ("leak", "id", "asked", "constant", "doubt").index(s.reason)):
         groups.setdefault((suspect.reason, suspect.evidence), []).append(suspect.column)
     for (reason, evidence), names in groups.items():
-        subject = named(names) if len(names) == 1 else f"{named(names)}: each"
+        subject = named(names) if len(names) == 1 else f"{named(names, 5)}: each"
         yield reason, names, f"{subject} {shown(evidence, 200)}."
 
 
@@ -106,9 +108,7 @@ def _suspicions(result: Result) -> Iterator[Finding]:
     for reason, _, evidence in _alike(design.overruled):
         if reason != "constant":
             yield Finding("check", evidence, "Kept as you asked; the scores may flatter.")
-    for name, alone in result.decisive.items():
-        yield Finding("check", f"{code(name)} {alone_gives(alone.metrics)}.", _drop_if_late(name))
-    yield from _doubts([doubt for doubt in design.doubts if doubt.column not in result.decisive])
+    yield from _doubts(result, [suspect for suspect in warned(result) if suspect.reason == "doubt"])
     if result.is_flawless and not result.decisive:
         evidence = f"The score is close to perfect, mostly through {named(list(result.importances)[:2])}."
         yield Finding("check", evidence, "Make sure that the target was not worked out from the columns.")
@@ -120,20 +120,26 @@ def _suspicions(result: Result) -> Iterator[Finding]:
         yield Finding("check", "Each file holds a single class.", action)
 
 
-def _doubts(doubts: list[Suspect]) -> Iterator[Finding]:
-    giveaways = [doubt.column for doubt in doubts if not doubt.links_rows]
-    if len(giveaways) > MOST_DOUBTS:  # a sparse table has hundreds, which would bury the other findings
-        evidence = f"{named(giveaways)}: each gives the answer away in some rows."
-        yield Finding("check", evidence, f"They stayed in. Use {code('--drop')} on any recorded after the answer.")
-        doubts = [doubt for doubt in doubts if doubt.links_rows]
+def _doubts(result: Result, doubts: list[Suspect]) -> Iterator[Finding]:
+    """The verdict gives the score without those that may leak."""
+    giveaways = [doubt for doubt in doubts if not (doubt.links_rows or doubt.may_be_blanks)]
+    told = [(names, evidence) for _, names, evidence in _alike(giveaways)]
+    if len(told) > MOST_DOUBTS:  # a sparse table has hundreds, which would bury the other findings
+        names = [doubt.column for doubt in giveaways]
+        told = [(names, f"{named(names)}: each gives the answer away in some rows.")]
+    for names, evidence in told:
+        drop = option("--drop", names) if len(names) <= 4 else code("--drop")
+        late = "It stayed in. If it is" if len(names) == 1 else "They stayed in. If they are"
+        yield Finding("check", evidence, f"{late} recorded after the answer, use {drop}.")
     for doubt in doubts:
-        group = f"It stayed in. If it names one, use {option('--group', [doubt.column])}."
-        action = group if doubt.links_rows else _drop_if_late(doubt.column)
-        yield Finding("check", f"{code(doubt.column)} {shown(doubt.evidence, 200)}.", action)
-
-
-def _drop_if_late(name: str) -> str:
-    return f"It stayed in. If it is recorded after the answer, use {option('--drop', [name])}."
+        if doubt.links_rows:
+            group = f"It stayed in. If it names one, use {option('--group', [doubt.column])}."
+            yield Finding("check", f"{code(doubt.column)} {shown(doubt.evidence, 200)}.", group)
+    for _, names, evidence in _alike([doubt for doubt in doubts if doubt.may_be_blanks]):
+        mend = " ".join(option("--missing", [f"{name}=0"]) for name in names[:MOST_MENDED])
+        mend += ", and so on" * (len(names) > MOST_MENDED)
+        action = f"If 0 stands for a blank, use {mend}. {score_without(result, names)}"
+        yield Finding("check", evidence, action.strip())
 
 
 def _shifts(result: Result) -> Iterator[Finding]:

@@ -9,10 +9,12 @@ from weald.evaluation.baseline.learners import DUMMY, FOREST, TREE
 from weald.evaluation.baseline.run import Result
 from weald.evaluation.baseline.scoring import HeldOut
 from weald.evaluation.scores.intervals import Estimate
+from weald.report.leaks import score_without, suspicion
 from weald.report.phrases import asked_percent, code, figure, interval, named, number, percent, task_metrics
 from weald.wording import counted, listed
 
 WIDEST_TIE = 0.05  # a wider gap that may be chance is unsettled, and no tie
+_ONLY_YOU = "Only you can tell whether each column is known before the answer is."
 
 
 class Contender(NamedTuple):
@@ -29,7 +31,17 @@ class Contender(NamedTuple):
 
 def contenders(result: Result) -> list[Contender]:
     honest = [Contender(name, scored, False) for name, scored in result.held_out.items()]
-    return honest + [Contender(name, scored, True) for name, scored in result.with_leaks.items()]
+    leaky = _leakiest(result)
+    return [*honest, Contender(leaky, result.with_leaks[leaky], True)] if leaky else honest
+
+
+def _leakiest(result: Result) -> str | None:
+    """The model that scores most with the ids and leaks, if they help it: a small tree may be unable to use them."""
+    metric = main_metric(result)
+    scores = {name: scored.metrics[metric] or 0 for name, scored in result.with_leaks.items()}
+    helped = [name for name, score in scores.items() if score > (result.held_out[name].metrics[metric] or 0)]
+    best = max(scores.values(), default=0)
+    return next((name for name in reversed(helped) if scores[name] == best), None)
 
 
 def compared_metrics(result: Result) -> list[str]:
@@ -114,7 +126,10 @@ def describe_settings(settings: Settings) -> str:
 
 
 def verdict(result: Result) -> list[str]:
-    return [_how_good(result), _which_model(result), _how_far_to_trust(result)]
+    how_good = _how_good(result)
+    if result.suspected and DUMMY.name not in result.leaders:
+        how_good = f"{how_good[:-1]}; but that may rest on a leak in {named(result.suspected, 3)}."
+    return [how_good, _which_model(result), _how_far_to_trust(result)]
 
 
 def short_verdict(result: Result) -> list[str]:
@@ -123,6 +138,8 @@ def short_verdict(result: Result) -> list[str]:
     scored = result.held_out[result.ranking[0]]
     is_news = DUMMY.name in result.leaders or (main_metric(result) == "accuracy" and _what_accuracy_hides(scored))
     sentences = [how_good, which_model] if is_news else [which_model]
+    if result.suspected:
+        return [trust, *([_how_good(result)] if is_news else []), which_model]
     return [*sentences, trust] if result.options.plain else sentences
 
 
@@ -205,23 +222,20 @@ def _how_far_to_trust(result: Result) -> str:
     design, metric = result.design, main_metric(result)
     if result.options.plain:
         return f"With {code('--plain')} nothing was checked for leaks, so these scores may flatter."
-    if kept := [suspect.column for suspect in design.overruled if suspect.reason != "constant"]:
-        return f"You kept {named(kept, 3)}, which the audit would leave out, so these scores may flatter."
-    if result.decisive:
-        return f"{named(list(result.decisive)[:1])} alone nearly decides the answer: make sure it is no leak."
-    if design.doubts:
-        doubted = [doubt.column for doubt in design.doubts]
-        return f"{named(doubted, 3)} stayed in but may leak, so these scores may flatter."
+    if result.suspected:
+        return suspicion(result)
     if result.is_flawless:
         return "A score this close to perfect is suspect: make sure the target was not worked out from the columns."
     if seen := [name for name in design.linking if design.count_seen_in_training(name)]:
         return f"Held-out rows share values of {named(seen, 3)} with training rows, so new cases may score lower."
     if design.leaks:
-        best = next(name for name in result.ranking if name in result.with_leaks)
-        leaks = [suspect.column for suspect in design.leaks]
+        leaks = [suspect.column for suspect in sorted(design.leaks, key=lambda suspect: suspect.reason != "leak")]
         if set(leaks) <= set(design.linking):  # the split has already taken away what they would give
             return f"Rows that share a value of {named(leaks, 3)} stayed on one side, so the scores are for new cases."
         was, them = ("was", "it") if len(leaks) == 1 else ("were", "them")
+        if (best := _leakiest(result)) is None:
+            return f"{named(leaks, 3)} {was} left out, at no cost to the score. {_ONLY_YOU}"
         score = figure(metric, result.with_leaks[best].metrics[metric])
         return f"{named(leaks, 3)} {was} left out; with {them}, the {best} would have claimed {score}."
-    return "No leak shows in the values, but only you know if each column is at hand before the answer is."
+    first = list(result.importances)[:1]
+    return f"{_ONLY_YOU} {score_without(result, first, named(first))}".strip()

@@ -11,7 +11,7 @@ from weald.evaluation.baseline.learners import FOREST
 from weald.evaluation.baseline.run import Result
 from weald.evaluation.baseline.summaries import summarise
 from weald.evaluation.scores.calibration import brier_floor
-from weald.report import charts, failures, findings, overview, phrases
+from weald.report import charts, failures, findings, leaks, overview, phrases
 from weald.report.leaves import tree_lines
 from weald.report.phrases import TITLES
 from weald.report.provenance import Provenance
@@ -45,6 +45,7 @@ def render_page(result: Result, found: list[findings.Finding], provenance: Prove
         "facts": overview.facts(result),
         "verdict": overview.verdict(result),
         "findings": found,
+        "top_columns": leaks.top_columns(result),
         "unchecked": findings.unchecked(result),
         "contenders": contenders,
         "metric": metric,

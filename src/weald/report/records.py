@@ -8,11 +8,13 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from weald.evaluation.baseline.ablation import Ablation
 from weald.evaluation.baseline.run import Result
 from weald.evaluation.baseline.scoring import MOST_SCORED_CLASSES, HeldOut
 from weald.evaluation.scores.intervals import Estimate
 from weald.report.failures import calibration_record, lean_record, shift_records
 from weald.report.findings import Finding, field_precision
+from weald.report.leaks import warned
 from weald.report.overview import file_names, verdict
 from weald.report.phrases import CODE
 from weald.report.provenance import Provenance
@@ -32,6 +34,7 @@ def metrics_record(result: Result, found: list[Finding], provenance: Provenance)
         "left_out": [{"column": s.column, "reason": s.reason, "evidence": s.evidence} for s in design.left_out],
         "shifted": shift_records(result.diagnosis.shifts),
         "lean": lean_record(result.diagnosis.lean),
+        "warned": [{"column": s.column, "reason": s.evidence} for s in warned(result)],
         "split": {
             "kind": split.kind,
             "folds": len(split.folds),
@@ -43,6 +46,7 @@ def metrics_record(result: Result, found: list[Finding], provenance: Provenance)
         "models": {name: _model(result, name) for name in result.held_out},
         "with_leaks": {name: figures_record(scored) for name, scored in result.with_leaks.items()},
         **_breakdowns(result),
+        "without": [_ablation(names, ablation) for names, ablation in result.ablations.items()],
         "importances": {name: _estimate(importance) for name, importance in result.importances.items()},
         "verdict": [sentence.replace(CODE, "") for sentence in verdict(result)],
         "findings": [f"{f.evidence} {f.action}".strip().replace(CODE, "") for f in found],
@@ -91,6 +95,12 @@ def _group(scored: dict[str, HeldOut]) -> dict[str, Any]:
 
 def figures_record(scored: HeldOut) -> dict[str, Any]:
     return scored.metrics | {"intervals": {name: e and _bounds(e) for name, e in scored.estimates.items()}}
+
+
+def _ablation(names: tuple[str, ...], ablation: Ablation) -> dict[str, Any]:
+    keys = [key for key in ("accuracy", "auc", "r2") if key in ablation.without.metrics]
+    without, with_all = ({key: scored.metrics[key] for key in keys} for scored in (ablation.without, ablation.with_all))
+    return {"columns": list(names), "quick": ablation.is_quick, "without": without, "with": with_all}
 
 
 def _estimate(estimate: Estimate) -> dict[str, Any]:

@@ -15,6 +15,7 @@ from weald.evaluation.baseline.run import Result
 from weald.report import overview
 from weald.report.failures import observed_and_expected
 from weald.report.findings import Finding
+from weald.report.leaks import top_columns
 from weald.report.leaves import Line, tree_lines
 from weald.report.phrases import CODE, TITLES, figure, group_metrics, interval, number, percent, shown
 from weald.wording import counted, listed
@@ -52,6 +53,7 @@ def _parts(result: Result, found: list[Finding], written: str | None) -> list[Ta
         *_labelled("Rows", [finding for finding in found if finding.kind == "handled"]),
     ]
     bottom = [
+        ("Top", top_columns(result, with_score=result.suspected != list(result.importances)[:1])),
         ("Verdict", " ".join(overview.short_verdict(result))),
         *_brier(result),
         *_labelled("Check", [finding for finding in found if finding.kind == "check"]),

@@ -71,8 +71,10 @@ def test_measurements_stay(name):
 
 
 def test_a_numeric_target_in_other_units():
-    assert reasons(np.round(np.log(PRICE), 2), PRICE) == reasons(-PRICE, PRICE) == ["leak"]
-    assert reasons(PRICE * (1 + NOISE[::-1] / 10), PRICE) == reasons(PRICE > 170, PRICE) == []
+    assert (
+        reasons(np.round(np.log(PRICE), 2), PRICE) == reasons(-PRICE, PRICE) == reasons(PRICE > 170, PRICE) == ["leak"]
+    )
+    assert reasons(PRICE * (1 + NOISE[::-1] / 10), PRICE) == []
 
 
 def test_columns_that_follow_a_leaking_source_go_with_it():

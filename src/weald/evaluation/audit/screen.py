@@ -15,7 +15,8 @@ from weald.data.tables.names import near_miss
 from weald.errors import InputError
 from weald.evaluation.audit.entities import find_repeats, is_seen_again
 from weald.evaluation.audit.single_column import audit
-from weald.evaluation.audit.suspects import MIN_ROWS, SMALL_PART, Suspect
+from weald.evaluation.audit.suspects import MIN_ROWS, SMALL_PART, Suspect, merge
+from weald.evaluation.audit.zeros import find_blank_zeros
 from weald.evaluation.columns import is_learnable, is_moment, level_codes
 from weald.evaluation.target import TargetColumn, prepare_target
 from weald.wording import listed, listing
@@ -125,7 +126,7 @@ def _screen(
         learnable, targets = learnable[training], [one.take(training) for one in targets]
     if (candidates := learnable.drop([*unused, *found], strict=False)).width:
         for one in targets:
-            _merge(found, audit(candidates, one))
+            merge(found, audit(candidates, one))
 
     # An id that was dropped by name still tells which rows belong together.
     left_out = [suspect for suspect in found.values() if suspect.reason != "doubt"]
@@ -143,20 +144,13 @@ def _screen(
     # A column that is `kept` would teach nothing if each of its values stayed on one side.
     linking += [suspect.column for suspect in repeats if suspect.reason == "id" and suspect.column not in kept]
     if not is_timed:
-        _merge(found, [suspect for suspect in repeats if suspect.column not in unused])
+        merge(found, [suspect for suspect in repeats if suspect.column not in unused])
+    merge(found, find_blank_zeros(used))
     return list(found.values()), [name for name in linking if _repeats(table[name])]
 
 
 def _repeats(column: pl.Series) -> bool:
     return bool(column.drop_nulls().is_duplicated().any())
-
-
-def _merge(found: dict[str, Suspect], more: list[Suspect]) -> None:
-    """The first word on a column stands, unless it was only a doubt."""
-    for suspect in more:
-        earlier = found.get(suspect.column)
-        if earlier is None or (earlier.reason == "doubt" and suspect.reason != "doubt"):
-            found[suspect.column] = suspect
 
 
 def _readings(source: Source, target: TargetColumn) -> list[TargetColumn]:

@@ -1,4 +1,4 @@
-"""Which columns are not measurements, each judged alone by what its values do.
+"""Which columns are not measurements, judged by what its values do.
 
 A column is suspect only on structural evidence that chance does not explain. Being a very good predictor is
 no such evidence: a measurement that separates the classes at a threshold stays in.
@@ -13,8 +13,10 @@ import polars as pl
 from weald.arrays import Array
 from weald.evaluation.audit.duplicates import find_duplicates
 from weald.evaluation.audit.entities import are_uneven
+from weald.evaluation.audit.formulas import find_formulas
 from weald.evaluation.audit.giveaways import is_sparse, judge_blanks, judge_labels
-from weald.evaluation.audit.suspects import LOG_CHANCE, MIN_ROWS, Suspect, log_chance_of_purity
+from weald.evaluation.audit.markers import find_markers
+from weald.evaluation.audit.suspects import LOG_CHANCE, MIN_ROWS, Suspect, log_chance_of_purity, merge
 from weald.evaluation.columns import (
     as_floats,
     count_runs,
@@ -38,6 +40,10 @@ def audit(frame: pl.DataFrame, target: TargetColumn) -> list[Suspect]:
                 if name not in found or found[name].reason == "doubt":
                     blank = f"is blank for some values of the leak {source!r} and filled for the others"
                     found[name] = Suspect(name, "leak", blank)
+    rest = frame.drop(name for name, suspect in found.items() if suspect.reason != "doubt")
+    if rest.width:
+        merge(found, find_markers(rest, target, evidence.distinct, evidence.is_sorted))
+        merge(found, find_formulas(rest, target))
     return list(found.values())
 
 
@@ -85,13 +91,13 @@ class _Evidence:
             evidence = "numbers the rows"
         elif whole and is_unique and _expected_collisions(values) > -LOG_CHANCE / 2:
             evidence = "never repeats a number, as a measurement of its range would"
-        elif in_order and self._is_sorted and (is_moment(column) or (whole and distinct > rows / 2)):
+        elif in_order and self.is_sorted and (is_moment(column) or (whole and distinct > rows / 2)):
             evidence = "follows the order of the rows"
         else:
             return self._reused_number(column, values) if whole else None
         if not counts_up and (leak := self._rescaling(column)):  # a table may be sorted by a real measurement
             return leak
-        hint = ", which are sorted by the target" if self._is_sorted and evidence.endswith("rows") else ""
+        hint = ", which are sorted by the target" if self.is_sorted and evidence.endswith("rows") else ""
         return Suspect(column.name, "id", evidence + hint)
 
     def _reused_number(self, column: pl.Series, values: Array) -> Suspect | None:
@@ -159,7 +165,7 @@ class _Evidence:
         return None
 
     @cached_property
-    def _is_sorted(self) -> bool:
+    def is_sorted(self) -> bool:
         if self.target.task == "regression":
             return bool(abs(np.corrcoef(self.labels, np.arange(len(self.labels)))[0, 1]) > 0.99)
         return count_runs(self.labels) <= min(3 * self.n_labels, len(self.labels) / 10)

@@ -1,5 +1,6 @@
 """What the audit says of a column, and how much evidence that takes."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -18,6 +19,7 @@ class Suspect:
     reason: str  # "leak", "id", "constant" or "asked"; or "doubt", for a column that stays in
     evidence: str  # completes a sentence that begins with the column's name
     links_rows: bool = False  # rows that share a value are one thing seen again; for a doubt or a leak, may be
+    may_be_blanks: bool = False  # the doubt is whether its zeros are blanks
 
 
 def log_chance_of_purity(sizes: Array, labels: Array) -> float:
@@ -26,3 +28,11 @@ def log_chance_of_purity(sizes: Array, labels: Array) -> float:
     log_shares = np.log(counts[counts > 0] / counts.sum())
     kinds = zip(*np.unique(sizes, return_counts=True), strict=True)
     return float(sum(times * logsumexp(size * log_shares) for size, times in kinds))
+
+
+def merge(found: dict[str, Suspect], more: Iterable[Suspect]) -> None:
+    """The first word on a column stands, unless it was only a doubt."""
+    for suspect in more:
+        earlier = found.get(suspect.column)
+        if earlier is None or (earlier.reason == "doubt" and suspect.reason != "doubt"):
+            found[suspect.column] = suspect

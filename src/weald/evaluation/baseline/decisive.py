@@ -1,19 +1,24 @@
 """Columns that nearly settle the target alone. They stay in, but deserve a second look."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from weald.evaluation.baseline import splits
+from weald.evaluation.baseline.ablation import Ablation
 from weald.evaluation.baseline.design import FEWEST_ROWS, FOLDS, Dataset
 from weald.evaluation.baseline.learners import TREE
 from weald.evaluation.baseline.options import Options
 from weald.evaluation.baseline.scoring import HeldOut, score_folds
 from weald.evaluation.baseline.selection import Selected
 from weald.evaluation.baseline.splits import DataSplit
+from weald.evaluation.scores.intervals import Estimate
 
 NEARLY_ALL = 0.9  # of the dummy's error, removed by one column
+DOMINANT = 10  # times the next column's importance
+_MOST_KEPT = 0.5  # of the forest's skill, without a dominant column
+_FEWEST_COLUMNS = 5  # among fewer, one often does all the work
 MOST_TRIED = 3  # columns, the most important first
 _ENOUGH_ROWS = 20_000
 _SETTINGS = {"max_leaf_nodes": 64, "min_samples_leaf": 5}
@@ -39,6 +44,16 @@ def decisive_columns_unsplit(ranked: Sequence[str], rows: Dataset, options: Opti
         rows = replace(rows, groups=np.unique(rows.groups, return_inverse=True)[1])  # or each count spans the table
     folds = splits.cross_folds(rows.target, rows.groups, FOLDS, options.seed)
     return decisive_columns(ranked, rows, DataSplit("folds", folds), options) if folds else {}
+
+
+def dominant_column(ranked: Mapping[str, Estimate], ablation: Ablation) -> str | None:
+    """The first column, if it dwarfs the others and they cannot stand in for it, as a follow-up time does."""
+    if len(ranked) < _FEWEST_COLUMNS or "r2" in ablation.with_all.metrics:  # one size often explains another
+        return None
+    (name, first), (_, second), *_ = ranked.items()
+    if first.low <= 0 or first.value <= DOMINANT * second.value:
+        return None
+    return name if skill(ablation.without) < _MOST_KEPT * skill(ablation.with_all) else None
 
 
 def skill(scored: HeldOut) -> float:

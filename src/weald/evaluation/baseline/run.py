@@ -1,6 +1,6 @@
 """The baseline run: every model learns from the same rows and is scored on the same others."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 
 import numpy as np
@@ -8,7 +8,8 @@ import polars as pl
 
 from weald.arrays import Array
 from weald.evaluation.baseline import importance
-from weald.evaluation.baseline.decisive import NEARLY_ALL, decisive_columns, skill
+from weald.evaluation.baseline.ablation import Ablation, ablator
+from weald.evaluation.baseline.decisive import NEARLY_ALL, decisive_columns, dominant_column, skill
 from weald.evaluation.baseline.design import Dataset, Design
 from weald.evaluation.baseline.diagnosis import Diagnosis
 from weald.evaluation.baseline.learners import FOREST, LEARNERS, TREE, Learner
@@ -38,6 +39,18 @@ class Result:
     with_leaks: dict[str, HeldOut]
     importances: dict[str, Estimate]
     decisive: dict[str, HeldOut]  # columns that nearly settle the target alone
+    dominant: str | None = None  # a column that dwarfs the others
+    ablations: dict[tuple[str, ...], Ablation] = field(default_factory=dict)  # by the sorted names left out
+
+    @property
+    def suspected(self) -> list[str]:
+        """The columns that stayed in and may leak, the most important first."""
+        doubts = [doubt for doubt in self.design.doubts if not doubt.may_be_blanks]
+        names = {s.column for s in [*self.design.overruled, *doubts] if s.reason != "constant"}
+        names |= {*self.decisive, self.dominant}
+        return [
+            name for name in dict.fromkeys([*self.importances, *self.design.rows.features.columns]) if name in names
+        ]
 
     @cached_property
     def truth(self) -> TargetColumn:
@@ -101,7 +114,7 @@ def run_baseline(design: Design, options: Options, progress: Update | None = Non
     learners = [learner for learner in LEARNERS if learner.is_wanted(options)]
     saved = [learner for learner in learners if learner.is_saved]
     steps_a_fold = len(learners) + 1 + len(saved) * bool(design.leaks)
-    steps = len(split.folds) * steps_a_fold + len(learners) * split.is_cross_validation
+    steps = len(split.folds) * steps_a_fold + len(learners) * split.is_cross_validation + 1
     run = _Run(design, options, progress or (lambda **_: None), steps)
 
     training = rows if split.is_cross_validation else rows.take(split.folds[0].train)
@@ -123,7 +136,21 @@ def run_baseline(design: Design, options: Options, progress: Update | None = Non
     ranked = importance.importances(shuffled, rows.features.columns, rows.target)
     may_be_decided = not options.plain and skill(held_out[FOREST.name]) >= NEARLY_ALL / 2
     decisive = decisive_columns(list(ranked), rows, split, options) if may_be_decided else {}
-    return Result(design, options, final, held_out, run.with_leaks(saved, held_out), ranked, decisive)
+    result = Result(design, options, final, held_out, run.with_leaks(saved, held_out), ranked, decisive)
+    run.step("Trying without the top column")
+    return _with_ablations(result)
+
+
+def _with_ablations(result: Result) -> Result:
+    """The scores without the first column, without all that may leak, and without those whose zeros may be blanks."""
+    design, options = result.design, result.options
+    without = ablator(design.rows, design.split, result.final[FOREST.name], result.held_out[FOREST.name], options)
+    first = tuple(result.importances)[:1]
+    if first and not options.plain:
+        result = replace(result, dominant=dominant_column(result.importances, without(first)))
+    zeros = [doubt.column for doubt in design.doubts if doubt.may_be_blanks and doubt.column not in result.suspected]
+    sets = [tuple(sorted(names)) for names in (first, result.suspected, zeros) if names]
+    return replace(result, ablations={names: without(names) for names in sets})
 
 
 @dataclass

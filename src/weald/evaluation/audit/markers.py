@@ -1,0 +1,172 @@
+"""Columns that restate a part of the target: a range of its numbers, or one of its classes."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+from scipy.special import gammaln
+
+from weald.arrays import Array
+from weald.evaluation.audit.suspects import LOG_CHANCE, MIN_ROWS, Suspect
+from weald.evaluation.columns import is_text, level_codes
+from weald.evaluation.target import TargetColumn
+
+_MOST_ROWS = 20_000  # to look for ranges in
+_MOST_LEVELS = 50
+_MISPLACED = 0.005  # of the rows, which rounding may put across the edge of a range
+_NEIGHBOURS = 10  # values on each side of an edge, which show how wide a gap is usual there
+_NEARLY = 0.95
+_ROWS_TO_DOUBT, _ROWS_TO_PROVE = 25, 50  # a small class may well have a trait of its own, as birds have feathers
+_MOST_FLAGS = 10  # among more, as among the calls that programs make, some will cover a class between them
+_WHOLE_CLASS = 0.9
+_FAMILY = 3  # flags in a row
+
+
+def find_markers(
+    frame: pl.DataFrame, target: TargetColumn, distinct: dict[str, int], is_sorted: bool
+) -> Iterator[Suspect]:
+    """`distinct` counts each column's values. If the target `is_sorted`, it may only have grown from era to era."""
+    few_levels = [column for column in frame if 1 < distinct[column.name] <= _MOST_LEVELS]
+    if len(target.classes) == 2:
+        yield from _flags(
+            [column for column in frame if column.dtype.is_numeric() or distinct[column.name] == 2], target
+        )
+        return
+    if target.task == "regression" or target.may_be_a_quantity:
+        rows = np.random.default_rng(0).choice(frame.height, min(frame.height, _MOST_ROWS), replace=False)
+        rows = rows[np.argsort(target.values[rows], kind="stable")]
+        for column in few_levels:
+            if _are_ranges(level_codes(column.gather(rows)), target.values[rows], target.task == "classification"):
+                evidence = f"has {distinct[column.name]} values, which are ranges of the target"
+                yield Suspect(column.name, "doubt" if is_sorted else "leak", evidence)
+    if target.task == "classification":
+        yield from _class_marks(few_levels, target)
+
+
+def _are_ranges(codes: Array, answers: Array, are_classes: bool) -> bool:
+    """Whether levels cut the sorted `answers` where nothing else would. Mice and whales differ too, but by a gap."""
+    codes, answers = codes[codes > 0], answers[codes > 0]
+    sizes = np.bincount(codes)
+    if len(codes) < 2 * MIN_ROWS or len(codes) - sizes.max() < MIN_ROWS / 2:
+        return False
+    order = np.argsort(np.bincount(codes, weights=np.arange(len(codes))) / np.maximum(sizes, 1))
+    in_bands = np.repeat(order, sizes[order])
+    ends = np.flatnonzero(np.diff(in_bands))
+    lows, highs = np.empty(len(sizes)), np.empty(len(sizes))
+    lows[in_bands[::-1]], highs[in_bands] = answers[::-1], answers
+    misplaced = np.sum((answers < lows[codes]) | (answers > highs[codes]))
+    if misplaced > _MISPLACED * (len(codes) - sizes.max()):
+        return False
+    # Rounding leaves one value on both sides of an edge; but where most rows have that value, nothing is shown.
+    on_edge = np.isin(answers, answers[ends][answers[ends] == answers[ends + 1]])
+    clear = np.bincount(codes[~on_edge], minlength=len(sizes))
+    log_chance = gammaln(np.count_nonzero(clear) + 1) + gammaln(clear + 1).sum() - gammaln(clear.sum() + 1)
+    if on_edge.mean() > (0 if are_classes else 1 / 5) or log_chance >= 2 * LOG_CHANCE:
+        return False
+    levels = np.unique(answers)
+    if are_classes:  # numbers may only name the classes, and then a trait that two neighbours share is chance
+        return bool(
+            len(levels) >= 5 and np.diff([0, *np.searchsorted(levels, answers[ends + 1]), len(levels)]).min() > 1
+        )
+    gaps = np.diff(levels)
+    edges = np.minimum(np.searchsorted(levels, answers[ends]), len(gaps) - 1)
+    usual = np.array([np.median(gaps[max(0, edge - _NEIGHBOURS) : edge + _NEIGHBOURS + 1]) for edge in edges])
+    return bool(np.median(gaps[edges] / usual) < 8 and np.median(gaps[edges]) < answers.std() / 3)
+
+
+class _Mark(NamedTuple):
+    column: str
+    evidence: str
+    rows: int
+    is_exact: bool
+
+
+def _class_marks(columns: list[pl.Series], target: TargetColumn) -> Iterator[Suspect]:
+    """Each of many classes against the rest: a value that all of its rows have, and no others."""
+    totals, marks = np.bincount(target.values, minlength=len(target.classes)), []
+    for column in columns:
+        codes = level_codes(column)
+        counts = np.bincount(codes * len(totals) + target.values, minlength=(codes.max() + 1) * len(totals))
+        counts = counts.reshape(-1, len(totals))[1:]  # blanks have their own check
+        sizes = counts.sum(axis=1, keepdims=True)
+        # Of a class that is nearly every row, any value that is nearly constant would seem a mark.
+        exceptions, smaller_side = sizes + totals - 2 * counts, np.minimum(totals, len(codes) - totals)
+        is_mark = (exceptions <= (1 - _NEARLY) * smaller_side) & (smaller_side >= MIN_ROWS / 4)
+        if is_mark.any():
+            strength = np.where(is_mark, smaller_side + len(codes) * (exceptions == 0), 0)
+            code, label = np.unravel_index(strength.argmax(), strength.shape)
+            value, is_exact = column[int(np.argmax(codes == code + 1))], not exceptions[code, label]
+            when = "exactly when" if is_exact else "almost exactly when"
+            evidence = f"is {value if not is_text(column) else repr(value)} {when} the target is {_name(target, label)}"
+            marks.append(_Mark(column.name, evidence, int(smaller_side[label]), is_exact))
+    is_proven = any(mark.is_exact and mark.rows >= _ROWS_TO_PROVE for mark in marks)
+    for mark in marks:
+        if is_proven and mark.is_exact:
+            yield Suspect(mark.column, "leak", mark.evidence)
+        elif mark.rows >= np.clip(totals.sum() / 10, _ROWS_TO_DOUBT, _ROWS_TO_PROVE):
+            yield Suspect(mark.column, "doubt", mark.evidence)
+
+
+def _flags(columns: list[pl.Series], target: TargetColumn) -> Iterator[Suspect]:
+    """Columns that are set for one of two classes only. If between them they cover it, they spell it out."""
+    totals = np.bincount(target.values, minlength=2)
+    if not totals.all():
+        return
+    is_second = pl.Series(target.values == 1)
+    flags: tuple[dict[str, pl.Series], ...] = {}, {}
+    for column in columns:
+        is_set = _is_set(column)
+        size, seconds = int(is_set.sum()), int((is_set & is_second).sum())
+        label = int(seconds > size / 2)
+        hits, share = (size - seconds, seconds)[label], totals[label] / totals.sum()
+        if hits == size and size * np.log(share) < np.log(0.01):
+            flags[label][column.name] = is_set
+        elif hits >= max(_ROWS_TO_PROVE, totals[label] / 2) and size - hits + 1 <= size * (1 - share) / 30:
+            evidence = (
+                f"{_state(column)} in {size:,} rows, and the target is {_name(target, label)} in {hits:,} of them"
+            )
+            yield Suspect(column.name, "doubt", evidence)
+    for label, found in enumerate(flags):
+        log_share = np.log(totals[label] / totals.sum())
+        clear = [name for name, is_set in found.items() if is_set.sum() * log_share < LOG_CHANCE]
+        if not clear:
+            continue
+        covered = int(pl.DataFrame(found).select(pl.any_horizontal(clear).sum()).item())
+        is_few = len(clear) <= _MOST_FLAGS
+        is_proven = is_few and covered >= max(_WHOLE_CLASS * totals[label], _ROWS_TO_PROVE)
+        for column in columns:
+            evidence = f"{_state(column)} only where the target is {_name(target, label)}"
+            if is_proven and column.name in found:
+                yield Suspect(column.name, "leak", evidence)
+            elif column.name in clear and (covered if is_few else found[column.name].sum()) >= totals[label] / 4:
+                yield Suspect(column.name, "doubt", evidence)
+        if is_proven:
+            yield from _rest_of_family(columns, found)
+
+
+def _rest_of_family(columns: list[pl.Series], proven: dict[str, pl.Series]) -> Iterator[Suspect]:
+    """A flag next to a run of proven ones, and rarer than any: one more kind of failure, say."""
+    rarest = min(int(is_set.sum()) for is_set in proven.values())
+    for place, column in enumerate(columns):
+        sides = columns[max(0, place - _FAMILY) : place], columns[place + 1 : place + 1 + _FAMILY]
+        is_next = any(sum(other.name in proven for other in side) == _FAMILY for side in sides)
+        if is_next and column.name not in proven and column.n_unique() == 2 and _is_set(column).sum() < rarest:
+            yield Suspect(column.name, "leak", "is one more rare flag beside those that give the target away")
+
+
+def _state(column: pl.Series) -> str:
+    return "is non-zero" if column.dtype.is_numeric() else "is set"
+
+
+def _is_set(column: pl.Series) -> pl.Series:
+    """Where a number is not 0, a truth value is true, or one of two labels is the rarer."""
+    if column.dtype.is_numeric():
+        return (column != 0).fill_null(False)
+    if column.dtype == pl.Boolean:
+        return column.fill_null(False)
+    return (column != column.drop_nulls().mode().sort()[0]).fill_null(False)
+
+
+def _name(target: TargetColumn, label: int | np.integer) -> str:
+    return repr(target.decode(np.array([label])).item())

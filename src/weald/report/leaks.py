@@ -1,0 +1,71 @@
+"""What is said of leaks: the columns under suspicion, what the score owes to them, and what the ones left out gave."""
+
+from weald.evaluation.audit.suspects import Suspect
+from weald.evaluation.baseline.decisive import DOMINANT
+from weald.evaluation.baseline.run import Result
+from weald.evaluation.baseline.scoring import HeldOut
+from weald.report.phrases import alone_gives, code, figure, named
+
+MOST_TOP = 3
+
+
+def warned(result: Result) -> list[Suspect]:
+    """The columns that stayed in under suspicion, each with the plainest evidence against it."""
+    design = result.design
+    found = [suspect for suspect in design.overruled if suspect.reason != "constant"]
+    found += [Suspect(name, "doubt", alone_gives(alone.metrics)) for name, alone in result.decisive.items()]
+    found += [doubt for doubt in design.doubts if not doubt.may_be_blanks]
+    if result.dominant:
+        found.append(Suspect(result.dominant, "doubt", f"matters over {DOMINANT} times as much as any other column"))
+    first: dict[str, Suspect] = {}
+    for suspect in [*found, *design.doubts]:
+        first.setdefault(suspect.column, suspect)
+    return list(first.values())
+
+
+def score_without(result: Result, names: list[str], subject: str | None = None) -> str:
+    """A sentence, or nothing if these columns were not tried."""
+    if (ablation := result.ablations.get(tuple(sorted(names)))) is None:
+        return ""
+    subject = subject or ("it" if len(names) == 1 else "them")
+    forest = "a quick forest" if ablation.is_quick else "the forest"
+    without, with_all = (_score(result, scored) for scored in (ablation.without, ablation.with_all))
+    if len(names) == result.design.rows.features.width:
+        return f"Without {subject} there is only the dummy."
+    noun = "an R² of " if result.truth.task == "regression" else "an AUC of " if _is_by_auc(result) else ""
+    return f"Without {subject} {forest} gets {noun}{without}, against {with_all}."
+
+
+def _is_by_auc(result: Result) -> bool:
+    """Under a budget accuracy says little, and side scores have no threshold of their own."""
+    return result.options.max_fpr is not None
+
+
+def _score(result: Result, scored: HeldOut) -> str:
+    if result.truth.task == "regression":
+        return figure("r2", scored.metrics["r2"])
+    area = scored.metrics.get("auc")
+    if _is_by_auc(result):
+        return figure("auc", area)
+    return figure("accuracy", scored.metrics["accuracy"]) + ("" if area is None else f" (AUC {figure('auc', area)})")
+
+
+def top_columns(result: Result, with_score: bool = True) -> str:
+    """The columns that the forest leans on most, and its score without the first."""
+    top = [name for name, importance in result.importances.items() if importance.value > 0][:MOST_TOP]
+    if not top:
+        return "No column helps the forest on held-out rows."
+    without = score_without(result, top[:1], code(top[0])) if with_score else ""
+    return f"{', '.join(code(name, 30) for name in top)}. {without}".strip()
+
+
+def suspicion(result: Result) -> str:
+    """What must be said beside the score, if anything."""
+    if not (names := result.suspected):
+        return ""
+    kept = [suspect.column for suspect in result.design.overruled]
+    if set(names) <= set(kept):
+        doubt = f"You kept {named(names, 3)}, which the audit would leave out, so these scores may flatter."
+    else:
+        doubt = f"{named(names, 3)} may leak, so these scores may flatter."
+    return f"{doubt} {score_without(result, names)}".strip()
