@@ -18,7 +18,7 @@ def walked_by_hand(tree, X):
     while len(moving := np.flatnonzero(table.children_left[nodes] >= 0)):
         at = nodes[moving]
         values = X[moving, table.feature[at]].astype(float)
-        goes_left = np.where(np.isnan(values), table.missing_go_to_left[at], values <= table.threshold[at])
+        goes_left = np.where(np.isnan(values), table.missing_go_to_left[at], values <= table.exact_threshold[at])
         nodes[moving] = np.where(goes_left, table.children_left[at], table.children_right[at])
     return nodes
 
