@@ -120,7 +120,7 @@ def test_a_sparse_matrix_with_wrong_indexes_never_reaches_a_kernel():
     matrix = sparse.csr_array(np.eye(2))
     tree = DecisionTreeClassifier().fit(matrix, [0, 1])
     matrix.indices[1] = 10**6
-    with pytest.raises(ValueError, match="indices"):
+    with pytest.raises(ValueError, match="ind(ices|ex)"):
         tree.predict(matrix)
 
 
@@ -158,7 +158,7 @@ def test_an_arrow_column_with_no_name_or_of_a_rare_type():
 
 
 def test_a_tree_on_a_million_columns_pickles_small():
-    X = sparse.random_array((50, 2**20), density=1e-5, format="csr", rng=np.random.default_rng(0))
+    X = sparse.random_array((50, 2**20), density=1e-5, format="csr", random_state=np.random.default_rng(0))
     tree = DecisionTreeClassifier(max_depth=3).fit(X, np.arange(50) % 2)
     expected = tree.predict(X)
     assert len(content := pickle.dumps(tree)) < 10_000

@@ -26,7 +26,7 @@ def test_as_accurate_on_the_raw_frame_as_scikit_learn_on_codes(name):
 
 
 def test_a_text_matrix_is_never_made_dense():
-    words = sparse.random_array((20_000, 50_000), density=4e-4, format="csr", rng=np.random.default_rng(0))
+    words = sparse.random_array((20_000, 50_000), density=4e-4, format="csr", random_state=np.random.default_rng(0))
     labels = words[:, :2000].sum(axis=1) > 0
     forest = RandomForestClassifier(2, max_depth=30, random_state=0)
     forest.fit(words[:50], labels[:50]).predict(words[:50])  # so that compiling is not counted

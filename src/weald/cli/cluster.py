@@ -32,7 +32,8 @@ def on_cluster(
     try:
         from weald.dask.client import connect
     except ModuleNotFoundError:
-        raise InputError("--cluster and folders of Parquet files need Dask: pip install 'weald[dask]'") from None
+        install = "pip install 'dask[dataframe,distributed]'"
+        raise InputError(f"--cluster and folders of Parquet files need Dask: {install}") from None
     from joblib import parallel_config
 
     from weald.dask.parquet import is_parquet, list_slices

@@ -7,7 +7,7 @@ class a group of trees gets, `drawing` takes them from every partition, and `tra
 from importlib.util import find_spec
 
 if not all(map(find_spec, ("dask", "distributed", "pandas", "pyarrow"))):
-    raise ModuleNotFoundError("clusters need Dask: pip install 'weald[dask]'", name="dask")
+    raise ModuleNotFoundError("clusters need Dask: pip install 'dask[dataframe,distributed]'", name="dask")
 
 from weald.dask.frames import fit, predict, predict_proba
 

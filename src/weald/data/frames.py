@@ -139,7 +139,8 @@ class ArrayFrame:
         if values.dtype.kind in "mM":
             values = values.astype(f"{values.dtype.kind}8[us]")
         elif values.dtype.kind == "O":
-            values = _with_none_for_blanks(values)
+            values = _with_none_for_blanks(values)  # polars 1.35 takes no Timedelta of pandas:
+            values = [value.to_pytimedelta() if hasattr(value, "to_pytimedelta") else value for value in values]
         try:
             frame = PolarsFrame(polars.Series(values).to_frame())
         except (TypeError, polars.exceptions.PolarsError):

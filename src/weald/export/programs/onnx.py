@@ -31,7 +31,7 @@ def to_onnx(model: Any) -> Any:
     [rows, 1] under its own name. `onnx_inputs` makes either from a table.
     """
     if find_spec("onnx") is None:
-        raise InputError("an export to ONNX needs the onnx package: pip install 'weald[onnx]'")
+        raise InputError("an export to ONNX needs the onnx package: pip install onnx")
     program = Program(model)
     schema, trees = program.model.schema, program.model.trees
     graph = Graph(unused_prefix("weald/", schema.names))

@@ -35,7 +35,7 @@ def python_runner(source: str) -> Runner:
 
 
 def onnx_runner(model: Model, content: bytes) -> Runner:
-    session = _needed("onnxruntime", "'weald[onnx]'").InferenceSession(content, providers=["CPUExecutionProvider"])
+    session = _needed("onnxruntime", "onnxruntime").InferenceSession(content, providers=["CPUExecutionProvider"])
     return lambda frame: session.run(["prediction"], onnx_inputs(model, frame))[0].tolist()
 
 

@@ -100,6 +100,7 @@ def parse_dates(text: pl.Series, order: str, last_year: int | None = None) -> pl
             break
         layout, shape = _date_format(untried[0], order)
         whole, layout = (text, layout) if "%d" in layout else ("1 " + text, "%d " + layout)
+        layout += "%t" * ("%B" in layout)  # matches nothing, and avoids a quick parser that panics in polars 1.35
         parsed = whole.str.to_datetime(layout, time_unit="us", strict=False, cache=False).alias(text.name)
         if "%y" in layout:
             parsed = parsed.dt.offset_by("-100y").zip_with(parsed.dt.year() > (last_year or _LAST_SHORT_YEAR), parsed)
@@ -123,8 +124,8 @@ def parse_durations(text: pl.Series) -> pl.Series:
     fields = text.str.replace("^-([0-9]+:)", "$1").str.extract_groups(pattern).struct.unnest().cast(pl.Float64)
     parts = [field * size * 1e6 for field, size in zip(fields, (86_400, 3_600, 60, 1), strict=True)]
     total = pl.DataFrame(parts).sum_horizontal().round().cast(pl.Int64)
-    total = (-total).zip_with(is_negative, total).cast(pl.Duration("us"))
-    return total.set(parts[0].is_null() & parts[1].is_null(), None).alias(text.name)
+    total = (-total).zip_with(is_negative, total).set(parts[0].is_null() & parts[1].is_null(), None)
+    return total.cast(pl.Duration("us")).alias(text.name)
 
 
 def _tidied(text: pl.Series) -> pl.Series:
