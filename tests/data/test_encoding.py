@@ -120,7 +120,7 @@ def test_a_sparse_matrix_with_wrong_indexes_never_reaches_a_kernel():
     matrix = sparse.csr_array(np.eye(2))
     tree = DecisionTreeClassifier().fit(matrix, [0, 1])
     matrix.indices[1] = 10**6
-    with pytest.raises(ValueError, match="ind(ices|ex)"):
+    with pytest.raises(ValueError, match=r"ind(ices|ex)"):
         tree.predict(matrix)
 
 
