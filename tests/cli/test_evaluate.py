@@ -100,3 +100,12 @@ def test_a_damaged_summary_is_refused(run, fault):
             damaged.writestr(name, json.dumps(summary) if name == "summary.json" else sound.read(name))
     outcome = run("evaluate damaged heart.csv")
     assert outcome.status == 2 and "damaged (" in outcome.err
+
+
+def test_a_group_of_one_row_gets_no_interval(run):
+    run("fit heart.csv --target max_heart_rate -o m --model tree --max-depth 2")
+    new = TABLE.with_columns(ward=pl.Series(["lone"] + ["main"] * 302)).write_csv()
+    lone, main = run("evaluate m new.csv --by ward", new=new).out.splitlines()[-2:]
+    assert "\N{EN DASH}" in main and "\N{EN DASH}" not in lone
+    groups = json.loads(run("evaluate m new.csv --by ward --json").out)["by"]["ward"]
+    assert groups["lone"]["intervals"]["mae"] == [0, None]

@@ -168,7 +168,7 @@ CELLS = [
     st.integers(0, 9).map(lambda days: date(2020, 1, 1) + timedelta(days)),
 ]
 OPTIONS = [{}, {"max_fpr": 0.1}, {"base_rate": 0.1}, {"plain": True, "impute": "median"}, {"also": "perceptron"}]
-SPLITS = [{"folds": 2}, {"test_size": 0.3}, {"time": "c0"}, {"group": "c0", "folds": 2}]
+SPLITS = [{"folds": 2}, {"test_size": 0.3, "by": "c1"}, {"time": "c0", "by": "c0"}, {"group": "c0", "folds": 2}]
 
 
 @settings(max_examples=40)

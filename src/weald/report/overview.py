@@ -203,7 +203,7 @@ def _which_model(result: Result) -> str:
         )
     gap_size = lead.value / (result.truth.values.var() or 1) if metric == "r2" else lead.value
     if lead.may_be_zero and gap_size > WIDEST_TIE:
-        return f"The small tree {verb} {noun}{tree} and the forest {forest}, but on these rows that may be chance."
+        return f"The small tree {verb} {noun}{tree} and the forest {forest}, but the gap may be chance."
     if lead.may_be_zero:
         return f"The small tree ({tree}) and the forest ({forest}) tie: these rows cannot tell them apart."
     if result.tree_has_no_threshold:

@@ -113,7 +113,7 @@ def alone_gives(metrics: Metrics) -> str:
 
 
 def interval(metric: str, estimate: Estimate | None, compact: bool = False) -> str:
-    if estimate is None:
+    if estimate is None or not isfinite(estimate.high - estimate.low):
         return ""
     low, high = figure(metric, estimate.low), figure(metric, estimate.high)
     if low == high:

@@ -77,7 +77,7 @@ def find_lean(truth: TargetColumn, scores: Array, groups: Array, comparisons: in
         gaps = np.bincount(actual, minlength=len(truth.names)) / len(actual) - scores.mean(axis=0)
         index = int(np.abs(gaps).argmax()) if truth.positive is None else truth.positive
         label, actual, said = truth.names[index], actual == index, scores[:, index]
-        comparisons *= len(truth.names) - 1
+        comparisons *= max(len(truth.names) - 1, 1)
     observed, expected, errors = float(actual.mean()), float(said.mean()), actual - said
     if intervals.mean(errors, groups, _CAUTION * comparisons).may_be_zero:
         return None

@@ -96,7 +96,8 @@ def loss_ratio(losses: Array, reference: Array, groups: Array) -> Estimate | Non
     total, base = float(losses.sum()), float(reference.sum())
     if not (total and base):
         return Estimate(0.0, 0.0, 0.0) if base else None
-    factor = float(np.exp(min(margin(losses / total - reference / base, groups), 50)))
+    half = margin(losses / total - reference / base, groups)
+    factor = float(np.exp(half)) if half < 50 else np.inf
     return Estimate(total / base, total / base / factor, total / base * factor)
 
 
