@@ -15,7 +15,7 @@ from weald.kernels.state import Limits
 from weald.training.data import ClassWeight
 
 UNLIMITED = 2**31 - 1  # also the most rows
-_FEW_LEVELS = 12  # the best subset of these fits little noise
+_FEW_LEVELS = 10  # the best subset of these fits little noise
 
 
 @dataclass(frozen=True, kw_only=True)
