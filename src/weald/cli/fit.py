@@ -108,7 +108,7 @@ def run(
         rows = _rows(source, truth, drop or [], keep or [], plain)
         parameters = usual_parameters(truth.task, model, **settings)
         if remote:
-            fit = remote.fit(rows.features.drop(rows.calendar_only), truth, parameters, options.seed, rows_per_tree)
+            fit = remote.fit(rows.features, truth, parameters, options.seed, rows_per_tree)
         else:  # on a cluster too, the table is at hand and only the growing is shared out
             fit = _train(rows, parameters, options, is_shared=needs_cluster(cluster, files))
     fitted = replace(fit.model, target=truth.name, positive=truth.positive, merge=truth.merge)
@@ -164,8 +164,7 @@ def _rows(source: Source, truth: TargetColumn, drop: list[str], keep: list[str],
         if doubt.may_be_blanks:
             advice = f"if 0 stands for a blank, use --missing {doubt.column + '=0'!r}"
         notice(f"Check {doubt.column!r}, which {doubt.evidence}; {advice}.")
-    features = choice.features.with_columns(table[name] for name in choice.calendar_only)
-    return Dataset(features, truth, np.arange(table.height), times=None, calendar_only=choice.calendar_only)
+    return Dataset(choice.features, truth, groups=np.arange(table.height), times=None)
 
 
 def _warn_of_decisive_columns(model: Model, rows: Dataset, options: Options) -> None:

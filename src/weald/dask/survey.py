@@ -130,6 +130,8 @@ def _merge_column(parts: list[Survey], j: int) -> tuple[Column, list[Array]]:
         raise InputError(f"column {own[0].name!r} has different ordered categories in two partitions; give it one type")
     if kinds != ["category"] or filled[0].is_ordered:
         return filled[0], []
+    if own[0].part:  # the same levels in every partition
+        return own[0], [np.arange(len(own[0].categories) + 1)] * len(own)
     labels = np.array([label for column in own for label in (*column.categories, None)], object)
     schema, codes = learn_schema(labels[:, None], [0])
     categories = schema.columns[0].categories

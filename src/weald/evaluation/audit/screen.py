@@ -89,11 +89,11 @@ def choose_columns(
 def _with_calendar_parts(
     left_out: list[Suspect], table: pl.DataFrame, training: Array | None, ordered_by: Sequence[str]
 ) -> tuple[list[Suspect], tuple[str, ...]]:
-    """Dates that are left out only because they order or link the rows: their calendar parts leak nothing."""
+    """Dates that are left out only because they order the rows: their calendar parts leak nothing."""
     found = {}
     for suspect in left_out:
         name = suspect.column
-        if (name in ordered_by or (suspect.reason == "id" and suspect.links_rows)) and is_moment(table[name]):
+        if name in ordered_by and is_moment(table[name]):
             schema, _ = learn_schema(table[[name]] if training is None else table[[name]][training], calendar=True)
             if parts := [part.name for part in schema.parts.values()]:
                 found[name] = replace(
