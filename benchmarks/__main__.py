@@ -8,6 +8,7 @@ SUITES = [
     "prediction",
     "scaling",
     "lookahead",
+    "rules",
     "reading",
     "commands",
     "baseline",

@@ -15,6 +15,7 @@ _HOMES = {
     "ExtraTreesRegressor": "estimators.forests",
     "RandomForestClassifier": "estimators.forests",
     "RandomForestRegressor": "estimators.forests",
+    "RuleListClassifier": "estimators.rule_list",
     "export_text": "export.text",
     "export_graphviz": "export.pictures.dot",
     "plot_tree": "export.pictures.tree_plot",
@@ -42,6 +43,7 @@ if TYPE_CHECKING:
     from weald.estimators.forests import ExtraTreesRegressor as ExtraTreesRegressor
     from weald.estimators.forests import RandomForestClassifier as RandomForestClassifier
     from weald.estimators.forests import RandomForestRegressor as RandomForestRegressor
+    from weald.estimators.rule_list import RuleListClassifier as RuleListClassifier
     from weald.estimators.to_sklearn import to_sklearn as to_sklearn
     from weald.estimators.trees import DecisionTreeClassifier as DecisionTreeClassifier
     from weald.estimators.trees import DecisionTreeRegressor as DecisionTreeRegressor

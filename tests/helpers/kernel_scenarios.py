@@ -168,3 +168,13 @@ def forests_and_what_is_asked_of_them():
     predictor = Predictor(forest.model_.trees)
     predictor.forest = replace(predictor.forest, usual_size=2**20)  # as if the trees outgrew the cache
     yield predictor.sums(X)
+
+
+@scenario
+def rules_on_numbers_blanks_and_categories():
+    X = noise(50, 3).round(1)
+    X[:, 0], X[::5, 1] = np.arange(50) % 9, np.nan
+    y = np.isin(X[:, 0], [1, 4, 6]) & (X[:, 2] > -0.5) | np.isnan(X[:, 1])
+    rules = weald.RuleListClassifier(0.3, 2, max_tests=2, categorical_features=[0])
+    with patch("weald.training.rules.examples.TREES", 2), patch("weald.training.rules.strictness.FOLDS", 2):
+        yield from (rules.fit(X, y).rules_, rules.apply(X))

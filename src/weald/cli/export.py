@@ -80,6 +80,8 @@ def run(
 
 
 def _dot(model: Model) -> str:
+    if model.kind == "rules":
+        raise InputError("--to dot draws a tree; weald show prints a rule list")
     if model.kind != "tree":
         raise InputError("--to dot draws one tree; for a tree of this forest, use weald show --tree N --plot FILE")
     return str(weald.export_graphviz(model, filled=True))

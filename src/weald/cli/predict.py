@@ -40,6 +40,7 @@ def run(
 ) -> None:
     """Write every row of FILE as CSV, in order, with `prediction` and a `p_<class>` for each class.
 
+    A rule list gives the number of the `rule` that fired instead.
     Columns are matched by name. A file may be larger than the memory, or a folder of Parquet files.
 
     \b

@@ -13,7 +13,7 @@ from weald.errors import InputError
 from weald.files import atomic_write, check_output
 from weald.model.file import load
 from weald.model.model import Model
-from weald.wording import printable
+from weald.wording import counted, printable
 
 _PICTURES = ("png", "svg", "pdf")
 _DOTS_AN_INCH = 144
@@ -27,7 +27,7 @@ def run(
     tree: Annotated[int | None, typer.Option(metavar="N", min=1, help="Which tree of a forest, from 1.")] = None,
     max_depth: Annotated[int | None, typer.Option(metavar="N", min=1, help="Show only so many levels.")] = None,
 ) -> None:
-    """Print a tree's rules or the columns that a forest relies on, or draw a tree.
+    """Print a tree, a rule list or the columns that a forest relies on, or draw a tree.
 
     \b
     Examples:
@@ -40,6 +40,11 @@ def run(
         if plot.suffix[1:].lower() not in _PICTURES:
             raise InputError(f"--plot writes .png, .svg or .pdf, which {plot} is not")
     model = load(model_file)
+    if model.kind == "rules":
+        if plot or tree or max_depth:
+            raise InputError(f"{model_file} is a rule list, which is printed whole; leave out the options")
+        print(printable(f"{describe_model(model)}\n\n{weald.export_text(model)}".rstrip("\n")))
+        return
     if tree is not None and tree > len(model.trees):
         raise InputError(f"--tree {tree}: {model_file} has only {len(model.trees):,}")
     # A threshold was chosen for the whole forest's vote.
@@ -60,6 +65,8 @@ def run(
 def describe_model(model: Model) -> str:
     leaves = f"{model.trees.n_leaves:,} leaves"
     shape = f"a forest of {len(model.trees):,} trees and {leaves}" if model.kind != "tree" else f"a tree of {leaves}"
+    if model.rule_counts is not None:
+        shape = f"a list of {counted(len(model.rule_counts.caught), 'rule')}"
     target = "its target" if model.target is None else repr(model.target)
     does = "scores anomalies" if model.task == "anomaly" else f"predicts {target}"
     text = f"{shape} that {does} from {len(model.schema.inputs.columns):,} columns"

@@ -57,7 +57,7 @@ def checked_target(estimator: Any, y: Any, n_rows: int, has_classes: bool, is_fo
     values = np.asarray(y)
     if values.ndim not in (1, 2) or values.size == 0 or values.dtype.kind == "c":
         check_array(values, ensure_2d=False, dtype=None, input_name="y")
-    if estimator.criterion == "poisson":
+    if getattr(estimator, "criterion", None) == "poisson":
         check_counts(numeric_target(values).values, is_forest)
     if len(values) != n_rows:
         raise InputError(f"Found input variables with inconsistent numbers of samples: X has {n_rows}, y {len(values)}")

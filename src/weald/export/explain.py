@@ -11,9 +11,11 @@ from weald.data.encoding import as_dense, is_sparse
 from weald.data.frames import frame_of, is_frame
 from weald.data.schema import TIMES
 from weald.export.calendar import calendar_text
+from weald.export.rule_list import rule_paths
 from weald.export.rules import Branch, Rules
 from weald.export.values import value_text
 from weald.model.model import Model, as_model
+from weald.model.rule_list import counts_of, rules_fired
 from weald.model.shap import credits_of, expected_value
 from weald.wording import counted, plain_text
 
@@ -58,7 +60,7 @@ def explain(model: Any, X: Any, *, top: int = 5, n_jobs: int | None = -1) -> lis
     """A few lines of text for each row of X.
 
     For a tree they give the row's path and the training rows in its leaf. For a forest they give the `top`
-    columns that moved the score most, by their SHAP values.
+    columns that moved the score most, by their SHAP values. For a rule list they give the rule that fired.
     """
     model = as_model(model)
     matrix = model.encode(X)
@@ -66,7 +68,10 @@ def explain(model: Any, X: Any, *, top: int = 5, n_jobs: int | None = -1) -> lis
     new_labels = _new_labels(model, X)
     rows = (_Row(model, matrix, index, new_labels) for index in range(matrix.shape[0]))
     raw = model.raw_scores(matrix, n_jobs)
-    if model.kind != "tree":
+    if model.kind == "rules":
+        paths = rule_paths(model)
+        stories = (_alert(model, paths, *parts) for parts in zip(rows, rules_fired(model, matrix), strict=True))
+    elif model.kind != "tree":
         base, credits = expected_value(model), _credits_by_row(model, matrix, n_jobs)
         stories = (_moves(model, *parts, base, top) for parts in zip(rows, raw, credits, strict=True))
     else:
@@ -143,6 +148,21 @@ def _path(rules: Rules, row: _Row, raw: Array, leaf: int) -> Iterator[str]:
         if len(order) > _MOST_CLASSES:
             backing += ", and others"
     yield backing + "."
+
+
+def _alert(model: Model, paths: list[tuple[Rules, list[Branch]]], row: _Row, fired: Array) -> Iterator[str]:
+    opening = f"Predicts {plain_text(model.target)} = " if model.target else "Predicts "
+    if not fired.any():
+        yield f"{opening}{plain_text(model.classes[int(not model.positive)])}: no rule holds."
+        return
+    first, *others = np.flatnonzero(fired).tolist()
+    (words, path), counts = paths[first], counts_of(model)
+    yield f"{opening}{plain_text(model.classes[model.positive])}: rule {first + 1} holds."
+    yield from (f"  {_step(words, row, branch)}" for branch in path)
+    caught, alarms = counted(counts.caught[first], "positive"), counted(counts.false_alarms[first], "negative")
+    yield f"In training it was the first rule to hold for {caught} and {alarms}."
+    if others:
+        yield f"Also holding: {', '.join(f'rule {other + 1}' for other in others)}."
 
 
 def _step(rules: Rules, row: _Row, branch: Branch) -> str:

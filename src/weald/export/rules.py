@@ -53,6 +53,8 @@ class Rules:
     ) -> None:
         check_count("the number of decimals", decimals)
         self.model = model = as_model(fitted)
+        if model.kind == "rules":
+            raise InputError("this is a rule list, which has no picture; print it with export_text")
         if model.kind != "tree":
             raise InputError("this is a forest; show one of its trees, such as forest.estimators_[0]")
         self.table, self.decimals = model.tree(), decimals

@@ -4,8 +4,10 @@ from collections.abc import Iterator, Sequence
 from typing import Any, Literal
 
 from weald.errors import InputError
+from weald.export.rule_list import rule_list_text
 from weald.export.rules import Rules, check_count
 from weald.export.values import number_text
+from weald.model.model import as_model
 
 
 def export_text(
@@ -25,10 +27,14 @@ def export_text(
     Thresholds are exact, unless `decimals` is given. A fork whose leaves all give one class is one line,
     unless `fold` is False.
 
+    A rule list has one rule a line, with its counts; only the names and `decimals` apply to it.
+
     `style="course"` is the layout of `course_text`; by default it has three decimals and folds nothing.
     """
     check_count("max_depth", max_depth)
     check_count("spacing", spacing, least=1)
+    if (model := as_model(decision_tree)).kind == "rules":
+        return rule_list_text(model, feature_names, class_names, decimals)
     if style == "course":
         rules = Rules(decision_tree, feature_names, class_names, 3 if decimals is None else decimals, bool(fold))
         return course_text(rules, max_depth)

@@ -1,19 +1,26 @@
 """A model's predictions as the columns of a table."""
 
+from typing import Any
+
 import polars as pl
 
 from weald.data.tables.names import distinct_names
 from weald.model.model import Model
+from weald.model.rule_list import first_rule
 
 
 def answers(model: Model, features: pl.DataFrame, n_jobs: int) -> pl.DataFrame:
     """The columns that a model adds to rows. With several outputs, each has its number in its names."""
-    raw = model.raw_scores(model.encode(features), n_jobs)
+    matrix = model.encode(features)
+    raw = model.raw_scores(matrix, n_jobs)
     n_outputs = model.trees.n_outputs
     marks = [""] if n_outputs == 1 else [f"_{output + 1}" for output in range(n_outputs)]
     names = [f"prediction{mark}" for mark in marks]
-    columns = list(model.predictions_from_raw(raw).reshape(len(raw), -1).T)
-    if model.task == "classification":
+    columns: list[Any] = list(model.predictions_from_raw(raw).reshape(len(raw), -1).T)
+    if model.kind == "rules":  # its scores would only repeat the prediction
+        names.append("rule")
+        columns.append(pl.Series(first_rule(model, matrix, n_jobs)).replace(0, None))
+    elif model.task == "classification":
         outputs = zip(marks, model.classes_by_output, strict=True)
         names += [f"p{mark}_{label}" for mark, classes in outputs for label in classes]
         columns += list(model.output.linked(raw).T)

@@ -23,6 +23,7 @@ from weald.model.criteria import CRITERIA, CRITERION_CODES
 from weald.model.merge import Comparison, Members, Merge
 from weald.model.model import Model, ModelKind, as_model
 from weald.model.output import Link, Output
+from weald.model.rule_list import RuleCounts
 from weald.model.storage.checks import check_model, require
 from weald.model.storage.packing import pack_trees, unpack_trees
 from weald.model.trees import Trees
@@ -111,6 +112,7 @@ def _describe(model: Model) -> dict[str, Any]:
         "threshold": None if model.threshold is None else float(model.threshold),
         "is_weighted": model.is_weighted,
         "class_weights": list(model.class_weights),
+        "rules": model.rule_counts and asdict(model.rule_counts),
         "is_named": model.schema.is_named,
         "columns": [
             {"name": column.name, "kind": column.kind, "categories": _plain(column.categories)}
@@ -180,6 +182,7 @@ def _model(description: dict[str, Any], archive: zipfile.ZipFile) -> Model:
         threshold=_typed(description, "threshold", float, int, type(None)),
         is_weighted=_typed(description, "is_weighted", bool, type(None)),
         class_weights=tuple(map(float, description["class_weights"])),
+        rule_counts=_rule_counts(description.get("rules")),
         conventions=ReadConventions.from_json(_typed(description, "habits", dict)),
     )
 
@@ -199,6 +202,14 @@ def _new_in_version_3(description: dict[str, Any], trees: Trees) -> dict[str, An
 def _output(record: Any) -> Output:
     divisor, floor, power = (float(_typed(record, key, float, int)) for key in ("divisor", "floor", "power"))
     return Output(divisor, tuple(map(float, record["bias"])), _one_of(record, "link", Link), floor, power)
+
+
+def _rule_counts(record: Any) -> RuleCounts | None:
+    if record is None:
+        return None
+    caught, false_alarms = (tuple(map(int, _typed(record, key, list))) for key in ("caught", "false_alarms"))
+    totals = _typed(record, "n_positives", int), _typed(record, "n_negatives", int)
+    return RuleCounts(_typed(record, "max_fpr", float), *totals, caught, false_alarms)
 
 
 def _one_of(record: Any, key: str, choices: Any) -> Any:

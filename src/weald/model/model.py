@@ -16,10 +16,11 @@ from weald.model.merge import Merge
 from weald.model.nodes import NodeTable
 from weald.model.output import Output
 from weald.model.prediction import Predictor
+from weald.model.rule_list import RuleCounts
 from weald.model.trees import Trees
 from weald.threads import count_threads
 
-ModelKind = Literal["tree", "forest"]
+ModelKind = Literal["tree", "forest", "rules"]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -36,6 +37,7 @@ class Model:
     positive: int | None = None  # which of two classes is the alert
     threshold: float | None = None  # alert when its probability is above this; None for the likeliest class
     merge: Merge | None = None  # how more labels became these two classes
+    rule_counts: RuleCounts | None = None  # of a rule list
     conventions: ReadConventions = field(default_factory=ReadConventions)  # how its training table was written
     summary: TrainingSummary | None = None  # of its training columns, if a command fitted it
 
@@ -58,6 +60,8 @@ class Model:
     @property
     def score_name(self) -> str:
         """What a class's score may be called. Weights move it away from the share of rows that have the class."""
+        if self.kind == "rules":
+            return "score"  # 1 or 0
         return {False: "probability", True: "weighted score", None: "score"}[self.is_weighted]
 
     def tree(self, index: int = 0) -> NodeTable:

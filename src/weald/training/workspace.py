@@ -3,6 +3,7 @@
 import numpy as np
 
 from weald.arrays import Array
+from weald.data.schema import Schema
 from weald.kernels import state
 from weald.kernels.grow.thresholds import CODES, MIDPOINT, POWERS_OF_TEN, ROUND, WHOLE
 from weald.kernels.jit.lanes import LANES
@@ -60,16 +61,15 @@ def new_workspace(ranked: RankedData, capacity: int) -> state.Workspace:
         trial=np.empty(1, state.OPEN_NODE),
         pair=np.zeros(2),
         powers_of_ten=np.array(POWERS_OF_TEN),
-        threshold_styles=_threshold_styles(ranked),
+        threshold_styles=threshold_styles(ranked.data.schema, ranked.parameters.rounds_thresholds),
         search=np.zeros(1, state.SEARCH_STATE),
         levels=_new_levels(ranked, n_channels),
         medians=_new_medians(capacity + 2 * LANES, job.n_targets) if job.criterion == state.ABSOLUTE_ERROR else None,
     )
 
 
-def _threshold_styles(ranked: RankedData) -> Array:
-    schema = ranked.data.schema
-    styles = np.full(len(schema.columns), ROUND if ranked.parameters.rounds_thresholds else MIDPOINT, np.uint8)
+def threshold_styles(schema: Schema, rounds: bool) -> Array:
+    styles = np.full(len(schema.columns), ROUND if rounds else MIDPOINT, np.uint8)
     if not schema.is_numeric:
         kinds = np.array([column.kind for column in schema.columns])
         styles[kinds == "category"], styles[np.isin(kinds, ("date", "datetime", "time"))] = CODES, WHOLE

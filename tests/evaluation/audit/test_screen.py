@@ -5,7 +5,8 @@ import polars as pl
 import pytest
 from sklearn.datasets import load_iris, load_wine
 
-from weald.evaluation.audit.duplicates import find_duplicates, link_rows
+from weald.data.linking import link_rows
+from weald.evaluation.audit.duplicates import find_duplicates
 from weald.evaluation.audit.single_column import audit
 from weald.evaluation.target import prepare_target
 

@@ -1,12 +1,9 @@
 """Repeated rows. A model that has seen a row's duplicate is remembering, not predicting."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
 
 from weald.arrays import Array
 from weald.evaluation.columns import count_runs, is_moment, is_text, is_whole, label_by_code, level_codes
@@ -45,20 +42,6 @@ def find_duplicates(features: pl.DataFrame) -> Duplicates:
     if by_chance < duplicates.n_repeats / 3:
         return duplicates
     return Duplicates(sets if compared.width == features.width else np.arange(features.height), are_natural=True)
-
-
-def link_rows(n_rows: int, keys: Sequence[Array]) -> Array:
-    """A group for each row, shared by rows that agree on any key. A key of 0 is missing and links nothing."""
-    firsts, seconds = [np.arange(0)], [np.arange(0)]
-    for key in keys:
-        sharing = np.flatnonzero((np.bincount(key) > 1)[key] & (key > 0))
-        leader = np.empty(key.max() + 1, np.intp)
-        leader[key[sharing]] = sharing
-        firsts.append(sharing)
-        seconds.append(leader[key[sharing]])
-    ends = np.concatenate(firsts), np.concatenate(seconds)
-    links = coo_array((np.ones(len(ends[0]), bool), ends), shape=(n_rows, n_rows))
-    return np.asarray(connected_components(links, directed=False)[1])
 
 
 def _is_serial(column: pl.Series) -> bool:

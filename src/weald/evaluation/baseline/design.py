@@ -7,9 +7,10 @@ import polars as pl
 
 from weald.arrays import Array
 from weald.data.frames import Orders
+from weald.data.linking import link_rows
 from weald.data.tables import Source, match_column, match_columns
 from weald.errors import InputError
-from weald.evaluation.audit.duplicates import Duplicates, find_duplicates, link_rows
+from weald.evaluation.audit.duplicates import Duplicates, find_duplicates
 from weald.evaluation.audit.screen import choose_columns, labelled_rows
 from weald.evaluation.audit.suspects import Suspect
 from weald.evaluation.baseline import splits

@@ -11,6 +11,7 @@ from weald.data.schema import Schema
 from weald.kernels.fitted.traversal import NODES_IN_REACH
 from weald.kernels.layout import LEAF, SUBSET
 from weald.model.model import Model
+from weald.model.rule_list import RuleCounts, alerting_nodes, any_rule_output
 from weald.model.trees import Trees, forks_and_leaves
 from weald.threads import count_threads, share_out
 
@@ -50,6 +51,20 @@ def check_model(model: Model) -> None:
         _check_forks(some, forks, n_levels, descents)
 
     share_out(check, runs, count_threads(-1 if len(runs) > 1 else 1))
+    require((model.kind == "rules") == (model.rule_counts is not None), "its kind and its rules' counts disagree")
+    if model.rule_counts is not None:
+        _check_rules(model, model.rule_counts)
+
+
+def _check_rules(model: Model, counts: RuleCounts) -> None:
+    """So that the printed rules are what the model does."""
+    trees, n_rules = model.trees, len(counts.caught)
+    is_any = model.positive is not None and model.output == any_rule_output(len(trees), model.positive)
+    require(is_any and (np.sort(trees.leaf_values()) == (0, 1)).all(), "its rules do not vote as rules do")
+    alerts = np.add.reduceat(alerting_nodes(model).astype(int), trees.node_starts[:-1]).tolist()
+    require(alerts == ([1] * n_rules or [0]), "a rule does not alert in exactly one way")
+    is_whole = len(counts.false_alarms) == n_rules and min(counts.n_positives, counts.n_negatives) > 0
+    require(is_whole, "its rules' counts are incomplete")
 
 
 def _check_parts(schema: Schema) -> None:
@@ -65,7 +80,9 @@ def _check_parts(schema: Schema) -> None:
 
 def _check_output(model: Model) -> None:
     output, trees = model.output, model.trees
-    fits_shares = model.task == "classification" and trees.n_outputs == 1 and output.floor > 0
+    fits_shares = (
+        model.task == "classification" and trees.n_outputs == 1 and (output.floor > 0 or model.kind == "rules")
+    )
     require(output.link != "shares" or fits_shares, "its shares lack classes or a floor")
     require(output.link != "isolation" or model.task == "anomaly", "its link and task disagree")
     numbers = output.divisor, output.floor, output.power, *output.bias

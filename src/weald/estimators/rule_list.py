@@ -1,0 +1,88 @@
+"""A few readable rules that alert within a false-positive budget."""
+
+import warnings
+from numbers import Integral, Real
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from sklearn.base import ClassifierMixin
+from sklearn.utils import check_random_state
+
+from weald.arrays import Array
+from weald.data.encoding import is_sparse
+from weald.data.frames import factorize
+from weald.errors import InputError
+from weald.estimators.base import Estimator, Probabilities
+from weald.estimators.parameters import GROWTH
+from weald.estimators.sklearn_private import Interval
+from weald.export.rule_list import rule_texts
+from weald.model.rule_list import first_rule
+from weald.training.rules.fit import MAX_RULES, MAX_TESTS, MOST_TESTS, fit_rules
+
+
+class RuleListClassifier(ClassifierMixin, Probabilities, Estimator):  # type: ignore[misc]
+    """Alerts, with the last of `classes_`, on a row for which any rule holds. `predict_proba` is 1 or 0.
+
+    The rules catch as many positives as they can while false alarms on new rows are expected, on average, to be at
+    most `max_fpr` of the negatives. There are at most `max_rules`, of at most `max_tests` tests each.
+    `random_state` draws the folds and the near misses; None is the same as 0.
+
+    `rules_` are the rules as text, and `expected_fpr_` is the cross-validated rate that they were chosen by.
+    """
+
+    _parameter_constraints: ClassVar = {
+        "max_fpr": [Interval(Real, 0, 1, closed="neither")],
+        "max_rules": [Interval(Integral, 1, 64, closed="both")],
+        "max_tests": [Interval(Integral, 1, MOST_TESTS, closed="both")],
+        **{name: GROWTH[name] for name in ("categorical_features", "random_state", "n_jobs")},
+    }
+
+    max_fpr: float
+    max_rules: int
+    max_tests: int
+    random_state: Any
+
+    def __init__(
+        self,
+        max_fpr: float = 0.01,
+        max_rules: int = MAX_RULES,
+        *,
+        max_tests: int = MAX_TESTS,
+        categorical_features: Any = "from_dtype",
+        random_state: Any = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        self._keep_parameters(locals())
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = tags.target_tags.multi_output = False
+        tags.classifier_tags.multi_class = tags.classifier_tags.multi_label = False
+        return tags
+
+    def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
+        """Rows that share a label in `groups`, such as a patient or a malware family, are held out together."""
+        self._validate_params()
+        data = self._training_data(X, y, None, is_forest=True)
+        if is_sparse(data.matrix):
+            raise InputError("rules take no sparse matrix; choose some columns, and pass them with .toarray()")
+        seed = self.random_state or 0
+        seed = int(seed if isinstance(seed, Integral) else check_random_state(seed).randint(2**31 - 1))
+        numbers = None if groups is None else factorize(np.asarray(groups).ravel())[0]
+        limits = {"max_rules": self.max_rules, "max_tests": self.max_tests}
+        fit = fit_rules(data, self.max_fpr, 1, seed, self._n_threads(), numbers, **limits)
+        if fit.shortfall:
+            warnings.warn(fit.shortfall, UserWarning, stacklevel=2)
+        with self._draft() as draft:
+            draft._adopt(fit.model)
+            draft.expected_fpr_ = fit.expected_fpr
+        return self
+
+    @property
+    def rules_(self) -> list[str]:
+        return rule_texts(self.model_)
+
+    def apply(self, X: Any) -> Array:
+        """For each row, the number of the first rule that holds, from 1; or 0 if none does."""
+        model, matrix = self._model_and_rows(X)
+        return first_rule(model, matrix, self._threads_for(matrix))

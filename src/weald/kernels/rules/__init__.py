@@ -1,0 +1,1 @@
+"""Search for the tests of a rule list."""

@@ -1,0 +1,105 @@
+"""From data and a budget to a fitted rule list."""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from weald.arrays import Array
+from weald.errors import InputError
+from weald.kernels.rules.state import MOST_TESTS as MOST_TESTS
+from weald.model.model import Model
+from weald.model.rule_list import RuleCounts, any_rule_output, count_alerts
+from weald.training.categories import with_arranged_levels
+from weald.training.data import TrainingData
+from weald.training.rules.drafts import Draft
+from weald.training.rules.examples import make_examples, teach
+from weald.training.rules.finishing import join_rules, rule_trees
+from weald.training.rules.strictness import choose_rules, deal_folds, independent_units
+from weald.wording import counted
+
+MAX_RULES, MAX_TESTS = 8, 6
+
+
+@dataclass(frozen=True)
+class RuleFit:
+    model: Model
+    expected_fpr: float  # on new rows; it chose the rules, so it is no independent test of them
+    shortfall: str | None  # why the model should not be relied on: a command refuses it, and the estimator warns
+
+
+def fit_rules(
+    data: TrainingData,
+    max_fpr: float,
+    positive: int,
+    seed: int,
+    n_threads: int,
+    groups: Array | None = None,
+    *,
+    max_rules: int = MAX_RULES,
+    max_tests: int = MAX_TESTS,
+) -> RuleFit:
+    """`positive` is an index into the two classes. Rows with one number in `groups` are held out together.
+
+    The result is the same for any number of threads. `max_tests` is at most `MOST_TESTS`, and the matrix is dense.
+    """
+    _check(data, groups)
+    random = np.random.default_rng(seed)
+    data = with_arranged_levels(data, None, by_target=True)
+    examples = make_examples(data, positive, random, n_threads)
+    is_positive, units = examples.is_positive, independent_units(examples, groups)
+    if not units.any():
+        raise InputError("all rows are one group or copies of one row, so none can be held out to check the budget")
+    folds = deal_folds(units, is_positive, random)
+    *parts, whole = (
+        Draft(
+            examples.grid, teach(examples, folds != fold, int(random.integers(2**31)), n_threads), max_rules, max_tests
+        )
+        for fold in range(folds.max() + 2)  # no row is in the last
+    )
+    n_negatives = int((~is_positive).sum())
+    allowed = max(0.0, max_fpr * (n_negatives + 1) - 1)  # a new negative may be the one beyond all that were seen
+    choice = choose_rules(whole, parts, folds, is_positive, allowed, n_threads)
+    rules = rule_trees(examples, choice, positive)
+    trees, zeros = join_rules(examples, rules, positive), (0,) * len(rules)
+    model = replace(
+        data.model_of(trees, "rules", is_weighted=False),
+        output=any_rule_output(len(trees), positive),
+        positive=positive,
+        rule_counts=RuleCounts(float(max_fpr), 0, 0, zeros, zeros),
+    )
+    model = replace(model, rule_counts=count_alerts(model, data.matrix, is_positive, n_threads))
+    return RuleFit(model, choice.false_alarms / n_negatives, _shortfall(max_fpr, n_negatives, len(rules)))
+
+
+def _check(data: TrainingData, groups: Array | None) -> None:
+    classes = data.target.classes
+    if len(classes) != 1:
+        raise InputError("rules need a single target with two classes")
+    if len(classes[0]) > 2:
+        raise InputError(
+            f"Only binary classification is supported. The target has {len(classes[0]):,} classes; "
+            "for rules, merge them into the one to alert on and the rest"
+        )
+    if not np.ptp(data.target.values):
+        label = classes[0].tolist()[data.target.values[0, 0]]
+        raise InputError(f"the target has only one class, {label!r}; rules need rows to alert on and rows to let pass")
+    if data.weights is not None:
+        raise InputError("rules take no weights: their budget counts rows")
+    if groups is not None and np.shape(groups) != (data.n_rows,):
+        raise InputError(f"groups must have one entry for each of the {data.n_rows:,} rows, not {np.shape(groups)}")
+
+
+def _shortfall(max_fpr: float, n_negatives: int, n_rules: int) -> str | None:
+    budget = f"{100 * max_fpr:.3g}%"
+    if n_negatives < (needed := math.ceil(1 / max_fpr - 1e-9)):
+        return (
+            f"{counted(n_negatives, 'negative row')} cannot show a false-positive rate of {budget}: one false alarm "
+            f"would exceed it. That takes at least {needed:,}; add negatives or raise the budget"
+        )
+    if not n_rules:
+        return (
+            f"no rule was found that keeps false positives within {budget} on rows that it did not see; "
+            "raise the budget, or add rows or columns that tell the classes apart"
+        )
+    return None

@@ -1,0 +1,97 @@
+"""Find the strictness at which rules just keep the budget on rows that they did not see.
+
+The strictness is how many caught positives one false alarm outweighs. It also prices the tests, so it settles the
+number of rules too. The list that is kept learns from all rows. Beside it, one list for each fold learns without that
+fold, and shows by how much false alarms on new rows exceed those on known ones.
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from weald.arrays import Array
+from weald.data.linking import link_rows
+from weald.threads import share_out
+from weald.training.rules.drafts import Draft
+from weald.training.rules.examples import Examples
+
+FOLDS = 4
+_MOST_STEPS, _MOST_EASINGS, _BISECTIONS = 30, 5, 3
+_NEAR_ENOUGH = 0.92  # of the budget, to stop at
+_LEAST_FACTOR, _MOST_FACTOR = 1.3, 2.0  # from one strictness to the next
+
+
+@dataclass(frozen=True)
+class Choice:
+    tests: Array  # by rule, as in a `Draft`
+    listed: Array
+    caught: int
+    false_alarms: float  # expected among as many new negatives as there were in training
+
+
+def independent_units(examples: Examples, groups: Array | None) -> Array:
+    """A number for each row, which it shares with its group and its twins.
+
+    A pattern that very many rows have is no copy: the table just has few patterns, and new rows will have it too.
+    """
+    n_rows = examples.data.n_rows
+    factors = np.random.default_rng(0).integers(2**63, size=examples.grid.n_columns)
+    hashes = np.zeros(n_rows, np.int64)
+    for column, factor in zip(examples.cells[:n_rows].T, factors, strict=True):
+        hashes += column * factor
+    _, twins, sizes = np.unique(hashes, return_inverse=True, return_counts=True)
+    keys = [np.where(sizes[twins] <= max(5, n_rows // 50), twins + 1, 0)]
+    return link_rows(n_rows, keys if groups is None else [*keys, np.unique(groups, return_inverse=True)[1] + 1])
+
+
+def deal_folds(units: Array, is_positive: Array, random: np.random.Generator) -> Array:
+    """Units are dealt in turn, class by class and the largest first, so that the folds come out alike."""
+    sizes = np.bincount(units)
+    order = np.lexsort((random.random(len(sizes)), -sizes, 2 * np.bincount(units, is_positive) > sizes))
+    return np.asarray(order.argsort()[units] % FOLDS)
+
+
+def choose_rules(
+    whole: Draft, parts: list[Draft], folds: Array, is_positive: Array, allowed: float, n_threads: int
+) -> Choice:
+    """The list that catches most, of those met whose false alarms are expected to be at most `allowed`."""
+    best = Choice(whole.tests[:0], whole.listed[:0], 0, 0.0)
+    drafts, n_positives = [whole, *parts], int(is_positive.sum())
+    strictness = n_positives / (len(folds) - n_positives)
+    too_lenient, strict_enough, bisections = 0.0, math.inf, 0
+    for step in range(_MOST_STEPS):
+        share_out(lambda draft: draft.improve(strictness), drafts, n_threads)  # noqa: B023
+        alerts = whole.alerts[: len(folds)]
+        caught, seen = int((alerts & is_positive).sum()), int((alerts & ~is_positive).sum())
+        false_alarms = seen + _unseen_excess(parts, folds, ~is_positive)
+        if false_alarms <= allowed and (caught, -false_alarms) >= (best.caught, -best.false_alarms):
+            best = Choice(whole.tests[whole.rules], whole.listed[whole.rules], caught, false_alarms)
+            if (not seen) if caught == n_positives else false_alarms > _NEAR_ENOUGH * allowed:
+                break
+        if false_alarms > allowed or caught == n_positives:  # a budget need not be spent
+            too_lenient, lenient_lists = strictness, [draft.saved() for draft in drafts]
+        else:
+            strict_enough = strictness
+        if bisections == _BISECTIONS or (not too_lenient and step == _MOST_EASINGS):
+            break
+        if strict_enough == math.inf:
+            strictness *= min(_MOST_FACTOR, max(_LEAST_FACTOR, ((false_alarms + 1) / (allowed + 1)) ** 0.7))
+        elif not too_lenient:
+            strictness /= _MOST_FACTOR
+        else:
+            strictness, bisections = math.sqrt(too_lenient * strict_enough), bisections + 1
+            for draft, saved in zip(
+                drafts, lenient_lists, strict=True
+            ):  # a wide rule narrows well, but not the reverse
+                draft.restore(saved)
+    return best
+
+
+def _unseen_excess(parts: list[Draft], folds: Array, is_negative: Array) -> float:
+    """How many more false alarms the negatives raise in the one part that they are new to than in the others."""
+    new = known = 0
+    for fold, part in enumerate(parts):
+        alarms = folds[part.alerts[: len(folds)] & is_negative]
+        new, known = new + int(np.sum(alarms == fold)), known + int(np.sum(alarms != fold))
+    return max(0, new - known / (len(parts) - 1))
