@@ -12,7 +12,7 @@ from weald.model.conditions import AtMost, Condition, InSet, IsMissing
 from weald.model.editing import Fork, Tip, build_tree
 from weald.model.trees import Trees, join
 from weald.training.rules.examples import Examples
-from weald.training.rules.strictness import Choice
+from weald.training.rules.strictness import ChosenRules
 from weald.training.workspace import threshold_styles
 
 _NO_WEIGHT = 1e-9  # of a leaf that only near misses reach
@@ -25,7 +25,7 @@ class _Test:
     passes: Array  # by example
 
 
-def rule_trees(examples: Examples, choice: Choice, positive: int) -> list[Trees]:
+def rule_trees(examples: Examples, choice: ChosenRules, positive: int) -> list[Trees]:
     """One for each rule that catches a positive which the others miss."""
     styles = threshold_styles(examples.data.schema, rounds=True)
     rules = [

@@ -23,7 +23,7 @@ _LEAST_FACTOR, _MOST_FACTOR = 1.3, 2.0  # from one strictness to the next
 
 
 @dataclass(frozen=True)
-class Choice:
+class ChosenRules:
     tests: Array  # by rule, as in a `Draft`
     listed: Array
     caught: int
@@ -54,9 +54,9 @@ def deal_folds(units: Array, is_positive: Array, random: np.random.Generator) ->
 
 def choose_rules(
     whole: Draft, parts: list[Draft], folds: Array, is_positive: Array, allowed: float, n_threads: int
-) -> Choice:
+) -> ChosenRules:
     """The list that catches most, of those met whose false alarms are expected to be at most `allowed`."""
-    best = Choice(whole.tests[:0], whole.listed[:0], 0, 0.0)
+    best = ChosenRules(whole.tests[:0], whole.listed[:0], 0, 0.0)
     drafts, n_positives = [whole, *parts], int(is_positive.sum())
     strictness = n_positives / (len(folds) - n_positives)
     too_lenient, strict_enough, bisections = 0.0, math.inf, 0
@@ -66,7 +66,7 @@ def choose_rules(
         caught, seen = int((alerts & is_positive).sum()), int((alerts & ~is_positive).sum())
         false_alarms = seen + _unseen_excess(parts, folds, ~is_positive)
         if false_alarms <= allowed and (caught, -false_alarms) >= (best.caught, -best.false_alarms):
-            best = Choice(whole.tests[whole.rules], whole.listed[whole.rules], caught, false_alarms)
+            best = ChosenRules(whole.tests[whole.rules], whole.listed[whole.rules], caught, false_alarms)
             if (not seen) if caught == n_positives else false_alarms > _NEAR_ENOUGH * allowed:
                 break
         if false_alarms > allowed or caught == n_positives:  # a budget need not be spent
