@@ -109,8 +109,10 @@ def test_what_a_tool_would_misread_is_refused(what):
     forest = weald.RandomForestRegressor(2, random_state=0).fit(INEXPRESSIBLE[what], np.arange(40) % 2)
     uses = [(tool, forest) for tool in (shap.TreeExplainer, treelite.sklearn.import_model)]
     for tool, model in uses + [(tool, forest[0]) for tool in (tree.export_text, tree.export_graphviz, tree.plot_tree)]:
-        with pytest.raises(InputError, match=r"weald\.shap_values"):
+        with pytest.raises(InputError, match=r"weald\.shap_values"), pytest.warns(UserWarning):
             tool(model)
+    with pytest.raises(TypeError), pytest.warns(UserWarning, match=r"weald\.shap_values"):
+        shap.Explainer(forest)
     assert len(forest[0].tree_.exact_threshold) == len(forest[0].tree_.value) > 1
 
 
@@ -124,7 +126,7 @@ def test_two_measurements_that_share_a_float32_by_chance_get_a_warning():
     with pytest.raises(InputError, match="1 rows of X"):
         weald.to_sklearn(model, X)
     X[:2, 0] = 0.3, 0.1 + 0.2  # any number of rows may hold these
-    with pytest.raises(InputError, match="float32"):
+    with pytest.raises(InputError, match="float32"), pytest.warns(UserWarning):
         shap.TreeExplainer(model.fit(X, y))
 
 

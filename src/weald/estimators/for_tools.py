@@ -1,11 +1,13 @@
 """What lets a tool for scikit-learn's trees read weald's."""
 
+import warnings
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from weald.arrays import Array, read_only
+from weald.errors import InputError
 from weald.estimators.float32 import for_float32
 from weald.estimators.sklearn_private import Tree
 from weald.model.model import Model
@@ -28,7 +30,11 @@ class TreeView(PreorderTable):
     @cached_property
     def threshold(self) -> Array:
         """Right for rows in float32 and in float64."""
-        return read_only(PreorderTable(for_float32(self.model).tree()).threshold)
+        try:
+            return read_only(PreorderTable(for_float32(self.model).tree()).threshold)
+        except InputError as refusal:
+            warnings.warn(str(refusal), stacklevel=3)  # shap.Explainer swallows the error, and gives no reason
+            raise
 
     @cached_property
     def exact_threshold(self) -> Array:

@@ -23,6 +23,7 @@ _NOT_METADATA = {"check_input": metadata_routing.UNUSED}
 class Tree(Estimator):
     """`check_input` is accepted as in scikit-learn, but input is always checked: that costs microseconds."""
 
+    random_state: Any
     __metadata_request__fit: ClassVar = _NOT_METADATA
     __metadata_request__predict: ClassVar = _NOT_METADATA
 
@@ -54,7 +55,15 @@ class Tree(Estimator):
         return TreeView(self.model_)
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in super().__getstate__().items() if name != "tree_"}
+        state = {name: value for name, value in super().__getstate__().items() if name != "tree_"}
+        if isinstance(self.random_state, Seed):  # which skops would take for a plain RandomState
+            state |= {"random_state": int(self.random_state), "_bag": self.random_state.bootstrap}
+        return state
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if "_bag" in state:
+            state["random_state"] = Seed(state["random_state"], state.pop("_bag"))
+        super().__setstate__(state)
 
     def predict(self, X: Any, check_input: bool = True) -> Array:
         """The class or the number that the tree predicts for each row."""

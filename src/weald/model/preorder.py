@@ -42,6 +42,8 @@ class PreorderTable:
         array = getattr(self.table, name)[self.table.preorder_nodes]
         if name in _CHILDREN:
             array = np.where(array == TREE_LEAF, TREE_LEAF, self.table.trees.preorder[array]).astype(np.intp)
+        if array.dtype == np.int64:
+            array = array.view(np.longlong)  # scikit-learn's very type, which supertree looks for
         array.flags.writeable = False
         vars(self)[name] = array
         return array

@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from llvmlite import ir
+from llvmlite import binding, ir
 from numba import types
 
 from weald.arrays import Array
@@ -78,7 +78,7 @@ def _emit_store_kept(context: Any, builder: Any, signature: Any, arguments: Any)
 def way_to_store_kept(triple: str, features: list[str]) -> Callable[[Any, Any, Any, Any], None]:
     if triple.startswith(("aarch64", "arm64")):
         return partial(_permute, "llvm.aarch64.neon.tbl1.v16i8", _BYTES)
-    if "+avx512vl" in features:
+    if "+avx512vl" in features and binding.llvm_version_info >= (19,):  # an older one crashes on the unknown name
         return _compress
     if "+avx2" in features:
         return partial(_permute, "llvm.x86.avx2.permd", _WORDS)
