@@ -90,6 +90,13 @@ print(Bootstrap(np.arange(4, dtype=np.int32), np.arange(4.0), 99).counts(0), "we
     assert [path.name.split("-")[1] for path in tmp_path.rglob("*.kernel")] == ["stock"]
 
 
+@pytest.mark.stock
+def test_the_stock_pipeline_grows_the_same_forests(tmp_path):
+    untested = "import numba; numba.version_info = numba.version_info._replace(short=(9, 9))"
+    assert run(untested + _FORESTS, NUMBA_CACHE_DIR=str(tmp_path)) == run(_FORESTS)
+    assert {path.name.split("-")[1] for path in tmp_path.rglob("*.kernel")} == {"stock"}
+
+
 def test_the_logarithm_is_numpys():
     values = np.concatenate([np.geomspace(1e-300, 1e300, 4000), np.linspace(0.5, 2, 4000)])
     np.testing.assert_allclose(lanes.log(values), np.log(values), rtol=1e-15)

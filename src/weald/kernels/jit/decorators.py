@@ -17,7 +17,7 @@ from weald.kernels.jit.cache import DiskCache
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Chosen by version and not by trying, since a linker that does not fit its Numba crashes the process.
-LINKER_TESTED_ON = {(0, minor) for minor in range(62, 69)}
+LINKER_TESTED_ON = {(0, minor) for minor in range(61, 69)}
 USES_LINKER = numba.version_info.short in LINKER_TESTED_ON
 
 _OPTIONS = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}

@@ -1,4 +1,4 @@
-"""A quicker way to compile, built on Numba's private classes. `compiler` uses it on tested releases only.
+"""A quicker way to compile, built on Numba's private classes. `decorators` uses it on tested releases only.
 
 Left to itself, Numba optimises each function to machine code and then again inside every caller. Here a
 kernel only becomes LLVM instructions, and each entry links the kernels that it reaches and optimises them once.
