@@ -16,6 +16,8 @@ _HOMES = {
     "RandomForestClassifier": "estimators.forests",
     "RandomForestRegressor": "estimators.forests",
     "RuleListClassifier": "estimators.rule_list",
+    "IsolationForest": "estimators.isolation",
+    "RandomTreesEmbedding": "estimators.embedding",
     "export_text": "export.text",
     "export_graphviz": "export.pictures.dot",
     "plot_tree": "export.pictures.tree_plot",
@@ -39,10 +41,12 @@ __all__ = sorted(_HOMES)
 
 if TYPE_CHECKING:
     from weald.data.tables import read_table as read_table
+    from weald.estimators.embedding import RandomTreesEmbedding as RandomTreesEmbedding
     from weald.estimators.forests import ExtraTreesClassifier as ExtraTreesClassifier
     from weald.estimators.forests import ExtraTreesRegressor as ExtraTreesRegressor
     from weald.estimators.forests import RandomForestClassifier as RandomForestClassifier
     from weald.estimators.forests import RandomForestRegressor as RandomForestRegressor
+    from weald.estimators.isolation import IsolationForest as IsolationForest
     from weald.estimators.rule_list import RuleListClassifier as RuleListClassifier
     from weald.estimators.to_sklearn import to_sklearn as to_sklearn
     from weald.estimators.trees import DecisionTreeClassifier as DecisionTreeClassifier

@@ -7,5 +7,5 @@ import weald
 
 for module in (sklearn.tree, sklearn.ensemble):
     for name in set(weald.__all__) & set(module.__all__):
-        if name.endswith(("Classifier", "Regressor")):
+        if name.endswith(("Classifier", "Regressor", "Forest", "Embedding")):
             setattr(module, name, getattr(weald, name))

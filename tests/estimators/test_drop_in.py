@@ -27,7 +27,7 @@ import weald
 from engine import same_trees
 from support import ROOT
 
-NAMES = [name for name in weald.__all__ if name.endswith(("Classifier", "Regressor"))]
+NAMES = [name for name in weald.__all__ if name.endswith(("Classifier", "Regressor", "Forest", "Embedding"))]
 X, y = datasets.make_classification(400, 8, n_informative=5, random_state=0)
 X = X.astype(np.float32).astype(np.float64)
 # scikit-learn's forests fail this too: a bootstrap of weighted rows is not a bootstrap of repeated ones.
@@ -57,7 +57,7 @@ def test_check_estimator(name):
 
     estimator = getattr(weald, name)()
     estimator.set_params(**{"n_estimators": 10} if hasattr(estimator, "n_estimators") else {})
-    excused = BOOTSTRAP_FAILS if name.startswith("RandomForest") else {}
+    excused = BOOTSTRAP_FAILS if name.startswith(("RandomForest", "Isolation")) else {}
     assert set(excused) <= set(_get_expected_failed_checks(theirs(name)()))
     results = estimator_checks.check_estimator(estimator, expected_failed_checks=excused)
     assert sum(result["status"] == "passed" for result in results) > 45
@@ -69,6 +69,7 @@ def test_scikit_learns_own_tests_pass_but_for_those_that_the_docs_list(tmp_path)
     modules = [
         "tree.tests.test_tree",
         "ensemble.tests.test_forest",
+        "ensemble.tests.test_iforest",
         "tree.tests.test_monotonic_tree",
         "tree.tests.test_split",
     ]

@@ -46,12 +46,14 @@ def model(request, tmp_path_factory):
     model = replace(model, trees=trees, task=task, output=output, kind="forest" if n_trees > 1 else "tree")
     if "threshold" in case:  # one that some rows' scores equal
         model = replace(model, positive=1, threshold=float(np.sort(model.predict_proba(ROWS)[:, 1])[45]))
+    if task == "anomaly":
+        model = replace(model, threshold=float(np.sort(model.scores(model.encode(ROWS))[:, 0])[45]))
     weald.save(model, path := tmp_path_factory.mktemp("sums") / "model.weald")
     return weald.load(path)
 
 
 def agree(model, found):
-    np.testing.assert_allclose(found, model.predict(ROWS), rtol=1e-14 if model.task == "anomaly" else 0)
+    np.testing.assert_allclose(found, model.predict(ROWS), rtol=0)
 
 
 def test_predictions_follow_the_formula(model):
@@ -62,6 +64,8 @@ def test_predictions_follow_the_formula(model):
     np.testing.assert_allclose(model.scores(model.encode(ROWS)), scores)
     if model.task == "classification":
         agree(model, scores.argmax(axis=1) if model.threshold is None else scores[:, 1] > model.threshold)
+    if model.task == "anomaly":
+        agree(model, np.where(model.scores(model.encode(ROWS))[:, 0] > model.threshold, -1, 1))
     credits = weald.shap_values(model, ROWS).reshape(len(ROWS), 2, -1)
     np.testing.assert_allclose(credits.sum(axis=1) + expected_value(model), raw, atol=1e-12)
     assert model.feature_importances().sum() == pytest.approx(1) and model.tree().impurity.min() >= 0
@@ -97,7 +101,7 @@ def test_python_and_onnx_and_probabilities(model):
     for predictions, *probabilities in runs:
         agree(model, predictions)
         for found in probabilities:
-            np.testing.assert_allclose(found, model.predict_proba(ROWS), rtol=1e-14)
+            np.testing.assert_allclose(found, model.scores(model.encode(ROWS)).squeeze(), rtol=1e-14)
 
 
 def test_commands(model, tmp_path, capsys):
@@ -112,10 +116,10 @@ def test_commands(model, tmp_path, capsys):
     run("export", file, "--to", "onnx", "--check", table, "-o", tmp_path / "model.onnx")
     story, shown = run("explain", file, table, "--row", 1), run("show", file, "--tree", 1)
     first = model.predict(ROWS)[0]
-    assert (f"anomaly score is {first:.3g}." if model.task == "anomaly" else f"Predicts {first:.6g}") in story
-    assert ("raw score" in story) == (model.output.link != "identity" and model.kind != "tree")
+    assert (("Odd: " if first < 0 else "Not odd: ") if model.task == "anomaly" else f"Predicts {first:.6g}") in story
+    assert ("raw score" in story) == (model.output.link == "shares" and model.kind != "tree")
     assert "of class" not in story and ("class: " in shown) == (model.task == "classification" and model.kind == "tree")
-    if model.kind == "tree" and model.task != "classification":
+    if model.kind == "tree" and model.task == "regression":
         assert f"value: [{first:.6g}]" in shown
 
 

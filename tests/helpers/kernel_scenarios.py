@@ -154,6 +154,14 @@ def the_category_gate():
 
 
 @scenario
+def trees_that_draw_few_rows():
+    X = random_problem(4, "gini", 45)[0]
+    for replaces in False, True:
+        yield weald.IsolationForest(n_estimators=3, max_samples=20, bootstrap=replaces, random_state=0).fit(X).apply(X)
+    yield from fitted(weald.RandomForestRegressor(1, max_samples=2), X, noise(45), np.arange(45.0) ** 20)
+
+
+@scenario
 def forests_and_what_is_asked_of_them():
     X, _, weights = random_problem(4, "gini", 45)
     for n_classes in 2, 3:

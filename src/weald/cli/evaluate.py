@@ -68,6 +68,8 @@ def run(
     name = target or model.target
     if model.trees.n_outputs > 1:
         raise InputError(f"{model_file} has several outputs; score what `weald predict` writes instead")
+    if model.task == "anomaly":
+        raise InputError(f"{model_file} has no target to be scored against; `weald predict` writes its scores")
     if name is None:
         raise InputError(f"{model_file} does not name its target; pass --target")
     if find_column(name, model.schema.names) == name:

@@ -1,9 +1,8 @@
 """weald export --check: the model reads a file as `weald predict` does, and the export gets the file's own cells."""
 
-import math
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import NoReturn
 
 import polars as pl
 import typer
@@ -35,7 +34,7 @@ class Check:
         for batch in read_for_model(self._file, self._model, reading):
             self._check_names(batch)
             own, found = self._model.predict(batch.frame, -1).tolist(), self._exported(batch)
-            rows = [row for row, pair in enumerate(zip(own, found, strict=True)) if not self._agree(*pair)]
+            rows = [row for row, pair in enumerate(zip(own, found, strict=True)) if pair[0] != pair[1]]
             for row in rows[: max(0, _MOST_EXAMPLES - n_different)]:
                 where = f"{self._file}, line {batch.cells.lines[row]}"
                 notice(f"{where}: the model predicts {own[row]!r}, and the export {found[row]!r}")
@@ -45,10 +44,6 @@ class Check:
         notice(f"The export agrees with the model on {n_rows - n_different:,} of {n_rows:,} rows of {self._file}.")
         if n_different:
             self._fail()
-
-    def _agree(self, own: Any, found: Any) -> bool:
-        """Exactly, but for an anomaly score: the last bit of a power differs from one library to the next."""
-        return math.isclose(own, found, rel_tol=1e-14) if self._model.output.link == "isolation" else bool(own == found)
 
     def _check_names(self, batch: TypedBatch) -> None:
         identity = self._dialect.identity if self._dialect else str

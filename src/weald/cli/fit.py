@@ -9,6 +9,7 @@ import numpy as np
 import typer
 
 from weald.cli.cluster import Cluster, needs_cluster, on_cluster
+from weald.cli.fit_isolation import fit_isolation, no_target
 from weald.cli.outputs import check_not_a_table
 from weald.cli.reading import Jobs, read_aloud, with_reading_options
 from weald.cli.show import describe_model
@@ -21,6 +22,7 @@ from weald.evaluation.baseline.decisive import decisive_columns_unsplit
 from weald.evaluation.baseline.design import Dataset
 from weald.evaluation.baseline.learners import training_data
 from weald.evaluation.baseline.options import Options
+from weald.evaluation.scores.outcomes import parse_rate
 from weald.evaluation.shift import with_summary
 from weald.evaluation.target import TargetColumn, prepare_target
 from weald.files import check_output
@@ -43,9 +45,9 @@ _TREES_TO_RANK_BY = 25
 def run(
     reading: ReadOptions,
     files: Annotated[list[Path], typer.Argument(metavar="FILE", help="Read as one table; or a folder of Parquet.")],
-    target: Annotated[str, option("The column to predict.", "COL")],
     output: Annotated[Path, typer.Option("-o", "--output", metavar="MODEL", help="The .weald file to write.")],
-    model: Annotated[Literal["tree", "forest"], typer.Option(help="What to train.")] = "forest",
+    target: Annotated[str | None, option("The column to predict; an isolation forest has none.", "COL")] = None,
+    model: Annotated[Literal["tree", "forest", "isolation"], typer.Option(help="What to train.")] = "forest",
     positive: Annotated[str | None, option("A label, a list or a comparison like '>0'.", "LABEL")] = None,
     task: Annotated[str | None, option("classification or regression.", "TASK")] = None,
     drop: Annotated[list[str] | None, option("Leave out these columns.", "COLS")] = None,
@@ -62,6 +64,9 @@ def run(
         int | None, option("Weigh N splits by the subtrees they lead to (a tree).", "N", least=0)
     ] = None,
     ccp_alpha: Annotated[str | None, option("Pruning strength, or cv to choose it (a tree).", "X|cv")] = None,
+    max_fpr: Annotated[
+        str | None, option("The share of ordinary rows that may be flagged; 1% by default.", "RATE")
+    ] = None,
     seed: Annotated[int, typer.Option(metavar="N", help="Seed of the model.")] = 42,
     jobs: Jobs = None,
     cluster: Cluster = None,
@@ -76,6 +81,7 @@ def run(
       weald fit heart.csv --target disease -o forest.weald
       weald fit heart.csv --target disease -o tree.weald --model tree --max-depth 3 --lookahead 8
       weald fit houses.xlsx --target price -o tree.weald --model tree --ccp-alpha cv --drop street
+      weald fit traffic.csv -o odd.weald --model isolation --max-fpr 0.5%
     """
     check_output(output, files)
     settings = {
@@ -92,6 +98,28 @@ def run(
     settings = {name: value for name, value in settings.items() if value is not None}
     options = Options(seed=seed % 2**32, n_jobs=jobs or -1)
     _check_for_model(settings, model)
+    if model == "isolation":
+        if (
+            target
+            or positive
+            or task
+            or rows_per_tree
+            or set(settings) - {"n_estimators"}
+            or needs_cluster(cluster, files)
+        ):
+            raise InputError(
+                "an isolation forest has no target, grows on one machine, and is tuned by --trees and --max-fpr only; "
+                "leave out a column of labels with --drop"
+            )
+        check_not_a_table(output, "a model", ".weald")
+        share = parse_rate(max_fpr or "1%", "--max-fpr")
+        source = read_aloud(files, reading, drop or ())
+        rows = _rows(source, no_target(source.frame), drop or [], keep or [], plain)
+        return _save(fit_isolation(rows, trees or 100, share, options), source, rows, output)
+    if max_fpr is not None:
+        raise InputError("--max-fpr is for --model isolation; `weald baseline --max-fpr` sets other models' thresholds")
+    if target is None:
+        raise InputError("name the column to predict with --target, or find odd rows with --model isolation")
     if model == "tree" and needs_cluster(cluster, files):
         raise InputError("--cluster and folders are for a forest; a single tree needs its files on one machine")
     with on_cluster(cluster, files, reading, output, jobs) as remote:
@@ -114,6 +142,10 @@ def run(
     fitted = replace(fit.model, target=truth.name, positive=truth.positive, merge=truth.merge)
     if not plain:
         _warn_of_decisive_columns(fitted, rows, options)
+    return _save(fitted, source, rows, output)
+
+
+def _save(fitted: Model, source: Source, rows: Dataset, output: Path) -> None:
     save(with_summary(replace(fitted, conventions=source.conventions), rows.features), output)
     print(printable(f"Wrote {output}: {describe_model(fitted)}"))
 
@@ -148,7 +180,7 @@ def _rows(source: Source, truth: TargetColumn, drop: list[str], keep: list[str],
     names, table = source.frame.columns, labelled_rows(source, truth)
     asked = [Suspect(name, "asked", "is named by --drop") for name in match_columns(drop, names) if name != truth.name]
     if len(asked) == table.width:
-        raise InputError(f"there is no column to learn {truth.name!r} from")
+        raise InputError(f"there is no column to learn {repr(truth.name) if truth.name else 'anything'} from")
     with progress("Auditing"):
         kept = match_columns(keep, names)
         choice = choose_columns(

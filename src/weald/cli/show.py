@@ -67,6 +67,7 @@ def describe_model(model: Model) -> str:
     shape = f"a forest of {len(model.trees):,} trees and {leaves}" if model.kind != "tree" else f"a tree of {leaves}"
     if model.rule_counts is not None:
         shape = f"a list of {counted(len(model.rule_counts.caught), 'rule')}"
+    shape = shape.replace("a forest", "an isolation forest") if model.kind == "isolation" else shape
     target = "its target" if model.target is None else repr(model.target)
     does = "scores anomalies" if model.task == "anomaly" else f"predicts {target}"
     text = f"{shape} that {does} from {len(model.schema.inputs.columns):,} columns"
@@ -76,10 +77,18 @@ def describe_model(model: Model) -> str:
         if model.positive is not None:
             text += f"; positive {labels[model.positive]}"
             text += "" if model.threshold is None else f" above a {model.score_name} of {model.threshold:.4g}"
+    if model.task == "anomaly" and model.threshold is not None:
+        text += f"; a row is odd (-1) above a score of {model.threshold:.4g}"
     return text
 
 
 def _columns_relied_on(model: Model) -> list[str]:
+    if model.task == "anomaly":
+        return [
+            "Its cuts are random. The fewer of them it takes to set a row apart, the higher the row's score.",
+            "`weald explain` says which columns make a row odd.",
+            "--tree 1 prints the first tree, whose values are path lengths.",
+        ]
     shares = model.feature_importances()
     top = np.argsort(-shares, kind="stable")[:_MOST_COLUMNS]
     measure = (

@@ -6,7 +6,9 @@ import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.tree._tree import NODE_DTYPE, Tree
 from sklearn.utils._param_validation import Hidden, Interval, RealNotInt, StrOptions
+from sklearn.utils.validation import _check_feature_names_in as check_feature_names_in
 from sklearn.utils.validation import _check_sample_weight as check_sample_weight
+from sklearn.utils.validation import _num_samples as count_rows
 
 from weald.model.preorder import PreorderTable
 
@@ -18,7 +20,9 @@ __all__ = [
     "RealNotInt",
     "StrOptions",
     "Tree",
+    "check_feature_names_in",
     "check_sample_weight",
+    "count_rows",
     "tree_from",
 ]
 

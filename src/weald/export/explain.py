@@ -103,8 +103,11 @@ def _verdicts(model: Model, raw: Array) -> Iterator[tuple[str, int, str]]:
         target = f"output {output + 1}" if n_outputs > 1 else plain_text(model.target or "")
         opening = f"Predicts {target} = " if target else "Predicts "
         if model.task == "anomaly":
-            name = "the raw score, which is lower for odder rows," if model.output.link == "isolation" else "the score"
-            yield f"Its anomaly score is {scores[output]:.3g}.", output, name
+            score, threshold = _told_apart(scores[0], 0.5 if model.threshold is None else model.threshold)
+            is_odd = model.predictions_from_raw(raw[None])[0] < 0
+            verdict, side = ("Odd", "above") if is_odd else ("Not odd", "not above")
+            name = "the path length, which is shorter for odder rows,"
+            yield f"{verdict}: its anomaly score is {score}, {side} the threshold of {threshold}.", 0, name
             continue
         if model.task == "regression":
             yield f"{opening}{scores[output]:.6g}.", output, "the prediction"

@@ -222,6 +222,7 @@ class Sample(Bundle):
     guide: Array  # where to start looking for a fraction in it,
     absences: Array  # and each row's chance to sit a tree out
     unit: float = 1.0  # what a weight of 1 stands for
+    is_listed: bool = False  # `rows` has `count` draws for each tree of the batch, with a row's repeats together
 
 
 @dataclass(eq=False)

@@ -24,5 +24,7 @@ def answers(model: Model, features: pl.DataFrame, n_jobs: int) -> pl.DataFrame:
         outputs = zip(marks, model.classes_by_output, strict=True)
         names += [f"p{mark}_{label}" for mark, classes in outputs for label in classes]
         columns += list(model.output.linked(raw).T)
+    if model.task == "anomaly":
+        names, columns = [*names, "anomaly_score"], [*columns, model.output.linked(raw)[:, 0]]
     plain = [column.astype(str) if column.dtype == object else column for column in columns]
     return pl.DataFrame(dict(zip(distinct_names(names), plain, strict=True)))

@@ -20,7 +20,7 @@ from weald.model.rule_list import RuleCounts
 from weald.model.trees import Trees
 from weald.threads import count_threads
 
-ModelKind = Literal["tree", "forest", "rules"]
+ModelKind = Literal["tree", "forest", "rules", "isolation"]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -96,7 +96,9 @@ class Model:
         return self.output.raw_scores(self.trees.leaf_values().copy())
 
     def predictions_from_raw(self, raw: Array) -> Array:
-        """Labels, numbers or anomaly scores. Of classes that tie, the first wins."""
+        """Labels, numbers, or -1 for an anomaly and else 1. Of classes that tie, the first wins."""
+        if self.task == "anomaly":
+            return np.where(raw[:, 0] < self.output.longest_odd_path(self.threshold), -1, 1)
         if self.task != "classification":
             return self.output.linked(raw[:, 0] if self.trees.n_outputs == 1 else raw)
         if self.trees.n_outputs > 1:

@@ -1,5 +1,6 @@
 """What a model's sum of trees means: `score = link(bias + sum / divisor)`."""
 
+import math
 from dataclasses import dataclass
 from typing import Literal
 
@@ -41,6 +42,10 @@ class Output:
         second. The margin keeps a score that is the threshold itself from passing by rounding."""
         share = min(max(threshold, 0.0), 1.0)
         return (1 - share) ** (1 / self.power), share ** (1 / self.power) * (1 + 1e-12)
+
+    def longest_odd_path(self, threshold: float | None) -> float:
+        """An `isolation` score is above the threshold if its raw score is below this, with the margin of `odds`."""
+        return -math.log2(max(0.5 if threshold is None else threshold, 1e-300)) - 1e-12
 
     def linked(self, raw: Array) -> Array:
         if self.link == "identity":

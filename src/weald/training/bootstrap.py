@@ -10,8 +10,10 @@ import numpy as np
 from weald.arrays import Array
 from weald.errors import InputError
 from weald.kernels import state
-from weald.kernels.grow.sampling import Counts, count_draws
+from weald.kernels.grow.sampling import Counts, DrawLists, count_draws, list_draws
 from weald.training.parameters import UNLIMITED
+
+_ROWS_A_LISTED_DRAW = 16  # with more, sorting a tree's draws is quicker than a pass over all rows
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,9 +21,10 @@ class Bootstrap:
     rows: Array  # those that can be drawn
     chances: Array | None  # of each of them, in any unit; None if all are equal
     n_draws: int
+    replaces: bool = True  # or a tree draws no row twice
 
     def __reduce__(self) -> tuple[type, tuple[object, ...]]:
-        return Bootstrap, (self.rows, self.chances, self.n_draws)
+        return Bootstrap, (self.rows, self.chances, self.n_draws, self.replaces)
 
     @cached_property
     def sample(self) -> state.Sample:
@@ -36,9 +39,27 @@ class Bootstrap:
 
     def counts(self, seed: int) -> Array:
         """How often the tree with this seed draws each of `rows`."""
+        if not self.replaces:
+            return np.bincount(self.draws(np.array([seed]))[0], minlength=len(self.rows))
         out = Counts(np.empty(len(self.rows), np.int32))
         count_draws(self.sample, int(seed), out)
         return out.counts
+
+    def draws(self, seeds: Array) -> Array:
+        """Trees by draws: places in `rows`."""
+        if not self.replaces and self.chances is not None:  # the first to arrive, each at its own rate
+            waits = (np.random.default_rng(seed).exponential(1 / self.chances) for seed in seeds)
+            return np.array([wait.argpartition(self.n_draws - 1)[: self.n_draws].astype(np.int32) for wait in waits])
+        draws, marks = np.empty((len(seeds), self.n_draws), np.int32), np.zeros(len(self.rows), np.int32)
+        list_draws(self.sample, DrawLists(len(seeds), seeds.astype(np.int64), self.replaces, marks, draws.ravel()))
+        return draws
+
+    def sample_for(self, seeds: Array) -> state.Sample:
+        """What the grower needs for a batch of trees with these seeds."""
+        if self.replaces and len(self.rows) < _ROWS_A_LISTED_DRAW * self.n_draws:
+            return self.sample
+        rows, nothing = self.rows[np.sort(self.draws(seeds))].ravel(), state.NO_FLOATS
+        return state.Sample(self.n_draws, rows, nothing, False, 0, nothing, state.NO_INTEGERS, nothing, is_listed=True)
 
 
 def _absences(relative_chances: Array) -> Array:
@@ -50,9 +71,10 @@ def _absences(relative_chances: Array) -> Array:
     return np.asarray(np.clip((relative_chances - 2) / 4, 0, 1 / 4))
 
 
-def bootstrap_of(rows: Array, weights: Array | None, n_draws: int) -> Bootstrap:
+def bootstrap_of(rows: Array, weights: Array | None, n_draws: int, replaces: bool = True) -> Bootstrap:
     chances = None if weights is None else weights[rows]
-    return Bootstrap(rows, None if chances is None or chances.min() == chances.max() else chances, n_draws)
+    chances = None if chances is None or chances.min() == chances.max() else chances
+    return Bootstrap(rows, chances, n_draws if replaces else min(n_draws, len(rows)), replaces)
 
 
 def bootstrap_size(max_samples: float | None, n_rows: int, weights: Array | None) -> int:

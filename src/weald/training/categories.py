@@ -5,7 +5,6 @@ most of all in nodes too small for the grower's gate to test. That order is lear
 so it rests only on levels with enough rows for one row not to matter, and only where they differ beyond chance.
 """
 
-from collections.abc import Collection
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -13,6 +12,7 @@ import numpy as np
 from weald.arrays import Array
 from weald.data.targets import Target
 from weald.training.data import TrainingData
+from weald.training.parameters import Parameters
 
 LEAST_ROWS = 20  # of a level that leaves the middle
 _SIGMAS = 4
@@ -28,10 +28,10 @@ class LevelSums:
     variance: float  # of all rows' targets
 
 
-def with_arranged_levels(data: TrainingData, weights: Array | None, by_target: Collection[int]) -> TrainingData:
+def with_arranged_levels(data: TrainingData, weights: Array | None, parameters: Parameters) -> TrainingData:
     """A copy, unless nothing changes. A level that no row has is dropped: it is as new as any other.
 
-    The levels of the columns `by_target` are put in its order.
+    With no target, the rarest levels come last, where a random cut soon sets them apart.
     """
     orders, weights = {}, None if weights is None else weights / weights.max()
     for j in data.schema.categorical:
@@ -39,11 +39,23 @@ def with_arranged_levels(data: TrainingData, weights: Array | None, by_target: C
         codes = _codes(data.matrix[:, j], n_levels)
         counts = np.bincount(codes if weights is None else codes[weights > 0], minlength=n_levels + 1)
         levels = np.flatnonzero(counts[:-1])
-        if j in by_target and len(levels) > 2:
+        if not parameters.is_supervised:
+            levels = levels[np.argsort(-counts[levels], kind="stable")]
+        elif parameters.gates(data.schema.columns[j]) and len(levels) > 2:
             levels = order_levels(counts, _sum_levels(data.target, weights, codes, counts))
         if not np.array_equal(levels, np.arange(n_levels)):
             orders[j] = levels
     return _recoded(data, orders) if orders else data
+
+
+def a_row_of_each_level(data: TrainingData, rows: Array) -> Array:
+    """Places in `rows`. The grower takes a level's rank for its code, so a part of a table must have every level."""
+    places = [np.empty(0, np.intp)]
+    for j in data.schema.categorical:
+        n_levels = len(data.schema.columns[j].categories)
+        places.append(np.zeros(n_levels + 1, np.intp))
+        places[-1][_codes(data.matrix[:, j], n_levels)[rows]] = np.arange(len(rows))
+    return np.concatenate(places)
 
 
 def _recoded(data: TrainingData, orders: dict[int, Array]) -> TrainingData:

@@ -2,12 +2,13 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from weald.arrays import Array
+from weald.data.encoding import is_sparse
 from weald.data.schema import Schema
 from weald.data.targets import Target
 from weald.errors import InputError
@@ -32,6 +33,11 @@ class TrainingData:
     @property
     def n_rows(self) -> int:
         return len(self.target.values)
+
+    def take(self, rows: Array) -> "TrainingData":
+        matrix = (self.matrix.tocsr() if is_sparse(self.matrix) else self.matrix)[rows]
+        target = replace(self.target, values=self.target.values[rows])
+        return replace(self, matrix=matrix, target=target, weights=None if self.weights is None else self.weights[rows])
 
     def model_of(self, trees: Trees, kind: ModelKind, is_weighted: bool) -> Model:
         """The mean of trees that were grown on this data."""

@@ -76,11 +76,11 @@ def fit_forest(
 
     `n_workers` are those of joblib's backend. `on_progress` is inherited of each further count of finished trees.
     """
-    recipe = forest_recipe(data, parameters, n_threads, keeps_schema=keep is not None)
-    data, fit = recipe.ranked.data, keep
+    recipe = forest_recipe(data, parameters, n_threads, keep is not None, seeds)
+    (data, bootstrap), fit = recipe.whole or (recipe.ranked.data, recipe.bootstrap), keep
     if len(seeds) or fit is None:
         trees, is_weighted = grow_forest(recipe, seeds, n_threads, on_progress, n_workers), recipe.is_weighted
-        drawn: list[Drawn] = [recipe.bootstrap or data.n_rows] * len(seeds)
+        drawn: list[Drawn] = [bootstrap or data.n_rows] * len(seeds)
         if keep is not None:
             trees, is_weighted = join([keep.model.trees, trees]), is_weighted or bool(keep.model.is_weighted)
             seeds, drawn = np.append(keep.seeds, seeds), keep.drawn + drawn

@@ -15,11 +15,12 @@ from weald.model.trees import Trees, join
 from weald.threads import in_order
 from weald.training.backends import on_backend
 from weald.training.bootstrap import Bootstrap, bootstrap_of, bootstrap_size
+from weald.training.categories import a_row_of_each_level, with_arranged_levels
 from weald.training.data import TrainingData, weights_to_fit
 from weald.training.grower import Grower, roots_for
-from weald.training.parameters import Parameters
+from weald.training.parameters import UNLIMITED, Parameters
 from weald.training.pruning import prune
-from weald.training.ranked import RankedData, rank_data, weighted_sample
+from weald.training.ranked import RankedData, rank_data, rows_by_class, weighted_sample
 
 _ROWS_A_BATCH = 2**14  # small trees share a call to the kernel
 _ROWS_A_TASK = 2**19  # and more of them a task in another process, which costs milliseconds
@@ -34,6 +35,7 @@ class ForestRecipe:
     balances_draws: bool = False  # weighs the classes equally within each tree's draw
     ccp_alpha: float = 0.0
     class_factors: Array | None = None  # or weighs each class's draws by these
+    whole: tuple[TrainingData, Bootstrap] | None = None  # if `ranked` has only the rows that some tree draws
 
     def __reduce__(self) -> tuple[type, tuple[Any, ...]]:
         ranked = replace(self.ranked, data=replace(self.ranked.data, matrix=None))  # the job has its cells too
@@ -45,13 +47,18 @@ class ForestRecipe:
 
     @property
     def is_weighted(self) -> bool:
-        return self.ranked.is_weighted or self.balances_draws or self.class_factors is not None
+        has_chances = self.bootstrap is not None and self.bootstrap.chances is not None
+        return self.ranked.is_weighted or has_chances or self.balances_draws or self.class_factors is not None
+
+    @property
+    def rows_a_tree(self) -> int:
+        return min(len(self.ranked.rows), self.bootstrap.n_draws if self.bootstrap else UNLIMITED)
 
     def grow(self, seeds: Array) -> Trees:
         if self.bootstrap is not None and (self.balances_draws or self.class_factors is not None):
             trees = join(self._grow_reweighted(self.bootstrap, seed) for seed in seeds)
         else:
-            sample = self.ranked.sample() if self.bootstrap is None else self.bootstrap.sample
+            sample = self.ranked.sample() if self.bootstrap is None else self.bootstrap.sample_for(seeds)
             trees = self.grower.grow(sample, roots_for(seeds)).trees
         if self.ccp_alpha:
             return join(relisted(prune(trees[i], self.ccp_alpha)) for i in range(len(trees)))
@@ -71,7 +78,10 @@ class ForestRecipe:
         return self.grower.grow(weighted_sample(rows, weights), roots_for([seed])).trees
 
 
-def forest_recipe(data: TrainingData, parameters: Parameters, n_threads: int, keeps_schema: bool) -> ForestRecipe:
+def forest_recipe(
+    data: TrainingData, parameters: Parameters, n_threads: int, keeps_schema: bool, seeds: Array | None = None
+) -> ForestRecipe:
+    """Given `seeds`, it may serve for those trees only: if they draw few rows, no other row is ranked."""
     if not parameters.bootstrap and parameters.max_samples is not None:
         raise InputError(
             "`max_sample` cannot be set if `bootstrap=False`. "
@@ -80,11 +90,28 @@ def forest_recipe(data: TrainingData, parameters: Parameters, n_threads: int, ke
     if not parameters.bootstrap and parameters.oob_score:
         raise InputError("Out of bag estimation only available if bootstrap=True")
     weights = weights_to_fit(data, None if parameters.balances_draws else parameters.class_weight, in_forest=True)
-    ranked, bootstrap = rank_data(data, weights, parameters, n_threads, keeps_schema), None
+    if not keeps_schema:
+        data = with_arranged_levels(data, weights, parameters)
+    bootstrap = whole = None
     if parameters.bootstrap:
-        n_draws = bootstrap_size(parameters.max_samples, len(ranked.rows), weights)
-        bootstrap = bootstrap_of(ranked.rows, weights, n_draws)
-    return ForestRecipe(ranked, bootstrap, parameters.balances_draws, float(parameters.ccp_alpha))
+        rows = rows_by_class(data, weights)
+        n_draws = bootstrap_size(parameters.max_samples, len(rows), weights)
+        bootstrap = bootstrap_of(rows, weights, n_draws, parameters.replaces)
+        if seeds is not None and 0 < len(seeds) * n_draws < len(rows):
+            whole, limits = (data, bootstrap), parameters.limits(len(rows), 1, 1.0)  # shares are of all rows
+            sizes = limits.min_samples_split, limits.min_samples_leaf
+            parameters = replace(parameters, min_samples_split=sizes[0], min_samples_leaf=sizes[1])
+            (data, bootstrap), weights = _only_drawn(data, bootstrap, seeds), None
+    ranked = rank_data(data, weights, parameters, n_threads, keeps_schema=True)
+    return ForestRecipe(ranked, bootstrap, parameters.balances_draws, float(parameters.ccp_alpha), whole=whole)
+
+
+def _only_drawn(data: TrainingData, bootstrap: Bootstrap, seeds: Array) -> tuple[TrainingData, Bootstrap]:
+    """The rows that these trees draw, and a bootstrap that draws the same from among them."""
+    is_drawn = np.zeros(len(bootstrap.rows), bool)
+    is_drawn[bootstrap.draws(seeds)] = is_drawn[a_row_of_each_level(data, bootstrap.rows)] = True
+    places = np.maximum(is_drawn.cumsum(dtype=np.int32) - 1, 0)  # any will do for a row that is never drawn
+    return data.take(bootstrap.rows[is_drawn]), replace(bootstrap, rows=places)
 
 
 def batches_of(seeds: Array, n_rows: int, n_threads: int, is_remote: bool) -> list[Array]:
@@ -95,7 +122,7 @@ def batches_of(seeds: Array, n_rows: int, n_threads: int, is_remote: bool) -> li
 def grow_forest(
     recipe: ForestRecipe, seeds: Array, n_threads: int, on_progress: Callable[[int], Any], n_workers: int
 ) -> Trees:
-    batches = batches_of(seeds, len(recipe.ranked.rows), n_workers or n_threads, is_remote=n_workers > 1)
+    batches = batches_of(seeds, recipe.rows_a_tree, n_workers or n_threads, is_remote=n_workers > 1)
 
     def reporting(parts: Iterator[Trees]) -> Iterator[Trees]:
         for part in parts:

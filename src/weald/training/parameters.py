@@ -41,6 +41,8 @@ class Parameters:
     bootstrap: bool = True
     max_samples: float | None = None
     oob_score: bool = False
+    replaces: bool = True  # or the bootstrap draws no row twice
+    is_supervised: bool = True  # or the target is noise, there only to keep the trees growing
 
     @property
     def in_forest(self) -> bool:

@@ -64,24 +64,31 @@ def loss_unit(criterion: int, target_unit: float) -> float:
     return target_unit * target_unit if criterion == state.SQUARED_ERROR else target_unit
 
 
+def rows_by_class(data: TrainingData, weights: Array | None) -> Array:
+    """Those that have weight."""
+    if data.n_rows > UNLIMITED // 4:
+        raise InputError(f"X has {data.n_rows:,} rows; one machine can fit at most {UNLIMITED // 4:,}")
+    rows, target = np.arange(data.n_rows, dtype=np.int32)[slice(None) if weights is None else weights > 0], data.target
+    if target.task != "classification" or target.n_outputs > 1:
+        return rows
+    labels = target.values[rows, 0].astype(np.min_scalar_type(len(target.classes[0])))  # small, so sorted by radix
+    return rows.take(labels.argsort(kind="stable"))
+
+
 def rank_data(
     data: TrainingData, weights: Array | None, parameters: Parameters, n_threads: int, keeps_schema: bool = False
 ) -> RankedData:
     """Unless `keeps_schema`, the result's own `data` has its levels in another order."""
-    if data.n_rows > UNLIMITED // 4:
-        raise InputError(f"X has {data.n_rows:,} rows; one machine can fit at most {UNLIMITED // 4:,}")
-    rows = np.arange(data.n_rows, dtype=np.int32)[slice(None) if weights is None else weights > 0]
-    by_target = {j for j in data.schema.categorical if parameters.gates(data.schema.columns[j])}
+    rows = rows_by_class(data, weights)
     if not keeps_schema:
-        data = with_arranged_levels(data, weights, by_target)
+        data = with_arranged_levels(data, weights, parameters)
     schema, target, n_columns = data.schema, data.target, data.matrix.shape[1]
     directions = monotonic_directions(parameters.monotonic_cst, schema, target)
     is_unordered = np.zeros(n_columns, np.uint8)
-    is_unordered[schema.categorical] = [j not in by_target for j in schema.categorical]
+    is_unordered[schema.categorical] = [not parameters.gates(schema.columns[j]) for j in schema.categorical]
     labels, targets, unit = state.NO_INTEGERS, state.NO_FLOATS, 1.0
     if target.task == "classification" and target.n_outputs == 1:
         labels, n_values = target.values[:, 0], len(target.classes[0])
-        rows = rows[labels[rows].astype(np.min_scalar_type(n_values)).argsort(kind="stable")]  # small, so by radix
     else:
         targets = target.as_numbers()
         n_values, unit = targets.shape[1], unit_for(targets)
@@ -107,7 +114,7 @@ def rank_data(
         cuts_at_random=parameters.cuts_at_random,
         is_monotonic=directions is not None,
         directions=np.zeros(1, np.int8) if directions is None else directions,
-        n_gated=len(gated),
+        n_gated=len(gated) * parameters.is_supervised,
         gated=np.array(gated, np.int32),
         gated_levels=np.array([len(schema.columns[j].categories) for j in gated], np.int32),
         strategy=state.AUTOMATIC,

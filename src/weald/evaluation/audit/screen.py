@@ -37,7 +37,7 @@ class Choice(NamedTuple):
 def labelled_rows(source: Source, target: TargetColumn) -> pl.DataFrame:
     """The rows that have a label, with every column but the target, and null for every kind of blank."""
     table = source.frame.with_columns(source.frame[name].dt.replace_time_zone("UTC") for name in source.zoned)
-    table = table.filter(target.known).drop(target.name)
+    table = table.filter(target.known).drop(target.name, strict=False)
     return table.with_columns(pl.selectors.float().fill_nan(None), pl.selectors.decimal().cast(pl.Float64))
 
 
@@ -155,8 +155,8 @@ def _repeats(column: pl.Series) -> bool:
 
 def _readings(source: Source, target: TargetColumn) -> list[TargetColumn]:
     """The target and, where --positive merged its numbers, the target as it was before."""
-    column = source.frame[target.name]
-    if target.positive is not None and column.dtype.is_numeric() and column.drop_nulls().n_unique() > 3:
+    column = None if target.positive is None else source.frame[target.name]
+    if column is not None and column.dtype.is_numeric() and column.drop_nulls().n_unique() > 3:
         return [target, prepare_target(column)]
     return [target]
 

@@ -168,7 +168,7 @@ class _Evidence:
     def is_sorted(self) -> bool:
         if self.target.task == "regression":
             return bool(abs(np.corrcoef(self.labels, np.arange(len(self.labels)))[0, 1]) > 0.99)
-        return count_runs(self.labels) <= min(3 * self.n_labels, len(self.labels) / 10)
+        return 1 < count_runs(self.labels) <= min(3 * self.n_labels, len(self.labels) / 10)
 
     @cached_property
     def _distinct_rows(self) -> int:

@@ -21,11 +21,11 @@ from weald.model.model import as_model
 from weald.model.output import Output
 from weald.model.trees import Trees
 
-_OUTPUTS = ("prediction", "probabilities")
+_OUTPUTS = ("prediction", "probabilities", "anomaly_score")
 
 
 def to_onnx(model: Any) -> Any:
-    """An `onnx.ModelProto` whose outputs are `prediction` and, for classes, `probabilities`.
+    """An `onnx.ModelProto` whose outputs are `prediction` and, if it has them, `probabilities` or `anomaly_score`.
 
     With no category column its input is one float64 matrix, `X`. Otherwise each column is an input of shape
     [rows, 1] under its own name. `onnx_inputs` makes either from a table.
@@ -46,6 +46,10 @@ def to_onnx(model: Any) -> Any:
             "prediction", graph.add("Gather", labels, _choice(graph, program, amounts)), labels.dtype, ["rows"]
         )
         graph.output("probabilities", scores, np.float64, ["rows", len(labels)])
+    elif program.odd_below is not None:
+        is_odd = graph.add("Less", graph.add("Gather", amounts, np.array(0), axis=1), np.array(program.odd_below))
+        graph.output("prediction", graph.add("Where", is_odd, np.array(-1), np.array(1)), np.int64, ["rows"])
+        graph.output("anomaly_score", graph.add("Gather", scores, np.array(0), axis=1), np.float64, ["rows"])
     else:
         graph.output("prediction", graph.add("Gather", scores, np.array(0), axis=1), np.float64, ["rows"])
     return graph.finish()

@@ -84,6 +84,8 @@ class Program:
             [] if model.task != "classification" else [_plain(label) for label in model.classes.tolist()]
         )
         self.alert = None if model.threshold is None else model.positive  # the class that a threshold decides on
+        # A row is an anomaly if its raw score is below this.
+        self.odd_below = model.output.longest_odd_path(model.threshold) if model.task == "anomaly" else None
 
     @property
     def needed(self) -> list[Feature]:

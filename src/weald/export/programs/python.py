@@ -81,8 +81,16 @@ def predict_proba(row):
     total = sum(powers.values())
     return {{label: power / total for label, power in powers.items()}}
 """
-_NUMBER = """
+_ANOMALY = """
 def predict(row):
+    return -1 if _path_length(row) < {bar} else 1  # -1 is an anomaly
+
+
+def anomaly_score(row):
+    return 2.0 ** -_path_length(row)
+"""
+_NUMBER = """
+def {name}(row):
     row = _read(row)
     total = 0.0
     for tree in TREES:  # not sum(), whose rounding depends on the version of Python
@@ -103,7 +111,7 @@ def to_python(model: Any, *, probabilities: bool = False) -> str:
             f"this model has {n_forks:,} forks, and Python needs gigabytes to compile more than {MOST_FORKS:,}; "
             "export it to ONNX, or train it with fewer trees or a larger min_samples_leaf"
         )
-    is_plain = len(trees) == 1 and not (probabilities and program.labels)
+    is_plain = len(trees) == 1 and not (probabilities and program.labels) and program.odd_below is None
     shape = (
         f"A {'forest' if program.model.is_vote else 'sum'} of {len(trees)} trees"
         if len(trees) > 1
@@ -124,8 +132,11 @@ def _single_tree(program: Program) -> Iterator[str]:
 def _sum_of_trees(program: Program) -> Iterator[str]:
     labels, output = [_literal(label) for label in program.labels], program.model.output
     scores = "_amounts" if output.link == "shares" else "predict_proba"
-    if not labels:
-        yield _NUMBER.format(finished=_finished(program))
+    if program.odd_below is not None:
+        yield _ANOMALY.format(bar=_literal(program.odd_below))
+        yield _NUMBER.format(name="_path_length", finished=_finished(program))
+    elif not labels:
+        yield _NUMBER.format(name="predict", finished=_finished(program))
     else:
         if (alert := program.alert) is None:
             yield _LIKELIEST.format(scores=scores)
@@ -145,14 +156,14 @@ def _sum_of_trees(program: Program) -> Iterator[str]:
 
 
 def _finished(program: Program) -> str:
-    """`total` as its score or, where that is a share, as its amount."""
+    """`total` as its `Output.amounts`."""
     output = program.model.output
     raw = f"total / {'len(TREES)' if output.divisor == len(program.model.trees) else _literal(output.divisor)}"
     if output.bias:
         raw += f" + {'BIAS[label]' if program.labels else _literal(output.bias[0])}"
     if output.link == "shares":
         return f"max({raw}, 0.0) + {_literal(output.floor)}"
-    return f"2.0 ** -({raw})" if output.link == "isolation" else raw
+    return raw
 
 
 def _answers(tree: Trees, labels: list[str]) -> Array:

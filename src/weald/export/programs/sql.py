@@ -52,7 +52,7 @@ class _Query:
             kind = "an anomaly" if program.model.task == "anomaly" else "a regression"
             raise InputError(f"{kind} model has no probabilities to export")
         stages = []
-        if len(program.model.trees) == 1 and not probabilities:
+        if len(program.model.trees) == 1 and not probabilities and program.odd_below is None:
             answers = [self._case(program.verdicts(), self._verdict) + " AS prediction"]
         else:
             output, total = program.model.output, f"{self.own}total"
@@ -61,6 +61,8 @@ class _Query:
             scores = {index: f"{self.own}score_{index + 1}" for index in classes}
             stages += self._sums(scores)
             answers = [self._decision(scores) + " AS prediction"]
+            if program.odd_below is not None:
+                answers.append(f"POWER({self.double(2.0)}, -{scores[0]}) AS anomaly_score")
             if probabilities and output.link == "shares":
                 powers = {
                     index: f"POWER({score}, {self.double(float(output.power))})" for index, score in scores.items()
@@ -189,16 +191,18 @@ class _Query:
         return stages
 
     def _finished(self, total: str, index: int) -> str:
-        """A sum as its score or, where that is a share, as its amount."""
+        """A sum as its `Output.amounts`."""
         output = self.program.model.output
         raw = f"({total}) / {self.number(float(output.divisor))}"
         raw += f" + {self.double(float(output.bias[index]))}" if output.bias else ""
         if output.link == "shares":
             return f"{self.dialect.greatest}({raw}, 0) + {self.double(float(output.floor))}"
-        return f"POWER({self.double(2.0)}, -({raw}))" if output.link == "isolation" else raw
+        return raw
 
     def _decision(self, scores: dict[int, str]) -> str:
         labels, alert = [self.dialect.label(label) for label in self.program.labels], self.program.alert
+        if self.program.odd_below is not None:
+            return f"CASE WHEN {scores[0]} < {self.number(self.program.odd_below)} THEN -1 ELSE 1 END"
         if len(labels) < 2:
             return labels[0] if labels else scores[0]
         if alert is not None:

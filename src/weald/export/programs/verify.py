@@ -51,7 +51,7 @@ def sql_runner(model: Model, dialect: str, server: str | None = None) -> Iterato
         connection.execute(f"CREATE TEMPORARY TABLE {_TABLE} ({columns})")
         fill(connection, _in_utc(frame))
         try:
-            answers = {row: prediction for prediction, row in connection.execute(query).fetchall()}
+            answers = {row: prediction for prediction, *_, row in connection.execute(query).fetchall()}
         except driver.Error as error:
             raise InputError(f"{language.title} stops: {str(error).strip().splitlines()[0][:200]}") from None
         connection.execute(f"DROP TABLE {_TABLE}")

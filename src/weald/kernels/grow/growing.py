@@ -29,7 +29,7 @@ def grow(job: Job, work: Workspace, sample: Sample, batch: TreeBatch, buffers: T
     for tree in range(batch.count):
         root = work.frontier[_FIRST]
         work.frontier[_FIRST] = batch.roots[tree]
-        count = load_sample(sample, work, root.seed)
+        count = load_sample(sample, work, root.seed, tree)
         for position in range(count if job.has_class_groups else 0):
             work.labels[position] = job.labels[work.rows[position]]
         track_positions(job.columns.sparse, work, 0, count, True)

@@ -18,14 +18,27 @@ class Counts(Bundle):
     counts: Array
 
 
+@dataclass(eq=False)
+class DrawLists(Bundle):
+    n_trees: int
+    seeds: Array
+    replaces: bool
+    last_drawn_by: Array  # per row, if they are not replaced: the tree's number from 1; at first 0
+    draws: Array  # out: trees by draws
+
+
 @kernel
 def _count_draws(sample: Sample, seed: int, counts: Array) -> None:
     stream = draw(seed, 2**62)
     for i in range(sample.count):
         counts[i] = 0
     for turn in range(sample.n_draws):
-        i = _draw_by_weight(sample, stream, turn) if sample.is_weighted else draw_below(stream, turn, sample.count)
-        counts[i] += 1
+        counts[_draw_row(sample, stream, turn)] += 1
+
+
+@inlined
+def _draw_row(sample: Sample, stream: int, turn: int) -> int:
+    return _draw_by_weight(sample, stream, turn) if sample.is_weighted else draw_below(stream, turn, sample.count)
 
 
 @inlined
@@ -48,9 +61,38 @@ def count_draws(sample: Sample, seed: int, out: Counts) -> None:
     _count_draws(sample, seed, out.counts)
 
 
+@entry
+def list_draws(sample: Sample, out: DrawLists) -> None:
+    """The same draws one by one, in a time that does not grow with the sample; or distinct rows, by Floyd's method."""
+    for tree in range(out.n_trees):
+        stream, draws = draw(out.seeds[tree], 2**62), out.draws[tree * sample.n_draws :]
+        for turn in range(sample.n_draws):
+            if out.replaces:
+                draws[turn] = _draw_row(sample, stream, turn)
+                continue
+            last = sample.count - sample.n_draws + turn
+            i = draw_below(stream, turn, last + 1)
+            draws[turn] = last if out.last_drawn_by[i] == tree + 1 else i
+            out.last_drawn_by[draws[turn]] = tree + 1
+
+
+@inlined
+def _load_listed(rows: Array, n_draws: int, work: Workspace) -> int:
+    count = 0
+    for i in range(n_draws):
+        if i and rows[i] == rows[i - 1]:
+            work.planes[count - 1] += 1
+        else:
+            work.rows[count], work.planes[count] = rows[i], 1.0
+            count += 1
+    return count
+
+
 @kernel
-def load_sample(sample: Sample, work: Workspace, seed: int) -> int:
+def load_sample(sample: Sample, work: Workspace, seed: int, tree: int) -> int:
     """Put a tree's rows and their weights in the workspace, and return how many there are."""
+    if sample.is_listed:
+        return _load_listed(sample.rows[tree * sample.count :], sample.count, work)
     if sample.n_draws == 0:
         for i in range(sample.count):
             work.rows[i], work.planes[i] = sample.rows[i], sample.weights[i] if sample.is_weighted else 1.0

@@ -84,7 +84,7 @@ def _check_output(model: Model) -> None:
         model.task == "classification" and trees.n_outputs == 1 and (output.floor > 0 or model.kind == "rules")
     )
     require(output.link != "shares" or fits_shares, "its shares lack classes or a floor")
-    require(output.link != "isolation" or model.task == "anomaly", "its link and task disagree")
+    require((output.link == "isolation") == (model.task == "anomaly"), "its link and task disagree")
     numbers = output.divisor, output.floor, output.power, *output.bias
     is_finite = np.isfinite(numbers).all() and len(output.bias) in (0, trees.n_values)
     require(is_finite and output.divisor > 0 and output.power > 0 and output.floor >= 0, "its output is malformed")

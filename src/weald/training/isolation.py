@@ -1,0 +1,108 @@
+"""Isolation forests (Liu, Ting and Zhou, 2008): random cuts set an odd row apart sooner than an ordinary one."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from weald.arrays import Array
+from weald.data.encoding import is_sparse
+from weald.kernels.layout import LEAF
+from weald.model.editing import route_missing_as
+from weald.model.model import Model
+from weald.model.output import Output
+from weald.model.trees import Trees, join
+from weald.training.bootstrap import bootstrap_of
+from weald.training.categories import with_arranged_levels
+from weald.training.data import TrainingData, weights_to_fit
+from weald.training.fit import Fit, fit_forest
+from weald.training.forest import forest_recipe
+from weald.training.parameters import Parameters
+from weald.training.ranked import rows_by_class
+
+USUAL_ROWS = 256  # of a tree
+
+
+def stand_in_target(n_rows: int) -> Array:
+    """The grower splits a node for as long as its rows' targets differ."""
+    return np.arange(n_rows, dtype=np.float64)
+
+
+def isolation_parameters(n_trees: int, n_draws: int, replaces: bool = False) -> Parameters:
+    return Parameters(
+        criterion="squared_error",
+        splitter="random",
+        max_features=1,
+        max_depth=(max(n_draws, 2) - 1).bit_length(),
+        n_estimators=n_trees,
+        max_samples=n_draws,
+        replaces=replaces,
+        is_supervised=False,
+    )
+
+
+def fit_isolation(
+    data: TrainingData,
+    parameters: Parameters,
+    seeds: Array,
+    n_threads: int,
+    columns: list[Array] | None = None,
+    keep: Fit | None = None,
+    **for_forest: Any,
+) -> Fit:
+    """`data` has a `stand_in_target`, and `columns` are those that each tree may cut. See also `fit_forest`."""
+    if columns is None or not len(seeds):
+        fit = fit_forest(data, parameters, seeds, n_threads, keep=keep, **for_forest)
+    else:
+        fit = _fit_on_columns(data, parameters, seeds, columns, keep)
+    trees, schema = _with_path_lengths(fit.model.trees), fit.model.schema
+    # A new label is rarer than any other, unless it must go with the blanks that training had.
+    rarest = np.full(len(schema.columns), np.nan)
+    rarest[[j for j in schema.categorical if j not in trees.missing_in]] = np.inf
+    trees = route_missing_as(trees, rarest.tolist()) if schema.categorical else trees
+    model = replace(fit.model, trees=trees, kind="isolation", task="anomaly", output=isolation_output(trees))
+    return replace(fit, model=replace(model, threshold=0.5))
+
+
+def flagging(model: Model, matrix: Any, share: float, n_threads: int) -> Model:
+    """With the threshold that this share of the rows is above."""
+    return replace(model, threshold=-float(np.percentile(-model.scores(matrix, n_threads), 100 * share)))
+
+
+def mean_path_length(n_rows: Array) -> Array:
+    """How many more cuts it would take, on average, to set apart one of so many rows."""
+    n = np.maximum(n_rows, 3.0)
+    return np.where(n_rows > 2, 2 * (np.log(n - 1) + np.euler_gamma) - 2 * (n - 1) / n, n_rows - 1.0)
+
+
+def isolation_output(trees: Trees) -> Output:
+    """A row's paths are measured against the usual ones, added in the same order so that equal paths score 0.5."""
+    n_draws = np.add.reduceat(trees.leaf_weights, trees.leaf_starts[:-1])
+    usual = float(mean_path_length(n_draws).cumsum()[-1])
+    return Output(usual, link="isolation") if usual else Output(bias=(1.0,), link="isolation")
+
+
+def _with_path_lengths(trees: Trees) -> Trees:
+    leaves, lengths = np.flatnonzero(trees.nodes["feature"] == LEAF), mean_path_length(trees.leaf_rows)
+    lengths[trees.records()[leaves]] += trees.locate_nodes().depths[leaves]
+    return replace(trees, values=lengths, leaf_losses=np.zeros(len(lengths)))
+
+
+def _fit_on_columns(
+    data: TrainingData, parameters: Parameters, seeds: Array, columns: list[Array], keep: Fit | None
+) -> Fit:
+    """Each tree grows on a copy of its rows, in which the other columns are constant."""
+    weights = weights_to_fit(data, None, in_forest=True)
+    data = data if keep else with_arranged_levels(data, weights, parameters)
+    data = replace(data, matrix=data.matrix.tocsr()) if is_sparse(data.matrix) else data
+    n_draws, on_all = int(parameters.max_samples or 0), replace(parameters, bootstrap=False, max_samples=None)
+    bootstrap = bootstrap_of(rows_by_class(data, weights), weights, n_draws, parameters.replaces)
+    parts = [keep.model.trees] if keep else []
+    for seed, own in zip(seeds[:, None], columns, strict=True):
+        places, counts = np.unique(bootstrap.draws(seed), return_counts=True)
+        drawn, is_cut = data.take(bootstrap.rows[places]), np.isin(np.arange(data.matrix.shape[1]), own)
+        matrix = drawn.matrix.multiply(is_cut) if is_sparse(drawn.matrix) else np.where(is_cut, drawn.matrix, 0)
+        parts.append(forest_recipe(replace(drawn, matrix=matrix, weights=counts * 1.0), on_all, 1, True).grow(seed))
+    model = data.model_of(join(parts), "forest", bootstrap.chances is not None)
+    earlier = keep or Fit(model, seeds[:0], [])
+    return Fit(model, np.append(earlier.seeds, seeds), earlier.drawn + [bootstrap] * len(seeds))
