@@ -98,7 +98,7 @@ def test_a_name_that_fixes_few_columns_stays_and_is_flagged():
     run = weald.baseline(table.hstack(pl.DataFrame(rng.random((table.height, 6)))), "disease")
     assert run.metrics["left_out"] == []
     assert "use --group patient" in " ".join(run.metrics["findings"])
-    assert run.metrics["verdict"][2].startswith("patient stayed in but may leak")
+    assert run.metrics["verdict"][2].startswith("patient may leak")
 
 
 @pytest.mark.parametrize("dtype", [pl.Int64, pl.String])

@@ -68,6 +68,10 @@ def test_flags_leak_when_they_cover_the_class_between_them():
     rare = (np.arange(ROWS) % 100 == 7).astype(int)
     assert found(failed, **flags, rare=rare) == dict.fromkeys([*flags, "rare"], "leak")
     assert found(failed, f0=flags["f0"], rare=rare) == {"f0": "doubt"}
+    assert found(failed, repaired=np.where(flags["f0"], "yes", "no"), never=np.zeros(ROWS, bool)) == {
+        "repaired": "doubt",
+        "never": "constant",
+    }
 
 
 def test_zeros_far_below_a_measurement_are_doubted_but_not_counts_or_explained_zeros():

@@ -136,8 +136,10 @@ def _flags(columns: list[pl.Series], target: TargetColumn) -> Iterator[Suspect]:
         is_few = len(clear) <= _MOST_FLAGS
         is_proven = is_few and covered >= max(_WHOLE_CLASS * totals[label], _ROWS_TO_PROVE)
         for column in columns:
+            if column.name not in found:
+                continue
             evidence = f"{_state(column)} only where the target is {_name(target, label)}"
-            if is_proven and column.name in found:
+            if is_proven:
                 yield Suspect(column.name, "leak", evidence)
             elif column.name in clear and (covered if is_few else found[column.name].sum()) >= totals[label] / 4:
                 yield Suspect(column.name, "doubt", evidence)
@@ -156,7 +158,7 @@ def _rest_of_family(columns: list[pl.Series], proven: dict[str, pl.Series]) -> I
 
 
 def _state(column: pl.Series) -> str:
-    return "is non-zero" if column.dtype.is_numeric() else "is set"
+    return "is non-zero" if column.dtype.is_numeric() else f"is {column.filter(_is_set(column))[0]!r}"
 
 
 def _is_set(column: pl.Series) -> pl.Series:
@@ -165,7 +167,8 @@ def _is_set(column: pl.Series) -> pl.Series:
         return (column != 0).fill_null(False)
     if column.dtype == pl.Boolean:
         return column.fill_null(False)
-    return (column != column.drop_nulls().mode().sort()[0]).fill_null(False)
+    is_rarer: pl.Series = column != column.drop_nulls().mode().sort()[0]
+    return is_rarer.fill_null(False)
 
 
 def _name(target: TargetColumn, label: int | np.integer) -> str:

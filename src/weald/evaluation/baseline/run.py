@@ -47,7 +47,7 @@ class Result:
         """The columns that stayed in and may leak, the most important first."""
         doubts = [doubt for doubt in self.design.doubts if not doubt.may_be_blanks]
         names = {s.column for s in [*self.design.overruled, *doubts] if s.reason != "constant"}
-        names |= {*self.decisive, self.dominant}
+        names.update(self.decisive, filter(None, [self.dominant]))
         return [
             name for name in dict.fromkeys([*self.importances, *self.design.rows.features.columns]) if name in names
         ]
