@@ -46,7 +46,7 @@ def fit_rules(
     """
     _check(data, groups)
     random = np.random.default_rng(seed)
-    data = with_arranged_levels(data, None, by_target=True)
+    data = with_arranged_levels(data, None, by_target=data.schema.categorical)
     examples = make_examples(data, positive, random, n_threads)
     is_positive, units = examples.is_positive, independent_units(examples, groups)
     if not units.any():
