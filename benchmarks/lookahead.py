@@ -1,17 +1,24 @@
-"""Small trees with `lookahead=16` against scikit-learn's greedy tree and against ConTree's optimal one."""
+"""Small trees with `lookahead=16` against scikit-learn's greedy tree and against searches for the optimal one.
 
-from collections.abc import Iterator
+`python -m benchmarks.lookahead greedy pytrees` takes about a minute. Other parts: others, contree.
+"""
+
+import sys
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
+from typing import Any
 
 import numpy as np
+import polars as pl
+from sklearn.model_selection import KFold, cross_val_score
 from sklearn.tree import DecisionTreeClassifier
 
 import weald
-from benchmarks.datasets import PUBLIC, Continuous, Public, Table
+from benchmarks.datasets import DATA, PUBLIC, Continuous, Public, Table
 from benchmarks.measure import best_time, mean_ratio, print_table, seconds, times
 from benchmarks.peers import THREADS
 
-CONTREE_ROWS, CONTREE_SECONDS = 8_000, 30
+CONTREE_ROWS, CONTREE_SECONDS, PYTREES_SECONDS = 8_000, 30, 1
 
 
 def classification_tables() -> Iterator[tuple[str, Table]]:
@@ -43,13 +50,29 @@ def against_greedy() -> Iterator[list[str]]:
     yield ["**Mean**", "", "", f"**{np.mean(savings):.1%}**", "", mean_ratio(ratios)]
 
 
-def against_optimal() -> Iterator[list[str]]:
-    from pycontree import ConTree
+def on_other_tables() -> Iterator[list[str]]:
+    """Small and noisy ones, so each figure is over five folds."""
+    limits, savings = {"max_depth": 4, "min_samples_leaf": 10}, []
+    for path in sorted(DATA.glob("quality/*.parquet")):
+        if (frame := pl.read_parquet(path))["target"].dtype != pl.String:
+            continue
+        X = frame.drop("target").with_columns(pl.col(pl.String).rank("dense")).cast(pl.Float64).to_numpy()
+        folds, models = (
+            KFold(shuffle=True, random_state=0),
+            (DecisionTreeClassifier(random_state=0, **limits), ours(**limits)),
+        )
+        greedy, accuracy = (cross_val_score(model, X, frame["target"].to_numpy(), cv=folds).mean() for model in models)
+        savings.append((accuracy - greedy) / (1 - greedy))
+        yield [path.stem, f"{greedy:.3f}", f"{accuracy:.3f}", f"{savings[-1]:.1%}"]
+    if savings:
+        yield ["**Mean**", "", "", f"**{np.mean(savings):.1%}**"]
 
+
+def against_search(make: Callable[[], Any]) -> Iterator[list[str]]:
     rows = []
     for name, table in classification_tables():
-        X = np.nan_to_num(table.X, nan=np.nanmin(table.X) - 1)  # ConTree takes no missing values
-        their_time, theirs = trial(ConTree(max_depth=3, time_limit=CONTREE_SECONDS), X, table.y, CONTREE_ROWS)
+        X = np.nan_to_num(table.X, nan=np.nanmin(table.X) - 1)  # neither peer takes missing values
+        their_time, theirs = trial(make(), X, table.y, CONTREE_ROWS)
         duration, accuracy = trial(ours(max_depth=3), X, table.y, CONTREE_ROWS)
         rows.append((theirs, accuracy, their_time / duration))
         yield [name, f"{theirs:.3f}", f"{accuracy:.3f}", seconds(their_time), seconds(duration), times(rows[-1][2])]
@@ -57,7 +80,29 @@ def against_optimal() -> Iterator[list[str]]:
     yield ["**Mean**", f"**{np.mean(theirs):.3f}**", f"**{np.mean(accuracies):.3f}**", "", "", mean_ratio(ratios)]
 
 
-def main() -> None:
+def contree() -> Any:
+    from pycontree import ConTree
+
+    return ConTree(max_depth=3, time_limit=CONTREE_SECONDS)
+
+
+def pytrees() -> Any:
+    """Its anytime search, which is meant to give a good tree early."""
+    from pytrees import ConTreeClassifier
+
+    return ConTreeClassifier(max_depth=3, max_time=PYTREES_SECONDS, use_lds=True)
+
+
+def main(parts: Sequence[str] = ("greedy", "others", "pytrees", "contree")) -> None:
     headings = ["scikit-learn", "weald", "Fewer errors", "weald's time", "Of scikit-learn's"]
-    print_table(["Depth 4, leaves of 10", *headings], against_greedy())
-    print_table(["Depth 3", "ConTree", "weald", "ConTree's time", "weald's time", "Faster by"], against_optimal())
+    if "greedy" in parts:
+        print_table(["Depth 4, leaves of 10", *headings], against_greedy())
+    if "others" in parts:
+        print_table(["Depth 4, five folds", *headings[:3]], on_other_tables())
+    for peer, make in {"pytrees-rs": pytrees, "ConTree": contree}.items():
+        if make.__name__ in parts:
+            print_table(["Depth 3", peer, "weald", f"{peer}'s time", "weald's time", "Faster by"], against_search(make))
+
+
+if __name__ == "__main__":
+    main(*filter(None, [sys.argv[1:]]))

@@ -186,3 +186,13 @@ def rules_on_numbers_blanks_and_categories():
     rules = weald.RuleListClassifier(0.3, 2, max_tests=2, categorical_features=[0])
     with patch("weald.training.rules.examples.TREES", 2), patch("weald.training.rules.strictness.FOLDS", 2):
         yield from (rules.fit(X, y).rules_, rules.apply(X))
+
+
+@scenario
+def polished_trees():
+    for seed in range(3):
+        random = np.random.default_rng(seed)
+        X, y = random.integers(0, [4, 6, 999], (140, 3)).astype(float), random.integers(0, 3, 140)
+        X[::4, 1], y[::8] = np.nan, 0
+        tree = weald.DecisionTreeClassifier(max_depth=3, min_samples_leaf=3, lookahead=2, categorical_features=[0])
+        yield from fitted(tree, X, y)

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy.sparse import csr_array
 
 from weald import DecisionTreeClassifier
 
@@ -37,9 +38,10 @@ def test_it_keeps_every_limit_and_never_fits_worse_than_greedy(criterion, seed, 
     greedy, tree, again, single = (
         tree_for(criterion, lookahead=n, **parameters).fit(X, y, weights) for n in (0, 6, 6, 1)
     )
-    assert training_loss(tree) <= training_loss(greedy) + 1e-9
     if criterion in CLASS_CRITERIA:
         assert tree.score(X, y, weights) >= greedy.score(X, y, weights) - 1e-9
+    else:
+        assert training_loss(tree) <= training_loss(greedy) + 1e-9
     assert same_trees(tree, again)
     assert same_splits(single, greedy)
     table, is_leaf = tree.model_.tree(), tree.model_.tree().is_leaf
@@ -60,6 +62,41 @@ def test_it_sees_past_a_decoy_to_an_exclusive_or():
     X[:, 2] = np.where(random.random(2000) < 0.3, y, X[:, 2])
     assert DecisionTreeClassifier(max_depth=2).fit(X, y).score(X, y) < 0.7
     assert DecisionTreeClassifier(max_depth=2, lookahead=8).fit(X, y).score(X, y) == 1
+
+
+@given(seeds, st.sampled_from([1, 5]))
+@settings(max_examples=40)
+def test_a_last_split_makes_the_fewest_mistakes_there_are(seed, leaf):
+    random = np.random.default_rng(seed)
+    x, y = random.integers(0, 30, 80).astype(float), random.integers(0, 3, 80)
+    x[random.random(80) < 0.2] = np.nan
+    lefts = [(x <= cut) | (np.isnan(x) & blanks) for cut in range(30) for blanks in (False, True)]
+    rights = [
+        np.bincount(y[left]).max() + np.bincount(y[~left]).max() for left in lefts if leaf <= left.sum() <= 80 - leaf
+    ]
+    stump = DecisionTreeClassifier(max_depth=1, min_samples_leaf=leaf, lookahead=2).fit(x[:, None], y)
+    assert (stump.predict(x[:, None]) == y).sum() == max(rights)
+
+
+@given(seeds, st.sampled_from([{"max_depth": 4}, {"max_depth": 3, "min_samples_leaf": 4}, {"max_leaf_nodes": 7}]))
+@settings(max_examples=60)
+def test_polished_trees_route_rows_as_they_were_counted_and_beat_greedy(seed, size):
+    X, y, weights = random_problem(seed, "gini", 120, 4)
+    X[:, 0] = np.floor(X[:, 0] * 3)
+    greedy, tree = (
+        DecisionTreeClassifier(lookahead=n, categorical_features=[0], **size).fit(X, y, weights) for n in (0, 8)
+    )
+    counts, is_leaf = tree.tree_.n_node_samples, tree.tree_.is_leaf
+    assert np.array_equal(np.bincount(tree.apply(X))[is_leaf], counts[is_leaf])
+    assert counts.min() >= size.get("min_samples_leaf", 1)
+    assert tree.score(X, y, weights) >= greedy.score(X, y, weights) - 1e-9
+
+
+def test_a_sparse_matrix_gives_the_same_tree():
+    random = np.random.default_rng(0)
+    X = random.normal(size=(500, 6)) * (random.random((500, 6)) < 0.5)
+    y = X[:, 0] + X[:, 1] * X[:, 2] + random.normal(size=500) > 0
+    assert same_splits(*(DecisionTreeClassifier(max_depth=3, lookahead=8).fit(rows, y) for rows in (X, csr_array(X))))
 
 
 def test_it_keeps_monotonic_constraints():

@@ -1,14 +1,14 @@
 """Choose each split by the subtree that it leads to.
 
-A node's candidates are the splits that a small best-first tree makes on its rows; the first is the greedy one.
-Each is finished greedily within the limits. Of those that leave no more impurity than the greedy one, that with
-the fewest mistakes and then the least impurity is kept, and its children are improved in the same way. So the
-whole tree is no worse than the greedy tree by either measure. The lead is DPDT, arXiv 2309.12701.
+A node's candidates are the splits that a small best-first tree makes on its rows; the first is the greedy one. Each is
+finished greedily within the limits, and the best few of those trees are polished. The one with the fewest mistakes, or
+for numbers the least loss, is kept unless the node's subtree so far is as good. Its children are improved in the same
+way, so the whole tree is no worse than the greedy one. The lead is DPDT, arXiv 2309.12701.
 """
 
 from collections import deque
 from concurrent.futures import Executor
-from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -16,90 +16,119 @@ from weald.arrays import Array
 from weald.kernels.grow.node_totals import TIE
 from weald.kernels.layout import LEAF, SUBSET
 from weald.kernels.state import OPEN_NODE
-from weald.model.trees import Trees
-from weald.training.grower import ForcedSplits, Grower, Subtree
+from weald.training.grower import ForcedSplits, Grower, Growth, Subtree
+from weald.training.polishing import Polisher, can_polish
 
 _NO_DEPTH_LIMIT = -(2**30)
-
-
-@dataclass(frozen=True)
-class _Outcome:
-    """Of finishing one candidate."""
-
-    loss: float
-    errors: float  # the share of the weight that it misclassifies
-    n_leaves: tuple[int, int]  # below each child
+CANDIDATES_A_POLISHED, ROUNDS = 4, 2
 
 
 def plan_ahead(grower: Grower, root: Subtree, pool: Executor, n_threads: int) -> ForcedSplits:
     """The whole tree, as a plan for the grower."""
-    limits, n_candidates = grower.ranked.job.limits, grower.ranked.parameters.lookahead
-    nodes, subsets = [np.zeros(1, OPEN_NODE)], [np.empty(0, np.int32)]
-    queue = deque([(nodes[0], root, limits.max_leaf_nodes)])
+    limits, planner = grower.ranked.job.limits, _Planner(grower, pool, n_threads)
+    plan = np.zeros(1, OPEN_NODE)
+    plan["feature"], plan["left"] = LEAF, -1
+    queue = deque([(0, root, limits.max_leaf_nodes)])
     while queue:
         place, subtree, max_leaves = queue.popleft()
-        place["feature"], place["left"] = LEAF, -1
-        is_last = subtree.root["depth"][0] + 1 >= limits.max_depth or max_leaves == 2
-        if max_leaves == 1 or subtree.root["depth"][0] == limits.max_depth:
+        tree = planner.best_tree(subtree, _below(plan, place), max_leaves)
+        tree["left"][tree["feature"] != LEAF] += len(plan)
+        plan = np.concatenate([plan, tree], dtype=OPEN_NODE)
+        plan[place] = tree[0]
+        if tree["feature"][0] == LEAF or subtree.root["depth"][0] + 2 >= limits.max_depth:
             continue
-        candidates = pool.submit(_candidates, grower, subtree, 1 if is_last else n_candidates).result()
+        children = pool.submit(grower.split, subtree.following(place), ForcedSplits(plan, planner.subsets)).result()[1]
+        for child_place, child in enumerate(children, int(tree["left"][0])):
+            n_leaves = (len(_below(plan, child_place)) + 1) // 2 if max_leaves else 0
+            if not max_leaves or n_leaves > 2:
+                queue.append((child_place, child, n_leaves))
+    plan = _below(plan, 0)
+    return ForcedSplits(planner.polished([plan], plan["feature"], root.rows), planner.subsets)
+
+
+class _Planner:
+    def __init__(self, grower: Grower, pool: Executor, n_threads: int) -> None:
+        self._grower, self._pool, self._n_threads = grower, pool, n_threads
+        self._n_candidates = grower.ranked.parameters.lookahead
+        self._polisher = Polisher(grower.ranked) if self._n_candidates > 1 and can_polish(grower.ranked) else None
+        self.subsets = np.empty(0, np.int32)  # of all the trees that were tried
+
+    def best_tree(self, subtree: Subtree, so_far: Array, max_leaves: int) -> Array:
+        candidates = self._pool.submit(self._candidates, subtree).result()
         if not len(candidates.nodes):
-            continue
-        best, n_leaves = (0, (1, 1)) if is_last else _choose(grower, subtree, candidates, max_leaves, pool, n_threads)
-        place[:] = candidates.nodes[best]
-        if place["routing"][0] == SUBSET:
-            start, place["cut"] = place["cut"][0], sum(map(len, subsets))
-            subsets.append(candidates.subsets[start : start + 1 + candidates.subsets[start]])
-        place["left"] = len(nodes)
-        children = (
-            [subtree] * 2 if is_last else pool.submit(grower.split, subtree.following(best), candidates).result()[1]
+            return so_far
+        grower, roots = self._grower, subtree.root.repeat(len(candidates.nodes))
+        sample, roots["plan"] = grower.ranked.sample(subtree.rows), np.arange(len(roots))
+        finish = partial(
+            grower.grow,
+            sample,
+            max_leaves=max_leaves,
+            plan=candidates,
+            whole_weight=subtree.whole_weight,
+            is_traced=True,
         )
-        for child, count in zip(children, n_leaves, strict=True):
-            nodes.append(np.zeros(1, OPEN_NODE))
-            queue.append((nodes[-1], child, count if max_leaves or count == 1 else 0))
-    return ForcedSplits(np.concatenate(nodes, dtype=OPEN_NODE), np.concatenate(subsets))
+        growths = list(self._pool.map(finish, np.array_split(roots, min(len(roots), max(1, 2 * self._n_threads)))))
+        faults = np.concatenate([_faults(growth, grower.ranked.job.has_class_groups) for growth in growths])
+        places = [(growth, int(start)) for growth in growths for start in growth.trees.node_starts[:-1]]
+        best = _fewest(faults / (1, candidates.nodes[0].loss or 1), -(-self._n_candidates // CANDIDATES_A_POLISHED))
+        trees = [self._kept(*places[index]) for index in best[: None if self._polisher else 1]]
+        features = np.concatenate([growth.trace["feature"] for growth in growths])
+        return self.polished([so_far, *trees] if self._polisher and len(so_far) > 1 else trees, features, subtree.rows)
+
+    def polished(self, trees: list[Array], features: Array, rows: Array) -> Array:
+        """The first of those that then make the fewest mistakes. `features` may be cut from now on."""
+        if (polisher := self._polisher) is None:
+            return trees[0]
+        table = polisher.shortlist(features, self.subsets)
+        right = np.array(list(self._pool.map(lambda tree: polisher.polish(table, tree, rows, ROUNDS), trees)))
+        return trees[int(np.argmax(right >= right.max() - TIE))]
+
+    def _candidates(self, subtree: Subtree) -> ForcedSplits:
+        root, grower = subtree.root.copy(), self._grower
+        root["depth"] = _NO_DEPTH_LIMIT
+        sample = grower.ranked.sample(subtree.rows)
+        growth = grower.grow(sample, root, self._n_candidates + 1, whole_weight=subtree.whole_weight, is_traced=True)
+        forks = growth.trace[growth.trace["feature"] != LEAF]
+        forks["left"] = -1
+        return ForcedSplits(forks, growth.trees.subsets)
+
+    def _kept(self, growth: Growth, root: int) -> Array:
+        tree = _below(growth.trace, root)
+        if (is_subset := (tree["feature"] != LEAF) & (tree["routing"] == SUBSET)).any():
+            tree["cut"][is_subset] += len(self.subsets)
+            self.subsets = np.append(self.subsets, growth.trees.subsets)
+        return tree
 
 
-def _candidates(grower: Grower, subtree: Subtree, count: int) -> ForcedSplits:
-    root = subtree.root.copy()
-    root["depth"] = _NO_DEPTH_LIMIT
-    sample = grower.ranked.sample(subtree.rows)
-    growth = grower.grow(sample, root, max_leaves=count + 1, whole_weight=subtree.whole_weight, is_traced=True)
-    forks = growth.trace[growth.trace["feature"] != LEAF]
-    forks["left"] = -1
-    return ForcedSplits(forks, growth.trees.subsets)
+def _below(nodes: Array, root: int) -> Array:
+    """A copy of one node and all below it, level by level."""
+    order, features, lefts = [root], nodes["feature"], nodes["left"]
+    for index in order:
+        if features[index] != LEAF:
+            order += [lefts[index], lefts[index] + 1]
+    tree = nodes[order]
+    is_fork = tree["feature"] != LEAF
+    tree["left"] = np.where(is_fork, 2 * is_fork.cumsum() - 1, -1)
+    return tree
 
 
-def _choose(
-    grower: Grower, subtree: Subtree, candidates: ForcedSplits, max_leaves: int, pool: Executor, n_threads: int
-) -> tuple[int, tuple[int, int]]:
-    """The best candidate, and how many leaves its children got."""
-    sample, roots = grower.ranked.sample(subtree.rows), subtree.root.repeat(len(candidates.nodes))
-    roots["plan"] = np.arange(len(roots))
-
-    def finish(some: Array) -> list[_Outcome]:
-        growth = grower.grow(sample, some, max_leaves, candidates, subtree.whole_weight, is_traced=True)
-        return _outcomes(growth.trees, growth.trace, grower.ranked.job.has_class_groups)
-
-    parts = np.array_split(roots, min(len(roots), max(1, 2 * n_threads)))
-    outcomes = [outcome for part in pool.map(finish, parts) for outcome in part]
-    greedy, best, tie = outcomes[0], 0, TIE * candidates.nodes[0].loss
-    for index, outcome in enumerate(outcomes):
-        is_allowed = outcome.n_leaves[0] > 0 and outcome.loss <= greedy.loss + tie
-        saved = outcomes[best].errors - outcome.errors
-        if is_allowed and (saved > TIE or (saved >= -TIE and outcome.loss < outcomes[best].loss - tie)):
-            best = index
-    return best, outcomes[best].n_leaves
-
-
-def _outcomes(trees: Trees, trace: Array, has_classes: bool) -> list[_Outcome]:
-    is_leaf = trace["feature"] == LEAF
-    losses = np.add.reduceat(trace["loss"] * is_leaf, trees.node_starts[:-1])
+def _faults(growth: Growth, has_classes: bool) -> Array:
+    """For each tree, the share of the weight that it misclassifies and its loss; or infinity if a limit forbade it."""
+    trees, is_leaf = growth.trees, growth.trace["feature"] == LEAF
+    losses = np.add.reduceat(growth.trace["loss"] * is_leaf, trees.node_starts[:-1])
     mistakes = trees.leaf_weights * (1 - trees.leaf_values().max(axis=1)) * has_classes
     errors = np.add.reduceat(mistakes, trees.leaf_starts[:-1]) * len(trees) / trees.leaf_weights.sum()
-    outcomes = []
-    for tree, (start, stop) in enumerate(zip(trees.node_starts[:-1], trees.node_starts[1:], strict=True)):
-        ends = trace["stop"][start + 1 : stop][is_leaf[start + 1 : stop]]
-        n_left = int(np.sum(ends <= trace["stop"][start + 1])) if len(ends) else 0
-        outcomes.append(_Outcome(losses[tree], errors[tree], (n_left, len(ends) - n_left)))
-    return outcomes
+    return np.where(is_leaf[trees.node_starts[:-1], None], np.inf, np.column_stack([errors, losses]))
+
+
+def _fewest(faults: Array, count: int) -> list[int]:
+    """The best trees, by mistakes and then loss. Of those that differ only by rounding, the earlier comes first."""
+    chosen, is_left = list[int](), np.isfinite(faults[:, 0])
+    is_left[0] = True
+    while len(chosen) < count and is_left.any():
+        is_best = is_left.copy()
+        for measure in faults.T:
+            is_best &= measure <= measure[is_best].min() + TIE
+        chosen.append(int(is_best.argmax()))
+        is_left[chosen[-1]] = False
+    return chosen

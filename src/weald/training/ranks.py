@@ -32,6 +32,17 @@ def rank_columns(values: Any, is_unordered: Array, keeps_distinct: bool, n_threa
     return replace(columns, ranks=columns.ranks[:n_bytes], distinct=columns.distinct[:n_distinct])
 
 
+def ranks_of(columns: Columns, j: int, n_rows: int) -> Array:
+    """One column's, as plain integers."""
+    if (sparse := columns.sparse) is None:
+        width = int(columns.widths[j])
+        words = np.ndarray(n_rows, "<u4", columns.ranks, columns.rank_starts[j], (width,))
+        return np.asarray(words & (1 << 8 * width) - 1, np.int32)
+    ranks, entries = np.full(n_rows, sparse.zero_ranks[j], np.int32), slice(*sparse.starts[j : j + 2])
+    ranks[sparse.rows[entries]] = columns.ranks.view("<u4")[entries]
+    return ranks
+
+
 def with_copy_by_row(columns: Columns, n_searched: int, n_trees: int, n_threads: int) -> Columns:
     """For a forest on ranks that outgrow the cache, unless a node searches too few columns to share cache lines.
 

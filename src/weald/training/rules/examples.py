@@ -15,7 +15,7 @@ from weald.kernels.rules.state import Grid
 from weald.training.data import TrainingData
 from weald.training.fit import fit_model
 from weald.training.parameters import usual_parameters
-from weald.training.ranks import rank_columns
+from weald.training.ranks import rank_columns, ranks_of
 
 NEAR_MISSES_A_ROW, MOST_NEAR_MISSES = 2.0, 8_000
 SWAPPED = 0.15  # the share of a near miss's values that come from other rows
@@ -71,9 +71,8 @@ def make_examples(data: TrainingData, positive: int, random: np.random.Generator
 def _fill_cells(cells: Array, matrix: Array, is_unordered: Array, n_threads: int) -> tuple[Array, Array]:
     """From the engine's ranks. Returns the grid's `starts`, and each cell's value."""
     ranked, starts, values = rank_columns(matrix, is_unordered, True, n_threads), [0], list[Array]()
-    for j, width in enumerate(ranked.widths.tolist()):
-        words = np.ndarray(len(cells), "<u4", ranked.ranks, ranked.rank_starts[j], (width,))
-        ranks, n_blanks = words & (1 << 8 * width) - 1, int(ranked.has_missing[j])
+    for j, n_blanks in enumerate(ranked.has_missing.tolist()):
+        ranks = ranks_of(ranked, j, len(cells))
         cells[:, j] = ranks + np.int64(starts[-1] + 1 - n_blanks)
         levels = ranked.distinct[ranked.distinct_starts[j] :][n_blanks : int(ranks.max()) + 1]
         values += [np.full(1, np.nan), levels]
