@@ -196,3 +196,6 @@ def polished_trees():
         X[::4, 1], y[::8] = np.nan, 0
         tree = weald.DecisionTreeClassifier(max_depth=3, min_samples_leaf=3, lookahead=2, categorical_features=[0])
         yield from fitted(tree, X, y)
+    X = np.repeat([np.nan, 0, 1], [10, 10, 10])[:, None]  # fewest mistakes: the blanks apart; least impurity: the ones
+    y = np.repeat([1, 0, 1, 0, 0], [6, 4, 4, 6, 10])
+    yield from fitted(weald.DecisionTreeClassifier(max_depth=1, lookahead=2), X, y)
