@@ -12,6 +12,7 @@ from weald.model.model import Model
 from weald.model.rule_list import RuleCounts, any_rule_output, count_alerts
 from weald.training.categories import with_arranged_levels
 from weald.training.data import TrainingData
+from weald.training.parameters import usual_parameters
 from weald.training.rules.drafts import Draft
 from weald.training.rules.examples import make_examples, teach
 from weald.training.rules.finishing import join_rules, rule_trees
@@ -46,7 +47,7 @@ def fit_rules(
     """
     _check(data, groups)
     random = np.random.default_rng(seed)
-    data = with_arranged_levels(data, None, by_target=data.schema.categorical)
+    data = with_arranged_levels(data, None, usual_parameters("classification", "forest"))
     examples = make_examples(data, positive, random, n_threads)
     is_positive, units = examples.is_positive, independent_units(examples, groups)
     if not units.any():
