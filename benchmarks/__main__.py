@@ -13,6 +13,8 @@ SUITES = [
     "commands",
     "baseline",
     "shap",
+    "anomalies",
+    "importances",
     "cluster",
 ]
 

@@ -31,6 +31,7 @@ _HOMES = {
     "onnx_inputs": "export.programs.onnx",
     "to_sklearn": "estimators.to_sklearn",
     "read_table": "data.tables",
+    "importances": "evaluation.importance",
     "outcomes": "evaluation.scores.outcomes",
     "security_metrics": "evaluation.scores.metrics",
     "save": "model.file",
@@ -53,6 +54,7 @@ if TYPE_CHECKING:
     from weald.estimators.trees import DecisionTreeRegressor as DecisionTreeRegressor
     from weald.estimators.trees import ExtraTreeClassifier as ExtraTreeClassifier
     from weald.estimators.trees import ExtraTreeRegressor as ExtraTreeRegressor
+    from weald.evaluation.importance import importances as importances
     from weald.evaluation.scores.metrics import security_metrics as security_metrics
     from weald.evaluation.scores.outcomes import outcomes as outcomes
     from weald.export.explain import explain as explain

@@ -22,7 +22,7 @@ from weald.data.targets import numeric_target
 from weald.export.calendar import calendar_text
 from weald.export.programs.verify import onnx_runner, python_runner, sql_runner
 from weald.model.file import ModelFileError
-from weald.model.permutation import WIDE, rises_by_predicting, rises_in_error
+from weald.model.permutation import rises_in_error
 from weald.model.shap import expected_value
 from weald.training.data import TrainingData
 from weald.training.fit import fit_model
@@ -138,14 +138,13 @@ def test_users_see_their_own_columns(model):
 
 
 def test_a_date_is_shuffled_with_its_parts():
-    X = table(moments(300, 3)).with_columns(pl.lit(0).alias(f"c{j}") for j in range(WIDE))
+    X = table(moments(300, 3))
     model, donors = fitted(X, "forest", n_estimators=2), np.arange(300)[::-1].copy()
     wanted, matrix = model.predict(X)[:, None], np.ascontiguousarray(model.encode(X))
     rise = (model.predict(X.with_columns(X["at"].reverse())) - wanted[:, 0]) ** 2
-    for measure in rises_in_error, rises_by_predicting:
-        rises = measure(model, matrix, donors, wanted, 1)
-        assert len(rises) == X.width
-        np.testing.assert_allclose(rises[0], rise)
+    rises = rises_in_error(model, matrix, donors, wanted, 1)
+    assert len(rises) == X.width
+    np.testing.assert_allclose(rises[0], rise, atol=1e-12)
 
 
 def test_a_file_whose_part_has_no_date_is_refused(model, tmp_path):

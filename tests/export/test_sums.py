@@ -17,9 +17,10 @@ from weald.cli import main
 from weald.errors import InputError
 from weald.export.programs.verify import python_runner, sql_runner
 from weald.model.output import Output
-from weald.model.permutation import rises_by_predicting, rises_by_rerouting, rises_in_error
+from weald.model.permutation import rises_in_error
 from weald.model.shap import expected_value
 
+from engine import rises_by_predicting
 from postgres import postgres  # noqa: F401 - a fixture
 
 RANDOM = np.random.default_rng(0)
@@ -126,7 +127,5 @@ def test_commands(model, tmp_path, capsys):
 def test_permutation_importance(model):
     matrix, donors = np.ascontiguousarray(model.encode(ROWS), np.float64), np.arange(len(ROWS))[::-1].copy()
     wanted = np.ones((len(ROWS), model.trees.n_values))
-    rises = rises_by_predicting(model, matrix, donors, wanted, 1)
-    np.testing.assert_array_equal(rises_in_error(model, matrix, donors, wanted, 1), rises)
-    if model.output.link == "identity":
-        np.testing.assert_allclose(rises_by_rerouting(model, matrix, donors, wanted, 1), rises, atol=1e-10)
+    rises = rises_by_predicting(model, matrix, donors, wanted)
+    np.testing.assert_allclose(rises_in_error(model, matrix, donors, wanted, 1), rises, atol=1e-10)

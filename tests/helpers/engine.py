@@ -143,3 +143,13 @@ def with_labels(X, columns):
     for j in columns:
         frame[f"x{j}"] = pd.Series([None if np.isnan(v) else f"level {v:g}" for v in X[:, j]], dtype=object)
     return frame
+
+
+def rises_by_predicting(model, matrix, donors, wanted):
+    """What `rises_in_error` must give: predict again with each column shuffled."""
+
+    def errors(column):
+        shuffled = np.where(np.arange(matrix.shape[1]) == column, matrix[donors], matrix)
+        return ((model.scores(shuffled) - wanted) ** 2).sum(axis=1)
+
+    return np.array([errors(column) - errors(None) for column in range(matrix.shape[1])])

@@ -16,7 +16,7 @@ import weald
 from weald.data.encoding import learn_schema
 from weald.data.targets import numeric_target
 from weald.kernels.grow.ranking import copy_by_row
-from weald.model.permutation import rises_by_rerouting
+from weald.model.permutation import rises_in_error
 from weald.model.prediction import Predictor
 from weald.training import grower, ranked
 from weald.training.data import TrainingData
@@ -169,7 +169,7 @@ def forests_and_what_is_asked_of_them():
         yield from fitted(forest, X, np.arange(45) % n_classes, np.arange(1.0, 46) ** 3)
         yield from (forest.oob_score_, forest.feature_importances_, forest.decision_path(X)[0].indices)
         yield from (forest.predict_proba(X[:1]), weald.shap_values(forest, X[:3], 1))
-        yield rises_by_rerouting(forest.model_, X, np.arange(45)[::-1].copy(), np.zeros((45, n_classes)), 1)
+        yield rises_in_error(forest.model_, X, np.arange(45)[::-1].copy(), np.zeros((45, n_classes)), 1)
     forest = weald.RandomForestRegressor(2)
     yield from fitted(forest, X, noise(45), weights)
     yield forest.predict(sparse.csr_array(np.nan_to_num(X)))

@@ -1,67 +1,56 @@
 """What taking one column's value from another row does to a model's squared error."""
 
-from collections.abc import Sequence
-
 import numpy as np
 
 from weald.arrays import Array
-from weald.kernels.fitted.permutation import PermutationWork, measure_rises
+from weald.data.encoding import as_dense
+from weald.kernels.fitted.permutation import DETOUR, Swaps, sum_detours
 from weald.model.model import Model
 from weald.threads import count_threads, share_out
 
-WIDE = 64  # columns; beyond this, rerouting beats predicting again
-_ROWS_A_CALL = 256
+_CELLS_A_BLOCK, _FEWEST_ROWS, _MOST_ROWS = 2**16, 16, 2048
 
 
-def rises_in_error(model: Model, matrix: Array, donors: Array, wanted: Array, n_jobs: int) -> Array:
-    """Input columns by rows: the rise in squared error when the row takes that column's value from its donor."""
-    if matrix.shape[1] <= WIDE or model.output.link != "identity":
-        return rises_by_predicting(model, matrix, donors, wanted, n_jobs)
-    rises = rises_by_rerouting(model, matrix, donors, wanted, n_jobs)[: len(model.schema.inputs.columns)]
-    if dates := sorted({part.source for part in model.schema.parts.values()}):
-        rises[dates] = rises_by_predicting(model, matrix, donors, wanted, n_jobs, dates)
-    return rises
-
-
-def rises_by_predicting(
-    model: Model, matrix: Array, donors: Array, wanted: Array, n_jobs: int, inputs: Sequence[int] = ()
+def rises_in_error(
+    model: Model, matrix: Array, donors: Array, wanted: Array, n_jobs: int | None, votes: Array | None = None
 ) -> Array:
-    """For these input columns, or else for all. A date takes its calendar parts along."""
+    """Input columns by rows: the rise in squared error when the row takes that column's value from its donor.
 
-    def errors(rows: Array | slice) -> Array:
-        return np.asarray(((model.scores(matrix[rows], n_jobs) - wanted[rows]) ** 2).sum(axis=1))
-
-    inputs = inputs or range(len(model.schema.inputs.columns))
-    before, rises = errors(slice(None)), np.zeros((len(inputs), len(matrix)))
-    for rise, source in zip(rises, inputs, strict=True):
-        together = [source, *(j for j, part in model.schema.parts.items() if part.source == source)]
-        values = matrix[:, together]
-        matrix[:, together] = values[donors]
-        differs = matrix[:, source] != values[:, 0]
-        changed = differs if 0 < np.mean(differs) < 0.5 else slice(None)
-        rise[changed] = errors(changed) - before[changed]
-        matrix[:, together] = values
-    return rises
-
-
-def rises_by_rerouting(model: Model, matrix: Array, donors: Array, wanted: Array, n_jobs: int) -> Array:
-    """In a time that does not grow with the columns, for a model with no link. `matrix` is in C order."""
-    (n_rows, width), n_values = matrix.shape, model.trees.n_values
-    residuals, rises = model.scores(matrix, n_jobs) - wanted, np.zeros(matrix.shape)
+    A date takes its calendar parts along. With `votes`, trees by rows, those that vote on a row stand in for all.
+    """
+    (n_rows, width), n_trees, n_threads = matrix.shape, len(model.trees), count_threads(n_jobs)
+    rises, sources = np.zeros((len(model.schema.inputs.columns), n_rows)), np.arange(width, dtype=np.int32)
+    sources[list(model.schema.parts)] = [part.source for part in model.schema.parts.values()]
+    step = max(_FEWEST_ROWS, min(_CELLS_A_BLOCK // width, _MOST_ROWS, -(-n_rows // n_threads)))
 
     def measure(start: int) -> None:
-        work = PermutationWork(
-            cells=matrix.ravel(),
-            donors=donors,
-            divisor=float(model.output.divisor),
-            residuals=residuals.ravel(),
-            rises=rises.ravel(),
-            last_turn=np.full(width, -1, np.int64),
-            turned=np.empty(width + 1, np.int64),
-            new_sums=np.zeros(width * n_values),
-            old_sums=np.zeros(width * n_values),
-        )
-        measure_rises(model.trees.for_kernels, work, start, min(start + _ROWS_A_CALL, n_rows))
+        rows = np.arange(start, min(start + step, n_rows))
+        voters = np.ones((n_trees, len(rows)), bool) if votes is None else votes[:, rows]
+        work = _swaps(as_dense(matrix[np.append(rows, donors[rows])]), sources, voters, model.trees.n_values)
+        sum_detours(model.trees.for_kernels, work)
+        sums, new, old = (flat.reshape(-1, model.trees.n_values) for flat in (work.sums, work.new_sums, work.old_sums))
+        cells, scales = np.flatnonzero(work.last_turn >= 0), n_trees / voters.sum(axis=0)[:, None]
+        own, columns = np.divmod(cells, width)
+        before = ((model.output.scores(sums * scales) - wanted[rows]) ** 2).sum(axis=1)
+        after = model.output.scores((sums[own] + (new[cells] - old[cells])) * scales[own])
+        rises[columns, start + own] = ((after - wanted[start + own]) ** 2).sum(axis=1) - before[own]
 
-    share_out(measure, range(0, n_rows, _ROWS_A_CALL), count_threads(n_jobs))
-    return rises.T
+    share_out(measure, range(0, n_rows, step), n_threads)
+    return rises
+
+
+def _swaps(own_and_donated: Array, sources: Array, votes: Array, n_values: int) -> Swaps:
+    n_rows, n_cells = votes.shape[1], own_and_donated.size // 2
+    return Swaps(
+        n_rows=n_rows,
+        cells=np.ascontiguousarray(own_and_donated, np.float64).ravel(),
+        sources=sources,
+        votes=np.ascontiguousarray(votes, np.uint8).ravel(),
+        sums=np.zeros(n_rows * n_values),
+        last_turn=np.full(n_cells, -1, np.int32),
+        new_sums=np.zeros(n_cells * n_values),
+        old_sums=np.zeros(n_cells * n_values),
+        nodes=np.empty(n_rows, np.int32),
+        detours=np.empty(n_cells + 1, DETOUR),
+        moving=np.empty(n_cells + 1, np.int32),
+    )

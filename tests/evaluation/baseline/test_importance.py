@@ -4,11 +4,14 @@ import pytest
 from sklearn.metrics import mean_squared_error
 
 import weald
-from weald.model.permutation import WIDE, rises_by_predicting, rises_by_rerouting
+from weald.evaluation.baseline.importance import WIDE
+from weald.model.permutation import rises_in_error
+
+from engine import rises_by_predicting
 
 
 @pytest.mark.parametrize("n_classes", [None, 2, 12])
-def test_both_ways_give_the_rise_in_squared_error(n_classes):
+def test_detours_give_the_rise_in_squared_error(n_classes):
     rng = np.random.default_rng(0)
     X = rng.integers(9, size=(400, 6)).astype(float)
     y = X[:, 0] + X[:, 1] + rng.integers(3, size=400)
@@ -20,8 +23,8 @@ def test_both_ways_give_the_rise_in_squared_error(n_classes):
     matrix, donors = np.ascontiguousarray(model.encode(table[300:])), rng.permutation(100)
     wanted = y[300:, None] if n_classes is None else 1.0 * (y[300:, None] == model.classes)
 
-    rises = rises_by_predicting(model, matrix, donors, wanted, 1)
-    np.testing.assert_allclose(rises_by_rerouting(model, matrix, donors, wanted, 1), rises, atol=1e-10)
+    rises = rises_by_predicting(model, matrix, donors, wanted)
+    np.testing.assert_allclose(rises_in_error(model, matrix, donors, wanted, 2), rises, atol=1e-10)
     shuffled = np.column_stack([matrix[donors, 0], matrix[:, 1:]])
     after, before = (mean_squared_error(wanted, model.scores(rows)) for rows in (shuffled, matrix))
     assert rises[0].mean() == pytest.approx((after - before) * wanted.shape[1])

@@ -1,73 +1,99 @@
-"""What replacing one value does to a forest's squared error on a row, for every column at once.
+"""What replacing one value of a row does to its sum of leaves, for every column at once.
 
-Predicting again for each column takes time in step with the table's width, yet a path tests only a few
-columns. So follow the row down each tree once, and reroute it only where a replacement turns the other way.
+Predicting again for each column takes time in step with the table's width, yet a path tests only a few columns. So
+follow the rows down each tree once, and make a *detour* only where the replacement would turn the other way. All rows
+step in turn, and then all detours, so that their waits for memory overlap and no branch depends on the data.
 """
 
 from dataclasses import dataclass
 
 from weald.arrays import Array
 from weald.kernels.fitted.traversal import add_values, next_node
-from weald.kernels.jit.decorators import entry, inlined, kernel
-from weald.kernels.jit.pointers import Bundle
+from weald.kernels.jit.decorators import entry, inlined
+from weald.kernels.jit.pointers import Bundle, records
 from weald.kernels.layout import ForestArrays
+
+DETOUR = records(node="i4", row="i4", source="i4", first_cell="i4")
 
 
 @dataclass(eq=False)
-class PermutationWork(Bundle):
-    cells: Array  # rows by columns
-    donors: Array  # per row: the row whose values replace its own
-    divisor: float  # of the sum of trees
-    residuals: Array  # rows by values: the forest's scores less the truth
-    rises: Array  # out: rows by columns
-    last_turn: Array  # per column: the last path on which it has turned, counted over rows and trees; at first -1
-    turned: Array  # the columns that have for this row
-    new_sums: Array  # columns by values: of the leaves that the rerouted row ends in,
-    old_sums: Array  # and of those that the row itself does
+class Swaps(Bundle):
+    """A block of rows. Nodes are counted from their tree's root."""
+
+    n_rows: int
+    cells: Array  # the rows by columns, and after them the values that replace theirs
+    sources: Array  # per column: the one that it is replaced along with, which is mostly itself
+    votes: Array  # trees by rows: whether the tree counts for the row
+    sums: Array  # out: rows by values
+    last_turn: Array  # out: for each cell, the last tree with a detour for it; at first -1
+    new_sums: Array  # out: for each cell, the values of the leaves that its detours end in,
+    old_sums: Array  # and of those that the row itself does in those trees
+    nodes: Array  # per row
+    detours: Array
+    moving: Array  # the rows or detours that may not be at a leaf yet
 
 
 @entry
-def measure_rises(forest: ForestArrays, work: PermutationWork, start: int, stop: int) -> None:
-    for row in range(start, stop):
-        n_turned = 0
-        for tree in range(forest.n_trees):
-            n_turned = _reroute(forest, work, row, tree, n_turned)
-        for i in range(n_turned):
-            work.rises[row * forest.n_columns + work.turned[i]] = _rise(forest, work, row, work.turned[i])
+def sum_detours(forest: ForestArrays, work: Swaps) -> None:
+    width = forest.n_values
+    for tree in range(forest.n_trees):
+        nodes, first_record = forest.nodes[forest.node_starts[tree] :], forest.leaf_starts[tree]
+        n_detours = _follow_rows(forest, work, tree)
+        _follow_detours(forest, work, forest.node_starts[tree], n_detours)
+        for row in range(work.n_rows):
+            if work.votes[tree * work.n_rows + row]:
+                add_values(
+                    forest, first_record + int(nodes[work.nodes[row]].threshold), work.sums[row * width :], width
+                )
+        for i in range(n_detours):
+            detour = work.detours[i]
+            place = (int(detour.first_cell) + detour.source) * width
+            add_values(forest, first_record + int(nodes[detour.node].threshold), work.new_sums[place:], width)
+            add_values(
+                forest, first_record + int(nodes[work.nodes[detour.row]].threshold), work.old_sums[place:], width
+            )
 
 
 @inlined
-def _reroute(forest: ForestArrays, work: PermutationWork, row: int, tree: int, n_turned: int) -> int:
-    own, donated = work.cells[row * forest.n_columns :], work.cells[work.donors[row] * forest.n_columns :]
-    node, path, width = forest.node_starts[tree], row * forest.n_trees + tree, forest.n_values
-    own_record = forest.leaf_starts[tree] + _leaf_number(forest, node, own, -1, 0.0)
-    while forest.nodes[node].skip:
-        column = forest.nodes[node].feature
-        node, other = next_node(forest, node, own[column]), next_node(forest, node, donated[column])
-        if other != node and work.last_turn[column] != path:  # a later turn lies off the new path
-            work.turned[n_turned] = column
-            n_turned += work.last_turn[column] < path - tree
-            work.last_turn[column] = path
-            record = forest.leaf_starts[tree] + _leaf_number(forest, other, own, column, donated[column])
-            add_values(forest, record, work.new_sums[column * width :], width)
-            add_values(forest, own_record, work.old_sums[column * width :], width)
-    return n_turned
-
-
-@kernel
-def _leaf_number(forest: ForestArrays, node: int, cells: Array, replaced: int, replacement: float) -> int:
-    while forest.nodes[node].skip:
-        column = forest.nodes[node].feature
-        node = next_node(forest, node, replacement if column == replaced else cells[column])
-    return int(forest.nodes[node].threshold)
+def _follow_rows(forest: ForestArrays, work: Swaps, tree: int) -> int:
+    """Returns how many detours start on the way. A column's later turns lie off its detour, and start none."""
+    root, donated, count, n_detours = forest.node_starts[tree], work.cells[work.n_rows * forest.n_columns :], 0, 0
+    for row in range(work.n_rows):
+        work.moving[count], work.nodes[row] = row, 0
+        count += work.votes[tree * work.n_rows + row]
+    while count:
+        n_moving, count = count, 0
+        for i in range(n_moving):
+            row = work.moving[i]
+            node, first = root + work.nodes[row], row * forest.n_columns
+            column = max(forest.nodes[node].feature, 0)
+            own, other = (
+                next_node(forest, node, work.cells[first + column]),
+                next_node(forest, node, donated[first + column]),
+            )
+            source, detour = work.sources[column], work.detours[n_detours]
+            detour.node, detour.row, detour.source, detour.first_cell = other - root, row, source, first
+            last = work.last_turn[first + source]
+            is_new = (own != other) & (last != tree)
+            work.last_turn[first + source], n_detours = last + is_new * (tree - last), n_detours + is_new
+            work.nodes[row], work.moving[count] = own - root, row
+            count += own != node
+    return n_detours
 
 
 @inlined
-def _rise(forest: ForestArrays, work: PermutationWork, row: int, column: int) -> float:
-    """Also clears the column's sums for the next row."""
-    width, rise = forest.n_values, 0.0
-    for i in range(width):
-        change = (work.new_sums[column * width + i] - work.old_sums[column * width + i]) / work.divisor
-        rise += change * (2 * work.residuals[row * width + i] + change)
-        work.new_sums[column * width + i] = work.old_sums[column * width + i] = 0.0
-    return rise
+def _follow_detours(forest: ForestArrays, work: Swaps, root: int, count: int) -> None:
+    to_donated = work.n_rows * forest.n_columns
+    for i in range(count):
+        work.moving[i] = i
+    while count:
+        n_moving, count = count, 0
+        for i in range(n_moving):
+            index = work.moving[i]
+            detour = work.detours[index]
+            node = root + detour.node
+            column = max(forest.nodes[node].feature, 0)
+            value = work.cells[detour.first_cell + column + to_donated * (work.sources[column] == detour.source)]
+            after = next_node(forest, node, value)
+            detour.node, work.moving[count] = after - root, index
+            count += after != node

@@ -1,0 +1,122 @@
+"""Permutation importance: how much worse a model does on rows that it did not learn from, when a column is shuffled.
+
+Impurity importance is not used: it favours columns with many values, even random ones.
+"""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from weald.arrays import Array
+from weald.data.encoding import is_sparse
+from weald.data.targets import class_target, numeric_target
+from weald.errors import InputError
+from weald.evaluation.scores import intervals
+from weald.evaluation.scores.intervals import Estimate
+from weald.evaluation.target import class_indexes
+from weald.model.model import Model, as_model
+from weald.model.permutation import rises_in_error
+from weald.wording import listing
+
+ENOUGH_SHUFFLED = 5_000  # rows times repeats
+MOST_REPEATS = 5
+
+
+def importances(
+    model: Any,
+    X: Any,
+    y: Any = None,
+    *,
+    out_of_bag: bool = False,
+    n_repeats: int | None = None,
+    random_state: int | None = 0,
+    n_jobs: int | None = -1,
+) -> pl.DataFrame:
+    """A row for each column, the most important first: `column`, `importance`, and its 95% interval `low` to `high`.
+
+    An importance is the rise in squared error (for classes, of their probabilities) when the column is shuffled, as a
+    share of the error of knowing nothing. An isolation forest needs no `y`: its own scores are the truth.
+
+    model: a fitted estimator, or a loaded model.
+    X, y: rows that it was not fitted on.
+    out_of_bag: X and y are instead a random forest's training rows, each judged by the trees that did not draw it.
+    n_repeats: how many shuffles to average; by default 5 for up to 1,000 rows, falling to 1 above 2,500.
+    random_state: the seed of the shuffles.
+    n_jobs: how many threads.
+    """
+    fitted, model = model, as_model(model)
+    matrix = model.encode(X)
+    matrix = matrix.tocsr() if is_sparse(matrix) else matrix
+    if n_repeats is not None and n_repeats < 1:
+        raise InputError(f"n_repeats must be 1 or more, not {n_repeats}")
+    wanted = model.scores(matrix, n_jobs) if model.task == "anomaly" else _wanted(model, y, matrix.shape[0])
+    votes = _votes_out_of_bag(fitted, model, matrix) if out_of_bag else None
+    if votes is not None and not (is_judged := votes.any(axis=0)).all():
+        matrix, wanted, votes = matrix[is_judged], wanted[is_judged], votes[:, is_judged]
+    if not len(wanted) or not np.ptp(wanted, axis=0).any():
+        raise InputError("importances need rows that differ in their target, or for anomalies in their score")
+    n_repeats = n_repeats or repeats_for(len(wanted))
+    rises = mean_rises(model, matrix, wanted, n_repeats, np.random.default_rng(random_state), n_jobs, votes)
+    found = as_shares(rises, model.schema.inputs.names, wanted.var(axis=0).sum(), np.arange(len(wanted)))
+    rows = [(name, *estimate) for name, estimate in found.items()]
+    return pl.DataFrame(rows, schema=["column", "importance", "low", "high"], orient="row")
+
+
+def repeats_for(n_rows: int, enough: int = ENOUGH_SHUFFLED) -> int:
+    return int(np.clip(enough // n_rows, 1, MOST_REPEATS))
+
+
+def mean_rises(
+    model: Model,
+    matrix: Any,
+    wanted: Array,
+    n_repeats: int,
+    random: np.random.Generator,
+    n_jobs: int | None,
+    votes: Array | None = None,
+) -> Array:
+    """`rises_in_error`, averaged over shuffles."""
+    shuffles = (random.permutation(len(wanted)) for _ in range(n_repeats))
+    return np.asarray(sum(rises_in_error(model, matrix, own, wanted, n_jobs, votes) for own in shuffles) / n_repeats)
+
+
+def as_shares(rises: Array, names: list[str], spread: float, groups: Array) -> dict[str, Estimate]:
+    """Each column's mean rise as a share of `spread`, the error of knowing nothing; largest first."""
+    found = {name: intervals.mean(rise / spread, groups) for name, rise in zip(names, rises, strict=True)}
+    return dict(sorted(found.items(), key=lambda item: -item[1].value))
+
+
+def _wanted(model: Model, y: Any, n_rows: int) -> Array:
+    """The scores of a model that is always right."""
+    values, n_outputs = np.asarray(y), model.trees.n_outputs
+    if values.shape not in [(n_rows, n_outputs), *[(n_rows,)] * (n_outputs == 1)]:
+        raise InputError(f"y must hold the target of each of the {n_rows:,} rows of X, but has shape {values.shape}")
+    if model.task == "regression":
+        return numeric_target(values.reshape(n_rows, -1)).values
+    target, parts = class_target(values.reshape(n_rows, -1)), []
+    for codes, labels, classes in zip(target.values.T, target.classes, model.classes_by_output, strict=True):
+        own = model if n_outputs == 1 else replace(model, classes_by_output=(classes,))
+        places = class_indexes(own, [str(label) for label in labels])
+        if None in places and (len(classes) == 2 or set(places) == {None}):  # among more, a rare class may be new
+            new = labels.tolist()[places.index(None)]
+            raise InputError(f"y holds {new!r}, but the model's classes are {listing(classes.tolist())}")
+        parts.append(np.array(places, float)[codes, None] == np.arange(len(classes)))
+    return np.hstack(parts).astype(np.float64)
+
+
+def _votes_out_of_bag(fitted: Any, model: Model, matrix: Any) -> Array:
+    """Trees by rows: whether the tree did not draw the row."""
+    bags, n_rows = getattr(fitted, "estimators_samples_", None), matrix.shape[0]
+    if bags is None or not (fitted.bootstrap or model.task == "anomaly"):
+        raise InputError("out_of_bag needs a forest fitted here with bootstrap=True; for any other, pass held-out rows")
+    votes = np.ones((len(bags), max(n_rows, *(bag.max() + 1 for bag in bags))), bool)
+    for own, bag in zip(votes, bags, strict=True):
+        own[bag] = False
+    first = model.member(0)
+    if votes.shape[1] == n_rows:  # the rows that a tree drew must fill its leaves as they did
+        sizes = np.bincount(first.predictor.leaves(matrix[~votes[0]])[:, 0], minlength=len(first.trees.nodes))
+        if np.array_equal(sizes, first.tree().n_node_samples * first.tree().is_leaf):
+            return votes
+    raise InputError("out_of_bag needs the rows that the forest was fitted on, in the same order")
