@@ -23,7 +23,7 @@ test-versions: $(VENV)/.test
 test-oldest: $(VENV)/.test
 	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(OLDEST)
 	$(BIN)/uv pip install --quiet --python $(OLDEST) --resolution lowest-direct --editable ".[onnx,dask]"
-	$(BIN)/uv pip install --quiet --python $(OLDEST) pytest hypothesis duckdb
+	$(BIN)/uv pip install --quiet --python $(OLDEST) pytest hypothesis duckdb "psycopg[binary]"
 	$(OLDEST)/bin/pytest -q $(OLDEST_TESTS)
 
 # As on a Numba newer than those tested.
