@@ -1,10 +1,14 @@
 import argparse
+import os
+import time
 from importlib import import_module
 
 SUITES = [
     "engine",
+    "extra",
     "shapes",
     "additions",
+    "corners",
     "prediction",
     "scaling",
     "lookahead",
@@ -23,9 +27,15 @@ if __name__ == "__main__":
     parser.add_argument(
         "suites", nargs="*", metavar="SUITE", help=f"all, or any of {', '.join(SUITES)}; default engine"
     )
-    suites = parser.parse_args().suites or ["engine"]
+    parser.add_argument("--rows", type=int, help="cut the tables to this many rows, to try a suite out")
+    arguments = parser.parse_args()
+    suites = arguments.suites or ["engine"]
+    if arguments.rows:
+        os.environ["WEALD_BENCHMARK_ROWS"] = str(arguments.rows)  # for the processes that do the measuring
     if unknown := set(suites) - {*SUITES, "all"}:
         parser.error(f"no suite is called {unknown.pop()}")
     for suite in SUITES if "all" in suites else suites:
         print(f"## {suite}\n", flush=True)
+        start = time.perf_counter()
         import_module(f"benchmarks.{suite}").main()
+        print(f"{suite} took {time.perf_counter() - start:.0f} s.\n", flush=True)

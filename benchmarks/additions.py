@@ -7,8 +7,6 @@ from benchmarks.measure import Case
 FEW = {"n_estimators": 20}
 CLASSES, NUMBERS = Continuous(30_000, 20), Continuous(10_000, 10, 0)
 CASES = [
-    Case(CLASSES, "ExtraTrees", FEW, note="extra trees"),
-    Case(NUMBERS, "ExtraTrees", FEW, note="extra trees"),
     Case(CLASSES, "DecisionTree", {"splitter": "random"}, note="tree, random splitter"),
     Case(CLASSES, "DecisionTree", {"criterion": "log_loss"}, note="tree, log_loss"),
     Case(NUMBERS, "DecisionTree", {"criterion": "absolute_error"}, note="tree, absolute_error"),
@@ -26,8 +24,6 @@ CASES = [
 
 def peers_for(case: Case) -> list[str]:
     """Besides scikit-learn."""
-    if case.kind == "ExtraTrees":
-        return ["intelex"]
     return ["LightGBM", "XGBoost"] if case.kind == "RandomForest" and isinstance(case.data, Words) else []
 
 

@@ -13,7 +13,9 @@ def ratios(page: str, title: str) -> dict[str, tuple[float, float]]:
     """By table: how many times as fast as scikit-learn, and as the fastest peer."""
     lines = page[page.index(f"| {title} |") :].split("\n\n")[0].splitlines()[2:]
     rows = [[cell.strip(" *") for cell in line.replace("**", "").split("|")[1:]] for line in lines]
-    return {row[0]: (float(row[2].split("x")[0]), float(row[3].split("x")[0])) for row in rows}
+    return {
+        row[0].removesuffix(", 20 trees"): (float(row[2].split("x")[0]), float(row[3].split("x")[0])) for row in rows
+    }
 
 
 def main() -> None:

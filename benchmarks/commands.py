@@ -12,9 +12,9 @@ from pathlib import Path
 
 import polars as pl
 
-from benchmarks.datasets import DATA, PUBLIC
+from benchmarks.datasets import DATA, MOST_ROWS, PUBLIC
 from benchmarks.measure import Race, best_time, print_races
-from benchmarks.peers import REFERENCE, THREADS
+from benchmarks.peers import MODULES, REFERENCE, THREADS, installed
 from weald.demo import DEMO, DEMO_TARGET
 
 _READ = """
@@ -36,20 +36,19 @@ else:
     table["prediction"] = forest.predict(X)
 table.to_csv("scored.csv", index=False)
 """
-_MODULES = {REFERENCE: "sklearn", "intelex": "sklearnex"}
 
 
 def tables() -> Iterator[tuple[str, str, pl.DataFrame]]:
     yield "heart", "Classifier", pl.read_csv(DEMO, null_values=["", "?"]).rename({DEMO_TARGET: "target"})
     for name, task in ("adult", "Classifier"), ("diamonds", "Regressor"), ("flights_1m", "Classifier"):
         if name in PUBLIC:
-            yield name, task, pl.read_parquet(DATA / f"bench/{name}.parquet")
+            yield name, task, pl.read_parquet(DATA / f"bench/{name}.parquet")[:MOST_ROWS]
 
 
-def races(folder: Path) -> Iterator[tuple[str, list[Race]]]:
+def races(folder: Path, peers: list[str]) -> Iterator[tuple[str, list[Race]]]:
     def time_of(*arguments: str) -> float:
         run = partial(subprocess.run, [sys.executable, *arguments], cwd=folder, check=True, capture_output=True)
-        return best_time(run, 4)
+        return best_time(run, 1.5)
 
     jobs = ["--jobs", str(THREADS)]
     for name, task, table in tables():
@@ -57,12 +56,13 @@ def races(folder: Path) -> Iterator[tuple[str, list[Race]]]:
         own_fit = time_of("-m", "weald", "fit", "table.csv", "--target", "target", "-o", "own.weald", *jobs)
         own_predict = time_of("-m", "weald", "predict", "own.weald", "table.csv", "-o", "scored.csv", *jobs)
         fits, predictions = {}, {}
-        for peer, module in _MODULES.items():
-            fits[peer] = time_of("-c", _READ + _FIT.format(module=module, task=task, threads=THREADS))
+        for peer in peers:
+            fits[peer] = time_of("-c", _READ + _FIT.format(module=MODULES[peer], task=task, threads=THREADS))
             predictions[peer] = time_of("-c", _READ + _PREDICT)
         yield f"{name}, {table.height:,} rows", [(own_fit, fits), (own_predict, predictions)]
 
 
 def main() -> None:
+    peers = installed([REFERENCE, "intelex"])
     with tempfile.TemporaryDirectory() as folder:
-        print_races("Forest of 100 trees", ["`weald fit`", "`weald predict`"], races(Path(folder)))
+        print_races("Forest of 100 trees", ["`weald fit`", "`weald predict`"], races(Path(folder), peers))

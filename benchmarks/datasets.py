@@ -1,5 +1,7 @@
 """The tables that benchmarks run on: public ones where they are at hand, and generated ones."""
 
+import os
+import sys
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -10,6 +12,7 @@ from scipy import sparse
 
 DATA = Path(__file__).resolve().parents[2] / "shared/data"
 PUBLIC = sorted(path.stem for path in DATA.glob("bench/*.parquet"))
+MOST_ROWS = int(os.environ.get("WEALD_BENCHMARK_ROWS", sys.maxsize))
 _REGRESSION = ("california_housing", "diamonds")
 
 
@@ -31,7 +34,7 @@ class Public:
             table = table.drop(column.name for column in table if column.null_count() == len(table))
         else:
             table = pl.read_parquet(DATA / f"bench/{self.name}.parquet")
-        table = table.sample(fraction=1, shuffle=True, seed=0)
+        table = table.sample(fraction=1, shuffle=True, seed=0)[:MOST_ROWS]
         frame, y, is_regression = table.drop("target"), table["target"].to_numpy(), self.name in _REGRESSION
         X = frame.with_columns(pl.col(pl.String).rank("dense")).cast(pl.Float64).to_numpy(order="c", writable=True)
         return Table(X, y * 1.0 if is_regression else np.unique(y, return_inverse=True)[1], is_regression, frame)
@@ -54,7 +57,7 @@ class Continuous:
 
     def load(self) -> Table:
         random = np.random.default_rng(0)
-        X = random.normal(size=(self.n_rows + self.n_rows // 4, self.n_columns))
+        X = random.normal(size=(min(self.n_rows + self.n_rows // 4, MOST_ROWS), self.n_columns))
         telling = X[:, : min(10, self.n_columns)]
         telling = np.hstack([telling, telling[:, :3] * telling[:, -3:]])
         scores = telling @ random.normal(size=(telling.shape[1], max(self.n_classes, self.n_outputs)))
@@ -73,7 +76,7 @@ class Words:
     name = "sparse text, 20,000 x 50,000"
 
     def load(self) -> Table:
-        random, n_rows = np.random.default_rng(0), self.n_rows + self.n_rows // 4
+        random, n_rows = np.random.default_rng(0), min(self.n_rows + self.n_rows // 4, MOST_ROWS)
         y, words = random.integers(0, 2, n_rows), (self.n_columns ** random.random((n_rows, 100))).astype(np.int32) - 1
         words[:, :8] = 20 + 2 * (words[:, :8] % 1000) + y[:, None]
         rows = np.arange(n_rows, dtype=np.int32).repeat(100)

@@ -4,6 +4,7 @@ import ctypes
 import multiprocessing
 import time
 import warnings
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from itertools import chain
@@ -12,6 +13,7 @@ from statistics import geometric_mean
 from typing import Any
 
 import numpy as np
+import polars as pl
 from sklearn.metrics import accuracy_score, r2_score
 
 from benchmarks import peers
@@ -20,7 +22,10 @@ from benchmarks.datasets import Table
 Race = tuple[float, dict[str, float]]  # weald's time, and each peer's
 
 _PROCESSES = multiprocessing.get_context("forkserver")
-_PROCESSES.set_forkserver_preload(["benchmarks.measure", "weald.estimators.forests", "sklearn.ensemble", "pandas"])
+_PROCESSES.set_forkserver_preload(
+    ["benchmarks.measure", "weald.estimators.forests", "sklearn.ensemble", "pandas", *peers.MODULES.values()]
+)
+_FIT_BUDGET, _PREDICTION_BUDGET = 0.3, 0.1  # seconds
 
 
 @dataclass(frozen=True)
@@ -84,25 +89,29 @@ def _run(case: Case, library: str, pipe: Any) -> None:
         return peers.build(library, case.kind, table.is_regression, (n_rows, X.shape[1]), case.parameters | more)
 
     # Imports, thread pools and compiled code are loaded on a few rows, and do not count.
-    few = min(n_train, 600)
+    few = min(n_train, 600 if library == peers.OURS else 100)
     warm = build(few, **{"n_estimators": 2} if "Tree" not in case.kind or case.kind == "ExtraTrees" else {})
     warm.fit(X[:few], y[:few] if library == peers.OURS or table.is_regression else np.arange(few) % 2)
     warm.predict(X[:few])
+    del warm
     model, before = build(n_train), _start_counting_memory()
     pipe.send(None)
     first = best_time(lambda: model.fit(X, y, **weights), 0)
     megabytes = _status("VmHWM") - before
     pipe.send(None)
-    fit = min(first, best_time(lambda: model.fit(X, y, **weights), 1 - first)) if first < 1 else first
-    metric = r2_score if table.is_regression else accuracy_score
-    score = metric(table.y[n_train:], model.predict(test))
-    pipe.send(Result(fit, best_time(lambda: model.predict(test), 0.2), score, megabytes))
+    fit = min(first, best_time(lambda: model.fit(X, y, **weights), _FIT_BUDGET)) if first < _FIT_BUDGET else first
+    answers = deque(maxlen=1)
+    predict = best_time(lambda: answers.append(model.predict(test)), _PREDICTION_BUDGET, 2)
+    score = (r2_score if table.is_regression else accuracy_score)(table.y[n_train:], answers[0])
+    pipe.send(Result(fit, predict, score, megabytes))
 
 
 def _given(table: Table, rows: slice, given_as: str, library: str) -> Any:
     X = table.X[rows]
-    if library == "intelex":  # given NaN, it would hand the work to scikit-learn
+    if library in peers.WITHOUT_BLANKS and np.isnan(table.X.min()):
         X = np.nan_to_num(X, nan=np.nanmin(table.X) - 1)
+    if library == "pyfru":
+        return pl.DataFrame(np.asfortranarray(X), orient="row").to_arrow()
     if given_as in ("pandas", "polars") and library == peers.OURS:  # the peers get ready-made codes
         return table.frame[rows].to_pandas() if given_as == "pandas" else table.frame[rows]
     if given_as == "int32":

@@ -2,6 +2,10 @@
 
 import logging
 import math
+import os
+from collections.abc import Iterable
+from functools import cache
+from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
@@ -9,7 +13,30 @@ import numpy as np
 THREADS = 2
 OURS, REFERENCE = "weald", "scikit-learn"
 TREE_PEERS = (REFERENCE, "YDF")
-FOREST_PEERS = (REFERENCE, "intelex", "YDF", "LightGBM", "XGBoost")
+FOREST_PEERS = (REFERENCE, "intelex", "pyfru", "YDF", "LightGBM", "XGBoost")
+APPROXIMATE = "fastforest"  # samples rows and cuts, so it is shown apart and with its score
+MODULES = {
+    REFERENCE: "sklearn",
+    "intelex": "sklearnex",
+    "YDF": "ydf",
+    "LightGBM": "lightgbm",
+    "XGBoost": "xgboost",
+    "pyfru": "pyfru",
+    APPROXIMATE: "fastforest",
+}
+WITHOUT_BLANKS = ("intelex", "pyfru")  # the first would hand the work to scikit-learn, and the second refuses
+
+
+def installed(libraries: Iterable[str]) -> list[str]:
+    """Says once which of them are not."""
+    return [library for library in libraries if _is_installed(library)]
+
+
+@cache
+def _is_installed(library: str) -> bool:
+    if not (is_found := find_spec(MODULES.get(library, library)) is not None):
+        print(f"{library} is not installed, and is left out.\n", flush=True)
+    return is_found
 
 
 def build(library: str, kind: str, is_regression: bool, shape: tuple[int, int], parameters: dict[str, Any]) -> Any:
@@ -32,6 +59,14 @@ def build(library: str, kind: str, is_regression: bool, shape: tuple[int, int], 
     if library == "YDF":
         return _Ydf(is_forest, is_regression, n_features, parameters)
     n_trees, share = parameters.get("n_estimators", 100), n_features / n_columns
+    if library == "pyfru":
+        return _Fru(name, is_regression, n_trees, n_features)
+    if library == APPROXIMATE:
+        import fastforest
+
+        os.environ["RAYON_NUM_THREADS"] = str(THREADS)
+        learner = fastforest.FastForest if is_regression else fastforest.FastForestClassifier
+        return learner(n_trees=n_trees, seed=0, allow_new_missing=True)
     if library == "LightGBM":
         import lightgbm
 
@@ -58,6 +93,26 @@ def build(library: str, kind: str, is_regression: bool, shape: tuple[int, int], 
         colsample_bynode=share,
         n_jobs=THREADS,
     )
+
+
+class _Fru:
+    """It reads only Arrow tables, and does not split a regression's nodes of four rows or fewer."""
+
+    def __init__(self, name: str, is_regression: bool, n_trees: int, n_features: int) -> None:
+        import pyfru
+
+        self.is_regression = is_regression
+        self.forest = getattr(pyfru, name)(n_trees, n_features, seed=0, threads=THREADS)
+
+    def fit(self, X: Any, y: np.ndarray) -> None:
+        import pyarrow as pa
+
+        target = pa.chunked_array([y])
+        self.forest.fit(X, target if self.is_regression else target.cast(pa.string()).dictionary_encode())
+
+    def predict(self, X: Any) -> np.ndarray:
+        answers = self.forest.predict(X)
+        return answers if self.is_regression else answers.astype(int)
 
 
 class _Ydf:

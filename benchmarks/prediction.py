@@ -1,23 +1,26 @@
-"""A forest of 100 trees predicting one row and a batch, beside runtimes that are built for nothing else.
+"""A forest of 100 trees predicting one row and batches, beside runtimes that are built for nothing else.
 
 onnxruntime and tl2cgen get scikit-learn's forest through their usual converters, and float32 input. tl2cgen
-compiles each forest to C, which takes minutes for large ones, so the forests here see at most 3,000 rows.
+compiles each forest to C, which takes minutes for large ones, so it gets only those of up to 30,000 nodes.
 """
 
 import os
 import tempfile
 from collections.abc import Callable, Iterator
 from functools import partial
+from itertools import chain, product
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from benchmarks.datasets import PUBLIC, Continuous, Public
-from benchmarks.measure import Race, best_time, print_races
-from benchmarks.peers import OURS, REFERENCE, THREADS, build
+from benchmarks.measure import Race, best_time, mean_ratio, print_races, print_table, seconds, times
+from benchmarks.peers import OURS, REFERENCE, THREADS, build, installed
 
 TRAINING_ROWS, BATCH = 3_000, 20_000
+SMALL_BATCHES = 100, 175, 300, 1_000
+MOST_COMPILED_NODES = 30_000
 TABLES = [
     *(Public(name) for name in ("nsl_kdd_20pct", "spambase", "bank_marketing") if name in PUBLIC),
     Continuous(3_000, 10, 4),
@@ -47,24 +50,56 @@ def with_tl2cgen(forest: Any, folder: str) -> Callable[[np.ndarray], Any]:
     return lambda X: predictor.predict(tl2cgen.DMatrix(X))
 
 
-def races(folder: str) -> Iterator[tuple[str, list[Race]]]:
+def fitted(data: Public | Continuous, n_trees: int) -> tuple[Any, Any, np.ndarray]:
+    """weald's forest, scikit-learn's, and a batch of rows that they did not see."""
+    table, settings = data.load(), {"n_estimators": n_trees}
+    X, n_rows = table.X.astype(np.float32), min(TRAINING_ROWS, len(table.y) * 4 // 5)
+    ours, theirs = (
+        build(library, "RandomForest", False, X.shape, settings).fit(X[:n_rows], table.y[:n_rows])
+        for library in (OURS, REFERENCE)
+    )
+    return ours, theirs, X[np.random.default_rng(0).integers(n_rows, len(X), BATCH)]
+
+
+def races(folder: str, runtimes: list[str]) -> Iterator[tuple[str, list[Race]]]:
     for data in TABLES:
-        table = data.load()
-        X = table.X.astype(np.float32)
-        ours, theirs = (
-            build(library, "RandomForest", False, X.shape, {}).fit(X[:TRAINING_ROWS], table.y[:TRAINING_ROWS])
-            for library in (OURS, REFERENCE)
-        )
-        peers = {"onnxruntime": with_onnxruntime(theirs, X[:1]), "tl2cgen": with_tl2cgen(theirs, folder)}
+        ours, theirs, X = fitted(data, 100)
+        calls = {OURS: ours.predict_proba, REFERENCE: theirs.predict_proba}
+        if "onnxruntime" in runtimes:
+            calls["onnxruntime"] = with_onnxruntime(theirs, X[:1])
+        if "tl2cgen" in runtimes and sum(tree.tree_.node_count for tree in theirs) <= MOST_COMPILED_NODES:
+            calls["tl2cgen"] = with_tl2cgen(theirs, folder)
         own_races = []
-        for batch in (X[-1:], X[np.random.default_rng(0).integers(TRAINING_ROWS, len(X), BATCH)]):
+        for batch in (X[:1], X):
             theirs.n_jobs = 1 if len(batch) == 1 else THREADS  # threads cost it 10 ms a call
-            calls = {OURS: ours.predict_proba, REFERENCE: theirs.predict_proba} | peers
-            took = {name: best_time(partial(call, batch), 0.3, 3) for name, call in calls.items()}
+            took = {name: best_time(partial(call, batch), 0.15, 3) for name, call in calls.items()}
             own_races.append((took.pop(OURS), took))
         yield data.name, own_races
 
 
+def small_batches() -> Iterator[list[str]]:
+    """Each call gets other rows, or the processor would learn by heart the way that they take."""
+    all_ratios = []
+    for data, n_trees in product(TABLES, (50, 100)):
+        ours, theirs, X = fitted(data, n_trees)
+        calls, line, ratios = (ours.predict_proba, with_onnxruntime(theirs, X[:1])), [], []
+        for size in SMALL_BATCHES:
+            own, peer = (time_a_batch(call, X, size) for call in calls)
+            line, ratios = [*line, seconds(own), times(peer / own)], [*ratios, peer / own]
+        all_ratios.append(ratios)
+        yield [f"{data.name}, {n_trees} trees", *line]
+    yield ["**Geometric mean**", *chain(*(["", mean_ratio(column)] for column in zip(*all_ratios, strict=True)))]
+
+
+def time_a_batch(call: Callable[[np.ndarray], Any], X: np.ndarray, size: int) -> float:
+    batches = np.split(X[: 10 * size], 10)
+    return best_time(lambda: list(map(call, batches)), 0.05, 3) / len(batches)
+
+
 def main() -> None:
+    runtimes = installed(["onnxruntime", "tl2cgen"])
     with tempfile.TemporaryDirectory() as folder:
-        print_races("predict_proba", ["One row", f"{BATCH:,} rows"], races(folder))
+        print_races("predict_proba", ["One row", f"{BATCH:,} rows"], races(folder, runtimes))
+    if "onnxruntime" in runtimes:
+        headings = ([f"{size:,} rows", "vs onnxruntime"] for size in SMALL_BATCHES)
+        print_table(["predict_proba", *chain(*headings)], small_batches())

@@ -1,4 +1,4 @@
-"""Forests of 20 trees (4 on the largest table) through each interface, and on unusual shapes and settings."""
+"""Forests of 20 trees (fewer on the largest tables) through each interface, and on unusual shapes and settings."""
 
 from benchmarks.comparison import compare
 from benchmarks.datasets import PUBLIC, Continuous, Public
@@ -13,8 +13,8 @@ MIDDLING = Continuous(50_000, 20)
 def main() -> None:
     for_all = [
         Case(Continuous(300, 10), parameters=FEW),
-        Case(Continuous(5_000_000, 5), parameters={"n_estimators": 4}),
-        Case(Continuous(1_000_000, 28), parameters=FEW),
+        Case(Continuous(2_000_000, 5), parameters={"n_estimators": 2}, note="2 trees"),
+        Case(Continuous(1_000_000, 28), parameters={"n_estimators": 4}, note="4 trees"),
         Case(Continuous(2_000, 5_000), parameters=FEW),
         Case(Continuous(30_000, 20, 100), parameters=FEW),
         Case(Continuous(100_000, 5, 0), parameters=FEW),
