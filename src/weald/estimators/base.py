@@ -126,7 +126,9 @@ class Estimator(MultiOutputMixin, KnownParameters):  # type: ignore[misc]
         return self._is_member or (X.shape[1] == len(schema.inputs.columns) and not schema.is_named)
 
     def _threads_for(self, matrix: Any) -> int:
-        return self._n_threads() if matrix.shape[0] > 64 else 1
+        """Asking joblib takes as long as predicting some rows."""
+        is_slight = isinstance(matrix, np.ndarray) and len(matrix) < self._model.predictor.rows_worth_threads
+        return 1 if is_slight or matrix.shape[0] <= 64 else self._n_threads()
 
     def _model_and_rows(self, X: Any) -> tuple[Model, Any]:
         """One model, and X encoded for that very one."""

@@ -9,7 +9,16 @@ import numpy as np
 
 from weald.arrays import Array
 from weald.data.encoding import is_sparse
-from weald.kernels.fitted.prediction import MOST_ROWS, Answers, SparseRows, walk_dense, walk_sparse
+from weald.kernels.fitted.prediction import (
+    ABSENT,
+    FIRST_SLOT,
+    MOST_ROWS,
+    UNTESTED,
+    Answers,
+    SparseRows,
+    walk_dense,
+    walk_sparse,
+)
 from weald.kernels.fitted.traversal import CELLS_IN_REACH, WIDEST_WINDOW, Cursors, MatrixView
 from weald.kernels.jit.decorators import prepared
 from weald.kernels.jit.lanes import LANES
@@ -26,6 +35,7 @@ _ONE_TREE_ROWS = 1024  # a lone tree reads each row once, so its block need only
 _CELLS_A_PIECE = 2**24  # of a matrix that is out of reach as a whole
 _PAIRS_A_CALL = 2**22  # of rows and trees: well under a second, so that Ctrl-C is heard
 _STEPS_A_THREAD = 2**16  # fewer take less time than handing them over
+_FEW_CELLS = 2**14  # copying more takes longer than describing them where they lie
 _NO_BAG, _NO_LEAVES = np.zeros(1, np.uint8), np.empty(0, np.int64)
 _this_thread = threading.local()
 
@@ -35,27 +45,33 @@ class Predictor:
 
     def __init__(self, trees: Trees) -> None:
         self.forest = trees.for_kernels
+        self._steps_a_row = self.forest.n_trees * self.forest.usual_size.bit_length()
+        self.rows_worth_threads = 2 * _STEPS_A_THREAD // self._steps_a_row
+        self._widths = {"cells": self.forest.n_columns, "sums": self.forest.n_values}
+        self._few_rows = max(1, min(_FEW_CELLS // max(self._widths.values()), 16 * self.rows_worth_threads))
         self._own = threading.local()
 
     def sums(self, matrix: Any, n_threads: int = 1, in_bag: Array | None = None) -> Array:
         """Each row's leaf values, added in the order of the trees. `in_bag` has bits for trees to leave out."""
-        if in_bag is None and type(matrix) is np.ndarray and matrix.shape == (1, self.forest.n_columns):
-            cells, sums, walk = getattr(self._own, "one_row", None) or self._prepare_one_row()
-            cells[...] = matrix
-            sums.fill(0)
-            walk()
-            return sums.copy()
+        if in_bag is None and type(matrix) is np.ndarray and matrix.shape[1:] == (self.forest.n_columns,):
+            n_rows = len(matrix)
+            if 0 < n_rows <= self._few_rows and (n_threads == 1 or n_rows < self.rows_worth_threads):
+                cells, sums, walk = getattr(self._own, "few_rows", None) or self._prepare_few_rows()
+                cells[:n_rows], sums = matrix, sums[:n_rows]
+                sums.fill(0)
+                walk(0, n_rows, n_rows)
+                return sums.copy()
         sums = np.zeros((matrix.shape[0], self.forest.n_values))
         bag, bag_step = (_NO_BAG, 0) if in_bag is None else (in_bag.ravel(), in_bag.shape[1])
         self._walk(matrix, Answers(False, sums.ravel(), _NO_LEAVES, bag, bag_step), n_threads)
         return sums
 
-    def _prepare_one_row(self) -> tuple[Array, Array, Callable[[], None]]:
-        """Describing new arrays to a kernel would take longer than one row's walk, so each thread keeps a set."""
-        cells, sums = np.empty((1, self.forest.n_columns)), np.empty((1, self.forest.n_values))
+    def _prepare_few_rows(self) -> tuple[Array, Array, Callable[[int, int, int], None]]:
+        """Describing new arrays to a kernel takes longer than copying a few rows, so each thread keeps a set."""
+        cells, sums = (_scratch(name, self._few_rows, width) for name, width in self._widths.items())
         answers = Answers(False, sums.ravel(), _NO_LEAVES, _NO_BAG, 0)
-        walk = prepared(walk_dense, self.forest, MatrixView(*flattened(cells)), _cursors(), answers, 0, 1, 1)
-        self._own.one_row = cells, sums, walk
+        walk = prepared(walk_dense, self.forest, MatrixView(*flattened(cells)), _cursors(), answers, n_integers=3)
+        self._own.few_rows = cells, sums, walk
         return cells, sums, walk
 
     def leaves(self, matrix: Any, n_threads: int = 1) -> Array:
@@ -68,7 +84,7 @@ class Predictor:
         n_rows, n_pairs = matrix.shape[0], matrix.shape[0] * self.forest.n_trees
         if matrix.ndim != 2 or matrix.shape[1] != self.forest.n_columns:
             raise ValueError(f"X has shape {matrix.shape}, but the trees have {self.forest.n_columns} features")
-        n_steps = n_pairs * self.forest.usual_size.bit_length() + getattr(matrix, "nnz", 0)
+        n_steps = n_rows * self._steps_a_row + getattr(matrix, "nnz", 0)
         n_threads = max(1, min(n_threads, n_steps // _STEPS_A_THREAD))
         n_calls = n_threads * (1 + n_pairs // (_PAIRS_A_CALL * n_threads))
         step = max(1, -(-n_rows // n_calls))
@@ -94,31 +110,49 @@ class Predictor:
         return walk_in_pieces
 
     def _sparse_walk(self, matrix: Any, answers: Answers, n_rows: int) -> Callable[[int, int], None]:
-        matrix, (slots, width) = matrix.tocsr(), self._slots
+        matrix, n_tested = matrix.tocsr(), len(self._tested)
         starts, columns = np.ascontiguousarray(matrix.indptr, np.int64), np.ascontiguousarray(matrix.indices, np.int32)
-        values, step = np.ascontiguousarray(matrix.data, np.float64), _even_step(n_rows, _BLOCK_BYTES // (8 * width))
+        values = np.ascontiguousarray(matrix.data, np.float64)
+        width = min(n_tested, matrix.nnz)
+        capacity = max(width, min(_BLOCK_BYTES // 8, n_rows * width))
 
         def walk(start: int, stop: int) -> None:
-            rows = SparseRows(starts, columns, values, MatrixView(np.zeros(step * width), width, 1, slots=slots), slots)
-            walk_sparse(self.forest, rows, _cursors(), answers, start, stop, step)
+            slots = self._slots()
+            block = MatrixView(np.zeros(FIRST_SLOT + capacity + LANES), 1, 1, slots=slots)
+            rows = SparseRows(starts, columns, values, block, capacity, n_tested, slots, np.empty(width + 1, np.int32))
+            walk_sparse(self.forest, rows, _cursors(), answers, start, stop)
 
         return walk
 
     @cached_property
-    def _slots(self) -> tuple[Array, int]:
-        """Where each column goes in a sparse row that is spread out, and its length. Untested ones share cell 0."""
+    def _tested(self) -> Array:
+        """The columns that some fork tests."""
         features, is_tested = self.forest.nodes["feature"], np.zeros(self.forest.n_columns + 1, bool)
         for start in range(0, len(features), 2**20):
             is_tested[features[start : start + 2**20]] = True
-        tested, slots = np.flatnonzero(is_tested[:LEAF]), np.zeros(self.forest.n_columns, np.int32)
-        slots[tested] = 1 + np.arange(len(tested))
-        return slots, 1 + len(tested)
+        return np.flatnonzero(is_tested[:LEAF])
+
+    def _slots(self) -> Array:
+        """This thread's. There may be millions of columns, so they are not set up for each call."""
+        if (slots := getattr(self._own, "slots", None)) is None:
+            slots = np.full(self.forest.n_columns, UNTESTED, np.int32)
+            slots[self._tested] = ABSENT
+            self._own.slots = slots
+        return np.asarray(slots)
 
 
 def _even_step(n_rows: int, most_rows: int) -> int:
     """The rows a block, such that the last is about as large as the others."""
     n_blocks = -(-n_rows // max(1, min(most_rows, MOST_ROWS)))
     return -(-n_rows // n_blocks)
+
+
+def _scratch(name: str, n_rows: int, width: int) -> Array:
+    """A matrix in memory that this thread shares among all models, if it fits there."""
+    if n_rows * width > _FEW_CELLS:
+        return np.empty((n_rows, width))
+    floats: Array = vars(_this_thread).setdefault(name, np.empty(_FEW_CELLS))
+    return floats[: n_rows * width].reshape(n_rows, width)
 
 
 def _cursors() -> Cursors:

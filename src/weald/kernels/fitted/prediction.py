@@ -5,20 +5,28 @@ from dataclasses import dataclass
 from weald.arrays import Array
 from weald.kernels.fitted.traversal import NODES_IN_REACH, Cursors, MatrixView, add_values, descend, start_cursors
 from weald.kernels.jit.decorators import entry, inlined, kernel
-from weald.kernels.jit.pointers import Bundle
+from weald.kernels.jit.lanes import LANES, store
+from weald.kernels.jit.pointers import Bundle, either
 from weald.kernels.layout import ForestArrays
 
 MOST_ROWS = 2**14  # of a block
 _ENOUGH_CURSORS = 1024  # with fewer rows than this, several trees go at once
+# The columns that a sparse block lacks share a slot of zeros, and those that no fork tests another.
+ABSENT, UNTESTED, FIRST_SLOT = 0, _ENOUGH_CURSORS, 2 * _ENOUGH_CURSORS
 
 
 @dataclass(eq=False)
 class SparseRows(Bundle):
+    """A block of them is spread out in `block`: a slot for each column that it has, with a cell for each row."""
+
     starts: Array
     columns: Array
     values: Array
     block: MatrixView
-    slots: Array  # those of the block
+    capacity: int  # its cells past FIRST_SLOT, which hold at least any one row
+    n_tested: int  # columns
+    slots: Array  # those of the block: where each column's cells start
+    holders: Array  # the columns that have a slot of their own
 
 
 @dataclass(eq=False)
@@ -43,22 +51,40 @@ def walk_dense(
 
 @entry
 def walk_sparse(
-    forest: ForestArrays, rows: SparseRows, cursors: Cursors, answers: Answers, start: int, stop: int, step: int
+    forest: ForestArrays, rows: SparseRows, cursors: Cursors, answers: Answers, first: int, stop: int
 ) -> None:
-    """Each block is spread out in `rows.block`, which is all zeros before and after."""
-    for first in range(start, stop, step):
-        n_rows = min(step, stop - first)
-        _densify(rows, first, n_rows, True)
+    """Leaves `rows` as it found them: no column has a slot of its own, and those cells are zero."""
+    while first < stop:
+        n_rows = _rows_that_fit(rows, first, min(stop - first, _ENOUGH_CURSORS))
+        n_holders = _spread(rows, first, n_rows)
         _walk_block(forest, rows.block, cursors, answers, first, n_rows, 0)
-        _densify(rows, first, n_rows, False)
+        for cell in range(FIRST_SLOT, FIRST_SLOT + n_holders * n_rows, LANES):
+            store(rows.block.cells, cell, 0.0)
+        for i in range(n_holders):
+            rows.slots[rows.holders[i]] = ABSENT
+        first += n_rows
 
 
 @inlined
-def _densify(rows: SparseRows, first: int, n_rows: int, fills: bool) -> None:
+def _rows_that_fit(rows: SparseRows, first: int, most: int) -> int:
+    for count in range(2, most + 1):
+        if count * min(rows.starts[first + count] - rows.starts[first], rows.n_tested) > rows.capacity:
+            return count - 1
+    return most
+
+
+@inlined
+def _spread(rows: SparseRows, first: int, n_rows: int) -> int:
+    """Returns how many columns got a slot."""
+    n_holders = 0
     for row in range(n_rows):
-        cells = rows.block.cells[row * rows.block.row_step :]
         for index in range(rows.starts[first + row], rows.starts[first + row + 1]):
-            cells[rows.slots[rows.columns[index]]] = rows.values[index] if fills else 0.0
+            rows.holders[n_holders] = column = rows.columns[index]
+            is_new = rows.slots[column] == ABSENT
+            rows.slots[column] = slot = either(is_new, FIRST_SLOT + n_holders * n_rows, rows.slots[column])
+            rows.block.cells[slot + row] = rows.values[index]
+            n_holders += is_new
+    return n_holders
 
 
 @kernel

@@ -34,7 +34,7 @@ class MatrixView(Bundle):
     row_step: int
     column_step: int
     first_row: int = 0  # which row of the whole matrix they start with
-    slots: Array | None = None  # where in a row each column is, if not in its own place
+    slots: Array | None = None  # where each column starts, if not in its own place
 
 
 @dataclass(eq=False)

@@ -50,10 +50,10 @@ def entry(function: Function) -> Function:
     return cast(Function, dispatcher)
 
 
-def prepared(function: Callable[..., Any], *arguments: Any) -> Callable[[], Any]:
-    """An entry with its arguments, for many calls: their types are looked up once."""
+def prepared(function: Callable[..., Any], *arguments: Any, n_integers: int) -> Callable[..., Any]:
+    """An entry with all arguments but its last `n_integers`, for many calls: their types are looked up once."""
     if extending.is_jitted(function):
-        function = cast(Any, function).compile(tuple(map(numba.typeof, arguments)))
+        function = cast(Any, function).compile((*map(numba.typeof, arguments), *[types.int64] * n_integers))
     return partial(function, *arguments)
 
 
