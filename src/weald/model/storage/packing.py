@@ -16,6 +16,7 @@ from weald.arrays import Array
 from weald.kernels.layout import LEAF, NODE
 from weald.model.storage.checks import require
 from weald.model.trees import Trees, forks_and_leaves
+from weald.threads import count_threads, in_order, share_out
 
 _INTEGERS: dict[str, Any] = {
     "routing": np.uint8,
@@ -23,50 +24,67 @@ _INTEGERS: dict[str, Any] = {
     "leaf_rows": np.int32,
     "value_classes": np.int32,
 }
-_PIECE = 2**15
+_PIECE, _NODES_WORTH_THREADS = 2**16, 2**20
 _FLOATS = ("leaf_weights", "leaf_losses", "values", "node_values", "node_losses")
 
 
 class _Piece(NamedTuple):
     """Some nodes, few enough for the cache."""
 
-    nodes: Array
-    forks: Array  # positions in `nodes`
+    among_nodes: slice
+    forks: Array  # positions in those
     leaves: Array
     among_forks: slice  # where they stand among all the forks
     among_leaves: slice
 
 
-def _pieces(nodes: Array) -> Iterator[_Piece]:
-    n_forks = 0
-    for start in range(0, len(nodes), _PIECE):
-        some, n_leaves = nodes[start : start + _PIECE], start - n_forks
-        forks, leaves = forks_and_leaves(some["feature"])
-        yield _Piece(some, forks, leaves, slice(n_forks, n_forks + len(forks)), slice(n_leaves, n_leaves + len(leaves)))
-        n_forks += len(forks)
+def threads_for(n_nodes: int) -> int:
+    """0, for the caller's own thread, unless the trees are large."""
+    return count_threads(-1) if n_nodes >= _NODES_WORTH_THREADS else 0
 
 
-def pack_trees(trees: Trees) -> dict[str, bytes]:
+def _for_each_piece(features: Array, work: Callable[[_Piece], None]) -> None:
+    pieces = [slice(start, start + _PIECE) for start in range(0, len(features), _PIECE)]
+    leaf_starts = _starts(np.array([np.count_nonzero(features[piece] == LEAF) for piece in pieces])).tolist()
+
+    def work_on(index: int) -> None:
+        forks, leaves = forks_and_leaves(features[pieces[index]])
+        first = pieces[index].start - leaf_starts[index]
+        work(_Piece(pieces[index], forks, leaves, slice(first, first + len(forks)), slice(*leaf_starts[index : index + 2])))
+
+    share_out(work_on, range(len(pieces)), threads_for(len(features)))
+
+
+def pack_trees(trees: Trees) -> Iterator[tuple[str, bytes]]:
+    """Each file's name and bytes. The quickest come first, to be compressed while the others are made."""
+    for name in _INTEGERS:
+        yield _integers(name, getattr(trees, name))
+    yield _integers("tree_sizes", np.diff(trees.node_starts))
+    yield _integers("missing_in", np.array(trees.missing_in, np.int64))
+    yield _integers("fine_in", np.array(trees.fine_in, np.int64))
+    yield _integers("value_counts", np.diff(trees.value_starts))
+    features = trees.nodes["feature"].astype(np.min_scalar_type(-trees.n_features))
+    yield _integers("features", features)
     n_forks = len(trees.nodes) - trees.n_leaves
     skips, thresholds, numbers = np.empty(n_forks, np.int32), np.empty(n_forks), np.zeros(1 + trees.n_leaves, np.int32)
-    for nodes, forks, leaves, among_forks, among_leaves in _pieces(trees.nodes):
-        skips[among_forks], thresholds[among_forks] = nodes["skip"][forks], nodes["threshold"][forks]
-        numbers[1:][among_leaves] = nodes["threshold"][leaves]
-    integers = {
-        "tree_sizes": np.diff(trees.node_starts),
-        "features": trees.nodes["feature"],
-        "skips": skips,
-        "leaf_steps": np.diff(numbers),
-        "missing_in": np.array(trees.missing_in, np.int64),
-        "fine_in": np.array(trees.fine_in, np.int64),
-        "value_counts": np.diff(trees.value_starts),
-        **{name: getattr(trees, name) for name in _INTEGERS},
-    }
-    members = {}
+
+    def take_apart(piece: _Piece) -> None:
+        nodes = trees.nodes[piece.among_nodes]
+        skips[piece.among_forks] = nodes["skip"][piece.forks]
+        thresholds[piece.among_forks] = nodes["threshold"][piece.forks]
+        numbers[1:][piece.among_leaves] = nodes["threshold"][piece.leaves]
+
+    _for_each_piece(features, take_apart)
+    yield _integers("skips", skips)
+    yield _integers("leaf_steps", np.diff(numbers))
     for name, array in {"thresholds": thresholds, **{name: getattr(trees, name) for name in _FLOATS}}.items():
-        bits, integers[name] = _distinct_and_indexes(array.view(np.uint64))
-        members[f"{name}.distinct.npy"] = _npy(bits.view(np.float64))
-    return members | {f"{name}.npy": _npy(_narrowest(array)) for name, array in integers.items()}
+        bits, indexes = _distinct_and_indexes(array.view(np.uint64))
+        yield f"{name}.distinct.npy", _npy(bits.view(np.float64))
+        yield _integers(name, indexes)
+
+
+def _integers(name: str, array: Array) -> tuple[str, bytes]:
+    return f"{name}.npy", _npy(_narrowest(array))
 
 
 def _distinct_and_indexes(values: Array) -> tuple[Array, Array]:
@@ -85,7 +103,7 @@ def unpack_trees(member: Callable[[str], bytes], version: int, **shape: Any) -> 
     stored = _Stored(member)
     node_starts, value_counts = _starts(stored.integers("tree_sizes")), stored.integers("value_counts")
     nodes, n_records = _unpack_nodes(stored, node_starts)
-    arrays: dict[str, Any] = {name: np.take(*stored.floats(name)) for name in _FLOATS}
+    arrays: dict[str, Any] = {name: stored.floats(name) for name in _FLOATS}
     arrays |= {name: stored.integers(name, dtype).astype(dtype) for name, dtype in _INTEGERS.items()}
     return Trees(
         **shape,
@@ -109,28 +127,39 @@ class _Stored:
         require(limits.min <= array.min(initial=0) and array.max(initial=0) <= limits.max, f"{name} overflows")
         return array.astype(np.int64) if array.dtype.itemsize == 8 else array  # NumPy makes floats of uint64
 
-    def floats(self, name: str) -> tuple[Array, Array]:
-        """The distinct values, and each entry's index into them."""
-        distinct, indexes = _array(self.member(f"{name}.distinct.npy"), name, "f"), self.integers(name)
+    def floats(self, name: str) -> Array:
+        indexes = self.integers(name)
+        return self.distinct(name, indexes).take(indexes)
+
+    def distinct(self, name: str, indexes: Array) -> Array:
+        """The values that an array of floats has these indexes into."""
+        distinct = _array(self.member(f"{name}.distinct.npy"), name, "f")
         is_in_range = not len(indexes) or 0 <= indexes.min() <= indexes.max() < len(distinct)
         require(is_in_range, f"an index of {name} is out of range")
-        return distinct.astype(np.float64), indexes
+        return distinct.astype(np.float64)
 
 
 def _unpack_nodes(stored: _Stored, node_starts: Array) -> tuple[Array, Array]:
     """Also how many records each tree has: as many as its leaves name."""
-    features, skips, leaf_steps = map(stored.integers, ("features", "skips", "leaf_steps"))
-    distinct, indexes = stored.floats("thresholds")
+    names = "thresholds", "leaf_steps", "features", "skips"
+    indexes, leaf_steps, features, skips = in_order(stored.integers, names, threads_for(node_starts[-1]))
+    distinct = stored.distinct("thresholds", indexes)
     sizes = {np.count_nonzero(features != LEAF), len(skips), len(indexes), len(features) - len(leaf_steps)}
     require(len(sizes) == 1, "the arrays of its nodes differ in length")
     leaf_starts = _starts((np.diff(node_starts) + 1) // 2)
     is_whole = node_starts[-1] == len(features) > 0 and leaf_starts[-1] == len(leaf_steps)
     require(is_whole and (np.diff(node_starts) > 0).all(), "its trees and nodes disagree")
-    all_nodes, numbers = np.zeros(len(features), NODE), leaf_steps.astype(np.int32).cumsum(dtype=np.int32)
-    all_nodes["feature"] = features
-    for nodes, forks, leaves, among_forks, among_leaves in _pieces(all_nodes):
-        nodes["skip"][forks], nodes["threshold"][forks] = skips[among_forks], distinct[indexes[among_forks]]
-        nodes["threshold"][leaves] = numbers[among_leaves]
+    all_nodes, numbers = np.empty(len(features), NODE), leaf_steps.astype(np.int32)
+    numbers.cumsum(dtype=np.int32, out=numbers)
+
+    def put_together(piece: _Piece) -> None:
+        nodes = all_nodes[piece.among_nodes]
+        nodes["feature"], nodes["skip"] = features[piece.among_nodes], 0
+        nodes["skip"][piece.forks] = skips[piece.among_forks]
+        nodes["threshold"][piece.forks] = distinct.take(indexes[piece.among_forks])
+        nodes["threshold"][piece.leaves] = numbers[piece.among_leaves].astype(np.float64)
+
+    _for_each_piece(features, put_together)
     return all_nodes, np.maximum.reduceat(numbers, leaf_starts[:-1]) + np.int64(1)
 
 
@@ -140,7 +169,7 @@ def _starts(sizes: Array) -> Array:
 
 def _narrowest(array: Array) -> Array:
     low, high = int(array.min(initial=0)), int(array.max(initial=0))
-    return array.astype(np.min_scalar_type(min(low, -high - 1) if low < 0 else high))
+    return array.astype(np.min_scalar_type(min(low, -high - 1) if low < 0 else high), copy=False)
 
 
 def _npy(array: Array) -> bytes:
