@@ -2,6 +2,7 @@
 
 import ctypes
 import multiprocessing
+import sys
 import time
 import warnings
 from collections import deque
@@ -61,7 +62,7 @@ def best_time(work: Callable[[], Any], budget: float = 0.5, least_runs: int = 1)
 
 
 def measure(case: Case, library: str, patience: float | None = None) -> Result | None:
-    """None if a fit takes longer than `patience` seconds."""
+    """None if a fit takes longer than `patience` seconds, or is given patience and fails."""
     ours, theirs = _PROCESSES.Pipe()
     process = _PROCESSES.Process(target=_run, args=(case, library, theirs))
     process.start()
@@ -72,6 +73,11 @@ def measure(case: Case, library: str, patience: float | None = None) -> Result |
             return None
         ours.recv()  # fitted once
         return ours.recv()
+    except EOFError:
+        if patience is None:
+            raise
+        print(f"{library} failed on {case.name}, and is left out.", file=sys.stderr)
+        return None
     finally:
         process.kill()
         process.join()

@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from sklearn import linear_model
 
 from benchmarks.datasets import PUBLIC, Continuous, Public
 from benchmarks.measure import Race, best_time, mean_ratio, print_races, print_table, seconds, times
@@ -29,6 +30,9 @@ TABLES = [
 
 def with_onnxruntime(forest: Any, sample: np.ndarray) -> Callable[[np.ndarray], Any]:
     import onnxruntime
+
+    for name in ("PassiveAggressiveClassifier", "PassiveAggressiveRegressor"):  # skl2onnx 1.20 imports these
+        vars(linear_model).setdefault(name, type(name, (), {}))
     from skl2onnx import to_onnx
 
     options = onnxruntime.SessionOptions()

@@ -38,7 +38,7 @@ from weald.training.parameters import Parameters, usual_parameters
 from weald.wording import listing, printable
 
 _MOST_NAMED = 10
-_TREES_TO_RANK_BY = 25
+_TREES_TO_RANK_BY, _NODES_TO_RANK_BY = 25, 2**21
 
 
 @with_reading_options
@@ -200,7 +200,8 @@ def _rows(source: Source, truth: TargetColumn, drop: list[str], keep: list[str],
 
 
 def _warn_of_decisive_columns(model: Model, rows: Dataset, options: Options) -> None:
-    shares = replace(model, trees=model.trees[:_TREES_TO_RANK_BY]).feature_importances()
+    n_trees = min(_TREES_TO_RANK_BY, int(model.trees.node_starts.searchsorted(_NODES_TO_RANK_BY)))
+    shares = replace(model, trees=model.trees[:n_trees]).feature_importances()
     ranked = [rows.features.columns[place] for place in np.argsort(-shares, kind="stable")]
     for name, alone in decisive_columns_unsplit(ranked, rows, options).items():
         notice(

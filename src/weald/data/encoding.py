@@ -9,7 +9,7 @@ from weald.arrays import Array
 from weald.data.calendar import with_calendar, with_parts
 from weald.data.frames import ArrayFrame, Frame, Orders, frame_of, is_frame
 from weald.data.labels import distinct_labels, plain_label
-from weald.data.schema import SECONDS_IN_A_DAY, TIMES, Column, Kind, Schema, numeric_schema
+from weald.data.schema import SECONDS_IN_A_DAY, TIMES, Column, Kind, NumberColumns, Schema, numeric_schema
 from weald.errors import InputError
 
 _NO_SPARSE_CATEGORIES = "Categorical features not supported with sparse input"
@@ -38,9 +38,12 @@ def learn_schema(
     frame = frame_of(data)
     is_named = all(isinstance(name, str) for name in frame.names)
     names = frame.names if is_named else [f"feature_{j}" for j in range(len(frame.names))]
-    if repeated := [name for name, count in Counter(names).items() if count > 1]:
-        raise InputError(f"X has more than one column named {repeated[0]!r}")
+    if len(set(names)) < len(names):
+        repeated = next(name for name, count in Counter(names).items() if count > 1)
+        raise InputError(f"X has more than one column named {repeated!r}")
     chosen = set() if is_automatic else _chosen_positions(categorical_features, names, is_named)
+    if not chosen and (whole := frame.matrix()) is not None:
+        return Schema(NumberColumns(len(names), names), is_named), whole
     columns, codes = [], {}
     for j, name in enumerate(names):
         kind = _learn_kind(frame.kind(j), name, j in chosen, categorical_features)

@@ -1,6 +1,7 @@
 """One view of pandas, polars and Arrow frames and of plain arrays: names, kinds, numbers and labels."""
 
 import sys
+from functools import cached_property
 from itertools import count, repeat
 from typing import TYPE_CHECKING, Any, Protocol
 
@@ -15,6 +16,7 @@ if TYPE_CHECKING:
 
 Orders = dict[str, list[Any]]  # by name, the grades of ordered categories
 
+_ARROW_NUMBERS = {"double", "float", "int64", "int32"}
 _FEW_ROWS = 500  # which Python reads in less time than polars takes to start
 
 
@@ -45,7 +47,8 @@ class Frame(Protocol):
 
 
 def is_frame(data: Any) -> bool:
-    return not isinstance(data, np.ndarray) and hasattr(data, "__arrow_c_stream__") and hasattr(data, "columns")
+    """The class is asked first, since an Arrow table would make an object of every column."""
+    return hasattr(data, "__arrow_c_stream__") and (hasattr(type(data), "columns") or hasattr(data, "columns"))
 
 
 def frame_of(data: Any) -> Frame:
@@ -228,25 +231,44 @@ class PandasFrame:
 class PolarsFrame:
     """Also any other frame that speaks Arrow."""
 
-    def __init__(self, frame: Any) -> None:
+    def __init__(self, given: Any) -> None:
         import polars
 
-        self.polars, self._dictionaries = polars, _dictionaries(frame)
+        self.polars, self._given = polars, given
+        self._arrow_types = given.schema.types if hasattr(given, "set_column") else []
+        # Of an Arrow table's dictionary columns, polars forgets the order and the type.
+        self._dictionaries = {j: given.column(j) for j, one in enumerate(self._arrow_types) if hasattr(one, "ordered")}
+        # polars renames an Arrow column "".
+        self.names = list(given.column_names if hasattr(type(given), "column_names") else self._converted.columns)
+        self.n_rows = len(given) if self._arrow_types else self._converted.height
+
+    @cached_property
+    def _converted(self) -> "polars.DataFrame":
+        frame, polars = self._given, self.polars
         for j, column in self._dictionaries.items():
             if "string" not in str(values := column.type.value_type):  # polars has categories only of text
                 frame = frame.set_column(j, frame.column_names[j], column.cast(values))
         try:
-            self.frame = frame if isinstance(frame, polars.DataFrame) else polars.DataFrame(frame)
+            return frame if isinstance(frame, polars.DataFrame) else polars.DataFrame(frame)
         except (polars.exceptions.PolarsError, polars.exceptions.PanicException) as error:
             reason = str(error).partition("\n")[0]
             raise InputError(f"X has a type of column that weald cannot read ({reason}); pass X.to_pandas()") from None
-        self.names = list(getattr(frame, "column_names", self.frame.columns))  # polars renames an Arrow column ""
-        self.n_rows, self.dtypes = self.frame.height, self.frame.dtypes
-        if polars.Object in set(self.dtypes):  # let polars find what such columns hold
-            self.frame = polars.DataFrame(
-                [polars.Series(s.name, s.to_list()) if s.dtype.is_object() else s for s in self.frame]
-            )
-            self.dtypes = self.frame.dtypes
+
+    @cached_property
+    def _typed(self) -> tuple["polars.DataFrame", list[Any]]:
+        frame, dtypes, polars = self._converted, self._converted.dtypes, self.polars
+        if polars.Object not in set(map(type, dtypes)):
+            return frame, dtypes
+        frame = polars.DataFrame([polars.Series(s.name, s.to_list()) if s.dtype.is_object() else s for s in frame])
+        return frame, frame.dtypes  # polars has found what those columns hold
+
+    @property
+    def frame(self) -> "polars.DataFrame":
+        return self._typed[0]
+
+    @property
+    def dtypes(self) -> list[Any]:
+        return self._typed[1]
 
     def kind(self, j: int) -> str:
         dtype = self.dtypes[j]
@@ -296,13 +318,11 @@ class PolarsFrame:
         return bool(getattr(self.dtypes[j], "time_zone", None))
 
     def matrix(self) -> Array | None:
-        dtypes = set(self.dtypes)
-        if not all(dtype.is_integer() or dtype.is_float() for dtype in dtypes):
+        if (kinds := set(map(str, self._arrow_types))) and kinds <= _ARROW_NUMBERS and self.n_rows:
+            batches = self._given.to_batches() if hasattr(self._given, "to_batches") else [self._given]
+            if len(batches) == 1 and (len(kinds) == 1 or "double" in kinds) and hasattr(batches[0], "to_tensor"):
+                return np.asarray(batches[0].to_tensor(null_to_nan=True, row_major=False))
+        dtypes = set(map(type, self.dtypes))
+        if self._dictionaries or not all(dtype.is_integer() or dtype.is_float() for dtype in dtypes):
             return None
         return (self.frame if len(dtypes) == 1 else self.frame.cast(self.polars.Float64)).to_numpy()
-
-
-def _dictionaries(frame: Any) -> dict[int, Any]:
-    """By position, an Arrow table's dictionary columns, of which polars forgets the order and the type."""
-    types = frame.schema.types if hasattr(frame, "set_column") else []
-    return {j: frame.column(j) for j, dtype in enumerate(types) if hasattr(dtype, "ordered")}

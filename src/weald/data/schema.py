@@ -61,20 +61,24 @@ class Column:
         return {one.name: getattr(self, one.name) for one in fields(self)}
 
 
-class NumberedColumns(Sequence[Column]):
-    """Those of a plain matrix. There may be millions, so each is made only when asked for."""
+class NumberColumns(Sequence[Column]):
+    """Those of a plain matrix, or of a frame of numbers. There may be millions, so each is made only when asked for."""
 
-    def __init__(self, count: int) -> None:
-        self._places = range(count)
+    def __init__(self, count: int, names: list[str] | None = None) -> None:
+        self._places, self.names = range(count), names
 
     def __len__(self) -> int:
         return len(self._places)
 
     def __getitem__(self, j: Any) -> Any:
-        return tuple(self)[j] if isinstance(j, slice) else Column(f"feature_{self._places[j]}")
+        if isinstance(j, slice):
+            return tuple(self)[j]
+        return Column(self.names[j] if self.names else f"feature_{self._places[j]}")
 
     def __eq__(self, other: object) -> bool:
-        return len(self) == len(other) if isinstance(other, NumberedColumns) else tuple(self) == other
+        if isinstance(other, NumberColumns) and bool(self.names) == bool(other.names):
+            return (len(self), self.names) == (len(other), other.names)
+        return tuple(self) == other
 
     def __hash__(self) -> int:
         return hash(tuple(self))
@@ -105,7 +109,8 @@ class Schema:
     @cached_property
     def names(self) -> list[str]:
         """Of the user's own columns."""
-        return [column.name for column in self.inputs.columns]
+        given = self.columns.names if isinstance(self.columns, NumberColumns) else None
+        return given or [column.name for column in self.inputs.columns]
 
     def source_of(self, j: int) -> int:
         """The user's column that this one is, or is a part of."""
@@ -133,12 +138,12 @@ class Schema:
     @cached_property
     def is_numeric(self) -> bool:
         """Whether it has neither categories nor times."""
-        return isinstance(self.columns, NumberedColumns) or all(column.kind == "number" for column in self.columns)
+        return isinstance(self.columns, NumberColumns) or all(column.kind == "number" for column in self.columns)
 
 
 def numeric_schema(n_columns: int) -> Schema:
     """The schema of a plain matrix."""
-    return Schema(NumberedColumns(n_columns), is_named=False)
+    return Schema(NumberColumns(n_columns), is_named=False)
 
 
 def has_number_labels(column: Column) -> bool:

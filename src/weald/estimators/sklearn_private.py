@@ -1,11 +1,12 @@
 """Everything that weald takes from scikit-learn's private API."""
 
+import inspect
 from typing import Any
 
 import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.tree._tree import NODE_DTYPE, Tree
-from sklearn.utils._param_validation import Hidden, Interval, RealNotInt, StrOptions
+from sklearn.utils._param_validation import Hidden, Interval, RealNotInt, StrOptions, validate_parameter_constraints
 from sklearn.utils.validation import _check_feature_names_in as check_feature_names_in
 from sklearn.utils.validation import _check_sample_weight as check_sample_weight
 from sklearn.utils.validation import _num_samples as count_rows
@@ -39,6 +40,14 @@ class KnownParameters(BaseEstimator):  # type: ignore[misc]
         if "_parameter_names" not in vars(cls):
             cls._parameter_names = super()._get_param_names()
         return list(cls._parameter_names)
+
+    def _validate_params(self) -> None:
+        """Only those that are not the defaults."""
+        if "_defaults" not in vars(cls := type(self)):
+            cls._defaults = {name: one.default for name, one in inspect.signature(cls.__init__).parameters.items()}
+        given = self.get_params(deep=False).items()
+        changed = {name: value for name, value in given if value is not cls._defaults.get(name, cls)}
+        validate_parameter_constraints(self._parameter_constraints, changed, cls.__name__)
 
 
 def tree_from(table: PreorderTable) -> Any:

@@ -6,6 +6,7 @@ import json
 import zipfile
 import zlib
 from dataclasses import asdict, replace
+from itertools import chain
 from pathlib import Path
 from typing import Any, get_args
 
@@ -25,8 +26,9 @@ from weald.model.model import Model, ModelKind, as_model
 from weald.model.output import Link, Output
 from weald.model.rule_list import RuleCounts
 from weald.model.storage.checks import check_model, require
-from weald.model.storage.packing import pack_trees, unpack_trees
+from weald.model.storage.packing import pack_trees, threads_for, unpack_trees
 from weald.model.trees import Trees
+from weald.threads import in_order
 
 FORMAT, VERSION = "weald", 3
 _DESCRIPTION, _SUMMARY = "model.json", "summary.json"
@@ -52,18 +54,23 @@ def to_bytes(model: Any) -> bytes:
     """What `save` writes."""
     model = as_model(model)
     description = _describe(model) | {"habits": model.conventions.to_json()}
-    members = {_DESCRIPTION: json.dumps(description, indent=1).encode(), **pack_trees(model.trees)}
+    members = {_DESCRIPTION: json.dumps(description, indent=1).encode()}
     if model.summary:
         members[_SUMMARY] = json.dumps(model.summary.to_json()).encode()
     buffer = io.BytesIO()
     with zipfile.ZipFile(buffer, "w") as archive:
         archive.comment = bytes(_DIGEST)
-        for name, content in members.items():  # undated, so that one model is always the same bytes
-            level = 1 if name.endswith(".npy") else None  # arrays repeat few phrases, so a longer search gains little
-            archive.writestr(zipfile.ZipInfo(name), content, zipfile.ZIP_DEFLATED, level)
+        files, n_threads = chain(members.items(), pack_trees(model.trees)), threads_for(len(model.trees.nodes))
+        list(in_order(lambda file: _add(archive, *file), files, min(n_threads, 1)))  # while the next are packed
     with buffer.getbuffer() as content_view:
         content_view[-_DIGEST:] = _digest(content_view)
     return buffer.getvalue()
+
+
+def _add(archive: zipfile.ZipFile, name: str, content: bytes) -> None:
+    """Undated, so that one model is always the same bytes."""
+    level = 1 if name.endswith(".npy") else None  # arrays repeat few phrases, so a longer search gains little
+    archive.writestr(zipfile.ZipInfo(name), content, zipfile.ZIP_DEFLATED, level)
 
 
 def load(path: PathLike) -> Model:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from weald.arrays import Array, read_only
-from weald.kernels.fitted.node_stats import Gains, NodePositions, measure_gains
+from weald.kernels.fitted.node_stats import Gains, NodeAmounts, NodePositions, add_up_subtrees, measure_gains
 from weald.kernels.jit.lanes import LANES
 from weald.kernels.layout import LEAF, MISSING_LEFT, SUBSET
 from weald.kernels.state import ENTROPY, POISSON
@@ -118,17 +118,20 @@ class NodeTable:
         """The root's is 1, as in scikit-learn."""
         return self._positions.depths + np.int64(1)
 
+    @cached_property
+    def _records(self) -> Array:
+        return self.trees.records()
+
     def _at_leaves(self, per_leaf: Array) -> Array:
-        per_node = np.zeros((self.node_count, *per_leaf.shape[1:]), per_leaf.dtype)
-        per_node[self.is_leaf] = per_leaf[self.trees.records()[self.is_leaf]]
+        per_node = per_leaf.take(self._records, axis=0)
+        per_node[~self.is_leaf] = 0
         return per_node
 
     def add_up(self, own: Array) -> Array:
-        """Each node's number plus those of all the nodes below it; in place."""
-        for forks in reversed(self.forks_by_depth):
-            left = self.children_left[forks]
-            own[forks] += own[left] + own[left + 1]
-        return own
+        """Each node's numbers plus those of all the nodes below it. `own` may be overwritten."""
+        amounts = np.ascontiguousarray(own, np.float64)
+        add_up_subtrees(NodeAmounts(self.trees.nodes, amounts.ravel(), own.size // self.node_count), self.node_count)
+        return amounts.astype(own.dtype, copy=False)
 
     @cached_property
     def n_node_samples(self) -> Array:
@@ -151,6 +154,8 @@ class NodeTable:
 
     @cached_property
     def value(self) -> Array:
+        if self.n_outputs * self.max_n_classes == self.trees.n_values:
+            return self.predictions.reshape(self.node_count, self.n_outputs, -1)
         value = np.zeros((self.node_count, self.n_outputs, self.max_n_classes))
         for output, part in enumerate(np.split(self.predictions, np.cumsum(self.n_classes)[:-1], axis=1)):
             value[:, output, : part.shape[1]] = part

@@ -108,6 +108,8 @@ class Trees:
         """One tree or a run of them, sharing this one's memory."""
         run = range(len(self))[which]
         run = run if isinstance(run, range) else range(run, run + 1)
+        if len(run) == len(self):
+            return self
         node_starts, leaf_starts = (starts[run.start : run.stop + 1] for starts in (self.node_starts, self.leaf_starts))
         first, stop, first_leaf, stop_leaf = node_starts[0], node_starts[-1], leaf_starts[0], leaf_starts[-1]
         value_starts = self.value_starts[first_leaf : stop_leaf + 1]
@@ -147,7 +149,7 @@ class Trees:
         if CRITERIA[self.criterion].task != "classification" or self.values.min(initial=0) < 0:
             return False
         starts = self.value_starts[:-1] if self.has_sparse_values else np.arange(0, len(self.values), self.n_values)
-        return bool(np.allclose(np.add.reduceat(np.append(self.values, 0), starts), self.n_outputs, 1e-9, 0))
+        return bool((abs(np.add.reduceat(np.append(self.values, 0), starts) / self.n_outputs - 1) <= 1e-9).all())
 
     def leaf_values(self) -> Array:
         """Records by `n_values`."""

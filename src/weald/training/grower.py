@@ -17,7 +17,7 @@ from weald.training.ranked import RankedData, loss_unit
 from weald.training.workspace import new_buffers, new_workspace
 
 _ROWS_MAPPED_APART = 2**21  # their buffers are too large for the heap, and go back to the system when freed
-_NODES_WORTH_KEEPING = 2**16
+_ROWS_OF_SLIGHT_ROOM, _NODES_WORTH_KEEPING = 2**7, 2**16
 _CELLS_WORTH_A_THREAD = 2**18  # of rows times columns; less is over before a thread pays or Ctrl-C matters
 
 
@@ -107,7 +107,8 @@ class Grower:
         """All of the subtree."""
         trees = self.grow(self.ranked.sample(subtree.rows), subtree.root, max_leaves, plan, subtree.whole_weight).trees
         # A copy frees the room that was set aside for a larger tree, but is not worth doubling a large one.
-        return join([trees]) if len(trees.nodes) < _NODES_WORTH_KEEPING else trees
+        is_slight = len(subtree.rows) <= _ROWS_OF_SLIGHT_ROOM
+        return trees if is_slight or len(trees.nodes) >= _NODES_WORTH_KEEPING else join([trees])
 
     def split(self, subtree: Subtree, plan: ForcedSplits = NO_PLAN) -> tuple[Trees, list[Subtree]]:
         """The subtree's first split as a stump, and its two children; or a leaf, and none."""

@@ -35,6 +35,21 @@ def locate_nodes(positions: NodePositions, count: int) -> None:
 
 
 @dataclass(eq=False)
+class NodeAmounts(Bundle):
+    nodes: Array
+    amounts: Array  # `width` for each node
+    width: int
+
+
+@entry
+def add_up_subtrees(table: NodeAmounts, count: int) -> None:
+    for node in range(count - 1, -1, -1):
+        own, to_left = table.amounts[node * table.width :], table.nodes[node].skip * table.width
+        for i in range(table.width if to_left else 0):
+            own[i] += own[to_left + i] + own[to_left + table.width + i]
+
+
+@dataclass(eq=False)
 class Paths(Bundle):
     count: int
     leaves: Array

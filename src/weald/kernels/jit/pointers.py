@@ -37,10 +37,10 @@ class Bundle:
 
     def __post_init__(self) -> None:
         names = tuple(self.__dataclass_fields__)
-        kinds, layout, values = zip(*[_describe(getattr(self, name)) for name in names], strict=True)
-        self._table = np.frombuffer(struct.pack("".join(layout), *values), np.int64)
+        kinds, words = zip(*map(_describe, map(vars(self).__getitem__, names)), strict=True)
+        self._numba_type_, layout = _bundle_type(type(self).__name__, names, kinds)
+        self._table = np.frombuffer(layout.pack(*words), np.int64)
         self._address = address_of(self._table)
-        self._numba_type_ = _bundle_type(type(self).__name__, names, kinds)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), tuple(getattr(self, name) for name in self.__dataclass_fields__)
@@ -59,25 +59,29 @@ _PROBE = np.zeros(2)[1:]
 address_of = _address_in_object if _address_in_object(_PROBE) == _address_by_asking(_PROBE) else _address_by_asking
 
 
-def _describe(value: Any) -> tuple[Any, str, Any]:
-    """A field's kind, its `struct` code and the eight bytes that stand for it."""
+def _describe(value: Any) -> tuple[Any, Any]:
+    """A field's kind, and the number that stands for it."""
+    if type(value) is int:
+        return "int", value
     if isinstance(value, np.ndarray):
         flags = value.flags
         if value.ndim != 1 or not (flags.c_contiguous and flags.aligned):
             raise TypeError("a kernel needs flat, contiguous arrays")
-        return value.dtype, "q", address_of(value)
+        return value.dtype, address_of(value)
     if isinstance(value, Bundle):
-        return value._numba_type_, "q", value._address
+        return value._numba_type_, value._address
     if value is None:
-        return "none", "q", 0
-    return ("float", "d", value) if isinstance(value, float) else ("int", "q", int(value))
+        return "none", 0
+    return ("float", value) if isinstance(value, float) else ("int", int(value))
 
 
 @cache
-def _bundle_type(title: str, names: tuple[str, ...], kinds: tuple[Any, ...]) -> "BundleType":
+def _bundle_type(title: str, names: tuple[str, ...], kinds: tuple[Any, ...]) -> tuple["BundleType", struct.Struct]:
+    """Also how its numbers are packed, eight bytes each."""
     plain = {"none": types.none, "float": types.float64, "int": types.int64}
-    members = (PointerType(numba.from_dtype(k)) if isinstance(k, np.dtype) else plain.get(k, k) for k in kinds)
-    return BundleType(title, dict(zip(names, members, strict=True)))
+    members = [PointerType(numba.from_dtype(k)) if isinstance(k, np.dtype) else plain.get(k, k) for k in kinds]
+    layout = struct.Struct("".join("d" if member == types.float64 else "q" for member in members))
+    return BundleType(title, dict(zip(names, members, strict=True))), layout
 
 
 def aligned_zeros(count: int) -> Array:

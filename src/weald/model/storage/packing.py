@@ -50,7 +50,11 @@ def _for_each_piece(features: Array, work: Callable[[_Piece], None]) -> None:
     def work_on(index: int) -> None:
         forks, leaves = forks_and_leaves(features[pieces[index]])
         first = pieces[index].start - leaf_starts[index]
-        work(_Piece(pieces[index], forks, leaves, slice(first, first + len(forks)), slice(*leaf_starts[index : index + 2])))
+        work(
+            _Piece(
+                pieces[index], forks, leaves, slice(first, first + len(forks)), slice(*leaf_starts[index : index + 2])
+            )
+        )
 
     share_out(work_on, range(len(pieces)), threads_for(len(features)))
 
