@@ -30,6 +30,9 @@ if __name__ == "__main__":
     parser.add_argument("--rows", type=int, help="cut the tables to this many rows, to try a suite out")
     arguments = parser.parse_args()
     suites = arguments.suites or ["engine"]
+    os.environ.pop("OMP_NUM_THREADS", None)  # which would hold some peers to fewer threads than they are given
+    if paths := os.environ.get("PYTHONPATH"):  # commands are timed in other folders
+        os.environ["PYTHONPATH"] = os.pathsep.join(map(os.path.abspath, paths.split(os.pathsep)))
     if arguments.rows:
         os.environ["WEALD_BENCHMARK_ROWS"] = str(arguments.rows)  # for the processes that do the measuring
     if unknown := set(suites) - {*SUITES, "all"}:

@@ -48,7 +48,7 @@ def tables() -> Iterator[tuple[str, str, pl.DataFrame]]:
 def races(folder: Path, peers: list[str]) -> Iterator[tuple[str, list[Race]]]:
     def time_of(*arguments: str) -> float:
         run = partial(subprocess.run, [sys.executable, *arguments], cwd=folder, check=True, capture_output=True)
-        return best_time(run, 1.5)
+        return best_time(run, 1.5, 1 + ("weald" in arguments and table.height < 100_000))  # the first may compile
 
     jobs = ["--jobs", str(THREADS)]
     for name, task, table in tables():
