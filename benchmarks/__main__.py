@@ -19,6 +19,8 @@ SUITES = [
     "shap",
     "anomalies",
     "importances",
+    "accuracy",
+    "refined",
     "cluster",
 ]
 

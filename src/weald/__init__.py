@@ -15,6 +15,8 @@ _HOMES = {
     "ExtraTreesRegressor": "estimators.forests",
     "RandomForestClassifier": "estimators.forests",
     "RandomForestRegressor": "estimators.forests",
+    "RefinedForestClassifier": "estimators.refined",
+    "RefinedForestRegressor": "estimators.refined",
     "RuleListClassifier": "estimators.rule_list",
     "IsolationForest": "estimators.isolation",
     "RandomTreesEmbedding": "estimators.embedding",
@@ -48,6 +50,8 @@ if TYPE_CHECKING:
     from weald.estimators.forests import RandomForestClassifier as RandomForestClassifier
     from weald.estimators.forests import RandomForestRegressor as RandomForestRegressor
     from weald.estimators.isolation import IsolationForest as IsolationForest
+    from weald.estimators.refined import RefinedForestClassifier as RefinedForestClassifier
+    from weald.estimators.refined import RefinedForestRegressor as RefinedForestRegressor
     from weald.estimators.rule_list import RuleListClassifier as RuleListClassifier
     from weald.estimators.to_sklearn import to_sklearn as to_sklearn
     from weald.estimators.trees import DecisionTreeClassifier as DecisionTreeClassifier

@@ -163,7 +163,8 @@ SMALL = pd.DataFrame({"x": np.arange(400.0), "y": [0, 1] * 200})
 @pytest.mark.parametrize(
     ("forest", "frame", "options", "message"),
     [
-        (weald.DecisionTreeClassifier(), SMALL, {}, "one of weald's forests"),
+        (weald.DecisionTreeClassifier(), SMALL, {}, "one of weald's random forests"),
+        (weald.RefinedForestClassifier(), SMALL, {}, "not .*RefinedForestClassifier"),
         (weald.RandomForestClassifier(oob_score=True), SMALL, {}, "oob_score"),
         (weald.RandomForestClassifier(max_samples=0.9), SMALL, {"rows_per_tree": 100}, "asks for 360 rows"),
         (weald.ExtraTreesClassifier(max_samples=9), SMALL, {"rows_per_tree": 100}, "bootstrap=False"),

@@ -25,14 +25,14 @@ from postgres import postgres  # noqa: F401 - a fixture
 
 RANDOM = np.random.default_rng(0)
 ROWS = pl.DataFrame({"a": RANDOM.normal(size=90), "b": RANDOM.choice([1.0, 2.0, 3.0, None], 90).tolist()})
-SHARES = Output(2.5, (0.3, -0.1), "shares", 0.01, 1.7)
+SOFTMAX = Output(2.5, (0.3, -0.1), "softmax")
 CASES = {
     "regression": ("regression", 0, Output(0.7, (-3.25,))),
     "anomaly": ("anomaly", 0, Output(9.1, (0.5,), "isolation")),
     "any numbers": ("classification", 2, Output(3, (0.25, 0.1))),
     "any numbers, threshold": ("classification", 2, Output(3, (0.25, 0.1))),
-    "shares": ("classification", 3, replace(SHARES, bias=(0.3, -0.1, 0.0))),
-    "shares, threshold": ("classification", 2, SHARES),
+    "softmax": ("classification", 3, replace(SOFTMAX, bias=(0.3, -0.1, 0.0))),
+    "softmax, threshold": ("classification", 2, SOFTMAX),
 }
 
 
@@ -60,8 +60,8 @@ def agree(model, found):
 def test_predictions_follow_the_formula(model):
     output, leaves = model.output, model.predictor.leaves(model.encode(ROWS))
     raw = sum(model.tree(i).predictions[leaf] for i, leaf in enumerate(leaves.T)) / output.divisor + output.bias
-    powers = (np.maximum(raw, 0) + 0.01) ** output.power
-    scores = {"identity": raw, "isolation": 0.5**raw, "shares": powers / powers.sum(axis=1)[:, None]}[output.link]
+    powers = np.exp(raw)
+    scores = {"identity": raw, "isolation": 0.5**raw, "softmax": powers / powers.sum(axis=1)[:, None]}[output.link]
     np.testing.assert_allclose(model.scores(model.encode(ROWS)), scores)
     if model.task == "classification":
         agree(model, scores.argmax(axis=1) if model.threshold is None else scores[:, 1] > model.threshold)
@@ -118,7 +118,7 @@ def test_commands(model, tmp_path, capsys):
     story, shown = run("explain", file, table, "--row", 1), run("show", file, "--tree", 1)
     first = model.predict(ROWS)[0]
     assert (("Odd: " if first < 0 else "Not odd: ") if model.task == "anomaly" else f"Predicts {first:.6g}") in story
-    assert ("raw score" in story) == (model.output.link == "shares" and model.kind != "tree")
+    assert ("raw score" in story) == (model.output.link == "softmax" and model.kind != "tree")
     assert "of class" not in story and ("class: " in shown) == (model.task == "classification" and model.kind == "tree")
     if model.kind == "tree" and model.task == "regression":
         assert f"value: [{first:.6g}]" in shown

@@ -65,7 +65,7 @@ def _request(forest: Any, target: str | None) -> Request:
 
     if not isinstance(forest, Forest):
         kind = f"{type(forest).__module__}.{type(forest).__name__}"
-        raise InputError(f"weald.dask.fit takes one of weald's forests, such as RandomForestClassifier(), not {kind}")
+        raise InputError(f"weald.dask.fit takes one of weald's random forests or extra trees, not {kind}")
     if (parameters := parameters_of(forest)).oob_score:
         raise InputError("oob_score needs every row on one machine; score weald.dask.predict on held-out rows instead")
     if forest.warm_start and forest.__sklearn_is_fitted__():

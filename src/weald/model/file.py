@@ -21,6 +21,7 @@ from weald.data.targets import Task
 from weald.errors import InputError
 from weald.files import PathLike, check_unpacked, write_atomically
 from weald.model.criteria import CRITERIA, CRITERION_CODES
+from weald.model.interval import Spread
 from weald.model.merge import Comparison, Members, Merge
 from weald.model.model import Model, ModelKind, as_model
 from weald.model.output import Link, Output
@@ -32,6 +33,7 @@ from weald.threads import in_order
 
 FORMAT, VERSION = "weald", 3
 _DESCRIPTION, _SUMMARY = "model.json", "summary.json"
+_SPREAD = "spread/"  # the folder of the trees that give intervals
 _DIGEST = 64  # hexadecimal digits of SHA-256, which end the file as the zip's comment
 _LABEL = (str, int, float)
 # What the zip, JSON and NumPy readers raise at bytes that are not what they should be.
@@ -54,13 +56,17 @@ def to_bytes(model: Any) -> bytes:
     """What `save` writes."""
     model = as_model(model)
     description = _describe(model) | {"habits": model.conventions.to_json()}
+    arrays = pack_trees(model.trees)
+    if spread := model.spread:
+        description["spread"] = {"errors": spread.errors, "lowest": spread.lowest, "highest": spread.highest}
+        arrays = chain(arrays, ((_SPREAD + name, content) for name, content in pack_trees(spread.trees)))
     members = {_DESCRIPTION: json.dumps(description, indent=1).encode()}
     if model.summary:
         members[_SUMMARY] = json.dumps(model.summary.to_json()).encode()
     buffer = io.BytesIO()
     with zipfile.ZipFile(buffer, "w") as archive:
         archive.comment = bytes(_DIGEST)
-        files, n_threads = chain(members.items(), pack_trees(model.trees)), threads_for(len(model.trees.nodes))
+        files, n_threads = chain(members.items(), arrays), threads_for(len(model.trees.nodes))
         list(in_order(lambda file: _add(archive, *file), files, min(n_threads, 1)))  # while the next are packed
     with buffer.getbuffer() as content_view:
         content_view[-_DIGEST:] = _digest(content_view)
@@ -191,6 +197,7 @@ def _model(description: dict[str, Any], archive: zipfile.ZipFile) -> Model:
         class_weights=tuple(map(float, description["class_weights"])),
         rule_counts=_rule_counts(description.get("rules")),
         conventions=ReadConventions.from_json(_typed(description, "habits", dict)),
+        spread=_spread(description["spread"], archive, len(columns)) if "spread" in description else None,
     )
 
 
@@ -207,8 +214,15 @@ def _new_in_version_3(description: dict[str, Any], trees: Trees) -> dict[str, An
 
 
 def _output(record: Any) -> Output:
-    divisor, floor, power = (float(_typed(record, key, float, int)) for key in ("divisor", "floor", "power"))
-    return Output(divisor, tuple(map(float, record["bias"])), _one_of(record, "link", Link), floor, power)
+    divisor = float(_typed(record, "divisor", float, int))
+    return Output(divisor, tuple(map(float, record["bias"])), _one_of(record, "link", Link))
+
+
+def _spread(record: Any, archive: zipfile.ZipFile, n_features: int) -> Spread:
+    shape = {"criterion": CRITERION_CODES["squared_error"], "n_features": n_features, "n_outputs": 2, "n_values": 2}
+    trees = unpack_trees(lambda name: _member(archive, _SPREAD + name), VERSION, **shape)
+    lowest, highest = (float(_typed(record, key, float, int)) for key in ("lowest", "highest"))
+    return Spread(trees, tuple(map(float, _typed(record, "errors", list))), lowest, highest)
 
 
 def _rule_counts(record: Any) -> RuleCounts | None:

@@ -12,15 +12,17 @@ from weald.data.encoding import encode
 from weald.data.schema import Schema
 from weald.data.summary import TrainingSummary
 from weald.data.targets import Task
+from weald.errors import InputError
+from weald.model.interval import Spread, central_levels
 from weald.model.merge import Merge
 from weald.model.nodes import NodeTable
-from weald.model.output import Output
+from weald.model.output import Output, least_lead
 from weald.model.prediction import Predictor
 from weald.model.rule_list import RuleCounts
 from weald.model.trees import Trees
 from weald.threads import count_threads
 
-ModelKind = Literal["tree", "forest", "rules", "isolation"]
+ModelKind = Literal["tree", "forest", "refined", "rules", "isolation"]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -40,6 +42,7 @@ class Model:
     rule_counts: RuleCounts | None = None  # of a rule list
     conventions: ReadConventions = field(default_factory=ReadConventions)  # how its training table was written
     summary: TrainingSummary | None = None  # of its training columns, if a command fitted it
+    spread: Spread | None = None  # of a regression that gives intervals
 
     def __getstate__(self) -> dict[str, Any]:
         return {one.name: getattr(self, one.name) for one in fields(self)}
@@ -108,11 +111,12 @@ class Model:
 
     def class_indexes_from_raw(self, raw: Array) -> Array:
         """For a classifier with one output, its predictions as indexes into `classes`."""
-        amounts, positive = self.output.amounts(raw), self.positive
-        if self.output.link != "shares" or self.threshold is None or positive is None:
-            return choose_classes(amounts, positive, self.threshold)
-        own, other = self.output.odds(self.threshold)
-        return np.where(amounts[:, positive] * own > amounts[:, 1 - positive] * other, positive, 1 - positive)
+        positive = self.positive
+        if self.output.link != "softmax":
+            return choose_classes(self.output.linked(raw), positive, self.threshold)
+        if self.threshold is None or positive is None:
+            return choose_classes(raw, None, None)
+        return np.where(raw[:, positive] - raw[:, 1 - positive] > least_lead(self.threshold), positive, 1 - positive)
 
     def probabilities(self, scores: Array) -> Any:
         """Rows by classes or, with several outputs, a list of such."""
@@ -137,6 +141,19 @@ class Model:
 
     def predict_proba(self, X: Any, n_jobs: int | None = 1) -> Any:
         return self.probabilities(self.scores(self.encode(X), n_jobs))
+
+    def predict_interval(self, X: Any, coverage: float = 0.9, n_jobs: int | None = 1) -> Array:
+        """Rows by low and high. About this share of rows like the training rows have their target in between."""
+        return self.predict_quantiles(X, central_levels(coverage), n_jobs)
+
+    def predict_quantiles(self, X: Any, quantiles: Any, n_jobs: int | None = 1) -> Array:
+        """Rows by quantiles, such as [0.1, 0.5, 0.9]. They never cross."""
+        return self.quantiles(self.encode(X), quantiles, n_jobs)
+
+    def quantiles(self, matrix: Any, levels: Any, n_jobs: int | None = 1) -> Array:
+        if self.spread is None:
+            raise InputError("only a refined forest that predicts a number gives intervals and quantiles")
+        return self.spread.quantiles(matrix, self.predict_encoded(matrix, n_jobs), levels, count_threads(n_jobs))
 
     def apply(self, X: Any, n_jobs: int | None = 1) -> Array:
         """Rows by trees: the leaf that each row ends in, numbered as in an estimator's `tree_` and in pictures."""

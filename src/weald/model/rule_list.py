@@ -29,7 +29,7 @@ class RuleCounts:
 
 
 def any_rule_output(n_trees: int, positive: int) -> Output:
-    return Output(bias=(0.0, 1.0 - n_trees) if positive == 0 else (1.0 - n_trees, 0.0), link="shares")
+    return Output(bias=(0.0, 1.0 - n_trees) if positive == 0 else (1.0 - n_trees, 0.0), link="clip")
 
 
 def counts_of(model: "Model") -> RuleCounts:

@@ -18,7 +18,7 @@ from weald.export.programs.onnx_graph import Graph
 from weald.export.programs.onnx_leaves import find_leaves
 from weald.export.programs.program import Program, unused_prefix
 from weald.model.model import as_model
-from weald.model.output import Output
+from weald.model.output import Output, least_lead
 from weald.model.trees import Trees
 
 _OUTPUTS = ("prediction", "probabilities", "anomaly_score")
@@ -39,15 +39,13 @@ def to_onnx(model: Any) -> Any:
     leaves = find_leaves(
         graph, _with_parts(graph, schema, _matrix(graph, schema.inputs)), trees, distinct[trees.records()]
     )
-    amounts, scores = _finished(graph, _sums(graph, leaves, classes, values, trees), program.model.output)
+    raw, scores = _finished(graph, _sums(graph, leaves, classes, values, trees), program.model.output)
     if program.labels:
         labels = np.array(program.labels)
-        graph.output(
-            "prediction", graph.add("Gather", labels, _choice(graph, program, amounts)), labels.dtype, ["rows"]
-        )
+        graph.output("prediction", graph.add("Gather", labels, _choice(graph, program, raw)), labels.dtype, ["rows"])
         graph.output("probabilities", scores, np.float64, ["rows", len(labels)])
     elif program.odd_below is not None:
-        is_odd = graph.add("Less", graph.add("Gather", amounts, np.array(0), axis=1), np.array(program.odd_below))
+        is_odd = graph.add("Less", graph.add("Gather", raw, np.array(0), axis=1), np.array(program.odd_below))
         graph.output("prediction", graph.add("Where", is_odd, np.array(-1), np.array(1)), np.int64, ["rows"])
         graph.output("anomaly_score", graph.add("Gather", scores, np.array(0), axis=1), np.float64, ["rows"])
     else:
@@ -151,24 +149,22 @@ def _sums(graph: Graph, leaves: str, classes: Array | None, values: Array, trees
 
 
 def _finished(graph: Graph, sums: str, output: Output) -> tuple[str, str]:
-    """`Output.amounts`, and the scores."""
+    """What verdicts compare, and the scores."""
     raw = graph.add("Div", sums, np.array(output.divisor, np.float64))
     raw = graph.add("Add", raw, np.array(output.bias, np.float64)) if output.bias else raw
-    if output.link != "shares":
+    if output.link == "clip":
+        raw = graph.add("Min", graph.add("Max", raw, np.array(0.0)), np.array(1.0))
+    if output.link != "softmax":
         return raw, graph.add("Pow", np.array(2.0), graph.add("Neg", raw)) if output.link == "isolation" else raw
-    amounts = graph.add("Add", graph.add("Max", raw, np.array(0.0)), np.array(output.floor, np.float64))
-    powers = graph.add("Pow", amounts, np.array(output.power, np.float64))
-    return amounts, graph.add("Div", powers, graph.add("ReduceSum", powers, np.array([1])))
+    return raw, graph.add("Softmax", raw, axis=1)
 
 
-def _choice(graph: Graph, program: Program, amounts: str) -> str:
+def _choice(graph: Graph, program: Program, raw: str) -> str:
     model, alert = program.model, program.alert
     if alert is None or model.threshold is None:
-        return graph.add("ArgMax", amounts, axis=1, keepdims=0)
-    if model.output.link == "shares":
-        amounts = graph.add("Mul", amounts, np.array(model.output.odds(model.threshold))[[alert, 1 - alert]])
-        bar: str | Array = graph.add("Gather", amounts, np.array(1 - alert), axis=1)
-    else:
-        bar = np.array(model.threshold, np.float64)
-    is_alert = graph.add("Greater", graph.add("Gather", amounts, np.array(alert), axis=1), bar)
+        return graph.add("ArgMax", raw, axis=1, keepdims=0)
+    score, bar = graph.add("Gather", raw, np.array(alert), axis=1), model.threshold
+    if model.output.link == "softmax":
+        score, bar = graph.add("Sub", score, graph.add("Gather", raw, np.array(1 - alert), axis=1)), least_lead(bar)
+    is_alert = graph.add("Greater", score, np.array(bar, np.float64))
     return graph.add("Where", is_alert, np.array(alert), np.array(1 - alert))

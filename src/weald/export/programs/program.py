@@ -21,6 +21,7 @@ from weald.export.values import value_text
 from weald.model.conditions import InSet, left_levels
 from weald.model.model import Model, as_model
 from weald.model.nodes import NodeTable
+from weald.model.output import least_lead
 
 _PLAIN_NESTING = 7  # up to here no test is negated for the sake of nesting less
 _MOST_READ = 1000  # nodes of a model that is written for people to read; past it, for speed
@@ -108,13 +109,12 @@ class Program:
             verdicts = decide(model.leaf_raw_scores())
         return Outline(self, model.tree(), verdicts[trees.records()])
 
-    def alarm(self, amount: Callable[[int], str], number: Callable[[float], str]) -> str:
-        """The test of the decision threshold, as SQL and Python both write it, from each class's `Output.amounts`."""
+    def alarm(self, raw: Callable[[int], str], number: Callable[[float], str]) -> str:
+        """The test of the decision threshold, as SQL and Python both write it, from each class's raw score."""
         assert self.alert is not None and self.model.threshold is not None
-        if self.model.output.link != "shares":
-            return f"{amount(self.alert)} > {number(float(self.model.threshold))}"
-        own, other = self.model.output.odds(self.model.threshold)
-        return f"{amount(self.alert)} * {number(own)} > {amount(1 - self.alert)} * {number(other)}"
+        if self.model.output.link != "softmax":
+            return f"{raw(self.alert)} > {number(float(self.model.threshold))}"
+        return f"{raw(self.alert)} - {raw(1 - self.alert)} > {number(least_lead(self.model.threshold))}"
 
     def test(self, table: NodeTable, fork: int) -> Test:
         asked = table.condition(fork)

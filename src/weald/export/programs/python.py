@@ -75,11 +75,13 @@ def predict(row):
     shares = {scores}(row)
     return max(shares, key=shares.get)  # of classes that tie, the first
 """
-_SHARES = """
+_SOFTMAX = """
 def predict_proba(row):
-    powers = {{label: amount**{power} for label, amount in _amounts(row).items()}}
-    total = sum(powers.values())
-    return {{label: power / total for label, power in powers.items()}}
+    from math import exp
+
+    raw = _raw_scores(row)
+    powers = {label: exp(score - max(raw.values())) for label, score in raw.items()}
+    return {label: power / sum(powers.values()) for label, power in powers.items()}
 """
 _ANOMALY = """
 def predict(row):
@@ -131,7 +133,7 @@ def _single_tree(program: Program) -> Iterator[str]:
 
 def _sum_of_trees(program: Program) -> Iterator[str]:
     labels, output = [_literal(label) for label in program.labels], program.model.output
-    scores = "_amounts" if output.link == "shares" else "predict_proba"
+    scores = "_raw_scores" if output.link == "softmax" else "predict_proba"
     if program.odd_below is not None:
         yield _ANOMALY.format(bar=_literal(program.odd_below))
         yield _NUMBER.format(name="_path_length", finished=_finished(program))
@@ -143,7 +145,7 @@ def _sum_of_trees(program: Program) -> Iterator[str]:
         else:
             is_alert = program.alarm(lambda index: f"{scores}(row)[{labels[index]}]", _literal)
             yield f"def predict(row):\n    return {labels[alert]} if {is_alert} else {labels[1 - alert]}"
-        yield from [_SHARES.format(power=_literal(output.power))] * (output.link == "shares")
+        yield from [_SOFTMAX] * (output.link == "softmax")
         yield _SCORES.format(scores=scores, finished=_finished(program))
     names = [f"_tree_{index + 1}" for index in range(len(program.model.trees))]
     for name, table in zip(names, program.tables(), strict=True):
@@ -156,13 +158,13 @@ def _sum_of_trees(program: Program) -> Iterator[str]:
 
 
 def _finished(program: Program) -> str:
-    """`total` as its `Output.amounts`."""
+    """`total` as what verdicts compare: its raw score, clipped if that is the link."""
     output = program.model.output
     raw = f"total / {'len(TREES)' if output.divisor == len(program.model.trees) else _literal(output.divisor)}"
     if output.bias:
         raw += f" + {'BIAS[label]' if program.labels else _literal(output.bias[0])}"
-    if output.link == "shares":
-        return f"max({raw}, 0.0) + {_literal(output.floor)}"
+    if output.link == "clip":
+        return f"min(max({raw}, 0.0), 1.0)"
     return raw
 
 

@@ -56,18 +56,21 @@ class _Query:
             answers = [self._case(program.verdicts(), self._verdict) + " AS prediction"]
         else:
             output, total = program.model.output, f"{self.own}total"
-            needs_all = program.alert is None or probabilities or output.link == "shares"
+            needs_all = program.alert is None or probabilities or output.link == "softmax"
             classes = [i for i in range(program.model.trees.n_values) if needs_all or i == program.alert]
             scores = {index: f"{self.own}score_{index + 1}" for index in classes}
             stages += self._sums(scores)
             answers = [self._decision(scores) + " AS prediction"]
             if program.odd_below is not None:
                 answers.append(f"POWER({self.double(2.0)}, -{scores[0]}) AS anomaly_score")
-            if probabilities and output.link == "shares":
-                powers = {
-                    index: f"POWER({score}, {self.double(float(output.power))})" for index, score in scores.items()
-                }
-                stages.append([*self.kept, *scores.values(), f"{' + '.join(powers.values())} AS {total}"])
+            if probabilities and output.link == "softmax":
+                top = f"{self.own}top"
+                stages.append(
+                    [*self.kept, *scores.values(), f"{self._greatest([*scores.values(), scores[0]])} AS {top}"]
+                )
+                # PostgreSQL takes an underflow for an error.
+                powers = {i: f"EXP({self._greatest([f'{score} - {top}', '-700'])})" for i, score in scores.items()}
+                stages.append([*self.kept, *scores.values(), top, f"{' + '.join(powers.values())} AS {total}"])
                 scores = {index: f"{power} / {total}" for index, power in powers.items()}
             if probabilities:
                 answers += [f"{scores[index]} AS {name(f'p_{label}')}" for index, label in enumerate(program.labels)]
@@ -191,12 +194,12 @@ class _Query:
         return stages
 
     def _finished(self, total: str, index: int) -> str:
-        """A sum as its `Output.amounts`."""
+        """A sum as what verdicts compare: its raw score, clipped if that is the link."""
         output = self.program.model.output
         raw = f"({total}) / {self.number(float(output.divisor))}"
         raw += f" + {self.double(float(output.bias[index]))}" if output.bias else ""
-        if output.link == "shares":
-            return f"{self.dialect.greatest}({raw}, 0) + {self.double(float(output.floor))}"
+        if output.link == "clip":
+            return f"1 - {self.dialect.greatest}(1 - {self.dialect.greatest}({raw}, 0), 0)"
         return raw
 
     def _decision(self, scores: dict[int, str]) -> str:

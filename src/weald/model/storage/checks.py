@@ -1,5 +1,6 @@
 """Proof that a model from outside is sound. Kernels follow its indexes with no check of their own."""
 
+from collections.abc import Sequence
 from itertools import pairwise
 from typing import Any
 
@@ -7,7 +8,7 @@ import numpy as np
 
 from weald.arrays import Array
 from weald.data.calendar import CYCLES
-from weald.data.schema import Schema
+from weald.data.schema import Column, Schema
 from weald.kernels.fitted.traversal import NODES_IN_REACH
 from weald.kernels.layout import LEAF, SUBSET
 from weald.model.model import Model
@@ -37,7 +38,20 @@ def check_model(model: Model) -> None:
     require(model.threshold is None or not np.isnan(float(model.threshold)), "the threshold is not a number")
     is_weight = [0 < weight < np.inf for weight in model.class_weights]
     require(all(is_weight) and len(is_weight) in (0, trees.n_values), "its classes' weights are malformed")
-    _check_sizes(trees, has_classes=model.task == "classification")
+    _check_trees(trees, columns, has_classes=model.task == "classification")
+    require((model.kind == "rules") == (model.rule_counts is not None), "its kind and its rules' counts disagree")
+    if model.rule_counts is not None:
+        _check_rules(model, model.rule_counts)
+    if spread := model.spread:
+        require(model.task == "regression" and trees.n_outputs == 1, "only a regression has intervals")
+        _check_trees(spread.trees, columns, has_classes=False)
+        is_finite = np.isfinite([spread.lowest, spread.highest, *spread.errors]).all()
+        is_ordered = spread.errors and (np.diff(spread.errors) >= 0).all() and spread.trees.values.min() >= 0
+        require(is_finite and is_ordered, "its intervals are malformed")
+
+
+def _check_trees(trees: Trees, columns: Sequence[Column], has_classes: bool) -> None:
+    _check_sizes(trees, has_classes)
     n_levels = np.array([len(column.categories) if column.kind == "category" else -1 for column in columns])
     firsts = trees.node_starts.searchsorted(range(0, len(trees.nodes), _NODES_AT_ONCE))
     runs = list(pairwise(sorted({*firsts.tolist(), len(trees)})))
@@ -51,9 +65,6 @@ def check_model(model: Model) -> None:
         _check_forks(some, forks, n_levels, descents)
 
     share_out(check, runs, count_threads(-1 if len(runs) > 1 else 1))
-    require((model.kind == "rules") == (model.rule_counts is not None), "its kind and its rules' counts disagree")
-    if model.rule_counts is not None:
-        _check_rules(model, model.rule_counts)
 
 
 def _check_rules(model: Model, counts: RuleCounts) -> None:
@@ -80,14 +91,12 @@ def _check_parts(schema: Schema) -> None:
 
 def _check_output(model: Model) -> None:
     output, trees = model.output, model.trees
-    fits_shares = (
-        model.task == "classification" and trees.n_outputs == 1 and (output.floor > 0 or model.kind == "rules")
-    )
-    require(output.link != "shares" or fits_shares, "its shares lack classes or a floor")
+    has_classes = model.task == "classification" and trees.n_outputs == 1
+    require(output.link != "softmax" or has_classes, "its softmax lacks classes")
     require((output.link == "isolation") == (model.task == "anomaly"), "its link and task disagree")
-    numbers = output.divisor, output.floor, output.power, *output.bias
+    numbers = output.divisor, *output.bias
     is_finite = np.isfinite(numbers).all() and len(output.bias) in (0, trees.n_values)
-    require(is_finite and output.divisor > 0 and output.power > 0 and output.floor >= 0, "its output is malformed")
+    require(is_finite and output.divisor > 0, "its output is malformed")
 
 
 def _check_sizes(trees: Trees, has_classes: bool) -> None:

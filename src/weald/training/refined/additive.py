@@ -1,0 +1,117 @@
+"""A ridge model with one smooth effect for each column, for the trends and sums that trees learn slowly."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from weald.arrays import Array
+from weald.model.trees import Trees
+from weald.training.refined.losses import SquaredLoss
+from weald.training.refined.parts import LOG_ODDS_STEP, Part, Table, on_grid, own_folds, with_values
+from weald.training.refined.steps import KNOTS, MOST_LEVELS, Steps, steps_of
+
+_PENALTIES = (3.0, 30.0)  # in rows
+_ITERATIONS = 8
+_MOST_TERMS = 400
+_MOST_CELLS = 2**23  # of rows times terms
+_TERM_STEP = 2.0**-8
+_USUAL_CURVATURE = 0.1  # of a row's log loss
+_INTERCEPT = 16.0  # so large a term is hardly penalised
+
+
+def additive(table: Table, folds: Array, like: Trees, random: np.random.Generator) -> tuple[Part, Array]:
+    """The mean of one model for each fold; and each of those models' raw scores, less the prior."""
+    loss, n_folds, columns = table.loss, int(folds.max()) + 1, _columns(table)
+    scores = np.zeros((n_folds, *loss.targets.shape))
+    if not columns:
+        return Part([], 1.0, scores[0]), scores
+    tables = [on_grid(steps.terms, _TERM_STEP) for steps in columns]
+    ends = np.cumsum([terms.shape[1] for terms in tables])
+    rows = np.sort(table.bag(np.ones(len(folds), bool), random, min(2**17, _MOST_CELLS // ends[-1])))
+    design = [terms.T.take(steps.of_row[rows], axis=1) for steps, terms in zip(columns, tables, strict=True)]
+    own = type(loss)(loss.targets[:, rows], loss.weights[rows])
+    ridge = _Ridge(np.vstack([*design, np.full(len(rows), _INTERCEPT)]), own, folds[rows], loss.prior, n_folds)
+    *slopes, intercepts = np.split(ridge.best(_USUAL_CURVATURE if table.has_classes else 1.0), ends, axis=2)
+    scores += intercepts * _INTERCEPT
+    trees = []
+    for steps, terms, own_slopes in zip(columns, tables, slopes, strict=True):
+        effects = np.einsum("fkt,st->fks", own_slopes, terms)
+        scores += effects.take(steps.of_row, axis=2)
+        values = effects.mean(axis=0)
+        values = on_grid(values, LOG_ODDS_STEP) if len(values) > 1 else values
+        trees.append(with_values(steps.tree(like, loss.weights), values, len(values) > 1))
+    return Part(trees, 1.0, own_folds(scores, folds), intercepts.mean(axis=0) * _INTERCEPT), scores
+
+
+def _columns(table: Table) -> list[Steps]:
+    """The more columns, the fewer terms each; and none at all if there are too many columns."""
+    schema, most_steps = table.ranked.data.schema, 64 if table.has_classes else 256
+    needs = np.full(len(schema.columns), KNOTS)
+    needs[schema.categorical] = [len(schema.columns[j].categories) for j in schema.categorical]
+    allowed = [most for most in range(1, MOST_LEVELS + 1) if np.minimum(needs, most).sum() <= _MOST_TERMS]
+    if not allowed:
+        return []
+    found = table.each(
+        lambda j: steps_of(j, schema.columns[j], table.matrix[:, j], most_steps, allowed[-1]), range(len(needs))
+    )
+    return [steps for steps in found if steps is not None]
+
+
+@dataclass(frozen=True)
+class _Ridge:
+    """All the folds' models at once, by conjugate gradients with one preconditioner."""
+
+    design: Array  # terms by rows: multiples of `_TERM_STEP`, up to 16
+    loss: SquaredLoss
+    folds: Array
+    prior: Array
+    n_folds: int
+
+    def best(self, curvature: float) -> Array:
+        """Slopes, as folds by scores by terms, under the penalty that does best on the rows left out."""
+        weights = self.loss.weights
+        weighed = self.design * np.ceil(np.sqrt(weights / weights.max()) * 16)
+        gram = weighed @ weighed.T * (weights.max() / 256 * (1 - 1 / self.n_folds))  # exact, as in `_product`
+        fits = [self._fit(gram, penalty, curvature) for penalty in _PENALTIES]
+        return min(fits, key=lambda fit: self.loss.squared_error(own_folds(fit[1], self.folds)))[0]
+
+    def _fit(self, gram: Array, penalty: float, curvature: float) -> tuple[Array, Array]:
+        loss, root = self.loss, _inverse_root(gram + penalty * np.eye(len(gram)))
+        weights = loss.weights * (self.folds != np.arange(self.n_folds)[:, None, None])
+        raw = np.zeros((self.n_folds, *loss.targets.shape)) + self.prior
+        slopes = np.zeros((*raw.shape[:2], len(gram)))
+        direction, last_pull, last_size, penalty = slopes, slopes, np.ones((self.n_folds, 1, 1)), penalty * curvature
+        for _ in range(_ITERATIONS):
+            means = loss.means(raw)
+            pull = _product((loss.targets - means) * weights, self.design.T) - penalty * slopes
+            ahead = np.einsum("fki,ij->fkj", np.einsum("fkj,ij->fki", pull, root), root)
+            direction = ahead + direction * np.maximum(_dot(ahead, pull - last_pull), 0) / last_size
+            last_pull, last_size = pull, _dot(ahead, pull) + 1e-300
+            change = _product(direction, self.design)
+            stiffness = _dot(change * weights, loss.bent(means, change)) + penalty * _dot(direction, direction)
+            length = _dot(pull, direction) / (stiffness + 1e-300)
+            change *= length
+            damping = loss.damping(change)
+            slopes, raw = slopes + direction * (length * damping), raw + change * damping
+        return slopes, raw
+
+
+def _dot(one: Array, other: Array) -> Array:
+    return np.asarray(np.einsum("fkn,fkn->f", one, other)[:, None, None])
+
+
+def _product(numbers: Array, design: Array) -> Array:
+    """With the numbers rounded to 22 bits, no sum of 2**18 products is rounded, so their order does not matter."""
+    step = 2.0 ** (np.frexp(max(numbers.max(), -numbers.min(), 1e-100))[1] - 22)
+    whole = np.rint(numbers.reshape(-1, len(design)) * (1 / step))
+    return np.asarray((whole @ design).reshape(*numbers.shape[:2], -1) * step)
+
+
+def _inverse_root(matrix: Array) -> Array:
+    """The inverse of the Cholesky factor."""
+    root = np.zeros_like(matrix)
+    for j, row in enumerate(matrix):
+        known = np.einsum("ij,j->i", root[:j, :j], row[:j])
+        root[j, j] = 1 / np.sqrt(max(row[j] - (known * known).sum(), 1e-9 * row[j]))
+        root[j, :j] = np.einsum("i,ij->j", known, root[:j, :j]) * -root[j, j]
+    return root

@@ -1,0 +1,69 @@
+"""Rounds of small trees on residuals: one chain for each fold, so that the rows left out say when to stop."""
+
+import numpy as np
+
+from weald.arrays import Array
+from weald.model.trees import Trees
+from weald.training.refined.parts import (
+    LOG_ODDS_STEP,
+    Part,
+    Table,
+    on_grid,
+    own_folds,
+    records_reached,
+    sketch,
+    sketch_width,
+    sums_by_record,
+    with_values,
+)
+
+_ROUNDS_A_LOOK = 5
+_RATE = 0.18
+_MOST_LEAVES = 256
+_MOST_ROWS = 2**17
+
+
+class _Chain:
+    def __init__(self, table: Table, is_seen: Array, raw: Array, random: np.random.Generator) -> None:
+        self.table, self.is_seen, self.raw, self.random = table, is_seen, raw, random
+        self.trees: list[Trees] = []
+        self._weights = table.loss.weights * is_seen
+        self._targets = np.empty((len(is_seen), sketch_width(len(raw))))
+        n_leaves = int(np.clip(0.45 * np.sqrt(len(is_seen)), 4, _MOST_LEAVES))
+        limits = {"min_samples_leaf": max(5, n_leaves // 6), "max_leaf_nodes": n_leaves}
+        column_share = 0.3 if len(is_seen) < 10_000 else 0.4
+        self._grower = table.grower(self._targets, column_share, at_random=False, **limits)
+
+    def add_rounds(self) -> None:
+        table, loss = self.table, self.table.loss
+        rows = table.bag(self.is_seen, self.random, _MOST_ROWS)
+        for _ in range(_ROUNDS_A_LOOK):
+            means = loss.means(self.raw)
+            residuals = loss.targets - means
+            self._targets[:] = sketch(residuals, self.random)
+            tree = table.grow(self._grower, rows, 1, self.random)
+            records = records_reached(tree, table.matrix)
+            pull, stiffness = (
+                sums_by_record(records, own * self._weights, tree.n_leaves)
+                for own in (residuals, loss.curvatures(means))
+            )
+            steps = _RATE * loss.limited(pull / (stiffness + (1 if table.has_classes else 4)))
+            steps = on_grid(steps, LOG_ODDS_STEP) if len(steps) > 1 else steps
+            self.raw += steps.take(records, axis=1)
+            self.trees.append(with_values(tree, steps, len(steps) > 1))
+
+
+def boosted(table: Table, folds: Array, starts: Array, random: np.random.Generator) -> Part:
+    """What the rounds add to `starts`, which are raw scores for each fold's chain."""
+    raw = starts.copy()
+    chains = [_Chain(table, folds != fold, raw[fold], own) for fold, own in enumerate(random.spawn(len(raw)))]
+    first = best = own_folds(raw, folds)
+    least, n_kept = table.loss.squared_error(best), 0
+    most_rounds = int(np.clip(len(folds) / 120, 50, 120))
+    for n_rounds in range(_ROUNDS_A_LOOK, most_rounds + 1, _ROUNDS_A_LOOK):
+        table.each(_Chain.add_rounds, chains)
+        if (error := table.loss.squared_error(held_out := own_folds(raw, folds))) < least * (1 - 0.02 / most_rounds):
+            best, least, n_kept = held_out, error, n_rounds
+        elif n_rounds - n_kept > most_rounds / 20:
+            break
+    return Part([tree for chain in chains for tree in chain.trees[:n_kept]], 1 / len(chains), best - first)

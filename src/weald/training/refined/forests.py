@@ -1,0 +1,58 @@
+"""The two forests of extra trees: the first on the target, and the last on what the blend leaves of it."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from weald.arrays import Array
+from weald.model.trees import Trees
+from weald.training.refined.parts import (
+    LOG_ODDS_STEP,
+    Part,
+    Table,
+    bagged,
+    on_grid,
+    records_reached,
+    sketch,
+    sums_by_record,
+    with_values,
+)
+
+_TREES_A_FOLD = 4
+
+
+def target_forest(table: Table, random: np.random.Generator) -> Part:
+    targets = table.loss.targets
+
+    def grow_on(rows: Array, random: np.random.Generator) -> Iterator[Trees]:
+        if table.has_classes:
+            grower = table.grower(None, column_share=0.4, at_random=True)
+        else:
+            grower = table.grower(targets.T, column_share=0.8, at_random=True)
+        trees = table.grow(grower, rows, _TREES_A_FOLD, random)
+        yield with_values(trees, trees.leaf_values().T[-len(targets) :], len(targets) > 1)
+
+    return bagged(table, grow_on, random, n_folds=5, n_deals=2)
+
+
+def residual_forest(table: Table, raw: Array, unexplained: float, random: np.random.Generator) -> Part:
+    """Each leaf takes a Newton step from held-out scores. The noisier the target, the larger the leaves."""
+    loss = table.loss
+    means = loss.means(raw)
+    residuals = loss.targets - means
+    slopes, curvatures = residuals * loss.weights, loss.curvatures(means) * loss.weights
+    if table.has_classes:  # rows that are as good as right need no leaves of their own
+        residuals[np.abs(residuals) < 0.05] = 0
+    penalty, step = (0.4, 4 * LOG_ODDS_STEP) if table.has_classes else (1.0, np.sqrt(unexplained) / 64 or 1.0)
+
+    def grow_on(rows: Array, random: np.random.Generator) -> Iterator[Trees]:
+        least_rows = 2 + int(10 * unexplained)
+        grower = table.grower(sketch(residuals, random), 0.3, at_random=True, min_samples_split=least_rows)
+        matrix, own = table.matrix.take(rows, axis=0), (slopes.take(rows, axis=1), curvatures.take(rows, axis=1))
+        for _ in range(_TREES_A_FOLD):
+            tree = table.grow(grower, rows, 1, random)
+            records = records_reached(tree, matrix)
+            pull, stiffness = (sums_by_record(records, amounts, tree.n_leaves) for amounts in own)
+            yield with_values(tree, on_grid(loss.limited(pull / (stiffness + penalty)), step), len(raw) > 1)
+
+    return bagged(table, grow_on, random, n_folds=10)

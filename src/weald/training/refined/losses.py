@@ -1,0 +1,92 @@
+"""What a refined forest's raw scores mean, and which way each should move."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from weald.arrays import Array
+
+_LONGEST_STEP = 6.0  # in log odds
+
+
+@dataclass(frozen=True)
+class SquaredLoss:
+    """Also the base of the others. `targets` and raw scores are scores by rows."""
+
+    targets: Array
+    weights: Array
+    caution = 0.01  # the penalty on the parts of a blend, in rows
+
+    @property
+    def prior(self) -> Array:
+        """The best raw scores that are the same for every row, as a column."""
+        return np.asarray(np.average(self.targets, axis=1, weights=self.weights, keepdims=True))
+
+    def means(self, raw: Array) -> Array:
+        return raw
+
+    def curvatures(self, means: Array) -> Array:
+        """Of each row's loss, along each of its scores."""
+        return np.ones_like(means)
+
+    def bent(self, means: Array, direction: Array) -> Array:
+        """Each row's Hessian times a direction."""
+        return direction
+
+    def squared_error(self, raw: Array) -> float:
+        """For classes, the Brier score."""
+        errors = self.targets - self.means(raw)
+        return float(np.einsum("kn,kn,n->", errors, errors, self.weights) / self.weights.sum())
+
+    def damping(self, step: Array) -> Array:
+        """What to multiply a Newton step by, so that it stays where the curvature holds."""
+        return np.ones((*step.shape[:-2], 1, 1))
+
+    def limited(self, steps: Array) -> Array:
+        """The same for leaves, each of which takes its own step."""
+        return steps
+
+
+class SoftmaxLoss(SquaredLoss):
+    """Log loss, with an indicator and a score for each class."""
+
+    caution = 0.5
+
+    @property
+    def prior(self) -> Array:
+        return np.log(self._shares)
+
+    @property
+    def _shares(self) -> Array:
+        return np.asarray(super().prior + 0.01 / len(self.weights))  # a class may have no weight
+
+    def means(self, raw: Array) -> Array:
+        powers = np.exp(raw - raw.max(axis=-2, keepdims=True))
+        powers /= powers.sum(axis=-2, keepdims=True)
+        return np.asarray(powers)
+
+    def curvatures(self, means: Array) -> Array:
+        return np.asarray(means * (1 - means))
+
+    def bent(self, means: Array, direction: Array) -> Array:
+        return np.asarray(means * (direction - (means * direction).sum(axis=-2, keepdims=True)))
+
+    def damping(self, step: Array) -> Array:
+        return np.asarray(1 / np.maximum(1, np.abs(step).max(axis=(-2, -1), keepdims=True) / _LONGEST_STEP))
+
+    def limited(self, steps: Array) -> Array:
+        return np.asarray(steps.clip(-_LONGEST_STEP, _LONGEST_STEP))
+
+
+class LogisticLoss(SoftmaxLoss):
+    """For two classes one score will do: the log odds of the second."""
+
+    @property
+    def prior(self) -> Array:
+        return np.asarray(np.log(self._shares / (1 - self._shares + 0.02 / len(self.weights))))
+
+    def means(self, raw: Array) -> Array:
+        return np.asarray(1 / (1 + np.exp(np.minimum(-raw, 700))))
+
+    def bent(self, means: Array, direction: Array) -> Array:
+        return np.asarray(self.curvatures(means) * direction)
