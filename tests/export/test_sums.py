@@ -62,11 +62,11 @@ def test_predictions_follow_the_formula(model):
     raw = sum(model.tree(i).predictions[leaf] for i, leaf in enumerate(leaves.T)) / output.divisor + output.bias
     powers = np.exp(raw)
     scores = {"identity": raw, "isolation": 0.5**raw, "softmax": powers / powers.sum(axis=1)[:, None]}[output.link]
-    np.testing.assert_allclose(model.scores(model.encode(ROWS)), scores)
-    if model.task == "classification":
-        agree(model, scores.argmax(axis=1) if model.threshold is None else scores[:, 1] > model.threshold)
+    np.testing.assert_allclose(own := model.scores(model.encode(ROWS)), scores)
+    if model.task == "classification":  # some of its own scores are the threshold, to the last bit
+        agree(model, scores.argmax(axis=1) if model.threshold is None else own[:, 1] > model.threshold)
     if model.task == "anomaly":
-        agree(model, np.where(model.scores(model.encode(ROWS))[:, 0] > model.threshold, -1, 1))
+        agree(model, np.where(own[:, 0] > model.threshold, -1, 1))
     credits = weald.shap_values(model, ROWS).reshape(len(ROWS), 2, -1)
     np.testing.assert_allclose(credits.sum(axis=1) + expected_value(model), raw, atol=1e-12)
     assert model.feature_importances().sum() == pytest.approx(1) and model.tree().impurity.min() >= 0
