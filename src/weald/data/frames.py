@@ -244,7 +244,9 @@ class PolarsFrame:
 
     @cached_property
     def _converted(self) -> "polars.DataFrame":
-        frame, polars = self._given, self.polars
+        import polars
+
+        frame = self._given
         for j, column in self._dictionaries.items():
             if "string" not in str(values := column.type.value_type):  # polars has categories only of text
                 frame = frame.set_column(j, frame.column_names[j], column.cast(values))
@@ -322,7 +324,7 @@ class PolarsFrame:
             batches = self._given.to_batches() if hasattr(self._given, "to_batches") else [self._given]
             if len(batches) == 1 and (len(kinds) == 1 or "double" in kinds) and hasattr(batches[0], "to_tensor"):
                 return np.asarray(batches[0].to_tensor(null_to_nan=True, row_major=False))
-        dtypes = set(map(type, self.dtypes))
+        dtypes: set[Any] = set(map(type, self.dtypes))
         if self._dictionaries or not all(dtype.is_integer() or dtype.is_float() for dtype in dtypes):
             return None
         return (self.frame if len(dtypes) == 1 else self.frame.cast(self.polars.Float64)).to_numpy()

@@ -67,9 +67,9 @@ def _chance_forks(model: Model, table: NodeTable) -> Array:
 
     Such a fork misroutes about one row. Among dates, codes and decimals, any number of rows may share the float32.
     """
-    forks = np.flatnonzero(np.isin(table.feature, model.trees.fine_in) & np.isfinite(table.threshold))
-    thresholds = table.threshold[forks]
-    forks = forks[thresholds.astype(np.float32) == np.nextafter(thresholds, np.inf).astype(np.float32)]
+    fine = np.flatnonzero(np.isin(table.feature, model.trees.fine_in) & np.isfinite(table.threshold))
+    thresholds = table.threshold[fine]
+    forks: Array = fine[thresholds.astype(np.float32) == np.nextafter(thresholds, np.inf).astype(np.float32)]
     if not len(forks):
         return forks
     is_grave = _is_decimal(table.threshold[forks]) | np.isinf(table.threshold[forks].astype(np.float32))

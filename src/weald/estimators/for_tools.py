@@ -74,8 +74,8 @@ class Seed(np.random.RandomState):
             raise AttributeError("trees that weald.dask.fit grew keep no record of their rows")
         return np.sort(self.bootstrap.rows.repeat(self.bootstrap.counts(self.number)))
 
-    def randint(self, low: Any, high: Any = None, size: Any = None, dtype: Any = int) -> Any:  # type: ignore[override]
+    def randint(self, low: Any, high: Any = None, size: Any = None, dtype: Any = int) -> Any:
         return super().randint(low, high, None, dtype) if size is None else self.bag()
 
-    def choice(self, *_: Any, **__: Any) -> Any:  # type: ignore[override]
+    def choice(self, *_: Any, **__: Any) -> Any:
         return self.bag()

@@ -72,7 +72,7 @@ def rows_by_class(data: TrainingData, weights: Array | None) -> Array:
     if target.task != "classification" or target.n_outputs > 1:
         return rows
     labels = target.values[rows, 0].astype(np.min_scalar_type(len(target.classes[0])))  # small, so sorted by radix
-    return rows.take(labels.argsort(kind="stable"))
+    return np.asarray(rows.take(labels.argsort(kind="stable")))
 
 
 def rank_data(
