@@ -19,6 +19,7 @@ def program_of(page):
     steps = []
     for language, block in re.findall(r"^```(\w+)\n(.*?)^```", page.read_text(encoding="utf-8"), re.M | re.S):
         commands = [line for line in block.replace("\\\n", "").splitlines() if line.startswith("weald ")]
+        assert not any(" '" in line for line in commands), "cmd.exe knows only double quotes"
         if language == "python":
             steps.append(block)
         elif language == "sh":

@@ -62,3 +62,12 @@ def test_a_stopped_or_starved_process_leaves_no_draft(tmp_path, write, fault):
     ended = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, capture_output=True, text=True, check=False)
     assert ended.returncode == -signal.SIGTERM if fault == "terminated" else ended.stderr.endswith(": 'out'\n")
     assert [file.read_text() for file in tmp_path.iterdir()] == ["old"]
+
+
+def test_new_files_are_made_in_their_own_folder_and_so_get_its_permissions(tmp_path, monkeypatch):
+    moved, replace = [], os.replace
+    monkeypatch.setattr(os, "replace", lambda source, final: (moved.append(source.parent), replace(source, final)))
+    write_atomically(tmp_path / "a", b"")
+    write_together({tmp_path / "b": b""})
+    (tmp_path / "plain").touch()
+    assert moved == [tmp_path] * 2 and len({file.stat().st_mode for file in tmp_path.iterdir()}) == 1

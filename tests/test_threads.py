@@ -1,10 +1,12 @@
+import _thread
 import subprocess
 import sys
 import threading
+import time
 
 import pytest
 
-from weald.threads import share_out
+from weald.threads import in_order, share_out
 
 
 def test_each_item_is_taken_once_and_several_threads_work():
@@ -36,3 +38,19 @@ def test_work_is_still_done_while_python_exits():
     code = "import atexit, weald.threads as t; atexit.register(t.share_out, print, range(3), 2)"
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
     assert (done.stdout.split(), done.stderr) == (["0", "1", "2"], "")
+
+
+def test_ctrl_c_stops_work_even_where_it_wakes_no_wait():
+    stop, stopped = [0], []
+
+    def work(_):
+        time.sleep(0.05)
+        _thread.interrupt_main()  # marks the signal and sends none, as Windows does
+        deadline = time.monotonic() + 10
+        while not stop[0] and time.monotonic() < deadline:
+            time.sleep(0.01)
+        stopped.append(stop[0])
+
+    with pytest.raises(KeyboardInterrupt):
+        list(in_order(work, [0], 1, stop))
+    assert stopped == [1]

@@ -15,6 +15,8 @@ from typing import Any, TypeVar
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
+LONGEST_WAIT = 0.1  # seconds; on Windows, Ctrl-C is noticed only when a wait ends
+
 
 def count_threads(n_jobs: int | None) -> int:
     """As in scikit-learn: None is one thread, -1 all cores, -2 all but one."""
@@ -41,13 +43,28 @@ class _InPlace(Executor):
         return future
 
 
+class _Interruptible(Future[Any]):
+    def result(self, timeout: float | None = None) -> Any:
+        while timeout is None and not self.done():
+            with suppress(TimeoutError):
+                self.exception(LONGEST_WAIT)
+        return super().result(timeout)
+
+
+class _Threads(ThreadPoolExecutor):
+    def submit(self, function: Callable[..., Result], /, *arguments: Any, **named: Any) -> Future[Result]:
+        future = super().submit(function, *arguments, **named)
+        future.__class__ = _Interruptible  # the executor has no way to choose it
+        return future
+
+
 @contextmanager
 def thread_pool(n_threads: int, stop: Any = None) -> Iterator[Executor]:
     """A pool that, on any exception, drops its queue and raises the flag `stop[0]` for running kernels.
 
     With 0 threads the work runs in the caller's, which is for work too short to need interrupting.
     """
-    pool = ThreadPoolExecutor(n_threads, thread_name_prefix="weald") if n_threads else _InPlace()
+    pool = _Threads(n_threads, thread_name_prefix="weald") if n_threads else _InPlace()
     try:
         yield pool
     except BaseException:

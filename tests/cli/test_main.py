@@ -1,6 +1,7 @@
 """What all commands share: errors, help, safe output and clean endings."""
 
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -56,7 +57,8 @@ def test_bad_input_gets_one_message_and_status_2(run, line, message):
 
 @pytest.mark.parametrize("command", COMMANDS)
 def test_help_has_examples(run, command):
-    assert f"  weald {command} " in run(f"{command} --help").out.partition("Examples:")[2]
+    examples = run(f"{command} --help").out.partition("Examples:")[2].partition("Options:")[0]
+    assert f"  weald {command} " in examples and " '" not in examples  # cmd.exe knows only double quotes
     assert command in run("--help").out
 
 
@@ -79,6 +81,31 @@ def test_a_piped_run_that_is_cut_off_ends_quietly(forest, ending):
             process.stdout.read()
         process.stdout.close()
         assert (process.stderr.read(), process.wait()) == ("", 130 if ending == "Ctrl-C" else 1)
+
+
+def test_redirected_output_is_utf8_whatever_the_locale(run):
+    run("fit greek.csv --target disease --model tree --plain -o m", greek=TEXT.replace("thal", "\u03b8"))
+    shown, western = run("show m").out, os.environ | {"PYTHONIOENCODING": "cp1252"}
+    assert "\u03b8" in shown
+    assert subprocess.run([*WEALD, "show", "m"], env=western, capture_output=True).stdout == shown.encode()
+
+
+def test_output_that_nobody_reads_ends_quietly():
+    reading, writing = os.pipe()
+    os.close(reading)
+    ended = subprocess.run([*WEALD, "--version"], stdout=writing, stderr=subprocess.PIPE)
+    os.close(writing)
+    assert (ended.returncode, ended.stderr) == (1, b"")
+
+
+def test_wildcards_that_no_shell_expanded_stand_for_their_files(run):
+    def fitted(files):
+        return run(f"fit {files} --target disease --model tree --plain -o m", part2=TEXT, part1=TEXT).err
+
+    assert re.findall(r"Read (\S+):", fitted("part*.csv")) == ["part1.csv", "part2.csv"]
+    Path("part[1].csv").write_text(TEXT)
+    assert re.findall(r"Read (\S+):", fitted("part[1].csv")) == ["part[1].csv"]
+    assert "none*.csv: " in fitted("none*.csv")
 
 
 def test_compiling_is_announced_once():

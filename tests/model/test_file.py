@@ -23,7 +23,7 @@ from sklearn import datasets, ensemble
 import weald
 from weald.data.conventions import ReadConventions
 from weald.errors import InputError
-from weald.model.file import VERSION, ModelFileError
+from weald.model.file import VERSION, ModelFileError, to_bytes
 from weald.model.preorder import PreorderTable
 
 from support import HEART
@@ -274,3 +274,10 @@ def test_changed_files_lead_no_kernel_astray_where_every_index_is_checked():
     command = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", __file__, "-k", "with_any_changed"]
     done = subprocess.run(command, env=os.environ | {"NUMBA_DISABLE_JIT": "1"}, capture_output=True, text=True)
     assert done.returncode == 0 and "3 passed" in done.stdout, done.stdout
+
+
+def test_a_model_is_the_same_bytes_on_windows(monkeypatch):
+    tree = weald.DecisionTreeClassifier().fit([[0], [1]], [0, 1])
+    here = to_bytes(tree)
+    monkeypatch.setattr(sys, "platform", "linux" if sys.platform == "win32" else "win32")
+    assert to_bytes(tree) == here

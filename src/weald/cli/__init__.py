@@ -2,7 +2,6 @@
 
 import atexit
 import gc
-import io
 import os
 import sys
 from collections.abc import Sequence
@@ -12,13 +11,11 @@ from typing import Annotated
 import typer
 
 from weald import __version__
-from weald.cli.terminal import announce_compilation, clean_interrupts, notice
+from weald.cli.terminal import STANDARD_OUTPUT, announce_compilation, clean_interrupts, notice, prepare_output
 from weald.errors import InputError
-from weald.files import naming_errors
 
 BAD_INPUT = 2
 INTERRUPTED = 130
-_STANDARD_OUTPUT = "standard output"
 
 COMMANDS = {
     "baseline": "Compare a tree and a forest on a table, checked for leaks.",
@@ -38,12 +35,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
         # Imports make much that lasts and little garbage: searching it costs a fifth of a short run.
         gc.set_threshold(200_000)
         atexit.register(gc.freeze)
-        if isinstance(sys.stdout, io.TextIOWrapper):
-            sys.stdout.reconfigure(errors="backslashreplace")  # for a label that the locale cannot spell
+        prepare_output()
     try:
-        with naming_errors(_STANDARD_OUTPUT):  # every other file names itself
-            status = _run(list(sys.argv[1:] if arguments is None else arguments))
-            sys.stdout.flush()
+        status = _run(list(sys.argv[1:] if arguments is None else arguments))
+        sys.stdout.flush()
     except KeyboardInterrupt:
         return INTERRUPTED
     except BrokenPipeError:
@@ -54,7 +49,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return 1
     except (InputError, OSError) as error:
         notice(f"weald: {_describe(error)}")
-        if getattr(error, "filename", None) == _STANDARD_OUTPUT and arguments is None:
+        if getattr(error, "filename", None) == STANDARD_OUTPUT:
             _abandon_output()
         return BAD_INPUT
     return status

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 import typer
 
 from weald.cli.reading import read_aloud, with_reading_options
-from weald.cli.terminal import notice, option
+from weald.cli.terminal import notice, option, table_files
 from weald.data.tables import ReadOptions
 from weald.demo import DEMO, DEMO_CREDIT, DEMO_TARGET
 from weald.errors import InputError
@@ -26,11 +26,11 @@ Texts = list[str] | None
 @with_reading_options
 def run(
     reading: ReadOptions,
-    files: Annotated[list[Path] | None, typer.Argument(metavar="FILE", help="Read as one table.")] = None,
+    files: Annotated[list[Path] | None, table_files("Read as one table.")] = None,
     target: Annotated[Text, option("The column to predict; by default the last.", "COL", "--target")] = None,
     output: Annotated[Path, typer.Option("-o", "--output", metavar="DIR", help="Where to write.")] = Path(FOLDER),
     demo: Annotated[bool, option("Run on a small table of heart patients.", None, "--demo")] = False,
-    positive: Annotated[Text, option("A label, a list or a comparison like '>0'.", "LABEL", "--positive")] = None,
+    positive: Annotated[Text, option('A label, a list or a comparison like ">0".', "LABEL", "--positive")] = None,
     task: Annotated[Text, option("classification or regression.", "TASK", "--task")] = None,
     drop: Annotated[Texts, option("Leave out these columns.", "COLS", "--drop")] = None,
     keep: Annotated[Texts, option("Use these columns, whatever the audit says.", "COLS", "--keep")] = None,
@@ -54,7 +54,7 @@ def run(
     \b
     Examples:
       weald baseline --demo
-      weald baseline patients.csv --target stage --positive '>0' --group hospital
+      weald baseline patients.csv --target stage --positive ">0" --group hospital
       weald baseline benign.csv malware.csv --target label --max-fpr 1% --base-rate 0.1%
     """
     if demo and files:

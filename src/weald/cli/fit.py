@@ -13,7 +13,7 @@ from weald.cli.fit_isolation import fit_isolation, no_target
 from weald.cli.outputs import check_not_a_table
 from weald.cli.reading import Jobs, read_aloud, with_reading_options
 from weald.cli.show import describe_model
-from weald.cli.terminal import notice, option
+from weald.cli.terminal import notice, option, table_files
 from weald.data.tables import ReadOptions, Source, match_column, match_columns
 from weald.errors import InputError
 from weald.evaluation.audit.screen import choose_columns, labelled_rows
@@ -44,11 +44,11 @@ _TREES_TO_RANK_BY, _NODES_TO_RANK_BY = 25, 2**21
 @with_reading_options
 def run(
     reading: ReadOptions,
-    files: Annotated[list[Path], typer.Argument(metavar="FILE", help="Read as one table; or a folder of Parquet.")],
+    files: Annotated[list[Path], table_files("Read as one table; or a folder of Parquet.")],
     output: Annotated[Path, typer.Option("-o", "--output", metavar="MODEL", help="The .weald file to write.")],
     target: Annotated[str | None, option("The column to predict; an isolation forest has none.", "COL")] = None,
     model: Annotated[Literal["tree", "forest", "isolation"], typer.Option(help="What to train.")] = "forest",
-    positive: Annotated[str | None, option("A label, a list or a comparison like '>0'.", "LABEL")] = None,
+    positive: Annotated[str | None, option('A label, a list or a comparison like ">0".', "LABEL")] = None,
     task: Annotated[str | None, option("classification or regression.", "TASK")] = None,
     drop: Annotated[list[str] | None, option("Leave out these columns.", "COLS")] = None,
     keep: Annotated[list[str] | None, option("Use these columns, whatever the audit says.", "COLS")] = None,

@@ -1,10 +1,15 @@
-"""The person at the terminal: options, notices on standard error, and Ctrl-C."""
+"""The person at the terminal: options, output, notices on standard error, and Ctrl-C."""
 
+import errno
+import glob
+import io
+import os
 import signal
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
+from pathlib import Path
 from threading import current_thread, main_thread
 from typing import Any
 
@@ -12,10 +17,42 @@ import typer
 
 from weald.wording import printable
 
+STANDARD_OUTPUT = "standard output"
+
 
 def option(text: str, metavar: str | None, *flags: str, least: int | None = None) -> Any:
     """An option whose help says its default in words, if at all."""
     return typer.Option(*flags, metavar=metavar, help=text, min=least, show_default=False)
+
+
+def table_files(text: str) -> Any:
+    """An argument of several files, which may hold wildcards: Windows' shells leave those to the program."""
+    return typer.Argument(metavar="FILE", help=text, callback=_expand_wildcards)
+
+
+def _expand_wildcards(paths: list[Path] | None) -> list[Path]:
+    """A name that is there is taken as it is, and so is one that matches nothing."""
+    matches = ([path] if os.path.lexists(path) else sorted(glob.glob(str(path))) or [path] for path in paths or ())
+    return [Path(match) for some in matches for match in some]
+
+
+class _Redirected(io.FileIO):
+    def write(self, content: Any, /) -> int:
+        try:
+            return super().write(content)
+        except OSError as error:
+            number = errno.EPIPE if error.errno == errno.EINVAL else error.errno  # as Windows calls a closed pipe
+            raise OSError(number, error.strerror, STANDARD_OUTPUT) from None
+
+
+def prepare_output() -> None:
+    """A file or a pipe gets UTF-8 on every system; a terminal gets what its encoding can spell."""
+    if isinstance(sys.stdout, io.TextIOWrapper) and not sys.stdout.isatty():
+        redirected = io.BufferedWriter(_Redirected(sys.stdout.fileno(), "w", closefd=False))
+        sys.stdout = io.TextIOWrapper(redirected, "utf-8", newline="\n", line_buffering=sys.stdout.write_through)
+    for stream in sys.stdout, sys.stderr:
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding=stream.encoding if stream.isatty() else "utf-8", errors="backslashreplace")
 
 
 def notice(text: str) -> None:

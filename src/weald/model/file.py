@@ -76,7 +76,9 @@ def to_bytes(model: Any) -> bytes:
 def _add(archive: zipfile.ZipFile, name: str, content: bytes) -> None:
     """Undated, so that one model is always the same bytes."""
     level = 1 if name.endswith(".npy") else None  # arrays repeat few phrases, so a longer search gains little
-    archive.writestr(zipfile.ZipInfo(name), content, zipfile.ZIP_DEFLATED, level)
+    member = zipfile.ZipInfo(name)
+    member.create_system = 3  # Unix, on Windows too
+    archive.writestr(member, content, zipfile.ZIP_DEFLATED, level)
 
 
 def load(path: PathLike) -> Model:

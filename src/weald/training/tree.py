@@ -7,7 +7,7 @@ from typing import Any
 from weald.arrays import Array
 from weald.model.editing import graft, relisted
 from weald.model.trees import Trees
-from weald.threads import thread_pool
+from weald.threads import LONGEST_WAIT, thread_pool
 from weald.training.grower import Grower, Subtree, roots_for
 from weald.training.lookahead import plan_ahead
 
@@ -53,7 +53,7 @@ def _grow_on_threads(grower: Grower, root: Subtree, pool: Executor, n_threads: i
     parts: dict[int, Trees] = {}
     running: dict[Future[Any], int] = {pool.submit(grow, root): 1}
     while running:
-        for future in wait(running, return_when=FIRST_COMPLETED).done:
+        for future in wait(running, LONGEST_WAIT, FIRST_COMPLETED).done:
             number = running.pop(future)
             parts[number], children = future.result()
             running |= {pool.submit(grow, child): 2 * number + side for side, child in enumerate(children)}
