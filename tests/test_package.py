@@ -22,7 +22,8 @@ def test_the_wheel_alone_runs_the_demo(tmp_path):
     with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
         assert {"weald/py.typed", "weald/demo/CREDIT.md"} <= set(wheel.namelist())
         wheel.extractall(tmp_path / "site")
-    command, environment = [sys.executable, "-m", "weald", "baseline", "--demo"], {"PYTHONPATH": str(tmp_path / "site")}
+    command = [sys.executable, "-m", "weald", "baseline", "--demo"]
+    environment = {"PYTHONPATH": str(tmp_path / "site"), "NUMBA_CACHE_DIR": ""}
     run = subprocess.run(command, cwd=tmp_path, env=os.environ | environment, capture_output=True, text=True)
     assert run.returncode == 0, run.stderr
     assert "once per install" in run.stderr

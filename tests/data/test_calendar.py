@@ -17,7 +17,7 @@ from hypothesis import strategies as st
 import weald
 from weald.cli import main
 from weald.data.encoding import encode, learn_schema
-from weald.data.schema import Part
+from weald.data.schema import DatePart
 from weald.data.targets import numeric_target
 from weald.export.calendar import calendar_text
 from weald.export.programs.verify import onnx_runner, python_runner, sql_runner
@@ -93,11 +93,11 @@ def test_only_parts_that_vary_and_come_round_again():
 @pytest.mark.parametrize(
     ("part", "labels", "text"),
     [
-        (Part(0, "weekday"), ["Sunday", "Saturday"], "a Saturday or Sunday"),
-        (Part(0, "weekday"), calendar.day_name[:5], "Monday to Friday"),
-        (Part(0, "weekday"), ["Friday", "Monday", "Wednesday"], "a Monday, Wednesday or Friday"),
-        (Part(0, "month"), ["January", "June", "November", "December"], "in June or November to January"),
-        (Part(0, "hour", True), [7, 8, 9], "at 07:00 to 09:59 (UTC)"),
+        (DatePart(0, "weekday"), ["Sunday", "Saturday"], "a Saturday or Sunday"),
+        (DatePart(0, "weekday"), calendar.day_name[:5], "Monday to Friday"),
+        (DatePart(0, "weekday"), ["Friday", "Monday", "Wednesday"], "a Monday, Wednesday or Friday"),
+        (DatePart(0, "month"), ["January", "June", "November", "December"], "in June or November to January"),
+        (DatePart(0, "hour", True), [7, 8, 9], "at 07:00 to 09:59 (UTC)"),
     ],
 )
 def test_words(part, labels, text):

@@ -27,7 +27,7 @@ import weald
 from engine import same_trees
 from support import ROOT
 
-NAMES = [name for name in weald.__all__ if name.endswith(("Classifier", "Regressor", "Forest", "Embedding"))]
+NAMES = [name for name in weald.__all__ if name[0].isupper() and name in tree.__all__ + ensemble.__all__]
 X, y = datasets.make_classification(400, 8, n_informative=5, random_state=0)
 X = X.astype(np.float32).astype(np.float64)
 # scikit-learn's forests fail this too: a bootstrap of weighted rows is not a bootstrap of repeated ones.
@@ -74,10 +74,13 @@ def test_scikit_learns_own_tests_pass_but_for_those_that_the_docs_list(tmp_path)
         "tree.tests.test_split",
     ]
     command = [sys.executable, "-m", "pytest", "-q", "--tb=no", "-rfE", "-p", "swap_plugin", "-p", "no:cacheprovider"]
+    # The first never calls weald, and the second starts processes only to fail for the reason that the docs give.
+    command += ["--assert=plain", "-k", "not test_absolute_errors_precomputation and not test_backend_respected"]
     paths = os.pathsep.join([str(Path(__file__).parent), os.environ.get("PYTHONPATH", "")])
     run = subprocess.run(
         [*command, "--pyargs", *(f"sklearn.{module}" for module in modules)],
-        cwd=tmp_path, env=os.environ | {"PYTHONPATH": paths}, capture_output=True, text=True,
+        cwd=tmp_path, env=os.environ | {"PYTHONPATH": paths, "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"},
+        capture_output=True, text=True,
     )  # fmt: skip
     failed = re.findall(r"^(?:FAILED|ERROR) \S*?::(\w+)", run.stdout, re.MULTILINE)
     n_passed = int(re.search(r"(\d+) passed", run.stdout)[1])

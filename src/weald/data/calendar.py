@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from weald.arrays import Array
-from weald.data.schema import SECONDS_IN_A_DAY, Column, Part, PartName, Schema
+from weald.data.schema import SECONDS_IN_A_DAY, Column, DatePart, PartName, Schema
 
 _WEEKDAYS = "Sunday Monday Tuesday Wednesday Thursday Friday Saturday"
 _MONTHS = "January February March April May June July August September October November December"
@@ -82,7 +82,7 @@ def with_calendar(schema: Schema, matrix: Array, zoned: Collection[int]) -> Sche
             while name.lower() in taken:
                 name = f"_{name}"
             taken.add(name.lower())
-            parts.append(Column(name, "category", CYCLES[part].labels, part == "hour", Part(j, part, j in zoned)))
+            parts.append(Column(name, "category", CYCLES[part].labels, part == "hour", DatePart(j, part, j in zoned)))
     return replace(schema, columns=(*schema.columns, *parts))
 
 

@@ -18,7 +18,7 @@ TIMES = ("date", "datetime", "time", "duration")
 SECONDS_IN_A_DAY = 86_400
 
 
-class Part(NamedTuple):
+class DatePart(NamedTuple):
     """Which calendar part of which column."""
 
     source: int
@@ -32,7 +32,7 @@ class Column:
     kind: Kind = "number"
     categories: tuple[Any, ...] = ()  # a label's code is its place here
     is_ordered: bool = False  # the categories are grades in their declared order, and training sees plain numbers
-    part: Part | None = None  # if it is not in the user's table, but worked out from a date there
+    part: DatePart | None = None  # if it is not in the user's table, but worked out from a date there
 
     @cached_property
     def spellings(self) -> dict[Any, int | None]:
@@ -93,7 +93,7 @@ class Schema:
         return {"columns": self.columns, "is_named": self.is_named}
 
     @cached_property
-    def parts(self) -> dict[int, Part]:
+    def parts(self) -> dict[int, DatePart]:
         """By position."""
         return {j: part for j in self.labelled if (part := self.columns[j].part)}
 

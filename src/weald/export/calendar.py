@@ -4,10 +4,10 @@ from collections.abc import Collection
 from typing import Any
 
 from weald.data.calendar import CYCLES
-from weald.data.schema import Part
+from weald.data.schema import DatePart
 
 
-def calendar_text(part: Part, labels: Collection[Any]) -> str:
+def calendar_text(part: DatePart, labels: Collection[Any]) -> str:
     """What follows "date is": "a Saturday or Sunday", "in November to February" or "at 07:00 to 09:59"."""
     cycle = CYCLES[part.name].labels
     runs = _runs({cycle.index(label) for label in labels}, len(cycle), first=int(part.name == "weekday"))

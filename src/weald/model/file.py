@@ -15,7 +15,7 @@ import numpy as np
 from weald import __version__
 from weald.arrays import Array
 from weald.data.conventions import ReadConventions
-from weald.data.schema import Column, Kind, Part, PartName, Schema
+from weald.data.schema import Column, DatePart, Kind, PartName, Schema
 from weald.data.summary import TrainingSummary
 from weald.data.targets import Task
 from weald.errors import InputError
@@ -258,8 +258,8 @@ def _column(record: Any) -> Column:
     return Column(name, kind, tuple(categories), is_ordered, _part(record["part"]) if "part" in record else None)
 
 
-def _part(record: Any) -> Part:
-    return Part(_typed(record, "source", int), _one_of(record, "name", PartName), _typed(record, "is_utc", bool))
+def _part(record: Any) -> DatePart:
+    return DatePart(_typed(record, "source", int), _one_of(record, "name", PartName), _typed(record, "is_utc", bool))
 
 
 def _classes(record: Any) -> Array:

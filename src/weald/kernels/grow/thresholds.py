@@ -16,7 +16,7 @@ MIDPOINT, ROUND, WHOLE, CODES = range(4)
 _TOP_POWER = 22  # beyond it, powers of ten are not floats
 POWERS_OF_TEN = [float(10**power) for power in range(_TOP_POWER + 1)]
 _LAST_WHOLE = 2.0**24  # above it, float32 skips whole numbers
-_LEAST_SINGLE, _MOST_SINGLE = 2.0**-149, 2.0**127
+_LEAST_SINGLE, _MOST_SINGLE = 2.0**-149, 2.0**128 - 2.0**107  # the most that leaves a few steps above it
 
 
 @inlined
