@@ -25,7 +25,6 @@ from sklearn.utils import estimator_checks
 import weald
 
 from engine import same_trees
-from support import ROOT
 
 NAMES = [name for name in weald.__all__ if name[0].isupper() and name in tree.__all__ + ensemble.__all__]
 X, y = datasets.make_classification(400, 8, n_informative=5, random_state=0)
@@ -65,7 +64,7 @@ def test_check_estimator(name):
     estimator_checks.check_param_validation(name, estimator)
 
 
-def test_scikit_learns_own_tests_pass_but_for_those_that_the_docs_list(tmp_path):
+def test_scikit_learns_own_tests_pass_but_for_those_listed(tmp_path):
     modules = [
         "tree.tests.test_tree",
         "ensemble.tests.test_forest",
@@ -74,7 +73,7 @@ def test_scikit_learns_own_tests_pass_but_for_those_that_the_docs_list(tmp_path)
         "tree.tests.test_split",
     ]
     command = [sys.executable, "-m", "pytest", "-q", "--tb=no", "-rfE", "-p", "swap_plugin", "-p", "no:cacheprovider"]
-    # The first never calls weald, and the second starts processes only to fail for the reason that the docs give.
+    # The first never calls weald, and the second starts processes only to fail for its listed reason.
     command += ["--assert=plain", "-k", "not test_absolute_errors_precomputation and not test_backend_respected"]
     paths = os.pathsep.join([str(Path(__file__).parent), os.environ.get("PYTHONPATH", "")])
     run = subprocess.run(
@@ -84,7 +83,7 @@ def test_scikit_learns_own_tests_pass_but_for_those_that_the_docs_list(tmp_path)
     )  # fmt: skip
     failed = re.findall(r"^(?:FAILED|ERROR) \S*?::(\w+)", run.stdout, re.MULTILINE)
     n_passed = int(re.search(r"(\d+) passed", run.stdout)[1])
-    assert set(failed) <= set(re.findall(r"`(test_\w+)`", (ROOT / "docs/scikit-learn.md").read_text()))
+    assert set(failed) <= set(Path(__file__).with_name("sklearn_failures.txt").read_text().split())
     assert n_passed >= max(1000, 9 * len(failed))
 
 
