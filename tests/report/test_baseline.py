@@ -16,9 +16,13 @@ from sklearn import metrics as reference
 import weald
 from weald.cli import main
 from weald.errors import InputError
-from weald.report.folder import FILES
+from weald.evaluation.baseline.options import Options
+from weald.report.folder import output_names
+from weald.report.terminal import HEIGHT
 
 from support import HEART, public_data
+
+FILES = output_names(Options())
 
 
 def run_command(folder, *arguments):
@@ -31,7 +35,7 @@ def test_the_demo(tmp_path, capsys, monkeypatch):
     assert main(["baseline", "--demo"]) == 0
     assert {path.name for path in (tmp_path / "weald-baseline").iterdir()} == set(FILES)
     screen = capsys.readouterr().out
-    assert max(map(cell_len, screen.splitlines())) <= 80 and len(screen.splitlines()) <= 50
+    assert max(map(cell_len, screen.splitlines())) <= 80 and len(screen.splitlines()) <= HEIGHT
     for expected in "1 is positive", "undefined", "thal is normal", "weald-baseline/report.html":
         assert expected in screen
 
@@ -49,7 +53,7 @@ def test_the_demo(tmp_path, capsys, monkeypatch):
 def test_models_predictions_and_metrics_agree(tmp_path, options):
     metrics, predictions = run_command(tmp_path, HEART, "--test-size", "0.3", *options.split())
     rows = weald.read_table(HEART, categorical="vessels" * ("categorical" in options))[predictions["line"] - 2]
-    for name in "tree", "forest":
+    for name in list(metrics["models"])[1:]:
         model, figures = weald.load(tmp_path / f"{name}.weald"), metrics["models"][name]
         truth, said = predictions["actual"], predictions[name]
         assert model.predict(rows).tolist() == said.to_list()
@@ -63,9 +67,8 @@ def test_models_predictions_and_metrics_agree(tmp_path, options):
             alerts = [column.cast(pl.String) == positive for column in (truth, said)]
             assert figures["false_positives"] == (~alerts[0] & alerts[1]).sum()
             assert figures["f1"] == pytest.approx(reference.f1_score(*alerts))
-            assert figures["auc"] == pytest.approx(
-                reference.roc_auc_score(alerts[0], predictions[f"{name}_p_{positive}"])
-            )
+            scores = alerts[1] if name == "rules" else predictions[f"{name}_p_{positive}"]
+            assert figures["auc"] == pytest.approx(reference.roc_auc_score(alerts[0], scores))
 
 
 def test_the_recorded_command_gives_the_same_files(tmp_path):
@@ -193,11 +196,13 @@ def test_clamp_fits_a_screen_and_its_tree_counts_every_row():
     assert sum(int(line.split()[-2].split("/")[1]) for line in screen if line.endswith(" right")) == 1037
 
 
-def test_a_tree_with_no_useful_threshold_is_called_so():
-    rng = np.random.default_rng(0)
-    X = rng.normal(size=(4000, 12))
-    run = weald.baseline(pl.DataFrame(X).with_columns(y=X.sum(axis=1) > 0), max_fpr="1%")
-    assert "no useful threshold" in run.metrics["verdict"][1] and "no useful threshold" in str(run)
+def test_an_earlier_runs_rules_do_not_outlive_it_and_ones_own_do(tmp_path, runs):
+    weald.baseline(HEART, plain=True, max_fpr=0.1).save(tmp_path)
+    runs[0].save(tmp_path)
+    assert set(contents(tmp_path)) == set(FILES)
+    (tmp_path / "rules.weald").write_text("my own")
+    runs[1].save(tmp_path)
+    assert contents(tmp_path)["rules.weald"] == b"my own"
 
 
 def test_a_leaking_count_does_not_tie_a_whole_class_to_one_side():
@@ -220,6 +225,7 @@ def test_many_classes_get_one_score_a_row(tmp_path):
     run = weald.baseline(table, test_size=0.3)
     run.save(tmp_path)
     assert run.predictions.columns[-3:] == ["forest", "tree_p", "forest_p"]
+    assert run.refined is None and "Left out The refined forest" in str(run)
     assert np.array_equal(run.predictions["forest_p"], run.forest.predict_proba(table[run.predictions["row"]]).max(1))
     assert json.loads((tmp_path / "metrics.json").read_text()) == run.metrics
 

@@ -40,7 +40,9 @@ def run(
     by: Annotated[Text, option("Give the scores for each value of this column.", "COL", "--by")] = None,
     folds: Annotated[int | None, option("Cross-validate with this many folds.", "K", "--folds")] = None,
     test_size: Annotated[Text, option("Hold out this share of rows, once.", "RATE", "--test-size")] = None,
-    max_fpr: Annotated[Text, option("Keep false positives within this rate.", "RATE", "--max-fpr")] = None,
+    max_fpr: Annotated[
+        Text, option("Keep false positives within this rate, and add rules.", "RATE", "--max-fpr")
+    ] = None,
     base_rate: Annotated[Text, option("How common positives are in use.", "RATE", "--base-rate")] = None,
     tune: Annotated[bool, option("Search settings inside the training rows.", None, "--tune")] = False,
     also: Annotated[Text, option("Add a scaled linear reference.", "perceptron", "--also")] = None,
@@ -49,7 +51,7 @@ def run(
     seed: Annotated[int, typer.Option(metavar="N", help="Seed of the split and the models.")] = 42,
     n_jobs: Annotated[int, option("Threads; by default, one a core.", "N", "--jobs")] = -1,
 ) -> None:
-    """Leave out the leaks, compare a dummy, a small tree and a forest on held-out rows, and write a report.
+    """Leave out the leaks, compare a dummy, a small tree and two forests on held-out rows, and write a report.
 
     \b
     Examples:
@@ -64,7 +66,7 @@ def run(
     given: dict[str, Any] = locals() | {"target": DEMO_TARGET if demo and target is None else target}
     options = Options(**{field.name: given[field.name] for field in fields(Options) if given[field.name] is not None})
     paths = (files or [DEMO]) + (test or [])
-    check_folder(output, paths)
+    check_folder(output, paths, options)
     if demo:
         notice(f"Demo: {DEMO_CREDIT}")
     source = read_aloud(paths, reading, drop or ())

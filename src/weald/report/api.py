@@ -18,7 +18,7 @@ from weald.data.tables.names import near_miss
 from weald.data.tables.values.missing import check_columns_named, texts_by_column, without_values
 from weald.errors import InputError
 from weald.evaluation.baseline.design import make_design
-from weald.evaluation.baseline.learners import FOREST, TREE
+from weald.evaluation.baseline.learners import FOREST, REFINED, RULES, TREE
 from weald.evaluation.baseline.options import Options
 from weald.evaluation.baseline.run import run_baseline
 from weald.files import PathLike, write_together
@@ -28,7 +28,7 @@ from weald.model.model import Model
 from weald.progress import Update
 from weald.report import terminal
 from weald.report.findings import findings
-from weald.report.folder import FOLDER, METRICS, PREDICTIONS, REPORT, check_folder, checksums
+from weald.report.folder import FOLDER, METRICS, PREDICTIONS, REPORT, check_folder, checksums, earlier_models
 from weald.report.page import render_page
 from weald.report.provenance import record
 from weald.report.records import metrics_json, metrics_record, predictions_table
@@ -65,13 +65,23 @@ class Baseline:
     def forest(self) -> Model:
         return self.result.models[FOREST.name]
 
+    @property
+    def refined(self) -> Model | None:
+        """None beyond 50 classes."""
+        return self.result.models.get(REFINED.name)
+
+    @property
+    def rules(self) -> Model | None:
+        """None without `max_fpr`."""
+        return self.result.models.get(RULES.name)
+
     def to_html(self) -> str:
         return render_page(self.result, self.findings, self.provenance)
 
     def save(self, folder: PathLike = FOLDER) -> None:
-        """Write the report, the figures, the predictions and both models. If one fails, none is replaced."""
+        """Write the report, the figures, the predictions and the models. If one fails, none is replaced."""
         folder, source = Path(folder).expanduser(), self.result.design.source
-        check_folder(folder, [file.path for file in source.files])
+        check_folder(folder, [file.path for file in source.files], self.result.options)
         release_freed_memory(source.frame.height * source.frame.width)
         write_csv(self.predictions, predictions := io.BytesIO())
         contents = {REPORT: self.to_html().encode(), PREDICTIONS: predictions.getvalue()}
@@ -79,7 +89,10 @@ class Baseline:
         self.metrics["outputs"] = checksums(contents)
         contents[METRICS] = metrics_json(self.metrics).encode()
         folder.mkdir(parents=True, exist_ok=True)
+        outdated = [path for path in earlier_models(folder) if path.name not in contents]
         write_together({folder / name: content for name, content in contents.items()})
+        for path in outdated:  # it would pass for one of this run's models
+            path.unlink()
 
     def __repr__(self) -> str:
         return terminal.summary(self.result, self.findings)
@@ -90,7 +103,7 @@ class Baseline:
 
 
 def baseline(data: Any, target: str | None = None, *, test: Any = None, **settings: Any) -> Baseline:
-    """Audit a table for leaks, and compare a dummy, a small tree and a forest on held-out rows.
+    """Audit a table for leaks, and compare a dummy, a small tree and two forests on held-out rows.
 
     `data` and `test` are a path, a list of paths, or a polars, pandas or Arrow frame. The keywords are the
     options of `weald baseline`, such as `positive=">0"`, `time="year"` or `max_fpr=0.01`.

@@ -5,14 +5,14 @@ from typing import Any
 
 from weald.evaluation.scores.calibration import Calibration, Lean
 from weald.evaluation.shift import Shift, plainness
-from weald.report.phrases import CODE, code, named, number, percent
+from weald.report.phrases import CODE, closed, code, named, number, percent
 
 MOST_TOLD = 3  # shifts with their figures; the others are only named
 
 
 def change(shift: Shift) -> str:
     """As in "is blank in 96% of rows, against 1% in training"."""
-    value = code(shift.value, 30) if isinstance(shift.value, str) else _exact(shift.value)
+    value = code(shift.value) if isinstance(shift.value, str) else _exact(shift.value)
     state = {
         "blank": "is blank",
         "equal_to": f"is {value}",
@@ -21,7 +21,7 @@ def change(shift: Shift) -> str:
         "above": f"is above {value}",
         "rare": "has a rare or new label",
     }[shift.relation]
-    where = "" if shift.group is None else f" from {code(shift.group, 30)}"
+    where = "" if shift.group is None else f" from {code(shift.group)}"
     now = f"{percent(round(shift.share, 4), 0)} of {'filled ' * shift.skips_blanks}rows{where}"
     bound = "at most " * (shift.relation == "piled_at" and shift.training_share > 0)
     return f"{state} in {now}, against {bound}{percent(round(shift.training_share, 4), 0)} in training"
@@ -46,13 +46,13 @@ def shift_notice(shifts: Sequence[Shift]) -> str:
 
 
 def lean_sentence(lean: Lean, who: str) -> str:
-    where = "" if lean.group is None else f" in {code(lean.group, 30)}"
+    where = "" if lean.group is None else f" in {code(lean.group)}"
     side = "low" if lean.expected < lean.observed else "high"
     if lean.label is None:
         gap, mean = number(abs(lean.observed - lean.expected), 3), number(lean.observed)
         return f"The errors lean one way{where}: the {who} is too {side} by {gap} on average, on a mean of {mean}."
     return (
-        f"The errors lean one way{where}: the {who}'s scores for {code(lean.label, 30)} are too {side}. They expect it "
+        f"The errors lean one way{where}: the {who}'s scores for {code(lean.label)} are too {side}. They expect it "
         f"in {percent(lean.expected)} of rows, and {percent(lean.observed)} have it."
     )
 
@@ -63,7 +63,7 @@ def observed_and_expected(calibration: Calibration, has_positive: bool) -> str:
 
 
 def plain(sentence: str) -> str:
-    return sentence.replace(CODE, "")
+    return closed(sentence).replace(CODE, "")
 
 
 def shift_records(shifts: Sequence[Shift]) -> list[dict[str, Any]]:

@@ -1,39 +1,47 @@
 """What the audit found and did, what deserves a second look, and what could not be checked."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import replace
-from typing import NamedTuple
+from collections.abc import Iterator
 
 import numpy as np
 import polars as pl
 
 from weald.evaluation.audit.suspects import MIN_ROWS, Suspect
-from weald.evaluation.baseline.learners import FOREST, TREE
+from weald.evaluation.baseline.learners import FOREST, MOST_REFINED_CLASSES, REFINED, RULES, TREE
 from weald.evaluation.baseline.run import Result
+from weald.evaluation.baseline.scoring import COVERAGE
 from weald.evaluation.columns import is_text, looks_like_time
 from weald.evaluation.scores.intervals import Estimate, precision_at
 from weald.evaluation.scores.thresholds import negatives_needed, provable_budget
 from weald.report.failures import lean_sentence, shift_sentences
 from weald.report.leaks import score_without, warned
-from weald.report.phrases import asked_percent, code, interval, named, option, percent, shown
-from weald.wording import counted, listed
+from weald.report.omissions import Finding, alike, handled_rows, omitted_columns, with_names
+from weald.report.overview import title
+from weald.report.phrases import (
+    LONGEST_SENTENCE,
+    asked_percent,
+    code,
+    folded,
+    interval,
+    named,
+    option,
+    percent,
+    shown,
+    some_of,
+)
+from weald.wording import listed
 
-USUAL_BASE_RATE = 0.01
 MANY_UNSEEN = 0.2  # of held-out rows
 MOST_DOUBTS = 3  # told one by one
 MOST_MENDED = 6  # columns whose --missing is spelled out
 FEW_ROWS = 20  # of a class, too few to score it
-
-
-class Finding(NamedTuple):
-    kind: str  # "leak", "id", "constant" or "asked" for columns left out; else "handled" or "check"
-    evidence: str
-    action: str
+COVERAGE_SLACK = 0.02
 
 
 def findings(result: Result) -> list[Finding]:
-    checks = _left_out, _rows, _repeats, _suspicions, _shifts, _unlike_training, _budget, _rare_classes, _base_rate
-    return [finding for check in (*checks, _suggestions) for finding in check(result)]
+    """Those to check come last, and the gravest of them first."""
+    done = omitted_columns, handled_rows, _left_out_models
+    checks = _broken_promises, _shifts, _suspicions, _unlike_training, _base_rate, _budget, _suggestions, _rare_classes
+    return [finding for check in (*done, *checks) for finding in check(result)]
 
 
 def unchecked(result: Result) -> list[str]:
@@ -55,57 +63,14 @@ def field_precision(result: Result, name: str, base_rate: float) -> Estimate | N
     return recall and alarms and precision_at(base_rate, recall, alarms)
 
 
-def _alike(suspects: Sequence[Suspect]) -> Iterator[tuple[str, list[str], str]]:
-    """The reason, the columns and one sentence for suspects that share their evidence; the gravest first."""
-    groups: dict[tuple[str, str], list[str]] = {}
-    for suspect in sorted(suspects, key=lambda s: ("leak", "id", "asked", "constant", "doubt").index(s.reason)):
-        groups.setdefault((suspect.reason, suspect.evidence), []).append(suspect.column)
-    for (reason, evidence), names in groups.items():
-        subject = named(names) if len(names) == 1 else f"{named(names, 5)}: each"
-        yield reason, names, f"{subject} {shown(evidence, 200)}."
-
-
-def _left_out(result: Result) -> Iterator[Finding]:
-    suspects = result.design.left_out
-    if len({s.evidence for s in suspects if s.reason == "constant"}) > 1:  # one line for them all
-        suspects = [replace(s, evidence="is constant or blank") if s.reason == "constant" else s for s in suspects]
-    for reason, names, evidence in _alike(suspects):
-        undo = option("--keep", names) if len(names) <= 4 else f"{code('--keep')} and the names"
-        yield Finding(reason, evidence, f"Undo with {undo}." if reason in ("leak", "id") else "")
-
-
-def _rows(result: Result) -> Iterator[Finding]:
-    design = result.design
-    if missing := design.target.n_missing:
-        evidence = f"{code(design.target.name)} is blank in {counted(missing, 'row')}."
-        yield Finding("handled", evidence, "Such rows were set aside.")
-    if design.rows.times is not None and (undated := int(np.sum(design.rows.times == 0))):
-        evidence = f"{code(result.options.time)} is blank in {counted(undated, 'row')}."
-        yield Finding("handled", evidence, "Such rows count as the earliest.")
-    if design.linking and design.split.kind in ("random", "folds"):
-        evidence = f"Some rows share a value of {named(design.linking)}."
-        yield Finding("handled", evidence, "They stayed on one side of the split.")
-
-
-def _repeats(result: Result) -> Iterator[Finding]:
-    design, duplicates = result.design, result.design.duplicates
-    if duplicates is None or not duplicates.n_repeats:
-        return
-    evidence = f"{counted(duplicates.n_repeats, 'row repeats', 'rows repeat')} an earlier row"
-    if conflicts := duplicates.count_conflicts(design.target.values):
-        evidence += f"; in all, {conflicts:,} rows have a twin with another answer"
-    if duplicates.are_natural:
-        action = "With so few possible rows that is natural, so they were split like any others."
-    elif design.n_withheld:
-        action = f"Twins of held-out rows ({design.n_withheld:,}) were kept out of training."
-    else:
-        action = "Twins stayed on one side of the split."
-    yield Finding("handled", evidence + ".", action)
+def _left_out_models(result: Result) -> Iterator[Finding]:
+    if REFINED.name not in result.held_out:
+        yield Finding("model", f"The refined forest: it is slow beyond {MOST_REFINED_CLASSES} classes.", "")
 
 
 def _suspicions(result: Result) -> Iterator[Finding]:
     design = result.design
-    for reason, _, evidence in _alike(design.overruled):
+    for reason, _, evidence in alike(design.overruled):
         if reason != "constant":
             yield Finding("check", evidence, "Kept as you asked; the scores may flatter.")
     yield from _doubts(result, [suspect for suspect in warned(result) if suspect.reason == "doubt"])
@@ -123,28 +88,29 @@ def _suspicions(result: Result) -> Iterator[Finding]:
 def _doubts(result: Result, doubts: list[Suspect]) -> Iterator[Finding]:
     """The verdict gives the score without those that may leak."""
     giveaways = [doubt for doubt in doubts if not (doubt.links_rows or doubt.may_be_blanks)]
-    told = [(names, evidence) for _, names, evidence in _alike(giveaways)]
+    told = [(names, evidence) for _, names, evidence in alike(giveaways)]
     if len(told) > MOST_DOUBTS:  # a sparse table has hundreds, which would bury the other findings
         names = [doubt.column for doubt in giveaways]
         told = [(names, f"{named(names)}: each gives the answer away in some rows.")]
     for names, evidence in told:
-        drop = option("--drop", names) if len(names) <= 4 else code("--drop")
         late = "It stayed in. If it is" if len(names) == 1 else "They stayed in. If they are"
-        yield Finding("check", evidence, f"{late} recorded after the answer, use {drop}.")
+        yield Finding("check", evidence, f"{late} recorded after the answer, use {with_names('--drop', names)}.")
     for doubt in doubts:
         if doubt.links_rows:
             group = f"It stayed in. If it names one, use {option('--group', [doubt.column])}."
-            yield Finding("check", f"{code(doubt.column)} {shown(doubt.evidence, 200)}.", group)
-    for _, names, evidence in _alike([doubt for doubt in doubts if doubt.may_be_blanks]):
-        mend = " ".join(option("--missing", [f"{name}=0"]) for name in names[:MOST_MENDED])
-        mend += ", and so on" * (len(names) > MOST_MENDED)
+            yield Finding("check", f"{code(doubt.column)} {shown(doubt.evidence, LONGEST_SENTENCE)}.", group)
+    for _, names, evidence in alike([doubt for doubt in doubts if doubt.may_be_blanks]):
+        options = [option("--missing", [f"{name}=0"]) for name in names]
+        mend = " ".join(options[:MOST_MENDED])
+        mend += f", {folded('and so on', ' '.join(options[MOST_MENDED:]))}" * (len(names) > MOST_MENDED)
         action = f"If 0 stands for a blank, use {mend}. {score_without(result, names)}"
         yield Finding("check", evidence, action.strip())
 
 
 def _shifts(result: Result) -> Iterator[Finding]:
     if shifts := result.diagnosis.shifts:
-        yield Finding("check", " ".join(["Held-out rows have shifted.", *shift_sentences(shifts, 8)]), "")
+        first, *others = shift_sentences(shifts, 8)
+        yield Finding("check", f"Held-out rows have shifted. {first}", " ".join(others))
     if lean := result.diagnosis.lean:
         yield Finding("check", lean_sentence(lean, FOREST.name), "")
 
@@ -175,6 +141,20 @@ def _unlike_training(result: Result) -> Iterator[Finding]:
                 yield Finding("check", evidence, "These count as missing; if they are old labels, spell them alike.")
 
 
+def _broken_promises(result: Result) -> Iterator[Finding]:
+    is_unlike = result.design.split.kind in ("time", "file") or result.options.group
+    action = "They may differ from the training rows; expect the same in use." if is_unlike else ""
+    rates = {name: scored.metrics.get("false_positive_rate") for name, scored in result.held_out.items()}
+    if broken := [f"the {title(name)} ({percent(rates[name])})" for name in rates if result.breaks_budget(name)]:
+        budget = asked_percent(result.options.max_fpr or 0)
+        who = f"{listed(broken, len(broken))} break{'s' * (len(broken) == 1)}"
+        yield Finding("check", f"On held-out rows {who} the {budget} budget.", action)
+    covered = result.held_out.get(REFINED.name, result.held_out[FOREST.name]).estimates.get("coverage")
+    if covered and covered.high < COVERAGE - COVERAGE_SLACK:
+        held = f"they hold {percent(covered.value)} of held-out answers"
+        yield Finding("check", f"The {asked_percent(COVERAGE)} intervals are too narrow: {held}.", action)
+
+
 def _budget(result: Result) -> Iterator[Finding]:
     if (budget := result.options.max_fpr) is None:
         return
@@ -191,24 +171,14 @@ def _budget(result: Result) -> Iterator[Finding]:
                 f"The strictest threshold was used; it can promise only {percent(provable_budget(negatives))}.",
             )
             break
-    for name in result.ranking:
-        scored = result.held_out[name]
-        action = f"Use another model or a larger {code('--max-fpr')}."
-        if result.never_alerts(name) and scored.metrics["recall"]:
+    if shortfall := result.final[RULES.name].fitted.shortfall:
+        yield Finding("check", f"Do not rely on the rule list: {shown(shortfall, LONGEST_SENTENCE)}.", "")
+    for name in result.models:
+        if (recall := result.held_out[name].metrics["recall"]) and result.never_alerts(name):
             evidence = (
-                f"{code(name + '.weald')} never alerts: no score of its own is high enough for a {asked} budget. "
-                f"The recall of {percent(scored.metrics['recall'])} is that of the folds' {name}s."
+                f"{code(name + '.weald')} never alerts; its {percent(recall)} recall is that of the folds' models."
             )
-            yield Finding("check", evidence, action)
-        elif scored.metrics["recall"] == 0:
-            tried = ", even with class weights" if name == TREE.name else ""
-            yield Finding("check", f"The {name} cannot catch anything within a {asked} budget{tried}.", action)
-        elif name == TREE.name and result.tree_has_no_threshold:
-            evidence = f"Even with class weights, few of the tree's leaves are pure enough for a {asked} budget."
-            yield Finding("check", evidence, f"Use the forest, or a larger {code('--max-fpr')}.")
-        elif (alarms := scored.estimates["false_positive_rate"]) and alarms.low > budget:
-            evidence = f"On held-out rows the {name} breaks the {asked} budget: {percent(alarms.value)}."
-            yield Finding("check", evidence, "They differ from the training rows; expect the same in use.")
+            yield Finding("check", evidence, f"Use another model or a larger {code('--max-fpr')}.")
 
 
 def _rare_classes(result: Result) -> Iterator[Finding]:
@@ -218,7 +188,7 @@ def _rare_classes(result: Result) -> Iterator[Finding]:
     total, held = (np.bincount(t.values, minlength=len(target.names)) for t in (target, result.truth))
     trained = total if split.is_cross_validation else total - held
     if len(rare := np.flatnonzero((held < FEW_ROWS) & (trained > 0))):
-        counts = listed([f"{code(target.names[i])} ({held[i]})" for i in rare])
+        counts = some_of([f"{code(target.names[i])} ({held[i]})" for i in rare])
         action = "Nothing was dropped, but figures for so few rows are rough."
         yield Finding("check", f"Few held-out rows of {counts}.", action)
     if len(unseen := np.flatnonzero(trained == 0)):
@@ -227,7 +197,7 @@ def _rare_classes(result: Result) -> Iterator[Finding]:
 
 
 def _base_rate(result: Result) -> Iterator[Finding]:
-    best, rate = result.ranking[0], result.options.base_rate
+    best, rate = result.answer, result.options.base_rate
     if rate is None or (field := field_precision(result, best, rate)) is None:
         return
     here = percent(result.held_out[best].metrics["precision"])
@@ -236,7 +206,7 @@ def _base_rate(result: Result) -> Iterator[Finding]:
         share = f"perhaps as few as {percent(field.low)}"
     evidence = (
         f"Where {asked_percent(rate)} of rows are positive, {share} "
-        f"of the {best}'s alerts are right, against {here} here."
+        f"of the {title(best)}'s alerts are right, against {here} here."
     )
     yield Finding("check", evidence, "")
 

@@ -10,18 +10,23 @@ from typing import Any
 
 from weald.errors import InputError
 from weald.evaluation.baseline.learners import LEARNERS
+from weald.evaluation.baseline.options import Options
 from weald.files import PathLike, check_output
 from weald.model.file import ModelFileError, load
 from weald.wording import listing
 
 FOLDER = "weald-baseline"
 REPORT, METRICS, PREDICTIONS = "report.html", "metrics.json", "predictions.csv"
-FILES = (REPORT, METRICS, PREDICTIONS, *(f"{learner.name}.weald" for learner in LEARNERS if learner.is_saved))
 
 _BEGINNINGS = {
     REPORT: rb"(?s)\s*<!doctype html>.{,300}Content-Security-Policy.{,200}<title>Baseline for ",
-    PREDICTIONS: rb"(row|file,line)(,fold)?,actual,dummy,tree,forest(,perceptron)?(\n|,\"?tree_p_)",
+    PREDICTIONS: rb"(row|file,line)(,fold)?,actual,dummy,tree,forest[,\n]",
 }
+
+
+def output_names(options: Options) -> list[str]:
+    models = [name for name, learner in LEARNERS.items() if learner.is_saved and learner.is_wanted(options)]
+    return [REPORT, METRICS, PREDICTIONS, *(f"{name}.weald" for name in models)]
 
 
 def checksums(contents: Mapping[str, bytes]) -> dict[str, str]:
@@ -29,14 +34,14 @@ def checksums(contents: Mapping[str, bytes]) -> dict[str, str]:
     return {name: hashlib.sha256(content).hexdigest() for name, content in contents.items()}
 
 
-def check_folder(folder: Path, inputs: Sequence[PathLike]) -> None:
+def check_folder(folder: Path, inputs: Sequence[PathLike], options: Options) -> None:
     """Refuse a folder that cannot be made, or where an input or any other file of the user's would be replaced."""
     nearest = next(path for path in (folder, *folder.absolute().parents) if path.exists())
     if not nearest.is_dir():
         raise InputError(f"{nearest} is a file; name a folder to write the results into")
     if not os.access(nearest, os.W_OK):
         raise InputError(f"cannot write into {nearest}; name another folder")
-    present = [folder / name for name in FILES if (folder / name).exists()]
+    present = [folder / name for name in output_names(options) if (folder / name).exists()]
     for path in present:
         check_output(path, inputs)
     earlier = _earlier_metrics(folder / METRICS)
@@ -45,6 +50,13 @@ def check_folder(folder: Path, inputs: Sequence[PathLike]) -> None:
             f"{folder} holds {listing(own)}, which no earlier baseline wrote or which changed since; "
             "name another folder, or move away what would be lost"
         )
+
+
+def earlier_models(folder: Path) -> list[Path]:
+    """Those that the last run wrote, and that have not changed since."""
+    earlier = _earlier_metrics(folder / METRICS) or {}
+    paths = [folder / f"{name}.weald" for name in LEARNERS]
+    return [path for path in paths if "outputs" in earlier and _is_from_run(path, earlier)]
 
 
 def _earlier_metrics(path: Path) -> dict[str, Any] | None:

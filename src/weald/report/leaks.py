@@ -56,7 +56,7 @@ def top_columns(result: Result, with_score: bool = True) -> str:
     if not top:
         return "No column helps the forest on held-out rows."
     without = score_without(result, top[:1], code(top[0])) if with_score else ""
-    return f"{', '.join(code(name, 30) for name in top)}. {without}".strip()
+    return f"{', '.join(code(name) for name in top)}. {without}".strip()
 
 
 def suspicion(result: Result) -> str:

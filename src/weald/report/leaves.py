@@ -1,14 +1,19 @@
-"""The small tree as lines to print, with what each leaf did on held-out rows."""
+"""The small tree and the rules as lines to print, with what each did on held-out rows.
+
+After cross-validation the saved models have no held-out rows, so the counts are of training rows and must be called so.
+"""
 
 from typing import NamedTuple
 
 import numpy as np
 
 from weald.arrays import Array
-from weald.evaluation.baseline.learners import TREE
+from weald.evaluation.baseline.learners import RULES, TREE
 from weald.evaluation.baseline.run import Result
+from weald.export.rule_list import rule_paths
 from weald.export.rules import Branch, Rules
-from weald.report.phrases import number, shown
+from weald.model.rule_list import count_alerts
+from weald.report.phrases import folded, number, shown
 
 
 class Leaf(NamedTuple):
@@ -17,7 +22,7 @@ class Leaf(NamedTuple):
     label: int | None = None  # the class that it says, as an index into the target's
     right: int = 0
     counts: Array | None = None  # of each class
-    mean: float | None = None  # of a numeric target
+    mean: float | None = None  # of a numeric target among held-out rows
 
 
 class Line(NamedTuple):
@@ -25,6 +30,40 @@ class Line(NamedTuple):
     rule: tuple[str, ...]  # the conditions down to here, without those that a later one implies
     continues: tuple[bool, ...]  # for this branch and each above it, whether a sibling follows
     leaf: Leaf | None
+
+
+class Rule(NamedTuple):
+    conditions: tuple[str, ...]
+    caught: int
+    false_alarms: int
+
+
+def counted_on(result: Result) -> str:
+    return "Training" if result.design.split.is_cross_validation else "Held out"
+
+
+def rule_lines(result: Result) -> list[Rule]:
+    """A row counts for the first rule that holds."""
+    if (model := result.models.get(RULES.name)) is None:
+        return []
+    matrix = model.encode(result.design.rows.features[result.design.split.held_out])
+    counts = count_alerts(model, matrix, result.truth.values == result.truth.positive)
+    conditions = [tuple(_condition(words, branch, None) for branch in path) for words, path in rule_paths(model)]
+    return list(map(Rule, conditions, counts.caught, counts.false_alarms))
+
+
+def clauses(conditions: tuple[str, ...]) -> list[str]:
+    """To be joined by "and"."""
+    return [f"({text})" if len(conditions) > 1 and text.endswith(" or missing") else text for text in conditions]
+
+
+def _condition(rules: Rules, branch: Branch, most_levels: int | None) -> str:
+    """The labels beyond `most_levels` are in a fold."""
+    test, whole = rules.test(branch, most_levels), rules.test(branch).operand
+    if test.operand != whole:
+        first, _, count = test.operand[:-1].rpartition("and ")
+        test = test._replace(operand=f"{first}and {folded(count, whole[len(first) : -1])}}}")
+    return f"{shown(rules.name(branch.parent))} {test}"
 
 
 def tree_lines(result: Result, most_levels: int) -> list[Line]:
@@ -39,7 +78,7 @@ def tree_lines(result: Result, most_levels: int) -> list[Line]:
         return _leaf(result, says, ends == node) if rules.is_end[node] else None
 
     def condition(branch: Branch) -> str:
-        return f"{shown(rules.name(branch.parent))} {shown(str(rules.test(branch, most_levels)), 40 * most_levels)}"
+        return _condition(rules, branch, most_levels)
 
     lines = []
     for branch in rules.branches():
@@ -61,7 +100,7 @@ def _implies(rules: Rules, later: Branch, earlier: Branch) -> bool:
 def _leaf(result: Result, says: object, reached: Array) -> Leaf:
     truth = result.truth.values[reached]
     if result.truth.task == "regression":
-        return Leaf(number(says, 3), len(truth), mean=float(truth.mean()) if len(truth) else None)
-    right = int(np.sum(result.held_out[TREE.name].predicted[reached] == truth))
-    counts = np.bincount(truth, minlength=len(result.truth.names))
-    return Leaf(shown(says, 40), len(truth), result.truth.names.index(str(says)), right, counts)
+        is_held_out = len(truth) and not result.design.split.is_cross_validation
+        return Leaf(number(says, 3), len(truth), mean=float(truth.mean()) if is_held_out else None)
+    counts, label = np.bincount(truth, minlength=len(result.truth.names)), result.truth.names.index(str(says))
+    return Leaf(str(says), len(truth), label, int(counts[label]), counts)

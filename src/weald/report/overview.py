@@ -1,20 +1,32 @@
-"""What the terminal and the page both say first: what was read, the comparison and the verdict."""
+"""What the terminal and the page both say first: what was read, and the comparison."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
 from weald.evaluation.baseline.candidates import Settings
-from weald.evaluation.baseline.learners import DUMMY, FOREST, TREE
+from weald.evaluation.baseline.learners import LEARNERS
 from weald.evaluation.baseline.run import Result
 from weald.evaluation.baseline.scoring import HeldOut
-from weald.evaluation.scores.intervals import Estimate
-from weald.report.leaks import score_without, suspicion
-from weald.report.phrases import asked_percent, code, figure, interval, named, number, percent, task_metrics
+from weald.report.phrases import (
+    CODE,
+    asked_percent,
+    closed,
+    code,
+    figure,
+    interval,
+    named,
+    number,
+    percent,
+    score_text,
+    shown,
+    task_metrics,
+    told_apart,
+)
 from weald.wording import counted, listed
 
-WIDEST_TIE = 0.05  # a wider gap that may be chance is unsettled, and no tie
-_ONLY_YOU = "Only you can tell whether each column is known before the answer is."
+SHORT_NAME = 40
 
 
 class Contender(NamedTuple):
@@ -29,13 +41,29 @@ class Contender(NamedTuple):
         return interval(metric, self.scored.estimates.get(metric), compact=True)
 
 
+def title(name: str) -> str:
+    return LEARNERS[name].title
+
+
+def shortener(result: Result) -> Callable[[str], str]:
+    """For where room is short: a sentence with its folds closed, and its long names cut to the part that differs."""
+    names = told_apart([*result.design.table.columns, *result.truth.names], SHORT_NAME)
+    short = {shown(name): text for name, text in names.items()}
+
+    def shorten(sentence: str) -> str:
+        pieces = enumerate(closed(sentence).split(CODE))
+        return CODE.join(short.get(text, text) if index % 2 else text for index, text in pieces)
+
+    return shorten
+
+
 def contenders(result: Result) -> list[Contender]:
     honest = [Contender(name, scored, False) for name, scored in result.held_out.items()]
-    leaky = _leakiest(result)
+    leaky = leakiest(result)
     return [*honest, Contender(leaky, result.with_leaks[leaky], True)] if leaky else honest
 
 
-def _leakiest(result: Result) -> str | None:
+def leakiest(result: Result) -> str | None:
     """The model that scores most with the ids and leaks, if they help it: a small tree may be unable to use them."""
     metric = main_metric(result)
     scores = {name: scored.metrics[metric] or 0 for name, scored in result.with_leaks.items()}
@@ -72,7 +100,7 @@ def facts(result: Result) -> dict[str, str]:
 
 def _alerts(result: Result, budget: float) -> str:
     cuts = [
-        f"{name} never" if result.never_alerts(name) else f"{name} above {selected.threshold:.3g}"
+        f"{name} never" if result.never_alerts(name) else f"{name} above {score_text(selected.threshold)}"
         for name, selected in result.final.items()
         if selected.fitted.model and selected.threshold is not None
     ]
@@ -116,126 +144,9 @@ def describe_settings(settings: Settings) -> str:
         "max_depth": "depth {}",
         "min_samples_leaf": "leaves {}+",
         "max_features": "max_features {}",
-        "negative_weight": "negatives \N{MULTIPLICATION SIGN}{}",
     }
     if "max_depth" in settings and "lookahead" not in settings:
         wording["max_depth"] = "greedy, depth {}"
     if settings.get("min_samples_leaf") == 1:
         del wording["min_samples_leaf"]
     return ", ".join(text.format(settings[key]) for key, text in wording.items() if settings.get(key))
-
-
-def verdict(result: Result) -> list[str]:
-    how_good = _how_good(result)
-    if result.suspected and DUMMY.name not in result.leaders:
-        how_good = f"{how_good[:-1]}; but that may rest on a leak in {named(result.suspected, 3)}."
-    return [how_good, _which_model(result), _how_far_to_trust(result)]
-
-
-def short_verdict(result: Result) -> list[str]:
-    """The sentences that say more than the comparison and the findings do."""
-    how_good, which_model, trust = verdict(result)
-    scored = result.held_out[result.ranking[0]]
-    is_news = DUMMY.name in result.leaders or (main_metric(result) == "accuracy" and _what_accuracy_hides(scored))
-    sentences = [how_good, which_model] if is_news else [which_model]
-    if result.suspected:
-        return [trust, *([_how_good(result)] if is_news else []), which_model]
-    return [*sentences, trust] if result.options.plain else sentences
-
-
-def _how_good(result: Result) -> str:
-    best, metric = result.ranking[0], main_metric(result)
-    scored = result.held_out[best]
-    if (estimate := scored.estimates[metric]) is None:
-        return "The held-out rows lack the variety to score a model on; choose another split."
-    bounds = interval(metric, estimate)
-    score = figure(metric, estimate.value) + (bounds and f" (95% interval {bounds})")
-    has_learned = DUMMY.name not in result.leaders
-    if metric == "recall":
-        alarms = percent(scored.metrics["false_positive_rate"])
-        return f"The {best} catches {score} of held-out positives, at a false-positive rate of {alarms}."
-    if metric == "r2":
-        if not has_learned:
-            return f"No model is clearly better than always guessing the mean: the {best} has an R² of {score}."
-        errors = [number(result.held_out[name].metrics["mae"], 3) for name in (best, DUMMY.name)]
-        return (
-            f"The {best} reaches an R² of {score} on held-out rows, and is off by {errors[0]} on average, "
-            f"against {errors[1]} for always guessing the mean."
-        )
-    dummy = result.held_out[DUMMY.name]
-    guess = code(result.truth.names[np.bincount(dummy.predicted).argmax()])
-    floor = percent(dummy.metrics["accuracy"])
-    if has_learned:
-        but = _what_accuracy_hides(scored)
-        return f"The {best} gets {score} of held-out rows right, against {floor} for always answering {guess}{but}."
-    area = result.held_out[FOREST.name].estimates.get("auc")
-    ranks = f", though the forest ranks rows better than chance (AUC {area.value:.2f})" if area else ""
-    return (
-        f"No model is clearly more accurate than always answering {guess} ({floor}): "
-        f"the {best} gets {score}{ranks if area and area.low > 0.5 else ''}."
-    )
-
-
-def _what_accuracy_hides(scored: HeldOut) -> str:
-    classes = scored.metrics["per_class"]
-    commonest = max(classes, key=lambda name: classes[name]["rows"])
-    if (share := classes[commonest]["rows"] / len(scored.predicted)) > scored.metrics["accuracy"]:
-        return f", but these rows are unlike the training rows: {percent(share)} of them are {code(commonest)}"
-    lost = [name for name, row in classes.items() if row["recall"] == 0]
-    return f", but misses every {named(lost, 3)}" if lost else ""
-
-
-def _which_model(result: Result) -> str:
-    metric = main_metric(result)
-    ahead, behind = [name for name in result.ranking if name in (TREE.name, FOREST.name)]
-    lead = result.lead(ahead, over=behind)
-    noun = "an R² of " if metric == "r2" else ""
-    verb = {"accuracy": "gets", "recall": "catches", "r2": "reaches"}[metric]
-    tree, forest = (figure(metric, result.held_out[one.name].metrics[metric]) for one in (TREE, FOREST))
-    if silent := [name for name in result.models if result.never_alerts(name)]:
-        return f"The saved {listed(silent)} can never alert: no threshold keeps this budget and catches anything."
-    if result.diagnosis.has_few_groups:
-        column = result.design.named["group"]
-        groups = named(list(result.diagnosis.breakdowns[column]), 9)
-        return (
-            f"The small tree {verb} {noun}{tree} and the forest {forest}, but there are too few groups to say how "
-            f"either would do in a new one: held-out {code(column)} is only {groups}."
-        )
-    gap_size = lead.value / (result.truth.values.var() or 1) if metric == "r2" else lead.value
-    if lead.may_be_zero and gap_size > WIDEST_TIE:
-        return f"The small tree {verb} {noun}{tree} and the forest {forest}, but the gap may be chance."
-    if lead.may_be_zero:
-        return f"The small tree ({tree}) and the forest ({forest}) tie: these rows cannot tell them apart."
-    if result.tree_has_no_threshold:
-        return f"The small tree has no useful threshold in this budget: it catches {tree}, and the forest {forest}."
-    gap = f"clearly behind the {ahead}" if metric == "r2" else f"{_points(lead)} behind the {ahead}"
-    if behind == TREE.name:
-        return f"A tree small enough to read {verb} {noun}{tree}, which is {gap}."
-    return f"The forest {verb} {noun}{forest}, which is {gap}."
-
-
-def _points(lead: Estimate) -> str:
-    return f"{100 * lead.value:.1f} points ({100 * lead.low:.1f} to {100 * lead.high:.1f})"
-
-
-def _how_far_to_trust(result: Result) -> str:
-    design, metric = result.design, main_metric(result)
-    if result.options.plain:
-        return f"With {code('--plain')} nothing was checked for leaks, so these scores may flatter."
-    if result.suspected:
-        return suspicion(result)
-    if result.is_flawless:
-        return "A score this close to perfect is suspect: make sure the target was not worked out from the columns."
-    if seen := [name for name in design.linking if design.count_seen_in_training(name)]:
-        return f"Held-out rows share values of {named(seen, 3)} with training rows, so new cases may score lower."
-    if design.leaks:
-        leaks = [suspect.column for suspect in sorted(design.leaks, key=lambda suspect: suspect.reason != "leak")]
-        if set(leaks) <= set(design.linking):  # the split has already taken away what they would give
-            return f"Rows that share a value of {named(leaks, 3)} stayed on one side, so the scores are for new cases."
-        was, them = ("was", "it") if len(leaks) == 1 else ("were", "them")
-        if (best := _leakiest(result)) is None:
-            return f"{named(leaks, 3)} {was} left out, at no cost to the score. {_ONLY_YOU}"
-        score = figure(metric, result.with_leaks[best].metrics[metric])
-        return f"{named(leaks, 3)} {was} left out; with {them}, the {best} would have claimed {score}."
-    first = list(result.importances)[:1]
-    return f"{_ONLY_YOU} {score_without(result, first, named(first))}".strip()

@@ -4,38 +4,41 @@ from functools import cache
 from typing import Any
 
 import numpy as np
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from jinja2 import Environment, PackageLoader, StrictUndefined, pass_context
+from jinja2.runtime import Context
 from markupsafe import Markup
 
 from weald.evaluation.baseline.learners import FOREST
 from weald.evaluation.baseline.run import Result
 from weald.evaluation.baseline.summaries import summarise
 from weald.evaluation.scores.calibration import brier_floor
-from weald.report import charts, failures, findings, leaks, overview, phrases
-from weald.report.leaves import tree_lines
+from weald.evaluation.scores.intervals import Estimate
+from weald.evaluation.scores.thresholds import negatives_needed
+from weald.report import alerts, charts, failures, findings, leaks, leaves, overview, phrases, verdict
+from weald.report.omissions import Finding
 from weald.report.phrases import TITLES
 from weald.report.provenance import Provenance
 from weald.wording import counted, listed
 
-# Caps that keep the page under 1 MB, whatever the table.
-MOST_SUMMARIES = 1_200
-SUMMARY_BYTES = 250_000
-MOST_FINDINGS = 60
-MOST_CLASSES = 100
+MOST_BYTES = 990_000
+# Characters in a fold, and rows in a long table. They are tried in turn, until the page is small enough.
+ROOMS = (200_000, 2_000), (50_000, 1_200), (10_000, 400), (2_000, 100), (200, 30)
+MOST_CAVEATS = 6
 MOST_MATRIX_CLASSES = 30
-MOST_LEVELS = 24
+MOST_LEVELS = 8
 MOST_MISTAKES = 10
 MOST_IMPORTANCES = 15
 MOST_HISTOGRAMS = 6
 
 
-def render_page(result: Result, found: list[findings.Finding], provenance: Provenance) -> str:
+def render_page(result: Result, found: list[Finding], provenance: Provenance) -> str:
     target, metric = result.design.target, overview.main_metric(result)
     contenders = overview.contenders(result)
-    scores = [estimate for row in contenders if (estimate := row.scored.estimates[metric])]
+    chance = (budget := result.options.max_fpr) and Estimate(budget, budget, budget)
+    scores = [estimate for estimate in (chance, *(row.scored.estimates[metric] for row in contenders)) if estimate]
     importances = dict(list(result.importances.items())[:MOST_IMPORTANCES])
     top = [name for name, importance in importances.items() if importance.value > 0][:MOST_HISTOGRAMS]
-    score_label = phrases.number if metric == "r2" else phrases.asked_percent
+    score_label = charts.tick_text if metric == "r2" else phrases.asked_percent
     context = {
         "result": result,
         "target": target,
@@ -43,11 +46,18 @@ def render_page(result: Result, found: list[findings.Finding], provenance: Prove
         "provenance": provenance,
         "files": overview.file_names(result),
         "facts": overview.facts(result),
-        "verdict": overview.verdict(result),
+        "verdict": verdict.verdict(result),
+        "short": overview.shortener(result),
+        "coverage": verdict.coverage(result),
+        "readings": [
+            file.how.replace(str(file.path), name, 1)
+            for file, name in zip(result.design.source.files, overview.file_names(result), strict=True)
+        ],
         "findings": found,
         "top_columns": leaks.top_columns(result),
         "unchecked": findings.unchecked(result),
         "contenders": contenders,
+        "chance": chance,
         "metric": metric,
         "metrics": overview.compared_metrics(result) + ["auc"] * (target.positive is not None),
         "score_axis": scores and charts.interval_axis(scores, score_label),
@@ -55,16 +65,23 @@ def render_page(result: Result, found: list[findings.Finding], provenance: Prove
         "residuals": charts.residual_charts(result) if target.task == "regression" else {},
         "calibration": charts.calibration_charts(result),
         "brier_floor": target.names and brier_floor(result.truth),
-        "operating": charts.operating_chart(result),
-        "base_rate": result.options.base_rate or findings.USUAL_BASE_RATE,
-        "lines": tree_lines(result, MOST_LEVELS),
+        "operating": alerts.operating_chart(result),
+        "negatives_needed": budget and negatives_needed(budget),
+        "lines": leaves.tree_lines(result, MOST_LEVELS),
+        "rules": leaves.rule_lines(result),
+        "counted_on": leaves.counted_on(result),
         "importances": importances,
         "importance_axis": importances and charts.interval_axis(list(importances.values()), phrases.asked_percent),
         "histograms": {name: charts.histogram(result, name) for name in top},
         "summaries": _summaries(result),
         "mistakes": _mistakes(result, top[:3]),
     }
-    return _environment().get_template("report.html").render(context)
+    template = _environment().get_template("report.html")
+    for most_characters, most_rows in ROOMS:
+        page = template.render(context, most_characters=most_characters, most_rows=most_rows)
+        if len(page.encode()) <= MOST_BYTES:
+            break
+    return page
 
 
 @cache
@@ -78,6 +95,9 @@ def _environment() -> Environment:
     )
     environment.filters |= {
         "prose": _prose,
+        "clauses": leaves.clauses,
+        "model_title": overview.title,
+        "asked_percent": phrases.asked_percent,
         "shown": phrases.shown,
         "number": phrases.number,
         "percent": phrases.percent,
@@ -94,14 +114,25 @@ def _environment() -> Environment:
         "interval": phrases.interval,
         "group_metrics": phrases.group_metrics,
         "COLOURS": charts.COLOURS,
-        "MOST_FINDINGS": MOST_FINDINGS,
-        "MOST_CLASSES": MOST_CLASSES,
+        "MOST_CAVEATS": MOST_CAVEATS,
         "MOST_MATRIX_CLASSES": MOST_MATRIX_CLASSES,
     }
     return environment
 
 
-def _prose(sentence: str) -> Markup:
+@pass_context
+def _prose(context: Context, sentence: str) -> Markup:
+    """A fold cannot stand in a `<p>`: there, use `short` first."""
+    texts, most = phrases.FOLD.split(sentence), context["most_characters"]
+    markup = _with_code(texts[0])
+    for summary, rest, after in zip(texts[1::3], texts[2::3], texts[3::3], strict=True):
+        cut = "… (too long for this page; metrics.json and the saved models have the rest)" * (len(rest) > most)
+        fold = Markup('<details class="more"><summary>{}</summary>{}{}</details>{}')
+        markup += fold.format(summary, _with_code(rest[:most]), cut, _with_code(after))
+    return markup
+
+
+def _with_code(sentence: str) -> Markup:
     pieces = enumerate(sentence.split(phrases.CODE))
     return Markup().join(Markup("<code>{}</code>").format(text) if index % 2 else text for index, text in pieces)
 
@@ -112,14 +143,11 @@ def _summaries(result: Result) -> list[tuple[str, ...]]:
     status = {suspect.column: f"left out: {suspect.reason}" for suspect in design.left_out}
     names = list(dict.fromkeys([*result.importances, *design.rows.features.columns, *status]))
     rows: list[tuple[str, ...]] = []
-    budget = SUMMARY_BYTES
-    for name in names[:MOST_SUMMARIES]:
+    for name in names[: ROOMS[0][1]]:
         kind, blank, distinct, typical = summarise(design.table[name])[1:]
-        values = " · ".join(phrases.shown(phrases.number(value), 22) for value in typical)
-        row = (phrases.shown(name, 40), status.get(name, kind), phrases.percent(blank, 0), f"{distinct:,}", values)
-        if (budget := budget - len(Markup().join(row).encode())) < 0:
-            break
-        rows.append(row)
+        texts = phrases.distinct_numbers(typical)
+        values = " · ".join(texts[value] for value in typical)
+        rows.append((phrases.shown(name), status.get(name, kind), phrases.percent(blank, 0), f"{distinct:,}", values))
     return rows
 
 

@@ -1,9 +1,11 @@
 """Numbers and names as a reader wants them."""
 
+import re
 import shlex
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from datetime import datetime, time
 from math import floor, isfinite, log10
+from os.path import commonprefix
 from typing import Any
 
 from weald.evaluation.scores.intervals import Estimate
@@ -28,24 +30,49 @@ TITLES = {
 }
 UNDEFINED = "undefined"
 CODE = "\0"  # brackets a name or an option inside a sentence; `shown` keeps it out of users' text
+FOLD = re.compile("\1(.*?)\1(.*?)\1")  # what is shown, and what the page shows on a click
+LONGEST_NAME, LONGEST_SENTENCE = 200, 1000
 
 _YEARS = range(1900, 2101)
-_RATES = ("accuracy", "balanced_accuracy", "precision", "recall", "f1", "macro_f1", "false_positive_rate")
+_RATES = ("accuracy", "balanced_accuracy", "precision", "recall", "f1", "macro_f1", "false_positive_rate", "coverage")
 
 
-def shown(value: object, limit: int = 60) -> str:
-    """Users' text on one line of bounded length, with control characters spelled out."""
-    text = plain_text(str(value)[: limit + 1])
-    return text if len(text) <= limit else text[: limit - 1] + "…"
+def shown(value: object, limit: int = LONGEST_NAME) -> str:
+    """Users' text on one line of bounded length, with control characters spelled out. Both ends are kept."""
+    text = str(value)
+    text = plain_text(text if len(text) <= 2 * limit else text[:limit] + text[-limit:])
+    return text if len(text) <= limit else text[: (limit - 1) // 2] + "…" + text[-(limit // 2) :]
 
 
-def code(value: object, limit: int = 60) -> str:
+def told_apart(names: Iterable[str], limit: int) -> dict[str, str]:
+    """Each name within the limit, keeping the part where it differs from the name that is most like it."""
+    whole = {name: plain_text(name) for name in names}
+    ordered, short = ["", *sorted(whole.values()), ""], {}
+    for before, text, after in zip(ordered, ordered[1:], ordered[2:], strict=False):
+        shared = max(len(commonprefix([text, other])) for other in (before, after))  # noqa: RUF071
+        head, start = text[: limit // 3] + "…", max(text.rfind(" ", 0, max(shared - 1, 0)) + 1, shared - 5)
+        kept = head + text[start:] if len(text) > limit and shared > limit - 6 else text
+        short[text] = kept if len(kept) <= limit else kept[: limit - 1] + "…"
+    is_clear = len(set(short.values())) == len(short)
+    return {name: short[text] if is_clear else shown(name) for name, text in whole.items()}
+
+
+def code(value: object, limit: int = LONGEST_NAME) -> str:
     return f"{CODE}{shown(value, limit)}{CODE}"
+
+
+def folded(summary: str, rest: str) -> str:
+    return f"\1{summary}\1{rest}\1"
+
+
+def closed(sentence: str) -> str:
+    """Without what its folds hide."""
+    return FOLD.sub(r"\1", sentence)
 
 
 def option(flag: str, names: Sequence[str]) -> str:
     """An option that names columns, ready to paste into a shell."""
-    return code(f"{flag} {shlex.quote(','.join(names))}", 200)
+    return f"{CODE}{flag} {plain_text(shlex.quote(','.join(names)))}{CODE}"
 
 
 def task_metrics(has_classes: bool, has_positive: bool) -> list[str]:
@@ -65,7 +92,15 @@ def group_metrics(has_classes: bool, has_positive: bool) -> list[str]:
 
 
 def named(names: Sequence[object], most: int = 4) -> str:
-    return listed([code(name) for name in names], most)
+    return some_of([code(name) for name in names], most)
+
+
+def some_of(texts: Sequence[str], most: int = 4) -> str:
+    """As in "a, b and 12 more", with those 12 in a fold."""
+    parts = list(texts)
+    if rest := parts[most - 1 :] * (len(parts) > most):
+        parts[most - 1 :] = [folded(f"{len(rest):,} more", ", ".join(rest))]
+    return listed(parts, most)
 
 
 def percent(share: float | None, digits: int = 1) -> str:
@@ -88,13 +123,24 @@ def number(value: Any, digits: int = 4) -> str:
     if isinstance(value, datetime) and value.time() == time():
         value = value.date()
     if isinstance(value, bool) or not isinstance(value, int | float) or not isfinite(value):
-        return shown(value, 40)
+        return shown(value)
     if value == round(value) and abs(value) < 1e15:
         return str(value) if isinstance(value, int) and value in _YEARS else f"{value:z,.0f}"
     if not 1e-4 <= abs(value) < 1e15:
         return f"{value:.{digits - 1}e}"
     text = f"{value:,.{max(0, digits - 1 - floor(log10(abs(value))))}f}"
     return text.rstrip("0").rstrip(".") if "." in text else text
+
+
+def distinct_numbers(values: Iterable[Any], digits: int = 4) -> dict[Any, str]:
+    """With as many more digits as it takes for no two to read alike."""
+    texts = {value: number(value, digits) for value in values}
+    return texts if digits > 16 or len(set(texts.values())) == len(texts) else distinct_numbers(texts, digits + 1)
+
+
+def score_text(score: float) -> str:
+    """A threshold, which rounding must not turn into 1."""
+    return distinct_numbers([score, 1.0], 3)[score]
 
 
 def figure(metric: str, value: float | None) -> str:

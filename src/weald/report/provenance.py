@@ -22,6 +22,7 @@ class Provenance:
     command: str
     versions: dict[str, str]
     hashes: dict[str, str | None]  # None for a pipe, which cannot be read twice
+    skipped: str | Sequence[int]  # lines of the files, as they were asked for
 
 
 def record(files: Sequence[SourceFile], n_test: int, options: Options, reading: ReadOptions) -> Provenance:
@@ -38,7 +39,9 @@ def record(files: Sequence[SourceFile], n_test: int, options: Options, reading: 
         arguments = ["data", *["test=test"] * n_test, *(f"{name}={value!r}" for name, value in settings.items())]
         command = f"weald.baseline({', '.join(arguments)})"
     hashes = {name: _sha256(file.path) for name, file in zip(names, files, strict=True)}
-    return Provenance(command, {"weald": __version__} | {name: version(name) for name in _LIBRARIES}, hashes)
+    return Provenance(
+        command, {"weald": __version__} | {name: version(name) for name in _LIBRARIES}, hashes, reading.skip_lines
+    )
 
 
 def _changed(options: Options | ReadOptions) -> Iterator[tuple[str, Any]]:

@@ -9,15 +9,18 @@ import numpy as np
 import polars as pl
 
 from weald.evaluation.baseline.ablation import Ablation
+from weald.evaluation.baseline.learners import RULES
 from weald.evaluation.baseline.run import Result
 from weald.evaluation.baseline.scoring import MOST_SCORED_CLASSES, HeldOut
 from weald.evaluation.scores.intervals import Estimate
-from weald.report.failures import calibration_record, lean_record, shift_records
-from weald.report.findings import Finding, field_precision
+from weald.report.failures import calibration_record, lean_record, plain, shift_records
+from weald.report.findings import field_precision
 from weald.report.leaks import warned
-from weald.report.overview import file_names, verdict
-from weald.report.phrases import CODE
+from weald.report.leaves import clauses, counted_on, rule_lines
+from weald.report.omissions import Finding, line_runs, omitted_rows
+from weald.report.overview import file_names
 from weald.report.provenance import Provenance
+from weald.report.verdict import verdict
 
 
 def metrics_record(result: Result, found: list[Finding], provenance: Provenance) -> dict[str, Any]:
@@ -32,6 +35,11 @@ def metrics_record(result: Result, found: list[Finding], provenance: Provenance)
         "repeated_rows": design.duplicates and design.duplicates.n_repeats,
         "features": design.rows.features.columns,
         "left_out": [{"column": s.column, "reason": s.reason, "evidence": s.evidence} for s in design.left_out],
+        "left_out_rows": [
+            {"reason": reason, "file": file, "lines": ",".join(runs)}
+            for reason, places in omitted_rows(result).items()
+            for file, runs in line_runs(result, places).items()
+        ],
         "shifted": shift_records(result.diagnosis.shifts),
         "lean": lean_record(result.diagnosis.lean),
         "warned": [{"column": s.column, "reason": s.evidence} for s in warned(result)],
@@ -44,12 +52,13 @@ def metrics_record(result: Result, found: list[Finding], provenance: Provenance)
         "max_fpr": result.options.max_fpr,
         "base_rate": result.options.base_rate,
         "models": {name: _model(result, name) for name in result.held_out},
+        "answer": result.answer,
         "with_leaks": {name: figures_record(scored) for name, scored in result.with_leaks.items()},
         **_breakdowns(result),
         "without": [_ablation(names, ablation) for names, ablation in result.ablations.items()],
         "importances": {name: _estimate(importance) for name, importance in result.importances.items()},
-        "verdict": [sentence.replace(CODE, "") for sentence in verdict(result)],
-        "findings": [f"{f.evidence} {f.action}".strip().replace(CODE, "") for f in found],
+        "verdict": [plain(sentence) for sentence in verdict(result)],
+        "findings": [plain(f"{f.evidence} {f.action}".strip()) for f in found],
         "seed": result.options.seed,
         "command": provenance.command,
         "versions": provenance.versions,
@@ -67,6 +76,12 @@ def _model(result: Result, name: str) -> dict[str, Any]:
     record = figures_record(result.held_out[name]) | {"settings": selected.settings, "threshold": selected.threshold}
     if calibration := result.diagnosis.calibrations.get(name):
         record["calibration"] = calibration_record(calibration)
+    if name == RULES.name:
+        record["counted_on"] = counted_on(result).lower()
+        record["rules"] = [
+            {"rule": " and ".join(clauses(conditions)), "caught": caught, "false_alarms": false_alarms}
+            for conditions, caught, false_alarms in rule_lines(result)
+        ]
     if result.options.base_rate:
         field = field_precision(result, name, result.options.base_rate)
         record["precision_at_base_rate"] = field and _estimate(field)
@@ -124,7 +139,9 @@ def predictions_table(result: Result) -> pl.DataFrame:
         columns["fold"] = np.repeat(np.arange(len(sizes)) + 1, sizes)
     columns["actual"] = truth.labels
     columns |= {name: truth.decode(scored.predicted) for name, scored in result.held_out.items()}
-    for name in result.models:
+    for name in [name for name in result.models if name != RULES.name]:
+        if (bounds := result.held_out[name].bounds) is not None:
+            columns[f"{name}_low"], columns[f"{name}_high"] = bounds.T
         if len(truth.names) > MOST_SCORED_CLASSES:
             columns[f"{name}_p"] = result.held_out[name].confidence
             continue

@@ -2,7 +2,7 @@
 
 import io
 import textwrap
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import pairwise
 from typing import TextIO
 
@@ -10,73 +10,102 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from weald.evaluation.baseline.learners import DUMMY, FOREST, TREE
+from weald.evaluation.baseline.learners import RULES, TREE
 from weald.evaluation.baseline.run import Result
-from weald.report import overview
+from weald.report import overview, verdict
 from weald.report.failures import observed_and_expected
-from weald.report.findings import Finding
 from weald.report.leaks import top_columns
-from weald.report.leaves import Line, tree_lines
-from weald.report.phrases import CODE, TITLES, figure, group_metrics, interval, number, percent, shown
+from weald.report.leaves import Line, Rule, clauses, counted_on, rule_lines, tree_lines
+from weald.report.omissions import Finding
+from weald.report.phrases import (
+    CODE,
+    TITLES,
+    closed,
+    figure,
+    group_metrics,
+    interval,
+    number,
+    percent,
+    shown,
+    told_apart,
+)
 from weald.wording import counted, listed
 
-WIDTH = 80
+WIDTH, HEIGHT = 80, 44
 MOST_FINDINGS = 5
 MOST_CLASSES = 6
 MOST_GROUPS = 9
 MOST_LEVELS = 5
-MOST_BRANCHES = 20
+FEWEST_BRANCHES = 6  # before findings give way
 
 _GLUE = "\N{BRAILLE PATTERN BLANK}"  # a space that Rich does not break at, so that options can be copied
 _CUT = "see report"
-_ENDS = ((0, "Says"), (1, "Held out"))
 _SHORT_TITLES = {"false_positives": "FP", "false_negatives": "FN", "false_positive_rate": "FP rate"}
 
 
 def summary(result: Result, found: list[Finding], written: str | None = None, stream: TextIO | None = None) -> str:
-    """The screen as text; in colour if it is meant for a `stream` that is a terminal."""
+    """The screen as text; in colour if it is meant for a `stream` that is a terminal.
+
+    What does not fit is left to the report: first the small branches, and then the last findings.
+    """
     console = Console(file=stream or io.StringIO(), width=WIDTH, force_jupyter=False)
-    with console.capture() as screen:
-        for part in _parts(result, found, written):
-            console.print(part, "")
-    return "\n".join(line.rstrip() for line in screen.get().replace(_GLUE, " ").splitlines()).rstrip()
+
+    def lines(*parts: Table) -> list[str]:
+        with console.capture() as screen:
+            for part in parts:
+                console.print(part, "")
+        return [line.rstrip() for line in screen.get().replace(_GLUE, " ").splitlines()]
+
+    figures = lines(_comparison(result), *_per_class(result), *_per_group(result))
+    shorten = overview.shortener(result)
+    for most in range(MOST_FINDINGS, 0, -1):
+        top = lines(_block(_top(result, found, most), shorten))
+        bottom = lines(_block(_bottom(result, found, most, written), shorten))
+        if (room := HEIGHT + 1 - len(top + figures + bottom)) >= FEWEST_BRANCHES + 2:
+            break
+    model = next((shape for shape in map(lines, _readable_model(result)) if len(shape) <= room), [])
+    return "\n".join(top + figures + model + bottom).rstrip()
 
 
-def _parts(result: Result, found: list[Finding], written: str | None) -> list[Table]:
-    files = listed([shown(name) for name in overview.file_names(result)], 3)
+def _top(result: Result, found: list[Finding], most: int) -> list[tuple[str, str]]:
+    files = listed([shown(name, 60) for name in overview.file_names(result)], 3)
     facts = overview.facts(result)
     facts["Data"] = ": ".join(filter(None, [files, facts["Data"]]))
-    left_out = [finding for finding in found if finding.kind not in ("handled", "check")]
-    top = [
+    return [
         *facts.items(),
-        *_labelled("Left out", left_out),
-        *_labelled("Rows", [finding for finding in found if finding.kind == "handled"]),
+        *_labelled("Left out", [finding for finding in found if finding.kind not in ("handled", "check")], most),
+        *_labelled("Rows", [finding for finding in found if finding.kind == "handled"], most),
     ]
-    bottom = [
+
+
+def _bottom(result: Result, found: list[Finding], most: int, written: str | None) -> list[tuple[str, str]]:
+    lines = [
         ("Top", top_columns(result, with_score=result.suspected != list(result.importances)[:1])),
-        ("Verdict", " ".join(overview.short_verdict(result))),
-        *_brier(result),
-        *_labelled("Check", [finding for finding in found if finding.kind == "check"]),
-        *([("Wrote", written)] if written else []),
+        ("Verdict", " ".join(verdict.short_verdict(result))),
+        ("Brier", _brier(result)),
+        ("Interval", verdict.coverage(result)),
+        *_labelled("Check", [finding for finding in found if finding.kind == "check"], most),
+        ("Wrote", written),
     ]
-    return [_block(top), _comparison(result), *_per_class(result), *_per_group(result), _tree(result), _block(bottom)]
+    return [(label, text) for label, text in lines if text]
 
 
-def _labelled(label: str, found: list[Finding]) -> Iterator[tuple[str, str]]:
+def _labelled(label: str, found: list[Finding], most: int) -> Iterator[tuple[str, str]]:
     texts = [f"{finding.evidence} {finding.action}".strip() for finding in found]
-    if len(texts) > MOST_FINDINGS + 1:
-        texts[MOST_FINDINGS:] = [f"The report has {len(texts) - MOST_FINDINGS:,} more."]
+    if len(texts) > most:
+        texts[most:] = [f"The report has {len(texts) - most:,} more."]
     for index, text in enumerate(texts):
         yield "" if index else label, text
 
 
-def _block(lines: Sequence[tuple[str, str]]) -> Table:
+def _block(lines: Sequence[tuple[str, str]], shorten: Callable[[str], str]) -> Table:
     table = Table.grid(padding=(0, 1))
     table.add_column(width=8, style="bold")
     table.add_column(overflow="fold")
     for label, sentence in lines:
         pieces = (
-            (text.replace(" ", _GLUE), "cyan") if index % 2 else text for index, text in enumerate(sentence.split(CODE))
+            (text.replace(" ", _GLUE), "cyan") if index % 2 else text
+            for index, text in enumerate(shorten(sentence).split(CODE))
         )
         table.add_row(Text(label or "·".rjust(8), "yellow" if label == "Left out" else ""), Text.assemble(*pieces))
     return table
@@ -99,7 +128,7 @@ def _comparison(result: Result) -> Table:
             table.add_row(f"leaky {row.name}", *values, style="yellow")
             continue
         table.add_row(row.name, *values, style="bold green" if row.name in result.leaders else "")
-        if row.name != DUMMY.name:
+        if row.name in (result.readable, verdict.rival(result)):
             table.add_row("  95% range", *(row.interval(metric) for metric in metrics), style="dim")
     return table
 
@@ -107,23 +136,25 @@ def _comparison(result: Result) -> Table:
 def _per_class(result: Result) -> Iterator[Table]:
     if result.truth.task == "regression" or result.truth.positive is not None:
         return
-    best = result.ranking[0]
-    rows = result.held_out[best].metrics["per_class"]
+    best = overview.title(result.answer)
+    rows = result.held_out[result.answer].metrics["per_class"]
     hardest = sorted(rows, key=lambda name: rows[name]["f1"] or 0)[: MOST_CLASSES - 1]
     is_short = len(rows) <= MOST_CLASSES
     title = f"The {best} by class" if is_short else f"The {best}'s hardest classes"
     table = _figures(title, ["Rows", "Precision", "Recall", "F1"])
+    names = told_apart(rows, overview.SHORT_NAME)
     for name in rows if is_short else hardest:
         shares = (percent(rows[name][metric]) for metric in ("precision", "recall", "f1"))
-        table.add_row(Text(shown(name, 36)), f"{rows[name]['rows']:,}", *shares)
+        table.add_row(Text(names[name]), f"{rows[name]['rows']:,}", *shares)
     yield table
 
 
 def _per_group(result: Result) -> Iterator[Table]:
-    best, has_classes = result.ranking[0], result.truth.task == "classification"
+    best, has_classes = result.answer, result.truth.task == "classification"
     first, *others = group_metrics(has_classes, result.truth.positive is not None)
     for column, groups in result.diagnosis.breakdowns.items():
-        scores, title = {label: scored[best] for label, scored in groups.items()}, f"The {best} by {shown(column, 12)}"
+        scores, names = {label: scored[best] for label, scored in groups.items()}, told_apart(groups, 24)
+        title = f"The {overview.title(best)} by {shown(column, 12)}"
         if len(scores) > MOST_GROUPS:
             worst = sorted(scores, key=lambda label: scores[label].metrics[first], reverse=not has_classes)
             title += f": worst of {len(scores)}"
@@ -133,61 +164,86 @@ def _per_group(result: Result) -> Iterator[Table]:
         for label, scored in scores.items():
             lead, *rest = (figure(metric, scored.metrics[metric]) for metric in (first, *others))
             bounds = Text(interval(first, scored.estimates[first], compact=True), "dim")
-            table.add_row(Text(shown(label, 24)), f"{len(scored.predicted):,}", lead, bounds, *rest)
+            table.add_row(Text(names[label]), f"{len(scored.predicted):,}", lead, bounds, *rest)
         yield table
 
 
-def _brier(result: Result) -> Iterator[tuple[str, str]]:
-    if result.truth.positive is not None and (calibration := result.diagnosis.calibrations.get(FOREST.name)):
-        score = figure("brier", result.held_out[FOREST.name].metrics["brier"])
-        yield "Brier", f"{score} for the forest; {observed_and_expected(calibration, has_positive=True)}"
+def _brier(result: Result) -> str:
+    name = verdict.rival(result)
+    if result.truth.positive is None or not (calibration := result.diagnosis.calibrations.get(name)):
+        return ""
+    score = figure("brier", result.held_out[name].metrics["brier"])
+    return f"{score} for the {overview.title(name)}; {observed_and_expected(calibration, has_positive=True)}"
 
 
-def _tree(result: Result) -> Table:
-    has_classes = result.truth.task == "classification"
-    lines = _within_a_screen(tree_lines(result, MOST_LEVELS))
-    ends = [_leaf(line, result) for line in lines]
-    room = WIDTH - 4 - sum(max(len(heading), *(end[i].cell_len for end in ends if end)) for i, heading in _ENDS)
+def _readable_model(result: Result) -> Iterator[Table]:
+    """Whole, and then ever shorter."""
+    if result.readable == RULES.name and (rules := rule_lines(result)):
+        yield from (_rules(result, rules, count) for count in range(len(rules), 0, -1))
+        return
+    lines = tree_lines(result, MOST_LEVELS)
+    yield _tree(result, lines)
+    while len(lines) > 2:
+        yield _tree(result, lines := _without_smallest_fork(lines))
+
+
+def _rules(result: Result, rules: list[Rule], count: int) -> Table:
+    table = Table(box=None, pad_edge=False, padding=(0, 1), collapse_padding=True, width=WIDTH)
+    table.add_column()
+    heading = f"Rules: alert if any holds. Counts are of {counted_on(result).lower().replace(' ', '-')} rows"
+    table.add_column(heading, ratio=1, overflow="fold")
+    for heading in "Caught", "FP":
+        table.add_column(heading, no_wrap=True, justify="right")
+    for index, rule in enumerate(rules[:count], 1):
+        text = Text(" and ".join(clauses(rule.conditions)))
+        table.add_row(Text(str(index), "dim"), text, f"{rule.caught:,}", f"{rule.false_alarms:,}")
+    if rest := rules[count:]:
+        totals = sum(rule.caught for rule in rest), sum(rule.false_alarms for rule in rest)
+        table.add_row("", f"{len(rest)} more; {_CUT}", *(f"{total:,}" for total in totals), style="dim")
+    return table
+
+
+def _tree(result: Result, lines: list[Line]) -> Table:
+    has_classes, headings = result.truth.task == "classification", ("Says", counted_on(result))
+    names = told_apart(result.truth.names, 20)
+    ends = [_leaf(line, result, names) for line in lines]
+    room = WIDTH - 4 - sum(max(len(headings[i]), *(end[i].cell_len for end in ends if end)) for i in range(2))
     table = Table(box=None, pad_edge=False, padding=(0, 1), width=WIDTH)
     settings = overview.describe_settings(result.final[TREE.name].settings)
     table.add_column(Text.assemble("Tree     ", (settings, "not bold")), ratio=1, overflow="fold")
-    for index, heading in _ENDS:
+    for index, heading in enumerate(headings):
         table.add_column(heading, no_wrap=True, justify="left" if has_classes and not index else "right")
     for line, end in zip(lines, ends, strict=True):
         table.add_row(_branch(line, room), *end)
     return table
 
 
-def _within_a_screen(lines: list[Line]) -> list[Line]:
-    """Of a tall tree, the last forks that the fewest rows reach are left to the report."""
-    while len(lines) > MOST_BRANCHES:
-        leaves = [line.leaf for line in lines]
-        forks = {i: (a, b) for i, (a, b) in enumerate(pairwise(leaves[1:])) if not leaves[i] and a and b}
-        fork, (left, right) = min(forks.items(), key=lambda item: sum(leaf.rows for leaf in item[1]))
-        rows = left.rows + right.rows
-        mean = sum((leaf.mean or 0) * leaf.rows for leaf in (left, right)) / max(rows, 1)
-        both = left._replace(says=_CUT, rows=rows, right=left.right + right.right, mean=mean)
-        lines = [*lines[:fork], lines[fork]._replace(leaf=both), *lines[fork + 3 :]]
-    return lines
+def _without_smallest_fork(lines: list[Line]) -> list[Line]:
+    """Of the last forks, the one that the fewest rows reach is left to the report."""
+    leaves = [line.leaf for line in lines]
+    forks = {i: (a, b) for i, (a, b) in enumerate(pairwise(leaves[1:])) if not leaves[i] and a and b}
+    fork, (left, right) = min(forks.items(), key=lambda item: sum(leaf.rows for leaf in item[1]))
+    both = left._replace(says=_CUT, rows=left.rows + right.rows, right=left.right + right.right, mean=None)
+    return [*lines[:fork], lines[fork]._replace(leaf=both), *lines[fork + 3 :]]
 
 
 def _branch(line: Line, room: int) -> Text:
     """A condition behind its twigs; wrapped, because a rule cut short would be another rule."""
     trunk = "".join("│  " if continues else "   " for continues in line.continues)
     twigs = trunk[:-3] + ("├─ " if line.continues[-1] else "└─ ")
-    first, *rest = textwrap.wrap(line.condition, max(10, room - len(trunk)), break_on_hyphens=False)
+    first, *rest = textwrap.wrap(closed(line.condition), max(10, room - len(trunk)), break_on_hyphens=False)
     more = (piece for text in rest for piece in (("\n" + trunk, "dim"), text))
     return Text.assemble((twigs, "dim"), first, *more)
 
 
-def _leaf(line: Line, result: Result) -> list[Text]:
+def _leaf(line: Line, result: Result, names: dict[str, str]) -> list[Text]:
     if (leaf := line.leaf) is None:
         return []
     if leaf.label is None:
-        tally = f"{counted(leaf.rows, 'row')}, mean {number(leaf.mean, 3)}" if leaf.rows else "no rows"
-        return [Text(leaf.says, "cyan"), Text(tally, "dim")]
+        tally = counted(leaf.rows, "row") + ("" if leaf.mean is None else f", mean {number(leaf.mean, 3)}")
+        return [Text(leaf.says, "dim" if leaf.says is _CUT else "cyan"), Text(tally, "dim")]
     colour = "dim" if leaf.says is _CUT else "magenta" if leaf.label == result.truth.positive else "cyan"
     return [
-        Text(shown(leaf.says, 20), colour),
+        Text(names.get(leaf.says, _CUT), colour),
         Text(f"{leaf.right:,}/{leaf.rows:,} right" if leaf.rows else "no rows", "dim"),
     ]

@@ -1,5 +1,7 @@
 """The traps in evaluating a model, each avoided by default."""
 
+from dataclasses import replace
+
 import numpy as np
 import polars as pl
 import pytest
@@ -8,11 +10,14 @@ from sklearn.model_selection import train_test_split
 from sklearn.tree import DecisionTreeClassifier
 
 import weald
-from weald.evaluation.baseline.design import Dataset
+from weald.data.tables import ReadOptions
+from weald.evaluation.baseline import learners
+from weald.evaluation.baseline.design import Dataset, make_design
 from weald.evaluation.baseline.learners import TREE
 from weald.evaluation.baseline.options import Options
 from weald.evaluation.baseline.selection import select_and_fit
 from weald.evaluation.target import prepare_target
+from weald.report.api import _frames_as_source
 
 from support import HEART, public_data
 
@@ -141,7 +146,7 @@ def test_the_test_labels_change_no_model_and_no_threshold(tmp_path):
     for name, rows in ("true", test), ("shuffled", test.with_columns(pl.col("label").shuffle(seed=0))):
         runs.append(weald.baseline(train, test=rows, tune=True, max_fpr="5%", also="perceptron"))
         runs[-1].save(tmp_path / name)
-    for name in "tree.weald", "forest.weald":
+    for name in "tree.weald", "rules.weald", "forest.weald", "refined.weald":
         assert (tmp_path / "true" / name).read_bytes() == (tmp_path / "shuffled" / name).read_bytes()
     first, second = (run.predictions.drop("actual") for run in runs)
     assert first.equals(second)
@@ -169,10 +174,18 @@ def test_a_small_table_is_cross_validated_and_ties_are_ties():
 
 def test_a_budget_holds_on_fresh_rows():
     run = weald.baseline(sample(3000, gap=2.5), test=sample(40_000, gap=2.5, seed=1), max_fpr="1%")
-    for name in "tree", "forest":
+    for name in "tree", "forest", "refined":
         assert run.metrics["models"][name]["false_positive_rate"] <= 0.01
         assert run.metrics["models"][name]["recall"] > 0.2
     assert run.metrics["models"]["dummy"]["recall"] == 0
+
+
+def test_the_rows_that_set_a_trees_threshold_do_not_choose_its_settings():
+    table, options = sample(600), Options(max_fpr=0.05, tune=True)
+    rows = Dataset(table.drop("label"), prepare_target(table["label"]), np.arange(600), np.arange(600) % 2)
+    noisy = replace(rows, features=rows.features.with_columns(pl.col("signal") * np.where(rows.times, -1, 1)))
+    first, second = (select_and_fit(TREE, one, options) for one in (rows, noisy))
+    assert first.trials == second.trials and not np.array_equal(first.out_of_fold.scores, second.out_of_fold.scores)
 
 
 def test_a_trees_budget_holds_from_sample_to_sample():
@@ -188,15 +201,58 @@ def test_a_trees_budget_holds_from_sample_to_sample():
 def test_a_budget_that_cannot_be_shown_or_met_says_so():
     run = weald.baseline(sample(500, gap=0.2), test_size=0.2, max_fpr=0.001)
     assert "a 0.1% budget needs 2,995 to set a threshold, not 160" in told(run)
-    assert "The tree cannot catch anything within a 0.1% budget, even with class weights" in told(run)
+    assert "Do not rely on the rule list: 160 negative rows cannot show" in told(run)
 
 
-def test_a_small_tree_is_refitted_with_class_weights_for_a_low_budget(clamp):
-    tree = weald.baseline(clamp, max_fpr=0.01).metrics["models"]["tree"]
-    assert tree["settings"]["negative_weight"] > 1
-    unweighted = [trial["loss"] for trial in tree["trials"] if "negative_weight" not in trial["settings"]]
-    assert next(trial["loss"] for trial in tree["trials"] if trial["chosen"]) < min(unweighted)
-    assert tree["recall"] > 0 and tree["false_positive_rate"] < 0.01
+def test_a_budget_adds_rules_with_held_out_counts():
+    X = np.random.default_rng(0).random((1500, 6))
+    table = pl.DataFrame(X).with_columns(y=((X[:, ::2] > 0.7) & (X[:, 1::2] > 0.6)).any(axis=1))
+    run = weald.baseline(table, test_size=0.4, max_fpr="2%")
+    rules, tree = (run.metrics["models"][name] for name in ("rules", "tree"))
+    assert rules["recall"] > 0.9 > tree["recall"] and rules["counted_on"] == "held out"
+    assert sum(rule["caught"] for rule in rules["rules"]) == rules["true_positives"]
+    assert sum(rule["false_alarms"] for rule in rules["rules"]) == rules["false_positives"]
+    assert run.rules.predict(table[run.predictions["row"]]).tolist() == run.predictions["rules"].to_list()
+    assert "rule list" in run.metrics["verdict"][1] and rules["rules"][0]["rule"] in str(run)
+
+
+@pytest.mark.parametrize("split", [{"group": "site"}, {"time": "day"}])
+def test_the_rules_and_the_refined_forest_leave_out_whole_groups_and_periods(monkeypatch, split):
+    given = []
+
+    def watched(fit):
+        return lambda *arguments: given.append(arguments[-1]) or fit(*arguments)
+
+    for name in "fit_rules", "fit_refined":
+        monkeypatch.setattr(learners, name, watched(getattr(learners, name)))
+    table = sample(400).sample(fraction=1, shuffle=True, seed=0)
+    table = pl.concat([table, table[:100]]).with_columns(day=np.arange(500) % 400)
+    design = make_design(
+        _frames_as_source([table.with_columns(site=pl.col("day") % 30)], ReadOptions()),
+        options := Options(target="label", max_fpr=0.1, drop=({"site", "day"} - set(split.values())).pop(), **split),
+    )
+    for learner in learners.RULES, learners.REFINED:
+        learner.fit(design.rows, {}, options)
+        units = table.with_columns(unit=given.pop())
+        assert units.group_by("signal").agg(pl.col("unit").n_unique())["unit"].max() == 1
+        if "time" in split:
+            assert units.sort("day")["unit"].is_sorted() and units["unit"].n_unique() == 20
+        else:
+            assert units.group_by(pl.col("day") % 30).agg(pl.col("unit").n_unique())["unit"].max() == 1
+
+
+def test_the_refined_forest_answers_only_where_it_is_clearly_better():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(600, 6))
+    run = weald.baseline(pl.DataFrame(X).with_columns(y=X.sum(axis=1) + rng.normal(size=600)), test_size=0.5)
+    refined, rows = run.metrics["models"]["refined"], run.predictions
+    assert run.metrics["answer"] == "refined" and run.metrics["verdict"][0].startswith("The refined forest reaches")
+    assert refined["coverage"] == rows.select(pl.col("actual").is_between("refined_low", "refined_high").mean()).item()
+    assert 0.85 < refined["coverage"] < 0.96 and f"{refined['coverage']:.1%}" in str(run)
+    forest, scored = run.result.held_out["forest"], run.result.held_out["refined"]
+    nearly_as_good = replace(forest, predicted=scored.predicted + rng.normal(0, 0.2, 300))
+    close = replace(run.result, held_out=run.result.held_out | {"forest": nearly_as_good})
+    assert (close.ranking[0], close.answer) == ("refined", "forest")
 
 
 def test_precision_is_converted_to_the_base_rate():
@@ -272,10 +328,9 @@ def test_refusals(options, message):
 
 
 def test_a_saved_tree_that_can_never_alert_is_called_so():
-    run = weald.baseline(HEARTS, max_fpr=0.01)
+    run = weald.baseline(HEARTS, max_fpr=0.01, folds=3)
     assert not run.tree.predict(HEARTS).any() and run.forest.predict(HEARTS).any()
-    assert "tree never and forest above" in str(run)
-    assert run.metrics["verdict"][1].startswith("The saved tree can never alert")
+    assert "tree never, forest above" in str(run)
     assert "tree.weald never alerts" in told(run)
 
 

@@ -11,21 +11,16 @@ Settings = dict[str, Any]
 LOOKAHEAD = 8
 MOST_CLASSES_TO_LOOK_AHEAD = 50  # 16 leaves can name few of more, and looking ahead then takes half of the run
 LEAVES_PER_TREE = 20_000  # a cap that keeps a forest's size in step with the table's
-NEGATIVE_WEIGHTS = (1, 4, 16, 64)
 
 
 def for_tree(rows: Dataset, options: Options) -> list[Settings]:
     leaf = 10 if options.plain else min(10, max(1, len(rows) // 10))
+    if options.max_fpr is not None:  # small leaves that are pure by luck would all share the top score
+        leaf = max(leaf, len(rows) // 20)
     tuned = {"max_depth": (4, 3, 2), "min_samples_leaf": (leaf, 3 * leaf), "max_features": (None, "sqrt")}
     choices = _grid(rows, options, {"max_depth": (4,), "min_samples_leaf": (leaf,)}, tuned)
-    usual = choices[:1]
     if not options.plain and len(rows.target.names) <= MOST_CLASSES_TO_LOOK_AHEAD:
-        usual.append({**choices[0], "lookahead": LOOKAHEAD})
-        choices.append(usual[-1])
-    if options.max_fpr is not None:
-        for weight, size, settings in product(NEGATIVE_WEIGHTS, (leaf, max(leaf, len(rows) // 50)), usual):
-            varied = settings | {"min_samples_leaf": size} | ({"negative_weight": weight} if weight > 1 else {})
-            choices += [varied] if varied not in choices else []
+        choices.append({**choices[0], "lookahead": LOOKAHEAD})
     return choices
 
 

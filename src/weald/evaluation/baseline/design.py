@@ -24,6 +24,7 @@ FEWEST_ROWS = 10
 TEST_SIZE = 0.2
 FOLDS = 5
 SMALL_TABLE = 2_000  # below this, one split is too noisy
+PERIODS = 20
 RARE_CLASS = 50  # rows; one split would hold out fewer than ten of them
 
 
@@ -37,6 +38,7 @@ class Dataset:
     times: Array | None
     orders: Orders | None = None
     calendar_only: tuple[str, ...] = ()  # dates of which the models get the weekday, month and hour, and no more
+    has_groups: bool = False  # `groups` joins more than twins
 
     def __len__(self) -> int:
         return self.features.height
@@ -46,6 +48,15 @@ class Dataset:
         return replace(
             self, features=self.features[rows], target=self.target.take(rows), groups=self.groups[rows], times=times
         )
+
+    def units(self) -> Array:
+        """What a model that checks itself must leave out together: groups or, with times, periods of whole groups."""
+        if self.times is None:
+            return self.groups
+        _, groups, sizes = np.unique(self.groups, return_inverse=True, return_counts=True)
+        order = np.argsort(np.bincount(groups, self.times) / sizes, kind="stable")
+        periods = (sizes[order].cumsum() - sizes[order] / 2) * PERIODS // len(self)
+        return np.asarray(periods.astype(np.intp)[order.argsort()][groups])
 
 
 @dataclass(frozen=True)
@@ -59,7 +70,6 @@ class Design:
     doubts: list[Suspect]  # columns that stay in, with a warning
     duplicates: Duplicates | None  # None with --plain
     linking: list[str]  # ids whose repeated values keep rows on one side of a random split
-    n_withheld: int  # rows kept out of training because their duplicate is held out
     named: dict[str, str]  # the columns of "time", "group" and "by", if they were given
 
     @property
@@ -73,6 +83,11 @@ class Design:
     @property
     def leaks(self) -> list[Suspect]:
         return [suspect for suspect in self.left_out if suspect.reason in ("leak", "id")]
+
+    @property
+    def withheld(self) -> Array:
+        """The rows that were kept out of training because their twin is held out."""
+        return np.flatnonzero(np.bincount(np.concatenate(self.split.folds[0]), minlength=len(self.rows)) == 0)
 
     def count_seen_in_training(self, name: str) -> int:
         """How many held-out rows have a value in this column that a training row has too."""
@@ -113,19 +128,17 @@ def make_design(source: Source, options: Options, is_test: Array | None = None) 
     copies = [duplicates.sets + 1] if duplicates and not duplicates.are_natural else []
     groups = link_rows(table.height, copies + [level_codes(table[name]) for name in column["group"] + linking])
     split = fixed or _random_split(target, groups, options)
-    n_withheld = 0
     if fixed and copies:
         train, test = fixed.folds[0]
         unseen = train[~np.isin(copies[0][train], copies[0][test])]
         split = DataSplit(fixed.kind, [Fold(unseen, test)])
-        n_withheld = len(train) - len(unseen)
         if not len(unseen):
             raise InputError("every training row is also a held-out row; hold out rows that are new")
     if not split.is_cross_validation:
         _check_fold(split.folds[0], target)
-    rows = Dataset(with_dates, target, groups, times, source.orders, dates)
+    rows = Dataset(with_dates, target, groups, times, source.orders, dates, bool(column["group"] + linking))
     named = {option: column[option][0] for option in ("time", "group", "by") if column[option]}
-    return Design(source, table, rows, split, left_out, overruled, doubts, duplicates, linking, n_withheld, named)
+    return Design(source, table, rows, split, left_out, overruled, doubts, duplicates, linking, named)
 
 
 def _target(source: Source, options: Options) -> TargetColumn:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from weald.arrays import Array
-from weald.evaluation.baseline.learners import FOREST
+from weald.evaluation.baseline.learners import FOREST, LEARNERS
 from weald.evaluation.baseline.scoring import HeldOut
 from weald.evaluation.baseline.subgroups import MOST_LABELS, assess_part, partition
 from weald.evaluation.scores.calibration import Calibration, Lean, calibrate, find_lean
@@ -70,7 +70,7 @@ class Diagnosis:
         return {
             name: calibrate(result.truth, result.held_out[name].scores, result.held_out[name].predicted, self.evidence)
             for name, model in result.models.items()
-            if model.task == "classification" and model.is_weighted is False
+            if model.task == "classification" and LEARNERS[name].has_scores
         }
 
     @cached_property

@@ -10,6 +10,7 @@ import polars as pl
 from weald.arrays import Array
 from weald.data.encoding import learn_schema
 from weald.data.targets import class_target, numeric_target
+from weald.errors import InputError
 from weald.evaluation.baseline.candidates import Settings, for_forest, for_tree
 from weald.evaluation.baseline.design import Dataset
 from weald.evaluation.baseline.options import Options
@@ -23,7 +24,10 @@ from weald.threads import count_threads
 from weald.training.data import TrainingData
 from weald.training.fit import fit_model
 from weald.training.parameters import usual_parameters
+from weald.training.refined.fit import fit_refined
+from weald.training.rules.fit import fit_rules
 
+MOST_REFINED_CLASSES = 50  # its time and memory grow with the classes
 _COMMONEST_LEVELS = 50
 
 
@@ -33,32 +37,63 @@ class FittedLearner:
     model: Model | None = None
     seen: Array | None = None  # which of the target's classes the model knows
     out_of_bag: Array | None = None
+    shortfall: str | None = None  # why rules should not be relied on
 
 
 @dataclass(frozen=True)
 class Learner:
     name: str
+    title: str  # in a sentence, after "the"
     fit: Callable[[Dataset, Settings, Options], FittedLearner]
     candidates: Callable[[Dataset, Options], list[Settings]] = lambda *_: [{}]
     is_wanted: Callable[[Options], bool] = lambda _: True
-    is_saved: bool = False  # it fits a `Model`, which gets a file, scores, charts and a run with the leaks
-    has_out_of_bag: bool = False  # it takes the setting `oob_score`, and changes little when it is fitted again
+    is_saved: bool = False  # it fits a `Model`, which gets a file
+    has_scores: bool = True  # on which a threshold can be set
+    is_stable: bool = False  # it changes little when it is fitted again
+    has_out_of_bag: bool = False  # it takes the setting `oob_score`
 
 
 def _fit_trees(rows: Dataset, settings: Settings, options: Options, *, kind: ModelKind) -> FittedLearner:
-    target, settings, weights = rows.target, dict(settings), None
-    if (weight := settings.pop("negative_weight", 1)) != 1:
-        weights = np.where(target.values == target.positive, 1.0, weight)
+    parameters = usual_parameters(rows.target.task, kind, **settings)
+    fit = fit_model(_prepared(rows, options), parameters, options.seed, count_threads(options.n_jobs))
+    return _finished(fit.model, rows, options, fit.out_of_bag)
+
+
+def _fit_refined(rows: Dataset, _: Settings, options: Options) -> FittedLearner:
+    if len(rows) < 2:
+        return _fit_dummy(rows)
+    units = rows.units() if rows.has_groups or rows.times is not None else None  # it finds twins by itself
+    model = fit_refined(_prepared(rows, options), options.seed, count_threads(options.n_jobs), units)
+    return _finished(model, rows, options)
+
+
+def _fit_rules(rows: Dataset, _: Settings, options: Options) -> FittedLearner:
+    """Rows that rules cannot be learned from, such as a fold of one class, give a list that never alerts."""
+    positive, n_threads = rows.target.positive, count_threads(options.n_jobs)
+    assert options.max_fpr is not None and positive is not None
+    try:
+        fit = fit_rules(_prepared(rows, options), options.max_fpr, positive, options.seed, n_threads, rows.units())
+    except InputError as error:
+        return FittedLearner(lambda frame: np.eye(2)[[1 - positive] * frame.height], shortfall=str(error))
+    return replace(_finished(fit.model, rows, options), shortfall=fit.shortfall)
+
+
+def _prepared(rows: Dataset, options: Options) -> TrainingData:
     medians = _medians(rows.features) if options.impute else {}
     filled = (rows.features[column].cast(pl.Float64).fill_null(median) for column, median in medians.items())
-    data = training_data(replace(rows, features=rows.features.with_columns(filled)), target.values, weights)
+    data = training_data(replace(rows, features=rows.features.with_columns(filled)), rows.target.values)
     release_freed_memory(data.matrix.size)
-    fit = fit_model(data, usual_parameters(target.task, kind, **settings), options.seed, count_threads(options.n_jobs))
-    model, out_of_bag = fit.model, fit.out_of_bag
-    release_freed_memory(data.matrix.size)
-    if medians:
+    return data
+
+
+def _finished(model: Model, rows: Dataset, options: Options, out_of_bag: Array | None = None) -> FittedLearner:
+    """With the target's own labels, and needing no imputer."""
+    target = rows.target
+    release_freed_memory(len(rows) * rows.features.width)
+    if options.impute and (medians := _medians(rows.features)):
         stand_ins = [medians.get(column.name, np.nan) for column in model.schema.columns]
-        model = replace(model, trees=route_missing_as(model.trees, stand_ins))  # so that it needs no imputer
+        spread = model.spread and replace(model.spread, trees=route_missing_as(model.spread.trees, stand_ins))
+        model = replace(model, trees=route_missing_as(model.trees, stand_ins), spread=spread)
     if target.task == "regression":
         out_of_bag = None if out_of_bag is None else out_of_bag[:, 0]
         return FittedLearner(partial(model.predict, n_jobs=options.n_jobs), model, None, out_of_bag)
@@ -134,7 +169,20 @@ def _medians(features: pl.DataFrame) -> dict[str, float]:
     return {column.name: column[0] for column in medians if column.is_finite().fill_null(False)[0]}
 
 
-DUMMY = Learner("dummy", _fit_dummy)
-TREE = Learner("tree", partial(_fit_trees, kind="tree"), for_tree, is_saved=True)
-FOREST = Learner("forest", partial(_fit_trees, kind="forest"), for_forest, is_saved=True, has_out_of_bag=True)
-LEARNERS = (DUMMY, TREE, FOREST, Learner("perceptron", _fit_perceptron, is_wanted=lambda options: bool(options.also)))
+DUMMY = Learner("dummy", "dummy", _fit_dummy)
+TREE = Learner("tree", "tree", partial(_fit_trees, kind="tree"), for_tree, is_saved=True)
+RULES = Learner(
+    "rules", "rule list", _fit_rules, is_wanted=lambda options: bool(options.max_fpr), is_saved=True, has_scores=False
+)
+FOREST = Learner(
+    "forest",
+    "forest",
+    partial(_fit_trees, kind="forest"),
+    for_forest,
+    is_saved=True,
+    is_stable=True,
+    has_out_of_bag=True,
+)
+REFINED = Learner("refined", "refined forest", _fit_refined, is_saved=True, is_stable=True)
+PERCEPTRON = Learner("perceptron", "perceptron", _fit_perceptron, is_wanted=lambda options: bool(options.also))
+LEARNERS = {one.name: one for one in (DUMMY, TREE, RULES, FOREST, REFINED, PERCEPTRON)}

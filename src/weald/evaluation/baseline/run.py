@@ -12,7 +12,16 @@ from weald.evaluation.baseline.ablation import Ablation, ablator
 from weald.evaluation.baseline.decisive import NEARLY_ALL, decisive_columns, dominant_column, skill
 from weald.evaluation.baseline.design import Dataset, Design
 from weald.evaluation.baseline.diagnosis import Diagnosis
-from weald.evaluation.baseline.learners import FOREST, LEARNERS, TREE, Learner
+from weald.evaluation.baseline.learners import (
+    DUMMY,
+    FOREST,
+    LEARNERS,
+    MOST_REFINED_CLASSES,
+    REFINED,
+    RULES,
+    TREE,
+    Learner,
+)
 from weald.evaluation.baseline.options import Options
 from weald.evaluation.baseline.scoring import HeldOut, score_folds
 from weald.evaluation.baseline.selection import Selected, losses, select_and_fit
@@ -25,6 +34,7 @@ from weald.evaluation.target import TargetColumn
 from weald.model.model import Model
 from weald.progress import Update
 
+_TRIED_WITH_LEAKS = TREE, FOREST
 _FLAWLESS = {"classification": 0.9995, "regression": 0.97}  # the latter is an R² of 0.999
 
 
@@ -78,28 +88,52 @@ class Result:
         """By how much one model's loss is lower than another's, on the same rows."""
         return intervals.mean(self.losses(over) - self.losses(name), self.diagnosis.evidence)
 
+    def breaks_budget(self, name: str) -> bool:
+        """Whether its held-out false alarms exceed the budget by more than chance explains."""
+        budget, alarms = self.options.max_fpr, self.held_out[name].estimates.get("false_positive_rate")
+        return bool(budget and alarms and alarms.low > budget)
+
+    def beats_chance(self, name: str) -> bool:
+        """Under a budget, whether it alerts on more of the positives than of the negatives; else, than the dummy."""
+        if self.options.max_fpr is None:
+            return self.lead(name, over=DUMMY.name).low > 0
+        is_positive = self.truth.values == self.truth.positive
+        alerted, share = self.held_out[name].predicted == self.truth.positive, is_positive.mean()
+        together = (alerted - alerted.mean()) * (is_positive - share)
+        return intervals.mean(together, self.diagnosis.evidence, len(self.held_out) - 1).low > 0
+
     @cached_property
     def ranking(self) -> list[str]:
-        """The models other than the dummy, best first."""
-        return sorted(list(self.held_out)[1:], key=lambda name: self.losses(name).mean())
+        """The models other than the dummy, best first. Recall that is bought with a broken budget comes last."""
+        return sorted(list(self.held_out)[1:], key=lambda name: (self.breaks_budget(name), self.losses(name).mean()))
+
+    @cached_property
+    def answer(self) -> str:
+        """The model that the verdict speaks of: the best, but the refined forest only where it is clearly better."""
+        first, second = self.ranking[:2]
+        is_second_enough = second in self.leaders and self.beats_chance(second) >= self.beats_chance(first)
+        return second if first == REFINED.name and is_second_enough else first
+
+    @cached_property
+    def readable(self) -> str:
+        """The better of the models that a person can read."""
+        return next(name for name in self.ranking if name in (TREE.name, RULES.name))
 
     @cached_property
     def leaders(self) -> list[str]:
         """The best model, and every one that it does not clearly beat."""
-        return [name for name in self.held_out if self.lead(self.ranking[0], over=name).low <= 0]
-
-    @property
-    def tree_has_no_threshold(self) -> bool:
-        """Whether, within a false-positive budget, the tree catches under half of what the forest does."""
-        if self.options.max_fpr is None or self.lead(FOREST.name, over=TREE.name).may_be_zero:
-            return False
-        tree, forest = (self.held_out[one.name].metrics["recall"] or 0 for one in (TREE, FOREST))
-        return bool(tree < forest / 2)
+        best = self.ranking[0]
+        if self.options.max_fpr is not None and not self.beats_chance(best):
+            return list(self.held_out)
+        rivals = [name for name in self.held_out if self.breaks_budget(name) <= self.breaks_budget(best)]
+        return [name for name in rivals if self.lead(best, over=name).low <= 0]
 
     def never_alerts(self, name: str) -> bool:
-        """Whether the saved model's threshold lies above the score of every leaf."""
+        """Whether the saved model has no rule, or a threshold above the highest score that its leaves can give."""
         model = self.models.get(name)
-        if model is None or model.threshold is None:
+        if model is None or model.rule_counts:
+            return name == RULES.name and not (model and model.rule_counts and model.rule_counts.caught)
+        if model.threshold is None:
             return False
         unanimous = model.output.raw_scores(model.trees.leaf_values() * len(model.trees))  # as if every tree said so
         return not (model.class_indexes_from_raw(unanimous) == model.positive).any()
@@ -111,15 +145,15 @@ class Result:
 
 def run_baseline(design: Design, options: Options, progress: Update | None = None) -> Result:
     rows, split = design.rows, design.split
-    learners = [learner for learner in LEARNERS if learner.is_wanted(options)]
-    saved = [learner for learner in learners if learner.is_saved]
-    steps_a_fold = len(learners) + 1 + len(saved) * bool(design.leaks)
+    learners = [learner for learner in LEARNERS.values() if learner.is_wanted(options)]
+    if len(rows.target.names) > MOST_REFINED_CLASSES:
+        learners.remove(REFINED)
+    steps_a_fold = len(learners) + 1 + len(_TRIED_WITH_LEAKS) * bool(design.leaks)
     steps = len(split.folds) * steps_a_fold + len(learners) * split.is_cross_validation + 1
     run = _Run(design, options, progress or (lambda **_: None), steps)
 
     training = rows if split.is_cross_validation else rows.take(split.folds[0].train)
-    has_curve = rows.target.positive is not None
-    final = {one.name: run.select_and_fit(one, training, needs_scores=has_curve and one.is_saved) for one in learners}
+    final = {one.name: run.select_and_fit(one, training) for one in learners}
     shuffled = []
 
     def fit_in_fold(learner: Learner, fold: Fold) -> Selected:
@@ -136,7 +170,7 @@ def run_baseline(design: Design, options: Options, progress: Update | None = Non
     ranked = importance.importances(shuffled, rows.features.columns, rows.target)
     may_be_decided = not options.plain and skill(held_out[FOREST.name]) >= NEARLY_ALL / 2
     decisive = decisive_columns(list(ranked), rows, split, options) if may_be_decided else {}
-    result = Result(design, options, final, held_out, run.with_leaks(saved, held_out), ranked, decisive)
+    result = Result(design, options, final, held_out, run.with_leaks(held_out), ranked, decisive)
     run.step("Trying without the top column")
     return _with_ablations(result)
 
@@ -165,25 +199,25 @@ class _Run:
         self.progress(done=self.done, total=self.steps, label=label)
         self.done += 1
 
-    def select_and_fit(self, learner: Learner, rows: Dataset, needs_scores: bool = False) -> Selected:
-        self.step(f"Fitting the {learner.name}")
-        return select_and_fit(learner, rows, self.options, needs_scores=needs_scores)
+    def select_and_fit(self, learner: Learner, rows: Dataset) -> Selected:
+        self.step(f"Fitting the {learner.title}")
+        return select_and_fit(learner, rows, self.options)
 
-    def with_leaks(self, learners: list[Learner], honest: dict[str, HeldOut]) -> dict[str, HeldOut]:
+    def with_leaks(self, honest: dict[str, HeldOut]) -> dict[str, HeldOut]:
         """The scores that one would have believed, on the same rows, had the leaks and ids stayed in."""
         design = self.design
         if not design.leaks:
             return {}
         leaks = [_shared_labels(design.table[suspect.column], design.split) for suspect in design.leaks]
         if not (leaks := [leak for leak in leaks if leak.n_unique() > 1]):
-            return {learner.name: honest[learner.name] for learner in learners}
+            return {learner.name: honest[learner.name] for learner in _TRIED_WITH_LEAKS}
         timed = tuple(name for name in design.rows.calendar_only if all(name != leak.name for leak in leaks))
         rows = replace(design.rows, features=design.rows.features.with_columns(leaks), calendar_only=timed)
         return {
             learner.name: score_folds(
                 rows, design.split, (self.select_and_fit(learner, rows.take(fold.train)) for fold in design.split.folds)
             )
-            for learner in learners
+            for learner in _TRIED_WITH_LEAKS
         }
 
 

@@ -1,7 +1,7 @@
 """One model's held-out predictions, with their figures and intervals."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -18,6 +18,7 @@ from weald.evaluation.target import TargetColumn
 Estimates = dict[str, Estimate | None]
 
 MOST_SCORED_CLASSES = 50  # beyond this, a score for each row and class would outweigh the table and the models
+COVERAGE = 0.9  # of the prediction intervals that are tested
 _MOST_SCORES = 2_000_000  # at a time
 
 
@@ -27,6 +28,7 @@ class HeldOut:
     predicted: Array
     metrics: Metrics
     estimates: Estimates
+    bounds: Array | None = None  # rows by low and high, from a model that gives intervals
 
     @property
     def confidence(self) -> Array:
@@ -36,15 +38,27 @@ class HeldOut:
 
 def score_folds(rows: Dataset, split: DataSplit, models: Iterable[Selected]) -> HeldOut:
     """Score each fold's held-out rows with that fold's model. One model is in memory at a time."""
-    scores, predicted = [], []
+    scores, predicted, bounds = [], [], []
     n_classes = len(rows.target.names)
     for fold, selected in zip(split.folds, models, strict=True):
         for part in rows.features[fold.test].iter_slices(_MOST_SCORES // max(n_classes, 1)):
             scored = selected.fitted.score(part)
             predicted.append(decide(scored, rows.target, selected.threshold))
             scores.append(scored.max(axis=1, keepdims=True) if n_classes > MOST_SCORED_CLASSES else scored)
-    truth = rows.target.take(split.held_out)
-    return assess(truth, rows.groups[split.held_out], np.concatenate(scores), np.concatenate(predicted))
+            if (model := selected.fitted.model) and model.spread:
+                bounds.append(model.predict_interval(part, COVERAGE))
+    truth, groups = rows.target.take(split.held_out), rows.groups[split.held_out]
+    whole = assess(truth, groups, np.concatenate(scores), np.concatenate(predicted))
+    has_bounds = sum(map(len, bounds)) == len(groups)
+    return _with_bounds(whole, np.concatenate(bounds), truth.values, groups) if has_bounds else whole
+
+
+def _with_bounds(scored: HeldOut, bounds: Array, truth: Array, groups: Array) -> HeldOut:
+    low, high = bounds.T
+    is_covered = (low <= truth) & (truth <= high)
+    metrics = scored.metrics | {"coverage": float(is_covered.mean()), "interval_width": float(np.median(high - low))}
+    estimates = scored.estimates | {"coverage": intervals.share(is_covered, groups)}
+    return replace(scored, metrics=metrics, estimates=estimates, bounds=bounds)
 
 
 def assess(target: TargetColumn, groups: Array, scores: Array, predicted: Array) -> HeldOut:

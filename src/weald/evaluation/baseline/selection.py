@@ -1,6 +1,6 @@
 """Every choice of settings and threshold. Only training rows come in, so none is made on test rows."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -46,7 +46,7 @@ class Selected:
     fitted: FittedLearner
     settings: Settings
     threshold: float | None = None
-    out_of_fold: OutOfFold | None = None
+    out_of_fold: OutOfFold | None = None  # that set the threshold
     trials: tuple[Trial, ...] = ()
 
 
@@ -66,19 +66,35 @@ def losses(truth: Array, predicted: Array, target: TargetColumn, options: Option
     return np.asarray(wrong * is_positive * len(truth) / max(is_positive.sum(), 1))
 
 
-def select_and_fit(learner: Learner, rows: Dataset, options: Options, *, needs_scores: bool = False) -> Selected:
-    """Choose settings and a threshold, and fit. `needs_scores` asks for training-fold scores in any case."""
-    choices = learner.candidates(rows, options)
-    if len(choices) == 1 and not needs_scores and options.max_fpr is None:
-        return Selected(learner.fit(rows, choices[0], options), choices[0])
-    out_of_folds, models = zip(*_score_choices(learner, rows, choices, options), strict=True)
-    thresholds = [_threshold(out_of_fold, rows.target, options) for out_of_fold in out_of_folds]
-    trials = _compare(choices, list(zip(out_of_folds, thresholds, strict=True)), rows.target, options)
-    index = next(index for index, trial in enumerate(trials) if trial.is_chosen)
-    fitted, threshold = models[index] or learner.fit(rows, choices[index], options), thresholds[index]
+def select_and_fit(learner: Learner, rows: Dataset, options: Options) -> Selected:
+    """Choose settings and, under a budget, a threshold; and fit."""
+    if options.max_fpr is None or not learner.has_scores:
+        return _choose(learner, rows, options, needs_threshold=False)
+    if learner.is_stable:
+        selected = _choose(learner, rows, options, needs_threshold=True)
+    else:
+        # A tree that is fitted again gets other leaves, which breaks a threshold. So half of the rows grow it. The
+        # others have no say in its settings either, or the choice would fall on the threshold with the most luck.
+        train, test = _halves(rows, options)
+        selected = _choose(learner, rows.take(train), options, needs_threshold=False)
+        unseen = OutOfFold(rows.target.values[test], selected.fitted.score(rows.features[test]), rows.groups[test])
+        selected = replace(selected, out_of_fold=unseen)
+    assert selected.out_of_fold is not None
+    fitted, threshold = selected.fitted, _threshold(selected.out_of_fold, rows.target, options)
     if fitted.model is not None and fitted.model.positive is not None:
         fitted = replace(fitted, model=replace(fitted.model, threshold=threshold))
-    return Selected(fitted, choices[index], threshold, out_of_folds[index], trials)
+    return replace(selected, fitted=fitted, threshold=threshold)
+
+
+def _choose(learner: Learner, rows: Dataset, options: Options, *, needs_threshold: bool) -> Selected:
+    choices = learner.candidates(rows, options)
+    if len(choices) == 1 and not needs_threshold:
+        return Selected(learner.fit(rows, choices[0], options), choices[0])
+    out_of_folds, models = zip(*_score_choices(learner, rows, choices, options), strict=True)
+    trials = _compare(choices, out_of_folds, rows.target, options)
+    index = next(index for index, trial in enumerate(trials) if trial.is_chosen)
+    fitted = models[index] or learner.fit(rows, choices[index], options)
+    return Selected(fitted, choices[index], None, out_of_folds[index], trials)
 
 
 def _score_choices(
@@ -95,17 +111,10 @@ def _score_choices(
             assert forest.out_of_bag is not None
             yield scored(alone, forest.out_of_bag[alone]), forest if settings is choices[0] else None
         return
-    # A forest changes little when it is fitted again, but a tree gets other leaves, and an old threshold then
-    # breaks the budget. So under a budget the tree that half of the rows grew is the final one.
-    is_final = options.max_fpr is not None and not learner.has_out_of_bag
-    folds = _halves(rows, options) if is_final else _inner_folds(learner, rows, options)
+    folds = _inner_folds(learner, rows, options)
     for settings in choices:
-        scores = []
-        for train, test in folds:
-            fitted = learner.fit(rows.take(train), settings, options)
-            scores.append(fitted.score(rows.features[test]))
-        held_out = np.concatenate([fold.test for fold in folds])
-        yield scored(held_out, np.concatenate(scores)), fitted if is_final else None
+        scores = [learner.fit(rows.take(train), settings, options).score(rows.features[test]) for train, test in folds]
+        yield scored(np.concatenate([fold.test for fold in folds]), np.concatenate(scores)), None
 
 
 def _rows_out_of_bag(rows: Dataset) -> Array | None:
@@ -121,24 +130,22 @@ def _cross_folds(rows: Dataset, count: int, seed: int) -> list[Fold]:
     return folds or [Fold(every_row, every_row)]
 
 
-def _halves(rows: Dataset, options: Options) -> list[Fold]:
+def _halves(rows: Dataset, options: Options) -> Fold:
     if rows.times is not None and np.ptp(rows.times):
-        return [splits.latest_fold(rows.times, 0.5)]
-    return _cross_folds(rows, 2, options.seed)[:1]
+        return splits.latest_fold(rows.times, 0.5)
+    return _cross_folds(rows, 2, options.seed)[0]
 
 
 def _inner_folds(learner: Learner, rows: Dataset, options: Options) -> list[Fold]:
     """Folds of the same kind as the outer split, and no more of them than the choice needs."""
-    is_only_for_the_curve = learner.has_out_of_bag and not (options.tune or options.max_fpr)
-    count = FEWER_FOLDS if is_only_for_the_curve else FOLDS
     folds = [] if rows.times is None else splits.forward_folds(rows.times, FEWER_FOLDS)
-    folds = folds or _cross_folds(rows, count, options.seed)
+    folds = folds or _cross_folds(rows, FOLDS, options.seed)
     scored = np.cumsum([len(fold.test) for fold in folds])
     enough: float = ENOUGH_ROWS
     if options.max_fpr is not None:
         negative_share = max(float(np.mean(rows.target.values != rows.target.positive)), 1e-9)
         enough = max(enough, ENOUGH_FALSE_ALARMS / options.max_fpr / negative_share)
-    elif not learner.has_out_of_bag and not options.tune:  # looking ahead is slow on a wide or long table
+    elif not learner.is_stable and not options.tune:  # looking ahead is slow on a wide or long table
         enough = float(np.clip(ENOUGH_CELLS / rows.features.width, 500, enough))
         folds = [Fold(*(part[:: len(part) // PLENTY_OF_ROWS + 1] for part in fold)) for fold in folds]
     return folds[: np.count_nonzero(scored < enough) + 1]
@@ -155,12 +162,13 @@ def _threshold(out_of_fold: OutOfFold, target: TargetColumn, options: Options) -
 
 
 def _compare(
-    choices: list[Settings], tried: list[tuple[OutOfFold, float | None]], target: TargetColumn, options: Options
+    choices: list[Settings], tried: Sequence[OutOfFold], target: TargetColumn, options: Options
 ) -> tuple[Trial, ...]:
     """The default is chosen unless another beats it by more than chance would; then the best is."""
-    row_losses = [losses(one.truth, decide(one.scores, target, cut), target, options) for one, cut in tried]
+    decided = (decide(one.scores, target, _threshold(one, target, options)) for one in tried)
+    row_losses = [losses(tried[0].truth, predicted, target, options) for predicted in decided]
     best = int(np.argmin([loss.mean() for loss in row_losses]))
-    groups, rivals = tried[0][0].groups, max(1, len(choices) - 1)
+    groups, rivals = tried[0].groups, max(1, len(choices) - 1)
     gaps = [intervals.mean(loss - row_losses[best], groups, rivals) for loss in row_losses]
     chosen = 0 if gaps[0].may_be_zero else best
     return tuple(

@@ -2,30 +2,54 @@ const byId = (id) => document.getElementById(id);
 const curves = JSON.parse(byId("alerts").dataset.curves);
 const [model, baseRate, threshold] = ["model", "base-rate", "threshold"].map(byId);
 
-function update() {
-  const point = curves[model.value].points[threshold.value];
-  const rule = point.threshold === null ? "on every row" : `above ${point.threshold}`;
-  byId("rule").textContent = `${model.value} alerts ${rule}`;
-  byId("marker").setAttribute("transform", `translate(${point.x} ${100 - point.y})`);
-  threshold.setAttribute("aria-valuetext", rule);
+// Both round as Python does, half to even, so that a figure reads as it does elsewhere on the page.
+const rounded = (value) => value.toLocaleString("en", { maximumFractionDigits: 0, roundingMode: "halfEven" });
 
-  const isValid = baseRate.value !== "" && baseRate.validity.valid;
-  const positives = 1000 * baseRate.value;
-  const negatives = 100000 - positives;
-  const caught = positives * point.recall;
-  const alarms = negatives * point.rate;
-  const missed = Math.round(positives) - Math.round(caught);
-  const counts = { positives, caught, missed, alarms, worst: negatives * point.worst };
-  for (const [id, count] of Object.entries(counts)) {
-    byId(id).textContent = isValid ? Math.round(count).toLocaleString("en") : "?";
-  }
-  const precision = caught + alarms ? `${((100 * caught) / (caught + alarms)).toFixed(1)}%` : "undefined";
-  byId("precision").textContent = isValid ? precision : "?";
+function percent(share) {
+  if (Number.isNaN(share)) return "undefined";
+  let digits = 1;
+  while (digits < 4 && share % 1 && (100 * share).toFixed(digits) % 100 === 0) digits += 1;
+  const isTie = (100 * share * 2 ** (digits + 1)) % 2 === 1;
+  const style = { minimumFractionDigits: digits, maximumFractionDigits: digits, roundingMode: "halfEven" };
+  return `${isTie ? (100 * share).toLocaleString("en", style) : (100 * share).toFixed(digits)}%`;
+}
+
+function update() {
+  const curve = curves[model.value];
+  const point = curve.points[threshold.value];
+  byId("rule").textContent = `${curve.title} alerts ${point.rule}`;
+  byId("marker").setAttribute("transform", `translate(${point.x} ${100 - point.y})`);
+  threshold.setAttribute("aria-valuetext", point.rule);
+  byId("option").textContent = `--threshold ${point.threshold}`;
+  byId("picked").hidden = point.threshold === null;
+
+  const isUntouched = baseRate.value === baseRate.defaultValue;
+  const share = isUntouched ? Number(baseRate.dataset.exact) : baseRate.valueAsNumber / 100;
+  const isValid = share > 0 && share < 1;
+  byId("bad-rate").hidden = isValid;
+  baseRate.setAttribute("aria-invalid", !isValid);
+
+  const [[recall, leastRecall, mostRecall], [rate, leastRate, mostRate]] = [point.recall, point.rate];
+  const precision = (recall, rate) => percent((share * recall) / (share * recall + (1 - share) * rate));
+  const hasRange = (recall || rate) && (baseRate.dataset.given || !isUntouched);
+  const [positives, negatives] = [100000 * share, 100000 - 100000 * share];
+  const whole = (count) => Number(rounded(count).replaceAll(",", ""));
+  const texts = {
+    positives: rounded(positives),
+    caught: rounded(positives * recall),
+    missed: rounded(whole(positives) - whole(positives * recall)),
+    alarms: rounded(negatives * rate),
+    worst: rounded(negatives * mostRate),
+    precision: precision(recall, rate),
+    range: hasRange ? `${precision(leastRecall, mostRate)} to ${precision(mostRecall, leastRate)}` : "",
+  };
+  for (const [id, text] of Object.entries(texts)) byId(id).textContent = isValid ? text : "–";
 }
 
 function chooseModel() {
   threshold.max = curves[model.value].points.length - 1;
   threshold.value = curves[model.value].start;
+  threshold.disabled = threshold.max === "0";
   update();
 }
 
