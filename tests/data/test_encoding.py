@@ -150,11 +150,16 @@ def test_a_blank_that_turns_labels_into_floats_changes_no_other_row(library, n_c
         assert tree.predict(library.DataFrame({"doors": doors * n_copies})).tolist() == [0, 1, 3] * n_copies
 
 
-def test_an_arrow_column_with_no_name_or_of_a_rare_type():
+def test_an_arrow_column_with_no_name():
     table = pa.table({"": [1, 2], "z": [0.0, 0.0]})
     assert DecisionTreeClassifier().fit(table, [0, 1]).predict(table).tolist() == [0, 1]
+
+
+def test_an_arrow_column_of_a_rare_type():
+    wide = pa.table({"x": pa.array([1, 2], pa.decimal256(50, 2))})
+    assert DecisionTreeClassifier().fit(wide, [0, 1]).tree_.threshold[0] == 1.5
     with pytest.raises(ValueError, match="to_pandas"):
-        DecisionTreeClassifier().fit(pa.table({"x": pa.array([1, 2], pa.decimal256(50, 2))}), [0, 1])
+        DecisionTreeClassifier().fit(pa.table({"x": pa.array([(1, 0, 0)] * 2, pa.month_day_nano_interval())}), [0, 1])
 
 
 def test_a_tree_on_a_million_columns_pickles_small():

@@ -250,6 +250,9 @@ class PolarsFrame:
         for j, column in self._dictionaries.items():
             if "string" not in str(values := column.type.value_type):  # polars has categories only of text
                 frame = frame.set_column(j, frame.column_names[j], column.cast(values))
+        for j, kind in enumerate(self._arrow_types):
+            if str(kind).startswith("decimal256"):  # at which polars panics
+                frame = frame.set_column(j, frame.column_names[j], frame.column(j).cast("float64"))
         try:
             return frame if isinstance(frame, polars.DataFrame) else polars.DataFrame(frame)
         except (polars.exceptions.PolarsError, polars.exceptions.PanicException) as error:
