@@ -19,6 +19,7 @@ def test_a_failed_write_leaves_the_old_file_and_nothing_else(tmp_path):
     assert [file.read_text() for file in tmp_path.iterdir()] == ["old"]
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX permissions and symbolic links")
 def test_a_replaced_file_keeps_its_permissions_and_its_link(tmp_path):
     (tmp_path / "real").touch(0o600)
     (tmp_path / "link").symlink_to(tmp_path / "real")
@@ -29,7 +30,8 @@ def test_a_replaced_file_keeps_its_permissions_and_its_link(tmp_path):
 
 def test_an_output_needs_a_place_of_its_own(tmp_path):
     (tmp_path / "in").touch()
-    (tmp_path / "link").symlink_to(tmp_path / "in")
+    link = tmp_path / "link"
+    (link.hardlink_to if sys.platform == "win32" else link.symlink_to)(tmp_path / "in")  # the other needs privileges
     for output, message in ("link", "overwrite the input"), (".", "is a folder"), ("no/out", "no folder"):
         with pytest.raises(InputError, match=message):
             check_output(tmp_path / output, [tmp_path / "in"])

@@ -8,7 +8,7 @@ import onnxruntime
 import pandas as pd
 import pytest
 import shap
-import skl2onnx
+import sklearn
 import treelite
 from sklearn import ensemble, tree
 from sklearn.base import clone
@@ -64,8 +64,11 @@ def test_treelite(name, dtype):
     np.testing.assert_allclose(predicted.squeeze(), scores(model, X), 1e-6)
 
 
+@pytest.mark.skipif(sklearn.__version__.startswith("1.10."), reason="skl2onnx 1.20 cannot be imported beside it")
 @pytest.mark.parametrize("name", ["RandomForestClassifier", "RandomForestRegressor"])
 def test_skl2onnx_takes_a_converted_pipeline(name):
+    import skl2onnx
+
     model, X = fitted(name)
     pipeline, rows = make_pipeline(SimpleImputer().fit(X), model), X.astype(np.float32)
     options = {"zipmap": False} if "Classifier" in name else None

@@ -12,6 +12,8 @@ import pytest
 @pytest.fixture(scope="session")
 def postgres():
     """The connection string of a server that lasts as long as the tests."""
+    if os.name != "posix":
+        pytest.skip("needs a POSIX system")
     found = [*sorted(Path("/usr/lib/postgresql").glob("*/bin/initdb")), *filter(None, [shutil.which("initdb")])]
     if not found:
         (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)("needs PostgreSQL's initdb and pg_ctl")

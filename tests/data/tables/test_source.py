@@ -50,7 +50,7 @@ VARIANTS = {
 
 @pytest.mark.parametrize("variant", VARIANTS)
 def test_the_demo_as_people_save_it(saved, variant):
-    assert_frame_equal(read_table(saved(VARIANTS[variant], "heart [1]*.XLS")), CLEAN)
+    assert_frame_equal(read_table(saved(VARIANTS[variant], "heart [1].XLS")), CLEAN)
 
 
 def test_no_header(saved):
