@@ -170,6 +170,7 @@ def fit_large(_=None):
     return forest().fit(np.tile(X, (20, 1)), np.tile(y, 20))
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="needs fork")
 @pytest.mark.filterwarnings("ignore:.*fork")
 def test_fitting_after_a_fork_and_from_two_threads():
     expected = fit_large()

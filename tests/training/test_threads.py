@@ -1,9 +1,7 @@
 """Threads change no result, and Ctrl-C stops them."""
 
-import signal
 import subprocess
 import sys
-import time
 
 import numpy as np
 import pytest
@@ -46,13 +44,17 @@ def test_threads_never_change_a_bit_of_a_tree(criterion, more):
 
 
 _ENDLESS_FIT = """
-import numpy as np, weald
+import signal, threading, numpy as np, weald
 from weald.training.grower import Grower
 x = np.arange(1_000_000.0)[:, None]  # with alternating classes each split takes off one row: hours of work
 model = weald.{}
 model.fit(x[:9], x[:9, 0] % 2)
-grow = Grower.grow
-Grower.grow = lambda self, sample, *a, **k: (sample.count > 1 and print(flush=True), grow(self, sample, *a, **k))[1]
+grow, presses = Grower.grow, iter([threading.Timer(0.3, signal.raise_signal, [signal.SIGINT])])
+def grow_and_press(self, sample, *arguments, **named):
+    if sample.count > 1 and (press := next(presses, None)):
+        press.start()  # on a thread of its own, as on Windows, the signal wakes no wait
+    return grow(self, sample, *arguments, **named)
+Grower.grow = grow_and_press
 try:
     model.fit(x, x[:, 0] % 2)
 except KeyboardInterrupt:
@@ -60,13 +62,14 @@ except KeyboardInterrupt:
 """
 
 
-@pytest.mark.parametrize("model", ["DecisionTreeClassifier()", "RandomForestClassifier(bootstrap=False, n_jobs=2)"])
+@pytest.mark.parametrize(
+    "model",
+    [
+        "DecisionTreeClassifier()",
+        "DecisionTreeClassifier(n_jobs=2)",
+        "RandomForestClassifier(bootstrap=False, n_jobs=2)",
+    ],
+)
 def test_ctrl_c_stops_one_large_tree(model):
-    with subprocess.Popen([sys.executable, "-c", _ENDLESS_FIT.format(model)], stdout=subprocess.PIPE, text=True) as fit:
-        try:
-            fit.stdout.readline()
-            time.sleep(0.3)
-            fit.send_signal(signal.SIGINT)
-            assert "stopped" in fit.communicate(timeout=30)[0]
-        finally:
-            fit.kill()
+    fit = subprocess.run([sys.executable, "-c", _ENDLESS_FIT.format(model)], capture_output=True, timeout=180)
+    assert fit.stdout.split() == [b"stopped"], fit.stderr
