@@ -8,12 +8,14 @@ OLDEST_TESTS := tests/data/tables/formats/test_detect.py tests/data/tables/test_
 	tests/data/tables/values/test_infer.py tests/data/test_encoding.py tests/cli/test_export.py \
 	tests/estimators/test_forests.py tests/estimators/test_to_sklearn.py
 
-.PHONY: demo test test-versions test-oldest test-stock lint bench
+.PHONY: demo test test-suite test-versions test-oldest test-stock lint bench
 
 demo: $(VENV)/.weald
 	$(BIN)/weald baseline --demo
 
-test: lint
+test: lint test-suite
+
+test-suite: $(VENV)/.test
 	$(BIN)/pytest -n auto
 
 test-versions: $(VENV)/.test
@@ -46,6 +48,8 @@ $(VENV)/.weald: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --editable .
 	touch $@
 
+# pip is slow to install this many packages.
 $(VENV)/.test $(VENV)/.bench: $(VENV)/.%: pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install --quiet --editable ".[$*]"
+	$(BIN)/python -m pip install --quiet uv
+	$(BIN)/uv pip install --quiet --python $(VENV) --editable ".[$*]"
 	touch $@
