@@ -29,7 +29,7 @@ class Graph:
     def reserve(self, n_bytes: int) -> None:
         self._top.size += n_bytes
         if self._top.size > MOST_BYTES:
-            raise InputError("this model is past ONNX's 2 GB; train it with fewer trees or a larger min_samples_leaf")
+            raise InputError("this model is past ONNX's 2 GB; predict with weald, or train a forest of fewer trees")
 
     def input(self, name: str, dtype: Any, shape: list[int | str]) -> str:
         self.proto.input.append(self.helper.make_tensor_value_info(name, self._type(dtype), shape))

@@ -93,6 +93,16 @@ class Program:
         """The columns of the tests written so far, which leaves out those that only folded forks test."""
         return [self.features[j] for j in sorted(self._asked)]
 
+    @property
+    def way_out(self) -> str:
+        """What to do with a model that is too large for SQL or Python."""
+        smaller = {
+            "refined": "use a random forest, whose size can be set",
+            "isolation": "train it with fewer trees or a smaller max_samples",
+        }
+        usual = "train it with fewer trees or a larger min_samples_leaf"
+        return f"export it to ONNX, or {smaller.get(self.model.kind, usual)}"
+
     def tables(self) -> Iterator[NodeTable]:
         return map(self.model.tree, range(len(self.model.trees)))
 

@@ -111,7 +111,7 @@ def to_python(model: Any, *, probabilities: bool = False) -> str:
     if (n_forks := len(trees.nodes) - trees.n_leaves) > MOST_FORKS:
         raise InputError(
             f"this model has {n_forks:,} forks, and Python needs gigabytes to compile more than {MOST_FORKS:,}; "
-            "export it to ONNX, or train it with fewer trees or a larger min_samples_leaf"
+            f"{program.way_out}"
         )
     is_plain = len(trees) == 1 and not (probabilities and program.labels) and program.odd_below is None
     shape = (

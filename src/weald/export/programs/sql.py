@@ -15,7 +15,6 @@ from weald.export.programs.dialects import Dialect, dialect_named
 from weald.export.programs.program import Clause, Feature, Outline, Program, unused_prefix
 
 _MOST_ARGUMENTS = 100
-_SMALLER = "export it to ONNX, or train it with fewer trees or a larger min_samples_leaf"
 
 
 def to_sql(
@@ -138,7 +137,7 @@ class _Query:
         self.n_tests += outline.n_tests
         if self.n_tests > self.dialect.most_tests:
             limit = f"{self.dialect.most_tests:,} comparisons, past which {self.dialect.title} plans too slowly"
-            raise InputError(f"this model needs more than {limit}; {_SMALLER}")
+            raise InputError(f"this model needs more than {limit}; {self.program.way_out}")
         if not outline.n_tests:
             return answer(outline.answers[0].tolist())
         texts = ["CASE"]
@@ -230,9 +229,11 @@ class _Query:
     def _refuse_shape(self, stages: list[list[str]]) -> None:
         title, most = self.dialect.title, self.dialect.most_columns
         if (width := max(map(len, stages))) > most:
-            raise InputError(f"this model needs {width:,} columns at once, and {title} takes {most:,}; {_SMALLER}")
+            raise InputError(
+                f"this model needs {width:,} columns at once, and {title} takes {most:,}; {self.program.way_out}"
+            )
         if not self.dialect.can_nest(len(stages) - 2, self.n_nested):
-            raise InputError(f"this model needs deeper nesting than {title} takes; {_SMALLER}")
+            raise InputError(f"this model needs deeper nesting than {title} takes; {self.program.way_out}")
 
 
 def _select(columns: list[str], source: str, indent: str = "") -> str:
