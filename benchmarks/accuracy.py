@@ -1,6 +1,7 @@
 """The refined forest beside other libraries' best models, on one thread and by processor time.
 
-The others' answers are kept in ~/.cache/weald-benchmarks, so only the first run takes long.
+The others' answers are kept in ~/.cache/weald-benchmarks, so only the first run takes long. Delete that folder after
+upgrading them.
 """
 
 import json
@@ -32,9 +33,9 @@ def table_sets() -> dict[str, list[str]]:
 
 
 @cache
-def splits_of(name: str, most_rows: int = 60_000) -> list[Split]:
-    """Quarters of a table held out in turn: all four of a small one, and one of a large."""
-    table = pl.read_parquet(DATA / f"{name}.parquet").sample(fraction=1, shuffle=True, seed=0).head(most_rows)
+def splits_of(name: str) -> list[Split]:
+    """Quarters of a table held out in turn: all four under 2,000 rows, two under 4,000, and otherwise one."""
+    table = pl.read_parquet(DATA / f"{name}.parquet").sample(fraction=1, shuffle=True, seed=0).head(60_000)
     X, y = table.drop("target"), table["target"].to_numpy()
     is_regression = table["target"].dtype != pl.String and table["target"].n_unique() > 2
     y = y * 1.0 if is_regression else np.unique(y, return_inverse=True)[1]

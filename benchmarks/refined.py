@@ -5,8 +5,10 @@ from dataclasses import fields
 from statistics import geometric_mean
 from typing import Any
 
+import polars as pl
 from sklearn import ensemble
 
+import weald
 from benchmarks.accuracy import fitted, splits_of, table_sets, timed
 from benchmarks.datasets import DATA
 from benchmarks.measure import print_table
@@ -23,12 +25,18 @@ def _costs(estimator: Any, split: Split) -> list[float]:
     return [memory, len(to_bytes(model)), min(timed(estimator.predict, split.test)[1] for _ in range(3))]
 
 
+def _scikit_learn_seconds(split: Split) -> float:
+    """On a large table, five times what a fifth of its trees take."""
+    kind = ensemble.RandomForestRegressor if split.is_regression else ensemble.RandomForestClassifier
+    n_trees = 100 if len(split.y) < 10_000 else 20
+    return timed(kind(n_trees, random_state=0).fit, split.as_codes()[0], split.y)[1] * 100 / n_trees
+
+
 def _rows(names: list[str]) -> Iterator[list[str]]:
     all_ratios = []
     for name in names:
         split = splits_of(name)[0]
-        theirs = ensemble.RandomForestRegressor if split.is_regression else ensemble.RandomForestClassifier
-        reference = timed(theirs(random_state=0).fit, split.as_codes()[0], split.y)[1]
+        reference = _scikit_learn_seconds(split)
         (refined, seconds), (forest, forest_seconds) = (timed(fitted, kind, split) for kind in _KINDS)
         costs = zip(_costs(refined, split), _costs(forest, split), strict=True)
         all_ratios.append([seconds / reference, seconds / forest_seconds, *(own / plain for own, plain in costs)])
@@ -47,6 +55,8 @@ def main() -> None:
     headings = ["fit to scikit-learn's", "fit to our forest's", "memory", "file", "prediction"]
     print_table(["Small tables", *headings], _rows(first + second))
     print_table(["Large tables", *headings], _rows(large))
-    rows = splits_of("bench/flights_1m", 10**6)[0]
-    own, plain = (timed(fitted, kind, rows)[1] for kind in _KINDS)
-    print_table(["Flights", "fit", headings[1]], [[f"{len(rows.y):,} rows", f"{own:.1f} s", f"{own / plain:.2f}"]])
+    flights = pl.read_parquet(DATA / "bench/flights_1m.parquet")
+    estimators = (getattr(weald, f"{kind}Classifier")(random_state=0, n_jobs=-1) for kind in _KINDS)
+    own, plain = (timed(one.fit, flights.drop("target"), flights["target"])[1] for one in estimators)
+    row = [f"{flights.height:,} rows", f"{own:.1f} s", f"{own / plain:.2f}"]
+    print_table(["Flights, on all threads", "processor time", headings[1]], [row])

@@ -163,7 +163,8 @@ def test_intervals_follow_difficulty_and_skew_from_a_file_too(tmp_path):
         np.testing.assert_array_equal(copy.predict_quantiles(new, levels), quantiles)
 
 
-def test_what_it_cannot_do_is_refused():
+def test_what_it_cannot_do_is_refused(monkeypatch):
+    monkeypatch.setattr("weald.export.programs.python.MOST_FORKS", 1)
     X, y = mixed(40)
     estimator = Regressor().fit(X, y)
     for call, words in [
@@ -172,6 +173,7 @@ def test_what_it_cannot_do_is_refused():
         (lambda: weald.RandomForestRegressor(2).fit(X, y).model_.predict_interval(X), "only a refined forest"),
         (lambda: Regressor().fit(X, np.c_[y, y]), "one column"),
         (lambda: Regressor().fit(sparse.eye(40).tocsr(), y), "sparse"),
+        (lambda: weald.to_python(estimator), "ONNX, or use a random forest"),
     ]:
         with pytest.raises(InputError, match=words):
             call()

@@ -46,7 +46,8 @@ class _RefinedForest(Estimator):
 class RefinedForestClassifier(ClassifierMixin, Probabilities, _RefinedForest):  # type: ignore[misc]
     """weald's most accurate classifier, with calibrated probabilities and nothing to tune.
 
-    `categorical_features` names columns to treat as categories besides a frame's text and category columns.
+    `n_jobs` is the number of threads, which changes no result, and `random_state` the seed. `categorical_features`
+    names columns to treat as categories besides a frame's text and category columns.
     """
 
 

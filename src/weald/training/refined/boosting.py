@@ -8,6 +8,7 @@ from weald.training.refined.parts import (
     LOG_ODDS_STEP,
     Part,
     Table,
+    grow,
     on_grid,
     own_folds,
     records_reached,
@@ -18,7 +19,7 @@ from weald.training.refined.parts import (
 )
 
 _ROUNDS_A_LOOK = 5
-_RATE = 0.18
+_RATE = 0.28
 _MOST_LEAVES = 256
 _MOST_ROWS = 2**17
 
@@ -36,20 +37,19 @@ class _Chain:
 
     def add_rounds(self) -> None:
         table, loss = self.table, self.table.loss
-        rows = table.bag(self.is_seen, self.random, _MOST_ROWS)
+        sample = table.sample(table.bag(self.is_seen, self.random, _MOST_ROWS))
         for _ in range(_ROUNDS_A_LOOK):
             means = loss.means(self.raw)
             residuals = loss.targets - means
             self._targets[:] = sketch(residuals, self.random)
-            tree = table.grow(self._grower, rows, 1, self.random)
+            tree = grow(self._grower, sample, 1, self.random)
             records = records_reached(tree, table.matrix)
             pull, stiffness = (
-                sums_by_record(records, own * self._weights, tree.n_leaves)
-                for own in (residuals, loss.curvatures(means))
+                sums_by_record(tree, records, own * self._weights) for own in (residuals, loss.curvatures(means))
             )
             steps = _RATE * loss.limited(pull / (stiffness + (1 if table.has_classes else 4)))
             steps = on_grid(steps, LOG_ODDS_STEP) if len(steps) > 1 else steps
-            self.raw += steps.take(records, axis=1)
+            self.raw += steps.take(records[:, 0], axis=1)
             self.trees.append(with_values(tree, steps, len(steps) > 1))
 
 
@@ -59,7 +59,7 @@ def boosted(table: Table, folds: Array, starts: Array, random: np.random.Generat
     chains = [_Chain(table, folds != fold, raw[fold], own) for fold, own in enumerate(random.spawn(len(raw)))]
     first = best = own_folds(raw, folds)
     least, n_kept = table.loss.squared_error(best), 0
-    most_rounds = int(np.clip(len(folds) / 120, 50, 120))
+    most_rounds = int(np.clip(len(folds) / 180, 30, 80))
     for n_rounds in range(_ROUNDS_A_LOOK, most_rounds + 1, _ROUNDS_A_LOOK):
         table.each(_Chain.add_rounds, chains)
         if (error := table.loss.squared_error(held_out := own_folds(raw, folds))) < least * (1 - 0.02 / most_rounds):

@@ -9,13 +9,12 @@ from weald.data.encoding import is_sparse
 from weald.errors import InputError
 from weald.model.model import Model
 from weald.model.output import Output
-from weald.model.trees import join
 from weald.training.data import TrainingData, unit_for, weights_to_fit
 from weald.training.parameters import usual_parameters
 from weald.training.ranked import rank_data
 from weald.training.refined.folds import find_originals, units_of
 from weald.training.refined.losses import LogisticLoss, SoftmaxLoss, SquaredLoss
-from weald.training.refined.parts import Table, scaled
+from weald.training.refined.parts import Table, summed
 from weald.training.refined.recipe import fit_blend
 from weald.training.refined.spread import fit_spread
 
@@ -34,13 +33,13 @@ def fit_refined(
     data = replace(data, weights=weights_to_fit(data, None, in_forest=True))
     if data.weights is not None and not data.weights.all():
         kept = np.flatnonzero(data.weights)
-        data, groups = _rows_of(data, kept), None if groups is None else groups[kept]
+        data, groups = data.take(kept), None if groups is None else groups[kept]
     if data.n_rows < 2:
         raise InputError("a refined forest needs at least 2 rows, to judge by one that it left out; got 1 sample")
     centre, unit = _centre_and_unit(data)
     table, random = _table(data, centre, unit, groups, in_time_order, n_threads), np.random.default_rng(seed)
     blend = fit_blend(table, random, has_groups=groups is not None or in_time_order)
-    trees, bias = join(scaled(trees, part.scale * unit) for part in blend.parts for trees in part.trees), blend.bias
+    trees, bias = summed(blend.parts, unit), blend.bias
     model = table.ranked.data.model_of(trees, "refined", table.ranked.is_weighted)
     if not table.has_classes:
         spread = fit_spread(table, blend, unit, random)
@@ -48,11 +47,6 @@ def fit_refined(
     if isinstance(table.loss, LogisticLoss):  # half of the log odds for each class, so that either can be explained
         trees, bias = replace(trees, n_values=2, values=np.outer(trees.values, [-0.5, 0.5]).ravel()), bias * [-0.5, 0.5]
     return replace(model, trees=trees, output=Output(bias=tuple(bias.ravel().tolist()), link="softmax"))
-
-
-def _rows_of(data: TrainingData, rows: Array) -> TrainingData:
-    target, weights = replace(data.target, values=data.target.values[rows]), data.weights
-    return replace(data, matrix=data.matrix[rows], target=target, weights=None if weights is None else weights[rows])
 
 
 def _centre_and_unit(data: TrainingData) -> tuple[float, float]:

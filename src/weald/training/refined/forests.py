@@ -1,7 +1,5 @@
 """The two forests of extra trees: the first on the target, and the last on what the blend leaves of it."""
 
-from collections.abc import Iterator
-
 import numpy as np
 
 from weald.arrays import Array
@@ -11,6 +9,7 @@ from weald.training.refined.parts import (
     Part,
     Table,
     bagged,
+    grow,
     on_grid,
     records_reached,
     sketch,
@@ -18,19 +17,17 @@ from weald.training.refined.parts import (
     with_values,
 )
 
-_TREES_A_FOLD = 4
-
 
 def target_forest(table: Table, random: np.random.Generator) -> Part:
     targets = table.loss.targets
+    if table.has_classes:
+        grower = table.grower(None, column_share=0.4, at_random=True)
+    else:
+        grower = table.grower(targets.T, column_share=0.8, at_random=True)
 
-    def grow_on(rows: Array, random: np.random.Generator) -> Iterator[Trees]:
-        if table.has_classes:
-            grower = table.grower(None, column_share=0.4, at_random=True)
-        else:
-            grower = table.grower(targets.T, column_share=0.8, at_random=True)
-        trees = table.grow(grower, rows, _TREES_A_FOLD, random)
-        yield with_values(trees, trees.leaf_values().T[-len(targets) :], len(targets) > 1)
+    def grow_on(rows: Array, random: np.random.Generator) -> Trees:
+        trees = grow(grower, table.sample(rows), n_trees=4, random=random)
+        return with_values(trees, trees.leaf_values().T[-len(targets) :], len(targets) > 1)
 
     return bagged(table, grow_on, random, n_folds=5, n_deals=2)
 
@@ -45,14 +42,12 @@ def residual_forest(table: Table, raw: Array, unexplained: float, random: np.ran
         residuals[np.abs(residuals) < 0.05] = 0
     penalty, step = (0.4, 4 * LOG_ODDS_STEP) if table.has_classes else (1.0, np.sqrt(unexplained) / 64 or 1.0)
 
-    def grow_on(rows: Array, random: np.random.Generator) -> Iterator[Trees]:
+    def grow_on(rows: Array, random: np.random.Generator) -> Trees:
         least_rows = 2 + int(10 * unexplained)
-        grower = table.grower(sketch(residuals, random), 0.3, at_random=True, min_samples_split=least_rows)
-        matrix, own = table.matrix.take(rows, axis=0), (slopes.take(rows, axis=1), curvatures.take(rows, axis=1))
-        for _ in range(_TREES_A_FOLD):
-            tree = table.grow(grower, rows, 1, random)
-            records = records_reached(tree, matrix)
-            pull, stiffness = (sums_by_record(records, amounts, tree.n_leaves) for amounts in own)
-            yield with_values(tree, on_grid(loss.limited(pull / (stiffness + penalty)), step), len(raw) > 1)
+        grower = table.grower(sketch(residuals, random), 0.45, at_random=True, min_samples_split=least_rows)
+        trees = grow(grower, table.sample(rows), n_trees=3, random=random)
+        records = records_reached(trees, table.matrix.take(rows, axis=0))
+        pull, stiffness = (sums_by_record(trees, records, own.take(rows, axis=1)) for own in (slopes, curvatures))
+        return with_values(trees, on_grid(loss.limited(pull / (stiffness + penalty)), step), len(raw) > 1)
 
     return bagged(table, grow_on, random, n_folds=10)

@@ -1,7 +1,7 @@
 """The parts of a refined forest, and what they are all grown from."""
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import TypeVar
 
@@ -84,10 +84,13 @@ class Table:
         rows = self.ranked.rows[is_allowed[self.ranked.rows]]
         return rows if len(rows) <= most_rows else rows[random.random(len(rows)) < most_rows / len(rows)]
 
-    def grow(self, grower: Grower, rows: Array, n_trees: int, random: np.random.Generator) -> Trees:
-        """They are valid until the grower is used again."""
-        sample = weighted_sample(rows, self.loss.weights[rows] if self.ranked.is_weighted else None)
-        return grower.grow(sample, roots_for(random.integers(2**31, size=n_trees))).trees
+    def sample(self, rows: Array) -> state.Sample:
+        return weighted_sample(rows, self.loss.weights[rows] if self.ranked.is_weighted else None)
+
+
+def grow(grower: Grower, sample: state.Sample, n_trees: int, random: np.random.Generator) -> Trees:
+    """They are valid until this thread uses the grower again."""
+    return grower.grow(sample, roots_for(random.integers(2**31, size=n_trees))).trees
 
 
 def sketch_width(n_scores: int) -> int:
@@ -99,20 +102,22 @@ def sketch(residuals: Array, random: np.random.Generator) -> Array:
     if len(residuals) <= _SKETCH_WIDTH:
         return np.ascontiguousarray(residuals.T)
     sums = np.zeros((_SKETCH_WIDTH, residuals.shape[1]))
-    for turn, (k, adds) in enumerate(
-        zip(random.permutation(len(residuals)), random.random(len(residuals)), strict=True)
-    ):
+    for turn, k in enumerate(random.permutation(len(residuals))):
         own = sums[turn % _SKETCH_WIDTH]
-        (np.add if adds < 0.5 else np.subtract)(own, residuals[k], out=own)
+        (np.add if random.random() < 0.5 else np.subtract)(own, residuals[k], out=own)
     return np.ascontiguousarray(sums.T)
 
 
-def records_reached(tree: Trees, matrix: Array) -> Array:
-    return np.asarray(tree.nodes["threshold"].take(Predictor(tree).leaves(matrix)[:, 0]).astype(np.intp))
+def records_reached(trees: Trees, matrix: Array) -> Array:
+    """Rows by trees."""
+    leaves = Predictor(trees).leaves(matrix) + trees.node_starts[:-1]
+    return np.asarray(trees.nodes["threshold"].take(leaves).astype(np.intp) + trees.leaf_starts[:-1])
 
 
-def sums_by_record(records: Array, amounts: Array, n_records: int) -> Array:
-    return np.array([np.bincount(records, own, n_records) for own in amounts])
+def sums_by_record(trees: Trees, records: Array, amounts: Array) -> Array:
+    """Of each row of `amounts`, over the table's rows that reach the record."""
+    spread_out = (own.repeat(len(trees)) if len(trees) > 1 else own for own in amounts)
+    return np.array([np.bincount(records.ravel(), own, trees.n_leaves) for own in spread_out])
 
 
 def on_grid(values: Array, step: float) -> Array:
@@ -139,13 +144,16 @@ def with_values(trees: Trees, values: Array, is_sparse: bool) -> Trees:
     )
 
 
-def scaled(trees: Trees, factor: float) -> Trees:
-    return replace(trees, values=trees.values * factor)
+def summed(parts: Sequence[Part], unit: float) -> Trees:
+    """All the parts' trees, with each part's scale in its leaves."""
+    trees = join(trees for part in parts for trees in part.trees)
+    sizes = [sum(len(trees.values) for trees in part.trees) for part in parts]
+    return replace(trees, values=trees.values * np.repeat([part.scale * unit for part in parts], sizes))
 
 
 def bagged(
     table: Table,
-    grow_on: Callable[[Array, np.random.Generator], Iterable[Trees]],
+    grow_on: Callable[[Array, np.random.Generator], Trees],
     random: np.random.Generator,
     n_folds: int,
     n_deals: int = 1,
@@ -154,12 +162,12 @@ def bagged(
     deals = [table.units.deal(n_folds, random) for _ in range(n_deals)]
     jobs = [(folds, fold) for folds in deals for fold in range(int(folds.max()) + 1)]
 
-    def grow(job: tuple[tuple[Array, int], np.random.Generator]) -> tuple[Trees, Array, Array]:
+    def answer(job: tuple[tuple[Array, int], np.random.Generator]) -> tuple[Trees, Array, Array]:
         (folds, fold), own = job
-        trees, left_out = join(grow_on(table.bag(folds != fold, own), own)), np.flatnonzero(folds == fold)
+        trees, left_out = grow_on(table.bag(folds != fold, own), own), np.flatnonzero(folds == fold)
         return trees, left_out, Predictor(trees).sums(table.matrix[left_out]).T / (len(trees) * n_deals)
 
-    grown = table.each(grow, zip(jobs, random.spawn(len(jobs)), strict=True))
+    grown = table.each(answer, zip(jobs, random.spawn(len(jobs)), strict=True))
     held_out = np.zeros((grown[0][0].n_values, len(table.matrix)))
     for _, rows, answers in grown:
         held_out[:, rows] += answers

@@ -51,4 +51,4 @@ def fit_blend(table: Table, random: np.random.Generator, has_groups: bool) -> Bl
 
 def _error_factor(corrections: Array, errors: Array) -> float:
     """The more the last forest corrects, the more rows left out overstate the errors. The line is an empirical fit."""
-    return float(max(0.7, 0.98 - 1.2 * (np.abs(corrections).sum() / (np.abs(errors).sum() or 1)) ** 2))
+    return float(max(0.7, 0.98 - (np.abs(corrections).sum() / (np.abs(errors).sum() or 1)) ** 2))

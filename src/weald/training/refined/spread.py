@@ -1,18 +1,16 @@
 """Learn how far each row's prediction may be off, on each side, from the errors on rows that were left out."""
 
-from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
 
 from weald.arrays import Array
 from weald.model.interval import Spread
-from weald.model.trees import Trees, join
-from weald.training.refined.parts import Part, Table, bagged, records_reached, scaled, sums_by_record, with_values
+from weald.model.trees import Trees
+from weald.training.refined.parts import Part, Table, bagged, grow, records_reached, summed, sums_by_record, with_values
 from weald.training.refined.recipe import Blend
 
 _MOST_ERRORS = 999
-_TREES_A_FOLD = 4
 
 
 def fit_spread(table: Table, blend: Blend, unit: float, random: np.random.Generator) -> Spread:
@@ -23,7 +21,7 @@ def fit_spread(table: Table, blend: Blend, unit: float, random: np.random.Genera
     order, count = errors.argsort(kind="stable"), min(len(errors), _MOST_ERRORS)
     shares = weights[order].cumsum() / (weights.sum() + weights.mean())
     kept = np.sort(np.interp(np.arange(1, count + 1) / (count + 1), shares, errors[order]))
-    trees = replace(scaled(join(forest.trees), forest.scale * unit), n_outputs=2)
+    trees = replace(summed([forest], unit), n_outputs=2)
     targets = table.ranked.data.target.values
     return Spread(trees, tuple(kept.tolist()), float(targets.min()), float(targets.max()))
 
@@ -39,16 +37,16 @@ def _scale_forest(table: Table, errors: Array, predictions: Array, random: np.ra
     guides = np.column_stack([_standard(np.sqrt(sizes)), 0.4 * _standard(predictions)])
     amounts = np.array([np.ones(len(sizes)), sizes, np.minimum(errors, 0) ** 2, np.maximum(errors, 0) ** 2]) * weights
 
-    def grow_on(rows: Array, random: np.random.Generator) -> Iterator[Trees]:
-        least_rows = max(5, int(np.sqrt(len(rows)) / 10))
-        grower = table.grower(guides, column_share=0.5, at_random=False, min_samples_leaf=least_rows)
-        matrix, own = table.matrix.take(rows, axis=0), amounts.take(rows, axis=1)
-        for _ in range(_TREES_A_FOLD):
-            tree = table.grow(grower, rows[random.random(len(rows)) < 0.7] if len(rows) > 50 else rows, 1, random)
-            sums = sums_by_record(records_reached(tree, matrix), own, tree.n_leaves)
-            yield with_values(tree, sums[1] / sums[0] + np.sqrt(sums[2:] / sums[0]), is_sparse=False)
+    least_rows = max(5, int(np.sqrt(len(sizes)) / 11))
+    grower = table.grower(guides, column_share=0.5, at_random=False, min_samples_leaf=least_rows)
 
-    return bagged(table, grow_on, random, n_folds=5)
+    def grow_on(rows: Array, random: np.random.Generator) -> Trees:
+        drawn = rows[random.random(len(rows)) < 0.7] if len(rows) > 50 else rows
+        tree = grow(grower, table.sample(drawn), n_trees=1, random=random)
+        sums = sums_by_record(tree, records_reached(tree, table.matrix[rows]), amounts.take(rows, axis=1))
+        return with_values(tree, sums[1] / sums[0] + np.sqrt(sums[2:] / sums[0]), is_sparse=False)
+
+    return bagged(table, grow_on, random, n_folds=5, n_deals=4)
 
 
 def _standard(numbers: Array) -> Array:
