@@ -19,6 +19,12 @@ from sklearn.ensemble import RandomForestClassifier
 import weald
 from benchmarks.datasets import DATA, PUBLIC, Continuous
 from benchmarks.measure import best_time, mean_ratio, print_table, seconds, times
+from weald.evaluation.audit.duplicates import find_duplicates
+from weald.evaluation.baseline.design import Dataset
+from weald.evaluation.baseline.learners import TREE
+from weald.evaluation.baseline.options import Options
+from weald.evaluation.baseline.selection import select_and_fit
+from weald.evaluation.target import prepare_target
 
 BUDGETS, SEEDS, MOST_ROWS = (0.01, 0.05), 3, 50_000
 PEER_ROWS, PEER_SECONDS = 5_000, 60
@@ -63,10 +69,12 @@ def rules(train: pl.DataFrame, test: pl.DataFrame, budget: float, seed: int) -> 
 
 
 def tree(train: pl.DataFrame, test: pl.DataFrame, budget: float, seed: int) -> tuple[float, float]:
-    report = weald.baseline(
-        train, "target", test=test, max_fpr=budget, positive="1", seed=seed, keep=train.columns[:-1]
-    )
-    return rates(report.tree.predict(test).astype(int), test)
+    """The baseline's, without the rest of its run."""
+    copies = find_duplicates(features := train.drop("target"))
+    groups = np.arange(len(train)) if copies.are_natural else copies.sets
+    rows = Dataset(features, prepare_target(train["target"]), groups, None)
+    model = select_and_fit(TREE, rows, Options(max_fpr=budget, seed=seed)).fitted.model
+    return rates(model.predict(test), test)
 
 
 def mean_rates(learner, name: str, budget: float, n_seeds: int = SEEDS) -> np.ndarray:

@@ -20,7 +20,7 @@ from weald.training.grower import ForcedSplits, Grower, Growth, Subtree
 from weald.training.polishing import Polisher, can_polish
 
 _NO_DEPTH_LIMIT = -(2**30)
-CANDIDATES_A_POLISHED, ROUNDS = 4, 2
+CANDIDATES_A_POLISHED, ROUNDS = 2, 1
 
 
 def plan_ahead(grower: Grower, root: Subtree, pool: Executor, n_threads: int) -> ForcedSplits:

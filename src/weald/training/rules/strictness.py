@@ -17,8 +17,8 @@ from weald.training.rules.drafts import Draft
 from weald.training.rules.examples import Examples
 
 FOLDS = 4
-_MOST_STEPS, _MOST_EASINGS, _BISECTIONS = 30, 5, 3
-_NEAR_ENOUGH = 0.92  # of the budget, to stop at
+_MOST_STEPS, _MOST_EASINGS, _BISECTIONS = 30, 5, 5
+_NEAR_ENOUGH = 0.96  # of the budget, to stop at
 _LEAST_FACTOR, _MOST_FACTOR = 1.3, 2.0  # from one strictness to the next
 
 
@@ -81,9 +81,8 @@ def choose_rules(
             strictness /= _MOST_FACTOR
         else:
             strictness, bisections = math.sqrt(too_lenient * strict_enough), bisections + 1
-            for draft, saved in zip(
-                drafts, lenient_lists, strict=True
-            ):  # a wide rule narrows well, but not the reverse
+            # A wide rule narrows well, but not the reverse.
+            for draft, saved in zip(drafts, lenient_lists, strict=True):
                 draft.restore(saved)
     return best
 
