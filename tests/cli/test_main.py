@@ -34,7 +34,7 @@ def test_text_from_a_file_cannot_drive_the_terminal(run):
         ("fit heart.csv --target desease -o m", "did you mean 'disease'"),
         ("fit absent.csv --target disease -o m", "absent.csv: No such file"),
         ("fit heart.csv --target disease -o heart.csv", "overwrite the input"),
-        ("fit heart.csv --target disease -o m --lookahead 2", "add --model tree"),
+        ("fit heart.csv --target disease -o m --lookahead 2", "use --model tree"),
         ("fit heart.csv --target disease -o m --ccp-alpha much", "--ccp-alpha is a number"),
         ("fit heart.csv --target disease -o m --criterion poisson", "'gini', 'entropy'"),
         ("predict forest.weald heart.csv -o ./heart.csv", "overwrite the input"),

@@ -102,7 +102,7 @@ def test_bad_input_gets_one_message(run, address, heart, tmp_path, monkeypatch):
 
     (tmp_path / "empty").mkdir()
     assert "holds no Parquet files" in refusal("empty")
-    assert "single tree" in refusal("parts --model tree")
+    assert "--model tree needs files on one machine" in refusal("parts --model tree")
     assert "--rows-per-tree is for" in refusal("one.parquet --rows-per-tree 100")
     assert "together with a folder" in refusal(f"parts {HEART}")
     assert "would overwrite" in refusal("parts -o parts/part.3.parquet")

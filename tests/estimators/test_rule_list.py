@@ -1,5 +1,6 @@
 """Rule lists: what they find, the budget, and that every form of them gives the same verdicts."""
 
+import calendar
 import datetime
 import re
 import warnings
@@ -19,6 +20,7 @@ from weald.export.programs.verify import onnx_runner, python_runner, sql_runner
 from weald.model.file import ModelFileError
 from weald.model.rule_list import count_alerts, first_rule, rules_fired
 
+DAYS, DAY = list(calendar.day_name), r"[A-Z]\w+day"
 NEW_YEAR = datetime.date(2020, 1, 1)
 
 
@@ -108,7 +110,13 @@ def test_the_printed_rules_run_as_sql_name_the_same_rule_and_counts(noisy):
     X, y = planted(0, 1000, 0.2)
     blanks = X.head(200).with_columns(pl.col("size", "packer", "seen", "entropy").shift(50).shuffle(0))
 
+    def days(match):
+        spans = [[DAYS.index(day) for day in re.findall(DAY, span)] for span in re.split(", | or ", match[1])]
+        listed = [(span[0] + i) % 7 + 1 for span in spans for i in range((span[-1] - span[0]) % 7 + 1)]
+        return f"coalesce(isodow(seen) in {listed}, {bool(match[2])})"
+
     def as_sql(rule):
+        rule = re.sub(rf"seen is (?:a )?({DAY}(?:(?:, | or | to ){DAY})*)( or missing)?", days, rule)
         rule = re.sub(r"\((\w+) ([^()]*) or missing\)|^(\w+) (.*) or missing$", r"(\1\3 \2\4 or \1\3 is missing)", rule)
         rule = re.sub(r"\b([a-h]|\d{4}-\d\d-\d\d)\b", r"'\1'", rule).replace("missing", "null")
         return rule.replace("{", "(").replace("}", ")").replace("is not '", "<> '").replace("is '", "= '")

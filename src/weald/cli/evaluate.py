@@ -13,6 +13,7 @@ import typer
 from weald.arrays import Array
 from weald.cli.reading import Jobs, ModelFile, TableFile, read_for_model, with_reading_options
 from weald.cli.terminal import notice
+from weald.cli.threshold import Threshold, load_at
 from weald.data.schema import Column
 from weald.data.tables import ReadOptions, match_column
 from weald.data.tables.names import find_column, find_columns, split_names
@@ -23,9 +24,11 @@ from weald.evaluation.baseline.subgroups import assess_part, partition
 from weald.evaluation.scores.calibration import Calibration, calibrate, find_lean
 from weald.evaluation.scores.metrics import Metrics
 from weald.evaluation.shift import RowSample, find_shifts, important_first
-from weald.evaluation.target import TargetColumn, class_indexes, positive_class
-from weald.model.file import load
+from weald.evaluation.target import TargetColumn, class_indexes, positive_class, prepare_target
+from weald.export.rule_list import rule_table, rule_texts
+from weald.model.interval import central_levels
 from weald.model.model import Model
+from weald.model.rule_list import count_firsts, first_rule
 from weald.report import failures
 from weald.report.phrases import TITLES, figure, group_metrics, interval, percent, shown, task_metrics
 from weald.report.records import figures_record
@@ -33,6 +36,8 @@ from weald.wording import listing, printable
 
 _WIDEST_CONFUSION = 8
 _MOST_NEW_CLASSES = 100
+_MEANINGLESS = {"rules": ("auc", "brier"), "isolation": ("brier",)}  # since their scores are no probabilities
+_COVERAGE = 0.9
 _MOST_SCORES = 2_000_000  # at a time
 
 
@@ -42,6 +47,7 @@ class _Rows(NamedTuple):
     truth: pl.Series
     scores: Array
     predicted: Array  # for classes, an index
+    details: Array  # a rule list's first rule, or an interval's two ends; else no columns
     lines: Array
     by: pl.Series | None
 
@@ -54,6 +60,7 @@ def run(
     target: Annotated[str | None, typer.Option(metavar="COL", help="The truth; by default as in training.")] = None,
     positive: Annotated[str | None, typer.Option(metavar="LABEL", help="Which of two classes is the alert.")] = None,
     by: Annotated[str | None, typer.Option(metavar="COL", help="Give the scores for each of its values.")] = None,
+    threshold: Threshold = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print the figures as JSON.")] = False,
     jobs: Jobs = None,
 ) -> None:
@@ -63,38 +70,36 @@ def run(
     Examples:
       weald evaluate forest.weald next_month.csv
       weald evaluate forest.weald other_site.xlsx --target outcome --by ward --json
+      weald evaluate odd.weald traffic.csv --target label --positive attack
     """
-    model = load(model_file)
+    model = load_at(model_file, threshold, positive)
     name = target or model.target
     if model.trees.n_outputs > 1:
         raise InputError(f"{model_file} has several outputs; score what `weald predict` writes instead")
-    if model.task == "anomaly":
-        raise InputError(f"{model_file} has no target to be scored against; `weald predict` writes its scores")
     if name is None:
-        raise InputError(f"{model_file} does not name its target; pass --target")
+        raise InputError(f"{model_file} names no target; pass --target with the column of the truth")
     if find_column(name, model.schema.names) == name:
         raise InputError(f"{name!r} is one of the model's inputs; name the column of the truth with --target")
     sample = RowSample(model)
     rows = _score_rows(model, file, name, by, reading, sample, jobs or -1)
+    truth, rows = _beside_truth(model, rows, file, positive)
     scores, alone = rows.scores, np.arange(len(rows.lines))  # each row is its own piece of evidence
-    truth = TargetColumn(name, np.ones(len(alone), bool), rows.truth.to_numpy())
     record: Metrics = {"target": name, "rows": len(alone)}
-    if model.task == "classification":
-        actual, names = _actual_classes(model, rows.truth, file, rows.lines)
-        truth = replace(truth, values=actual, classes=np.array(names), positive=positive_class(model, positive))
-        record["positive"] = None if truth.positive is None else names[truth.positive]
-        if len(model.classes) <= MOST_SCORED_CLASSES:
-            scores = np.pad(scores, [(0, 0), (0, len(names) - len(model.classes))])
-    scored = assess(truth, alone, scores, rows.predicted)
+    if truth.names:
+        record["positive"] = None if truth.positive is None else truth.names[truth.positive]
+    scored = _meaningful(assess(truth, alone, scores, rows.predicted), model)
     parts = {} if rows.by is None else partition(rows.by)
-    groups = {label: assess_part(truth, scored, alone, part) for label, part in parts.items()}
+    groups = {label: _meaningful(assess_part(truth, scored, alone, part), model) for label, part in parts.items()}
     shifts = important_first(model, find_shifts(model, sample))
     is_weighted = bool(truth.names and model.is_weighted)
-    lean = None if is_weighted else find_lean(truth, scores, alone)
-    calibration = calibrate(truth, scores, rows.predicted, alone) if truth.names and not is_weighted else None
+    estimates_truth = not is_weighted and model.kind not in _MEANINGLESS
+    lean = find_lean(truth, scores, alone) if estimates_truth else None
+    calibration = calibrate(truth, scores, rows.predicted, alone) if truth.names and estimates_truth else None
+    own_record, own_lines = _particulars(model, truth, rows.details)
     if is_weighted:
         notice("This model was trained with weights, so its scores are not probabilities.")
     record |= figures_record(scored) | {"shifted": failures.shift_records(shifts), "lean": failures.lean_record(lean)}
+    record |= own_record
     if calibration:
         record["calibration"] = failures.calibration_record(calibration)
     if rows.by is not None:
@@ -103,6 +108,7 @@ def run(
         }
     blocks = [
         *_summary(record, scored),
+        own_lines,
         _calibration(calibration, truth) if calibration else [],
         _groups(rows.by.name, groups, truth) if rows.by is not None else [],
         [failures.plain(failures.lean_sentence(lean, "model"))] if lean else [],
@@ -114,8 +120,8 @@ def run(
 def _score_rows(
     model: Model, file: Path, name: str, by: str | None, reading: ReadOptions, sample: RowSample, n_jobs: int
 ) -> _Rows:
-    has_classes = model.task == "classification"
-    truths, scores, predictions, lines, cells = [], [], [], [], []
+    has_classes = model.task != "regression"
+    truths, answers, lines, cells = [], [], [], []
     for batch in read_for_model(file, model, reading, Column(name, "category" if has_classes else "number")):
         if by is not None:
             cells.append(batch.cells.frame[match_column(by, batch.cells.frame.columns, str(file))])
@@ -123,22 +129,74 @@ def _score_rows(
         lines.append(batch.cells.lines)
         sample.add(batch.frame, batch.as_read)
         for part in batch.frame.drop(name).iter_slices(max(1, _MOST_SCORES // model.trees.n_values)):
-            raw = model.raw_scores(model.encode(part), n_jobs)
-            predictions.append(model.class_indexes_from_raw(raw) if has_classes else model.predictions_from_raw(raw))
-            linked = model.output.linked(raw) if has_classes else predictions[-1]
-            scores.append(linked.max(axis=1, keepdims=True) if raw.shape[1] > MOST_SCORED_CLASSES else linked)
+            answers.append(_answer(model, model.encode(part), n_jobs))
     truth = pl.concat(truths)
     if not truth.count():
         raise InputError(f"{file}: {name!r} is blank in every row, so there is nothing to score against")
     if truth.has_nulls():
         notice(f"Left out {truth.null_count():,} of {len(truth):,} rows, which have no {name!r}.")
     known = truth.is_not_null().to_numpy()
-    kept_scores, predicted, kept_lines = (np.concatenate(parts)[known] for parts in (scores, predictions, lines))
+    scores, predicted, details = (np.concatenate(parts)[known] for parts in zip(*answers, strict=True))
+    kept_lines = np.concatenate(lines)[known]
     groups = None
     if cells:
         written = pl.concat([part.to_frame() for part in cells], how="vertical_relaxed").filter(known)
         groups = _typed(written, model, reading, lambda row: f"{file}, line {kept_lines[row]}")
-    return _Rows(truth.drop_nulls(), kept_scores, predicted, kept_lines, groups)
+    return _Rows(truth.drop_nulls(), scores, predicted, details, kept_lines, groups)
+
+
+def _answer(model: Model, matrix: Any, n_jobs: int) -> tuple[Array, Array, Array]:
+    """The `scores`, `predicted` and `details` of some `_Rows`."""
+    raw, details = model.raw_scores(matrix, n_jobs), np.empty((matrix.shape[0], 0))
+    if model.rule_counts is not None:
+        details = first_rule(model, matrix, n_jobs)
+    elif model.spread is not None:
+        details = model.quantiles(matrix, central_levels(_COVERAGE), n_jobs)
+    linked = model.output.linked(raw)
+    if model.task != "classification":
+        return linked[:, 0], model.predictions_from_raw(raw), details
+    scores = linked.max(axis=1, keepdims=True) if raw.shape[1] > MOST_SCORED_CLASSES else linked
+    return scores, model.class_indexes_from_raw(raw), details
+
+
+def _beside_truth(model: Model, rows: _Rows, file: Path, positive: str | None) -> tuple[TargetColumn, _Rows]:
+    """The truth, and the rows with their scores and predictions in its terms."""
+    truth = TargetColumn(rows.truth.name, np.ones(len(rows.truth), bool), rows.truth.to_numpy())
+    if model.task == "classification":
+        actual, names = _actual_classes(model, rows.truth, file, rows.lines)
+        truth = replace(truth, values=actual, classes=np.array(names), positive=positive_class(model, positive))
+        if len(model.classes) <= MOST_SCORED_CLASSES:
+            rows = rows._replace(scores=np.pad(rows.scores, [(0, 0), (0, len(names) - len(model.classes))]))
+    elif model.task == "anomaly":  # an odd row is an alert
+        numbers = rows.truth.cast(pl.Float64, strict=False)
+        truth = prepare_target(rows.truth if not numbers.is_finite().fill_null(False).all() else numbers, positive)
+        if (alert := truth.positive) is None:
+            raise InputError(f"say which values of {truth.name!r} should be flagged as odd, with --positive")
+        scores = np.where(np.arange(2) == alert, rows.scores[:, None], 1 - rows.scores[:, None])
+        rows = rows._replace(scores=scores, predicted=np.where(rows.predicted < 0, alert, 1 - alert))
+    return truth, rows
+
+
+def _meaningful(scored: HeldOut, model: Model) -> HeldOut:
+    def kept(figures: dict[str, Any]) -> dict[str, Any]:
+        return {key: value for key, value in figures.items() if key not in _MEANINGLESS.get(model.kind, ())}
+
+    return replace(scored, metrics=kept(scored.metrics), estimates=kept(scored.estimates))
+
+
+def _particulars(model: Model, truth: TargetColumn, details: Array) -> tuple[Metrics, list[str]]:
+    """Each rule's counts, or how often intervals hold the truth: for the JSON, and as lines."""
+    if model.rule_counts is not None:
+        counts, texts = count_firsts(model.rule_counts, details, truth.values == model.positive), rule_texts(model)
+        by_rule = zip(texts, counts.caught, counts.false_alarms, strict=True)
+        records = [{"rule": text, "caught": caught, "false_alarms": alarms} for text, caught, alarms in by_rule]
+        return {"rules": records}, rule_table(counts, texts)
+    if model.spread is None:
+        return {}, []
+    low, high = details.T
+    held, width = float(np.mean((low <= truth.values) & (truth.values <= high))), float(np.median(high - low))
+    line = f"Its {_COVERAGE:.0%} intervals hold the truth in {percent(held)} of these rows; their median width is"
+    return {"coverage": held, "interval_width": width}, [f"{line} {figure('mae', width)}."]
 
 
 def _typed(written: pl.DataFrame, model: Model, reading: ReadOptions, where: Callable[[int], str]) -> pl.Series:
@@ -193,7 +251,8 @@ def _calibration(calibration: Calibration, truth: TargetColumn) -> list[str]:
 
 
 def _groups(column: str, groups: dict[str, HeldOut], truth: TargetColumn) -> list[str]:
-    first, *others = group_metrics(bool(truth.names), truth.positive is not None)
+    known = next(iter(groups.values())).metrics
+    first, *others = (key for key in group_metrics(bool(truth.names), truth.positive is not None) if key in known)
     rows = [[shown(column, 24), "Rows", TITLES[first], "95% interval", *(TITLES[key] for key in others)]]
     for label, scored in groups.items():
         lead, *rest = (figure(key, scored.metrics[key]) for key in (first, *others))

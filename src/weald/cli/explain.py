@@ -5,10 +5,10 @@ from typing import Annotated
 import typer
 
 from weald.cli.reading import Jobs, ModelFile, TableFile, read_for_model, with_reading_options
+from weald.cli.threshold import Threshold, load_at
 from weald.data.tables import ReadOptions
 from weald.errors import InputError
 from weald.export.explain import explain
-from weald.model.file import load
 from weald.wording import printable
 
 
@@ -19,9 +19,10 @@ def run(
     file: TableFile,
     row: Annotated[int, typer.Option(metavar="N", help="Which row; the first below the header is 1.")],
     top: Annotated[int, typer.Option(metavar="N", min=1, help="How many columns to list for a forest.")] = 5,
+    threshold: Threshold = None,
     jobs: Jobs = None,
 ) -> None:
-    """Print a row's path through a tree, or the columns that moved a forest's score most.
+    """Print a row's path through a tree, the rule that fired, or the columns that moved a forest's score most.
 
     \b
     Examples:
@@ -30,7 +31,7 @@ def run(
     """
     if row < 1:
         raise InputError(f"--row {row}: rows count from 1, which is the first below the header")
-    model, n_before = load(model_file), 0
+    model, n_before = load_at(model_file, threshold), 0
     for batch in read_for_model(file, model, reading):
         if (index := row - 1 - n_before) < batch.frame.height:
             story = explain(model, batch.with_new_labels(model.schema).slice(index, 1), top=top, n_jobs=jobs or -1)[0]

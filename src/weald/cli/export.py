@@ -12,6 +12,7 @@ from weald.cli.export_check import Check
 from weald.cli.outputs import check_not_a_table
 from weald.cli.reading import ModelFile, with_reading_options
 from weald.cli.terminal import notice
+from weald.cli.threshold import Threshold, load_at
 from weald.data.tables import ReadOptions
 from weald.errors import InputError
 from weald.export.programs.onnx import to_onnx
@@ -19,7 +20,6 @@ from weald.export.programs.python import to_python
 from weald.export.programs.sql import to_sql
 from weald.export.programs.verify import Runner, onnx_runner, python_runner, sql_runner
 from weald.files import check_output, write_atomically
-from weald.model.file import load
 from weald.model.model import Model
 from weald.wording import printable
 
@@ -41,6 +41,7 @@ def run(
     schema: Annotated[str | None, typer.Option(metavar="NAME", help="The schema that the table is in.")] = None,
     keep: Annotated[list[str] | None, typer.Option(metavar="COL", help="A column to pass along; repeatable.")] = None,
     probabilities: Annotated[bool, typer.Option("--probabilities", help="Also give each class's.")] = False,
+    threshold: Threshold = None,
     check: Annotated[Path | None, typer.Option(metavar="FILE", help="Run the export on these rows first.")] = None,
     server: Annotated[str | None, typer.Option(metavar="URL", help="The PostgreSQL server for --check.")] = None,
 ) -> None:
@@ -64,7 +65,7 @@ def run(
         check_not_a_table(output, "the export", _SUFFIXES[to])
     elif to == "onnx" and sys.stdout.isatty():
         raise InputError("ONNX is not text; name a file with -o")
-    model = load(model_file)
+    model = load_at(model_file, threshold)
     dialect = dialect or "sqlite"
     if to == "sql":
         name = [*filter(None, [schema]), table or "data"]

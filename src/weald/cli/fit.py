@@ -3,40 +3,48 @@
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 import numpy as np
 import typer
 
 from weald.cli.cluster import Cluster, needs_cluster, on_cluster
-from weald.cli.fit_isolation import fit_isolation, no_target
+from weald.cli.fit_models import no_target, train
 from weald.cli.outputs import check_not_a_table
 from weald.cli.reading import Jobs, read_aloud, with_reading_options
 from weald.cli.show import describe_model
 from weald.cli.terminal import notice, option, table_files
+from weald.data.linking import link_rows
 from weald.data.tables import ReadOptions, Source, match_column, match_columns
 from weald.errors import InputError
+from weald.evaluation.audit.duplicates import find_duplicates
 from weald.evaluation.audit.screen import choose_columns, labelled_rows
 from weald.evaluation.audit.suspects import Suspect
 from weald.evaluation.baseline.decisive import decisive_columns_unsplit
 from weald.evaluation.baseline.design import Dataset
-from weald.evaluation.baseline.learners import training_data
-from weald.evaluation.baseline.options import Options
+from weald.evaluation.baseline.options import Options, flag
+from weald.evaluation.columns import level_codes
 from weald.evaluation.scores.outcomes import parse_rate
 from weald.evaluation.shift import with_summary
 from weald.evaluation.target import TargetColumn, prepare_target
 from weald.files import check_output
 from weald.model.criteria import CRITERIA
 from weald.model.file import save
-from weald.model.model import Model
-from weald.progress import GROWING_TREES, progress
+from weald.model.model import Model, ModelKind
+from weald.progress import progress
 from weald.report.phrases import alone_gives
-from weald.threads import count_threads
-from weald.training.backends import count_workers
-from weald.training.fit import Fit, fit_model
-from weald.training.parameters import Parameters, usual_parameters
+from weald.training.parameters import usual_parameters
 from weald.wording import listing, printable
 
+_OF_TREES = ("--max-depth", "--max-leaf-nodes", "--min-samples-leaf", "--max-features", "--criterion", "--balanced")
+_TAKES = {  # of the options that set a model's parameters
+    "tree": (*_OF_TREES, "--ccp-alpha", "--lookahead"),
+    "forest": (*_OF_TREES, "--ccp-alpha", "--trees"),
+    "refined": (),
+    "rules": ("--max-rules",),
+    "isolation": ("--trees",),
+}
+_FLAGS = {"class_weight": "--balanced", "n_estimators": "--trees"}
 _MOST_NAMED = 10
 _TREES_TO_RANK_BY, _NODES_TO_RANK_BY = 25, 2**21
 
@@ -47,12 +55,19 @@ def run(
     files: Annotated[list[Path], table_files("Read as one table; or a folder of Parquet.")],
     output: Annotated[Path, typer.Option("-o", "--output", metavar="MODEL", help="The .weald file to write.")],
     target: Annotated[str | None, option("The column to predict; an isolation forest has none.", "COL")] = None,
-    model: Annotated[Literal["tree", "forest", "isolation"], typer.Option(help="What to train.")] = "forest",
+    model: Annotated[ModelKind, option("tree, forest, refined, rules or isolation.", "KIND", "--model")] = "forest",
     positive: Annotated[str | None, option('A label, a list or a comparison like ">0".', "LABEL")] = None,
     task: Annotated[str | None, option("classification or regression.", "TASK")] = None,
     drop: Annotated[list[str] | None, option("Leave out these columns.", "COLS")] = None,
     keep: Annotated[list[str] | None, option("Use these columns, whatever the audit says.", "COLS")] = None,
     plain: Annotated[bool, typer.Option("--plain", help="No audit: use every column.")] = False,
+    group: Annotated[str | None, option("Rows that share its value are held out together.", "COL")] = None,
+    max_fpr: Annotated[
+        str | None, option("Keep false positives within this; for rules, 1% by default.", "RATE")
+    ] = None,
+    max_rules: Annotated[
+        int | None, typer.Option(metavar="N", min=1, max=64, help="The most rules; 8 by default.")
+    ] = None,
     max_depth: Annotated[int | None, option("The most splits on a path.", "N", least=1)] = None,
     max_leaf_nodes: Annotated[int | None, option("The most leaves in a tree.", "N", least=2)] = None,
     min_samples_leaf: Annotated[int | None, option("The fewest rows in a leaf.", "N", least=1)] = None,
@@ -64,9 +79,6 @@ def run(
         int | None, option("Weigh N splits by the subtrees they lead to (a tree).", "N", least=0)
     ] = None,
     ccp_alpha: Annotated[str | None, option("Pruning strength, or cv to choose it (a tree).", "X|cv")] = None,
-    max_fpr: Annotated[
-        str | None, option("The share of ordinary rows that may be flagged; 1% by default.", "RATE")
-    ] = None,
     seed: Annotated[int, typer.Option(metavar="N", help="Seed of the model.")] = 42,
     jobs: Jobs = None,
     cluster: Cluster = None,
@@ -74,13 +86,14 @@ def run(
         int | None, option("On a cluster; by default, as many as memory allows.", "N", least=100)
     ] = None,
 ) -> None:
-    """Train a tree or a forest on every row, and save it. Ids are left out; a suspected leak is yours to settle.
+    """Train a model, and save it. Ids are left out; a suspected leak is yours to settle.
 
     \b
     Examples:
       weald fit heart.csv --target disease -o forest.weald
       weald fit heart.csv --target disease -o tree.weald --model tree --max-depth 3 --lookahead 8
-      weald fit houses.xlsx --target price -o tree.weald --model tree --ccp-alpha cv --drop street
+      weald fit houses.xlsx --target price -o price.weald --model refined --drop street
+      weald fit files.csv --target malware -o rules.weald --model rules --max-fpr 1% --group family
       weald fit traffic.csv -o odd.weald --model isolation --max-fpr 0.5%
     """
     check_output(output, files)
@@ -94,58 +107,44 @@ def run(
         "n_estimators": trees,
         "lookahead": lookahead or None,
         "ccp_alpha": _pruning(ccp_alpha),
+        "max_rules": max_rules,
     }
     settings = {name: value for name, value in settings.items() if value is not None}
-    options = Options(seed=seed % 2**32, n_jobs=jobs or -1)
+    budget = parse_rate(max_fpr or "1%", "--max-fpr") if max_fpr is not None or model == "rules" else None
+    options = Options(seed=seed % 2**32, n_jobs=jobs or -1, max_fpr=budget, group=group, plain=plain)
     _check_for_model(settings, model)
-    if model == "isolation":
-        if (
-            target
-            or positive
-            or task
-            or rows_per_tree
-            or set(settings) - {"n_estimators"}
-            or needs_cluster(cluster, files)
-        ):
-            raise InputError(
-                "an isolation forest has no target, grows on one machine, and is tuned by --trees and --max-fpr only; "
-                "leave out a column of labels with --drop"
-            )
-        check_not_a_table(output, "a model", ".weald")
-        share = parse_rate(max_fpr or "1%", "--max-fpr")
-        source = read_aloud(files, reading, drop or ())
-        rows = _rows(source, no_target(source.frame), drop or [], keep or [], plain)
-        return _save(fit_isolation(rows, trees or 100, share, options), source, rows, output)
-    if max_fpr is not None:
-        raise InputError("--max-fpr is for --model isolation; `weald baseline --max-fpr` sets other models' thresholds")
-    if target is None:
+    if model == "isolation" and (target or positive or task):
+        raise InputError("an isolation forest has no target; leave out a column of labels with --drop")
+    if model != "isolation" and target is None:
         raise InputError("name the column to predict with --target, or find odd rows with --model isolation")
-    if model == "tree" and needs_cluster(cluster, files):
-        raise InputError("--cluster and folders are for a forest; a single tree needs its files on one machine")
+    if (is_shared := needs_cluster(cluster, files)) and (model != "forest" or budget):
+        refused = "--max-fpr" if model == "forest" else f"--model {model}"
+        raise InputError(f"--cluster and folders are for a forest with no budget; {refused} needs files on one machine")
     with on_cluster(cluster, files, reading, output, jobs) as remote:
         check_not_a_table(output, "a model", ".weald")
         if rows_per_tree and not remote:
             raise InputError("--rows-per-tree is for a folder of Parquet files, or Parquet files with --cluster")
-        source = remote.sample(target) if remote else read_aloud(files, reading, drop or ())
-        truth = prepare_target(source.frame[match_column(target, source.frame.columns, str(files[0]))], positive, task)
-        _check_for_task(settings, truth)
+        source = remote.sample(target) if remote and target else read_aloud(files, reading, drop or ())
+        if target is None:
+            truth = no_target(source.frame)
+        else:
+            column = source.frame[match_column(target, source.frame.columns, str(files[0]))]
+            truth = prepare_target(column, positive, task)
+            _check_for_task(settings, truth, model, options)
         if truth.may_be_a_quantity and task is None:
             notice(f"Took {truth.name!r} as {len(truth.names)} classes; for a quantity, use --task regression.")
         if truth.n_missing and not remote:
             notice(f"Left out {truth.n_missing:,} of {len(truth.known):,} rows, which have no {truth.name!r}.")
-        rows = _rows(source, truth, drop or [], keep or [], plain)
-        parameters = usual_parameters(truth.task, model, **settings)
+        rows = _rows(source, truth, drop or [], keep or [], options)
         if remote:
-            fit = remote.fit(rows.features, truth, parameters, options.seed, rows_per_tree)
+            parameters = usual_parameters(truth.task, model, **settings)
+            fitted = remote.fit(rows.features, truth, parameters, options.seed, rows_per_tree).model
         else:  # on a cluster too, the table is at hand and only the growing is shared out
-            fit = _train(rows, parameters, options, is_shared=needs_cluster(cluster, files))
-    fitted = replace(fit.model, target=truth.name, positive=truth.positive, merge=truth.merge)
-    if not plain:
-        _warn_of_decisive_columns(fitted, rows, options)
-    return _save(fitted, source, rows, output)
-
-
-def _save(fitted: Model, source: Source, rows: Dataset, output: Path) -> None:
+            fitted = train(model, rows, settings, options, is_shared)
+    if target is not None:
+        fitted = replace(fitted, target=truth.name, positive=truth.positive, merge=truth.merge)
+    if target is not None and not plain:
+        _warn_of_decisive_columns(fitted, rows, replace(options, max_fpr=None))
     save(with_summary(replace(fitted, conventions=source.conventions), rows.features), output)
     print(printable(f"Wrote {output}: {describe_model(fitted)}"))
 
@@ -160,13 +159,18 @@ def _pruning(given: str | None) -> float | str | None:
 
 
 def _check_for_model(settings: dict[str, Any], model: str) -> None:
-    if model == "tree" and "n_estimators" in settings:
-        raise InputError("--trees is for a forest; leave out --model tree")
-    if model == "forest" and ("lookahead" in settings or settings.get("ccp_alpha") == "cv"):
-        raise InputError("--lookahead and --ccp-alpha cv are for a single tree; add --model tree")
+    for given in (_FLAGS.get(name, flag(name)) for name in settings):
+        if given not in _TAKES[model]:
+            others = " or ".join(kind for kind, flags in _TAKES.items() if given in flags)
+            raise InputError(f"{given} is not for --model {model}; leave it out, or use --model {others}")
+    if model == "forest" and settings.get("ccp_alpha") == "cv":
+        raise InputError("--ccp-alpha cv is for a single tree; add --model tree")
 
 
-def _check_for_task(settings: dict[str, Any], truth: TargetColumn) -> None:
+def _check_for_task(settings: dict[str, Any], truth: TargetColumn, model: str, options: Options) -> None:
+    if options.max_fpr is not None and truth.positive is None:
+        given = "--model rules" if model == "rules" else "--max-fpr"
+        raise InputError(f"{given} needs two classes; say what counts as positive with --positive")
     allowed = [criterion.name for criterion in CRITERIA.values() if criterion.task == truth.task]
     if settings.get("criterion", allowed[0]) not in allowed:
         raise InputError(f"{truth.name!r} sets a {truth.task} task, so --criterion is one of {listing(allowed)}")
@@ -176,15 +180,25 @@ def _check_for_task(settings: dict[str, Any], truth: TargetColumn) -> None:
         raise InputError(f"--criterion poisson is for counts, but {truth.name!r} has negative values")
 
 
-def _rows(source: Source, truth: TargetColumn, drop: list[str], keep: list[str], plain: bool) -> Dataset:
+def _rows(source: Source, truth: TargetColumn, drop: list[str], keep: list[str], options: Options) -> Dataset:
     names, table = source.frame.columns, labelled_rows(source, truth)
     asked = [Suspect(name, "asked", "is named by --drop") for name in match_columns(drop, names) if name != truth.name]
+    kept, groups = match_columns(keep, names), [match_column(options.group, table.columns)] if options.group else []
+    unnamed = set(groups) - {*kept, *(suspect.column for suspect in asked)}
+    asked += [Suspect(name, "asked", "is named by --group") for name in unnamed]
     if len(asked) == table.width:
         raise InputError(f"there is no column to learn {repr(truth.name) if truth.name else 'anything'} from")
     with progress("Auditing"):
-        kept = match_columns(keep, names)
         choice = choose_columns(
-            source, table, truth, asked, kept, plain=plain, keeps_constants=True, stops_at_leaks=True
+            source,
+            table,
+            truth,
+            asked,
+            kept,
+            plain=options.plain,
+            groups=groups,
+            keeps_constants=True,
+            stops_at_leaks=True,
         )
     ids = choice.left_out[len(asked) :]
     for suspect in ids[:_MOST_NAMED]:
@@ -196,7 +210,14 @@ def _rows(source: Source, truth: TargetColumn, drop: list[str], keep: list[str],
         if doubt.may_be_blanks:
             advice = f"if 0 stands for a blank, use --missing {doubt.column + '=0'!r}"
         notice(f"Check {doubt.column!r}, which {doubt.evidence}; {advice}.")
-    return Dataset(choice.features, truth, groups=np.arange(table.height), times=None)
+    keys = [level_codes(table[name]) for name in groups + choice.linking]
+    has_groups = bool(keys)
+    if options.max_fpr is not None and not (twins := find_duplicates(choice.features)).are_natural:
+        keys.append(twins.sets + 1)
+    together = link_rows(table.height, keys)
+    if options.max_fpr is not None and not together.any():
+        raise InputError("all rows are one group or copies of one row, so none can be held out to check the budget")
+    return Dataset(choice.features, truth, together, times=None, has_groups=has_groups)
 
 
 def _warn_of_decisive_columns(model: Model, rows: Dataset, options: Options) -> None:
@@ -208,13 +229,3 @@ def _warn_of_decisive_columns(model: Model, rows: Dataset, options: Options) -> 
             f"Check {name!r}, which {alone_gives(alone.metrics)}; "
             f"if it is recorded after the answer, --drop {name!r} leaves it out."
         )
-
-
-def _train(rows: Dataset, parameters: Parameters, options: Options, is_shared: bool) -> Fit:
-    data, n_threads = training_data(rows, rows.target.labels), count_threads(options.n_jobs)
-    if not parameters.in_forest:
-        with progress("Growing the tree"):
-            return fit_model(data, parameters, options.seed, n_threads)
-    n_workers = count_workers(options.n_jobs) if is_shared else 0
-    with progress(GROWING_TREES, parameters.n_estimators) as advance:
-        return fit_model(data, parameters, options.seed, n_threads, n_workers=n_workers, on_progress=advance)

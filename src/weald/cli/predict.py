@@ -13,13 +13,15 @@ from weald.cli.cluster import Cluster, on_cluster
 from weald.cli.outputs import check_only_predictions_are_replaced
 from weald.cli.reading import Jobs, ModelFile, TableFile, read_for_model, with_reading_options
 from weald.cli.terminal import notice, option
+from weald.cli.threshold import Threshold, load_at
 from weald.data.tables import ReadOptions, write_csv
+from weald.data.tables.by_schema import TypedBatch
 from weald.data.tables.names import distinct_names
 from weald.errors import InputError
+from weald.evaluation.scores.outcomes import parse_rate
 from weald.evaluation.shift import RowSample, find_shifts, important_first
 from weald.files import atomic_write, check_output
 from weald.model.answers import answers
-from weald.model.file import load
 from weald.model.model import Model
 from weald.wording import listing
 
@@ -35,24 +37,28 @@ def run(
     output: Annotated[
         Path | None, option("A .csv or .csv.gz file; by default, standard output.", "OUT", "-o", "--output")
     ] = None,
+    threshold: Threshold = None,
+    interval: Annotated[str | None, option("Add `low` and `high`, which hold this share of truths.", "90%")] = None,
     jobs: Jobs = None,
     cluster: Cluster = None,
 ) -> None:
     """Write every row of FILE as CSV, in order, with `prediction` and a `p_<class>` for each class.
 
-    A rule list gives the number of the `rule` that fired instead.
+    A rule list gives the number of the `rule` that fired instead, and an isolation forest an `anomaly_score`.
     Columns are matched by name. A file may be larger than the memory, or a folder of Parquet files.
 
     \b
     Examples:
       weald predict forest.weald new.csv -o scored.csv
-      weald predict forest.weald new.xlsx | head
+      weald predict forest.weald new.xlsx --threshold 0.8
+      weald predict refined.weald houses.csv --interval 90%
     """
     if output is not None:
         check_output(output, [model_file, file])
         if output.suffix.lower() in _NOT_CSV:
             raise InputError(f"predictions are written as CSV; name {output} with .csv or .csv.gz")
-    model = load(model_file)
+    model = load_at(model_file, threshold)
+    coverage = None if interval is None else _coverage(interval, model)
     if model.is_weighted and model.task == "classification":
         notice("This model was trained with weights, so its p_ columns are weighted scores and not probabilities.")
     with on_cluster(cluster, [file], reading, output, jobs) as remote, _destination(output) as stream:
@@ -60,9 +66,10 @@ def run(
             raise InputError(f"workers read Parquet only, which {file} is not; leave out --cluster")
         shows_progress = bool(output) or not sys.stdout.isatty()
         sample = RowSample(model)
-        parts = (
-            remote.answered(model, sample) if remote else _answered(file, model, sample, reading, jobs, shows_progress)
-        )
+        if remote:
+            parts = remote.answered(model, sample, coverage)
+        else:
+            parts = _answered(read_for_model(file, model, reading, None, shows_progress), model, sample, coverage, jobs)
         for index, (written, added) in enumerate(parts):
             write_csv(_beside(written, added, index == 0), stream, header=index == 0)
     if shifts := find_shifts(model, sample):
@@ -73,14 +80,22 @@ def run(
         notice(f"Wrote {output}")
 
 
+def _coverage(interval: str, model: Model) -> float:
+    if model.spread is None:
+        raise InputError("--interval needs a refined forest that predicts a number; see `weald fit --model refined`")
+    if not 0 < (coverage := parse_rate(interval, "--interval")) < 1:
+        raise InputError(f"--interval must be above 0 and below 100%, such as 90%, not {interval}")
+    return coverage
+
+
 def _answered(
-    file: Path, model: Model, sample: RowSample, reading: ReadOptions, jobs: int | None, shows_progress: bool
+    batches: Iterator[TypedBatch], model: Model, sample: RowSample, coverage: float | None, jobs: int | None
 ) -> Iterator[tuple[pl.DataFrame, pl.DataFrame]]:
     step = max(1, _MOST_SCORES // model.trees.n_values)
-    for batch in read_for_model(file, model, reading, shows_progress=shows_progress):
+    for batch in batches:
         sample.add(batch.frame, batch.as_read)
         for written, typed in zip(batch.cells.frame.iter_slices(step), batch.frame.iter_slices(step), strict=True):
-            yield written, answers(model, typed, jobs or -1)
+            yield written, answers(model, typed, jobs or -1, coverage)
 
 
 def _beside(written: pl.DataFrame, added: pl.DataFrame, says_so: bool) -> pl.DataFrame:

@@ -19,6 +19,7 @@ _PICTURES = ("png", "svg", "pdf")
 _DOTS_AN_INCH = 144
 _MOST_COLUMNS = 15
 _MOST_CLASSES = 8
+_FORESTS = {"forest": "a forest", "refined": "a refined forest", "isolation": "an isolation forest"}
 
 
 def run(
@@ -63,14 +64,16 @@ def run(
 
 
 def describe_model(model: Model) -> str:
-    leaves = f"{model.trees.n_leaves:,} leaves"
-    shape = f"a forest of {len(model.trees):,} trees and {leaves}" if model.kind != "tree" else f"a tree of {leaves}"
+    leaves = f"{model.trees.n_leaves:,} {'leaf' if model.trees.n_leaves == 1 else 'leaves'}"
     if model.rule_counts is not None:
         shape = f"a list of {counted(len(model.rule_counts.caught), 'rule')}"
-    shape = shape.replace("a forest", "an isolation forest") if model.kind == "isolation" else shape
+    elif model.kind == "tree":
+        shape = f"a tree of {leaves}"
+    else:
+        shape = f"{_FORESTS[model.kind]} of {counted(len(model.trees), 'tree')} and {leaves}"
     target = "its target" if model.target is None else repr(model.target)
     does = "scores anomalies" if model.task == "anomaly" else f"predicts {target}"
-    text = f"{shape} that {does} from {len(model.schema.inputs.columns):,} columns"
+    text = f"{shape} that {does} from {counted(len(model.schema.inputs.columns), 'column')}"
     if model.task == "classification" and model.trees.n_outputs == 1:
         labels = [repr(label) for label in model.classes.tolist()]
         text += f"; classes {', '.join(labels)}" if len(labels) <= _MOST_CLASSES else f"; {len(labels):,} classes"
@@ -79,7 +82,7 @@ def describe_model(model: Model) -> str:
             text += "" if model.threshold is None else f" above a {model.score_name} of {model.threshold:.4g}"
     if model.task == "anomaly" and model.threshold is not None:
         text += f"; a row is odd (-1) above a score of {model.threshold:.4g}"
-    return text
+    return text + "; gives intervals" * (model.spread is not None)
 
 
 def _columns_relied_on(model: Model) -> list[str]:
@@ -99,7 +102,7 @@ def _columns_relied_on(model: Model) -> list[str]:
         *(f"{shares[place]:7.1%}  {model.schema.names[place]}" for place in top),
         "",
         "These shares favour columns of many values; `weald baseline` measures importance on held-out rows.",
-        "--tree 1 prints the first tree.",
+        "--tree 1 prints the first tree" + ("." if model.is_vote else ", whose values are only one term of a sum."),
     ]
 
 

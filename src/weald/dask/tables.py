@@ -99,10 +99,13 @@ class RemoteTable:
             self._say(f"Left out {self._n_rows - n_used:,} of {self._n_rows:,} rows, which have no {written.name!r}.")
         return fit
 
-    def answered(self, model: Model, sample: RowSample) -> Iterator[tuple[pl.DataFrame, pl.DataFrame]]:
+    def answered(
+        self, model: Model, sample: RowSample, coverage: float | None
+    ) -> Iterator[tuple[pl.DataFrame, pl.DataFrame]]:
         """All rows in order, a slice at a time: as they are written, and the model's answers. Fills `sample`."""
         parcel, unseen = self._client.compute(shared(pack(model))), Counter[str]()
-        for written, added, new, some in map_in_order(self._client, _answer, self._slices, parcel, self._options):
+        parts = map_in_order(self._client, _answer, self._slices, parcel, self._options, coverage)
+        for written, added, new, some in parts:
             unseen.update(new)
             sample.merge(some)
             yield written, added
@@ -155,11 +158,11 @@ def _read_rows(part: Parcel[Slice], reader: Parcel[_TrainingReader]) -> tuple[pl
 
 
 def _answer(
-    part: Slice, parcel: Parcel[Model], options: ReadOptions
+    part: Slice, parcel: Parcel[Model], options: ReadOptions, coverage: float | None
 ) -> tuple[pl.DataFrame, pl.DataFrame, Counter[str], RowSample]:
     """The cells as written, the answers, for each column the rows whose category is new, and a sample."""
     model, cells = parcel.content, part.read()
     reader = SchemaReader(part.path, model.schema, options, model.conventions)
     batch, sample = reader.read(cells), RowSample(model)
     sample.add(batch.frame, batch.as_read)
-    return cells.frame, answers(model, batch.frame, 1), reader.unseen_rows, sample
+    return cells.frame, answers(model, batch.frame, 1, coverage), reader.unseen_rows, sample

@@ -23,9 +23,11 @@ from weald.training.rules.fit import MAX_RULES, MAX_TESTS, MOST_TESTS, fit_rules
 class RuleListClassifier(ClassifierMixin, Probabilities, Estimator):  # type: ignore[misc]
     """Alerts, with the last of `classes_`, on a row for which any rule holds. `predict_proba` is 1 or 0.
 
-    The rules catch as many positives as they can while false alarms on new rows are expected, on average, to be at
-    most `max_fpr` of the negatives. There are at most `max_rules`, of at most `max_tests` tests each.
-    `random_state` draws the folds and the near misses; None is the same as 0.
+    max_fpr: the share of new negatives that may alert, on average. Within it, the rules catch as much as they can.
+    max_rules, max_tests: the most rules, and the most tests in each.
+    categorical_features: columns to treat as categories, besides a frame's text and category columns.
+    random_state: draws the folds and the near misses; None is the same as 0.
+    n_jobs: how many threads.
 
     `rules_` are the rules as text, and `expected_fpr_` is the cross-validated rate that they were chosen by.
     """
@@ -37,6 +39,7 @@ class RuleListClassifier(ClassifierMixin, Probabilities, Estimator):  # type: ig
         **{name: GROWTH[name] for name in ("categorical_features", "random_state", "n_jobs")},
     }
 
+    _uses_calendar = True
     max_fpr: float
     max_rules: int
     max_tests: int

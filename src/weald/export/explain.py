@@ -106,7 +106,7 @@ def _verdicts(model: Model, raw: Array) -> Iterator[tuple[str, int, str]]:
             score, threshold = _told_apart(scores[0], 0.5 if model.threshold is None else model.threshold)
             is_odd = model.predictions_from_raw(raw[None])[0] < 0
             verdict, side = ("Odd", "above") if is_odd else ("Not odd", "not above")
-            name = "the path length, which is shorter for odder rows,"
+            name = "the relative path length, which is shorter for odder rows,"
             yield f"{verdict}: its anomaly score is {score}, {side} the threshold of {threshold}.", 0, name
             continue
         if model.task == "regression":

@@ -8,7 +8,7 @@ import numpy as np
 from weald.export.rules import Branch, Rules
 from weald.model.model import Model
 from weald.model.output import Output
-from weald.model.rule_list import alerting_nodes, counts_of
+from weald.model.rule_list import RuleCounts, alerting_nodes, counts_of
 from weald.wording import counted, plain_text
 
 
@@ -37,6 +37,12 @@ def rule_texts(model: Model, feature_names: Sequence[str] | None = None, decimal
     return [" and ".join(text(words, branch, len(path) == 1) for branch in path) for words, path in paths]
 
 
+def rule_table(counts: RuleCounts, texts: Sequence[str]) -> list[str]:
+    rows = enumerate(zip(counts.caught, counts.false_alarms, texts, strict=True), 1)
+    lines = (f"{i:>4}  {caught:>9,}  {alarms:>12,}  {text}" for i, (caught, alarms, text) in rows)
+    return ["Rule    Catches  False alarms  If", *lines]
+
+
 def rule_list_text(
     model: Model,
     feature_names: Sequence[str] | None = None,
@@ -50,9 +56,7 @@ def rule_list_text(
     if not counts.caught:
         return f"{opening}{labels[1 - positive]} for every row: no rule was found within the budget.\n"
     lines = [f"{opening}{labels[positive]} if any rule holds, and otherwise {labels[1 - positive]}.", ""]
-    lines.append("Rule    Catches  False alarms  If")
-    rows = zip(counts.caught, counts.false_alarms, rule_texts(model, feature_names, decimals), strict=True)
-    lines += [f"{i:>4}  {caught:>9,}  {alarms:>12,}  {text}" for i, (caught, alarms, text) in enumerate(rows, 1)]
+    lines += rule_table(counts, rule_texts(model, feature_names, decimals))
     caught, alarms = sum(counts.caught), sum(counts.false_alarms)
     lines += [
         "",

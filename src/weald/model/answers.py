@@ -5,11 +5,12 @@ from typing import Any
 import polars as pl
 
 from weald.data.tables.names import distinct_names
+from weald.model.interval import central_levels
 from weald.model.model import Model
 from weald.model.rule_list import first_rule
 
 
-def answers(model: Model, features: pl.DataFrame, n_jobs: int) -> pl.DataFrame:
+def answers(model: Model, features: pl.DataFrame, n_jobs: int, coverage: float | None = None) -> pl.DataFrame:
     """The columns that a model adds to rows. With several outputs, each has its number in its names."""
     matrix = model.encode(features)
     raw = model.raw_scores(matrix, n_jobs)
@@ -26,5 +27,8 @@ def answers(model: Model, features: pl.DataFrame, n_jobs: int) -> pl.DataFrame:
         columns += list(model.output.linked(raw).T)
     if model.task == "anomaly":
         names, columns = [*names, "anomaly_score"], [*columns, model.output.linked(raw)[:, 0]]
+    if coverage is not None:
+        names += ["low", "high"]
+        columns += list(model.quantiles(matrix, central_levels(coverage), n_jobs).T)
     plain = [column.astype(str) if column.dtype == object else column for column in columns]
     return pl.DataFrame(dict(zip(distinct_names(names), plain, strict=True)))

@@ -60,7 +60,11 @@ def first_rule(model: "Model", matrix: Any, n_jobs: int | None = 1) -> Array:
 
 def count_alerts(model: "Model", matrix: Any, is_positive: Array, n_jobs: int | None = 1) -> RuleCounts:
     """What each rule catches among these encoded rows, and its false alarms."""
-    own, first = counts_of(model), first_rule(model, matrix, n_jobs)
+    return count_firsts(counts_of(model), first_rule(model, matrix, n_jobs), is_positive)
+
+
+def count_firsts(own: RuleCounts, first: Array, is_positive: Array) -> RuleCounts:
+    """The same from each row's `first_rule`."""
     caught, false_alarms = (
         tuple(np.bincount(first[rows], minlength=len(own.caught) + 1)[1:].tolist())
         for rows in (is_positive, ~is_positive)

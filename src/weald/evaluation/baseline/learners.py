@@ -67,12 +67,13 @@ def _fit_refined(rows: Dataset, _: Settings, options: Options) -> FittedLearner:
     return _finished(model, rows, options)
 
 
-def _fit_rules(rows: Dataset, _: Settings, options: Options) -> FittedLearner:
+def _fit_rules(rows: Dataset, settings: Settings, options: Options) -> FittedLearner:
     """Rows that rules cannot be learned from, such as a fold of one class, give a list that never alerts."""
     positive, n_threads = rows.target.positive, count_threads(options.n_jobs)
     assert options.max_fpr is not None and positive is not None
     try:
-        fit = fit_rules(_prepared(rows, options), options.max_fpr, positive, options.seed, n_threads, rows.units())
+        data = _prepared(rows, options)
+        fit = fit_rules(data, options.max_fpr, positive, options.seed, n_threads, rows.units(), **settings)
     except InputError as error:
         return FittedLearner(lambda frame: np.eye(2)[[1 - positive] * frame.height], shortfall=str(error))
     return replace(_finished(fit.model, rows, options), shortfall=fit.shortfall)

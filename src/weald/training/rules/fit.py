@@ -20,6 +20,7 @@ from weald.training.rules.strictness import choose_rules, deal_folds, independen
 from weald.wording import counted
 
 MAX_RULES, MAX_TESTS = 8, 6
+_MARGIN = 0.2  # in standard deviations of the count of false alarms
 
 
 @dataclass(frozen=True)
@@ -59,7 +60,7 @@ def fit_rules(
         for fold in range(folds.max() + 2)  # no row is in the last
     )
     n_negatives = int((~is_positive).sum())
-    allowed = max(0.0, max_fpr * (n_negatives + 1) - 1)  # less one, for a new negative beyond all that were seen
+    allowed = _allowed_false_alarms(max_fpr, n_negatives)
     choice = choose_rules(whole, parts, folds, is_positive, allowed, n_threads)
     rules = rule_trees(examples, choice, positive)
     trees, zeros = join_rules(examples, rules, positive), (0,) * len(rules)
@@ -71,6 +72,11 @@ def fit_rules(
     )
     model = replace(model, rule_counts=count_alerts(model, data.matrix, is_positive, n_threads))
     return RuleFit(model, choice.false_alarms / n_negatives, _shortfall(max_fpr, n_negatives, len(rules)))
+
+
+def _allowed_false_alarms(max_fpr: float, n_negatives: int) -> float:
+    """Less one, for the new negative beyond all that were seen; and less a margin, as the search stops on good luck."""
+    return max(0.0, max_fpr * (n_negatives + 1) - 1 - _MARGIN * math.sqrt(max_fpr * n_negatives))
 
 
 def _check(data: TrainingData, groups: Array | None) -> None:
