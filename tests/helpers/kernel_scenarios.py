@@ -90,6 +90,19 @@ def many_rows():
 
 
 @scenario
+def blocks_and_many_targets():
+    X = noise(30, 10)
+    X[::4, 1], X[:, 2] = np.nan, 0
+    yield from fitted(weald.DecisionTreeClassifier(max_features=1), X, np.arange(30) % 3)
+    yield from fitted(weald.ExtraTreeClassifier(max_features=9, min_samples_leaf=2), X, np.arange(30) % 3)
+    with forced("sorted"):
+        yield from fitted(weald.DecisionTreeRegressor(max_depth=1), X[:, :2], noise(30, 11))
+    X = sparse.csr_array(noise(30, 20) * (noise(30, 20) > 1.3))
+    yield from fitted(weald.DecisionTreeClassifier(max_features=6), X, np.arange(30) % 2)
+    yield from fitted(weald.DecisionTreeRegressor(), np.arange(130.0)[:, None], np.arange(130))
+
+
+@scenario
 def many_columns():
     with forced("bounded"):
         X = np.tile(noise(40, 1), 300)
@@ -159,6 +172,7 @@ def trees_that_draw_few_rows():
     for replaces in False, True:
         yield weald.IsolationForest(n_estimators=3, max_samples=20, bootstrap=replaces, random_state=0).fit(X).apply(X)
     yield from fitted(weald.RandomForestRegressor(1, max_samples=2), X, noise(45), np.arange(45.0) ** 20)
+    yield from fitted(weald.RandomForestRegressor(1, max_samples=100, max_depth=1), noise(1600, 1), noise(1600))
 
 
 @scenario
@@ -172,7 +186,9 @@ def forests_and_what_is_asked_of_them():
         yield rises_in_error(forest.model_, X, np.arange(45)[::-1].copy(), np.zeros((45, n_classes)), 1)
     forest = weald.RandomForestRegressor(2)
     yield from fitted(forest, X, noise(45), weights)
-    yield forest.predict(sparse.csr_array(np.nan_to_num(X)))
+    for block_bytes in 2**10, 2**16:
+        with patch("weald.model.prediction._BLOCK_BYTES", block_bytes):
+            yield forest.predict(sparse.csr_array(np.nan_to_num(X)))
     predictor = Predictor(forest.model_.trees)
     predictor.forest = replace(predictor.forest, usual_size=2**20)  # as if the trees outgrew the cache
     yield predictor.sums(X)

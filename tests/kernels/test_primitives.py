@@ -109,6 +109,7 @@ CASES = {
         lambda d: store(d.floats, 0, gather.gather(d.positive, d.rows, 2)),
         lambda d: store(d.floats, 0, lanes.as_floats(gather.gather(d.singles, d.rows, 1))),
     ],
+    "gather_by_bytes": [lambda d: store(d.floats, 0, gather.gather_by_bytes(d.positive, d.rows))],
     "words_at": [lambda d: store(d.integers, 0, gather.words_at(d.raw, d.rows, 3))],
     "gather_nodes": [pick_nodes],
     "store_kept": [keep_floats, keep_integers],

@@ -79,7 +79,7 @@ def test_strategies_grow_the_same_full_tree(criterion, seed, n_rows, min_samples
             trees.append(tree_for(criterion, min_samples_leaf=min_samples_leaf).fit(X, y, weights))
     for tree in trees[1:]:
         assert same_splits(tree, trees[0])
-        assert np.array_equal(tree.tree_.exact_threshold, trees[0].tree_.threshold)
+        assert np.array_equal(tree.tree_.exact_threshold, trees[0].tree_.exact_threshold)
 
 
 @pytest.mark.parametrize("criterion", SUM_CRITERIA)

@@ -27,6 +27,8 @@ MOST_CELLS = 2048  # of a histogram
 CELL_STEP = MOST_CELLS + 40  # room for a channel's cells, and for those that catch rows outside the span
 MOST_VIEWS = 34  # each view has at most half of the rows of the one before
 MOST_SPANS = 1024
+WIDTH, HAS_MISSING, IS_UNORDERED = 7, 8, 16  # the bits of a column's traits
+MOST_WAITING = 128  # forks without their thresholds
 HASH_BITS = 11  # of a leaf's record
 
 # A node while it grows, with the best split found for it so far.
@@ -65,12 +67,18 @@ SEARCH_STATE = records(
     turn="i8",
     in_view="i8",  # the view that holds the column under study
     n_spans="i8",
+    order_start="i8",  # see weald.kernels.split.draws
+    order_shift="i8",
+    n_waiting="i8",
     n_nodes="i8",
     n_records="i8",  # of leaves
     first_record="i8",  # of the tree
     n_entries="i8",
     subsets_size="i8",
 )
+
+# A fork whose threshold is still to be set, between two ranks or, if the column keeps no distinct values, two rows.
+WAITING = records(id="i8", feature="i4", below="i4", above="i4", drawn="f8")
 
 # Cuts `low <= cut < high` of a column, which may still hide a gain of `bound`.
 SPAN = records(bound="f8", low="i8", high="i8", feature="i8", routing="i8", turn="i8", in_view="i8")
@@ -83,6 +91,9 @@ class Sparse(Bundle):
     starts: Array
     rows: Array
     zero_ranks: Array
+    row_starts: Array  # these two are the same entries in CSR form
+    columns: Array
+    rows_for_a_look: float  # so many rows' entries can be marked in the time of one look at a column
 
 
 @dataclass(eq=False)
@@ -118,6 +129,25 @@ class Limits(Bundle):
 
 
 @dataclass(eq=False)
+class SortingNetworks(Bundle):
+    sizes: Array  # these three by a node's number of rows: how many keys its network sorts, and its part of `pairs`
+    starts: Array
+    stops: Array
+    pairs: Array  # of places in a block
+
+
+@dataclass(eq=False)
+class BlockTables(Bundle):
+    """What `weald.kernels.split.block` reads about the columns, in 32 bits so that it fits in lanes."""
+
+    most_rows: int  # of a node that is searched in blocks
+    traits: Array
+    rank_starts: Array  # in the copy by row, if there is one
+    distinct_starts: Array
+    networks: SortingNetworks
+
+
+@dataclass(eq=False)
 class Job(Bundle):
     columns: Columns
     criterion: int
@@ -127,7 +157,8 @@ class Job(Bundle):
     n_targets: int
     n_values: int  # how many numbers a leaf predicts
     limits: Limits
-    shuffles: bool  # looks at the columns in random order
+    n_orders: int  # random ones; 0 if the columns are looked at from the first to the last
+    orders: Array  # of the columns, each written twice
     cuts_at_random: bool
     is_monotonic: bool
     directions: Array  # per column: 1 rising, -1 falling, 0 free
@@ -135,6 +166,7 @@ class Job(Bundle):
     gated: Array  # the category columns of a forest, whose subsets may challenge a node's split
     gated_levels: Array  # how many each has
     strategy: int
+    blocks: BlockTables
     stop: Array  # a flag that another thread raises to cancel
 
 
@@ -170,6 +202,18 @@ class LevelScratch(Bundle):
 
 
 @dataclass(eq=False)
+class LaneBlock(Bundle):
+    """Up to eight columns of a small node, one in each lane."""
+
+    keys: Array  # lanes for each row
+    gains: Array  # lanes for each cut
+    excesses: Array  # per row
+    features: Array  # the rest are one number a lane
+    indexes: Array
+    thresholds: Array  # NaN unless they were drawn at random
+
+
+@dataclass(eq=False)
 class Workspace(Bundle):
     capacity: int  # positions past this hold views: thinned copies of the node
     step: int  # from one plane to the next
@@ -196,15 +240,17 @@ class Workspace(Bundle):
     cells: Array
     cell_bounds: Array
     spans: Array
-    features: Array
-    swaps: Array
+    marks: Array  # per sparse column; see `mark_columns`
     constant_on: Array  # per column: a range of positions on which it is known to be constant
     frontier: Array
     trial: Array  # one node, for a search whose split is not taken
+    waiting: Array
+    neighbours: Array  # their values
     pair: Array  # two floats
     powers_of_ten: Array
     threshold_styles: Array  # by column; see weald.kernels.grow.thresholds
     search: Array
+    block: LaneBlock
     levels: LevelScratch
     medians: Medians | None
 

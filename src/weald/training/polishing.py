@@ -16,7 +16,7 @@ def can_polish(ranked: RankedData) -> bool:
     job, limits = ranked.job, ranked.job.limits
     is_limited = limits.min_weight_fraction_leaf or limits.min_impurity_decrease or job.is_monotonic
     is_plain = limits.min_samples_split <= 2 * limits.min_samples_leaf and not is_limited
-    return bool(job.has_class_groups and is_plain and not job.shuffles)
+    return bool(job.has_class_groups and is_plain and not job.n_orders)
 
 
 class Polisher:

@@ -11,6 +11,7 @@ from weald.errors import InputError
 from weald.heap import release_freed_memory
 from weald.kernels import state
 from weald.model.criteria import CRITERIA, CRITERION_CODES
+from weald.training.blocks import block_tables, column_orders, count_orders
 from weald.training.categories import with_arranged_levels
 from weald.training.data import TrainingData, unit_for
 from weald.training.parameters import UNLIMITED, Parameters, monotonic_directions
@@ -101,6 +102,9 @@ def rank_data(
         release_freed_memory(2 * len(rows))
     columns = with_copy_by_row(columns, limits.max_features, parameters.n_estimators, n_threads)
     gated = [j for j in schema.categorical if not is_unordered[j] and len(schema.columns[j].categories) > 2]
+    shuffles = parameters.in_forest or parameters.cuts_at_random or limits.max_features < n_columns
+    n_orders = count_orders(n_columns) if shuffles else 0
+    suits_blocks = columns.sparse is None and directions is None and criterion in (state.GINI, state.SQUARED_ERROR)
     job = state.Job(
         columns=columns,
         criterion=criterion,
@@ -110,7 +114,8 @@ def rank_data(
         n_targets=n_values if len(targets) else 0,
         n_values=n_values,
         limits=limits,
-        shuffles=parameters.in_forest or parameters.cuts_at_random or limits.max_features < n_columns,
+        n_orders=n_orders,
+        orders=column_orders(n_columns, n_orders),
         cuts_at_random=parameters.cuts_at_random,
         is_monotonic=directions is not None,
         directions=np.zeros(1, np.int8) if directions is None else directions,
@@ -118,6 +123,7 @@ def rank_data(
         gated=np.array(gated, np.int32),
         gated_levels=np.array([len(schema.columns[j].categories) for j in gated], np.int32),
         strategy=state.AUTOMATIC,
+        blocks=block_tables(columns, limits.max_features, suits_blocks),
         stop=np.zeros(1, np.uint8),
     )
     return RankedData(data, weights, parameters, rows, job, unit)

@@ -19,6 +19,7 @@ _BLOCK_CELLS = 2**15
 _CELLS_FOR_THREADS = 2**17
 _ROWS_IN_CACHE, _BYTES_IN_CACHE = 2**17, 2**24
 _BYTES_A_CALL = 2**22
+_ENTRIES_TO_START = 32  # finding a sparse row or column takes as long as going through so many entries
 
 
 def rank_columns(values: Any, is_unordered: Array, keeps_distinct: bool, n_threads: int) -> Columns:
@@ -121,12 +122,17 @@ class _Ranker:
 
 
 def _rank_sparse(matrix: Any, is_unordered: Array) -> Columns:
-    matrix = matrix.tocsc(copy=True)
+    matrix = matrix.tocsr()
+    row_starts, row_columns = matrix.indptr.astype(np.int64), np.ascontiguousarray(matrix.indices, np.int32)
+    matrix = matrix.tocsc()
     matrix.eliminate_zeros()
     matrix.sort_indices()
     n_columns, starts = matrix.shape[1], matrix.indptr.astype(np.int64)
     rows = np.concatenate([matrix.indices, [0] * LANES], dtype=np.int32)
-    sparse = Sparse(starts, rows, zero_ranks=np.empty(n_columns, np.int32))
+    rows_for_a_look = (matrix.nnz / n_columns + _ENTRIES_TO_START) / (
+        2 * matrix.nnz / matrix.shape[0] + _ENTRIES_TO_START
+    )
+    sparse = Sparse(starts, rows, np.empty(n_columns, np.int32), row_starts, row_columns, rows_for_a_look)
     columns = Columns(
         count=n_columns,
         ranks=np.empty(4 * matrix.nnz, np.uint8),

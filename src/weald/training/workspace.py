@@ -12,6 +12,7 @@ from weald.kernels.layout import NODE
 from weald.kernels.sorting import MOST_DIGIT_BITS
 from weald.kernels.split.medians import TREE_STEP
 from weald.kernels.split.subsets import FEW_LEVELS
+from weald.training.blocks import MOST_ROWS
 from weald.training.ranked import RankedData
 
 
@@ -32,14 +33,14 @@ def new_workspace(ranked: RankedData, capacity: int) -> state.Workspace:
         capacity=capacity,
         step=step,
         rows=np.zeros(capacity + LANES, np.int32),
-        labels=np.empty(capacity + LANES if job.has_class_groups else 0, np.int32),
+        labels=np.empty(capacity + LANES, np.int32),
         n_planes=n_planes,
         planes=planes,
         losses=planes[-step:],
         borrowed=planes[capacity + LANES : step],
         ranks=np.empty(step, np.int32),
         slots=np.empty(capacity + n_groups + 2 * LANES, np.int32),
-        spare=np.empty(capacity + n_groups, np.int32),
+        spare=np.empty(capacity + n_groups + LANES, np.int32),
         digits=np.empty(2**MOST_DIGIT_BITS, np.int32),
         position_of=np.full(0 if job.columns.sparse is None else len(ranked.data.target.values), -1, np.int32),
         edges=np.empty(state.MOST_VIEWS * (n_groups + 1), np.int64),
@@ -54,15 +55,17 @@ def new_workspace(ranked: RankedData, capacity: int) -> state.Workspace:
         cells=aligned_zeros(n_channels * state.CELL_STEP),
         cell_bounds=aligned_zeros(state.CELL_STEP),
         spans=np.empty(state.MOST_SPANS, state.SPAN),
-        features=np.arange(n_columns, dtype=np.int32),
-        swaps=np.empty(n_columns, np.int32),
+        marks=np.zeros(0 if job.columns.sparse is None else n_columns, np.uint8),
         constant_on=np.zeros(2 * n_columns, np.int32),
         frontier=np.empty(longest_frontier + 4, state.OPEN_NODE),
         trial=np.empty(1, state.OPEN_NODE),
+        waiting=np.empty(state.MOST_WAITING, state.WAITING),
+        neighbours=np.empty(2 * state.MOST_WAITING),
         pair=np.zeros(2),
         powers_of_ten=np.array(POWERS_OF_TEN),
         threshold_styles=threshold_styles(ranked.data.schema, ranked.parameters.rounds_thresholds),
         search=np.zeros(1, state.SEARCH_STATE),
+        block=_new_block(),
         levels=_new_levels(ranked, n_channels),
         medians=_new_medians(capacity + 2 * LANES, job.n_targets) if job.criterion == state.ABSOLUTE_ERROR else None,
     )
@@ -74,6 +77,12 @@ def threshold_styles(schema: Schema, rounds: bool) -> Array:
         kinds = np.array([column.kind for column in schema.columns])
         styles[kinds == "category"], styles[np.isin(kinds, ("date", "datetime", "time"))] = CODES, WHOLE
     return styles
+
+
+def _new_block() -> state.LaneBlock:
+    size, (features, indexes) = MOST_ROWS * LANES, np.zeros((2, LANES), np.int32)
+    keys, gains, excesses = aligned_zeros(size // 2).view(np.int32), aligned_zeros(size), aligned_zeros(MOST_ROWS)
+    return state.LaneBlock(keys, gains, excesses, features, indexes, np.full(LANES, np.nan))
 
 
 def _new_levels(ranked: RankedData, n_channels: int) -> state.LevelScratch:

@@ -9,7 +9,7 @@ import math
 from weald.arrays import Array
 from weald.kernels.grow.leaves import close_leaf, trace
 from weald.kernels.grow.node_totals import summarize, write_prediction
-from weald.kernels.grow.partition import apply_split, track_positions
+from weald.kernels.grow.partition import apply_split, settle_waiting, track_positions
 from weald.kernels.grow.sampling import load_sample
 from weald.kernels.jit.decorators import entry, inlined, kernel
 from weald.kernels.jit.pointers import Record, is_raised
@@ -40,6 +40,7 @@ def grow(job: Job, work: Workspace, sample: Sample, batch: TreeBatch, buffers: T
         search.first_record, search.whole_weight = search.n_records, batch.whole_weight
         is_complete = _grow_tree(job, work, batch, buffers)
         track_positions(job.columns.sparse, work, 0, count, False)
+        settle_waiting(job, work, buffers)
         if not is_complete:
             return False
         buffers.node_ends[tree], buffers.leaf_ends[tree] = search.n_nodes, search.n_records

@@ -53,12 +53,11 @@ def _summarize_classes(job: Job, work: Workspace, node: Record) -> bool:
 @inlined
 def _weigh_class(work: Workspace, label: int, position: int, stop: int) -> tuple[int, float]:
     """Where the class that starts at `position` ends, and its weight."""
-    sums, count = broadcast(0.0), LANES
-    while count == LANES:
-        is_own = (load(work.labels, position) == label) & (lane_index() < stop - position)
-        sums, count = where(is_own, sums + load(work.planes, position), sums), count_true(is_own)
-        position += count
-    return position, total(sums)
+    sums = broadcast(0.0)
+    while position + LANES < stop and work.labels[position + LANES] == label:
+        sums, position = sums + load(work.planes, position), position + LANES
+    is_own = (load(work.labels, position) == label) & (lane_index() < stop - position)
+    return position + count_true(is_own), total(where(is_own, sums + load(work.planes, position), sums))
 
 
 @inlined
@@ -71,9 +70,14 @@ def _class_loss(job: Job, weight: float, share: float) -> float:
 @inlined
 def _summarize_targets(job: Job, work: Workspace, node: Record) -> bool:
     node.loss, is_mixed = 0.0, False
-    for output in range(job.n_targets):
-        is_mixed |= _find_mean(job, work, node, output)
-        _weigh_targets(job, work, node, output)
+    if node.stop - node.start == 1:  # up to half of a full tree's nodes
+        node.weight, targets = work.planes[node.start], job.targets[work.rows[node.start] * job.n_targets :]
+        for output in range(job.n_targets):
+            work.prediction[output] = targets[output]
+    else:
+        for output in range(job.n_targets):
+            is_mixed |= _find_mean(job, work, node, output)
+            _weigh_targets(job, work, node, output)
     work.edges[0], work.edges[1], work.totals[0] = node.start, node.stop, node.weight
     search = work.search[0]
     search.n_groups, search.first_scored, search.stop_scored = 1, 1, 1 + job.n_targets

@@ -13,7 +13,7 @@ from weald.kernels.matrix import copy_cells
 from weald.kernels.split.spans import load_routed
 from weald.kernels.split.subsets import rank_by_subset
 from weald.kernels.split.views import ranks_beside_cut
-from weald.kernels.state import Columns, Job, Sparse, TreeBuffers, Workspace
+from weald.kernels.state import MOST_WAITING, Columns, Job, Sparse, TreeBuffers, Workspace
 
 
 @kernel
@@ -27,16 +27,8 @@ def apply_split(job: Job, work: Workspace, buffers: TreeBuffers, node: Record) -
     elif has_missing and node.routing != MISSING_LEFT and cut + 1 == high:
         fork.threshold = math.inf  # "is missing"
     else:
-        highest_left, lowest_right = ranks_beside_cut(work, node)
-        below, above = _value(job.columns, work, node, highest_left), _value(job.columns, work, node, lowest_right)
-        style = work.threshold_styles[node.feature]
-        fork.threshold, survives = settle_threshold(below, above, node.threshold, style, work.powers_of_ten)
-        if not survives:
-            buffers.is_fine[node.feature] = 1
-    middle = _move(work.rows, work.slots, work.ranks, node.start, node.stop, cut)
-    _move(work.planes, work.borrowed, work.ranks, node.start, node.stop, cut)
-    if job.has_class_groups:
-        _move(work.labels, work.slots, work.ranks, node.start, node.stop, cut)
+        _defer_threshold(job, work, buffers, node)
+    middle = _move_rows(work, node.start, node.stop, cut)
     track_positions(job.columns.sparse, work, node.start, node.stop, True)
     fork.feature, buffers.routing[node.id] = node.feature, node.routing
     if node.routing != SUBSET and not has_missing:  # those met later follow the larger child
@@ -45,31 +37,71 @@ def apply_split(job: Job, work: Workspace, buffers: TreeBuffers, node: Record) -
 
 
 @inlined
-def _value(columns: Columns, work: Workspace, node: Record, rank: int) -> float:
-    if columns.distinct_starts[node.feature] >= 0:
-        return float(columns.distinct[columns.distinct_starts[node.feature] + rank])
+def _defer_threshold(job: Job, work: Workspace, buffers: TreeBuffers, node: Record) -> None:
+    """The grower needs no thresholds, so forks wait until the values beside many cuts can be fetched together."""
+    search, (below, above) = work.search[0], ranks_beside_cut(work, node)
+    if job.columns.distinct_starts[node.feature] < 0:
+        below, above = _row_of(work, node, below), _row_of(work, node, above)
+    fork = work.waiting[search.n_waiting]
+    fork.id, fork.feature, fork.below, fork.above, fork.drawn = node.id, node.feature, below, above, node.threshold
+    search.n_waiting += 1
+    if search.n_waiting == MOST_WAITING:
+        settle_waiting(job, work, buffers)
+
+
+@inlined
+def _row_of(work: Workspace, node: Record, rank: int) -> int:
     position, matches = node.start - LANES, 0
     while not matches:
         position += LANES
         matches = bits(load(work.ranks, position) == rank)
-    row = work.rows[position + lowest_bit(matches)]
-    cell = row * columns.matrix.row_step + node.feature * columns.matrix.column_step
-    copy_cells(columns.matrix, cell, 1, 1, work.pair, 1)
-    return float(work.pair[0])
+    return int(work.rows[position + lowest_bit(matches)])
+
+
+@kernel
+def settle_waiting(job: Job, work: Workspace, buffers: TreeBuffers) -> None:
+    count, values, work.search[0].n_waiting = work.search[0].n_waiting, work.neighbours, 0
+    for i in range(count):
+        _look_up(job.columns, work.waiting[i].feature, work.waiting[i].below, values[2 * i :])
+        _look_up(job.columns, work.waiting[i].feature, work.waiting[i].above, values[2 * i + 1 :])
+    for i in range(count):
+        fork, style = work.waiting[i], work.threshold_styles[work.waiting[i].feature]
+        threshold, survives = settle_threshold(values[2 * i], values[2 * i + 1], fork.drawn, style, work.powers_of_ten)
+        buffers.nodes[fork.id].threshold = threshold
+        buffers.is_fine[fork.feature] |= not survives
 
 
 @inlined
-def _move(items: Array, spare: Array, ranks: Array, start: int, stop: int, cut: int) -> int:
+def _look_up(columns: Columns, feature: int, rank_or_row: int, out: Array) -> None:
+    if columns.distinct_starts[feature] >= 0:
+        out[0] = columns.distinct[columns.distinct_starts[feature] + rank_or_row]
+    else:
+        matrix = columns.matrix
+        copy_cells(matrix, rank_or_row * matrix.row_step + feature * matrix.column_step, 1, 1, out, 1)
+
+
+@inlined
+def _move_rows(work: Workspace, start: int, stop: int, cut: int) -> int:
     """A stable partition without branches, so that rows stay in their groups. Returns where the right starts."""
-    beyond, middle = load(items, stop), start  # whole lanes are written, also past `stop`
+    rows, weights, labels, middle = work.rows, work.planes, work.labels, start
+    beyond = load(rows, stop), load(weights, stop), load(labels, stop)  # whole lanes are written, also past `stop`
     for position in range(start, stop, LANES):
-        lanes, goes_left = load(items, position), load(ranks, position) <= cut
-        store_kept(spare, position - middle, lanes, load(ranks, position) > cut)
-        store_kept(items, middle, lanes, goes_left)
-        middle += count_true(goes_left & (lane_index() < stop - position))
+        ranks, n_right = load(work.ranks, position), position - middle
+        own = load(rows, position), load(weights, position), load(labels, position)
+        store_kept(work.slots, n_right, own[0], ranks > cut)
+        store_kept(work.borrowed, n_right, own[1], ranks > cut)
+        store_kept(work.spare, n_right, own[2], ranks > cut)
+        store_kept(rows, middle, own[0], ranks <= cut)
+        store_kept(weights, middle, own[1], ranks <= cut)
+        store_kept(labels, middle, own[2], ranks <= cut)
+        middle += count_true((ranks <= cut) & (lane_index() < stop - position))
     for i in range(0, stop - middle, LANES):
-        store(items, middle + i, load(spare, i))
-    store(items, stop, beyond)
+        store(rows, middle + i, load(work.slots, i))
+        store(weights, middle + i, load(work.borrowed, i))
+        store(labels, middle + i, load(work.spare, i))
+    store(rows, stop, beyond[0])
+    store(weights, stop, beyond[1])
+    store(labels, stop, beyond[2])
     return middle
 
 

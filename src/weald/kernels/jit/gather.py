@@ -18,12 +18,20 @@ _BYTES, _WORDS = ir.VectorType(_BYTE, 16), ir.VectorType(INT32, 8)  # registers,
 
 
 def _emit_gather(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    step = context.cast(builder, arguments[2], signature.args[2], types.int64)
+    return _emit_loads(context, builder, signature, arguments, lambda row: builder.mul(row, step))
+
+
+def _emit_gather_by_bytes(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    return _emit_loads(context, builder, signature, arguments, lambda word: builder.and_(word, INT64(255)))
+
+
+def _emit_loads(context: Any, builder: Any, signature: Any, arguments: Any, index_of: Callable[[Any], Any]) -> Any:
     """Eight loads, which are faster than the gather instructions of most processors."""
-    array, rows, step = arguments[0], arguments[1], context.cast(builder, arguments[2], signature.args[2], types.int64)
     lanes = ir.Constant(context.get_value_type(signature.return_type), ir.Undefined)
     for lane in map(INT32, range(LANES)):
-        index = builder.mul(builder.zext(builder.load(builder.gep(rows, [lane])), step.type), step)
-        address = builder.bitcast(builder.gep(array, [index]), lanes.type.element.as_pointer())
+        index = index_of(builder.zext(builder.load(builder.gep(arguments[1], [lane])), INT64))
+        address = builder.bitcast(builder.gep(arguments[0], [index]), lanes.type.element.as_pointer())
         lanes = builder.insert_element(lanes, builder.load(address, align=1), lane)
     return lanes
 
@@ -32,6 +40,12 @@ def _emit_gather(context: Any, builder: Any, signature: Any, arguments: Any) -> 
 def gather(array: Array, rows: Array, step: int) -> Lanes:
     """For each of eight rows, the element at `row * step`."""
     return array[rows[:LANES] * step]
+
+
+@primitive(lambda pointer, _: LanesType(pointer.dtype), _emit_gather_by_bytes)
+def gather_by_bytes(array: Array, words: Array) -> Lanes:
+    """For each of eight words, the element whose index is its lowest byte."""
+    return array[words[:LANES] & 255]
 
 
 @primitive(lambda *_: INTEGERS, _emit_gather)

@@ -30,8 +30,8 @@ _ROUNDING = 2.0**-50  # of a sum, relative to it
 def weigh_cuts(job: Job, work: Workspace, node: Record, cuts: Lanes, is_cut: Lanes) -> Lanes:
     """Offer the cuts whose sums are in `work.left`, and return their gains, allowed or not."""
     search = work.search[0]
-    left_weight = _weight(work, work.left)
-    gains = _gains(job, work, node, left_weight)
+    left_weight = weight_of(work, work.left)
+    gains = gains_of(job, work, node, left_weight)
     if bits(is_cut & (gains >= node.gain - search.tolerance)):
         _offer_sums(job, work, node, gains, cuts, bits(is_cut))
     return gains
@@ -40,7 +40,7 @@ def weigh_cuts(job: Job, work: Workspace, node: Record, cuts: Lanes, is_cut: Lan
 @kernel
 def _offer_sums(job: Job, work: Workspace, node: Record, gains: Lanes, cuts: Lanes, cut_bits: int) -> None:
     search = work.search[0]
-    left_weight = _weight(work, work.left)
+    left_weight = weight_of(work, work.left)
     allowed = fits_leaves(job, work, node, left_weight, load(work.left, search.stop_scored * LANES))
     if job.is_monotonic:  # channel 1 is the second class, or the only target
         left_sum = load(work.left, LANES)
@@ -51,11 +51,11 @@ def _offer_sums(job: Job, work: Workspace, node: Record, gains: Lanes, cuts: Lan
         for channel in range(search.first_scored, search.stop_scored):
             left_sum, least = load(work.left, channel * LANES), 1e-12 * work.totals[channel]
             allowed &= (left_sum > least) & (work.totals[channel] - left_sum > least)
-    offer(work, node, where(allowed & _truths(cut_bits), gains, -math.inf), cuts)
+    offer(work, node, where(allowed & truths(cut_bits), gains, -math.inf), cuts)
 
 
 @inlined
-def _truths(number: int) -> Lanes:
+def truths(number: int) -> Lanes:
     return (number >> lane_index()) & 1 > 0
 
 
@@ -98,7 +98,7 @@ def would_win(work: Workspace, node: Record, gain: float, turn: int, cut: int) -
 
 
 @inlined
-def _weight(work: Workspace, sums: Array) -> Lanes:
+def weight_of(work: Workspace, sums: Array) -> Lanes:
     weight = load(sums, 0)
     for group in range(1, work.search[0].n_groups):
         weight += load(sums, group * LANES)
@@ -111,7 +111,7 @@ def is_logarithmic(job: Job) -> bool:
 
 
 @inlined
-def _gains(job: Job, work: Workspace, node: Record, left_weight: Lanes) -> Lanes:
+def gains_of(job: Job, work: Workspace, node: Record, left_weight: Lanes) -> Lanes:
     if is_logarithmic(job):
         return _logarithmic_gains(work, node, work.left, work.left)
     search = work.search[0]
@@ -119,11 +119,11 @@ def _gains(job: Job, work: Workspace, node: Record, left_weight: Lanes) -> Lanes
     for channel in range(search.first_scored, search.stop_scored):
         excess = load(work.left, channel * LANES) - left_weight * work.means[channel]
         squares += excess * excess
-    return _quadratic_gain(node, squares, left_weight)
+    return quadratic_gain(node, squares, left_weight)
 
 
 @inlined
-def _quadratic_gain(node: Record, squares: Lanes, left_weight: Lanes) -> Lanes:
+def quadratic_gain(node: Record, squares: Lanes, left_weight: Lanes) -> Lanes:
     """Gini and squared error: `squares` adds up, squared, what the left has beyond its share of each sum."""
     weight = node.weight
     return squares * weight / maximum(left_weight * (weight - left_weight), _ROUNDING * weight * weight)
@@ -133,8 +133,8 @@ def _quadratic_gain(node: Record, squares: Lanes, left_weight: Lanes) -> Lanes:
 def _logarithmic_gains(work: Workspace, node: Record, left: Array, not_right: Array) -> Lanes:
     """Entropy and Poisson: what the rows summed in `left`, and those beyond `not_right`, gain by parting."""
     search = work.search[0]
-    per_left = 1 / maximum(_weight(work, left), _ROUNDING * node.weight)
-    per_right = 1 / maximum(node.weight - _weight(work, not_right), _ROUNDING * node.weight)
+    per_left = 1 / maximum(weight_of(work, left), _ROUNDING * node.weight)
+    per_right = 1 / maximum(node.weight - weight_of(work, not_right), _ROUNDING * node.weight)
     gains = broadcast(0.0)
     for channel in range(search.first_scored, search.stop_scored):
         if work.means[channel] > 0:
@@ -152,7 +152,7 @@ def bound_cells(job: Job, work: Workspace, node: Record, end_gains: Lanes) -> La
 
     `work.inside` has the sums within the cells and `work.left` those up to their ends.
     """
-    weight = _weight(work, work.inside)
+    weight = weight_of(work, work.inside)
     if is_logarithmic(job):
         bounds = _logarithmic_bounds(job, work, node, weight)
     else:
@@ -164,7 +164,7 @@ def bound_cells(job: Job, work: Workspace, node: Record, end_gains: Lanes) -> La
 def _quadratic_bounds(job: Job, work: Workspace, node: Record, weight: Lanes, end_gains: Lanes) -> Lanes:
     """The root of a gain exceeds that at the cell's better end by at most a part of the root of its loss."""
     search = work.search[0]
-    through = _weight(work, work.left)
+    through = weight_of(work, work.left)
     before, after = maximum(through - weight, 0.0), maximum(node.weight - through, 0.0)
     start_squares, inner_squares = broadcast(0.0), broadcast(0.0)
     for channel in range(search.first_scored, search.stop_scored):
@@ -172,7 +172,7 @@ def _quadratic_bounds(job: Job, work: Workspace, node: Record, weight: Lanes, en
         excess = load(work.left, channel * LANES) - inner - before * work.means[channel]
         start_squares += excess * excess
         inner_squares += inner * inner
-    end_gain = maximum(_quadratic_gain(node, start_squares, before), end_gains)
+    end_gain = maximum(quadratic_gain(node, start_squares, before), end_gains)
     raw_loss = weight if job.has_class_groups else load(work.inside, search.n_channels * LANES)
     own_loss = maximum(raw_loss - inner_squares / weight, 0.0) + _ROUNDING * raw_loss
     left_room, right_room = 4 * before + weight, 4 * after + weight

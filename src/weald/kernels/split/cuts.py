@@ -10,7 +10,6 @@ import math
 
 from weald.arrays import Array
 from weald.kernels.jit.decorators import inlined, kernel
-from weald.kernels.jit.gather import gather
 from weald.kernels.jit.lanes import (
     LANES,
     Lanes,
@@ -27,8 +26,8 @@ from weald.kernels.jit.lanes import (
     where,
 )
 from weald.kernels.jit.pointers import Record
-from weald.kernels.sorting import order_by_rank
 from weald.kernels.split.criteria import bound_cells, weigh_cuts
+from weald.kernels.split.in_order import weigh_in_order
 from weald.kernels.split.views import channel_of, edges_of, sum_up_to
 from weald.kernels.state import AUTOMATIC, BOUNDED, CELL_STEP, DIRECT, MOST_CELLS, SORTED, Job, Workspace
 
@@ -58,7 +57,7 @@ def search_span(job: Job, work: Workspace, node: Record, view: int, low: int, hi
     shift = _cell_shift(job, n_rows, n_cuts, n_groups)
     is_dear = shift > 0 and job.n_targets >= _MANY_TARGETS
     if n_cuts > 1 and (job.strategy == SORTED or (job.strategy == AUTOMATIC and is_dear)):
-        _weigh_sorted(job, work, node, edges, low, high)
+        weigh_in_order(job, work, node, view, low, high)
     else:
         _weigh_histogram(job, work, node, view, low, high, shift)
 
@@ -125,26 +124,6 @@ def _sum_two_planes(work: Workspace, plane: int, start: int, stop: int, cuts: La
 
 
 @kernel
-def _weigh_sorted(job: Job, work: Workspace, node: Record, edges: Array, low: int, high: int) -> None:
-    search, order, start = work.search[0], work.slots, edges[0]
-    ranks, n_rows = work.ranks[start:], edges[search.n_groups] - start
-    order_by_rank(ranks, order, work.spare, work.digits, n_rows)
-    store(order, n_rows, order[n_rows - 1])
-    for channel in range(search.n_channels):
-        store(work.left, channel * LANES, 0.0)
-    for first in range(0, n_rows, LANES):
-        positions, is_row = load(order, first) + start, lane_index() < n_rows - first
-        for channel in range(search.n_channels):
-            amounts, begin, end = channel_of(work, edges, search.n_groups, channel)
-            counts = is_row & (positions >= begin) & (positions < end)
-            own = where(counts, gather(amounts[start:], order[first:], 1), 0.0)
-            store(work.left, channel * LANES, running_total(own) + work.left[channel * LANES + LANES - 1])
-        cuts = gather(ranks, order[first:], 1)
-        ends_rank = (cuts < gather(ranks, order[first + 1 :], 1)) | (lane_index() == n_rows - 1 - first)
-        weigh_cuts(job, work, node, cuts, ends_rank & is_row & (cuts >= low) & (cuts < high))
-
-
-@kernel
 def _weigh_histogram(job: Job, work: Workspace, node: Record, view: int, low: int, high: int, shift: int) -> None:
     """Cell 0 holds the ranks up to `low`, and cell `i` the next 2 ** shift, up to the cut `low + (i << shift)`."""
     search = work.search[0]
@@ -179,11 +158,14 @@ def _count_into_cells(
         inner = ((ranks + ((1 << shift) - 1 - low)) >> shift) + offsets
         slots = where(ranks <= low, lane_index(), where(ranks >= high, lane_index() + LANES, inner))
         store(work.slots, position - start, slots)
-    for channel in range(n_channels):
+    n_together = min(n_channels, 3) if n_groups == 1 else 0
+    if n_together == 3:
+        _scatter_three(work, start, edges[1] - start)
+    elif n_together == 2:
+        _scatter_two(work, start, edges[1] - start)
+    for channel in range(n_together, n_channels):
         amounts, begin, end = channel_of(work, edges, n_groups, channel)
-        cells = work.cells[channel * CELL_STEP :]
-        for position in range(begin, end):
-            cells[work.slots[position - start]] += amounts[position]
+        _scatter(work.cells[channel * CELL_STEP :], work.slots[begin - start :], amounts[begin:], end - begin)
     for channel in range(n_channels):
         cells = work.cells[channel * CELL_STEP :]
         store(work.left, channel * LANES, total(_take(cells, 0)))
@@ -191,6 +173,36 @@ def _count_into_cells(
         for cell in range(_FIRST_CELL, _FIRST_CELL + n_cells * has_copies, LANES):
             copies = _take(cells, cell + _COPY_STEP) + _take(cells, cell + 2 * _COPY_STEP)
             store(cells, cell, load(cells, cell) + copies + _take(cells, cell + 3 * _COPY_STEP))
+
+
+@inlined
+def _scatter(cells: Array, slots: Array, amounts: Array, count: int) -> None:
+    for i in range(0, count - 3, 4):
+        cells[slots[i]] += amounts[i]
+        cells[slots[i + 1]] += amounts[i + 1]
+        cells[slots[i + 2]] += amounts[i + 2]
+        cells[slots[i + 3]] += amounts[i + 3]
+    for i in range(count & -4, count):
+        cells[slots[i]] += amounts[i]
+
+
+@inlined
+def _scatter_two(work: Workspace, start: int, count: int) -> None:
+    first, second = work.planes[start:], work.planes[work.step + start :]
+    for i in range(count):
+        cell = work.cells[work.slots[i] :]
+        cell[0] += first[i]
+        cell[CELL_STEP] += second[i]
+
+
+@inlined
+def _scatter_three(work: Workspace, start: int, count: int) -> None:
+    first, second, third = work.planes[start:], work.planes[work.step + start :], work.planes[2 * work.step + start :]
+    for i in range(count):
+        cell = work.cells[work.slots[i] :]
+        cell[0] += first[i]
+        cell[CELL_STEP] += second[i]
+        cell[2 * CELL_STEP] += third[i]
 
 
 @inlined

@@ -12,6 +12,7 @@ from weald.kernels.jit.pointers import Record, is_raised
 from weald.kernels.layout import LEAF, MISSING_LEFT, SUBSET
 from weald.kernels.random import draw, draw_below
 from weald.kernels.split.anova import analyse_variance
+from weald.kernels.split.draws import column_at
 from weald.kernels.split.levels import count_levels, forget_levels, key_by_principal_axis, prepare_levels
 from weald.kernels.split.spans import load_routed, search_cuts, settle_spans
 from weald.kernels.split.subsets import weigh_order
@@ -121,8 +122,8 @@ def _find_partner(job: Job, work: Workspace, node: Record, index: int, n_drawn: 
     for position in range(node.start, node.stop, stride):
         work.slots[position] = work.ranks[position]
     for i in range(n_drawn):
-        low, high, _ = load_routed(job, work, node, work.features[i], MISSING_LEFT)
-        if low >= high or work.features[i] == job.gated[index] or is_raised(job.stop):
+        low, high, _ = load_routed(job, work, node, column_at(job, work, i), MISSING_LEFT)
+        if low >= high or column_at(job, work, i) == job.gated[index] or is_raised(job.stop):
             continue
         for position in range(node.start, node.stop, stride):
             work.ranks[position] = work.ranks[position] > _middle_cut(low, high)
@@ -131,7 +132,7 @@ def _find_partner(job: Job, work: Workspace, node: Record, index: int, n_drawn: 
             work.ranks[position] += 2 * work.slots[position]
         crossed, _, deviation = analyse_variance(job, work, node, stride)
         if crossed - by_level - by_half > max(_SIGMAS * deviation, _WORTH * node.gain / node.loss):
-            return int(work.features[i])
+            return int(column_at(job, work, i))
     return -1
 
 

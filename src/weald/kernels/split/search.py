@@ -5,18 +5,17 @@ import math
 from weald.arrays import Array
 from weald.kernels.jit.decorators import inlined, kernel
 from weald.kernels.jit.gather import gather
-from weald.kernels.jit.lanes import LANES, broadcast, lane_index, largest, load, maximum, store, where
+from weald.kernels.jit.lanes import LANES, count_true, lane_index, lowest_bit, minimum, store
 from weald.kernels.jit.pointers import Record, is_raised
 from weald.kernels.layout import MISSING_LEFT, MISSING_RIGHT, SUBSET
-from weald.kernels.random import draw, draw_below, draw_fraction
-from weald.kernels.sorting import last_at_most
+from weald.kernels.random import draw_below
+from weald.kernels.split.block import search_block
+from weald.kernels.split.draws import column_at, draw_order, fraction_at
 from weald.kernels.split.gate import challenge_split
 from weald.kernels.split.spans import UNLOADED, load_routed, search_cuts, settle_spans
 from weald.kernels.split.subsets import rank_by_subset, search_subsets
-from weald.kernels.split.views import edges_of, fetch_columns, holds_missing, load_column, place_missing
-from weald.kernels.state import ABSOLUTE_ERROR, MOST_SPANS, Job, Sparse, TreeBatch, Workspace
-
-_FIRST_FREE_DRAW = 2  # a node's first two draws seed its children
+from weald.kernels.split.views import fetch_columns, holds_missing, load_column, mark_columns, place_missing
+from weald.kernels.state import ABSOLUTE_ERROR, AUTOMATIC, MOST_SPANS, Job, Sparse, TreeBatch, Workspace
 
 
 @kernel
@@ -25,17 +24,36 @@ def find_split(job: Job, work: Workspace, node: Record, subset: Array) -> None:
 
     As in scikit-learn, constant columns count towards `max_features`, but the search goes on until one varies.
     """
-    search, n_columns = work.search[0], job.columns.count
-    search.n_spans, n_seen, n_drawn, any_varies = 0, 0, 0, False
-    lead = _lead(job.columns.sparse)
+    search = work.search[0]
+    search.n_spans = 0
+    draw_order(job, work, node)
+    if _is_small(job.columns.sparse, job, node):
+        n_seen = _look_at_blocks(job, work, node, subset)
+    else:
+        n_seen = _look_at_columns(job, work, node, subset)
+    if search.n_spans:
+        settle_spans(job, work, node, 0)
+    if job.n_gated and node.gain < node.loss - search.tolerance:
+        challenge_split(job, work, node, n_seen, subset)
+
+
+@inlined
+def _is_small(sparse: Sparse | None, job: Job, node: Record) -> bool:
+    return sparse is None and node.stop - node.start <= job.blocks.most_rows and job.strategy == AUTOMATIC
+
+
+@inlined
+def _look_at_columns(job: Job, work: Workspace, node: Record, subset: Array) -> int:
+    """One at a time. Returns how many."""
+    search, n_columns, n_seen, any_varies = work.search[0], job.columns.count, 0, False
+    mark = mark_columns(job.columns.sparse, job, work, node)
     while n_seen < n_columns and (n_seen < job.limits.max_features or not any_varies) and not is_raised(job.stop):
-        later = min(n_seen + lead, n_columns - 1)
-        while job.shuffles and n_drawn <= later:
-            work.swaps[n_drawn] = n_drawn + draw_below(node.seed, _FIRST_FREE_DRAW + n_drawn, n_columns - n_drawn)
-            _swap(work.features, n_drawn, work.swaps[n_drawn])
-            n_drawn += 1
-        feature = int(work.features[n_seen])
-        fetch_columns(job.columns.sparse, job.columns, work, work.features[(n_seen + later) >> 1], work.features[later])
+        if mark and work.marks[column_at(job, work, n_seen)] != mark:
+            n_seen += 1
+            continue
+        later = min(n_seen + _lead(job.columns.sparse), n_columns - 1)
+        feature, soon = column_at(job, work, n_seen), column_at(job, work, (n_seen + later) >> 1)
+        fetch_columns(job.columns.sparse, job.columns, work, soon, column_at(job, work, later))
         n_seen += 1
         known = work.constant_on[2 * feature :]
         if known[0] <= node.start and node.stop <= known[1]:
@@ -46,13 +64,22 @@ def find_split(job: Job, work: Workspace, node: Record, subset: Array) -> None:
             known[0], known[1] = node.start, node.stop
         if node.gain >= node.loss - search.tolerance:  # a later column could only tie
             break
-        if search.n_spans > MOST_SPANS // 2:
-            settle_spans(job, work, node, 0)
-    settle_spans(job, work, node, 0)
-    if job.n_gated and node.gain < node.loss - search.tolerance:
-        challenge_split(job, work, node, n_seen, subset)
-    for place in range(n_drawn - 1, -1, -1):  # so that each node's draws depend on its seed alone
-        _swap(work.features, place, work.swaps[place])
+    return n_seen
+
+
+@inlined
+def _look_at_blocks(job: Job, work: Workspace, node: Record, subset: Array) -> int:
+    """The same, eight at a time."""
+    n_columns, n_seen, any_varies = job.columns.count, 0, 0
+    n_drawn = min(job.limits.max_features, n_columns)
+    while n_seen < (n_drawn if any_varies else n_columns) and node.gain < node.loss - work.search[0].tolerance:
+        count = min(LANES, (n_drawn if n_seen < n_drawn else n_columns) - n_seen)
+        varying, others = search_block(job, work, node, n_seen, count, n_seen >= n_drawn)
+        while others:
+            place, others = n_seen + lowest_bit(others), others & (others - 1)
+            _look_at_column(job, work, node, column_at(job, work, place), (place + 1) << 32, subset)
+        n_seen, any_varies = n_seen + count, any_varies | varying
+    return n_seen
 
 
 @inlined
@@ -61,12 +88,7 @@ def _lead(sparse: Sparse | None) -> int:
     return 0 if sparse is None else 8
 
 
-@inlined
-def _swap(array: Array, one: int, other: int) -> None:
-    array[one], array[other] = array[other], array[one]
-
-
-@inlined
+@kernel
 def _look_at_column(job: Job, work: Workspace, node: Record, feature: int, turn: int, subset: Array) -> bool:
     """Returns whether the column varies in the node."""
     search = work.search[0]
@@ -89,6 +111,8 @@ def _look_at_column(job: Job, work: Workspace, node: Record, feature: int, turn:
         search_cuts(job, work, node, search.in_view, low, high)
     for index in range(first_span, search.n_spans):
         work.spans[index].in_view = UNLOADED
+    if search.n_spans > MOST_SPANS // 2:
+        settle_spans(job, work, node, 0)
     return True
 
 
@@ -96,12 +120,11 @@ def _look_at_column(job: Job, work: Workspace, node: Record, feature: int, turn:
 def _cut_at_random(job: Job, work: Workspace, node: Record, low: int, high: int) -> None:
     """Weigh one threshold drawn evenly between the node's lowest and highest value; missing values toss a coin."""
     search = work.search[0]
-    seed = draw(node.seed, -search.turn & (2**62 - 1))
     if holds_missing(job, search.feature, low):
-        search.routing = draw_below(seed, 1, 2)
+        search.routing = draw_below(node.seed, search.turn, 2)
         low, _ = place_missing(work, node, high, search.routing)
     distinct = job.columns.distinct[job.columns.distinct_starts[search.feature] :]
-    fraction = draw_fraction(seed, 0)
+    fraction = fraction_at(node, (search.turn >> 32) - 1)
     threshold = distinct[low] * (1 - fraction) + distinct[high] * fraction
     if low == high:  # only being missing tells the rows apart
         search.routing, threshold = MISSING_RIGHT, math.nan
@@ -116,17 +139,15 @@ def _cut_at_random(job: Job, work: Workspace, node: Record, low: int, high: int)
 
 @inlined
 def _cut_at(work: Workspace, distinct: Array, low: int, high: int, threshold: float) -> int:
-    """The highest rank whose value is at most the threshold. A few rows are quicker to ask than all distinct values."""
-    edges = edges_of(work, work.search[0].in_view)
-    start, stop, cuts = edges[0], edges[work.search[0].n_groups], broadcast(low)
-    if stop - start > 16 * LANES:
-        return low + last_at_most(distinct[low:], high - low, threshold)
-    for position in range(start, stop, LANES):
-        ranks = load(work.ranks, position)
-        ranks = where((lane_index() < stop - position) & (ranks > low) & (ranks < high), ranks, low)
-        store(work.slots, 0, ranks)
-        cuts = where(gather(distinct, work.slots, 1) <= threshold, maximum(cuts, ranks), cuts)
-    return int(largest(cuts))
+    """The highest rank whose value is at most the threshold. Eight values at a time wait for memory only once."""
+    count = high - low
+    while count > 1:
+        step = (count + LANES) // (LANES + 1)
+        ranks = (lane_index() + 1) * step + low
+        store(work.slots, 0, minimum(ranks, high - 1))
+        low += step * count_true((gather(distinct, work.slots, 1) <= threshold) & (ranks < high))
+        count = step
+    return low
 
 
 @kernel

@@ -25,7 +25,7 @@ from weald.kernels.layout import MISSING_LEFT
 from weald.kernels.sorting import last_at_most
 from weald.kernels.state import Columns, Job, Sparse, Workspace
 
-_HIGHEST = 2**31 - 1
+HIGHEST = 2**31 - 1
 
 
 @inlined
@@ -60,14 +60,24 @@ def _load_any(
 @inlined
 def _load_dense(columns: Columns, work: Workspace, node: Record, feature: int) -> tuple[int, int]:
     column, width = columns.ranks[columns.rank_starts[feature] :], int(columns.widths[feature])
-    mask, stop, low, high = (1 << 8 * width) - 1, node.stop, broadcast(_HIGHEST), broadcast(0)
-    if stop - node.start <= columns.by_row_up_to:
+    mask = (1 << 8 * width) - 1
+    if node.stop - node.start <= columns.by_row_up_to:
         column, width = columns.by_row[columns.row_offsets[feature] :], columns.row_bytes
-    for position in range(node.start, stop, LANES):
-        ranks, is_own = words_at(column, work.rows[position:], width) & mask, lane_index() < stop - position
+    if width == 1:  # a step that is known when compiling saves a multiplication a row
+        return _load_spaced(column, 1, mask, work, node)
+    return _load_spaced(column, 2, mask, work, node) if width == 2 else _load_spaced(column, width, mask, work, node)
+
+
+@inlined
+def _load_spaced(column: Array, step: int, mask: int, work: Workspace, node: Record) -> tuple[int, int]:
+    low, high, last = broadcast(HIGHEST), broadcast(0), node.start + ((node.stop - 1 - node.start) & -LANES)
+    for position in range(node.start, last, LANES):
+        ranks = words_at(column, work.rows[position:], step) & mask
         store(work.ranks, position, ranks)
-        low, high = where(is_own, minimum(low, ranks), low), where(is_own, maximum(high, ranks), high)
-    return smallest(low), largest(high)
+        low, high = minimum(low, ranks), maximum(high, ranks)
+    ranks, is_own = words_at(column, work.rows[last:], step) & mask, lane_index() < node.stop - last
+    store(work.ranks, last, ranks)
+    return smallest(where(is_own, minimum(low, ranks), low)), largest(where(is_own, maximum(high, ranks), high))
 
 
 @inlined
@@ -78,7 +88,7 @@ def holds_missing(job: Job, feature: int, low: int) -> bool:
 @kernel
 def place_missing(work: Workspace, node: Record, high: int, routing: int) -> tuple[int, int]:
     """Rank missing values below or above all others; returns the new span of cuts."""
-    low, missing_rank, stop = broadcast(_HIGHEST), 0 if routing == MISSING_LEFT else high + 1, node.stop
+    low, missing_rank, stop = broadcast(HIGHEST), 0 if routing == MISSING_LEFT else high + 1, node.stop
     for position in range(node.start, stop, LANES):
         ranks = load(work.ranks, position)
         low = where((ranks > 0) & (lane_index() < stop - position), minimum(low, ranks), low)
@@ -89,7 +99,7 @@ def place_missing(work: Workspace, node: Record, high: int, routing: int) -> tup
 @inlined
 def ranks_beside_cut(work: Workspace, node: Record) -> tuple[int, int]:
     """The highest rank in view 0 that goes left and the lowest that goes right."""
-    cut, stop, below, above = node.cut, node.stop, broadcast(0), broadcast(_HIGHEST)
+    cut, stop, below, above = node.cut, node.stop, broadcast(0), broadcast(HIGHEST)
     for position in range(node.start, stop, LANES):
         ranks, is_own = load(work.ranks, position), lane_index() < stop - position
         below = where(is_own & (ranks <= cut), maximum(below, ranks), below)
@@ -104,7 +114,7 @@ def _load_sparse(
     count, zero = _find_entries(sparse, work, node, feature), int(sparse.zero_ranks[feature])
     n_rows, stored = node.stop - node.start, job.columns.ranks[4 * sparse.starts[feature] :]
     rows = sparse.rows[sparse.starts[feature] :]
-    low, high = (zero, zero) if count < n_rows else (_HIGHEST, 0)
+    low, high = (zero, zero) if count < n_rows else (HIGHEST, 0)
     for i in range(count):
         rank = word_at(stored, 4 * work.slots[i])
         low, high = min(low, rank), max(high, rank)
@@ -118,6 +128,24 @@ def _load_sparse(
     for i in range(count):
         work.ranks[work.position_of[rows[work.slots[i]]]] = word_at(stored, 4 * work.slots[i])
     return low, high
+
+
+@inlined
+def mark_columns(sparse: Sparse | None, job: Job, work: Workspace, node: Record) -> int:
+    """A few sparse rows are zero in most columns. Mark the others and return the mark, or 0 if that would not pay.
+
+    An older node's mark may be the same, which only costs a needless look.
+    """
+    if sparse is None:
+        return 0
+    if node.stop - node.start > job.limits.max_features * sparse.rows_for_a_look:
+        return 0
+    mark = int(node.seed % 255 + 1)
+    for position in range(node.start, node.stop):
+        row = work.rows[position]
+        for entry in range(sparse.row_starts[row], sparse.row_starts[row + 1]):
+            work.marks[sparse.columns[entry]] = mark
+    return mark
 
 
 @inlined
