@@ -36,7 +36,7 @@ def test_the_demo(tmp_path, capsys, monkeypatch):
     assert {path.name for path in (tmp_path / "weald-baseline").iterdir()} == set(FILES)
     screen = capsys.readouterr().out
     assert max(map(cell_len, screen.splitlines())) <= 80 and len(screen.splitlines()) <= HEIGHT
-    for expected in "1 is positive", "undefined", "thal is normal", "weald-baseline/report.html":
+    for expected in "1 is positive", "undefined", "thal is normal", os.path.join("weald-baseline", "report.html"):
         assert expected in screen
 
 
