@@ -143,7 +143,7 @@ def _unlike_training(result: Result) -> Iterator[Finding]:
 
 def _broken_promises(result: Result) -> Iterator[Finding]:
     is_unlike = result.design.split.kind in ("time", "file") or result.options.group
-    action = "They may differ from the training rows; expect the same in use." if is_unlike else ""
+    action = "Held-out rows may differ from training's; expect the same in use." if is_unlike else ""
     rates = {name: scored.metrics.get("false_positive_rate") for name, scored in result.held_out.items()}
     if broken := [f"the {title(name)} ({percent(rates[name])})" for name in rates if result.breaks_budget(name)]:
         budget = asked_percent(result.options.max_fpr or 0)

@@ -3,7 +3,7 @@
 After cross-validation the saved models have no held-out rows, so the counts are of training rows and must be called so.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -23,6 +23,7 @@ class Leaf(NamedTuple):
     right: int = 0
     counts: Array | None = None  # of each class
     mean: float | None = None  # of a numeric target among held-out rows
+    span: tuple[float, ...] = ()  # the numbers that it says; several where it stands for a fork
 
 
 class Line(NamedTuple):
@@ -97,10 +98,10 @@ def _implies(rules: Rules, later: Branch, earlier: Branch) -> bool:
     return rules.table.feature[later.parent] == rules.table.feature[earlier.parent] and is_narrower and stands_alone
 
 
-def _leaf(result: Result, says: object, reached: Array) -> Leaf:
+def _leaf(result: Result, says: Any, reached: Array) -> Leaf:
     truth = result.truth.values[reached]
     if result.truth.task == "regression":
         is_held_out = len(truth) and not result.design.split.is_cross_validation
-        return Leaf(number(says, 3), len(truth), mean=float(truth.mean()) if is_held_out else None)
+        return Leaf(number(says, 3), len(truth), mean=float(truth.mean()) if is_held_out else None, span=(says,))
     counts, label = np.bincount(truth, minlength=len(result.truth.names)), result.truth.names.index(str(says))
     return Leaf(str(says), len(truth), label, int(counts[label]), counts)

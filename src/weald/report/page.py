@@ -48,6 +48,7 @@ def render_page(result: Result, found: list[Finding], provenance: Provenance) ->
         "facts": overview.facts(result),
         "verdict": verdict.verdict(result),
         "short": overview.shortener(result),
+        "short_names": phrases.told_apart(target.names, overview.SHORT_NAME),
         "coverage": verdict.coverage(result),
         "readings": [
             file.how.replace(str(file.path), name, 1)
@@ -137,6 +138,11 @@ def _with_code(sentence: str) -> Markup:
     return Markup().join(Markup("<code>{}</code>").format(text) if index % 2 else text for index, text in pieces)
 
 
+def _cell_texts(values: list[Any]) -> list[str]:
+    texts = phrases.distinct_numbers(values)
+    return ["(blank)" if value is None else texts[value] for value in values]
+
+
 def _summaries(result: Result) -> list[tuple[str, ...]]:
     """A row of text for each column: the important ones first, those left out last."""
     design = result.design
@@ -145,8 +151,7 @@ def _summaries(result: Result) -> list[tuple[str, ...]]:
     rows: list[tuple[str, ...]] = []
     for name in names[: ROOMS[0][1]]:
         kind, blank, distinct, typical = summarise(design.table[name])[1:]
-        texts = phrases.distinct_numbers(typical)
-        values = " · ".join(texts[value] for value in typical)
+        values = " · ".join(_cell_texts(typical))
         rows.append((phrases.shown(name), status.get(name, kind), phrases.percent(blank, 0), f"{distinct:,}", values))
     return rows
 
@@ -168,6 +173,7 @@ def _mistakes(result: Result, columns: list[str]) -> dict[str, Any]:
     order = order[:MOST_MISTAKES]
     worst, files = wrong[order], overview.file_names(result)
     places = np.flatnonzero(design.target.known)[held_out[worst]]
+    by_column = [_cell_texts(design.table[name].gather(held_out[worst]).to_list()) for name in columns]
     rows = [
         {
             "file": files[design.source.file_of_row[place]] if files else None,
@@ -175,8 +181,8 @@ def _mistakes(result: Result, columns: list[str]) -> dict[str, Any]:
             "actual": truth.decode(truth.values[index]).item(),
             "said": truth.decode(forest.predicted[index]).item(),
             "figure": float(figure),
-            "cells": [design.table[name][int(held_out[index])] for name in columns],
+            "cells": cells,
         }
-        for place, index, figure in zip(places, worst, figures[order], strict=True)
+        for place, index, figure, *cells in zip(places, worst, figures[order], *by_column, strict=True)
     ]
     return {"columns": columns, "rows": rows, "total": len(wrong)}

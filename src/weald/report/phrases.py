@@ -50,7 +50,8 @@ def told_apart(names: Iterable[str], limit: int) -> dict[str, str]:
     ordered, short = ["", *sorted(whole.values()), ""], {}
     for before, text, after in zip(ordered, ordered[1:], ordered[2:], strict=False):
         shared = max(len(commonprefix([text, other])) for other in (before, after))  # noqa: RUF071
-        head, start = text[: limit // 3] + "…", max(text.rfind(" ", 0, max(shared - 1, 0)) + 1, shared - 5)
+        head, word = text[: limit // 3].rsplit(" ", 1)[0] + "…", text.rfind(" ", 0, max(shared - 1, 0)) + 1
+        start = word if shared - word <= limit // 3 else shared - 3
         kept = head + text[start:] if len(text) > limit and shared > limit - 6 else text
         short[text] = kept if len(kept) <= limit else kept[: limit - 1] + "…"
     is_clear = len(set(short.values())) == len(short)

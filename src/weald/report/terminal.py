@@ -223,7 +223,9 @@ def _without_smallest_fork(lines: list[Line]) -> list[Line]:
     leaves = [line.leaf for line in lines]
     forks = {i: (a, b) for i, (a, b) in enumerate(pairwise(leaves[1:])) if not leaves[i] and a and b}
     fork, (left, right) = min(forks.items(), key=lambda item: sum(leaf.rows for leaf in item[1]))
-    both = left._replace(says=_CUT, rows=left.rows + right.rows, right=left.right + right.right, mean=None)
+    span = left.span + right.span
+    says = f"{number(min(span), 3)} to {number(max(span), 3)}" if span else _CUT
+    both = left._replace(says=says, rows=left.rows + right.rows, right=left.right + right.right, mean=None, span=span)
     return [*lines[:fork], lines[fork]._replace(leaf=both), *lines[fork + 3 :]]
 
 
@@ -241,7 +243,7 @@ def _leaf(line: Line, result: Result, names: dict[str, str]) -> list[Text]:
         return []
     if leaf.label is None:
         tally = counted(leaf.rows, "row") + ("" if leaf.mean is None else f", mean {number(leaf.mean, 3)}")
-        return [Text(leaf.says, "dim" if leaf.says is _CUT else "cyan"), Text(tally, "dim")]
+        return [Text(leaf.says, "cyan"), Text(tally, "dim")]
     colour = "dim" if leaf.says is _CUT else "magenta" if leaf.label == result.truth.positive else "cyan"
     return [
         Text(names.get(leaf.says, _CUT), colour),

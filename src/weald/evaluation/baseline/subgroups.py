@@ -19,7 +19,9 @@ def partition(column: pl.Series, most_numbers: int = MOST_NUMBERS) -> dict[str, 
         column = column.fill_nan(None)
     if not is_text(column) and column.drop_nulls().n_unique() > most_numbers:
         of_row, spans = bin_column(column)
-        names = [" to ".join(dict.fromkeys(map(_name, span))) for span in spans]
+        ends = {end for span in spans for end in span}
+        digits = next((n for n in range(4, 17) if len({_name(end, n) for end in ends}) == len(ends)), None)
+        names = [" to ".join(dict.fromkeys(_name(end, digits) for end in span)) for span in spans]
     else:
         column = column.cast(pl.String) if is_text(column) else column
         levels = (commonest(column).head(MOST_LABELS) if is_text(column) else column.drop_nulls().unique()).sort()
@@ -38,5 +40,7 @@ def assess_part(truth: TargetColumn, whole: HeldOut, groups: Array, rows: Array)
     return assess(truth.take(rows), renumbered, whole.scores[rows], whole.predicted[rows])
 
 
-def _name(value: object) -> str:
-    return str(value).removesuffix(".0") if isinstance(value, float) else str(value)
+def _name(value: object, digits: int | None = None) -> str:
+    if not isinstance(value, float):
+        return str(value)
+    return str(float(f"{value:.{digits}g}") if digits and value % 1 else value).removesuffix(".0")
