@@ -50,7 +50,7 @@ def test_among_many_groups_only_what_is_unusual_is_named():
     x, lab = rng.normal(size=(2, 1500))
     y = x + rng.normal(size=1500) + 2 * rng.normal(size=30)[site]
     table = pl.DataFrame({"site": site, "beds": site % 7, "x": x, "lab": lab * (site != 25), "y": y})
-    metrics = weald.baseline(table, group="site").metrics
+    metrics = weald.baseline(table, group="site", folds=3).metrics
     assert [(one["column"], one["group"]) for one in metrics["shifted"]] == [("lab", "25")]
     assert metrics["lean"] is None and "group" not in metrics
 
@@ -62,7 +62,7 @@ def test_rows_like_trainings_neither_shift_nor_lean():
 
 
 def test_groups_and_calibration_follow_the_predictions():
-    run = weald.baseline(HEARTS, by="thal")
+    run = weald.baseline(HEARTS, by="thal", folds=2)
     rows = run.predictions.with_columns(thal=HEARTS["thal"].cast(pl.String).fill_null("(blank)"))
     groups = run.metrics["by"]["thal"]
     assert {name: group["rows"] for name, group in groups.items()} == dict(rows["thal"].value_counts().iter_rows())

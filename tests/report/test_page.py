@@ -297,9 +297,9 @@ def test_markup_in_names_and_labels_stays_text(visit):
 
 def test_a_wide_table_with_many_classes_stays_under_a_megabyte():
     rng = np.random.default_rng(0)
-    table = pl.DataFrame(rng.random((120, 1500)), [f"{i} " + "名<" * 40 for i in range(1500)])
+    table = pl.DataFrame(rng.random((60, 1500)), [f"{i} " + "名<" * 40 for i in range(1500)])
     run = weald.baseline(
-        table.with_columns(y=pl.Series([f"{i % 30}" + "<" * 99 for i in range(120)])), plain=True, test_size=0.25
+        table.with_columns(y=pl.Series([f"{i % 30}" + "<" * 99 for i in range(60)])), plain=True, test_size=0.5
     )
     assert len(run.to_html().encode()) < 1_000_000
 

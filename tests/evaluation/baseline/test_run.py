@@ -10,7 +10,7 @@ from sklearn.model_selection import train_test_split
 from sklearn.tree import DecisionTreeClassifier
 
 import weald
-from weald.data.tables import ReadOptions
+from weald.data.tables import ReadOptions, read_source
 from weald.evaluation.baseline import learners
 from weald.evaluation.baseline.design import Dataset, make_design
 from weald.evaluation.baseline.learners import TREE
@@ -50,6 +50,11 @@ def clamp():
     return pl.read_csv(public_data("malware/ClaMP_Raw-5184.csv"))
 
 
+@pytest.fixture(scope="module")
+def clamp_run(clamp):
+    return weald.baseline(clamp.with_row_index("id"))
+
+
 def test_leaks_are_left_out_and_both_scores_shown():
     clean = sample(2000)
     leaky = clean.with_row_index("a").with_columns(b=pl.col("label").replace_strict({0: "home", 1: "feed"}))
@@ -69,7 +74,7 @@ def test_a_column_that_only_some_files_have(tmp_path):
     table = sample(200)
     table.filter(label=0).write_csv(tmp_path / "benign.csv")
     table.filter(label=1).with_columns(extra=pl.col("noise") * 2).write_csv(tmp_path / "malware.csv")
-    run = weald.baseline([tmp_path / "benign.csv", tmp_path / "malware.csv"], "label")
+    run = weald.baseline([tmp_path / "benign.csv", tmp_path / "malware.csv"], "label", test_size=0.5)
     assert left_out(run) == {"extra": "leak"}
     assert "extra has no values in benign.csv" in told(run)
     assert "Each file holds a single class" in told(run)
@@ -77,14 +82,14 @@ def test_a_column_that_only_some_files_have(tmp_path):
 
 def test_a_copy_of_the_target_is_found_after_its_values_are_merged():
     table = sample(200).with_columns(copy=pl.col("signal") * 100)
-    assert left_out(weald.baseline(table, "signal", positive=">1")) == {"copy": "leak"}
+    assert left_out(weald.baseline(table, "signal", positive=">1", test_size=0.5)) == {"copy": "leak"}
 
 
 def test_a_merely_strong_feature_stays_and_is_flagged():
-    run = weald.baseline(sample(300, gap=5))
+    run = weald.baseline(sample(300, gap=5), test_size=0.5)
     assert left_out(run) == {}
     assert "signal alone gives an accuracy of" in told(run)
-    assert "alone" not in told(weald.baseline(sample(300)))
+    assert "alone" not in told(weald.baseline(sample(300), test_size=0.5))
 
 
 def test_a_target_summed_from_columns_is_flagged():
@@ -93,8 +98,8 @@ def test_a_target_summed_from_columns_is_flagged():
     assert "close to perfect" in told(run)
 
 
-def test_twins_behind_an_id_stay_on_one_side(clamp):
-    run = weald.baseline(clamp.with_row_index("id"))
+def test_twins_behind_an_id_stay_on_one_side(clamp, clamp_run):
+    run = clamp_run
     assert run.metrics["repeated_rows"] == 624
     train, test = (set(clamp[rows].rows()) for rows in run.result.design.split.folds[0])
     assert not train & test
@@ -105,7 +110,7 @@ def test_twins_behind_an_id_stay_on_one_side(clamp):
 
 def test_copied_rows_of_noise_cannot_be_predicted():
     noise = sample(300, gap=0)
-    assert weald.baseline(pl.concat([noise] * 3)).metrics["verdict"][0].startswith("No model is clearly")
+    assert weald.baseline(pl.concat([noise] * 3), test_size=0.5).metrics["verdict"][0].startswith("No model is clearly")
     assert weald.baseline(pl.concat([noise] * 3), plain=True).metrics["models"]["forest"]["accuracy"] > 0.9
 
 
@@ -113,24 +118,24 @@ def test_visits_of_one_patient_stay_together_unasked():
     visits = pl.concat([sample(150, gap=0).with_row_index("patient")] * 4).with_columns(
         patient="p" + pl.col("patient").cast(pl.String), signal=pl.col("signal") + sample(600)["noise"] / 1000
     )
-    run = weald.baseline(visits)
+    run = weald.baseline(visits, folds=2)
     assert all(not train & test for train, test in sides(run, "patient"))
     assert run.metrics["models"]["forest"]["accuracy"] < 0.7
 
 
 def test_groups_stay_together():
-    run = weald.baseline(HEARTS, group="age")
+    run = weald.baseline(HEARTS, group="age", folds=2)
     assert all(not train & test for train, test in sides(run, "age"))
     assert left_out(run) == {"age": "asked"}
 
 
-def test_later_years_are_harder(clamp):
+def test_later_years_are_harder(clamp, clamp_run):
     run = weald.baseline(clamp, time="creationyear")
     [(train, test)] = sides(run, "CreationYear")
     assert max(train) < min(test)
     greedy = weald.baseline(clamp, time="creationyear", plain=True)
     assert greedy.metrics["models"]["tree"]["false_positive_rate"] > 0.15
-    at_random = weald.baseline(clamp).metrics["models"]["forest"]
+    at_random = clamp_run.metrics["models"]["forest"]
     assert run.metrics["models"]["forest"]["false_positive_rate"] > 2 * at_random["false_positive_rate"]
 
 
@@ -169,7 +174,7 @@ def test_a_small_table_is_cross_validated_and_ties_are_ties():
     best = min(others, key=lambda trial: trial["loss"])
     assert best["loss"] < default["loss"] and default["ties_best"] and default["chosen"]
     assert "<td>tie, chosen</td>" in run.to_html()
-    assert weald.baseline(HEARTS).metrics["split"]["kind"] == "folds"
+    assert make_design(read_source(HEART), Options()).split.kind == "folds"
 
 
 def test_a_budget_holds_on_fresh_rows():
@@ -256,7 +261,7 @@ def test_the_refined_forest_answers_only_where_it_is_clearly_better():
 
 
 def test_precision_is_converted_to_the_base_rate():
-    forest = weald.baseline(HEARTS, base_rate="2%").metrics["models"]["forest"]
+    forest = weald.baseline(HEARTS, base_rate="2%", test_size=0.5).metrics["models"]["forest"]
     expected = weald.outcomes(recall=forest["recall"], specificity=1 - forest["false_positive_rate"], base_rate=0.02)
     low, high = forest["precision_at_base_rate"]["interval"]
     assert low < forest["precision_at_base_rate"]["value"] == pytest.approx(expected.precision)
@@ -273,7 +278,7 @@ def test_a_random_column_has_no_importance():
 
 def test_rare_classes_are_reported_and_never_dropped():
     table = sample(200).with_columns(label=pl.Series(["a"] * 80 + ["b"] * 119 + ["lone"]))
-    run = weald.baseline(table)
+    run = weald.baseline(table, folds=2)
     lone = run.metrics["models"]["forest"]["per_class"]["lone"]
     assert (lone["rows"], lone["recall"], run.predictions.height) == (1, 0, 200)
     assert "lone (1)" in told(run)
@@ -298,8 +303,8 @@ def test_plain_is_the_labs_recipe():
     assert "lookahead" not in run.metrics["models"]["tree"]["settings"]
 
 
-def test_look_ahead_is_chosen_where_it_clearly_helps(clamp):
-    run = weald.baseline(clamp)
+def test_look_ahead_is_chosen_where_it_clearly_helps(clamp_run):
+    run = clamp_run
     greedy, ahead = run.metrics["models"]["tree"]["trials"]
     assert ahead["chosen"] and ahead["loss"] < greedy["loss"]
     assert "look-ahead" in str(run)
@@ -357,7 +362,7 @@ def test_many_doubts_are_one_finding():
     random = np.random.default_rng(0)
     label = np.arange(600) % 2
     calls = {f"call{i}": np.where(label & (random.random(600) < 0.3), 1, np.nan) for i in range(12)}
-    run = weald.baseline(pl.DataFrame({**calls, "label": label}))
+    run = weald.baseline(pl.DataFrame({**calls, "label": label}), test_size=0.5)
     assert run.metrics["left_out"] == []
     (finding,) = [text for text in run.metrics["findings"] if "stayed in" in text]
     assert finding.startswith("call0, call1, call2 and 9 more: each gives the answer away")

@@ -139,7 +139,8 @@ def _halves(rows: Dataset, options: Options) -> Fold:
 def _inner_folds(learner: Learner, rows: Dataset, options: Options) -> list[Fold]:
     """Folds of the same kind as the outer split, and no more of them than the choice needs."""
     folds = [] if rows.times is None else splits.forward_folds(rows.times, FEWER_FOLDS)
-    folds = folds or _cross_folds(rows, FOLDS, options.seed)
+    is_costly = learner.is_stable and not learner.has_out_of_bag
+    folds = folds or _cross_folds(rows, FEWER_FOLDS if is_costly else FOLDS, options.seed)
     scored = np.cumsum([len(fold.test) for fold in folds])
     enough: float = ENOUGH_ROWS
     if options.max_fpr is not None:
