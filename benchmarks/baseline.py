@@ -1,7 +1,7 @@
-"""The whole `weald baseline` command beside a scikit-learn script that fits the same models and importances.
+"""The whole `weald baseline` command beside a scikit-learn script that fits its tree, forest and importances.
 
-The script gets the run's own forest settings, and shuffles as many rows as many times. It does
-no audit, tries no look-ahead tree, scores no training folds and writes nothing. Start-up is set aside.
+The script gets the run's own forest settings, and shuffles as many rows as many times. It does no audit, tries no
+look-ahead tree, has no refined forest and writes nothing. Start-up is set aside.
 """
 
 import contextlib

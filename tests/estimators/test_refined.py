@@ -107,13 +107,14 @@ def test_rows_that_repeat_by_chance_are_not_copies():
     assert Classifier(random_state=0).fit(X, parity).score(X, parity) == 1
 
 
-@pytest.mark.parametrize("told", [{"groups": np.arange(800) // 10}, {"in_time_order": True}], ids=["groups", "time"])
-def test_groups_and_time_order_do_not_fool_it(told):
+def test_groups_do_not_fool_it():
     random = np.random.default_rng(0)
     X = random.normal(size=(80, 4)).repeat(10, axis=0) + random.normal(size=(800, 4)) / 100
     data = TrainingData(numeric_schema(4), X, class_target(random.integers(2, size=(80, 1)).repeat(10, axis=0)))
     new = random.normal(size=(500, 4))
-    fooled, careful = (fit_refined(data, 0, 1, **one).predict_proba(new)[:, 1].std() for one in ({}, told))
+    fooled, careful = (
+        fit_refined(data, 0, 1, groups).predict_proba(new)[:, 1].std() for groups in (None, np.arange(800) // 10)
+    )
     assert careful < 0.15 and fooled > 0.25
 
 

@@ -115,7 +115,8 @@ def _what_accuracy_hides(scored: HeldOut) -> str:
 def _which_model(result: Result) -> str:
     metric, pair = main_metric(result), (result.readable, rival(result))
     if silent := [title(name) for name in pair if result.never_alerts(name)]:
-        return f"The saved {listed(silent)} can never alert: nothing that was found keeps this budget."
+        but = ", and the rule list breaks it" * (RULES.name not in pair and result.breaks_budget(RULES.name))
+        return f"The saved {listed(silent)} can never alert within this budget{but}."
     small, large = "rule list" if result.readable == RULES.name else "small tree", title(pair[1])
     does = {"accuracy": "gets", "recall": "catches", "r2": "reaches an R² of"}[metric]
     own, other = (figure(metric, result.held_out[name].metrics[metric]) for name in pair)

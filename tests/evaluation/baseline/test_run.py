@@ -10,14 +10,13 @@ from sklearn.model_selection import train_test_split
 from sklearn.tree import DecisionTreeClassifier
 
 import weald
-from weald.data.tables import ReadOptions, read_source
+from weald.data.tables import read_source
 from weald.evaluation.baseline import learners
 from weald.evaluation.baseline.design import Dataset, make_design
 from weald.evaluation.baseline.learners import TREE
 from weald.evaluation.baseline.options import Options
 from weald.evaluation.baseline.selection import select_and_fit
 from weald.evaluation.target import prepare_target
-from weald.report.api import _frames_as_source
 
 from support import HEART, public_data
 
@@ -221,29 +220,25 @@ def test_a_budget_adds_rules_with_held_out_counts():
     assert "rule list" in run.metrics["verdict"][1] and rules["rules"][0]["rule"] in str(run)
 
 
-@pytest.mark.parametrize("split", [{"group": "site"}, {"time": "day"}])
-def test_the_rules_and_the_refined_forest_leave_out_whole_groups_and_periods(monkeypatch, split):
-    given = []
+@pytest.mark.parametrize("split", [{"group": "visit"}, {"time": "visit"}])
+def test_groups_and_time_order_do_not_fool_the_refined_forest(split):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(80, 4)).repeat(10, axis=0) + rng.normal(size=(800, 4)) / 100
+    table = pl.DataFrame(X).with_columns(visit=np.arange(800) // 10, y=rng.integers(2, size=80).repeat(10))
+    scores = weald.baseline(table.sample(fraction=1, shuffle=True, seed=0), test_size=0.3, **split).predictions
+    assert scores["refined_p_1"].std() < 0.15 < scores["forest_p_1"].std()
 
-    def watched(fit):
-        return lambda *arguments: given.append(arguments[-1]) or fit(*arguments)
 
-    for name in "fit_rules", "fit_refined":
-        monkeypatch.setattr(learners, name, watched(getattr(learners, name)))
-    table = sample(400).sample(fraction=1, shuffle=True, seed=0)
-    table = pl.concat([table, table[:100]]).with_columns(day=np.arange(500) % 400)
-    design = make_design(
-        _frames_as_source([table.with_columns(site=pl.col("day") % 30)], ReadOptions()),
-        options := Options(target="label", max_fpr=0.1, drop=({"site", "day"} - set(split.values())).pop(), **split),
+def test_the_rules_hold_out_twins_and_groups_together(monkeypatch):
+    given, fit = [], learners.fit_rules
+    monkeypatch.setattr(learners, "fit_rules", lambda *arguments: given.append(arguments) or fit(*arguments))
+    table = sample(200).with_columns(site=np.arange(200) // 10)
+    table = pl.concat([table, table[:1].with_columns(site=pl.lit(1, pl.Int64))])
+    run = weald.baseline(table, "label", group="site", max_fpr=0.1, test_size=0.1)
+    sites = table["site"].to_numpy()[run.result.design.split.folds[0].train]
+    assert np.array_equal(
+        np.unique(given[0][-1], return_inverse=True)[1], np.unique(sites.clip(1), return_inverse=True)[1]
     )
-    for learner in learners.RULES, learners.REFINED:
-        learner.fit(design.rows, {}, options)
-        units = table.with_columns(unit=given.pop())
-        assert units.group_by("signal").agg(pl.col("unit").n_unique())["unit"].max() == 1
-        if "time" in split:
-            assert units.sort("day")["unit"].is_sorted() and units["unit"].n_unique() == 20
-        else:
-            assert units.group_by(pl.col("day") % 30).agg(pl.col("unit").n_unique())["unit"].max() == 1
 
 
 def test_the_refined_forest_answers_only_where_it_is_clearly_better():

@@ -50,7 +50,7 @@ class Dataset:
         )
 
     def units(self) -> Array:
-        """What a model that checks itself must leave out together: groups or, with times, periods of whole groups."""
+        """What the refined forest must leave out together: groups or, with times, periods of whole groups."""
         if self.times is None:
             return self.groups
         _, groups, sizes = np.unique(self.groups, return_inverse=True, return_counts=True)

@@ -73,7 +73,7 @@ def _fit_rules(rows: Dataset, settings: Settings, options: Options) -> FittedLea
     assert options.max_fpr is not None and positive is not None
     try:
         data = _prepared(rows, options)
-        fit = fit_rules(data, options.max_fpr, positive, options.seed, n_threads, rows.units(), **settings)
+        fit = fit_rules(data, options.max_fpr, positive, options.seed, n_threads, rows.groups, **settings)
     except InputError as error:
         return FittedLearner(lambda frame: np.eye(2)[[1 - positive] * frame.height], shortfall=str(error))
     return replace(_finished(fit.model, rows, options), shortfall=fit.shortfall)

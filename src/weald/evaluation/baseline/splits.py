@@ -96,14 +96,23 @@ def _strata(target: TargetColumn) -> Array:
     return np.searchsorted(np.quantile(target.values, np.arange(1, 10) / 10), target.values)
 
 
+def _commonest(strata: Array, groups: Array, sizes: Array) -> Array:
+    """Each group's stratum: that of most of its rows."""
+    of_group, is_shared, count = np.empty(len(sizes), np.intp), sizes[groups] > 1, int(strata.max()) + 1
+    of_group[groups] = strata
+    pairs, rows = np.unique(groups[is_shared].astype(np.int64) * count + strata[is_shared], return_counts=True)
+    pairs = pairs[np.lexsort((rows, pairs // count))]
+    last = pairs[np.diff(pairs // count, append=-1) != 0]
+    of_group[last // count] = last % count
+    return of_group
+
+
 def _deal(strata: Array, groups: Array, shares: Array, seed: int) -> Array:
     """Each row's part, with groups kept whole and each part given its share of every stratum."""
     groups = (np.cumsum(np.bincount(groups) > 0, dtype=np.int32) - 1)[groups]  # numbered without gaps
     sizes = np.bincount(groups)
-    first_rows = np.full(len(sizes), len(groups), np.int32)
-    np.minimum.at(first_rows, groups, np.arange(len(groups), dtype=np.int32))
     shuffled = np.random.default_rng(seed).permutation(len(sizes))
-    stratum_of_group = strata[first_rows][shuffled]
+    stratum_of_group = _commonest(strata, groups, sizes)[shuffled]
     part = np.empty(len(sizes), np.int16)
     owed = np.zeros(len(shares))  # rows that each part is short of; rounding carries over to the next stratum
     for stratum in np.unique(stratum_of_group):

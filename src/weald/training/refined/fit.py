@@ -19,12 +19,10 @@ from weald.training.refined.recipe import fit_blend
 from weald.training.refined.spread import fit_spread
 
 
-def fit_refined(
-    data: TrainingData, seed: int, n_threads: int, groups: Array | None = None, in_time_order: bool = False
-) -> Model:
-    """The same for any number of threads. `groups` numbers each row's patient, site or the like.
+def fit_refined(data: TrainingData, seed: int, n_threads: int, groups: Array | None = None) -> Model:
+    """The same for any number of threads. `groups` numbers each row's patient, site, period or the like.
 
-    With groups or time order, the parts are judged on groups or periods that they did not see.
+    With groups, the parts are judged on those that they did not see.
     """
     if is_sparse(data.matrix):
         raise InputError("a refined forest takes no sparse matrix; make it dense, or use a random forest")
@@ -37,8 +35,8 @@ def fit_refined(
     if data.n_rows < 2:
         raise InputError("a refined forest needs at least 2 rows, to judge by one that it left out; got 1 sample")
     centre, unit = _centre_and_unit(data)
-    table, random = _table(data, centre, unit, groups, in_time_order, n_threads), np.random.default_rng(seed)
-    blend = fit_blend(table, random, has_groups=groups is not None or in_time_order)
+    table, random = _table(data, centre, unit, groups, n_threads), np.random.default_rng(seed)
+    blend = fit_blend(table, random, has_groups=groups is not None)
     trees, bias = summed(blend.parts, unit), blend.bias
     model = table.ranked.data.model_of(trees, "refined", table.ranked.is_weighted)
     if not table.has_classes:
@@ -57,9 +55,7 @@ def _centre_and_unit(data: TrainingData) -> tuple[float, float]:
     return float(np.median(values / size) * size), float((values / size).std() * size) or 1.0
 
 
-def _table(
-    data: TrainingData, centre: float, unit: float, groups: Array | None, in_time_order: bool, n_threads: int
-) -> Table:
+def _table(data: TrainingData, centre: float, unit: float, groups: Array | None, n_threads: int) -> Table:
     target, n_rows = data.target, data.n_rows
     parameters = usual_parameters(target.task, "forest", splitter="random")
     ranked = replace(rank_data(data, data.weights, parameters, n_threads), target_unit=1.0)
@@ -73,4 +69,4 @@ def _table(
         loss, classes = LogisticLoss(target.values.T * 1.0, weights), target.values[:, 0]
     else:
         loss, classes = SoftmaxLoss(np.ascontiguousarray(target.as_numbers().T), weights), target.values[:, 0]
-    return Table(ranked, loss, units_of(originals, classes, groups, in_time_order), n_threads)
+    return Table(ranked, loss, units_of(originals, classes, groups), n_threads)

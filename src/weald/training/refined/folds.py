@@ -6,7 +6,6 @@ import numpy as np
 
 from weald.arrays import Array
 
-_PERIODS = 20  # of rows in time order
 _FEW_COPIES = 8
 
 
@@ -25,11 +24,10 @@ class Units:
         return folds[self.of_row]
 
 
-def units_of(originals: Array, classes: Array, groups: Array | None, in_time_order: bool) -> Units:
-    """Groups come before periods. Copies follow their original, and whatever would leave one unit is ignored."""
+def units_of(originals: Array, classes: Array, groups: Array | None) -> Units:
+    """Copies follow their original, and whatever would leave one unit is ignored."""
     rows = np.arange(len(originals))
-    periods = rows * _PERIODS // len(rows) if in_time_order else None
-    choices = [keys[originals] for keys in (groups, periods, rows) if keys is not None]
+    choices = [keys[originals] for keys in (groups, rows) if keys is not None]
     keys = next((keys for keys in choices if (keys != keys[0]).any()), rows)
     _, firsts, of_row = np.unique(keys, return_index=True, return_inverse=True)
     return Units(of_row, classes[firsts].astype(np.min_scalar_type(classes.max())))
