@@ -1,3 +1,5 @@
+import os
+
 from hypothesis import HealthCheck, settings
 
 # Seeded, and without deadlines: the first example of a run may wait for the compiler.
@@ -5,3 +7,5 @@ settings.register_profile(
     "weald", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("weald")
+
+os.environ["MPLBACKEND"] = "agg"  # no test opens a window
