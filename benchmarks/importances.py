@@ -1,14 +1,10 @@
-"""Permutation importance: on held-out rows against scikit-learn, and out of bag, fit included, against pyfru.
+"""Permutation importance: on held-out rows against scikit-learn, and out of bag, fit included, against pyfru."""
 
-pyfru needs Python 3.12. Set PYFRU_PYTHON to an interpreter that has it, with pandas and PyArrow.
-"""
-
-import os
-import subprocess
-import tempfile
+from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from sklearn import ensemble
 from sklearn.inspection import permutation_importance
 
@@ -19,23 +15,14 @@ from benchmarks.measure import best_time, print_table, seconds, times
 
 TABLES = [Public(name) for name in ("spambase", "adult", "covertype_50k") if name in PUBLIC] or [Continuous(8000, 20)]
 MOST_ROWS = 12_000  # a third are held out
-_PYFRU = """
-import sys, time, numpy, pandas, pyfru
-table = numpy.load(sys.argv[1])
-X, y = pandas.DataFrame(table["X"]).rename(columns=str), pandas.Series(table["y"].astype(str), dtype="category")
-def run():
-    start = time.perf_counter()
-    forest = pyfru.RandomForestClassifier(100, save_forest=False, calculate_importance=True, threads=int(sys.argv[2]))
-    forest.fit(X, y)
-    return time.perf_counter() - start
-print(min(run(), run()))
-"""
 
 
 def pyfru_time(X: np.ndarray, y: np.ndarray) -> float:
-    with tempfile.TemporaryDirectory() as folder:
-        np.savez(path := f"{folder}/table.npz", X=X, y=y)
-        return float(subprocess.check_output([os.environ["PYFRU_PYTHON"], "-c", _PYFRU, path, str(peers.THREADS)]))
+    import pyfru
+
+    frame, labels = pd.DataFrame(X).rename(columns=str), pd.Series(y.astype(str), dtype="category")
+    settings = {"save_forest": False, "calculate_importance": True, "threads": peers.THREADS}
+    return best_time(lambda: pyfru.RandomForestClassifier(100, **settings).fit(frame, labels), 0.3, 2)
 
 
 def race(data: Any) -> list[str]:
@@ -47,7 +34,7 @@ def race(data: Any) -> list[str]:
     usual = best_time(lambda: weald.importances(ours, X[n:], y[n:], **threads), 0.3, 2)
     five = best_time(lambda: weald.importances(ours, X[n:], y[n:], n_repeats=5, **threads), 0.3)
     bagged = best_time(lambda: weald.importances(ours.fit(X, y), X, y, out_of_bag=True, **threads), 0.3, 2)
-    pyfru = times(pyfru_time(X, y) / bagged) if "PYFRU_PYTHON" in os.environ else ""
+    pyfru = times(pyfru_time(X, y) / bagged) if find_spec("pyfru") else ""
     return [data.name, seconds(usual), times(reference / usual), times(reference / five), seconds(bagged), pyfru]
 
 

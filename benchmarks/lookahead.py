@@ -1,6 +1,7 @@
 """Small trees with `lookahead=16` against scikit-learn's greedy tree and against searches for the optimal one.
 
-`python -m benchmarks.lookahead greedy pytrees` takes about a minute. Other parts: others, contree.
+`python -m benchmarks.lookahead greedy pytrees` takes about a minute. Other parts: others, and contree, which takes
+five minutes and runs only when it is named.
 """
 
 import sys
@@ -93,7 +94,7 @@ def pytrees() -> Any:
     return ConTreeClassifier(max_depth=3, max_time=PYTREES_SECONDS, use_lds=True)
 
 
-def main(parts: Sequence[str] = ("greedy", "others", "pytrees", "contree")) -> None:
+def main(parts: Sequence[str] = ("greedy", "others", "pytrees")) -> None:
     headings = ["scikit-learn", "weald", "Fewer errors", "weald's time", "Of scikit-learn's"]
     if "greedy" in parts:
         print_table(["Depth 4, leaves of 10", *headings], against_greedy())

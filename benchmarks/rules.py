@@ -1,16 +1,14 @@
 """Rule lists within a budget of false positives: beside the baseline's tree, other rule learners, and a forest's time.
 
-`python -m benchmarks.rules speed` prints only the times, within a minute. Other parts: headline, tree, peers.
+`python -m benchmarks.rules speed` prints only the times, within a minute. The parts headline, tree and peers take
+up to two minutes each.
 """
 
-import json
 import signal
 import sys
-import tempfile
 import warnings
 from collections.abc import Iterator
 from functools import cache, partial
-from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -27,8 +25,7 @@ from weald.evaluation.baseline.selection import select_and_fit
 from weald.evaluation.target import prepare_target
 
 BUDGETS, SEEDS, MOST_ROWS = (0.01, 0.05), 3, 50_000
-PEER_ROWS, PEER_SECONDS = 5_000, 60
-PEER_CACHE = Path(tempfile.gettempdir()) / "weald-rule-peers.json"
+PEER_ROWS, PEER_SECONDS = 3_000, 8  # of training, and of processor time for one fit
 QUALITY = ["adult", "bank", "churn", "clamp", "flights", "german", "kc1", "spambase"]
 BENCH = ["adult", "bank_marketing", "flights_1m", "nsl_kdd_20pct"]  # its spambase is the same as the other
 TABLES = [f"quality/{name}" for name in QUALITY] + [f"bench/{name}" for name in BENCH] if PUBLIC else ["generated"]
@@ -140,23 +137,18 @@ def peer_rates(make, train: pl.DataFrame, test: pl.DataFrame) -> list | None:
 
 
 def beside_peers() -> None:
-    """On one split. A peer's result is kept in `PEER_CACHE`."""
-    known, makers = json.loads(PEER_CACHE.read_text()) if PEER_CACHE.exists() else {}, peers()
-
-    def row(name: str, place: int) -> list:
+    """On one split of each table. The bench tables are left out: cut to `PEER_ROWS`, most repeat a quality table."""
+    makers, found = peers(), {}
+    for name in (name for name in TABLES if not name.startswith("bench") or "nsl_kdd" in name):
         train, test = split(name, 0)
         train = train.sample(min(len(train), PEER_ROWS), shuffle=True, seed=0)
+        own = [rules(train, test, budget, 0) for budget in BUDGETS]
         for peer, make in makers.items():
-            if (key := f"{peer} on {name}") not in known:
-                known[key] = peer_rates(make, train, test)
-                PEER_CACHE.write_text(json.dumps(known))
-        theirs = [known[f"{peer} on {name}"] for peer in makers]
-        return [rules(train, test, BUDGETS[place], 0), *(pairs[place] if pairs else (0, 0) for pairs in theirs)]
-
-    for place, budget in enumerate(BUDGETS):
-        rows = ((name, row(name, place)) for name in TABLES)
-        print_table([f"Budget {budget:.0%}", "Rules", *makers], with_means(budget, rows))
-    print("Out of time, and counted as 0:", ", ".join(key for key, pairs in known.items() if not pairs) or "none")
+            if theirs := peer_rates(make, train, test):
+                found.setdefault(peer, []).append([pair for both in zip(theirs, own, strict=True) for pair in both])
+    headings = [f"{whose} at {budget:.0%}" for budget in BUDGETS for whose in ("Its recall", "weald's")]
+    rows = ([peer, str(len(runs)), *map(cell, np.mean(runs, axis=0))] for peer, runs in found.items())
+    print_table(["Peer", "Tables finished in time", *headings], rows)
 
 
 def speed() -> None:
