@@ -100,6 +100,7 @@ def test_a_broken_budget_and_the_caveats_are_on_the_first_screen(visit, drifting
     page = visit(drifting)
     assert "breaks the 5% budget" in page.inner_text("#verdict p")
     assert re.search(r"(?s)the forest \(.*break the 5% budget.*have shifted\. x ", page.inner_text("#caveats"))
+    assert "forest, over budget" in page.inner_text("header .ranges")
     box = page.locator("#caveats").bounding_box()
     assert box["y"] + box["height"] < 800 and len(str(drifting).splitlines()) <= HEIGHT
 

@@ -12,7 +12,6 @@ from weald.evaluation.baseline.scoring import HeldOut
 from weald.report.phrases import (
     CODE,
     asked_percent,
-    closed,
     code,
     figure,
     interval,
@@ -46,12 +45,12 @@ def title(name: str) -> str:
 
 
 def shortener(result: Result) -> Callable[[str], str]:
-    """For where room is short: a sentence with its folds closed, and its long names cut to the part that differs."""
+    """For where room is short: a sentence with its long names cut to the part that differs."""
     names = told_apart([*result.design.table.columns, *result.truth.names], SHORT_NAME)
     short = {shown(name): text for name, text in names.items()}
 
     def shorten(sentence: str) -> str:
-        pieces = enumerate(closed(sentence).split(CODE))
+        pieces = enumerate(sentence.split(CODE))
         return CODE.join(short.get(text, text) if index % 2 else text for index, text in pieces)
 
     return shorten

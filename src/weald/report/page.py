@@ -96,6 +96,7 @@ def _environment() -> Environment:
     )
     environment.filters |= {
         "prose": _prose,
+        "closed": phrases.closed,
         "clauses": leaves.clauses,
         "model_title": overview.title,
         "asked_percent": phrases.asked_percent,
@@ -123,7 +124,7 @@ def _environment() -> Environment:
 
 @pass_context
 def _prose(context: Context, sentence: str) -> Markup:
-    """A fold cannot stand in a `<p>`: there, use `short` first."""
+    """A fold cannot stand in a `<p>`: there, use `closed` first."""
     texts, most = phrases.FOLD.split(sentence), context["most_characters"]
     markup = _with_code(texts[0])
     for summary, rest, after in zip(texts[1::3], texts[2::3], texts[3::3], strict=True):

@@ -105,7 +105,7 @@ def _block(lines: Sequence[tuple[str, str]], shorten: Callable[[str], str]) -> T
     for label, sentence in lines:
         pieces = (
             (text.replace(" ", _GLUE), "cyan") if index % 2 else text
-            for index, text in enumerate(shorten(sentence).split(CODE))
+            for index, text in enumerate(shorten(closed(sentence)).split(CODE))
         )
         table.add_row(Text(label or "·".rjust(8), "yellow" if label == "Left out" else ""), Text.assemble(*pieces))
     return table

@@ -208,6 +208,13 @@ def test_a_budget_that_cannot_be_shown_or_met_says_so():
     assert "Do not rely on the rule list: 160 negative rows cannot show" in told(run)
 
 
+def test_a_model_that_never_alerts_does_not_outrank_one_that_breaks_the_budget():
+    test = sample(400, seed=1).with_columns(pl.col("signal") + 1.5)
+    result = weald.baseline(sample(600), test=test, max_fpr=0.05).result
+    silent = replace(result, held_out=result.held_out | {"tree": result.held_out["dummy"]})
+    assert silent.ranking[-1] == "tree" and silent.breaks_budget(silent.answer) and silent.readable == "rules"
+
+
 def test_a_budget_adds_rules_with_held_out_counts():
     X = np.random.default_rng(0).random((1500, 6))
     table = pl.DataFrame(X).with_columns(y=((X[:, ::2] > 0.7) & (X[:, 1::2] > 0.6)).any(axis=1))

@@ -104,8 +104,13 @@ class Result:
 
     @cached_property
     def ranking(self) -> list[str]:
-        """The models other than the dummy, best first. Recall that is bought with a broken budget comes last."""
-        return sorted(list(self.held_out)[1:], key=lambda name: (self.breaks_budget(name), self.losses(name).mean()))
+        """The models other than the dummy, best first. Under a budget, a useful one that keeps it comes first."""
+
+        def place(name: str) -> tuple[bool, bool, float]:
+            is_useless = self.options.max_fpr is not None and not self.beats_chance(name)
+            return is_useless, self.breaks_budget(name), self.losses(name).mean()
+
+        return sorted(list(self.held_out)[1:], key=place)
 
     @cached_property
     def answer(self) -> str:
