@@ -21,7 +21,7 @@ def block_tables(columns: state.Columns, max_features: int, is_possible: bool) -
     fits = longest < 2**31 and columns.matrix.n_rows < 2 ** (31 - PLACE_BITS) - 2
     traits = columns.widths + state.HAS_MISSING * columns.has_missing + state.IS_UNORDERED * columns.is_unordered
     most_rows = min(MOST_ROWS, _ROWS_A_LANE * min(max_features, LANES)) if is_possible and fits else 0
-    traits, starts, distinct_starts = np.array([traits, starts, columns.distinct_starts]).astype(np.int32)
+    traits, starts, distinct_starts = (one.astype(np.int32) for one in (traits, starts, columns.distinct_starts))
     return state.BlockTables(most_rows, traits, starts, distinct_starts, _sorting_networks())
 
 
