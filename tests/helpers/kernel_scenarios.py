@@ -15,7 +15,7 @@ from scipy import sparse
 import weald
 from weald.data.encoding import learn_schema
 from weald.data.targets import numeric_target
-from weald.kernels.grow.ranking import copy_by_row
+from weald.kernels.ranking import copy_by_row
 from weald.model.permutation import rises_in_error
 from weald.model.prediction import Predictor
 from weald.training import grower, ranked
@@ -104,6 +104,7 @@ def blocks_and_many_targets():
 
 @scenario
 def many_columns():
+    yield from fitted(weald.DecisionTreeRegressor(max_features=2), noise(10, 30), noise(10))
     with forced("bounded"):
         X = np.tile(noise(40, 1), 300)
         yield from fitted(weald.DecisionTreeClassifier(max_depth=1), X, np.arange(40) % 2)

@@ -1,13 +1,16 @@
+from unittest.mock import patch
+
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+import weald
 from weald import RandomForestRegressor
 from weald.training import ranks
 from weald.training.ranks import rank_columns
 
-from engine import same_trees, seeds
+from engine import random_problem, same_trees, seeds
 
 
 def ranks_of(columns, j, n_rows):
@@ -51,3 +54,20 @@ def test_the_copy_by_row_changes_no_bit_of_a_forest(monkeypatch, n_trees, up_to)
     columns = ranks.with_copy_by_row(rank_columns(X, np.zeros(4, np.uint8), False, 1), 4, n_trees, 1)
     assert (columns.row_bytes, columns.by_row_up_to) == (3 + 2 + 2 + 4, up_to)
     assert same_trees(RandomForestRegressor(**forest).fit(X, y), expected)
+
+
+@pytest.mark.parametrize("splitter", ["best", "random"])
+def test_a_tree_that_looks_at_few_columns_ranks_only_those_and_is_the_same(splitter):
+    X, y, weights = random_problem(0, "gini", 300, 2000)
+    tree = weald.DecisionTreeClassifier(splitter=splitter, max_features=3, random_state=0, n_jobs=2)
+    ranked = []
+
+    def noting(*arguments):
+        ranked.append(rank_columns(*arguments))
+        return ranked[-1]
+
+    with patch("weald.training.ranked.rank_columns", noting):
+        late = weald.export_text(tree.fit(X, y, weights))
+    assert 0 < np.count_nonzero(ranked[0].widths) < 900
+    with patch("weald.training.ranked.rank_columns", lambda *arguments: rank_columns(*arguments[:4])):
+        assert weald.export_text(tree.fit(X, y, weights)) == late

@@ -2,7 +2,7 @@
 
 from weald.arrays import Array
 from weald.kernels.jit.decorators import inlined, kernel
-from weald.kernels.jit.lanes import LANES, bit_length, count_true, load, store
+from weald.kernels.jit.lanes import LANES, bit_length, load, store, where
 from weald.kernels.jit.pointers import either
 
 MOST_DIGIT_BITS = 11
@@ -40,16 +40,19 @@ def order_few(keys: Array, order: Array, count: int) -> None:
 
     It overwrites the eight keys that follow them.
     """
-    store(keys, count, 2**63 - 1)
     for i in range(count):
         order[i] = -1
-    for i in range(count):
-        place = 0
-        for j in range(0, count, LANES):
-            place += count_true(load(keys, j) < keys[i])
-        while order[place] >= 0:  # an equal key came first
-            place += 1
-        order[place] = i
+    for first in range(0, count, LANES):
+        own = load(keys, first)
+        places = own & 0
+        for j in range(count):
+            places = where(own > keys[j], places + 1, places)
+        store(keys, count, places)
+        for i in range(first, min(first + LANES, count)):
+            place = keys[count + i - first]
+            while order[place] >= 0:  # an equal key came first
+                place += 1
+            order[place] = i
 
 
 @kernel

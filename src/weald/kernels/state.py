@@ -97,16 +97,37 @@ class Sparse(Bundle):
 
 
 @dataclass(eq=False)
+class ColumnBlock(Bundle):
+    """A few columns being ranked. Column `j` starts at `j * n_rows` in `values` and `ranks`."""
+
+    n_rows: int
+    values: Array  # on return, a column starts with its distinct values instead
+    ranks: Array
+    n_distinct: Array  # per column; TOO_MANY for one that hashing gave up on
+    keys: Array
+    order: Array
+    spare: Array
+    few: int  # the most distinct values that are ranked by hashing
+    table: Array  # the hash table: -1 or an index into `found`
+    table_bits: int
+    found: Array
+    found_at: Array
+    most_kept: int  # the most distinct values that a column may have for them to be kept
+    ends: Array  # of what all blocks have taken of the columns' `ranks` and `distinct`
+
+
+@dataclass(eq=False)
 class Columns(Bundle):
     count: int
     ranks: Array  # bytes
     rank_starts: Array
-    widths: Array  # bytes a rank
+    widths: Array  # bytes a rank; 0 until the column is ranked
     has_missing: Array
     is_unordered: Array  # split by subsets of its levels
     distinct: Array  # each column's distinct values, ascending
     distinct_starts: Array  # -1 for a column whose values are looked up in the matrix instead
     matrix: Matrix
+    late: ColumnBlock  # for ranking a column at the first look; it has no rows if all are ranked beforehand
     sparse: Sparse | None = None
     # The ranks again, row by row: a small node finds its columns in few cache lines.
     by_row: Array = field(default_factory=lambda: np.empty(0, np.uint8))

@@ -14,14 +14,16 @@ _ROWS_A_LANE = 11  # the more lanes are in use, the larger the node for which a 
 _ORDERS_LENGTH = 4096  # of all orders together, so that they stay in the cache
 
 
-def block_tables(columns: state.Columns, max_features: int, is_possible: bool) -> state.BlockTables:
-    """Blocks need keys and offsets that fit 31 bits; beyond that, every column is searched on its own."""
-    starts = columns.row_offsets if columns.by_row_up_to else columns.rank_starts
+def block_tables(columns: state.Columns, max_features: int, suits_job: bool) -> state.BlockTables:
+    """Blocks need ranks that are ready, and keys and offsets that fit 31 bits."""
     longest = max(map(len, (columns.ranks, columns.by_row, columns.distinct)))
     fits = longest < 2**31 and columns.matrix.n_rows < 2 ** (31 - PLACE_BITS) - 2
+    if not (suits_job and fits) or columns.sparse or columns.late.n_rows:
+        return state.BlockTables(0, state.NO_INTEGERS, state.NO_INTEGERS, state.NO_INTEGERS, _sorting_networks())
     traits = columns.widths + state.HAS_MISSING * columns.has_missing + state.IS_UNORDERED * columns.is_unordered
-    most_rows = min(MOST_ROWS, _ROWS_A_LANE * min(max_features, LANES)) if is_possible and fits else 0
-    traits, starts, distinct_starts = (one.astype(np.int32) for one in (traits, starts, columns.distinct_starts))
+    starts = columns.row_offsets if columns.by_row_up_to else columns.rank_starts
+    traits, starts, distinct_starts = np.array([traits, starts, columns.distinct_starts], np.int32)
+    most_rows = min(MOST_ROWS, _ROWS_A_LANE * min(max_features, LANES))
     return state.BlockTables(most_rows, traits, starts, distinct_starts, _sorting_networks())
 
 

@@ -74,7 +74,7 @@ def fit_forest(
 ) -> Fit:
     """Grow a tree from each seed, after the trees of a warm start's `keep`, by whose schema `data` is encoded.
 
-    `n_workers` are those of joblib's backend. `on_progress` is inherited of each further count of finished trees.
+    `n_workers` are those of joblib's backend. `on_progress` is told of each further count of finished trees.
     """
     recipe = forest_recipe(data, parameters, n_threads, keep is not None, seeds)
     (data, bootstrap), fit = recipe.whole or (recipe.ranked.data, recipe.bootstrap), keep

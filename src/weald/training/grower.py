@@ -74,7 +74,7 @@ class Grower:
             return 0
         # Compile here and not in a thread, where Ctrl-C would have to wait for it.
         self.grow(self.ranked.sample(self.ranked.rows[:1]), roots_for([0]))
-        return n_threads
+        return 1 if job.columns.late.n_rows else n_threads
 
     def grow(
         self,

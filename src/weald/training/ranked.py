@@ -97,14 +97,15 @@ def rank_data(
     criterion = CRITERION_CODES[parameters.criterion]
     loss_per_impurity = target.n_outputs * CRITERIA[criterion].unit / (loss_unit(criterion, unit) or math.ulp(0))
     limits = parameters.limits(len(rows), n_columns, loss_per_impurity)
-    columns = rank_columns(data.matrix, is_unordered, parameters.cuts_at_random, n_threads)
+    most_looks = math.inf if parameters.in_forest or parameters.lookahead else len(rows) * limits.max_features
+    columns = rank_columns(data.matrix, is_unordered, parameters.cuts_at_random, n_threads, most_looks)
     if parameters.in_forest:  # ranking's scratch, of a few columns, would lie idle beside the trees
         release_freed_memory(2 * len(rows))
     columns = with_copy_by_row(columns, limits.max_features, parameters.n_estimators, n_threads)
     gated = [j for j in schema.categorical if not is_unordered[j] and len(schema.columns[j].categories) > 2]
     shuffles = parameters.in_forest or parameters.cuts_at_random or limits.max_features < n_columns
     n_orders = count_orders(n_columns) if shuffles else 0
-    suits_blocks = columns.sparse is None and directions is None and criterion in (state.GINI, state.SQUARED_ERROR)
+    suits_blocks = directions is None and criterion in (state.GINI, state.SQUARED_ERROR)
     job = state.Job(
         columns=columns,
         criterion=criterion,

@@ -1,5 +1,6 @@
 """Rank every column once a fit, a few columns at a time and on threads."""
 
+import math
 import threading
 from dataclasses import replace
 from typing import Any
@@ -8,25 +9,33 @@ import numpy as np
 
 from weald.arrays import Array
 from weald.data.encoding import is_sparse
-from weald.kernels.grow import ranking
+from weald.kernels import ranking
 from weald.kernels.jit.lanes import LANES
 from weald.kernels.matrix import matrix_of
 from weald.kernels.sorting import FEW_KEYS
-from weald.kernels.state import Columns, Sparse
+from weald.kernels.state import ColumnBlock, Columns, Sparse
 from weald.threads import share_out
 
 _BLOCK_CELLS = 2**15
 _CELLS_FOR_THREADS = 2**17
 _ROWS_IN_CACHE, _BYTES_IN_CACHE = 2**17, 2**24
 _BYTES_A_CALL = 2**22
+_MOST_HASHED = 2**14  # distinct values; the table holds their numbers in 16 bits
 _ENTRIES_TO_START = 32  # finding a sparse row or column takes as long as going through so many entries
 
 
-def rank_columns(values: Any, is_unordered: Array, keeps_distinct: bool, n_threads: int) -> Columns:
-    """`keeps_distinct` keeps the distinct values of all columns, and not only of those that have few."""
+def rank_columns(
+    values: Any, is_unordered: Array, keeps_distinct: bool, n_threads: int, most_looks: float = math.inf
+) -> Columns:
+    """`keeps_distinct` keeps the distinct values of all columns, and not only of those that have few.
+
+    If a fit takes fewer looks at columns than there are, each is ranked at its first. Only one thread may then grow.
+    """
     if is_sparse(values):
         return _rank_sparse(values, is_unordered)
     ranker = _Ranker(values, is_unordered, keeps_distinct)
+    if most_looks < ranker.n_columns and ranker.n_rows <= _MOST_HASHED:
+        return replace(ranker.columns, late=_new_block(ranker.n_rows, 1, ranker.n_rows, ranker.most_kept, ranker.ends))
     is_large = n_threads > 1 and values.size >= _CELLS_FOR_THREADS
     share_out(ranker.rank_block, range(0, ranker.n_columns, ranker.block_width), n_threads if is_large else 1)
     columns, (n_bytes, n_distinct) = ranker.columns, ranker.ends
@@ -66,50 +75,54 @@ def with_copy_by_row(columns: Columns, n_searched: int, n_trees: int, n_threads:
     return both if row_bytes <= n_trees else replace(both, ranks=np.empty(0, np.uint8), by_row_up_to=n_rows)
 
 
+def _new_block(n_rows: int, width: int, few: int, most_kept: int, ends: Array) -> ColumnBlock:
+    table_bits = (8 * few).bit_length()
+    return ColumnBlock(
+        n_rows=n_rows,
+        values=np.empty(width * n_rows),
+        ranks=np.empty(width * n_rows, np.int32),
+        n_distinct=np.empty(width, np.int64),
+        keys=np.empty(n_rows + LANES, np.int64),
+        order=np.empty(n_rows, np.int32),
+        spare=np.empty(n_rows, np.int32),
+        few=few,
+        table=np.full(1 << table_bits, -1, np.int16),
+        table_bits=table_bits,
+        found=np.empty(few, np.int64),
+        found_at=np.empty(few, np.int32),
+        most_kept=most_kept,
+        ends=ends,
+    )
+
+
+_NONE_LATE = _new_block(0, 0, 0, 0, np.zeros(2, np.int64))
+
+
 class _Ranker:
     def __init__(self, values: Array, is_unordered: Array, keeps_distinct: bool) -> None:
         self.n_rows, self.n_columns = n_rows, n_columns = values.shape
         self.block_width = min(n_columns, max(1, _BLOCK_CELLS // n_rows, min(n_columns // 16, 16)))
-        self.few = min(n_rows, max(FEW_KEYS, n_rows // 24), 2**14)
+        self.few = min(n_rows, max(FEW_KEYS, n_rows // 24), _MOST_HASHED)
         self.most_kept, self.ends = n_rows if keeps_distinct else self.few, np.zeros(2, np.int64)
         # Room for the worst case. What is never written is never backed by memory.
         self.columns = Columns(
             count=n_columns,
             ranks=np.empty(n_columns * (n_rows * ranking.bytes_for(n_rows) + ranking.PADDING), np.uint8),
             rank_starts=np.empty(n_columns, np.int64),
-            widths=np.empty(n_columns, np.uint8),
-            has_missing=np.empty(n_columns, np.uint8),
+            widths=np.zeros(n_columns, np.uint8),
+            has_missing=np.zeros(n_columns, np.uint8),
             is_unordered=is_unordered,
             distinct=np.empty(n_columns * self.most_kept),
             distinct_starts=np.empty(n_columns, np.int64),
             matrix=matrix_of(values),
+            late=_NONE_LATE,
         )
         self._lock, self._own = threading.Lock(), threading.local()
 
-    def _block(self) -> ranking.ColumnBlock:
-        if not hasattr(self._own, "block"):
-            n_rows, width, table_bits = self.n_rows, self.block_width, (8 * self.few).bit_length()
-            self._own.block = ranking.ColumnBlock(
-                n_rows,
-                np.empty(width * n_rows),
-                np.empty(width * n_rows, np.int32),
-                np.empty(width, np.int64),
-                np.empty(n_rows + LANES, np.int64),
-                np.empty(n_rows, np.int32),
-                np.empty(n_rows, np.int32),
-                self.few,
-                np.full(1 << table_bits, -1, np.int16),
-                table_bits,
-                np.empty(self.few, np.int64),
-                np.empty(self.few, np.int32),
-                self.most_kept,
-                self.ends,
-            )
-        block: ranking.ColumnBlock = self._own.block
-        return block
-
     def rank_block(self, first: int) -> None:
-        block, count = self._block(), min(self.block_width, self.n_columns - first)
+        if not hasattr(self._own, "block"):
+            self._own.block = _new_block(self.n_rows, self.block_width, self.few, self.most_kept, self.ends)
+        block, count = self._own.block, min(self.block_width, self.n_columns - first)
         ranking.rank_by_hashing(self.columns.matrix, block, first, count)
         for j, n_distinct in enumerate(block.n_distinct[:count].tolist()):
             if n_distinct == ranking.TOO_MANY:
@@ -143,6 +156,7 @@ def _rank_sparse(matrix: Any, is_unordered: Array) -> Columns:
         distinct=np.empty(matrix.nnz + n_columns),
         distinct_starts=starts[:-1] + np.arange(n_columns),
         matrix=matrix_of(np.empty((0, 0))),
+        late=_NONE_LATE,
         sparse=sparse,
     )
     order, spare = np.empty((2, np.diff(starts).max()), np.int32)

@@ -22,6 +22,7 @@ from weald.kernels.jit.lanes import (
 )
 from weald.kernels.jit.pointers import Record, prefetch, word_at
 from weald.kernels.layout import MISSING_LEFT
+from weald.kernels.ranking import rank_late
 from weald.kernels.sorting import last_at_most
 from weald.kernels.state import Columns, Job, Sparse, Workspace
 
@@ -59,6 +60,8 @@ def _load_any(
 
 @inlined
 def _load_dense(columns: Columns, work: Workspace, node: Record, feature: int) -> tuple[int, int]:
+    if columns.widths[feature] == 0:
+        rank_late(columns, feature)
     column, width = columns.ranks[columns.rank_starts[feature] :], int(columns.widths[feature])
     mask = (1 << 8 * width) - 1
     if node.stop - node.start <= columns.by_row_up_to:

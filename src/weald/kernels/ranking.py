@@ -16,33 +16,13 @@ from weald.kernels.jit.lanes import bit_length
 from weald.kernels.jit.pointers import Bundle, put_word, viewed, word_at
 from weald.kernels.matrix import Matrix, copy_cells
 from weald.kernels.sorting import FEW_KEYS, order_few, sort_by
-from weald.kernels.state import Columns, Sparse
+from weald.kernels.state import ColumnBlock, Columns, Sparse
 
 TOO_MANY = -1
 PADDING = 4  # ranks are read and written four bytes at a time
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 _ROWS_AT_ONCE = 128
 _ALL_BUT_SIGN = 2**63 - 1
-
-
-@dataclass(eq=False)
-class ColumnBlock(Bundle):
-    """A few columns being ranked. Column `j` starts at `j * n_rows` in `values` and `ranks`."""
-
-    n_rows: int
-    values: Array  # on return, a column starts with its distinct values instead
-    ranks: Array
-    n_distinct: Array  # per column; TOO_MANY for one that hashing gave up on
-    keys: Array
-    order: Array
-    spare: Array
-    few: int  # the most distinct values that are ranked by hashing
-    table: Array  # the hash table: -1 or an index into `found`
-    table_bits: int
-    found: Array
-    found_at: Array
-    most_kept: int  # the most distinct values that a column may have for them to be kept
-    ends: Array  # of what all blocks have taken of the columns' `ranks` and `distinct`
 
 
 @entry
@@ -184,24 +164,43 @@ def bytes_for(n_distinct: int) -> int:
 def reserve(block: ColumnBlock, columns: Columns, first: int, count: int) -> None:
     """Find room for the block's columns, in as few bytes as their ranks need. One thread at a time may."""
     for j in range(count):
-        column, n_distinct = first + j, int(block.n_distinct[j])
-        columns.has_missing[column] = math.isnan(block.values[j * block.n_rows])
-        columns.widths[column], columns.rank_starts[column] = bytes_for(n_distinct), block.ends[0]
-        columns.distinct_starts[column] = block.ends[1] if n_distinct <= block.most_kept else -1
-        block.ends[0] += block.n_rows * bytes_for(n_distinct) + PADDING
-        block.ends[1] += n_distinct * (n_distinct <= block.most_kept)
+        _reserve(block, columns, j, first + j)
+
+
+@inlined
+def _reserve(block: ColumnBlock, columns: Columns, j: int, column: int) -> None:
+    n_distinct = int(block.n_distinct[j])
+    columns.has_missing[column] = math.isnan(block.values[j * block.n_rows])
+    columns.widths[column], columns.rank_starts[column] = bytes_for(n_distinct), block.ends[0]
+    columns.distinct_starts[column] = block.ends[1] if n_distinct <= block.most_kept else -1
+    block.ends[0] += block.n_rows * bytes_for(n_distinct) + PADDING
+    block.ends[1] += n_distinct * (n_distinct <= block.most_kept)
 
 
 @entry
 def store_ranks(block: ColumnBlock, columns: Columns, first: int, count: int) -> None:
     for j in range(count):
-        column = first + j
-        out, width = columns.ranks[columns.rank_starts[column] :], int(columns.widths[column])
-        for row in range(block.n_rows):  # each word's spare bytes are overwritten by the next
-            put_word(out, row * width, block.ranks[j * block.n_rows + row])
-        if columns.distinct_starts[column] >= 0:
-            for number in range(block.n_distinct[j]):
-                columns.distinct[columns.distinct_starts[column] + number] = block.values[j * block.n_rows + number]
+        _store(block, columns, j, first + j)
+
+
+@inlined
+def _store(block: ColumnBlock, columns: Columns, j: int, column: int) -> None:
+    out, width = columns.ranks[columns.rank_starts[column] :], int(columns.widths[column])
+    for row in range(block.n_rows):  # each word's spare bytes are overwritten by the next
+        put_word(out, row * width, block.ranks[j * block.n_rows + row])
+    if columns.distinct_starts[column] >= 0:
+        for number in range(block.n_distinct[j]):
+            columns.distinct[columns.distinct_starts[column] + number] = block.values[j * block.n_rows + number]
+
+
+@kernel
+def rank_late(columns: Columns, column: int) -> None:
+    """Rank a column at the first look at it."""
+    block, matrix = columns.late, columns.matrix
+    copy_cells(matrix, column * matrix.column_step, matrix.row_step, block.n_rows, block.values, 1)
+    block.n_distinct[0] = _rank_few(block, block.values, block.ranks)
+    _reserve(block, columns, 0, column)
+    _store(block, columns, 0, column)
 
 
 @entry
