@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 # Each name is imported on first use, so that `load` and `predict` never pay for scikit-learn or Matplotlib.
 _HOMES = {
@@ -83,6 +83,7 @@ def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module 'weald' has no attribute {name!r}")
     globals()[name] = getattr(import_module(f"weald.{_HOMES[name]}"), name)
+    import_module("weald.docstrings").add_parameters(globals()[name])
     return globals()[name]
 
 

@@ -41,7 +41,10 @@ class Node:
 
 
 class MyDecisionTree:
-    """A classifier. `criterion` is "gini" or "entropy" (information gain); `max_depth=None` sets no limit."""
+    """A classifier. `criterion` is "gini" or "entropy" (information gain); `max_depth=None` sets no limit.
+
+    `min_samples_leaf` is the fewest rows that a leaf may hold.
+    """
 
     def __init__(self, criterion: str = "gini", max_depth: int | None = None, min_samples_leaf: int = 1) -> None:
         if criterion not in ("gini", "entropy"):
@@ -111,6 +114,7 @@ class MyDecisionTree:
         return node
 
     def predict(self, X: Any) -> Array:
+        """The class of each row's leaf."""
         return np.array(self._answer(self.root, self._as_in_training(X)).tolist())
 
     def _answer(self, node: Node, X: Array) -> Array:
@@ -139,6 +143,7 @@ class MyDecisionTree:
                 node.split, node.children = None, ()
 
     def count_leaves(self, node: Node | None = None) -> int:
+        """Those below `node`, or of the whole tree."""
         return sum(self.count_leaves(child) for child in (node or self.root).children) or 1
 
 

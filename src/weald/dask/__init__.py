@@ -1,7 +1,7 @@
 """Forests on more rows than any machine holds, through the current Dask client.
 
 `survey` reads every partition once and fixes the classes and categories. `plan` decides how many rows of each
-class a group of trees gets, `drawing` takes them from every partition, and `training` grows the groups.
+class a group of trees gets, `sampling` takes them from every partition, and `fit` grows the groups.
 """
 
 from importlib.util import find_spec

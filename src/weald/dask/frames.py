@@ -32,7 +32,7 @@ def fit(
     groups: int | None = None,
     quiet: bool = False,
 ) -> AnyForest:
-    """Fit `forest` to predict the column `target` from the other columns of a Dask dataframe, and return it.
+    """Fit `forest` to predict the column `target` from the other columns of `frame`, a Dask dataframe; return it.
 
     Each group of trees gets a sample from all partitions, as large as `memory` on a worker allows (by default
     40% of what is spare), or of `rows_per_tree` rows. `groups` is the most samples to draw. How many rows each tree
@@ -75,12 +75,15 @@ def _request(forest: Any, target: str | None) -> Request:
 
 
 def predict(model: Any, frame: Any) -> Any:
-    """A lazy series named `prediction`, with the frame's index and partitions. Columns are matched by name."""
+    """A lazy series named `prediction`, with the index and partitions of `frame`, a Dask dataframe.
+
+    `model` is a fitted estimator or a loaded model. Columns are matched by name.
+    """
     return _by_partition(_predictions, as_model(model), frame)
 
 
 def predict_proba(model: Any, frame: Any) -> Any:
-    """A lazy frame with a column `p_<class>` for each class."""
+    """A lazy frame with a column `p_<class>` for each class. The arguments are those of `predict`."""
     if as_model(model).task != "classification":
         raise InputError("a regression model has no probabilities; use weald.dask.predict")
     return _by_partition(_probabilities, as_model(model), frame)

@@ -161,5 +161,6 @@ class Probabilities:
         return model.probabilities(model.scores(matrix, self._threads_for(matrix)))
 
     def predict_log_proba(self: Any, X: Any) -> Any:
+        """The natural logarithm of `predict_proba`."""
         shares = self.predict_proba(X)
         return [np.log(part) for part in shares] if isinstance(shares, list) else np.log(shares)

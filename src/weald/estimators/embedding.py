@@ -24,7 +24,6 @@ class RandomTreesEmbedding(TransformerMixin, Forest):  # type: ignore[misc]
     """Turns a row into a one for each leaf that it reaches, in trees of random cuts. It takes categories and blanks.
 
     sparse_output: whether `transform` gives a sparse matrix or an array.
-    The other parameters are those of `RandomForestClassifier`.
     """
 
     _member = ExtraTreeRegressor

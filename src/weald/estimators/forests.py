@@ -12,10 +12,7 @@ from weald.estimators.forest_base import Forest
 
 @ensemble.RandomForestClassifier.register
 class RandomForestClassifier(ClassifierMixin, Probabilities, Forest):  # type: ignore[misc]
-    """A random forest of exact classification trees, with scikit-learn's parameters.
-
-    `categorical_features` names columns to treat as categories besides a frame's text and category columns.
-    """
+    """A random forest of exact classification trees. It takes frames with text columns and blanks."""
 
     _member = trees.DecisionTreeClassifier
     _parameter_constraints = parameters.FOREST | parameters.classification("balanced", "balanced_subsample")
@@ -49,7 +46,7 @@ class RandomForestClassifier(ClassifierMixin, Probabilities, Forest):  # type: i
 
 @ensemble.RandomForestRegressor.register
 class RandomForestRegressor(RegressorMixin, Forest):  # type: ignore[misc]
-    """A random forest of exact regression trees. See `RandomForestClassifier`."""
+    """A random forest of exact regression trees. It takes frames with text columns and blanks."""
 
     _member = trees.DecisionTreeRegressor
     _parameter_constraints = parameters.FOREST | parameters.REGRESSION

@@ -29,13 +29,10 @@ _COUNT_OR_SHARE = [Interval(Integral, 1, None, closed="left"), Interval(RealNotI
 class IsolationForest(OutlierMixin, Ensemble):  # type: ignore[misc]
     """Finds odd rows, with no labels: those that few random cuts set apart. It takes categories and blanks.
 
-    n_estimators: how many trees.
     max_samples: the rows that each tree draws, as a number or a share; "auto" is 256.
     contamination: the share of the training rows to flag; "auto" flags anomaly scores above 0.5.
     max_features: the columns that each tree may cut, as a number or a share.
     bootstrap: whether a tree may draw a row twice.
-    categorical_features: columns to treat as categories, besides a frame's text and category columns.
-    n_jobs, random_state, verbose, warm_start: as in scikit-learn.
     """
 
     _member, criterion, estimator_params = ExtraTreeRegressor, "squared_error", ()

@@ -44,15 +44,11 @@ class _RefinedForest(Estimator):
 
 
 class RefinedForestClassifier(ClassifierMixin, Probabilities, _RefinedForest):  # type: ignore[misc]
-    """weald's most accurate classifier, with calibrated probabilities and nothing to tune.
-
-    `n_jobs` is the number of threads, which changes no result, and `random_state` the seed. `categorical_features`
-    names columns to treat as categories besides a frame's text and category columns.
-    """
+    """weald's most accurate classifier, with calibrated probabilities and nothing to tune."""
 
 
 class RefinedForestRegressor(RegressorMixin, _RefinedForest):  # type: ignore[misc]
-    """weald's most accurate regressor, with prediction intervals. See `RefinedForestClassifier`."""
+    """weald's most accurate regressor, with prediction intervals."""
 
     def predict_quantiles(self, X: Any, quantiles: Any) -> Array:
         """Rows by quantiles, such as [0.1, 0.5, 0.9]. They never cross."""

@@ -25,9 +25,7 @@ class RuleListClassifier(ClassifierMixin, Probabilities, Estimator):  # type: ig
 
     max_fpr: the share of new negatives that may alert, on average. Within it, the rules catch as much as they can.
     max_rules, max_tests: the most rules, and the most tests in each.
-    categorical_features: columns to treat as categories, besides a frame's text and category columns.
     random_state: draws the folds and the near misses; None is the same as 0.
-    n_jobs: how many threads.
 
     `rules_` are the rules as text, and `expected_fpr_` is the cross-validated rate that they were chosen by.
     """

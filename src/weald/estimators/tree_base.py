@@ -89,9 +89,11 @@ class Tree(Estimator):
         return bundle
 
     def get_depth(self) -> int:
+        """The most forks between the root and a leaf."""
         return self.model_.tree().max_depth
 
     def get_n_leaves(self) -> int:
+        """How many leaves the tree has."""
         return self.model_.tree().n_leaves
 
     def cost_complexity_pruning_path(self, X: Any, y: Any, sample_weight: Any = None) -> Any:

@@ -14,12 +14,7 @@ from weald.estimators.tree_base import Tree, TreeProbabilities
 
 @tree.DecisionTreeClassifier.register
 class DecisionTreeClassifier(ClassifierMixin, TreeProbabilities, Tree):  # type: ignore[misc]
-    """An exact CART classifier with scikit-learn's parameters, and three more.
-
-    `categorical_features` names columns to treat as categories besides a frame's text and category columns.
-    `lookahead=N` weighs N candidate splits by the subtree that each leads to. `n_jobs` threads grow and predict.
-    `ccp_alpha="cv"` chooses the pruning strength by cross-validation.
-    """
+    """An exact classification tree (CART). It takes frames with text columns and blanks."""
 
     _parameter_constraints = parameters.TREE | parameters.classification("balanced")
 
@@ -48,7 +43,7 @@ class DecisionTreeClassifier(ClassifierMixin, TreeProbabilities, Tree):  # type:
 
 @tree.DecisionTreeRegressor.register
 class DecisionTreeRegressor(RegressorMixin, Tree):  # type: ignore[misc]
-    """An exact CART regressor. See `DecisionTreeClassifier` for the parameters that scikit-learn lacks."""
+    """An exact regression tree (CART). It takes frames with text columns and blanks."""
 
     _parameter_constraints = parameters.TREE | parameters.REGRESSION
 
