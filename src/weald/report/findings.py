@@ -39,7 +39,7 @@ COVERAGE_SLACK = 0.02
 
 def findings(result: Result) -> list[Finding]:
     """Those to check come last, and the gravest of them first."""
-    done = omitted_columns, handled_rows, _left_out_models
+    done = omitted_columns, handled_rows, _refined_limits
     checks = _broken_promises, _shifts, _suspicions, _unlike_training, _base_rate, _budget, _suggestions, _rare_classes
     return [finding for check in (*done, *checks) for finding in check(result)]
 
@@ -63,9 +63,12 @@ def field_precision(result: Result, name: str, base_rate: float) -> Estimate | N
     return recall and alarms and precision_at(base_rate, recall, alarms)
 
 
-def _left_out_models(result: Result) -> Iterator[Finding]:
+def _refined_limits(result: Result) -> Iterator[Finding]:
     if REFINED.name not in result.held_out:
         yield Finding("model", f"The refined forest: it is slow beyond {MOST_REFINED_CLASSES} classes.", "")
+    elif sample := result.final[REFINED.name].settings.get("sample"):
+        evidence = f"To save time, the refined forest learned from a sample of {sample:,} rows."
+        yield Finding("handled", evidence, f"{code('weald fit --model refined')} learns from all.")
 
 
 def _suspicions(result: Result) -> Iterator[Finding]:

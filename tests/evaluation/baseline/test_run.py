@@ -11,7 +11,7 @@ from sklearn.tree import DecisionTreeClassifier
 
 import weald
 from weald.data.tables import read_source
-from weald.evaluation.baseline import learners
+from weald.evaluation.baseline import candidates, learners
 from weald.evaluation.baseline.design import Dataset, make_design
 from weald.evaluation.baseline.learners import TREE
 from weald.evaluation.baseline.options import Options
@@ -260,6 +260,13 @@ def test_the_refined_forest_answers_only_where_it_is_clearly_better():
     nearly_as_good = replace(forest, predicted=scored.predicted + rng.normal(0, 0.2, 300))
     close = replace(run.result, held_out=run.result.held_out | {"forest": nearly_as_good})
     assert (close.ranking[0], close.answer) == ("refined", "forest")
+
+
+def test_a_large_tables_refined_forest_learns_from_a_sample_and_says_so(monkeypatch):
+    monkeypatch.setattr(candidates, "REFINED_ROWS", 50)
+    run = weald.baseline(sample(1000), test_size=0.5)
+    assert run.refined.trees[0].leaf_rows.sum() <= 100 and run.metrics["models"]["refined"]["accuracy"] > 0.65
+    assert "learned from a sample of 100 rows" in told(run)
 
 
 def test_precision_is_converted_to_the_base_rate():

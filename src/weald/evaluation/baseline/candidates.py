@@ -11,6 +11,7 @@ Settings = dict[str, Any]
 LOOKAHEAD = 8
 MOST_CLASSES_TO_LOOK_AHEAD = 50  # 16 leaves can name few of more, and looking ahead then takes half of the run
 LEAVES_PER_TREE = 20_000  # a cap that keeps a forest's size in step with the table's
+REFINED_ROWS, REFINED_SHARE = 50_000, 0.2  # whichever is more; on all rows it would triple a large table's run
 
 
 def for_tree(rows: Dataset, options: Options) -> list[Settings]:
@@ -33,6 +34,11 @@ def for_forest(rows: Dataset, options: Options) -> list[Settings]:
         "max_features": ("sqrt" if rows.target.task == "classification" else 1.0, 0.5),
     }
     return _grid(rows, options, {"n_estimators": (100,), "min_samples_leaf": leaves}, tuned)
+
+
+def for_refined(rows: Dataset, _: Options) -> list[Settings]:
+    most = max(REFINED_ROWS, int(REFINED_SHARE * len(rows)))
+    return [{"sample": most} if most < len(rows) else {}]
 
 
 def _grid(rows: Dataset, options: Options, grid: dict[str, Any], tuned: dict[str, Any]) -> list[Settings]:

@@ -11,7 +11,7 @@ from weald.arrays import Array
 from weald.data.encoding import learn_schema
 from weald.data.targets import class_target, numeric_target
 from weald.errors import InputError
-from weald.evaluation.baseline.candidates import Settings, for_forest, for_tree
+from weald.evaluation.baseline.candidates import Settings, for_forest, for_refined, for_tree
 from weald.evaluation.baseline.design import Dataset
 from weald.evaluation.baseline.options import Options
 from weald.evaluation.baseline.summaries import commonest
@@ -59,9 +59,13 @@ def _fit_trees(rows: Dataset, settings: Settings, options: Options, *, kind: Mod
     return _finished(fit.model, rows, options, fit.out_of_bag)
 
 
-def _fit_refined(rows: Dataset, _: Settings, options: Options) -> FittedLearner:
+def _fit_refined(rows: Dataset, settings: Settings, options: Options) -> FittedLearner:
     if len(rows) < 2:
         return _fit_dummy(rows)
+    if len(rows) > settings.get("sample", len(rows)):
+        rows = rows.take(
+            np.sort(np.random.default_rng(options.seed).choice(len(rows), settings["sample"], replace=False))
+        )
     units = rows.units() if rows.has_groups or rows.times is not None else None  # it finds twins by itself
     model = fit_refined(_prepared(rows, options), options.seed, count_threads(options.n_jobs), units)
     return _finished(model, rows, options)
@@ -184,6 +188,6 @@ FOREST = Learner(
     is_stable=True,
     has_out_of_bag=True,
 )
-REFINED = Learner("refined", "refined forest", _fit_refined, is_saved=True, is_stable=True)
+REFINED = Learner("refined", "refined forest", _fit_refined, for_refined, is_saved=True, is_stable=True)
 PERCEPTRON = Learner("perceptron", "perceptron", _fit_perceptron, is_wanted=lambda options: bool(options.also))
 LEARNERS = {one.name: one for one in (DUMMY, TREE, RULES, FOREST, REFINED, PERCEPTRON)}
