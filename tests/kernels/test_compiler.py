@@ -93,7 +93,8 @@ print(Bootstrap(np.arange(4, dtype=np.int32), np.arange(4.0), 99).counts(0), "we
 @pytest.mark.stock
 def test_the_stock_pipeline_grows_the_same_forests(tmp_path):
     untested = "import numba; numba.version_info = numba.version_info._replace(short=(9, 9))"
-    assert run(untested + _FORESTS, NUMBA_CACHE_DIR=str(tmp_path)) == run(_FORESTS)
+    # Unoptimised, which more than halves the wait: what may break is Numba's typing and lowering.
+    assert run(untested + _FORESTS, NUMBA_CACHE_DIR=str(tmp_path), NUMBA_OPT="0") == run(_FORESTS)
     assert {path.name.split("-")[1] for path in tmp_path.rglob("*.kernel")} == {"stock"}
 
 
