@@ -6,18 +6,16 @@ import re
 import subprocess
 import sys
 import zipfile
-from contextlib import suppress
 from dataclasses import replace
 from datetime import date
 from itertools import product
 from pathlib import Path
+from random import Random
 
 import joblib
 import numpy as np
 import polars as pl
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 from sklearn import datasets, ensemble
 
 import weald
@@ -25,14 +23,18 @@ from weald.data.conventions import ReadConventions
 from weald.errors import InputError
 from weald.model.file import VERSION, ModelFileError, to_bytes
 from weald.model.preorder import PreorderTable
+from weald.model.trees import join
 
 from support import HEART
 
 RELEASED = [Path(__file__).with_name(f"version-{n}.weald") for n in (1, 2)]  # never write these anew
 FIXTURE = RELEASED[0]
+VERSION_3 = Path(__file__).with_name("version-3")  # nor these
+ANSWERS = json.loads((VERSION_3 / "answers.json").read_text())
 TABLE = weald.read_table(HEART)
 X, Y = TABLE.drop("disease"), TABLE["disease"]
 DATED = X.with_columns(day=pl.int_range(303) + pl.lit(date(2020, 1, 1)).cast(pl.Int32)).cast({"day": pl.Date})
+COLUMNS = {(column.name, column.kind) for column in weald.load(VERSION_3 / "forest.weald").schema.columns}
 FITS = {
     "tree": lambda: (weald.DecisionTreeClassifier(), DATED, Y),
     "stump of one leaf": lambda: (weald.DecisionTreeClassifier(), X, Y * 0),
@@ -73,11 +75,25 @@ def test_the_threshold_and_the_reading_conventions_are_kept(tmp_path):
 
 
 @pytest.mark.parametrize("path", RELEASED)
-def test_a_file_of_each_version_still_predicts_the_same_and_needs_no_scikit_learn(path):
+def test_a_file_of_each_older_version_still_predicts_the_same(path):
     expected = json.loads(path.with_suffix(".json").read_text())
     assert weald.load(path).predict_proba(X)[::10, 1].tolist() == expected
-    code = f"import sys, weald; weald.load({str(path)!r}); assert 'sklearn' not in sys.modules"
-    subprocess.run([sys.executable, "-c", code], check=True)
+
+
+@pytest.mark.parametrize("name", ANSWERS)
+def test_a_file_of_each_kind_still_predicts_the_same(name):
+    model, expected = weald.load(VERSION_3 / f"{name}.weald"), ANSWERS[name]
+    rows = DATED[[0, 1, 2, 60, 87, 120, 166, 240, 302]]
+    assert name.startswith(model.kind) and model.predict(rows).tolist() == expected["predictions"]
+    rounding = 1e-14 if model.output.link in ("softmax", "isolation") else 0  # of a power
+    np.testing.assert_allclose(model.scores(model.encode(rows)), expected["scores"], rtol=rounding)
+    if "intervals" in expected:
+        np.testing.assert_allclose(model.predict_interval(rows), expected["intervals"], rtol=1e-14)
+
+
+def test_loading_needs_no_scikit_learn():
+    code = "import sys, weald; list(map(weald.load, sys.argv[1:])); assert 'sklearn' not in sys.modules"
+    subprocess.run([sys.executable, "-c", code, *RELEASED, *VERSION_3.glob("*.weald")], check=True)
 
 
 @pytest.mark.parametrize("path", RELEASED)
@@ -183,97 +199,118 @@ def test_a_pickle_is_not_opened(tmp_path):
 
 
 @pytest.fixture(scope="module")
-def with_subsets_and_listed_values(tmp_path_factory):
-    path = tmp_path_factory.mktemp("fuzz") / "original"
-    tree = weald.DecisionTreeClassifier(max_depth=3).fit(X["sex", "chest_pain", "thal"], X["age"])
-    assert tree.model_.trees.has_sparse_values and len(tree.model_.trees.subsets)
-    weald.save(tree, path)
-    return path
+def originals(tmp_path_factory):
+    """Small files of every version and kind, each with a few rows that reach all the leaves that any row does."""
+    tree = weald.DecisionTreeClassifier(max_depth=3).fit(X["sex", "chest_pain", "thal"], X["age"]).model_
+    assert tree.trees.has_sparse_values and len(tree.trees.subsets)
+    models = {"listed": tree} | {name: weald.load(VERSION_3 / f"{name}.weald") for name in ANSWERS}
+    folder = tmp_path_factory.mktemp("originals")
+    for name, model in models.items():
+        if model.kind == "refined":  # a tree of the first forest, and one of the additive model
+            spread = model.spread and replace(model.spread, trees=model.spread.trees[0])
+            model = replace(model, trees=join([model.trees[0], model.trees[40]]), spread=spread)
+        weald.save(model, folder / name)
+
+    def telling_rows(path):
+        firsts = [np.unique(leaves, return_index=True)[1] for leaves in weald.load(path).apply(DATED).T]
+        return DATED[np.union1d(np.concatenate(firsts), [87, 166])]  # those two have blanks
+
+    return {path: telling_rows(path) for path in [*(folder / name for name in models), *RELEASED]}
 
 
-def count_loaded(paths, check, n_files):
-    """Each of the files that the strategy `paths` makes is refused, or gives a model that passes `check`."""
-    loaded = []
-
-    @settings(max_examples=n_files)
-    @given(paths)
-    def refused_or_works(path):
-        try:
-            model = weald.load(path)
-        except ModelFileError:
-            return
-        check(model)
-        loaded.append(path)
-
-    refused_or_works()
-    return len(loaded)
-
-
-@st.composite
-def with_a_changed_number(draw, originals, path):
-    original = draw(st.sampled_from(originals))
-    with np.load(original) as arrays:
-        name = draw(st.sampled_from(sorted(set(arrays) - {"model.json"})))
-        array = np.resize(arrays[name], max(0, len(arrays[name]) + draw(st.sampled_from([0, 0, 0, 1, -1]))))
-    array = array.astype(np.float64 if "distinct" in name else np.int64)
-    if len(array):
-        numbers = st.floats() if "distinct" in name else st.integers(-3, 20) | st.integers(-(2**40), 2**40)
-        array[draw(st.integers(0, len(array) - 1))] = draw(numbers)
-    return forged(path, {f"{name}.npy": array}, original)
-
-
-def check_working(model):
-    leaves = model.apply(X)
+def works_unless_refused(path, rows):
+    """Whether it loaded."""
+    try:
+        model = weald.load(path)
+    except ModelFileError:
+        return False
+    assert weald.export_text(model if model.kind == "rules" else model.member(0))
+    if not {(column.name, column.kind) for column in model.schema.inputs.columns} <= COLUMNS:
+        return True  # a model of other columns
+    rows = rows if model.schema.is_named else rows.select(model.schema.inputs.names)
+    leaves, predictions = model.apply(rows), model.predict(rows)
     assert all(PreorderTable(model.tree(i)).is_leaf[column].all() for i, column in enumerate(leaves.T))
-    assert set(model.predict(X)) <= set(model.classes)
-    assert weald.export_text(model.member(0))
+    assert len(predictions) == len(rows) and (model.classes is None or set(predictions) <= set(model.classes))
+    assert not model.spread or model.predict_interval(rows).shape == (len(rows), 2)
+    return True
 
 
-def test_a_file_with_any_changed_end_of_an_array_is_refused_or_works(with_subsets_and_listed_values, tmp_path):
+def count_loaded(originals, change, path, n_each):
+    """`change` gives new members for a file."""
+    random = Random(0)
+    return sum(
+        works_unless_refused(forged(path, change(original, random), original), rows)
+        for original, rows in originals.items()
+        for _ in range(n_each)
+    )
+
+
+def any_integer(random):
+    return random.choice([random.randint(-3, 20), random.randint(-3, 20), random.randint(-(2**40), 2**40)])
+
+
+def any_float(random):
+    return random.choice([1, -1]) * random.choice([0.0, 5e-324, 1e308, np.inf, np.nan, 2.0**31, 30 * random.random()])
+
+
+def with_a_changed_number(original, random):
+    with np.load(original) as arrays:
+        name = random.choice(sorted(name for name in arrays if not name.endswith(".json")))
+        array = arrays[name].astype(np.float64 if "distinct" in name else np.int64)
+    array = np.resize(array, max(0, len(array) + random.choice([0, 0, 0, 1, -1])))
+    if len(array):
+        array[random.randrange(len(array))] = (any_float if "distinct" in name else any_integer)(random)
+    return {f"{name}.npy": array}
+
+
+@pytest.mark.parametrize(("kind", "folder"), [("listed", ""), ("refined-regressor", "spread/")])
+def test_a_file_with_any_changed_end_of_an_array_is_refused_or_works(originals, kind, folder, tmp_path):
     """Random changes miss some arrays, so here each gets numbers just outside its range, and far outside."""
-    with np.load(with_subsets_and_listed_values) as stored:
-        arrays = {name: stored[name] for name in stored if name != "model.json" and "distinct" not in name}
-    loaded = set()
+    original, loaded = next(path for path in originals if path.name == kind), set()
+    with np.load(original) as stored:
+        arrays = {name: stored[name] for name in stored if name.startswith(folder) and "." not in name}
     for name, array in arrays.items():
         for end, number in product([0, -1][: len(array)], [-2, int(array.max(initial=0)) + 1, 10**6]):
             other = array.astype(np.int64)
             other[end] = number
-            with suppress(ModelFileError):
-                check_working(
-                    weald.load(forged(tmp_path / "m", {f"{name}.npy": other}, with_subsets_and_listed_values))
-                )
+            if works_unless_refused(forged(tmp_path / "m", {f"{name}.npy": other}, original), originals[original]):
                 loaded.add(name)
-    assert "leaf_rows" in loaded  # a leaf may well have more rows
+    assert f"{folder}leaf_rows" in loaded  # a leaf may well have more rows
 
 
-def test_a_file_with_any_changed_number_is_refused_or_is_a_working_model(with_subsets_and_listed_values, tmp_path):
-    paths = with_a_changed_number([*RELEASED, with_subsets_and_listed_values], tmp_path / "m")
-    assert 40 <= count_loaded(paths, check_working, 400) <= 360
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")  # sums of the largest floats overflow
+def test_a_file_with_any_changed_number_is_refused_or_is_a_working_model(originals, tmp_path):
+    assert 40 <= count_loaded(originals, with_a_changed_number, tmp_path / "m", 45) <= 360
 
 
-JSON = st.recursive(
-    st.none() | st.booleans() | st.integers() | st.floats() | st.sampled_from(["str", "int8", "number", "O", ""]),
-    lambda inner: (
-        st.lists(inner, max_size=2)
-        | st.dictionaries(st.sampled_from(["name", "kind", "categories", "dtype", "labels"]), inner)
-    ),
-    max_leaves=6,
-)
+def any_json(random, depth=2):
+    if depth and random.random() < 0.3:
+        keys = random.sample(["name", "kind", "categories", "dtype", "labels"], random.randrange(4))
+        inner = {key: any_json(random, depth - 1) for key in keys}
+        return random.choice([inner, list(inner.values())])
+    word = random.choice(["str", "int8", "number", "O", "", "rules", "refined", "anomaly", "softmax", "clip"])
+    return random.choice([None, random.random() < 0.5, any_integer(random), any_float(random), word])
 
 
-def test_a_file_with_any_changed_description_is_refused_or_works(tmp_path):
-    def check(model):
-        assert len(model.predict(X)) == len(X)
+def with_a_changed_description(original, random):
+    """One value is replaced, at any depth."""
+    record = description = json.loads(members_of(original)["model.json"])
+    while True:
+        key = random.choice(list(record) if isinstance(record, dict) else range(len(record)))
+        if not (record[key] and isinstance(record[key], dict | list) and random.random() < 0.75):
+            record[key] = any_json(random)
+            return {"model.json": json.dumps(description)}
+        record = record[key]
 
-    keys = st.sampled_from(list(json.loads(members_of(FIXTURE)["model.json"])))
-    paths = st.builds(lambda key, value: forged(tmp_path / "m", described(**{key: value})), keys, JSON)
-    assert 5 <= count_loaded(paths, check, 200) <= 180
+
+def test_a_file_with_any_changed_description_is_refused_or_works(originals, tmp_path):
+    assert 5 <= count_loaded(originals, with_a_changed_description, tmp_path / "m", 25) <= 180
 
 
 def test_changed_files_lead_no_kernel_astray_where_every_index_is_checked():
     command = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", __file__, "-k", "with_any_changed"]
     done = subprocess.run(command, env=os.environ | {"NUMBA_DISABLE_JIT": "1"}, capture_output=True, text=True)
-    assert done.returncode == 0 and "3 passed" in done.stdout, done.stdout
+    assert done.returncode == 0 and "4 passed" in done.stdout, done.stdout
 
 
 def test_a_model_is_the_same_bytes_on_windows(monkeypatch):
