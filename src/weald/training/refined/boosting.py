@@ -19,7 +19,7 @@ from weald.training.refined.parts import (
 )
 
 _ROUNDS_A_LOOK = 5
-_RATE = 0.28
+_MANY_ROWS = 10_000  # from here on, more and shorter steps pay
 _MOST_LEAVES = 256
 _MOST_ROWS = 2**17
 
@@ -32,7 +32,7 @@ class _Chain:
         self._targets = np.empty((len(is_seen), sketch_width(len(raw))))
         n_leaves = int(np.clip(0.45 * np.sqrt(len(is_seen)), 4, _MOST_LEAVES))
         limits = {"min_samples_leaf": max(5, n_leaves // 6), "max_leaf_nodes": n_leaves}
-        column_share = 0.3 if len(is_seen) < 10_000 else 0.4
+        column_share, self._rate = (0.3, 0.28) if len(is_seen) < _MANY_ROWS else (0.4, 0.22)
         self._grower = table.grower(self._targets, column_share, at_random=False, **limits)
 
     def add_rounds(self) -> None:
@@ -47,7 +47,7 @@ class _Chain:
             pull, stiffness = (
                 sums_by_record(tree, records, own * self._weights) for own in (residuals, loss.curvatures(means))
             )
-            steps = _RATE * loss.limited(pull / (stiffness + (1 if table.has_classes else 4)))
+            steps = self._rate * loss.limited(pull / (stiffness + (1 if table.has_classes else 4)))
             steps = on_grid(steps, LOG_ODDS_STEP) if len(steps) > 1 else steps
             self.raw += steps.take(records[:, 0], axis=1)
             self.trees.append(with_values(tree, steps, len(steps) > 1))
@@ -59,7 +59,7 @@ def boosted(table: Table, folds: Array, starts: Array, random: np.random.Generat
     chains = [_Chain(table, folds != fold, raw[fold], own) for fold, own in enumerate(random.spawn(len(raw)))]
     first = best = own_folds(raw, folds)
     least, n_kept = table.loss.squared_error(best), 0
-    most_rounds = int(np.clip(len(folds) / 180, 30, 80))
+    most_rounds = int(np.clip(len(folds) / 150, 30, 100))
     for n_rounds in range(_ROUNDS_A_LOOK, most_rounds + 1, _ROUNDS_A_LOOK):
         table.each(_Chain.add_rounds, chains)
         if (error := table.loss.squared_error(held_out := own_folds(raw, folds))) < least * (1 - 0.02 / most_rounds):

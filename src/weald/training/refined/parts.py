@@ -22,7 +22,7 @@ Result = TypeVar("Result")
 
 _MANY_LEVELS = 16  # fewer are not worth a search for subsets at every node
 LOG_ODDS_STEP = 1 / 64  # see `on_grid`
-_MOST_ROWS = 2**18  # that one tree is grown on
+_MOST_ROWS = 2**20  # that one tree is grown on
 _SKETCH_WIDTH = 4
 _ROWS_WORTH_THREADS = 2000
 

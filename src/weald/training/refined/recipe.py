@@ -11,7 +11,7 @@ from weald.training.refined.forests import residual_forest, target_forest
 from weald.training.refined.parts import Part, Table
 from weald.training.refined.stacking import stack
 
-_FOLDS = 4
+_ROWS_FOR_TWO_FOLDS = 2**19  # half of them is far more than a boosted tree is grown on
 _HEAD_START = 0.5  # the share of the additive model that boosting starts from; with all, the two would err alike
 
 
@@ -24,7 +24,8 @@ class Blend:
 
 
 def fit_blend(table: Table, random: np.random.Generator, has_groups: bool) -> Blend:
-    loss, prior, folds = table.loss, table.loss.prior, table.units.deal(_FOLDS, random)
+    loss, prior = table.loss, table.loss.prior
+    folds = table.units.deal(4 if len(table.matrix) < _ROWS_FOR_TWO_FOLDS else 2, random)
     forest = target_forest(table, random)
     smooth, starts = additive(table, folds, forest.trees[0], random)
     rounds = boosted(table, folds, prior + _HEAD_START * starts, random)
