@@ -1,6 +1,7 @@
 """The traps in evaluating a model, each avoided by default."""
 
 from dataclasses import replace
+from datetime import date
 
 import numpy as np
 import polars as pl
@@ -269,6 +270,15 @@ def test_a_large_tables_refined_forest_learns_from_a_sample_and_says_so(monkeypa
     assert "learned from a sample of 100 rows" in told(run)
 
 
+def test_every_model_reads_the_weekday_which_is_no_leak():
+    days = pl.date_range(date(2020, 1, 1), date(2021, 1, 1), eager=True)
+    noise = pl.DataFrame(np.random.default_rng(0).random((len(days), 4)))
+    run = weald.baseline(noise.with_columns(day=days, y=days.dt.weekday() > 5), time="day", max_fpr=0.05)
+    assert [run.metrics["models"][name]["recall"] for name in run.result.models] == [1] * 4
+    assert run.metrics["models"]["rules"]["rules"][0]["rule"] == "day is a Saturday or Sunday"
+    assert run.metrics["warned"] == []
+
+
 def test_precision_is_converted_to_the_base_rate():
     forest = weald.baseline(HEARTS, base_rate="2%", test_size=0.5).metrics["models"]["forest"]
     expected = weald.outcomes(recall=forest["recall"], specificity=1 - forest["false_positive_rate"], base_rate=0.02)
@@ -277,10 +287,13 @@ def test_precision_is_converted_to_the_base_rate():
     assert expected.precision < high < forest["precision"]
 
 
-def test_a_random_column_has_no_importance():
-    run = weald.baseline(HEARTS.with_columns(random=np.random.default_rng(0).random(303)), "disease")
+def test_random_columns_have_no_importance():
+    noise = pl.DataFrame(np.random.default_rng(0).random((303, 10)))
+    run = weald.baseline(HEARTS.hstack(noise), "disease")
     importances = run.metrics["importances"]
-    assert importances["random"]["interval"][0] < 0 < importances["thal"]["interval"][0]
+    assert sum(importances[name]["interval"][0] > 0 for name in noise.columns) <= 1  # each may be, once in 40
+    assert abs(np.mean([importances[name]["value"] for name in noise.columns])) < 0.005
+    assert importances["thal"]["interval"][0] > 0
     assert set(list(importances)[:3]) == {"thal", "vessels", "chest_pain"}
     assert "--categorical" not in told(run) and "--base-rate" not in told(run)
 

@@ -174,7 +174,8 @@ def run_baseline(design: Design, options: Options, progress: Update | None = Non
     held_out = {one.name: score_folds(rows, split, map(partial(fit_in_fold, one), split.folds)) for one in learners}
     ranked = importance.importances(shuffled, rows.features.columns, rows.target)
     may_be_decided = not options.plain and skill(held_out[FOREST.name]) >= NEARLY_ALL / 2
-    decisive = decisive_columns(list(ranked), rows, split, options) if may_be_decided else {}
+    may_be_late = [name for name in ranked if name not in rows.calendar_only]  # a weekday is known in advance
+    decisive = decisive_columns(may_be_late, rows, split, options) if may_be_decided else {}
     result = Result(design, options, final, held_out, run.with_leaks(held_out), ranked, decisive)
     run.step("Trying without the top column")
     return _with_ablations(result)
@@ -185,7 +186,7 @@ def _with_ablations(result: Result) -> Result:
     design, options = result.design, result.options
     without = ablator(design.rows, design.split, result.final[FOREST.name], result.held_out[FOREST.name], options)
     first = tuple(result.importances)[:1]
-    if first and not options.plain:
+    if first and not options.plain and first[0] not in design.rows.calendar_only:
         result = replace(result, dominant=dominant_column(result.importances, without(first)))
     zeros = [doubt.column for doubt in design.doubts if doubt.may_be_blanks and doubt.column not in result.suspected]
     sets = [tuple(sorted(names)) for names in (first, result.suspected, zeros) if names]
