@@ -72,6 +72,8 @@ def on_other_tables() -> Iterator[list[str]]:
 def against_search(make: Callable[[], Any]) -> Iterator[list[str]]:
     rows = []
     for name, table in classification_tables():
+        if make is pytrees and table.X.shape[1] > 100:  # there it runs for minutes past its time limit
+            continue
         X = np.nan_to_num(table.X, nan=np.nanmin(table.X) - 1)  # neither peer takes missing values
         their_time, theirs = trial(make(), X, table.y, CONTREE_ROWS)
         duration, accuracy = trial(ours(max_depth=3), X, table.y, CONTREE_ROWS)

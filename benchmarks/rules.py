@@ -158,7 +158,7 @@ def speed() -> None:
             train = split(name, 0)[0]
             X, y = train.drop("target"), train["target"].to_numpy()
             codes = X.with_columns(pl.col(pl.String).rank("dense")).cast(pl.Float64).to_numpy()
-            ours = best_time(partial(weald.RuleListClassifier().fit, X, y), 0.3)
+            ours = best_time(partial(weald.RuleListClassifier().fit, X, y), 0.3, 2)
             theirs = best_time(partial(RandomForestClassifier(random_state=0).fit, codes, y), 0.3)
             ratios.append(ours / theirs)
             yield [name, seconds(ours), seconds(theirs), times(ratios[-1])]

@@ -193,6 +193,9 @@ def forests_and_what_is_asked_of_them():
     predictor = Predictor(forest.model_.trees)
     predictor.forest = replace(predictor.forest, usual_size=2**20)  # as if the trees outgrew the cache
     yield predictor.sums(X)
+    with patch("weald.model.prediction._PAIRS_A_NODE", 0):
+        shallow = weald.RandomForestRegressor(2, max_depth=3, random_state=0).fit(noise(45, 2), noise(45))
+        yield shallow.predict(np.where(noise(9, 2) > 1, np.nan, noise(9, 2)))
 
 
 @scenario

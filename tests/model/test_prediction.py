@@ -87,3 +87,16 @@ def test_a_matrix_beyond_the_reach_of_32_bits_goes_in_pieces(monkeypatch, order)
     monkeypatch.setattr(prediction, "CELLS_IN_REACH", 1000)
     monkeypatch.setattr(prediction, "_CELLS_A_PIECE", 1000)
     assert np.array_equal(forest.predict(X), expected)
+
+
+@pytest.mark.parametrize("given", [np.asarray, np.asfortranarray, np.float32])
+def test_shallow_trees_give_many_rows_what_they_give_a_few(given):
+    random = np.random.default_rng(0)
+    X = np.column_stack([random.integers(0, 9, 2001), random.normal(size=(2001, 2))])
+    y = np.isin(X[:, 0], [1, 4, 6]) + (X[:, 1] > 0) * 1
+    forest = weald.RandomForestClassifier(9, max_depth=5, categorical_features=[0], random_state=0).fit(X, y)
+    X[::7, 1], X[::11, 0], X[::13, 2] = np.nan, np.nan, np.inf
+    predictor, X = forest.model_.predictor, given(forest.model_.encode(X))
+    assert predictor._shallow(len(X), 1) and not predictor._shallow(50, 1) and len(forest.model_.trees.subset_forks)
+    for walk in predictor.sums, predictor.leaves:
+        assert np.array_equal(walk(X, 2), np.vstack([walk(X[row : row + 50]) for row in range(0, len(X), 50)]))

@@ -17,9 +17,10 @@ from weald.kernels.fitted.prediction import (
     Answers,
     SparseRows,
     walk_dense,
+    walk_shallow,
     walk_sparse,
 )
-from weald.kernels.fitted.traversal import CELLS_IN_REACH, WIDEST_WINDOW, Cursors, MatrixView
+from weald.kernels.fitted.traversal import CELLS_IN_REACH, WIDEST_WINDOW, Cursors, MatrixView, ShallowTrees
 from weald.kernels.jit.decorators import prepared
 from weald.kernels.jit.lanes import LANES
 from weald.kernels.jit.pointers import aligned_zeros
@@ -36,6 +37,8 @@ _CELLS_A_PIECE = 2**24  # of a matrix that is out of reach as a whole
 _PAIRS_A_CALL = 2**22  # of rows and trees: well under a second, so that Ctrl-C is heard
 _STEPS_A_THREAD = 2**16  # fewer take less time than handing them over
 _FEW_CELLS = 2**14  # copying more takes longer than describing them where they lie
+_SHALLOW_DEPTH, _SHALLOW_COLUMNS = 8, 100
+_PAIRS_A_NODE = 16  # of rows and trees; fewer do not repay laying shallow trees out
 _NO_BAG, _NO_LEAVES = np.zeros(1, np.uint8), np.empty(0, np.int64)
 _this_thread = threading.local()
 
@@ -44,7 +47,7 @@ class Predictor:
     """Trees made ready for the traversal kernels. Safe to share between threads."""
 
     def __init__(self, trees: Trees) -> None:
-        self.forest = trees.for_kernels
+        self._trees, self.forest = trees, trees.for_kernels
         self._steps_a_row = self.forest.n_trees * self.forest.usual_size.bit_length()
         self.rows_worth_threads = 2 * _STEPS_A_THREAD // self._steps_a_row
         self._widths = {"cells": self.forest.n_columns, "sums": self.forest.n_values}
@@ -98,6 +101,8 @@ class Predictor:
         step = _even_step(n_rows, max(in_cache, forest.usual_size // _NODES_A_ROW))
         if matrix.size <= CELLS_IN_REACH:
             rows = MatrixView(*flattened(matrix))
+            if not answers.bag_step and (shallow := self._shallow(len(matrix), rows.column_step)):
+                return lambda start, stop: walk_shallow(forest, shallow, rows, _cursors(), answers, start, stop)
             return lambda start, stop: walk_dense(forest, rows, _cursors(), answers, start, stop, step)
 
         def walk_in_pieces(start: int, stop: int) -> None:
@@ -108,6 +113,21 @@ class Predictor:
                 )
 
         return walk_in_pieces
+
+    def _shallow(self, n_rows: int, column_step: int) -> ShallowTrees | None:
+        """The trees in that layout, if it suits them and so many rows."""
+        trees, size = self._trees, self.forest.usual_size
+        if len(trees) == 1 or size >= 2 << _SHALLOW_DEPTH or n_rows < _PAIRS_A_NODE * size:
+            return None
+        if trees.missing_in or trees.n_features > _SHALLOW_COLUMNS:  # cursors hide such stalls better
+            return None
+        depths = np.maximum.reduceat(trees.locate_nodes().depths, trees.node_starts[:-1])
+        if depths.max() > _SHALLOW_DEPTH:
+            return None
+        skips, cells = trees.nodes["skip"], np.maximum(trees.nodes["feature"], 0) * np.int32(column_step)
+        thresholds = np.where(skips > 0, trees.nodes["threshold"], np.inf)
+        thresholds[trees.subset_forks] = np.nan
+        return ShallowTrees(depths, np.arange(len(skips)) + skips, cells, thresholds)
 
     def _sparse_walk(self, matrix: Any, answers: Answers, n_rows: int) -> Callable[[int, int], None]:
         matrix, n_tested = matrix.tocsr(), len(self._tested)

@@ -3,13 +3,23 @@
 from dataclasses import dataclass
 
 from weald.arrays import Array
-from weald.kernels.fitted.traversal import NODES_IN_REACH, Cursors, MatrixView, add_values, descend, start_cursors
+from weald.kernels.fitted.traversal import (
+    NODES_IN_REACH,
+    Cursors,
+    MatrixView,
+    ShallowTrees,
+    add_values,
+    descend,
+    descend_shallow,
+    start_cursors,
+)
 from weald.kernels.jit.decorators import entry, inlined, kernel
 from weald.kernels.jit.lanes import LANES, store
 from weald.kernels.jit.pointers import Bundle, either
 from weald.kernels.layout import ForestArrays
 
 MOST_ROWS = 2**14  # of a block
+_SHALLOW_ROWS = 128  # of a block for shallow trees
 _ENOUGH_CURSORS = 1024  # with fewer rows than this, several trees go at once
 # The columns that a sparse block lacks share a slot of zeros, and those that no fork tests another.
 ABSENT, UNTESTED, FIRST_SLOT = 0, _ENOUGH_CURSORS, 2 * _ENOUGH_CURSORS
@@ -47,6 +57,23 @@ def walk_dense(
     """The rows from `start` to `stop`, in blocks of `step`."""
     for first in range(start, stop, step):
         _walk_block(forest, rows, cursors, answers, first, min(step, stop - first), first - rows.first_row)
+
+
+@entry
+def walk_shallow(
+    forest: ForestArrays,
+    shallow: ShallowTrees,
+    rows: MatrixView,
+    cursors: Cursors,
+    answers: Answers,
+    start: int,
+    stop: int,
+) -> None:
+    for first in range(start, stop, _SHALLOW_ROWS):
+        n_rows = min(_SHALLOW_ROWS, stop - first)
+        for tree in range(forest.n_trees):
+            descend_shallow(forest, shallow, rows, tree, first, n_rows, cursors.leaves)
+            _answer(forest, answers, tree, first, n_rows, cursors.leaves)
 
 
 @entry

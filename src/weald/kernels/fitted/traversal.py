@@ -1,8 +1,9 @@
-"""The one traversal: cursors, each a row in a tree, step down eight at a time with no branch on the data.
+"""The traversal: cursors, each a row in a tree, step down eight at a time with no branch on the data.
 
 A pass reads every cursor's node, then every cursor's cell, so the waits for memory overlap. A leaf steps to itself.
 The few steps that a comparison does not settle, at a missing value or a set of categories, are taken afterwards, one
-by one. Every few passes the cursors that have arrived make way for new ones.
+by one. Every few passes the cursors that have arrived make way for new ones. In shallow trees that bookkeeping costs
+more than it saves, so many rows go down those by `descend_shallow`.
 """
 
 import math
@@ -51,6 +52,44 @@ class Cursors(Bundle):
     cells: Array  # the cell that the node tests,
     thresholds: Array  # and what it compares that with
     unsettled: Array  # a bit for each
+
+
+@dataclass(eq=False)
+class ShallowTrees(Bundle):
+    """Trees so shallow that every row may as well take as many steps as the deepest, and none is dropped early."""
+
+    depths: Array  # by tree; the rest by node
+    lefts: Array  # a leaf's is itself
+    cells: Array  # the one that it tests, counted from the row's first
+    thresholds: Array  # infinite at a leaf, and NaN for a set of categories
+
+
+@inlined
+def descend_shallow(
+    forest: ForestArrays, shallow: ShallowTrees, rows: MatrixView, tree: int, first: int, count: int, leaves: Array
+) -> None:
+    """Four rows at a time, which stay in registers. The last row fills up the last four."""
+    root, last = forest.node_starts[tree], first + count - 1
+    for row in range(first, last + 1, 4):
+        row_a, row_b = rows.cells[row * rows.row_step :], rows.cells[min(row + 1, last) * rows.row_step :]
+        row_c, row_d = (
+            rows.cells[min(row + 2, last) * rows.row_step :],
+            rows.cells[min(row + 3, last) * rows.row_step :],
+        )
+        a = b = c = d = root
+        for _ in range(shallow.depths[tree]):
+            a, b = _step(forest, shallow, row_a, a), _step(forest, shallow, row_b, b)
+            c, d = _step(forest, shallow, row_c, c), _step(forest, shallow, row_d, d)
+        out = leaves[row - first :]
+        out[0], out[1], out[2], out[3] = a, b, c, d
+
+
+@inlined
+def _step(forest: ForestArrays, shallow: ShallowTrees, row: Array, node: int) -> int:
+    value, threshold = float(row[shallow.cells[node]]), shallow.thresholds[node]
+    if math.isnan(value) | math.isnan(threshold):
+        return next_node(forest, node, value)
+    return int(shallow.lefts[node] + (value > threshold))
 
 
 @inlined
