@@ -88,7 +88,8 @@ def test_the_flag_survives_saving_and_sql(tmp_path):
 
 
 def test_an_explanation_names_the_odd_column():
-    story = weald.explain(weald.IsolationForest(random_state=0).fit(X), np.array([[0, 0, 30.0, 0]]))[0].splitlines()
+    forest = weald.IsolationForest(n_estimators=500, random_state=0).fit(X)  # with 100, the score varies by 0.03
+    story = weald.explain(forest, np.array([[0, 0, 30.0, 0]]))[0].splitlines()
     assert story[0].startswith("Odd: ") and story[2].strip().startswith("-") and story[2].endswith("= 30")
 
 
