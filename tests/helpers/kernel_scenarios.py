@@ -195,7 +195,7 @@ def forests_and_what_is_asked_of_them():
     yield predictor.sums(X)
     with patch("weald.model.prediction._PAIRS_A_NODE", 0):
         shallow = weald.RandomForestRegressor(2, max_depth=3, random_state=0).fit(noise(45, 2), noise(45))
-        yield shallow.predict(np.where(noise(9, 2) > 1, np.nan, noise(9, 2)))
+        yield shallow.apply(np.where(noise(9, 2) > 1, np.nan, noise(9, 2)))
 
 
 @scenario
