@@ -32,7 +32,7 @@ def rule_trees(examples: Examples, choice: ChosenRules, positive: int) -> list[T
         [_as_test(examples, test, cells) for test, cells in zip(tests, listed, strict=True) if test.kind != UNUSED]
         for tests, listed in zip(choice.tests, choice.listed, strict=True)
     ]
-    rules = _by_catch(rules, examples.is_positive)
+    rules = _by_catch([_without_implied(rule) for rule in rules], examples.is_positive)
     for rule in rules:
         is_open = ~np.any([_fires(other) for other in rules if other is not rule], axis=0)
         for test in rule:
@@ -59,6 +59,15 @@ def _as_test(examples: Examples, test: Record, listed: Array) -> _Test:
 
 def _fires(rule: list[_Test]) -> Array:
     return np.asarray(np.all([test.passes for test in rule], axis=0))
+
+
+def _without_implied(rule: list[_Test]) -> list[_Test]:
+    """A test says nothing if another on its column is stricter."""
+    for test in rule:
+        others = [other for other in rule if other is not test]
+        if any(one.condition.column == test.condition.column and test.passes[one.passes].all() for one in others):
+            return _without_implied(others)
+    return rule
 
 
 def _by_catch(rules: list[list[_Test]], is_positive: Array) -> list[list[_Test]]:
