@@ -1,21 +1,19 @@
-"""Draw docs/images/speed.png from the engine's tables in docs/performance.md: `python -m benchmarks.chart`."""
+"""Draw docs/images/speed.png from the first table in docs/performance.md: `python -m benchmarks.chart`."""
 
 from pathlib import Path
 
 from matplotlib.figure import Figure
 
 DOCS = Path(__file__).resolve().parents[1] / "docs"
-TITLES = ["Tree of depth 4", "Fully grown tree", "Forest of 100 trees"]
+TITLES = ["Full tree", "Forest", "Extra trees"]
 TICKS = [1, 2, 5, 10, 20, 50]
 
 
-def ratios(page: str, title: str) -> dict[str, tuple[float, float]]:
+def ratios(page: str, title: str) -> dict[str, tuple[float, ...]]:
     """By table: how many times as fast as scikit-learn, and as the fastest peer."""
-    lines = page[page.index(f"| {title} |") :].split("\n\n")[0].splitlines()[2:]
-    rows = [[cell.strip(" *") for cell in line.replace("**", "").split("|")[1:]] for line in lines]
-    return {
-        row[0].removesuffix(", 20 trees"): (float(row[2].split("x")[0]), float(row[3].split("x")[0])) for row in rows
-    }
+    lines = page[page.index("| Table |") :].split("\n\n")[0].replace("*", "").splitlines()
+    headings, _, *rows = ([cell.strip() for cell in line.split("|")[1:]] for line in lines)
+    return {row[0]: tuple(map(float, row[headings.index(title)].split("/"))) for row in rows}
 
 
 def main() -> None:
