@@ -88,6 +88,12 @@ def test_twins_and_groups_do_not_vouch_for_one_another(are_twins):
     assert np.mean([rate(seed) for seed in range(6)]) < 0.12
 
 
+def test_rows_without_a_group_are_not_one_group():
+    X, y = planted(0)[:2]
+    fits = [RuleListClassifier(0.05).fit(X, y, groups) for groups in (None, [None] * len(y))]
+    assert weald.export_text(fits[0]) == weald.export_text(fits[1])
+
+
 def test_a_table_of_few_patterns_is_not_taken_for_twins():
     X = np.random.default_rng(0).integers(0, 2, (1000, 2))
     assert RuleListClassifier().fit(X, X.all(axis=1)).rules_ == ["feature_0 > 0.5 and feature_1 > 0.5"]

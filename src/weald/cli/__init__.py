@@ -18,8 +18,8 @@ BAD_INPUT = 2
 INTERRUPTED = 130
 
 COMMANDS = {
-    "baseline": "Compare a tree and a forest on a table, checked for leaks.",
-    "fit": "Train a tree or a forest and save it.",
+    "baseline": "Compare a readable model and forests on a table, checked for leaks.",
+    "fit": "Train a model and save it.",
     "predict": "Add a model's predictions to every row of a table.",
     "evaluate": "Score a model on a table that holds the truth.",
     "show": "Print or draw a model.",

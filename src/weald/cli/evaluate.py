@@ -19,7 +19,7 @@ from weald.data.tables import ReadOptions, match_column
 from weald.data.tables.names import find_column, find_columns, split_names
 from weald.data.tables.values.infer import TypeInference
 from weald.errors import InputError
-from weald.evaluation.baseline.scoring import MOST_SCORED_CLASSES, HeldOut, assess
+from weald.evaluation.baseline.scoring import COVERAGE, MOST_SCORED_CLASSES, HeldOut, assess
 from weald.evaluation.baseline.subgroups import assess_part, partition
 from weald.evaluation.scores.calibration import Calibration, calibrate, find_lean
 from weald.evaluation.scores.metrics import Metrics
@@ -37,8 +37,6 @@ from weald.wording import listing, printable
 _WIDEST_CONFUSION = 8
 _MOST_NEW_CLASSES = 100
 _MEANINGLESS = {"rules": ("auc", "brier"), "isolation": ("brier",)}  # since their scores are no probabilities
-_COVERAGE = 0.9
-_MOST_SCORES = 2_000_000  # at a time
 
 
 class _Rows(NamedTuple):
@@ -128,7 +126,7 @@ def _score_rows(
         truths.append(batch.frame[name].cast(pl.String if has_classes else pl.Float64))
         lines.append(batch.cells.lines)
         sample.add(batch.frame, batch.as_read)
-        for part in batch.frame.drop(name).iter_slices(max(1, _MOST_SCORES // model.trees.n_values)):
+        for part in batch.frame.drop(name).iter_slices(model.rows_at_once):
             answers.append(_answer(model, model.encode(part), n_jobs))
     truth = pl.concat(truths)
     if not truth.count():
@@ -151,7 +149,7 @@ def _answer(model: Model, matrix: Any, n_jobs: int) -> tuple[Array, Array, Array
     if model.rule_counts is not None:
         details = first_rule(model, matrix, n_jobs)
     elif model.spread is not None:
-        details = model.quantiles(matrix, central_levels(_COVERAGE), n_jobs)
+        details = model.quantiles(matrix, central_levels(COVERAGE), n_jobs)
     linked = model.output.linked(raw)
     if model.task != "classification":
         return linked[:, 0], model.predictions_from_raw(raw), details
@@ -195,16 +193,16 @@ def _particulars(model: Model, truth: TargetColumn, details: Array) -> tuple[Met
         return {}, []
     low, high = details.T
     held, width = float(np.mean((low <= truth.values) & (truth.values <= high))), float(np.median(high - low))
-    line = f"Its {_COVERAGE:.0%} intervals hold the truth in {percent(held)} of these rows; their median width is"
+    line = f"Its {COVERAGE:.0%} intervals hold the truth in {percent(held)} of these rows; their median width is"
     return {"coverage": held, "interval_width": width}, [f"{line} {figure('mae', width)}."]
 
 
 def _typed(written: pl.DataFrame, model: Model, reading: ReadOptions, where: Callable[[int], str]) -> pl.Series:
     """The column of --by, read as the model's training table was."""
-    habits, names = model.conventions, written.columns
-    labels = find_columns([*split_names(reading.categorical, names), *habits.categorical], names).values()
-    reading = replace(reading, missing=[*reading.missing_texts, *habits.missing])
-    return TypeInference(reading, where, {}, list(labels), habits).type_frame(written).to_series()
+    conventions, names = model.conventions, written.columns
+    labels = find_columns([*split_names(reading.categorical, names), *conventions.categorical], names).values()
+    reading = replace(reading, missing=[*reading.missing_texts, *conventions.missing])
+    return TypeInference(reading, where, {}, list(labels), conventions).type_frame(written).to_series()
 
 
 def _actual_classes(model: Model, truth: pl.Series, file: Path, lines: Array) -> tuple[Array, list[str]]:

@@ -5,7 +5,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
 
-import numpy as np
 import typer
 
 from weald.cli.cluster import Cluster, needs_cluster, on_cluster
@@ -25,7 +24,7 @@ from weald.evaluation.baseline.design import Dataset
 from weald.evaluation.baseline.options import Options, flag
 from weald.evaluation.columns import level_codes
 from weald.evaluation.scores.outcomes import parse_rate
-from weald.evaluation.shift import with_summary
+from weald.evaluation.shift import by_reliance, with_summary
 from weald.evaluation.target import TargetColumn, prepare_target
 from weald.files import check_output
 from weald.model.criteria import CRITERIA
@@ -222,9 +221,7 @@ def _rows(source: Source, truth: TargetColumn, drop: list[str], keep: list[str],
 
 def _warn_of_decisive_columns(model: Model, rows: Dataset, options: Options) -> None:
     n_trees = min(_TREES_TO_RANK_BY, int(model.trees.node_starts.searchsorted(_NODES_TO_RANK_BY)))
-    shares = replace(model, trees=model.trees[:n_trees]).feature_importances()
-    ranked = [rows.features.columns[place] for place in np.argsort(-shares, kind="stable")]
-    for name, alone in decisive_columns_unsplit(ranked, rows, options).items():
+    for name, alone in decisive_columns_unsplit(by_reliance(model, n_trees), rows, options).items():
         notice(
             f"Check {name!r}, which {alone_gives(alone.metrics)}; "
             f"if it is recorded after the answer, --drop {name!r} leaves it out."

@@ -84,7 +84,7 @@ def _check_budget(learner: Learner, unseen: OutOfFold, level: float, target: Tar
         notice("Half of the rows grew the tree and the rest set its threshold, which would not fit another tree.")
     notice(
         f"Scored as new rows, {catch}{alarms:,} of {counted(int((~is_positive).sum()), noun)} "
-        f"are above the threshold. It is set to keep within {budget} on rows like these, 95 times in 100."
+        f"are above the threshold. It is set to keep within {budget} on rows like these, about 95 times in 100."
     )
 
 

@@ -6,7 +6,7 @@ from weald.data.tables import ReadOptions
 from weald.data.tables.formats.detect import open_table
 from weald.errors import InputError
 
-_TABLE_SUFFIXES = (
+TABLE_SUFFIXES = (
     ".csv",
     ".tsv",
     ".tab",
@@ -27,7 +27,7 @@ _TABLE_SUFFIXES = (
 def check_not_a_table(output: Path, what: str, suffix: str) -> None:
     """`what` is about to be written, and usually has this `suffix`."""
     advice = f"write {what} to a name that ends in {suffix}"
-    if output.name.lower().removesuffix(".gz").endswith(_TABLE_SUFFIXES):
+    if output.name.lower().removesuffix(".gz").endswith(TABLE_SUFFIXES):
         raise InputError(f"{output} is the name of a table; {advice}")
     if output.suffix.lower() != suffix and _table_columns(output):
         raise InputError(f"{output} holds a table, which would be lost; {advice}")

@@ -10,7 +10,7 @@ from typing import Annotated, BinaryIO, cast
 import polars as pl
 
 from weald.cli.cluster import Cluster, on_cluster
-from weald.cli.outputs import check_only_predictions_are_replaced
+from weald.cli.outputs import TABLE_SUFFIXES, check_only_predictions_are_replaced
 from weald.cli.reading import Jobs, ModelFile, TableFile, read_for_model, with_reading_options
 from weald.cli.terminal import notice, option
 from weald.cli.threshold import Threshold, load_at
@@ -25,8 +25,7 @@ from weald.model.answers import answers
 from weald.model.model import Model
 from weald.wording import listing
 
-_MOST_SCORES = 2_000_000  # at a time
-_NOT_CSV = (".xlsx", ".xls", ".parquet", ".arff", ".tsv", ".json", ".jsonl", ".ods", ".feather", ".zip", ".weald")
+_NOT_CSV = {*TABLE_SUFFIXES, ".json", ".weald"} - {".csv", ".data"}
 
 
 @with_reading_options
@@ -91,7 +90,7 @@ def _coverage(interval: str, model: Model) -> float:
 def _answered(
     batches: Iterator[TypedBatch], model: Model, sample: RowSample, coverage: float | None, jobs: int | None
 ) -> Iterator[tuple[pl.DataFrame, pl.DataFrame]]:
-    step = max(1, _MOST_SCORES // model.trees.n_values)
+    step = model.rows_at_once
     for batch in batches:
         sample.add(batch.frame, batch.as_read)
         for written, typed in zip(batch.cells.frame.iter_slices(step), batch.frame.iter_slices(step), strict=True):

@@ -31,6 +31,6 @@ class ReadConventions:
         for name, value in found.items():
             is_texts = isinstance(value, list) and all(isinstance(text, str) for text in value)
             if not (value in _CHOICES[name] if name in _CHOICES else is_texts):
-                raise ValueError(f"the habit {name!r} is malformed")
+                raise ValueError(f"the reading convention {name!r} is malformed")
             found[name] = tuple(value) if is_texts else value
         return cls(**found)

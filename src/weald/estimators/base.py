@@ -1,4 +1,4 @@
-"""What all eight estimators share."""
+"""What all the estimators share."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager

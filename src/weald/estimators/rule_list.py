@@ -62,7 +62,10 @@ class RuleListClassifier(ClassifierMixin, Probabilities, Estimator):  # type: ig
         return tags
 
     def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
-        """Rows that share a label in `groups`, such as a patient or a malware family, are held out together."""
+        """Rows that share a label in `groups`, such as a patient or a malware family, are held out together.
+
+        A row whose label is None or NaN is in no group.
+        """
         self._validate_params()
         data = self._training_data(X, y, None, is_forest=True)
         if is_sparse(data.matrix):

@@ -57,3 +57,8 @@ def as_floats(column: pl.Series) -> Array:
 
 def count_runs(values: Array) -> int:
     return int(np.count_nonzero(values[1:] != values[:-1])) + 1
+
+
+def some_rows(n_rows: int, most: int, seed: int | np.random.Generator = 0) -> Array:
+    """Up to `most` of them, in a random order."""
+    return np.random.default_rng(seed).choice(n_rows, min(n_rows, most), replace=False)

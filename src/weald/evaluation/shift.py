@@ -84,7 +84,7 @@ def with_summary(model: Model, features: pl.DataFrame, exempt: Collection[str] =
     """The model with a summary of the rows that it was trained on. `exempt` columns are meant to differ."""
     names = set(features.columns).intersection(model.schema.names).difference(exempt)
     if len(names) > MOST_COLUMNS:
-        names = set([name for name in _by_reliance(model) if name in names][:MOST_COLUMNS])
+        names = set([name for name in by_reliance(model) if name in names][:MOST_COLUMNS])
     sample = RowSample(model, names)
     sample.add(features)
     if (n_rows := len(sample.matrix)) < FEWEST_ROWS:
@@ -121,12 +121,12 @@ def plainness(shift: Shift) -> float:
 
 def important_first(model: Model, shifts: list[Shift]) -> list[Shift]:
     """By what the model relied on in training. Shuffling would show nothing of a column that has gone blank."""
-    places = {name: place for place, name in enumerate(_by_reliance(model))} if len(shifts) > 1 else {}
+    places = {name: place for place, name in enumerate(by_reliance(model))} if len(shifts) > 1 else {}
     return sorted(shifts, key=lambda shift: places.get(shift.column, 0))
 
 
-def _by_reliance(model: Model) -> list[str]:
-    shares = replace(model, trees=model.trees[:_TREES_TO_RANK_BY]).feature_importances()
+def by_reliance(model: Model, n_trees: int = _TREES_TO_RANK_BY) -> list[str]:
+    shares = replace(model, trees=model.trees[:n_trees]).feature_importances()
     return [model.schema.names[place] for place in np.argsort(-shares, kind="stable")]
 
 

@@ -66,6 +66,10 @@ class TargetColumn:
     def decode(self, values: Array) -> Array:
         return values if self.task == "regression" else self.classes[values]
 
+    def quoted(self, index: int | np.integer) -> str:
+        """A class, for a sentence."""
+        return repr(self.classes.item(index))
+
     def take(self, rows: Array) -> "TargetColumn":
         """The same target on some of its known rows."""
         values = self.values[rows]

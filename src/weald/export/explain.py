@@ -73,7 +73,7 @@ def explain(model: Any, X: Any, *, top: int = 5, n_jobs: int | None = -1) -> lis
         stories = (_alert(model, paths, *parts) for parts in zip(rows, rules_fired(model, matrix), strict=True))
     elif model.kind != "tree":
         base, credits = expected_value(model), _credits_by_row(model, matrix, n_jobs)
-        stories = (_moves(model, *parts, base, top) for parts in zip(rows, raw, credits, strict=True))
+        stories = (_contributions(model, *parts, base, top) for parts in zip(rows, raw, credits, strict=True))
     else:
         rules, leaves = Rules(model, fold=False), model.predictor.leaves(matrix)[:, 0].tolist()
         stories = (_path(rules, *parts) for parts in zip(rows, raw, leaves, strict=True))
@@ -187,7 +187,7 @@ def _credits_by_row(model: Model, matrix: Any, n_jobs: int | None) -> Iterator[A
         yield from credits_of(model, matrix[start : start + step], n_jobs)
 
 
-def _moves(model: Model, row: _Row, raw: Array, credits: Array, base: Array, top: int) -> Iterator[str]:
+def _contributions(model: Model, row: _Row, raw: Array, credits: Array, base: Array, top: int) -> Iterator[str]:
     mean = "weighted mean" if model.is_weighted else "mean"
     for sentence, told, score_name in _verdicts(model, raw):
         moves = credits[:, told]

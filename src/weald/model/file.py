@@ -48,7 +48,7 @@ class ModelFileError(InputError):
 
 
 def save(model: Any, path: PathLike) -> None:
-    """Write a fitted tree or forest as a .weald file, whole or not at all."""
+    """Write a fitted model as a .weald file, whole or not at all."""
     write_atomically(Path(path).expanduser(), to_bytes(model))
 
 

@@ -23,6 +23,7 @@ from weald.model.trees import Trees
 from weald.threads import count_threads
 
 ModelKind = Literal["tree", "forest", "refined", "rules", "isolation"]
+MOST_SCORES = 2_000_000  # at a time, where rows come in batches
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -59,6 +60,10 @@ class Model:
     def classes(self) -> Any:
         """An array; with several outputs, a tuple of them; None if the task has no classes."""
         return self.classes_by_output[0] if len(self.classes_by_output) == 1 else self.classes_by_output or None
+
+    @property
+    def rows_at_once(self) -> int:
+        return max(1, MOST_SCORES // self.trees.n_values)
 
     @property
     def score_name(self) -> str:

@@ -4,7 +4,7 @@ import numpy as np
 
 from weald.arrays import Array
 from weald.data.encoding import as_dense
-from weald.kernels.fitted.permutation import DETOUR, Swaps, sum_detours
+from weald.kernels.fitted.permutation import SIDE_PATH, Swaps, sum_side_paths
 from weald.model.model import Model
 from weald.threads import count_threads, share_out
 
@@ -27,7 +27,7 @@ def rises_in_error(
         rows = np.arange(start, min(start + step, n_rows))
         voters = np.ones((n_trees, len(rows)), bool) if votes is None else votes[:, rows]
         work = _swaps(as_dense(matrix[np.append(rows, donors[rows])]), sources, voters, model.trees.n_values)
-        sum_detours(model.trees.for_kernels, work)
+        sum_side_paths(model.trees.for_kernels, work)
         sums, new, old = (flat.reshape(-1, model.trees.n_values) for flat in (work.sums, work.new_sums, work.old_sums))
         cells, scales = np.flatnonzero(work.last_turn >= 0), n_trees / voters.sum(axis=0)[:, None]
         own, columns = np.divmod(cells, width)
@@ -51,6 +51,6 @@ def _swaps(own_and_donated: Array, sources: Array, votes: Array, n_values: int) 
         new_sums=np.zeros(n_cells * n_values),
         old_sums=np.zeros(n_cells * n_values),
         nodes=np.empty(n_rows, np.int32),
-        detours=np.empty(n_cells + 1, DETOUR),
+        side_paths=np.empty(n_cells + 1, SIDE_PATH),
         moving=np.empty(n_cells + 1, np.int32),
     )

@@ -8,7 +8,7 @@ import polars as pl
 
 from weald.arrays import Array
 from weald.evaluation.audit.suspects import MIN_ROWS, Suspect
-from weald.evaluation.columns import as_floats, is_text
+from weald.evaluation.columns import as_floats, is_text, some_rows
 from weald.evaluation.target import TargetColumn
 
 _EXACT = 1e-4  # of the target's variance, left unexplained
@@ -31,7 +31,7 @@ def find_formulas(frame: pl.DataFrame, target: TargetColumn) -> Iterator[Suspect
     """Every part of each formula. A price may be both area times rate, and list price times discount."""
     if target.task == "classification" and not target.may_be_a_quantity:
         return
-    rows = np.random.default_rng(0).choice(frame.height, min(frame.height, _MOST_ROWS), replace=False)
+    rows = some_rows(frame.height, _MOST_ROWS)
     numbers = {column.name: as_floats(column.gather(rows)) for column in frame if not is_text(column)}
     answers = target.labels[rows].astype(float)
     for in_logs in False, True:

@@ -6,14 +6,14 @@ from scipy.special import bdtr
 
 from weald.arrays import Array
 from weald.evaluation.audit.suspects import LOG_CHANCE, MIN_ROWS, SMALL_PART, Suspect, log_chance_of_purity
-from weald.evaluation.columns import count_runs, is_text, label_by_code, level_codes
+from weald.evaluation.columns import count_runs, is_text, label_by_code, level_codes, some_rows
 from weald.evaluation.target import TargetColumn
 
 _MOST_ROWS = 10_000  # to judge a column's labels on
 _SPARSE_COLUMNS = 10
 
 
-def is_sparse(frame: pl.DataFrame) -> bool:
+def blanks_mean_none(frame: pl.DataFrame) -> bool:
     """Whether a blank is this table's way to say "none", as in counts of the calls that a program made."""
     n_mostly_blank = sum(count > frame.height / 2 for count in frame.null_count().row(0))
     return n_mostly_blank >= max(_SPARSE_COLUMNS, frame.width / 2)
@@ -37,7 +37,7 @@ def _judge_side(name: str, state: str, rows: Array, target: TargetColumn, in_spa
     label, size = int(counts.argmax()), int(counts.sum())
     usual_share, covered = totals[label] / len(rows), counts[label] / totals[label]
     exceptions = size - int(counts[label])
-    answer = repr(target.decode(np.array([label])).item())
+    answer = target.quoted(label)
     is_exact = covered == 1 and not exceptions
     if is_exact and log_chance_of_purity(np.bincount(rows), (target.values == label).astype(int)) < LOG_CHANCE:
         return Suspect(name, "leak", f"is {state} exactly when the target is {answer}")
@@ -66,7 +66,7 @@ def judge_labels(column: pl.Series, target: TargetColumn) -> Suspect | None:
         return None
     rows = np.arange(len(column))
     if len(rows) > _MOST_ROWS:
-        rows = np.random.default_rng(0).choice(len(rows), _MOST_ROWS, replace=False)
+        rows = some_rows(len(rows), _MOST_ROWS)
     codes, labels = level_codes(column.gather(rows)), np.unique(target.values[rows], return_inverse=True)[1]
     label_of_code = label_by_code(codes, labels)
     sizes, totals = np.bincount(codes), np.bincount(labels)

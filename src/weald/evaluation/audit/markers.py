@@ -9,7 +9,7 @@ from scipy.special import gammaln
 
 from weald.arrays import Array
 from weald.evaluation.audit.suspects import LOG_CHANCE, MIN_ROWS, Suspect
-from weald.evaluation.columns import is_text, level_codes
+from weald.evaluation.columns import is_text, level_codes, some_rows
 from weald.evaluation.target import TargetColumn
 
 _MOST_ROWS = 20_000  # to look for ranges in
@@ -34,7 +34,7 @@ def find_markers(
         )
         return
     if target.task == "regression" or target.may_be_a_quantity:
-        rows = np.random.default_rng(0).choice(frame.height, min(frame.height, _MOST_ROWS), replace=False)
+        rows = some_rows(frame.height, _MOST_ROWS)
         rows = rows[np.argsort(target.values[rows], kind="stable")]
         for column in few_levels:
             if _are_ranges(level_codes(column.gather(rows)), target.values[rows], target.task == "classification"):
@@ -98,7 +98,7 @@ def _class_marks(columns: list[pl.Series], target: TargetColumn) -> Iterator[Sus
             code, label = np.unravel_index(strength.argmax(), strength.shape)
             value, is_exact = column[int(np.argmax(codes == code + 1))], not exceptions[code, label]
             when = "exactly when" if is_exact else "almost exactly when"
-            evidence = f"is {value if not is_text(column) else repr(value)} {when} the target is {_name(target, label)}"
+            evidence = f"is {value if not is_text(column) else repr(value)} {when} the target is {target.quoted(label)}"
             marks.append(_Mark(column.name, evidence, int(smaller_side[label]), is_exact))
     is_proven = any(mark.is_exact and mark.rows >= _ROWS_TO_PROVE for mark in marks)
     for mark in marks:
@@ -124,7 +124,7 @@ def _flags(columns: list[pl.Series], target: TargetColumn) -> Iterator[Suspect]:
             flags[label][column.name] = is_set
         elif hits >= max(_ROWS_TO_PROVE, totals[label] / 2) and size - hits + 1 <= size * (1 - share) / 30:
             evidence = (
-                f"{_state(column)} in {size:,} rows, and the target is {_name(target, label)} in {hits:,} of them"
+                f"{_state(column)} in {size:,} rows, and the target is {target.quoted(label)} in {hits:,} of them"
             )
             yield Suspect(column.name, "doubt", evidence)
     for label, found in enumerate(flags):
@@ -138,7 +138,7 @@ def _flags(columns: list[pl.Series], target: TargetColumn) -> Iterator[Suspect]:
         for column in columns:
             if column.name not in found:
                 continue
-            evidence = f"{_state(column)} only where the target is {_name(target, label)}"
+            evidence = f"{_state(column)} only where the target is {target.quoted(label)}"
             if is_proven:
                 yield Suspect(column.name, "leak", evidence)
             elif column.name in clear and (covered if is_few else found[column.name].sum()) >= totals[label] / 4:
@@ -169,7 +169,3 @@ def _is_set(column: pl.Series) -> pl.Series:
         return column.fill_null(False)
     is_rarer: pl.Series = column != column.drop_nulls().mode().sort()[0]
     return is_rarer.fill_null(False)
-
-
-def _name(target: TargetColumn, label: int | np.integer) -> str:
-    return repr(target.decode(np.array([label])).item())

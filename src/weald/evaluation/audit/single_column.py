@@ -14,7 +14,7 @@ from weald.arrays import Array
 from weald.evaluation.audit.duplicates import find_duplicates
 from weald.evaluation.audit.entities import are_uneven
 from weald.evaluation.audit.formulas import find_formulas
-from weald.evaluation.audit.giveaways import is_sparse, judge_blanks, judge_labels
+from weald.evaluation.audit.giveaways import blanks_mean_none, judge_blanks, judge_labels
 from weald.evaluation.audit.markers import find_markers
 from weald.evaluation.audit.suspects import LOG_CHANCE, MIN_ROWS, Suspect, log_chance_of_purity, merge
 from weald.evaluation.columns import (
@@ -52,7 +52,7 @@ class _Evidence:
         self.frame, self.target = frame, target
         self.labels = np.unique(target.values, return_inverse=True)[1]
         self.n_labels = int(self.labels.max()) + 1
-        self._is_sparse = is_sparse(frame)
+        self._is_sparse = blanks_mean_none(frame)
         self._glance = pl.Series(np.arange(0, frame.height, frame.height // 200 + 1), dtype=pl.UInt32)
         self.distinct = {column.name: column.n_unique() - column.has_nulls() for column in frame}
 

@@ -13,6 +13,7 @@ from weald.evaluation.baseline.options import Options
 from weald.evaluation.baseline.scoring import HeldOut, score_folds
 from weald.evaluation.baseline.selection import Selected
 from weald.evaluation.baseline.splits import DataSplit
+from weald.evaluation.columns import some_rows
 from weald.evaluation.scores.intervals import Estimate
 
 NEARLY_ALL = 0.9  # of the dummy's error, removed by one column
@@ -39,7 +40,7 @@ def decisive_columns_unsplit(ranked: Sequence[str], rows: Dataset, options: Opti
     if len(rows) < FEWEST_ROWS:
         return {}
     if len(rows) > _ENOUGH_ROWS:
-        sample = np.random.default_rng(options.seed).choice(len(rows), _ENOUGH_ROWS, replace=False)
+        sample = some_rows(len(rows), _ENOUGH_ROWS, options.seed)
         rows = replace(rows, features=rows.features[list(ranked[:MOST_TRIED])]).take(sample)
         rows = replace(rows, groups=np.unique(rows.groups, return_inverse=True)[1])  # or each count spans the table
     folds = splits.cross_folds(rows.target, rows.groups, FOLDS, options.seed)

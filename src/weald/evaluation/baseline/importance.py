@@ -8,6 +8,7 @@ from weald.arrays import Array
 from weald.evaluation.baseline.design import Dataset
 from weald.evaluation.baseline.learners import FittedLearner
 from weald.evaluation.baseline.options import Options
+from weald.evaluation.columns import some_rows
 from weald.evaluation.importance import ENOUGH_SHUFFLED, as_shares, mean_rises, repeats_for
 from weald.evaluation.scores.intervals import Estimate
 from weald.evaluation.target import TargetColumn
@@ -33,7 +34,7 @@ def shuffle_columns(forest: FittedLearner, rows: Dataset, n_folds: int, options:
     model, rng = forest.model, np.random.default_rng(options.seed)
     assert model is not None
     n_rows, repeats = effort(len(rows), rows.features.width, n_folds)
-    rows = rows.take(np.sort(rng.choice(len(rows), n_rows, replace=False)))
+    rows = rows.take(np.sort(some_rows(len(rows), n_rows, rng)))
     truth = rows.target.values[:, None]
     wanted = truth if forest.seen is None else truth == forest.seen
     rises = mean_rises(model, model.encode(rows.features), wanted, repeats, rng, options.n_jobs)

@@ -15,7 +15,7 @@ from weald.evaluation.baseline.candidates import Settings, for_forest, for_refin
 from weald.evaluation.baseline.design import Dataset
 from weald.evaluation.baseline.options import Options
 from weald.evaluation.baseline.summaries import commonest
-from weald.evaluation.columns import as_floats, is_text
+from weald.evaluation.columns import as_floats, is_text, some_rows
 from weald.evaluation.target import TargetColumn
 from weald.heap import release_freed_memory
 from weald.model.editing import route_missing_as
@@ -63,9 +63,7 @@ def _fit_refined(rows: Dataset, settings: Settings, options: Options) -> FittedL
     if len(rows) < 2:
         return _fit_dummy(rows)
     if len(rows) > settings.get("sample", len(rows)):
-        rows = rows.take(
-            np.sort(np.random.default_rng(options.seed).choice(len(rows), settings["sample"], replace=False))
-        )
+        rows = rows.take(np.sort(some_rows(len(rows), settings["sample"], options.seed)))
     units = rows.units() if rows.has_groups or rows.times is not None else None  # it finds twins by itself
     model = fit_refined(_prepared(rows, options), options.seed, count_threads(options.n_jobs), units)
     return _finished(model, rows, options)

@@ -14,12 +14,12 @@ from weald.evaluation.scores.calibration import squared_errors
 from weald.evaluation.scores.intervals import Estimate
 from weald.evaluation.scores.metrics import Metrics, class_metrics, regression_metrics
 from weald.evaluation.target import TargetColumn
+from weald.model.model import MOST_SCORES
 
 Estimates = dict[str, Estimate | None]
 
 MOST_SCORED_CLASSES = 50  # beyond this, a score for each row and class would outweigh the table and the models
 COVERAGE = 0.9  # of the prediction intervals that are tested
-_MOST_SCORES = 2_000_000  # at a time
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,7 @@ def score_folds(rows: Dataset, split: DataSplit, models: Iterable[Selected]) -> 
     scores, predicted, bounds = [], [], []
     n_classes = len(rows.target.names)
     for fold, selected in zip(split.folds, models, strict=True):
-        for part in rows.features[fold.test].iter_slices(_MOST_SCORES // max(n_classes, 1)):
+        for part in rows.features[fold.test].iter_slices(MOST_SCORES // max(n_classes, 1)):
             scored = selected.fitted.score(part)
             predicted.append(decide(scored, rows.target, selected.threshold))
             scores.append(scored.max(axis=1, keepdims=True) if n_classes > MOST_SCORED_CLASSES else scored)

@@ -1,8 +1,8 @@
 """What replacing one value of a row does to its sum of leaves, for every column at once.
 
 Predicting again for each column takes time in step with the table's width, yet a path tests only a few columns. So
-follow the rows down each tree once, and make a *detour* only where the replacement would turn the other way. All rows
-step in turn, and then all detours, so that their waits for memory overlap and no branch depends on the data.
+follow the rows down each tree once, and make a *side path* only where the replacement would turn the other way. All
+rows step in turn, and then all side paths, so that their waits for memory overlap and no branch depends on the data.
 """
 
 from dataclasses import dataclass
@@ -13,7 +13,7 @@ from weald.kernels.jit.decorators import entry, inlined
 from weald.kernels.jit.pointers import Bundle, records
 from weald.kernels.layout import ForestArrays
 
-DETOUR = records(node="i4", row="i4", source="i4", first_cell="i4")
+SIDE_PATH = records(node="i4", row="i4", source="i4", first_cell="i4")
 
 
 @dataclass(eq=False)
@@ -25,39 +25,37 @@ class Swaps(Bundle):
     sources: Array  # per column: the one that it is replaced along with, which is mostly itself
     votes: Array  # trees by rows: whether the tree counts for the row
     sums: Array  # out: rows by values
-    last_turn: Array  # out: for each cell, the last tree with a detour for it; at first -1
-    new_sums: Array  # out: for each cell, the values of the leaves that its detours end in,
+    last_turn: Array  # out: for each cell, the last tree with a side path for it; at first -1
+    new_sums: Array  # out: for each cell, the values of the leaves that its side paths end in,
     old_sums: Array  # and of those that the row itself does in those trees
     nodes: Array  # per row
-    detours: Array
-    moving: Array  # the rows or detours that may not be at a leaf yet
+    side_paths: Array
+    moving: Array  # the rows or side paths that may not be at a leaf yet
 
 
 @entry
-def sum_detours(forest: ForestArrays, work: Swaps) -> None:
+def sum_side_paths(forest: ForestArrays, work: Swaps) -> None:
     width = forest.n_values
     for tree in range(forest.n_trees):
         nodes, first_record = forest.nodes[forest.node_starts[tree] :], forest.leaf_starts[tree]
-        n_detours = _follow_rows(forest, work, tree)
-        _follow_detours(forest, work, forest.node_starts[tree], n_detours)
+        n_paths = _follow_rows(forest, work, tree)
+        _follow_side_paths(forest, work, forest.node_starts[tree], n_paths)
         for row in range(work.n_rows):
             if work.votes[tree * work.n_rows + row]:
                 add_values(
                     forest, first_record + int(nodes[work.nodes[row]].threshold), work.sums[row * width :], width
                 )
-        for i in range(n_detours):
-            detour = work.detours[i]
-            place = (int(detour.first_cell) + detour.source) * width
-            add_values(forest, first_record + int(nodes[detour.node].threshold), work.new_sums[place:], width)
-            add_values(
-                forest, first_record + int(nodes[work.nodes[detour.row]].threshold), work.old_sums[place:], width
-            )
+        for i in range(n_paths):
+            path = work.side_paths[i]
+            place = (int(path.first_cell) + path.source) * width
+            add_values(forest, first_record + int(nodes[path.node].threshold), work.new_sums[place:], width)
+            add_values(forest, first_record + int(nodes[work.nodes[path.row]].threshold), work.old_sums[place:], width)
 
 
 @inlined
 def _follow_rows(forest: ForestArrays, work: Swaps, tree: int) -> int:
-    """Returns how many detours start on the way. A column's later turns lie off its detour, and start none."""
-    root, donated, count, n_detours = forest.node_starts[tree], work.cells[work.n_rows * forest.n_columns :], 0, 0
+    """Returns how many side paths start on the way. A column's later turns lie off its side path, and start none."""
+    root, donated, count, n_paths = forest.node_starts[tree], work.cells[work.n_rows * forest.n_columns :], 0, 0
     for row in range(work.n_rows):
         work.moving[count], work.nodes[row] = row, 0
         count += work.votes[tree * work.n_rows + row]
@@ -71,18 +69,18 @@ def _follow_rows(forest: ForestArrays, work: Swaps, tree: int) -> int:
                 next_node(forest, node, work.cells[first + column]),
                 next_node(forest, node, donated[first + column]),
             )
-            source, detour = work.sources[column], work.detours[n_detours]
-            detour.node, detour.row, detour.source, detour.first_cell = other - root, row, source, first
+            source, path = work.sources[column], work.side_paths[n_paths]
+            path.node, path.row, path.source, path.first_cell = other - root, row, source, first
             last = work.last_turn[first + source]
             is_new = (own != other) & (last != tree)
-            work.last_turn[first + source], n_detours = last + is_new * (tree - last), n_detours + is_new
+            work.last_turn[first + source], n_paths = last + is_new * (tree - last), n_paths + is_new
             work.nodes[row], work.moving[count] = own - root, row
             count += own != node
-    return n_detours
+    return n_paths
 
 
 @inlined
-def _follow_detours(forest: ForestArrays, work: Swaps, root: int, count: int) -> None:
+def _follow_side_paths(forest: ForestArrays, work: Swaps, root: int, count: int) -> None:
     to_donated = work.n_rows * forest.n_columns
     for i in range(count):
         work.moving[i] = i
@@ -90,10 +88,10 @@ def _follow_detours(forest: ForestArrays, work: Swaps, root: int, count: int) ->
         n_moving, count = count, 0
         for i in range(n_moving):
             index = work.moving[i]
-            detour = work.detours[index]
-            node = root + detour.node
+            path = work.side_paths[index]
+            node = root + path.node
             column = max(forest.nodes[node].feature, 0)
-            value = work.cells[detour.first_cell + column + to_donated * (work.sources[column] == detour.source)]
+            value = work.cells[path.first_cell + column + to_donated * (work.sources[column] == path.source)]
             after = next_node(forest, node, value)
-            detour.node, work.moving[count] = after - root, index
+            path.node, work.moving[count] = after - root, index
             count += after != node

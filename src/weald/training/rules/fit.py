@@ -41,7 +41,7 @@ def fit_rules(
     max_rules: int = MAX_RULES,
     max_tests: int = MAX_TESTS,
 ) -> RuleFit:
-    """`positive` is an index into the two classes. Rows with one number in `groups` are held out together.
+    """`positive` is an index into the two classes. Rows that share a number in `groups`, but -1, are held out together.
 
     The result is the same for any number of threads. `max_tests` is at most `MOST_TESTS`, and the matrix is dense.
     """

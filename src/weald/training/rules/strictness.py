@@ -42,7 +42,7 @@ def independent_units(examples: Examples, groups: Array | None) -> Array:
         hashes += column * factor
     _, twins, sizes = np.unique(hashes, return_inverse=True, return_counts=True)
     keys = [np.where(sizes[twins] <= max(5, n_rows // 50), twins + 1, 0)]
-    return link_rows(n_rows, keys if groups is None else [*keys, np.unique(groups, return_inverse=True)[1] + 1])
+    return link_rows(n_rows, keys if groups is None else [*keys, groups + 1])
 
 
 def deal_folds(units: Array, is_positive: Array, random: np.random.Generator) -> Array:
