@@ -48,8 +48,8 @@ def _lines(entries: Sequence[Entry], also_on_one_thread: bool, with_approximate:
             ratios += [reference.fit / alone.fit, _memory_share(alone, reference)]
             line += [times(ratios[-2]), f"{alone.megabytes:.1f}"]
         if with_approximate:
-            rough = measure(case, APPROXIMATE)
-            line += [seconds(rough.fit), f"{rough.score:.3f}"]
+            rough = measure(case, APPROXIMATE, patience=60)
+            line += [seconds(rough.fit), f"{rough.score:.3f}"] if rough else ["over 60 s, or failed", ""]
         all_ratios.append(ratios)
         yield line
     columns = list(zip(*all_ratios, strict=True))
