@@ -13,7 +13,6 @@ from weald.kernels.jit.gather import gather, gather_by_bytes, words_at
 from weald.kernels.jit.lanes import (
     LANES,
     Lanes,
-    bit_length,
     bits,
     broadcast,
     lane_index,
@@ -34,7 +33,6 @@ from weald.kernels.state import HAS_MISSING, IS_UNORDERED, WIDTH, Job, Workspace
 
 PLACE_BITS = 8
 _PLACE = 2**PLACE_BITS - 1
-_ROWS_WORTH_ASKING = 12  # for their values; with more, a binary search among all of the column's is quicker
 
 
 @kernel
@@ -191,21 +189,29 @@ def _cut_at_random(job: Job, work: Workspace, node: Record, first: int, low: Lan
     fractions = load(block.thresholds, 0)
     thresholds = lowest * (1 - fractions) + highest * fractions
     is_inside = (lowest <= thresholds) & (thresholds < highest)
-    cuts, count = low, high - low
-    if n_rows <= _ROWS_WORTH_ASKING:
-        for i in range(n_rows):
-            ranks = minimum(load(block.keys, i * LANES) >> PLACE_BITS, high)
-            cuts = maximum(cuts, where(_values(job, work, starts + ranks) <= thresholds, ranks, low))
-    else:
-        for _ in range(bit_length(largest(count) - 1)):
-            half = count >> 1
-            cuts, count = where(_values(job, work, starts + cuts + half) <= thresholds, cuts + half, cuts), count - half
+    cuts = _cuts_at(job, work, n_rows, starts, low, high, thresholds)
     gain, lane = _best_lane(work, where(is_inside, _gains_at(job, work, node, cuts), -math.inf))
     store(block.thresholds, 0, thresholds)
     store(block.indexes, 0, cuts)
     if gain > -math.inf:
         _offer_lane(work, node, first, lane, gain, block.indexes[lane], MISSING_RIGHT)
     return ~bits(is_inside)
+
+
+@inlined
+def _cuts_at(job: Job, work: Workspace, n_rows: int, starts: Lanes, low: Lanes, high: Lanes, at: Lanes) -> Lanes:
+    """A binary search that skips the ranks that no row here has, since each look at a value may wait for memory."""
+    while True:
+        middle, below, above = (low + high) >> 1, low, high
+        for place in range(0, n_rows * LANES, LANES):
+            ranks = load(work.block.keys, place) >> PLACE_BITS
+            below = maximum(below, where(ranks <= middle, ranks, 0))
+            above = minimum(above, where(ranks > middle, ranks, HIGHEST))
+        if not bits((low < below) | (above < high)):
+            return low
+        is_lower, is_higher = _values(job, work, starts + below) > at, _values(job, work, starts + above) <= at
+        low = where(is_higher, above, where(is_lower, low, below))
+        high = where(is_lower, below, where(is_higher, high, above))
 
 
 @inlined
