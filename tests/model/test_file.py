@@ -172,7 +172,7 @@ def huge_header():
         (lambda: described(positive=2), "positive class"),
         (lambda: described(columns=[]), "columns"),
         (lambda: described(classes=[{"dtype": "int64", "labels": [0, 1, 2]}], positive=None), "values"),
-        (lambda: described(habits={"decimal": "x"}), "habit"),
+        (lambda: described(habits={"decimal": "x"}), "reading convention"),
         (lambda: {"model.json": "[" * 100_000}, "damaged"),
         (lambda: changed("features", 13), "unknown column"),
         (lambda: changed("features", 2**32), "overflows"),
