@@ -28,6 +28,8 @@ ROWS = pl.DataFrame({"a": RANDOM.normal(size=90), "b": RANDOM.choice([1.0, 2.0, 
 SOFTMAX = Output(2.5, (0.3, -0.1), "softmax")
 CASES = {
     "regression": ("regression", 0, Output(0.7, (-3.25,))),
+    "bounded": ("regression", 0, Output(0.7, (0.25,), bounds=(-0.5, 0.75))),
+    "logarithm": ("regression", 0, Output(1.5, (2.0,), "exp", (6.0, np.inf))),
     "anomaly": ("anomaly", 0, Output(9.1, (0.5,), "isolation")),
     "any numbers": ("classification", 2, Output(3, (0.25, 0.1))),
     "any numbers, threshold": ("classification", 2, Output(3, (0.25, 0.1))),
@@ -54,14 +56,18 @@ def model(request, tmp_path_factory):
 
 
 def agree(model, found):
-    np.testing.assert_allclose(found, model.predict(ROWS), rtol=0)
+    np.testing.assert_allclose(found, model.predict(ROWS), rtol=1e-14 if model.output.link == "exp" else 0)
 
 
 def test_predictions_follow_the_formula(model):
     output, leaves = model.output, model.predictor.leaves(model.encode(ROWS))
     raw = sum(model.tree(i).predictions[leaf] for i, leaf in enumerate(leaves.T)) / output.divisor + output.bias
     powers = np.exp(raw)
-    scores = {"identity": raw, "isolation": 0.5**raw, "softmax": powers / powers.sum(axis=1)[:, None]}[output.link]
+    links = {"identity": raw, "exp": powers, "isolation": 0.5**raw, "softmax": powers / powers.sum(axis=1)[:, None]}
+    scores = links[output.link]
+    if output.bounds:
+        scores = scores.clip(*output.bounds)
+        assert 0 < np.isin(scores, output.bounds).mean() < 1
     np.testing.assert_allclose(own := model.scores(model.encode(ROWS)), scores)
     if model.task == "classification":  # some of its own scores are the threshold, to the last bit
         agree(model, scores.argmax(axis=1) if model.threshold is None else own[:, 1] > model.threshold)
@@ -129,3 +135,14 @@ def test_permutation_importance(model):
     wanted = np.ones((len(ROWS), model.trees.n_values))
     rises = rises_by_predicting(model, matrix, donors, wanted)
     np.testing.assert_allclose(rises_in_error(model, matrix, donors, wanted, 1), rises, atol=1e-10)
+
+
+def test_a_logarithm_is_explained_by_factors_and_a_bound_is_named():
+    rows = pl.DataFrame({"rooms": [1.0, 1.0, 2.0, 2.0]})
+    forest = weald.RandomForestRegressor(2, bootstrap=False).fit(rows, np.log([100, 100, 400, 400])).model_
+    model = replace(forest, output=Output(2, link="exp", bounds=(0, 300)))
+    assert weald.explain(model, rows[1:3]) == [
+        "Predicts 100.\nFrom 200, its geometric mean in training, the prediction is multiplied by:\n  0.500  rooms = 1",
+        "Predicts 300, the highest that it ever predicts; its estimate is 400.\n"
+        "From 200, its geometric mean in training, the estimate is multiplied by:\n  2.000  rooms = 2",
+    ]

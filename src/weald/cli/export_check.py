@@ -1,8 +1,9 @@
 """weald export --check: the model reads a file as `weald predict` does, and the export gets the file's own cells."""
 
+import math
 from collections.abc import Iterator
 from pathlib import Path
-from typing import NoReturn
+from typing import Any, NoReturn
 
 import polars as pl
 import typer
@@ -20,6 +21,7 @@ from weald.model.model import Model
 
 DISAGREES = 1
 _MOST_EXAMPLES = 5
+_ROUNDING_OF_A_POWER = 1e-14  # relative: libraries differ in the last bit of `exp`
 
 
 class Check:
@@ -34,7 +36,7 @@ class Check:
         for batch in read_for_model(self._file, self._model, reading):
             self._check_names(batch)
             own, found = self._model.predict(batch.frame, -1).tolist(), self._exported(batch)
-            rows = [row for row, pair in enumerate(zip(own, found, strict=True)) if pair[0] != pair[1]]
+            rows = [row for row, pair in enumerate(zip(own, found, strict=True)) if not self._agree(*pair)]
             for row in rows[: max(0, _MOST_EXAMPLES - n_different)]:
                 where = f"{self._file}, line {batch.cells.lines[row]}"
                 notice(f"{where}: the model predicts {own[row]!r}, and the export {found[row]!r}")
@@ -44,6 +46,11 @@ class Check:
         notice(f"The export agrees with the model on {n_rows - n_different:,} of {n_rows:,} rows of {self._file}.")
         if n_different:
             self._fail()
+
+    def _agree(self, own: Any, exported: Any) -> bool:
+        if self._model.output.link == "exp" and exported is not None:
+            return math.isclose(own, exported, rel_tol=_ROUNDING_OF_A_POWER)
+        return bool(own == exported)
 
     def _check_names(self, batch: TypedBatch) -> None:
         identity = self._dialect.identity if self._dialect else str

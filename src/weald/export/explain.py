@@ -110,7 +110,14 @@ def _verdicts(model: Model, raw: Array) -> Iterator[tuple[str, int, str]]:
             yield f"{verdict}: its anomaly score is {score}, {side} the threshold of {threshold}.", 0, name
             continue
         if model.task == "regression":
-            yield f"{opening}{scores[output]:.6g}.", output, "the prediction"
+            unbounded = model.output.unbounded(raw)[output]
+            if unbounded == scores[output]:
+                yield f"{opening}{scores[output]:.6g}.", output, "the prediction"
+            else:
+                bound, estimate = _told_apart(scores[output], unbounded, fewest_digits=6)
+                end = "lowest" if unbounded < scores[output] else "highest"
+                sentence = f"{opening}{bound}, the {end} that it ever predicts; its estimate is {estimate}."
+                yield sentence, output, "the estimate"
             continue
         labels = [plain_text(label) for label in model.classes_by_output[output]]
         shares = scores[first : first + len(labels)]
@@ -128,8 +135,9 @@ def _verdicts(model: Model, raw: Array) -> Iterator[tuple[str, int, str]]:
         first += len(labels)
 
 
-def _told_apart(one: float, other: float) -> tuple[str, str]:
-    digits = next((digits for digits in range(3, 18) if f"{one:.{digits}g}" != f"{other:.{digits}g}"), 3)
+def _told_apart(one: float, other: float, fewest_digits: int = 3) -> tuple[str, str]:
+    telling = (digits for digits in range(fewest_digits, 18) if f"{one:.{digits}g}" != f"{other:.{digits}g}")
+    digits = next(telling, fewest_digits)
     return f"{one:.{digits}g}", f"{other:.{digits}g}"
 
 
@@ -188,19 +196,29 @@ def _credits_by_row(model: Model, matrix: Any, n_jobs: int | None) -> Iterator[A
 
 
 def _contributions(model: Model, row: _Row, raw: Array, credits: Array, base: Array, top: int) -> Iterator[str]:
-    mean = "weighted mean" if model.is_weighted else "mean"
+    """What adds to a logarithm multiplies the prediction, and is told as a factor."""
+    multiplies = model.output.link == "exp"
+    mean = "weighted " * bool(model.is_weighted) + "geometric " * multiplies + "mean"
+    starts = model.output.unbounded(base) if multiplies else base
+    verb = "multiplied" if multiplies else "moved"
     for sentence, told, score_name in _verdicts(model, raw):
         moves = credits[:, told]
         order = np.argsort(-np.abs(moves), kind="stable")[: np.count_nonzero(moves)]
         shown, rest = order[:top], order[top:]
         largest = np.abs(moves).max()
-        decimals = max(0, 2 - math.floor(math.log10(largest))) if largest else 0
-        style = f"+.{decimals}f" if decimals <= 8 and largest < 1e12 else "+.2e"
-        lines = [(format(moves[j], style), row.fact_with_weekday(j)) for j in shown]
+        lines = [(_move_text(moves[j], largest, multiplies), row.fact_with_weekday(j)) for j in shown]
         if len(rest):
-            lines.append((format(moves[rest].sum(), style), counted(len(rest), "other column")))
-        start = format(base[told], ".6g" if model.task != "classification" else ".3g")
+            lines.append((_move_text(moves[rest].sum(), largest, multiplies), counted(len(rest), "other column")))
+        start = format(starts[told], ".6g" if model.task != "classification" else ".3g")
         width = max((len(move) for move, _ in lines), default=0)
         yield sentence
-        yield f"From {start}, its {mean} in training, {score_name} is moved by{':' if lines else ' no column.'}"
+        yield f"From {start}, its {mean} in training, {score_name} is {verb} by{':' if lines else ' no column.'}"
         yield from (f"  {move:>{width}}  {fact}" for move, fact in lines)
+
+
+def _move_text(move: float, largest: float, is_factor: bool) -> str:
+    """With the decimals that show three digits of the largest move."""
+    decimals = max(0, 2 - math.floor(math.log10(largest)))
+    if is_factor:
+        return f"{np.exp(move):.{max(decimals, 3)}f}"
+    return format(move, f"+.{decimals}f" if decimals <= 8 and largest < 1e12 else "+.2e")

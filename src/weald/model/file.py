@@ -3,6 +3,7 @@
 import hashlib
 import io
 import json
+import math
 import zipfile
 import zlib
 from dataclasses import asdict, replace
@@ -31,7 +32,8 @@ from weald.model.storage.packing import pack_trees, threads_for, unpack_trees
 from weald.model.trees import Trees
 from weald.threads import in_order
 
-FORMAT, VERSION = "weald", 3
+FORMAT = "weald"
+VERSION = 4
 _DESCRIPTION, _SUMMARY = "model.json", "summary.json"
 _SPREAD = "spread/"  # the folder of the trees that give intervals
 _DIGEST = 64  # hexadecimal digits of SHA-256, which end the file as the zip's comment
@@ -117,7 +119,7 @@ def _describe(model: Model) -> dict[str, Any]:
         "written_by": f"weald {__version__}",
         "kind": model.kind,
         "task": model.task,
-        "output": asdict(model.output),
+        "output": _describe_output(model.output),
         "criterion": CRITERIA[model.trees.criterion].name,
         "target": model.target,
         "outputs": int(model.trees.n_outputs),
@@ -136,6 +138,12 @@ def _describe(model: Model) -> dict[str, Any]:
             for column in model.schema.columns
         ],
     }
+
+
+def _describe_output(output: Output) -> dict[str, Any]:
+    """JSON has no infinity, so a side with no bound is null."""
+    bounds = output.bounds and [float(bound) if math.isfinite(bound) else None for bound in output.bounds]
+    return asdict(output) | {"bounds": bounds}
 
 
 def _describe_classes(classes: Array) -> dict[str, Any]:
@@ -217,7 +225,15 @@ def _new_in_version_3(description: dict[str, Any], trees: Trees) -> dict[str, An
 
 def _output(record: Any) -> Output:
     divisor = float(_typed(record, "divisor", float, int))
-    return Output(divisor, tuple(map(float, record["bias"])), _one_of(record, "link", Link))
+    bias = tuple(map(float, record["bias"]))
+    return Output(divisor, bias, _one_of(record, "link", Link), _bounds(record.get("bounds")))
+
+
+def _bounds(pair: Any) -> tuple[float, float] | None:
+    if pair is None:
+        return None
+    lowest, highest = pair
+    return -math.inf if lowest is None else float(lowest), math.inf if highest is None else float(highest)
 
 
 def _spread(record: Any, archive: zipfile.ZipFile, n_features: int) -> Spread:

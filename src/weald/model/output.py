@@ -8,7 +8,9 @@ import numpy as np
 
 from weald.arrays import Array
 
-Link = Literal["identity", "softmax", "clip", "isolation"]
+Link = Literal["identity", "softmax", "clip", "isolation", "exp"]
+
+LARGEST_EXPONENT = 700.0  # past about 709 a power overflows, which PostgreSQL takes for an error
 
 
 @dataclass(frozen=True)
@@ -18,11 +20,15 @@ class Output:
     `softmax` turns the classes' raw scores into probabilities: `exp(raw)`, over their total.
     `clip` keeps a raw score between 0 and 1.
     `isolation` turns a mean path length into an anomaly score: `2 ** -raw`.
+    `exp` turns the logarithm of a target back into the target's own unit.
+
+    A regression's `bounds` apply after its link. Either may be infinite.
     """
 
     divisor: float = 1.0
     bias: tuple[float, ...] = ()  # one for each of a leaf's values, or none
     link: Link = "identity"
+    bounds: tuple[float, float] | None = None  # the lowest and the highest prediction, in the target's own unit
 
     def raw_scores(self, sums: Array) -> Array:
         """In place. A division, because a product would round a forest's mean differently."""
@@ -37,8 +43,16 @@ class Output:
         return -math.log2(max(0.5 if threshold is None else threshold, 1e-300)) - 1e-12
 
     def linked(self, raw: Array) -> Array:
+        """The scores of these raw scores, within the bounds."""
+        scores = self.unbounded(raw)
+        return scores if self.bounds is None else np.asarray(scores.clip(*self.bounds))
+
+    def unbounded(self, raw: Array) -> Array:
+        """The link alone."""
         if self.link == "identity":
             return raw
+        if self.link == "exp":
+            return np.asarray(np.exp(raw.clip(-LARGEST_EXPONENT, LARGEST_EXPONENT)))
         if self.link == "clip":
             return np.asarray(raw.clip(0, 1))
         if self.link == "isolation":

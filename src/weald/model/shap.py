@@ -22,6 +22,9 @@ def shap_values(model: Any, X: Any, n_jobs: int | None = -1) -> Array:
 
     Rows by columns for a regression, and rows by columns by classes (or outputs) otherwise, as in the shap
     package. The result does not depend on the number of threads.
+
+    A model of a logarithm has that as its raw score, so `exp` of a value is a factor of the prediction. The raw score
+    is not kept within a model's bounds, as its prediction is.
     """
     model = as_model(model)
     credits = credits_of(model, model.encode(X), n_jobs)

@@ -17,6 +17,7 @@ class Dialect(ABC):
     most_tests: int  # in one query
     most_columns: int
     greatest = "GREATEST"
+    least = "LEAST"
     bytewise = '"C"'  # the collation under which only the same text is equal
     in_utc = ""  # a column of dates or moments as a timestamp with no zone
     fence = ""  # ends a subquery so that its expressions are not copied to each of their uses
@@ -86,7 +87,10 @@ class Dialect(ABC):
 
 class SQLite(Dialect):
     title, most_tests, most_columns = "SQLite", 200_000, 2000
-    greatest, bytewise, fence = "MAX", "BINARY", "LIMIT -1 OFFSET 0"
+    greatest = "MAX"
+    least = "MIN"
+    bytewise = "BINARY"
+    fence = "LIMIT -1 OFFSET 0"
 
     def double(self, number: float) -> str:
         """SQLite's reading of decimals is not correctly rounded, so it is given none that is a close call."""

@@ -18,7 +18,7 @@ from weald.export.programs.onnx_graph import Graph
 from weald.export.programs.onnx_leaves import find_leaves
 from weald.export.programs.program import Program, unused_prefix
 from weald.model.model import as_model
-from weald.model.output import Output, least_lead
+from weald.model.output import LARGEST_EXPONENT, Output, least_lead
 from weald.model.trees import Trees
 
 _OUTPUTS = ("prediction", "probabilities", "anomaly_score")
@@ -152,11 +152,21 @@ def _finished(graph: Graph, sums: str, output: Output) -> tuple[str, str]:
     """What verdicts compare, and the scores."""
     raw = graph.add("Div", sums, np.array(output.divisor, np.float64))
     raw = graph.add("Add", raw, np.array(output.bias, np.float64)) if output.bias else raw
+    if output.link == "softmax":
+        return raw, graph.add("Softmax", raw, axis=1)
+    if output.link == "isolation":
+        return raw, graph.add("Pow", np.array(2.0), graph.add("Neg", raw))
     if output.link == "clip":
-        raw = graph.add("Min", graph.add("Max", raw, np.array(0.0)), np.array(1.0))
-    if output.link != "softmax":
-        return raw, graph.add("Pow", np.array(2.0), graph.add("Neg", raw)) if output.link == "isolation" else raw
-    return raw, graph.add("Softmax", raw, axis=1)
+        raw = _within(graph, raw, 0, 1)
+    scores = raw
+    if output.link == "exp":
+        scores = graph.add("Exp", _within(graph, raw, -LARGEST_EXPONENT, LARGEST_EXPONENT))
+    return raw, _within(graph, scores, *output.bounds) if output.bounds else scores
+
+
+def _within(graph: Graph, values: str, lowest: float, highest: float) -> str:
+    raised = graph.add("Max", values, np.array(lowest, np.float64))
+    return graph.add("Min", raised, np.array(highest, np.float64))
 
 
 def _choice(graph: Graph, program: Program, raw: str) -> str:

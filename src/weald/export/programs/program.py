@@ -21,7 +21,7 @@ from weald.export.values import value_text
 from weald.model.conditions import InSet, left_levels
 from weald.model.model import Model, as_model
 from weald.model.nodes import NodeTable
-from weald.model.output import least_lead
+from weald.model.output import LARGEST_EXPONENT, least_lead
 
 _PLAIN_NESTING = 7  # up to here no test is negated for the sake of nesting less
 _MOST_READ = 1000  # nodes of a model that is written for people to read; past it, for speed
@@ -87,6 +87,19 @@ class Program:
         self.alert = None if model.threshold is None else model.positive  # the class that a threshold decides on
         # A row is an anomaly if its raw score is below this.
         self.odd_below = model.output.longest_odd_path(model.threshold) if model.task == "anomaly" else None
+
+    def predicted_number(self, value: str, greatest: str, least: str, number: Callable[[float], str]) -> str:
+        """A regression's prediction from its raw score, as SQL and Python both write it."""
+
+        def within(value: str, lowest: float, highest: float) -> str:
+            if lowest > -math.inf:
+                value = f"{greatest}({value}, {number(float(lowest))})"
+            return f"{least}({value}, {number(float(highest))})" if highest < math.inf else value
+
+        output = self.model.output
+        if output.link == "exp":
+            value = f"exp({within(value, -LARGEST_EXPONENT, LARGEST_EXPONENT)})"
+        return within(value, *output.bounds) if output.bounds else value
 
     @property
     def needed(self) -> list[Feature]:

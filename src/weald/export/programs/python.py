@@ -138,7 +138,9 @@ def _sum_of_trees(program: Program) -> Iterator[str]:
         yield _ANOMALY.format(bar=_literal(program.odd_below))
         yield _NUMBER.format(name="_path_length", finished=_finished(program))
     elif not labels:
-        yield _NUMBER.format(name="predict", finished=_finished(program))
+        yield from ["from math import exp"] * (output.link == "exp")
+        prediction = program.predicted_number(_finished(program), "max", "min", _literal)
+        yield _NUMBER.format(name="predict", finished=prediction)
     else:
         if (alert := program.alert) is None:
             yield _LIKELIEST.format(scores=scores)

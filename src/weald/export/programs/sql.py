@@ -205,8 +205,10 @@ class _Query:
         labels, alert = [self.dialect.label(label) for label in self.program.labels], self.program.alert
         if self.program.odd_below is not None:
             return f"CASE WHEN {scores[0]} < {self.number(self.program.odd_below)} THEN -1 ELSE 1 END"
-        if len(labels) < 2:
-            return labels[0] if labels else scores[0]
+        if not labels:
+            return self.program.predicted_number(scores[0], self.dialect.greatest, self.dialect.least, self.double)
+        if len(labels) == 1:
+            return labels[0]
         if alert is not None:
             is_alert = self.program.alarm(scores.__getitem__, self.number)
             return f"CASE WHEN {is_alert} THEN {labels[alert]} ELSE {labels[1 - alert]} END"

@@ -94,6 +94,11 @@ def _check_output(model: Model) -> None:
     has_classes = model.task == "classification" and trees.n_outputs == 1
     require(output.link != "softmax" or has_classes, "its softmax lacks classes")
     require((output.link == "isolation") == (model.task == "anomaly"), "its link and task disagree")
+    require(output.link != "exp" or model.task == "regression", "only a regression learns a logarithm")
+    if output.bounds is not None:
+        lowest, highest = output.bounds
+        is_range = lowest <= highest and lowest < np.inf and highest > -np.inf
+        require(model.task == "regression" and is_range, "its bounds are malformed")
     numbers = output.divisor, *output.bias
     is_finite = np.isfinite(numbers).all() and len(output.bias) in (0, trees.n_values)
     require(is_finite and output.divisor > 0, "its output is malformed")
