@@ -118,12 +118,11 @@ def test_compiling_is_announced_once():
 
 
 @pytest.mark.parametrize("command", ["fit heart.csv --target disease --trees 2", "export forest.weald --to sql"])
-def test_a_table_is_never_replaced_by_a_model_or_an_export(run, command):
-    Path("other.txt").write_text(TEXT)
-    for name in "other.csv", "other.txt", "new.XLSX", "new.csv.gz":
+def test_a_model_or_an_export_never_takes_a_tables_name(run, command):
+    for name in "other.csv", "new.XLSX", "new.csv.gz":
         outcome = run(f"{command} -o {name}", other=TEXT)
         assert outcome.status == 2 and "a table" in outcome.err
-    assert Path("other.csv").read_text() == Path("other.txt").read_text() == TEXT
+    assert Path("other.csv").read_text() == TEXT
     assert not list(Path().glob("new*"))
 
 

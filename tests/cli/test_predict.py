@@ -82,12 +82,6 @@ def test_a_model_from_python_reads_files_too(run):
     assert run("predict m at.csv", at="at,n\nNA,1\n?,2\n").table["prediction"].to_list() == ["1", "0"]
 
 
-def test_predictions_replace_only_predictions(run):
-    assert run("predict forest.weald heart.csv -o mine.csv", mine=TEXT).status == 2
-    assert Path("mine.csv").read_text() == TEXT
-    assert [run("predict forest.weald heart.csv -o out.csv.gz").status for _ in range(2)] == [0, 0]
-
-
 @pytest.mark.parametrize(
     ("trained", "given", "complaint"),
     [

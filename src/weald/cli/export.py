@@ -9,7 +9,7 @@ import typer
 
 import weald
 from weald.cli.export_check import Check
-from weald.cli.outputs import check_not_a_table
+from weald.cli.outputs import Force, check_may_replace, check_not_a_table, own_output
 from weald.cli.reading import ModelFile, with_reading_options
 from weald.cli.terminal import notice
 from weald.cli.threshold import Threshold, load_at
@@ -19,7 +19,7 @@ from weald.export.programs.onnx import to_onnx
 from weald.export.programs.python import to_python
 from weald.export.programs.sql import to_sql
 from weald.export.programs.verify import Runner, onnx_runner, python_runner, sql_runner
-from weald.files import check_output, write_atomically
+from weald.files import check_output
 from weald.model.model import Model
 from weald.wording import printable
 
@@ -34,6 +34,7 @@ def run(
     output: Annotated[
         Path | None, typer.Option("-o", "--output", metavar="FILE", help="By default, standard output.")
     ] = None,
+    force: Force = False,
     dialect: Annotated[str | None, typer.Option(metavar="NAME", help="sqlite (default), postgresql or duckdb.")] = None,
     table: Annotated[
         str | None, typer.Option(metavar="NAME", help="The table to select from; by default, data.")
@@ -60,9 +61,11 @@ def run(
         raise InputError(f"{stray[0]} goes with --to sql, not with --to {to}")
     if to == "dot" and check is not None:
         raise InputError("--check runs sql, python or onnx; dot is a drawing")
+    kind = f"an export to {to}"
     if output is not None:
         check_output(output, filter(None, [model_file, check]))
         check_not_a_table(output, "the export", _SUFFIXES[to])
+        check_may_replace(output, kind, force)
     elif to == "onnx" and sys.stdout.isatty():
         raise InputError("ONNX is not text; name a file with -o")
     model = load_at(model_file, threshold)
@@ -77,7 +80,7 @@ def run(
     if check is not None:
         with _runner(model, to, content, dialect, server) as runner:
             Check(model, runner, check, to, dialect).run(reading)
-    _write(content, output)
+    _write(content, output, kind)
 
 
 def _dot(model: Model) -> str:
@@ -94,9 +97,10 @@ def _runner(model: Model, to: str, content: bytes, dialect: str, server: str | N
     return nullcontext(python_runner(content.decode()) if to == "python" else onnx_runner(model, content))
 
 
-def _write(content: bytes, output: Path | None) -> None:
+def _write(content: bytes, output: Path | None, kind: str) -> None:
     if output is not None:
-        write_atomically(output, content)
+        with own_output(output, kind) as stream:
+            stream.write(content)
         notice(f"Wrote {output}")
     elif sys.stdout.isatty():
         print(printable(content.decode()), end="")

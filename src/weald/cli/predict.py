@@ -10,7 +10,7 @@ from typing import Annotated, BinaryIO, cast
 import polars as pl
 
 from weald.cli.cluster import Cluster, on_cluster
-from weald.cli.outputs import TABLE_SUFFIXES, check_only_predictions_are_replaced
+from weald.cli.outputs import TABLE_SUFFIXES, Force, check_may_replace, own_output
 from weald.cli.reading import Jobs, ModelFile, TableFile, read_for_model, with_reading_options
 from weald.cli.terminal import notice, option
 from weald.cli.threshold import Threshold, load_at
@@ -20,11 +20,12 @@ from weald.data.tables.names import distinct_names
 from weald.errors import InputError
 from weald.evaluation.scores.outcomes import parse_rate
 from weald.evaluation.shift import RowSample, find_shifts, important_first
-from weald.files import atomic_write, check_output
+from weald.files import check_output
 from weald.model.answers import answers
 from weald.model.model import Model
 from weald.wording import listing
 
+_KIND = "predictions"
 _NOT_CSV = {*TABLE_SUFFIXES, ".json", ".weald"} - {".csv", ".data"}
 
 
@@ -36,6 +37,7 @@ def run(
     output: Annotated[
         Path | None, option("A .csv or .csv.gz file; by default, standard output.", "OUT", "-o", "--output")
     ] = None,
+    force: Force = False,
     threshold: Threshold = None,
     interval: Annotated[str | None, option("Add `low` and `high`, which hold this share of truths.", "90%")] = None,
     jobs: Jobs = None,
@@ -56,6 +58,7 @@ def run(
         check_output(output, [model_file, file])
         if output.suffix.lower() in _NOT_CSV:
             raise InputError(f"predictions are written as CSV; name {output} with .csv or .csv.gz")
+        check_may_replace(output, _KIND, force)
     model = load_at(model_file, threshold)
     coverage = None if interval is None else _coverage(interval, model)
     if model.is_weighted and model.task == "classification":
@@ -112,8 +115,7 @@ def _destination(output: Path | None) -> Iterator[BinaryIO]:
     if output is None:
         yield sys.stdout.buffer
         return
-    check_only_predictions_are_replaced(output)
-    with atomic_write(output) as stream:
+    with own_output(output, _KIND) as stream:
         if output.suffix.lower() == ".gz":
             with gzip.GzipFile("", "wb", 3, stream, mtime=0) as packed:
                 yield cast(BinaryIO, packed)

@@ -8,13 +8,15 @@ import numpy as np
 import typer
 
 import weald
+from weald.cli.outputs import Force, check_may_replace, own_output
 from weald.cli.terminal import notice
 from weald.errors import InputError
-from weald.files import atomic_write, check_output
+from weald.files import check_output
 from weald.model.file import load
 from weald.model.model import Model
 from weald.wording import counted, printable
 
+_KIND = "a picture"
 _PICTURES = ("png", "svg", "pdf")
 _DOTS_AN_INCH = 144
 _MOST_COLUMNS = 15
@@ -25,6 +27,7 @@ _FORESTS = {"forest": "a forest", "refined": "a refined forest", "isolation": "a
 def run(
     model_file: Annotated[Path, typer.Argument(metavar="MODEL", help="A .weald file.")],
     plot: Annotated[Path | None, typer.Option(metavar="FILE", help="Draw the tree: .png, .svg or .pdf.")] = None,
+    force: Force = False,
     tree: Annotated[int | None, typer.Option(metavar="N", min=1, help="Which tree of a forest, from 1.")] = None,
     max_depth: Annotated[int | None, typer.Option(metavar="N", min=1, help="Show only so many levels.")] = None,
 ) -> None:
@@ -40,6 +43,7 @@ def run(
         check_output(plot, [model_file])
         if plot.suffix[1:].lower() not in _PICTURES:
             raise InputError(f"--plot writes .png, .svg or .pdf, which {plot} is not")
+        check_may_replace(plot, _KIND, force)
     model = load(model_file)
     if model.kind == "rules":
         if plot or tree or max_depth:
@@ -114,6 +118,6 @@ def _draw(model: Model, path: Path, max_depth: int | None) -> None:
 
     weald.plot_tree(model, max_depth=max_depth)
     figure = pyplot.gcf()
-    with atomic_write(path) as stream:
+    with own_output(path, _KIND) as stream:
         figure.savefig(stream, format=path.suffix[1:].lower(), dpi=_DOTS_AN_INCH)
     pyplot.close(figure)
