@@ -19,13 +19,14 @@ TARGETS = {
 
 @pytest.mark.parametrize("criterion", TARGETS)
 def test_the_choice_is_that_of_refitting_every_fold_at_every_strength(criterion):
-    y, folds, deal = TARGETS[criterion], np.empty(400, int), validation._deal_folds
+    y, folds, score = TARGETS[criterion], np.empty(400, int), validation._held_out_losses
+    numbers = iter(range(10))
 
-    def recording(ranked, seed):
-        folds[ranked.rows] = dealt = deal(ranked, seed)
-        return dealt
+    def recording(ranked, tree, held_out, alphas):
+        folds[held_out] = next(numbers)
+        return score(ranked, tree, held_out, alphas)
 
-    with patch.object(validation, "_deal_folds", recording):
+    with patch.object(validation, "_held_out_losses", recording):
         tree = tree_for(criterion, max_depth=5, ccp_alpha="cv").fit(X, y)
     steps = np.unique(tree.cost_complexity_pruning_path(X, y).ccp_alphas)
     alphas = [*np.sqrt(steps[:-1] * steps[1:]), 1e9]
@@ -48,3 +49,8 @@ def test_it_keeps_the_signal_and_prunes_the_noise():
 @pytest.mark.parametrize("y", [[0], [0, 1], [0, 0, 0], [0, 1, 2]])
 def test_it_copes_with_fewer_rows_than_folds(y):
     assert DecisionTreeClassifier(ccp_alpha="cv").fit(X[: len(y)], y).get_n_leaves() == 1
+
+
+def test_copies_of_noise_are_pruned_away():
+    noise = np.random.default_rng(1).random(400) < 0.3
+    assert DecisionTreeClassifier(ccp_alpha="cv").fit(np.tile(X, (3, 1)), np.tile(noise, 3)).get_n_leaves() == 1

@@ -213,7 +213,7 @@ def _rows(source: Source, truth: TargetColumn, drop: list[str], keep: list[str],
     has_groups = bool(keys)
     if options.max_fpr is not None and not (twins := find_duplicates(choice.features)).are_natural:
         keys.append(twins.sets + 1)
-    together = link_rows(table.height, keys)
+    together = link_rows(table.height, [key - 1 for key in keys])
     if options.max_fpr is not None and not together.any():
         raise InputError("all rows are one group or copies of one row, so none can be held out to check the budget")
     return Dataset(choice.features, truth, together, times=None, has_groups=has_groups)

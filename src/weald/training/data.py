@@ -29,6 +29,7 @@ class TrainingData:
     target: Target
     weights: Array | None = None
     target_name: str | None = None
+    groups: Array | None = None  # numbers the rows' patients, sites or the like, with -1 for none
 
     @property
     def n_rows(self) -> int:
@@ -37,7 +38,9 @@ class TrainingData:
     def take(self, rows: Array) -> "TrainingData":
         matrix = (self.matrix.tocsr() if is_sparse(self.matrix) else self.matrix)[rows]
         target = replace(self.target, values=self.target.values[rows])
-        return replace(self, matrix=matrix, target=target, weights=None if self.weights is None else self.weights[rows])
+        weights = None if self.weights is None else self.weights[rows]
+        groups = None if self.groups is None else self.groups[rows]
+        return replace(self, matrix=matrix, target=target, weights=weights, groups=groups)
 
     def model_of(self, trees: Trees, kind: ModelKind, is_weighted: bool) -> Model:
         """The mean of trees that were grown on this data."""

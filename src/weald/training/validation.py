@@ -5,6 +5,8 @@ from collections.abc import Callable
 import numpy as np
 
 from weald.arrays import Array
+from weald.data.folds import deal_folds
+from weald.data.related import related_rows
 from weald.kernels.state import ABSOLUTE_ERROR
 from weald.model.nodes import NodeTable
 from weald.model.prediction import Predictor
@@ -24,13 +26,17 @@ def cross_validated_alpha(ranked: RankedData, tree: Trees, grow: Callable[[Array
         return 0.0
     # As in rpart, each subtree is stood for by the geometric middle of the strengths that give it.
     alphas = np.append(np.sqrt(steps[:-1]) * np.sqrt(steps[1:]), np.finfo(float).max)
-    folds, sums = _deal_folds(ranked, seed), np.zeros((2, len(alphas)))
-    for fold in range(min(FOLDS, len(rows))):
+    groups = _groups_of(ranked)
+    strata = ranked.job.labels[rows] if ranked.job.has_class_groups else np.zeros(len(rows), np.intp)
+    folds = deal_folds(groups, strata, FOLDS, np.random.default_rng(seed))
+    sums = np.zeros((2, len(alphas)))
+    for fold in np.unique(folds):
         sums += _held_out_losses(ranked, grow(rows[folds != fold]), rows[folds == fold], alphas)
     weights = _weights_of(ranked, rows)
     mean, mean_square = sums / weights.sum()
     best = int(mean.argmin())
-    error = np.sqrt(max(mean_square[best] - mean[best] ** 2, 0) * (weights @ weights)) / weights.sum()
+    group_weights = np.bincount(groups, weights)  # a group is one piece of evidence
+    error = np.sqrt(max(mean_square[best] - mean[best] ** 2, 0) * (group_weights @ group_weights)) / weights.sum()
     chosen = np.flatnonzero(mean <= mean[best] + error + 1e-12 * mean.max())[-1]
     return float(steps[-1] if chosen == len(steps) - 1 else alphas[chosen] or steps[1] * 1e-9)
 
@@ -39,15 +45,10 @@ def _weights_of(ranked: RankedData, rows: Array) -> Array:
     return np.ones(len(rows)) if ranked.weights is None else ranked.weights[rows] / unit_for(ranked.weights)
 
 
-def _deal_folds(ranked: RankedData, seed: int) -> Array:
-    """Rows are dealt in turn, shuffled within their class, so that each fold has its share of every class."""
-    count = len(ranked.rows)
-    order = np.random.default_rng(seed).permutation(count)
-    if ranked.job.has_class_groups:
-        order = order[ranked.job.labels[ranked.rows[order]].argsort(kind="stable")]
-    folds = np.empty(count, np.int64)
-    folds[order] = np.arange(count) % FOLDS
-    return folds
+def _groups_of(ranked: RankedData) -> Array:
+    """For each ranked row, its group. If all are in one, nothing could be held out, so each is its own."""
+    groups = related_rows(ranked.data.matrix, ranked.data.groups)[ranked.rows]
+    return groups if np.ptp(groups) else np.arange(len(groups))
 
 
 def _held_out_losses(ranked: RankedData, tree: Trees, rows: Array, alphas: Array) -> Array:

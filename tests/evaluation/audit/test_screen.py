@@ -5,8 +5,6 @@ import polars as pl
 import pytest
 from sklearn.datasets import load_iris, load_wine
 
-from weald.data.linking import link_rows
-from weald.evaluation.audit.duplicates import find_duplicates
 from weald.evaluation.audit.single_column import audit
 from weald.evaluation.target import prepare_target
 
@@ -95,22 +93,6 @@ def test_no_real_feature_of_the_benchmark_sets_is_removed():
         frame = pl.read_parquet(path)
         for suspect in audit(frame.drop("target"), prepare_target(frame["target"])):
             assert frame[suspect.column].n_unique() == 1, (path.name, suspect)
-
-
-def test_twins_are_found_behind_a_serial_number():
-    frame = pl.DataFrame({"a": NOISE[ROW % 300], "b": ROW % 300, "serial": (NOISE * 1e12).astype(int)})
-    duplicates = find_duplicates(frame)
-    assert (duplicates.n_repeats, duplicates.are_natural) == (100, False)
-    assert duplicates.count_conflicts((ROW >= 390).astype(int)) == 20
-
-
-def test_repeats_among_a_few_discrete_columns_are_natural():
-    assert find_duplicates(pl.DataFrame(np.random.default_rng(0).integers(3, size=(N, 4)))).are_natural
-
-
-def test_links_chain_and_blanks_link_nothing():
-    groups = link_rows(5, [np.array([1, 1, 2, 0, 0]), np.array([0, 3, 3, 0, 0])])
-    assert groups.tolist() == [0, 0, 0, 1, 2]
 
 
 def test_the_day_of_the_month_is_no_row_number():

@@ -126,7 +126,7 @@ def make_design(source: Source, options: Options, is_test: Array | None = None) 
     if duplicates and times is not None and duplicates.count_conflicts(target.values) > duplicates.n_repeats:
         duplicates = replace(duplicates, are_natural=True)  # one shop week after week, not copies: their answers differ
     copies = [duplicates.sets + 1] if duplicates and not duplicates.are_natural else []
-    groups = link_rows(table.height, copies + [level_codes(table[name]) for name in column["group"] + linking])
+    groups = link_rows(table.height, [level_codes(table[name]) - 1 for name in column["group"] + linking] + copies)
     split = fixed or _random_split(target, groups, options)
     if fixed and copies:
         train, test = fixed.folds[0]

@@ -6,6 +6,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from weald.arrays import Array
+from weald.data.folds import deal_folds
+from weald.data.related import related_rows
 from weald.errors import InputError
 from weald.kernels.rules.state import MOST_TESTS as MOST_TESTS
 from weald.model.model import Model
@@ -16,7 +18,7 @@ from weald.training.parameters import usual_parameters
 from weald.training.rules.drafts import Draft
 from weald.training.rules.examples import make_examples, teach
 from weald.training.rules.finishing import join_rules, rule_trees
-from weald.training.rules.strictness import choose_rules, deal_folds, independent_units
+from weald.training.rules.strictness import FOLDS, choose_rules
 from weald.wording import counted
 
 MAX_RULES, MAX_TESTS = 8, 6
@@ -49,10 +51,11 @@ def fit_rules(
     random = np.random.default_rng(seed)
     data = with_arranged_levels(data, None, usual_parameters("classification", "forest"))
     examples = make_examples(data, positive, random, n_threads)
-    is_positive, units = examples.is_positive, independent_units(examples, groups)
-    if not units.any():
+    is_positive = examples.is_positive
+    groups = related_rows(data.matrix, groups)
+    if not groups.any():
         raise InputError("all rows are one group or copies of one row, so none can be held out to check the budget")
-    folds = deal_folds(units, is_positive, random)
+    folds = deal_folds(groups, is_positive, FOLDS, random)
     *parts, whole = (
         Draft(
             examples.grid, teach(examples, folds != fold, int(random.integers(2**31)), n_threads), max_rules, max_tests

@@ -11,10 +11,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from weald.arrays import Array
-from weald.data.linking import link_rows
 from weald.threads import share_out
 from weald.training.rules.drafts import Draft
-from weald.training.rules.examples import Examples
 
 FOLDS = 4
 _MOST_STEPS, _MOST_EASINGS, _BISECTIONS = 30, 5, 5
@@ -28,28 +26,6 @@ class ChosenRules:
     listed: Array
     caught: int
     false_alarms: float  # expected among as many new negatives as there were in training
-
-
-def independent_units(examples: Examples, groups: Array | None) -> Array:
-    """A number for each row, which it shares with its group and its twins.
-
-    A pattern that very many rows have is no copy: the table just has few patterns, and new rows will have it too.
-    """
-    n_rows = examples.data.n_rows
-    factors = np.random.default_rng(0).integers(2**63, size=examples.grid.n_columns)
-    hashes = np.zeros(n_rows, np.int64)
-    for column, factor in zip(examples.cells[:n_rows].T, factors, strict=True):
-        hashes += column * factor
-    _, twins, sizes = np.unique(hashes, return_inverse=True, return_counts=True)
-    keys = [np.where(sizes[twins] <= max(5, n_rows // 50), twins + 1, 0)]
-    return link_rows(n_rows, keys if groups is None else [*keys, groups + 1])
-
-
-def deal_folds(units: Array, is_positive: Array, random: np.random.Generator) -> Array:
-    """Units are dealt in turn, class by class and the largest first, so that the folds come out alike."""
-    sizes = np.bincount(units)
-    order = np.lexsort((random.random(len(sizes)), -sizes, 2 * np.bincount(units, is_positive) > sizes))
-    return np.asarray(order.argsort()[units] % FOLDS)
 
 
 def choose_rules(
@@ -67,7 +43,9 @@ def choose_rules(
         false_alarms = seen + _unseen_excess(parts, folds, ~is_positive)
         if false_alarms <= allowed and (caught, -false_alarms) >= (best.caught, -best.false_alarms):
             best = ChosenRules(whole.tests[whole.rules], whole.listed[whole.rules], caught, false_alarms)
-            if (not seen) if caught == n_positives else false_alarms > _NEAR_ENOUGH * allowed:
+            is_flawless = caught == n_positives and seen == 0
+            has_spent_budget = caught < n_positives and false_alarms > _NEAR_ENOUGH * allowed
+            if is_flawless or has_spent_budget:
                 break
         if false_alarms > allowed or caught == n_positives:  # a budget need not be spent
             too_lenient, lenient_lists = strictness, [draft.saved() for draft in drafts]
