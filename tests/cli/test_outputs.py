@@ -13,6 +13,7 @@ PREDICT = "predict forest.weald heart.csv -o"
 COMMANDS = {
     "out.csv": PREDICT,
     "out.csv.gz": PREDICT,
+    "out.weald": "fit heart.csv --target disease --model tree --plain -o",
     "out.sql": "export tree.weald --to sql -o",
     "out.py": "export tree.weald --to python -o",
     "out.onnx": "export tree.weald --to onnx -o",

@@ -113,21 +113,27 @@ def runs():
 
 
 @pytest.mark.parametrize("name", FILES)
-@pytest.mark.parametrize("earlier", ["none", "with checksums", "without"])
+@pytest.mark.parametrize("earlier", [False, True])
 def test_only_an_earlier_runs_files_are_replaced(tmp_path, runs, name, earlier):
-    if earlier != "none":
+    if earlier:
         for run in runs:
             run.save(tmp_path)
             assert json.loads((tmp_path / "metrics.json").read_text()) == run.metrics
-            if earlier == "without":
-                del run.metrics["outputs"]
-                (tmp_path / "metrics.json").write_text(json.dumps(run.metrics))
     (tmp_path / name).write_text("my own")
     before = contents(tmp_path)
     with pytest.raises(InputError, match=name):
         runs[0].save(tmp_path)
     assert main(["baseline", "--demo", "-o", str(tmp_path)]) == 2
     assert contents(tmp_path) == before
+    runs[0].save(tmp_path, force=True)
+    assert (tmp_path / name).read_bytes() != b"my own"
+
+
+def test_an_edited_metrics_file_is_kept(tmp_path, runs):
+    runs[0].save(tmp_path)
+    (tmp_path / "metrics.json").write_text(json.dumps(runs[0].metrics | {"note": "mine"}))
+    with pytest.raises(InputError, match=r"metrics\.json.*--force"):
+        runs[0].save(tmp_path)
 
 
 @pytest.mark.parametrize("name", FILES)

@@ -7,6 +7,7 @@ from typing import Annotated, Any
 
 import typer
 
+from weald.cli.outputs import Force
 from weald.cli.reading import read_aloud, with_reading_options
 from weald.cli.terminal import notice, option, table_files
 from weald.data.tables import ReadOptions
@@ -29,6 +30,7 @@ def run(
     files: Annotated[list[Path] | None, table_files("Read as one table.")] = None,
     target: Annotated[Text, option("The column to predict; by default the last.", "COL", "--target")] = None,
     output: Annotated[Path, typer.Option("-o", "--output", metavar="DIR", help="Where to write.")] = Path(FOLDER),
+    force: Force = False,
     demo: Annotated[bool, option("Run on a small table of heart patients.", None, "--demo")] = False,
     positive: Annotated[Text, option('A label, a list or a comparison like ">0".', "LABEL", "--positive")] = None,
     task: Annotated[Text, option("classification or regression.", "TASK", "--task")] = None,
@@ -66,13 +68,13 @@ def run(
     given: dict[str, Any] = locals() | {"target": DEMO_TARGET if demo and target is None else target}
     options = Options(**{field.name: given[field.name] for field in fields(Options) if given[field.name] is not None})
     paths = (files or [DEMO]) + (test or [])
-    check_folder(output, paths, options)
+    check_folder(output, paths, options, force)
     if demo:
         notice(f"Demo: {DEMO_CREDIT}")
     source = read_aloud(paths, reading, drop or ())
     with progress("Auditing") as update:
         outcome = Baseline(source, options, reading, len(test or []), update)
         update(done=1, total=1, label="Writing the report")
-        outcome.save(output)
+        outcome.save(output, force=force)
     written = f"{code(output / REPORT, 1000)}, with metrics, predictions and models"
     print(terminal.summary(outcome.result, outcome.findings, written, sys.stdout))

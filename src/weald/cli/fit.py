@@ -9,7 +9,7 @@ import typer
 
 from weald.cli.cluster import Cluster, needs_cluster, on_cluster
 from weald.cli.fit_models import no_target, train
-from weald.cli.outputs import check_not_a_table
+from weald.cli.outputs import Force, check_model_may_replace, check_not_a_table
 from weald.cli.reading import Jobs, read_aloud, with_reading_options
 from weald.cli.show import describe_model
 from weald.cli.terminal import notice, option, table_files
@@ -53,6 +53,7 @@ def run(
     reading: ReadOptions,
     files: Annotated[list[Path], table_files("Read as one table; or a folder of Parquet.")],
     output: Annotated[Path, typer.Option("-o", "--output", metavar="MODEL", help="The .weald file to write.")],
+    force: Force = False,
     target: Annotated[str | None, option("The column to predict; an isolation forest has none.", "COL")] = None,
     model: Annotated[ModelKind, option("tree, forest, refined, rules or isolation.", "KIND", "--model")] = "forest",
     positive: Annotated[str | None, option('A label, a list or a comparison like ">0".', "LABEL")] = None,
@@ -121,6 +122,7 @@ def run(
         raise InputError(f"--cluster and folders are for a forest with no budget; {refused} needs files on one machine")
     with on_cluster(cluster, files, reading, output, jobs) as remote:
         check_not_a_table(output, "a model", ".weald")
+        check_model_may_replace(output, force)
         if rows_per_tree and not remote:
             raise InputError("--rows-per-tree is for a folder of Parquet files, or Parquet files with --cluster")
         source = remote.sample(target) if remote and target else read_aloud(files, reading, drop or ())

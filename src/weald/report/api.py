@@ -28,7 +28,16 @@ from weald.model.model import Model
 from weald.progress import Update
 from weald.report import terminal
 from weald.report.findings import findings
-from weald.report.folder import FOLDER, METRICS, PREDICTIONS, REPORT, check_folder, checksums, earlier_models
+from weald.report.folder import (
+    FOLDER,
+    METRICS,
+    PREDICTIONS,
+    REPORT,
+    check_folder,
+    checksums,
+    earlier_models,
+    own_checksum,
+)
 from weald.report.page import render_page
 from weald.report.provenance import record
 from weald.report.records import metrics_json, metrics_record, predictions_table
@@ -78,15 +87,19 @@ class Baseline:
     def to_html(self) -> str:
         return render_page(self.result, self.findings, self.provenance)
 
-    def save(self, folder: PathLike = FOLDER) -> None:
-        """Write the report, the figures, the predictions and the models. If one fails, none is replaced."""
+    def save(self, folder: PathLike = FOLDER, *, force: bool = False) -> None:
+        """Write the report, the figures, the predictions and the models. If one fails, none is replaced.
+
+        Only an earlier run's unchanged files are replaced, unless `force` is true.
+        """
         folder, source = Path(folder).expanduser(), self.result.design.source
-        check_folder(folder, [file.path for file in source.files], self.result.options)
+        check_folder(folder, [file.path for file in source.files], self.result.options, force)
         release_freed_memory(source.frame.height * source.frame.width)
         write_csv(self.predictions, predictions := io.BytesIO())
         contents = {REPORT: self.to_html().encode(), PREDICTIONS: predictions.getvalue()}
         contents |= {f"{name}.weald": to_bytes(model) for name, model in self.result.models.items()}
         self.metrics["outputs"] = checksums(contents)
+        self.metrics["checksum"] = own_checksum(self.metrics)
         contents[METRICS] = metrics_json(self.metrics).encode()
         folder.mkdir(parents=True, exist_ok=True)
         outdated = [path for path in earlier_models(folder) if path.name not in contents]

@@ -3,7 +3,6 @@
 import hashlib
 import json
 import os
-import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -12,16 +11,11 @@ from weald.errors import InputError
 from weald.evaluation.baseline.learners import LEARNERS
 from weald.evaluation.baseline.options import Options
 from weald.files import PathLike, check_output
-from weald.model.file import ModelFileError, load
+from weald.report.records import metrics_json
 from weald.wording import listing
 
 FOLDER = "weald-baseline"
 REPORT, METRICS, PREDICTIONS = "report.html", "metrics.json", "predictions.csv"
-
-_BEGINNINGS = {
-    REPORT: rb"(?s)\s*<!doctype html>.{,300}Content-Security-Policy.{,200}<title>Baseline for ",
-    PREDICTIONS: rb"(row|file,line)(,fold)?,actual,dummy,tree,forest[,\n]",
-}
 
 
 def output_names(options: Options) -> list[str]:
@@ -34,7 +28,13 @@ def checksums(contents: Mapping[str, bytes]) -> dict[str, str]:
     return {name: hashlib.sha256(content).hexdigest() for name, content in contents.items()}
 
 
-def check_folder(folder: Path, inputs: Sequence[PathLike], options: Options) -> None:
+def own_checksum(metrics: Mapping[str, Any]) -> str:
+    """What metrics.json records of all its other entries."""
+    others = {key: value for key, value in metrics.items() if key != "checksum"}
+    return hashlib.sha256(metrics_json(others).encode()).hexdigest()
+
+
+def check_folder(folder: Path, inputs: Sequence[PathLike], options: Options, force: bool = False) -> None:
     """Refuse a folder that cannot be made, or where an input or any other file of the user's would be replaced."""
     nearest = next(path for path in (folder, *folder.absolute().parents) if path.exists())
     if not nearest.is_dir():
@@ -44,11 +44,13 @@ def check_folder(folder: Path, inputs: Sequence[PathLike], options: Options) -> 
     present = [folder / name for name in output_names(options) if (folder / name).exists()]
     for path in present:
         check_output(path, inputs)
+    if force:
+        return
     earlier = _earlier_metrics(folder / METRICS)
     if own := [path.name for path in present if not (earlier and _is_from_run(path, earlier))]:
         raise InputError(
             f"{folder} holds {listing(own)}, which no earlier baseline wrote or which changed since; "
-            "name another folder, or move away what would be lost"
+            "name another folder, or pass --force to replace what is there"
         )
 
 
@@ -56,7 +58,7 @@ def earlier_models(folder: Path) -> list[Path]:
     """Those that the last run wrote, and that have not changed since."""
     earlier = _earlier_metrics(folder / METRICS) or {}
     paths = [folder / f"{name}.weald" for name in LEARNERS]
-    return [path for path in paths if "outputs" in earlier and _is_from_run(path, earlier)]
+    return [path for path in paths if earlier and _is_from_run(path, earlier)]
 
 
 def _earlier_metrics(path: Path) -> dict[str, Any] | None:
@@ -68,15 +70,6 @@ def _earlier_metrics(path: Path) -> dict[str, Any] | None:
 
 
 def _is_from_run(path: Path, metrics: dict[str, Any]) -> bool:
-    if path.name == METRICS or not path.is_file():
-        return path.is_file()
-    if "outputs" in metrics:
-        return checksums({path.name: path.read_bytes()}).items() <= dict(metrics["outputs"]).items()
-    # Before 0.3.0 there were no checksums.
-    if path.name in _BEGINNINGS:
-        return bool(re.match(_BEGINNINGS[path.name], path.read_bytes()))
-    try:
-        model = load(path)
-    except ModelFileError:
-        return False
-    return (model.target, list(model.schema.names)) == (metrics.get("target"), metrics.get("features"))
+    if path.name == METRICS:
+        return "checksum" not in metrics or metrics["checksum"] == own_checksum(metrics)  # 0.3.0 wrote none
+    return path.is_file() and checksums({path.name: path.read_bytes()}).items() <= metrics.get("outputs", {}).items()
