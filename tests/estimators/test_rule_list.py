@@ -207,3 +207,15 @@ def test_too_few_negatives_and_no_rule_are_warned_of(tmp_path):
 def test_what_cannot_be_fitted_is_refused_with_the_reason(X, y, groups, message):
     with pytest.raises(ValueError, match=message):
         RuleListClassifier().fit(X, y, groups)
+
+
+def test_pos_label_names_the_alert(tmp_path):
+    X, y = planted(0, n_rows=800)
+    y = y.replace({"malware": "attack"})  # now the first of the classes
+    rules = RuleListClassifier(max_fpr=0.05, pos_label="attack").fit(X, y)
+    assert np.array_equal(rules.apply(X) > 0, rules.predict(X) == "attack")
+    assert rules.score(X, y) > 0.97
+    weald.save(rules, tmp_path / "rules.weald")
+    assert weald.load(tmp_path / "rules.weald").positive == 0
+    with pytest.raises(ValueError, match=r"pos_label is 'malware', .* \['attack', 'benign'\]"):
+        RuleListClassifier(pos_label="malware").fit(X, y)

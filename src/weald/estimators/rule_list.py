@@ -1,5 +1,6 @@
 """A few readable rules that alert within a false-positive budget."""
 
+import reprlib
 import warnings
 from numbers import Integral, Real
 from typing import Any, ClassVar, Self
@@ -17,14 +18,16 @@ from weald.estimators.parameters import GROWTH
 from weald.estimators.sklearn_private import Interval
 from weald.export.rule_list import rule_texts
 from weald.model.rule_list import first_rule
+from weald.training.data import TrainingData
 from weald.training.rules.fit import MAX_RULES, MAX_TESTS, MOST_TESTS, fit_rules
 
 
 class RuleListClassifier(ClassifierMixin, Probabilities, Estimator):  # type: ignore[misc]
-    """Alerts, with the last of `classes_`, on a row for which any rule holds. `predict_proba` is 1 or 0.
+    """Alerts, with the class `pos_label`, on a row for which any rule holds. `predict_proba` is 1 or 0.
 
     max_fpr: the share of new negatives that may alert, on average. Within it, the rules catch as much as they can.
     max_rules, max_tests: the most rules, and the most tests in each.
+    pos_label: the class that is the alert; None is the last of `classes_`, such as 1 or True.
     random_state: draws the folds and the near misses; None is the same as 0.
 
     `rules_` are the rules as text, and `expected_fpr_` is the cross-validated rate that they were chosen by.
@@ -34,6 +37,7 @@ class RuleListClassifier(ClassifierMixin, Probabilities, Estimator):  # type: ig
         "max_fpr": [Interval(Real, 0, 1, closed="neither")],
         "max_rules": [Interval(Integral, 1, 64, closed="both")],
         "max_tests": [Interval(Integral, 1, MOST_TESTS, closed="both")],
+        "pos_label": "no_validation",
         **{name: GROWTH[name] for name in ("categorical_features", "random_state", "n_jobs")},
     }
 
@@ -41,6 +45,7 @@ class RuleListClassifier(ClassifierMixin, Probabilities, Estimator):  # type: ig
     max_fpr: float
     max_rules: int
     max_tests: int
+    pos_label: Any
     random_state: Any
 
     def __init__(
@@ -49,6 +54,7 @@ class RuleListClassifier(ClassifierMixin, Probabilities, Estimator):  # type: ig
         max_rules: int = MAX_RULES,
         *,
         max_tests: int = MAX_TESTS,
+        pos_label: Any = None,
         categorical_features: Any = "from_dtype",
         random_state: Any = None,
         n_jobs: int | None = None,
@@ -74,13 +80,21 @@ class RuleListClassifier(ClassifierMixin, Probabilities, Estimator):  # type: ig
         seed = int(seed if isinstance(seed, Integral) else check_random_state(seed).randint(2**31 - 1))
         numbers = None if groups is None else factorize(np.asarray(groups).ravel())[0]
         limits = {"max_rules": self.max_rules, "max_tests": self.max_tests}
-        fit = fit_rules(data, self.max_fpr, 1, seed, self._n_threads(), numbers, **limits)
+        fit = fit_rules(data, self.max_fpr, self._positive_index(data), seed, self._n_threads(), numbers, **limits)
         if fit.shortfall:
             warnings.warn(fit.shortfall, UserWarning, stacklevel=2)
         with self._draft() as draft:
             draft._adopt(fit.model)
             draft.expected_fpr_ = fit.expected_fpr
         return self
+
+    def _positive_index(self, data: TrainingData) -> int:
+        if self.pos_label is None:
+            return 1
+        classes = data.target.classes[0].tolist()
+        if self.pos_label not in classes:
+            raise InputError(f"pos_label is {self.pos_label!r}, which is not among the classes {reprlib.repr(classes)}")
+        return int(classes.index(self.pos_label))
 
     @property
     def rules_(self) -> list[str]:
