@@ -8,7 +8,6 @@ from sklearn.utils import check_random_state
 from weald.arrays import Array
 from weald.estimators.base import Estimator, Probabilities
 from weald.estimators.parameters import GROWTH
-from weald.model.interval import central_levels
 from weald.training.fit import draw_seeds
 from weald.training.refined.fit import fit_refined
 
@@ -57,4 +56,5 @@ class RefinedForestRegressor(RegressorMixin, _RefinedForest):  # type: ignore[mi
 
     def predict_interval(self, X: Any, coverage: float = 0.9) -> Array:
         """Rows by low and high. About this share of rows like the training rows have their target in between."""
-        return self.predict_quantiles(X, central_levels(coverage))
+        model, matrix = self._model_and_rows(X)
+        return model.interval(matrix, coverage, self._threads_for(matrix))

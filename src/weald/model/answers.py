@@ -5,7 +5,6 @@ from typing import Any
 import polars as pl
 
 from weald.data.tables.names import distinct_names
-from weald.model.interval import central_levels
 from weald.model.model import Model
 from weald.model.rule_list import first_rule
 
@@ -29,6 +28,6 @@ def answers(model: Model, features: pl.DataFrame, n_jobs: int, coverage: float |
         names, columns = [*names, "anomaly_score"], [*columns, model.output.linked(raw)[:, 0]]
     if coverage is not None:
         names += ["low", "high"]
-        columns += list(model.quantiles(matrix, central_levels(coverage), n_jobs).T)
+        columns += list(model.interval(matrix, coverage, n_jobs).T)
     plain = [column.astype(str) if column.dtype == object else column for column in columns]
     return pl.DataFrame(dict(zip(distinct_names(names), plain, strict=True)))

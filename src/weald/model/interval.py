@@ -1,5 +1,6 @@
 """Quantiles around a regression's predictions."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -11,10 +12,15 @@ from weald.errors import InputError
 from weald.model.prediction import Predictor
 from weald.model.trees import Trees
 
+_ROUNDING = 1e-9  # (1 - 0.9) / 2 is a little less than 0.05
+
 
 @dataclass(frozen=True, eq=False)
 class Spread:
-    """A row's error is taken to be one of `errors`, times that row's scale for the error's side."""
+    """A row's error is taken to be one of `errors`, times that row's scale for the error's side.
+
+    For a model of the target's logarithm, so are the errors; `lowest` and `highest` are in the target's own unit.
+    """
 
     trees: Trees  # whose leaves add up to two scales: for errors below the prediction, and above it
     errors: tuple[float, ...]  # ascending; the i-th of n, from 1, is their quantile i / (n + 1)
@@ -28,13 +34,25 @@ class Spread:
     def _predictor(self) -> Predictor:
         return Predictor(self.trees)
 
-    def quantiles(self, matrix: Any, predictions: Array, levels: Any, n_threads: int) -> Array:
+    def supports(self, coverage: float) -> bool:
+        """Whether there are enough errors for an interval of this coverage."""
+        return len(self.errors) >= errors_needed(central_levels(coverage)[0])
+
+    def quantiles(self, matrix: Any, predictions: Array, levels: Any, is_logarithm: bool, n_threads: int) -> Array:
         """Rows by levels. None lies further out than both the training targets and the row's own prediction."""
         count = len(self.errors)
         errors = np.interp(_checked(levels) * (count + 1), np.arange(1, count + 1), self.errors)
-        scales, middles = self._predictor.sums(matrix, n_threads)[:, (errors > 0) * 1], predictions[:, None]
-        bounds = np.minimum(middles, self.lowest), np.maximum(middles, self.highest)
-        return np.asarray((middles + errors * scales).clip(*bounds))
+        scales = self._predictor.sums(matrix, n_threads)[:, (errors > 0) * 1]
+        middles = predictions[:, None]
+        with np.errstate(over="ignore"):  # the bounds below take care of it
+            quantiles = middles * np.exp(errors * scales) if is_logarithm else middles + errors * scales
+        return np.asarray(quantiles.clip(np.minimum(middles, self.lowest), np.maximum(middles, self.highest)))
+
+
+def errors_needed(level: float) -> int:
+    """The fewest errors that show this quantile: a new error is beyond all of n others once in n + 1 times."""
+    tail = max(min(level, 1 - level), np.finfo(float).tiny)
+    return math.ceil((1 - _ROUNDING) / tail) - 1
 
 
 def central_levels(coverage: float) -> tuple[float, float]:

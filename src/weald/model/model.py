@@ -149,16 +149,25 @@ class Model:
 
     def predict_interval(self, X: Any, coverage: float = 0.9, n_jobs: int | None = 1) -> Array:
         """Rows by low and high. About this share of rows like the training rows have their target in between."""
-        return self.predict_quantiles(X, central_levels(coverage), n_jobs)
+        return self.interval(self.encode(X), coverage, n_jobs)
 
     def predict_quantiles(self, X: Any, quantiles: Any, n_jobs: int | None = 1) -> Array:
         """Rows by quantiles, such as [0.1, 0.5, 0.9]. They never cross."""
         return self.quantiles(self.encode(X), quantiles, n_jobs)
 
+    def interval(self, matrix: Any, coverage: float, n_jobs: int | None = 1) -> Array:
+        """Encoded rows by low and high: the central quantiles, widened where need be to hold the prediction."""
+        predictions = self.predict_encoded(matrix, n_jobs)
+        low, high = self._quantiles_around(predictions, matrix, central_levels(coverage), n_jobs).T
+        return np.column_stack([np.minimum(low, predictions), np.maximum(high, predictions)])
+
     def quantiles(self, matrix: Any, levels: Any, n_jobs: int | None = 1) -> Array:
+        return self._quantiles_around(self.predict_encoded(matrix, n_jobs), matrix, levels, n_jobs)
+
+    def _quantiles_around(self, predictions: Array, matrix: Any, levels: Any, n_jobs: int | None) -> Array:
         if self.spread is None:
             raise InputError("only a refined forest that predicts a number gives intervals and quantiles")
-        return self.spread.quantiles(matrix, self.predict_encoded(matrix, n_jobs), levels, count_threads(n_jobs))
+        return self.spread.quantiles(matrix, predictions, levels, self.output.link == "exp", count_threads(n_jobs))
 
     def apply(self, X: Any, n_jobs: int | None = 1) -> Array:
         """Rows by trees: the leaf that each row ends in, numbered as in an estimator's `tree_` and in pictures."""
