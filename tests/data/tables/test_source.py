@@ -119,9 +119,9 @@ def test_kinds_replace_guessing(saved):
 
 
 def test_one_line_says_how_a_file_was_read(saved):
-    path = saved("Prices\nday;price\n13/01/2024;1,5 €\n;\n14/01/2024;2 €\n".encode("cp1252"))
+    path = saved("Prices\nday;price\n13/01/2024;1,5 €\n;\n14/01/2024;2 €\n")
     assert read_source(path).files[0].how == (
-        f"Read {path}: 2 rows, 2 columns; cp1252; semicolon-separated; line 1 taken as a title; "
+        f"Read {path}: 2 rows, 2 columns; UTF-8; semicolon-separated; line 1 taken as a title; "
         "1 empty row left out; decimal comma; € dropped ('price'); day first ('day')"
     )
 

@@ -37,6 +37,7 @@ class OpenTable:
     keeps_empty_rows: bool = False  # where a row of nulls is a case, not a gap in the layout
     stores_fractions: bool = False  # where 40% is kept as the number 0.4
     has_own_nulls: bool = False  # where a text such as NA is therefore a label
+    code_page: str | None = None  # the encoding of a text file that is not Unicode
     empty_rows: int = field(default=0, init=False)
 
     def __iter__(self) -> Iterator[Cells]:

@@ -30,6 +30,7 @@ class ReadOptions:
     pad_rows: bool = False
     skip_lines: str | Sequence[int] = ()
     encoding: str | None = None
+    usual_encoding: str | None = None  # for a file that is not Unicode, such as that of a model's training table
     sheet: str | None = None
 
     def __post_init__(self) -> None:

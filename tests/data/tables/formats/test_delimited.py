@@ -32,7 +32,7 @@ from weald.errors import InputError
         ("5,,\n6,1,2\n7,1,2\n", {"c1": [5, 6, 7], "c2": [None, 1, 1], "c3": [None, 2, 2]}),
         ("x,y\ncontinuous,discrete\n,class\n0.5,C1\n1.5,C2\n", {"x": [0.5, 1.5], "y": ["C1", "C2"]}),
         ("  a   b\n  1 \t 2 \n 10  20\n", {"a": [1, 10], "b": [2, 20]}),
-        ("item,price\ntea,£5\n".encode("cp1252"), {"item": ["tea"], "price": [5]}),
+        ("item,price\ntea,£5\n", {"item": ["tea"], "price": [5]}),
     ],
 )
 def test_small_files(read, content, columns):
@@ -51,7 +51,7 @@ def test_small_files(read, content, columns):
         ("a,b\nkg,cm\n1,2\n3,4\n", "line 2: words .* units", {"skip_lines": "2"}, 2),
         ("1,2,3\n4,1,6\n7,8,1\n9,1,2\n", "names or data", {"header": False}, 4),
         ("id,9,3\n1,5,2\n2,6,3\n", "line 1: .*--header or --no-header", {"header": True}, 2),
-        ("name,n\nJosé,£5\n".encode("cp1252"), "'£5'.*'Ł5'.*--encoding", {"encoding": "cp1252"}, 1),
+        ("name,n\nJosé,£5\n".encode("cp1252"), "'José'.*--encoding", {"encoding": "cp1252"}, 1),
         ("a,b\né,1\n".encode() + b"x,1\n" * 50_000 + b"\xe9,1\n", "--encoding", {"encoding": "latin1"}, 50_002),
     ],
     ids=lambda value: value[:20] if isinstance(value, str | bytes) else "",
@@ -85,13 +85,14 @@ def test_a_wrong_option_is_refused(read, option):
         read("a,b\n1,2\n", **{option: "nonsense"})
 
 
-def test_an_accent_far_down_decides_the_encoding(read):
-    assert read(b"a,b\n" + b"x,1\n" * 100_000 + b"\xe9,2\n")["a"][-1] == "é"
+def test_accents_far_down_decide_the_encoding(read):
+    words = "Łódź,2\nKraków,2\nGdańsk,2\n".encode("cp1250")
+    assert read(b"a,b\n" + b"x,1\n" * 100_000 + words)["a"][-1] == "Gdańsk"
 
 
 @pytest.mark.parametrize(
     ("encoding", "words"),
-    [("cp1251", "город Тверь Омск Тула"), ("gbk", "城市 北京 上海 广州"), ("cp1252", "Stadt Zürich Genève Köln")],
+    [("cp1253", "πόλη Αθήνα Πάτρα Λάρισα"), ("gbk", "城市 北京 上海 广州"), ("cp1252", "Stadt Zürich Gießen Köln")],
 )
 def test_code_pages(read, encoding, words):
     name, *labels = words.split()
@@ -99,10 +100,10 @@ def test_code_pages(read, encoding, words):
 
 
 def test_a_close_call_between_code_pages_is_a_question(read):
-    content = "miasto,n\nŁódź,1\nKraków,2\nGdańsk,3\n".encode("cp1250")
-    with pytest.raises(InputError, match=r"cp1250 \('Łódź'\).*--encoding"):
+    content = "город,n\nОмск,1\nТверь,2\nТула,3\n".encode("cp1251")  # noqa: RUF001
+    with pytest.raises(InputError, match=r"cp1251 \('Омск'\).*--encoding"):
         read(content)
-    assert read(content, encoding="cp1250")["miasto"][0] == "Łódź"
+    assert read(content, encoding="cp1251")["город"][0] == "Омск"
 
 
 def test_codes_far_down_are_not_merged(read):

@@ -17,6 +17,7 @@ from weald.data.tables.formats.columnar import FEATHER_MAGIC, PARQUET_MAGIC, ope
 from weald.data.tables.formats.delimited import open_delimited
 from weald.data.tables.formats.foreign import refuse_foreign_text
 from weald.data.tables.formats.json_lines import is_json_lines, open_json_lines
+from weald.data.tables.formats.quoting import has_quoted_rows, unquote_rows
 from weald.data.tables.formats.table_start import HEAD_LINES
 from weald.data.tables.formats.text import TextFile
 from weald.data.tables.formats.workbook import ZIP_FAULTS, is_workbook, open_workbook
@@ -26,7 +27,12 @@ from weald.files import check_unpacked, naming_errors
 from weald.wording import listing
 
 _ZIP, _OLD_EXCEL = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
-_BESIDE_A_TABLE = re.compile(r"(^|/)(\.[^./]|__MACOSX/|(readme|licen[cs]e)(\.txt)?$)|(/|\.md|\.pdf|\.names)$", re.I)
+_BESIDE_A_TABLE = re.compile(
+    r"(^|/)(\.[^./]|__MACOSX/|~\$)"  # hidden files, and Excel's locks
+    r"|(^|/)((readme|licen[cs]e)(\.txt)?|thumbs\.db|desktop\.ini)$"
+    r"|(/|\.md|\.pdf|\.names)$",
+    re.IGNORECASE,
+)
 _TELLING_LINES = 20
 
 
@@ -50,19 +56,28 @@ def open_table(
 def _open(path: Path, stream: IO[bytes], options: ReadOptions, known: Collection[str], verbatim: bool) -> OpenTable:
     start = _start(stream)
     if start.startswith((PARQUET_MAGIC, FEATHER_MAGIC)):
-        return open_columnar(path, stream, "Parquet" if start.startswith(PARQUET_MAGIC) else "Feather")
+        return open_columnar(path, stream, "Parquet" if start.startswith(PARQUET_MAGIC) else "Feather", known)
     if start.startswith((_ZIP, _OLD_EXCEL)):
         return open_workbook(path, stream, options, known)
-    file = TextFile(path, stream, options.encoding)
+    file = TextFile(path, stream, options)
+    table = _open_text(file, options, known, verbatim)
+    table.code_page = file.code_page
+    return table
+
+
+def _open_text(file: TextFile, options: ReadOptions, known: Collection[str], verbatim: bool) -> OpenTable:
     if is_arff(file):
         return open_arff(file, options)
+    with file.lines() as lines:
+        kept = (line.strip() for line in islice(lines, HEAD_LINES) if not options.skips(lines.count))
+        first = list(islice(filter(None, kept), _TELLING_LINES))
     if not options.separator:
-        with file.lines() as lines:
-            kept = (line.strip() for line in islice(lines, HEAD_LINES) if not options.skips(lines.count))
-            first = list(islice(filter(None, kept), _TELLING_LINES))
         if first and is_json_lines(first[0]):
-            return open_json_lines(file, options)
-        refuse_foreign_text(first, path)
+            return open_json_lines(file, options, known)
+        refuse_foreign_text(first, file.path)
+    if not options.quote and has_quoted_rows(first):
+        file.rewrite = unquote_rows
+        file.notes.append("quotes around whole rows removed, unless you pass --quote")
     return open_delimited(file, options, known, verbatim)
 
 

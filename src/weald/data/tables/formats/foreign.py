@@ -37,10 +37,13 @@ _PACKED = {
     "tar": rb".{257}ustar[\0 ]",
     "gzip": rb"PAR1\x15|ARROW1\0|PK\x03\x04|\xd0\xcf\x11\xe0",  # only text is read from within gzip
 }
+_JSON_VALUE = r'\s*+(?:"(?:[^"\\\n]|\\.)*+"|-?[0-9][0-9.eE+-]*+|true|false|null)\s*+'
+_JSON_ARRAY = rf"\[{_JSON_VALUE}(?:,{_JSON_VALUE})++\]"
 _TEXT = {
     "a web page": r"(?i)<(!doctype html|html|table)[\s>]",
     "XML": r"<\?xml\s",
     "JSON, but not one object a line": r'\[\s*[{\[]|\{\s*"[^"\n]*"\s*:',
+    "JSON with an array on each line, where each line must be an object": _JSON_ARRAY + r"(\n|$)",
     "a SQL script": r"(?i)(--.*\n\s*)*+(create table |insert into |begin transaction;|pragma \w+=)",
     "a Matrix Market file": "%%MatrixMarket",
     "a Git LFS pointer to a file": "version https://git-lfs",

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from itertools import islice
 from typing import Any
 
@@ -17,29 +17,52 @@ from weald.data.tables.options import ReadOptions
 from weald.data.tables.values.numbers import as_cell
 from weald.errors import InputError
 from weald.files import check_unpacked
+from weald.wording import listing
 
 _BATCH_CELLS = 500_000
+_PLAIN_NUMBER = re.compile(r"[+-]?[0-9]+(\.[0-9]+)?([eE][+-]?[0-9]+)?")
 
 
 def is_json_lines(first_line: str) -> bool:
     return re.fullmatch(r'\{\s*".*\}', first_line) is not None
 
 
-def open_json_lines(file: TextFile, options: ReadOptions) -> OpenTable:
+def open_json_lines(file: TextFile, options: ReadOptions, known: Collection[str]) -> OpenTable:
     """A key may first appear in the last row, so the file is read twice."""
     keys: dict[str, None] = {}
-    height, is_flat = 0, False
+    quoted_numbers: set[str] = set()
+    bare_numbers: set[str] = set()
+    height = 0
+    is_flat = False
     for line, row in _rows(file, options):
         keys |= dict.fromkeys(row)
+        for key, value in row.items():
+            if isinstance(value, int | float):
+                bare_numbers.add(key)
+            elif isinstance(value, str) and key not in quoted_numbers and _PLAIN_NUMBER.fullmatch(value):
+                quoted_numbers.add(key)
         height += 1
         is_flat = is_flat or not any(isinstance(value, list | dict) for value in row.values())
         check_width(len(keys), f"{file.path}, line {line}")
     if height == 1 and not is_flat:
         raise InputError(f"{file.path} is one JSON document; save it as JSON Lines, with one object for each row")
     check_unpacked(height * len(keys), file.size, file.path)
-    batches = _batches(file, options, list(keys))
+    names = dict(zip(keys, distinct_names([_as_text(key) or "" for key in keys]), strict=True))
     notes = ["JSON Lines", *file.notes]
-    return OpenTable(file.path, batches, notes, keeps_empty_rows=True, stores_fractions=True, has_own_nulls=True)
+    # A writer that could have left a number bare, and quoted it, meant text.
+    quoted_numbers -= bare_numbers
+    labels = [] if options.decimal else [names[key] for key in keys if key in quoted_numbers]
+    if labels and not known:
+        notes.append(f"numbers in quotes read as labels, unless you pass --decimal . ({listing(labels, most=3)})")
+    return OpenTable(
+        file.path,
+        _batches(file, options, names),
+        notes,
+        kinds=dict.fromkeys(labels, "category"),
+        keeps_empty_rows=True,
+        stores_fractions=True,
+        has_own_nulls=True,
+    )
 
 
 def _rows(file: TextFile, options: ReadOptions) -> Iterator[tuple[int, dict[str, Any]]]:
@@ -58,12 +81,12 @@ def _rows(file: TextFile, options: ReadOptions) -> Iterator[tuple[int, dict[str,
                 yield lines.count, row
 
 
-def _batches(file: TextFile, options: ReadOptions, keys: list[str]) -> Iterator[Cells]:
-    names = distinct_names([_as_text(key) or "" for key in keys])
+def _batches(file: TextFile, options: ReadOptions, names: dict[str, str]) -> Iterator[Cells]:
+    """`names` has each key's column."""
     rows = _rows(file, options)
-    while batch := list(islice(rows, _BATCH_CELLS // max(1, len(keys)))):
-        columns = {name: [_as_text(row.get(key)) for _, row in batch] for name, key in zip(names, keys, strict=True)}
-        yield Cells(pl.DataFrame(columns, dict.fromkeys(names, pl.String)), np.array([line for line, _ in batch]))
+    while batch := list(islice(rows, _BATCH_CELLS // max(1, len(names)))):
+        columns = {name: [_as_text(row.get(key)) for _, row in batch] for key, name in names.items()}
+        yield Cells(pl.DataFrame(columns, dict.fromkeys(columns, pl.String)), np.array([line for line, _ in batch]))
 
 
 def _as_text(value: Any) -> str | None:

@@ -2,47 +2,50 @@
 
 import gzip
 import io
-import re
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Self
 
-import chardet
-
-from weald.data.tables.formats.foreign import FORMATS, refuse_foreign_bytes
+from weald.data.tables.formats.encodings import code_page, is_unicode, unicode_encoding
+from weald.data.tables.formats.foreign import refuse_foreign_bytes
 from weald.data.tables.limits import LONGEST_LINE
+from weald.data.tables.options import ReadOptions
 from weald.errors import InputError
 from weald.files import check_unpacked
 
 _GZIP = b"\x1f\x8b"
 _CHUNK = 1 << 16
-_UNICODE = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"]
-# What Windows saves in. A table holds too few words to tell these from the rarer code pages as well.
-_CODE_PAGES = ["cp1252", "cp1250", "cp1251", "cp1253", "cp1254", "cp1255", "cp1256", "gb18030", "cp932", "cp949"]
-_CP1252_ODDS = 3  # it is much the commonest
-_CLEAR_LEAD = 2
 _ENCODING_NAMES = {"ascii": "UTF-8", "utf-8": "UTF-8", "utf-8-sig": "UTF-8", "utf-16": "UTF-16"}
 
 
 class TextFile:
     """A text file that can be read from its start as often as needed."""
 
-    def __init__(self, path: Path, stream: IO[bytes], encoding: str | None) -> None:
+    def __init__(self, path: Path, stream: IO[bytes], options: ReadOptions) -> None:
         self.path = path
         self._stream = stream
         self.size = stream.seek(0, io.SEEK_END)
         stream.seek(0)
         self._packed = stream.read(2) == _GZIP
         sample = self._survey()
-        found = encoding or _detect(sample, path)
+        found = options.encoding or unicode_encoding(sample, path) or options.usual_encoding
+        found = found or code_page(self._chunks(), path)
+        self.code_page = None if is_unicode(found) else found
+        self.rewrite: Callable[[str], str] = str  # applied to whole lines
         self.encoding = "utf-8-sig" if found.lower() in ("utf-8", "utf8") else found
-        self.notes = ["gzip"] * self._packed + [_ENCODING_NAMES.get(found, found)]
+        self._name = _ENCODING_NAMES.get(found, found)
+        self.notes = ["gzip"] * self._packed + [self._name]
 
     def _bytes(self) -> IO[bytes]:
         self._stream.seek(0)
         return gzip.GzipFile(fileobj=self._stream, mode="rb") if self._packed else self._stream  # type: ignore[return-value]
+
+    def _chunks(self) -> Iterator[bytes]:
+        stream = self._bytes()
+        while chunk := stream.read(_CHUNK):
+            yield chunk
 
     def _survey(self) -> bytes:
         """Check the unpacked size, and return the first stretch that says anything about the encoding."""
@@ -65,7 +68,7 @@ class TextFile:
         except LookupError:
             raise InputError(f"--encoding {self.encoding}: no such text encoding") from None
         try:
-            lines = Lines(text, self.path)
+            lines = Lines(text, self.path, self.rewrite)
             while lines.count + 1 < first and next(lines, None):
                 pass
             yield lines
@@ -74,38 +77,19 @@ class TextFile:
             if isinstance(error, UnicodeDecodeError):
                 near = error.object[max(0, error.start - 30) : error.end + 10]
             raise InputError(
-                f"{self.path}: not all of it is {self.notes[-1]} text (near {near!r}); pass its --encoding"
+                f"{self.path}: not all of it is {self._name} text (near {near!r}); pass its --encoding"
             ) from None
         finally:
             if not text.closed:
                 text.detach()
 
 
-def _detect(sample: bytes, path: Path) -> str:
-    """The likeliest encoding, or a question where one that gives other letters is nearly as likely."""
-    guesses = chardet.detect_all(sample, True, include_encodings=_UNICODE + _CODE_PAGES, compat_names=False)
-    scores = {name: guess["confidence"] for guess in guesses if (name := guess["encoding"])}
-    if not scores:
-        raise InputError(f"{path}: not a table that weald reads ({FORMATS}); if it is text, name its --encoding")
-    if "cp1252" in scores:
-        scores["cp1252"] *= _CP1252_ODDS
-    best, *others = sorted(scores, key=scores.__getitem__, reverse=True)
-    for rival in others:
-        if best in _CODE_PAGES and _CLEAR_LEAD * scores[rival] > scores[best]:
-            for word in re.findall(rb'[^,;"\s]+', sample):
-                one, other = (word.decode(name, "replace")[:40] for name in (best, rival))
-                if one != other:
-                    raise InputError(
-                        f"{path}: the text may be {best} ({one!r}) or {rival} ({other!r}); pass its --encoding"
-                    )
-    return best
-
-
 class Lines:
     """Lines, one or a block at a time. `count` is how many have been taken."""
 
-    def __init__(self, text: IO[str], path: Path) -> None:
+    def __init__(self, text: IO[str], path: Path, rewrite: Callable[[str], str]) -> None:
         self._text = text
+        self._rewrite = rewrite
         self._path = path
         self._returned: list[str] = []
         self.count = 0
@@ -114,7 +98,7 @@ class Lines:
         return self
 
     def __next__(self) -> str:
-        line = self._returned.pop() + "\n" if self._returned else self._text.readline(LONGEST_LINE)
+        line = self._returned.pop() + "\n" if self._returned else self._rewrite(self._text.readline(LONGEST_LINE))
         if not line:
             raise StopIteration
         self.count += 1
@@ -130,6 +114,8 @@ class Lines:
         block = b"".join([*pieces, rest.encode()])
         if len(rest) >= LONGEST_LINE:
             raise self._too_long(self.count + block.count(b"\n", 0, -1) + 1)
+        if self._rewrite is not str:
+            block = self._rewrite(block.decode()).encode()
         return block if not block or block.endswith(b"\n") else block + b"\n"
 
     def put_back(self, block: bytes) -> int:

@@ -6,7 +6,7 @@ import zipfile
 import zlib
 from collections.abc import Collection, Iterator
 from datetime import timedelta
-from io import SEEK_END
+from io import SEEK_END, BytesIO
 from itertools import chain, islice
 from pathlib import Path
 from typing import IO, Any
@@ -30,13 +30,18 @@ ZIP_FAULTS = (zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, NotImple
 
 def is_workbook(archive: zipfile.ZipFile) -> bool:
     names = archive.namelist()
-    return any(name.startswith("xl/") for name in names) or {"mimetype", "content.xml"} <= set(names)
+    return any(name.startswith("xl/") for name in names) or _is_ods(names)
+
+
+def _is_ods(names: list[str]) -> bool:
+    return "content.xml" in names and not {"mimetype", "META-INF/manifest.xml"}.isdisjoint(names)
 
 
 def open_workbook(path: Path, stream: IO[bytes], options: ReadOptions, known: Collection[str]) -> OpenTable:
     try:
         if stream.read(2) == b"PK":
             _check_size(path, stream)
+            stream = _with_mimetype(stream)
         stream.seek(0)
         sheet = _choose_sheet(CalamineWorkbook.from_filelike(stream), path, options.sheet)
     except (CalamineError, expat.ExpatError, *ZIP_FAULTS) as error:
@@ -50,6 +55,19 @@ def open_workbook(path: Path, stream: IO[bytes], options: ReadOptions, known: Co
     columns = zip(layout.names, zip(*values, strict=True), strict=False)
     kinds = {name: "duration" for name, column in columns if timedelta in map(type, column)}
     return OpenTable(path, iter([cells]), notes, layout.header, layout.unnamed, kinds, stores_fractions=True)
+
+
+def _with_mimetype(stream: IO[bytes]) -> IO[bytes]:
+    """The workbook, or a copy of an ods file with the member that some writers omit and the reader insists on."""
+    with zipfile.ZipFile(stream) as archive:
+        names = archive.namelist()
+    if "mimetype" in names or not _is_ods(names):
+        return stream
+    stream.seek(0)
+    copy = BytesIO(stream.read())
+    with zipfile.ZipFile(copy, "a") as archive:
+        archive.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
+    return copy
 
 
 def _check_size(path: Path, stream: IO[bytes]) -> None:

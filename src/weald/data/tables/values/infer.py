@@ -286,6 +286,9 @@ class TypeInference:
         may_merge = padded or numbers.magnitude(values) >= numbers.EXACT_WHOLE
         is_dotted = self.options.decimal != "." and numbers.merges_dotted_codes(written)
         has_e = numbers.has_codes_with_e(values, written)
+        if padded and self.has_own_nulls:  # such a format has numbers, and these were stored as text
+            self._note("codes with leading zeros read as categories", values.name)
+            return self._cleaned(written).set(values.is_null(), None)
         if is_dotted or has_e or (may_merge and numbers.merges_codes(values, written)):
             way_out = ", unless you pass --decimal ." if is_dotted else ""  # a few list prices look the same
             what = "codes with an E" if has_e else "codes that numbers would merge"
