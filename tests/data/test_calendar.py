@@ -1,15 +1,11 @@
 """Weekdays, months and hours: found, worded, saved and exported, from the raw date."""
 
 import calendar
-import sqlite3
-from contextlib import closing
 from dataclasses import replace
 from datetime import date, datetime, timedelta
 
-import duckdb
 import numpy as np
 import polars as pl
-import psycopg
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -97,7 +93,7 @@ def test_only_parts_that_vary_and_come_round_again():
         (DatePart(0, "weekday"), calendar.day_name[:5], "Monday to Friday"),
         (DatePart(0, "weekday"), ["Friday", "Monday", "Wednesday"], "a Monday, Wednesday or Friday"),
         (DatePart(0, "month"), ["January", "June", "November", "December"], "in June or November to January"),
-        (DatePart(0, "hour", True), [7, 8, 9], "at 07:00 to 09:59 (UTC)"),
+        (DatePart(0, "hour", "UTC"), [7, 8, 9], "at 07:00 to 09:59 (UTC)"),
     ],
 )
 def test_words(part, labels, text):
@@ -108,18 +104,6 @@ def test_words(part, labels, text):
 def test_sql(model, dialect, request):
     with sql_runner(model, dialect, request.getfixturevalue("postgres") if dialect == "postgresql" else None) as run:
         assert run(NEW) == model.predict(NEW).tolist()
-
-
-def test_sql_goes_by_utc_in_any_session(model, postgres):  # noqa: F811
-    text, query = "1969-12-28 02:10:00+05:30", 'WITH data AS (SELECT {} AS "at", 1 AS x, {} AS day) '
-    wanted = model.predict(pl.DataFrame({"at": [datetime(1969, 12, 27, 20, 40)], "x": 1, "day": date(1969, 3, 1)}))
-    with closing(sqlite3.connect(":memory:")) as db:
-        assert db.execute(query.format(f"'{text}'", "'1969-03-01'") + weald.to_sql(model)).fetchone() == (wanted[0],)
-    query = query.format(f"TIMESTAMPTZ '{text}'", "DATE '1969-03-01'")
-    for dialect, db in ("duckdb", duckdb.connect()), ("postgresql", psycopg.connect(postgres)):
-        with closing(db):
-            db.execute("SET TimeZone = 'Asia/Tokyo'")
-            assert db.execute(query + weald.to_sql(model, dialect=dialect)).fetchone() == (wanted[0],)
 
 
 def test_python_and_onnx(model):

@@ -31,6 +31,7 @@ _OPTIONS: dict[str, tuple[Any, str, str | None, str]] = {
     "decimal": (Literal[".", ","], "--decimal", ".|,", "The decimal mark, which settles 1,234."),
     "date_order": (Literal["dmy", "mdy", "ymd"], "--date-order", "dmy|mdy|ymd", "Day, month or year first."),
     "last_year": (int, "--last-year", "YEAR", "The latest year that two digits stand for; 2039 by default."),
+    "time_zone": (str, "--time-zone", "NAME", "The local time zone, such as Europe/Berlin."),
     "header": (bool, "--header/--no-header", None, "Whether the first row holds the names."),
     "header_rows": (int, "--header-rows", "N", "Join the names from so many rows."),
     "pad_rows": (bool, "--pad-rows", None, "Take the last cells of short rows as missing."),

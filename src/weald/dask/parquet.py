@@ -11,14 +11,13 @@ import numpy as np
 import polars as pl
 
 from weald.data.tables.cells import Cells
-from weald.data.tables.formats.columnar import PARQUET_MAGIC, offsets_as_utc, reading_columnar
+from weald.data.tables.formats.columnar import PARQUET_MAGIC, UNNAMED_INDEX, reading_columnar, scan_parquet
 from weald.data.tables.limits import check_width
 from weald.data.tables.names import distinct_names
 from weald.errors import InputError
 from weald.wording import listing
 
 _CELLS_A_SLICE = 4_000_000
-_PANDAS_INDEX = re.compile(r"__(null_dask_index|index_level_\d+)__")
 _HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
 
 
@@ -32,7 +31,7 @@ class Slice:
 
     def read(self) -> Cells:
         with _reading(self.path):
-            frame = _scan(self.path).slice(self.start, self.n_rows).collect()
+            frame = scan_parquet(self.path).slice(self.start, self.n_rows).collect()
         frame.columns = distinct_names(frame.columns)
         keys = {name: pl.lit(value, pl.String) for name, value in self.keys.items() if name not in frame.columns}
         return Cells(frame.with_columns(**keys).select(self.names), np.arange(frame.height) + self.start + 1)
@@ -46,9 +45,12 @@ def list_slices(paths: Sequence[Path]) -> list[Slice]:
     slices: list[Slice] = []
     for file, keys in (found for path in paths for found in _find_files(path)):
         with _reading(file):
-            written, height = _scan(file).collect_schema().names(), _scan(file).select(pl.len()).collect().item()
+            written, height = (
+                scan_parquet(file).collect_schema().names(),
+                scan_parquet(file).select(pl.len()).collect().item(),
+            )
         check_width(len(written), file)
-        names = [name for name in dict.fromkeys([*distinct_names(written), *keys]) if not _PANDAS_INDEX.fullmatch(name)]
+        names = [name for name in dict.fromkeys([*distinct_names(written), *keys]) if not UNNAMED_INDEX.fullmatch(name)]
         if slices and height and (odd := set(names) ^ set(slices[0].names)):
             raise InputError(
                 f"only one of {slices[0].path} and {file} has {listing(sorted(odd))}; give all the same columns"
@@ -87,10 +89,6 @@ def is_parquet(path: Path) -> bool:
 def _counting_order(file: Path) -> list[str | int]:
     """So that part.10 follows part.9."""
     return [int(part) if place % 2 else part for place, part in enumerate(re.split("([0-9]+)", file.as_posix()))]
-
-
-def _scan(path: Path) -> pl.LazyFrame:
-    return offsets_as_utc(pl.scan_parquet(path, glob=False, hive_partitioning=False))
 
 
 @contextmanager

@@ -126,6 +126,8 @@ def _merge_column(parts: list[Survey], j: int) -> tuple[Column, list[Array]]:
         raise InputError(
             f"column {own[0].name!r} is a {kinds[0]} in some partitions and a {kinds[1]} in others; give it one type"
         )
+    if len({column.zone for column in filled}) > 1:
+        raise InputError(f"column {own[0].name!r} has different time zones in two partitions; give it one type")
     if any(column.is_ordered for column in filled) and len(set(filled)) > 1:
         raise InputError(f"column {own[0].name!r} has different ordered categories in two partitions; give it one type")
     if kinds != ["category"] or filled[0].is_ordered:

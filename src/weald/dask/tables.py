@@ -2,7 +2,7 @@
 
 import sys
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -17,12 +17,13 @@ from weald.dask.parquet import Slice
 from weald.dask.plan import Budget
 from weald.data.conventions import ReadConventions
 from weald.data.encoding import learn_schema
-from weald.data.frames import frame_of
+from weald.data.schema import Schema
 from weald.data.tables import ReadOptions, Source, match_column, match_columns
 from weald.data.tables.by_schema import SchemaReader
 from weald.data.tables.source import stack
 from weald.data.tables.values.infer import TypeInference
-from weald.data.tables.values.missing import check_columns_named
+from weald.data.tables.values.missing import check_columns_named, without_missing_values
+from weald.data.tables.values.offsets import as_in_training
 from weald.data.targets import Task
 from weald.errors import InputError
 from weald.evaluation.shift import RowSample
@@ -73,25 +74,24 @@ class RemoteTable:
         self._conventions = inference.conventions_to_keep()
         if share < 1:
             self._say(f"The task, the columns' kinds and the audit go by a sample of {frame.height:,} rows.")
+        frame = without_missing_values(frame, self._conventions)
         return Source(frame, (), parts, rows, names[-1], self._conventions)
 
     def fit(
         self, features: pl.DataFrame, truth: TargetColumn, parameters: Parameters, seed: int, most_rows: int | None
     ) -> Fit:
         """Fit on all rows, given the sample's features and target. `most_rows` are a tree's."""
-        seeds, parts = (
-            draw_seeds(seed, parameters.n_estimators),
-            learn_schema(features, calendar=True)[0].columns[features.width :],
-        )
+        seeds = draw_seeds(seed, parameters.n_estimators)
+        schema, _ = learn_schema(features, calendar=True)
+        parts = schema.columns[features.width :]
         request = Request(truth.task, truth.name, parameters, seeds, calendar_parts=parts)
         known, labels, budget = truth.known, truth.labels, Budget(rows_per_tree=most_rows)
-        kinds = dict(zip(features.columns, map(frame_of(features).kind, range(features.width)), strict=True))
         written, codes, classes = self._written_target.clear(), np.full(len(known), -1), truth.classes
         if truth.task == "classification":
             classes, codes[known] = np.unique(labels, return_inverse=True)
             written = self._written_target
         firsts = written.arg_unique().to_numpy()
-        reading = self._options, kinds, self._conventions
+        reading = self._options, schema.inputs, self._conventions
         reader = shared(pack(_TrainingReader(*reading, truth.task, written[firsts], codes[firsts], classes)))
         partitions = [dask.delayed(_read_rows)(shared(pack(part)), reader) for part in self._slices]
         fit, n_used = fit_partitions(partitions, request, budget, self._say, sys.stderr.isatty())
@@ -126,7 +126,7 @@ def _sample(numbered: tuple[int, Slice], target: str, share: float) -> tuple[pl.
 @dataclass(frozen=True)
 class _TrainingReader:
     options: ReadOptions
-    kinds: Mapping[str, str]
+    schema: Schema  # of the sample
     conventions: ReadConventions
     task: Task
     written: pl.Series  # the target's distinct cells, if it has classes
@@ -135,11 +135,17 @@ class _TrainingReader:
 
     def read(self, part: Slice) -> tuple[pl.DataFrame, Array]:
         cells, target = part.read().frame, self.written.name
-        kinds = {**self.kinds, target: "number"} if self.task == "regression" else self.kinds
+        kinds = {column.name: column.kind for column in self.schema.columns}
+        if self.task == "regression":
+            kinds[target] = "number"
         inference = TypeInference(
             self.options, part.where, kinds, self.conventions.categorical, self.conventions, has_own_nulls=True
         )
         frame = inference.type_frame(cells.select(list(kinds)))
+        dated = (column for column in self.schema.columns if column.zone)
+        zone = self.options.time_zone
+        frame = frame.with_columns(as_in_training(frame[column.name], column, part.where, zone) for column in dated)
+        frame = without_missing_values(frame, self.conventions)
         if self.task == "regression":
             values = frame[target].cast(pl.Float64).to_numpy()
             return frame.drop(target).filter(~np.isnan(values)), values[~np.isnan(values)]

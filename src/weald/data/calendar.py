@@ -1,6 +1,6 @@
 """The calendar parts of dates. Each is one more column to the trees, and is worked out from its date in every row."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -8,6 +8,7 @@ import numpy as np
 
 from weald.arrays import Array
 from weald.data.schema import SECONDS_IN_A_DAY, Column, DatePart, PartName, Schema
+from weald.data.zones import Offsets, is_local, offsets_of
 
 _WEEKDAYS = "Sunday Monday Tuesday Wednesday Thursday Friday Saturday"
 _MONTHS = "January February March April May June July August September October November December"
@@ -49,7 +50,14 @@ def codes_by_number(column: Column, part: PartName) -> Array:
     return np.array([column.code_of(label) for label in CYCLES[part].labels], np.float64)
 
 
+def local_offsets(source: Column) -> Offsets | None:
+    """How far the column's own clock is ahead of its encoded values; None if it never is."""
+    return offsets_of(source.zone) if source.zone and is_local(source.zone) else None
+
+
 def _numbers(source: Column, part: PartName, values: Array) -> Array:
+    if offsets := local_offsets(source):
+        values = np.floor(values) + offsets.at(values)
     with np.errstate(invalid="ignore"):
         x = np.floor(values / tick_of(source, part))
         for times, plus, modulus, divisor in CYCLES[part].steps:
@@ -73,16 +81,16 @@ def telling_parts(source: Column, values: Array) -> Iterator[PartName]:
             yield part
 
 
-def with_calendar(schema: Schema, matrix: Array, zoned: Collection[int]) -> Schema:
-    """The schema with the telling parts of its dates. `zoned` are the columns that had a time zone."""
+def with_calendar(schema: Schema, matrix: Array) -> Schema:
+    """The schema with the telling parts of its dates, as the clocks of their own time zones show them."""
     parts, taken = [], {name.lower() for name in schema.names}
     for j, source in enumerate(schema.columns):
         for part in telling_parts(source, matrix[:, j]):
-            name = f"{'UTC ' * (j in zoned)}{part} of {source.name}"
+            name = f"{part} of {source.name}"
             while name.lower() in taken:
                 name = f"_{name}"
             taken.add(name.lower())
-            parts.append(Column(name, "category", CYCLES[part].labels, part == "hour", DatePart(j, part, j in zoned)))
+            parts.append(Column(name, "category", CYCLES[part].labels, part == "hour", DatePart(j, part, source.zone)))
     return replace(schema, columns=(*schema.columns, *parts))
 
 

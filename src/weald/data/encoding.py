@@ -10,6 +10,7 @@ from weald.data.calendar import with_calendar, with_parts
 from weald.data.frames import ArrayFrame, Frame, Orders, frame_of, is_frame
 from weald.data.labels import distinct_labels, plain_label
 from weald.data.schema import SECONDS_IN_A_DAY, TIMES, Column, Kind, NumberColumns, Schema, numeric_schema
+from weald.data.zones import NO_ZONE, zone_complaint
 from weald.errors import InputError
 
 _NO_SPARSE_CATEGORIES = "Categorical features not supported with sparse input"
@@ -52,13 +53,14 @@ def learn_schema(
             grades = [] if j in chosen else frame.grades(j) or (orders or {}).get(name, [])
             columns.append(Column(name, kind, distinct_labels(grades or _in_order(labels)), is_ordered=bool(grades)))
             codes[j] = _recode(columns[j], indexes, labels)
+        elif kind in ("date", "datetime"):
+            columns.append(Column(name, kind, zone=frame.zone(j) if frame.has_zone(j) else NO_ZONE))
         else:
             columns.append(Column(name, kind))
     schema = Schema(tuple(columns), is_named)
     matrix = _encode_frame(schema, frame, range(len(names)), codes)
     if calendar and not schema.is_numeric:
-        zoned = [j for j, column in enumerate(columns) if column.kind == "datetime" and frame.has_zone(j)]
-        schema = with_calendar(schema, matrix, zoned)
+        schema = with_calendar(schema, matrix)
     return schema, with_parts(schema, matrix)
 
 
@@ -102,8 +104,22 @@ def _recode(column: Column, indexes: Array, labels: list[Any]) -> Array:
 
 def encode(schema: Schema, data: Any) -> Any:
     """Data as the schema's numbers: a category is its code, and what is missing or was never seen is NaN."""
-    if schema.parts:
-        return with_parts(schema, as_dense(encode(schema.inputs, data)))
+    matrix = _encode_inputs(schema.inputs, data)
+    if schema.missing_values:
+        matrix = _without_missing_values(schema, matrix)
+    return with_parts(schema, as_dense(matrix)) if schema.parts else matrix
+
+
+def _without_missing_values(schema: Schema, matrix: Any) -> Array:
+    """A copy, since the matrix may be the caller's own."""
+    blanked = np.array(as_dense(matrix), np.float64)
+    for j, values in schema.missing_values.items():
+        for value in values:
+            blanked[blanked[:, j] == value, j] = np.nan
+    return blanked
+
+
+def _encode_inputs(schema: Schema, data: Any) -> Any:
     n_columns = len(schema.columns)
     if is_frame(data):
         frame = frame_of(data)
@@ -178,4 +194,16 @@ def _encode_column(column: Column, frame: Frame, position: int) -> Any:
     except (TypeError, ValueError) as error:
         advice = "name it in categorical_features, or pass a data frame"
         raise InputError(f"column {column.name!r} is not numbers ({error}); {advice}") from None
+    if found in ("date", "datetime") and not np.isnan(numbers).all():
+        _check_zone(column, frame.has_zone(position))
     return numbers / SECONDS_IN_A_DAY if column.kind == "date" and found != "number" else numbers
+
+
+def _check_zone(column: Column, has_zone: bool) -> None:
+    if complaint := zone_complaint(column.zone, has_zone):
+        if has_zone:
+            advice = "Convert it to the clock of training and drop the zone"
+        else:
+            advice = "Give it the zone that its times are in"
+        ways = "dt.replace_time_zone in polars or dt.tz_localize in pandas"
+        raise InputError(f"column {column.name!r} {complaint}. {advice}, with {ways}")

@@ -1,6 +1,7 @@
 """One view of pandas, polars and Arrow frames and of plain arrays: names, kinds, numbers and labels."""
 
 import sys
+from datetime import UTC
 from functools import cached_property
 from itertools import count, repeat
 from typing import TYPE_CHECKING, Any, Protocol
@@ -9,6 +10,7 @@ import numpy as np
 
 from weald.arrays import Array
 from weald.data.schema import SECONDS_IN_A_DAY, TIMES
+from weald.data.zones import NO_ZONE, known_as, name_of, zone_with
 from weald.errors import InputError
 
 if TYPE_CHECKING:
@@ -42,6 +44,9 @@ class Frame(Protocol):
     def has_zone(self, j: int) -> bool:
         """Whether the column's moments have a time zone."""
 
+    def zone(self, j: int) -> str:
+        """The name of the time zone of a column that has one."""
+
     def matrix(self) -> Array | None:
         """All columns at once, if all are plain numbers."""
 
@@ -70,6 +75,12 @@ def to_polars(data: Any) -> "polars.DataFrame":
             raise InputError(f"more than one column is named {name!r}")
         if isinstance(dtype, np.dtype) and dtype.kind in "biuf":
             columns[name] = polars.Series(frame.numbers(j))
+        elif frame.kind(j) == "datetime" and frame.has_zone(j):
+            codes, labels = frame.factorize(j)
+            moments = polars.Series(
+                [*(label.astimezone(UTC) for label in labels), None], dtype=polars.Datetime("us", "UTC")
+            )
+            columns[name] = moments.gather(codes).dt.convert_time_zone(frame.zone(j))
         else:
             codes, labels = frame.factorize(j)
             column = polars.Series([*labels, None], strict=False).gather(codes)  # -1 takes the None
@@ -131,6 +142,9 @@ class ArrayFrame:
     def has_zone(self, j: int) -> bool:
         return False
 
+    def zone(self, j: int) -> str:
+        return NO_ZONE
+
     def matrix(self) -> Array | None:
         return self.array if self.array.dtype.kind in "biuf" else None
 
@@ -170,6 +184,8 @@ class PandasFrame:
 
     def _column(self, j: int) -> Any:
         self._series = self._series or [series for _, series in self.frame.items()]
+        if isinstance(self._series[j].dtype, self.pandas.PeriodDtype):
+            self._series[j] = self._series[j].dt.start_time
         return self._series[j]
 
     def kind(self, j: int) -> str:
@@ -216,7 +232,21 @@ class PandasFrame:
         return list(dtype.categories.tolist()) if getattr(dtype, "ordered", False) else []
 
     def has_zone(self, j: int) -> bool:
-        return any(getattr(moment, "tzinfo", None) for moment in self._column(j).dropna().iloc[:1])
+        if self.dtypes[j].kind == "M":
+            return self.kind(j) == "datetime" and self._column(j).dt.tz is not None
+        has_zones = {getattr(moment, "tzinfo", None) is not None for moment in self._column(j).dropna()}
+        if len(has_zones) > 1:
+            raise InputError(f"column {self.names[j]!r} holds times with and without a time zone; give all of them one")
+        return True in has_zones
+
+    def zone(self, j: int) -> str:
+        moments = self._column(j).dropna()
+        rules = {moment.tzinfo for moment in (moments.iloc[:1] if self.dtypes[j].kind == "M" else moments)}
+        if len(rules) == 1 and (name := name_of(*rules)):
+            return name
+        ahead = np.array([moment.utcoffset().total_seconds() for moment in moments])
+        seconds = self.numbers(j)
+        return zone_with(seconds[~np.isnan(seconds)], ahead) or "UTC"
 
     def _as_arrow(self, j: int) -> Frame:
         return PolarsFrame(sys.modules["pyarrow"].table({str(self.names[j]): self._column(j)}))
@@ -321,6 +351,9 @@ class PolarsFrame:
 
     def has_zone(self, j: int) -> bool:
         return bool(getattr(self.dtypes[j], "time_zone", None))
+
+    def zone(self, j: int) -> str:
+        return known_as(self.dtypes[j].time_zone)
 
     def matrix(self) -> Array | None:
         if (kinds := set(map(str, self._arrow_types))) and kinds <= _ARROW_NUMBERS and self.n_rows:

@@ -4,6 +4,7 @@ Readers disagree on a cell: TRUE is text to one and a Boolean to another, and 01
 is the label that is spelled as it is or, failing that, the one label that has its meaning.
 """
 
+from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 from unicodedata import normalize
@@ -24,6 +25,25 @@ def meaning(label: object) -> object:
         return float(text) if abs(float(text)) < 2**53 else text.lstrip("0")  # floats would merge longer ones
     except ValueError:
         return text
+
+
+# Python exports carry this one too.
+def caseless(label: object) -> str:
+    """What the spellings that a table's reader joins have in common: Yes, YES and yes. are all yes."""
+    return str(label).strip(" ").lower().rstrip(".")
+
+
+def caseless_spellings(labels: Sequence[Any], missing: Sequence[str]) -> dict[str, int]:
+    """Each word's place by its `caseless` form, unless another label or a way to write "missing" has that form too."""
+    forms = [caseless(label) for label in labels]
+    uses = Counter([*forms, *map(caseless, missing)])
+    words = (place for place, label in enumerate(labels) if isinstance(meaning(label), str))
+    return {forms[place]: place for place in words if uses[forms[place]] == 1}
+
+
+def usual_cases(text: str) -> list[str]:
+    """The text in each case that people write, for a program that cannot change case itself."""
+    return list(dict.fromkeys([text.lower(), text.upper(), text.title(), text.capitalize()]))
 
 
 def spellings_of(labels: Sequence[Any]) -> dict[Any, int | None]:

@@ -6,7 +6,8 @@ from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
 from weald.arrays import Array
-from weald.data.labels import meaning, plain_label, spellings_of
+from weald.data.conventions import MISSING, ReadConventions
+from weald.data.labels import caseless, caseless_spellings, meaning, plain_label, spellings_of
 from weald.errors import InputError
 
 Kind = Literal["number", "category", "date", "datetime", "time", "duration"]
@@ -23,7 +24,7 @@ class DatePart(NamedTuple):
 
     source: int
     name: PartName
-    is_utc: bool = False  # the source had a time zone, so this is not the part that a local clock showed
+    zone: str | None = None  # the source's, whose clock shows the part
 
 
 @dataclass(frozen=True)
@@ -33,10 +34,21 @@ class Column:
     categories: tuple[Any, ...] = ()  # a label's code is its place here
     is_ordered: bool = False  # the categories are grades in their declared order, and training sees plain numbers
     part: DatePart | None = None  # if it is not in the user's table, but worked out from a date there
+    # Of dates and datetimes: the time zone in training, or NO_ZONE. None where an older file does not say.
+    zone: str | None = None
+    # The rest follows from how the training table was read; see `as_read.py`.
+    missing_texts: tuple[str, ...] = ()  # the user's own ways to write a missing value here
+    missing_values: tuple[float, ...] = ()  # the encoded numbers or times that some of those spell
+    ignores_case: bool = False  # a label that is no known spelling may differ from one in case or by a full stop
 
     @cached_property
     def spellings(self) -> dict[Any, int | None]:
         return spellings_of(self.categories)
+
+    @cached_property
+    def caseless_spellings(self) -> dict[str, int]:
+        """Codes by the `caseless` form of their labels, where the column ignores case."""
+        return caseless_spellings(self.categories, (*MISSING, *self.missing_texts)) if self.ignores_case else {}
 
     @cached_property
     def _rounded(self) -> set[float]:
@@ -52,7 +64,9 @@ class Column:
         if (code := known.get(label)) is not None:
             return code
         meant = meaning(label)
-        if isinstance(label, str) or known.get(meant, 0) is not None:
+        if isinstance(label, str) and known.get(meant) is None:
+            return self.caseless_spellings.get(caseless(label))
+        if known.get(meant, 0) is not None:
             return known.get(meant)
         rivals = " or ".join(repr(rival) for rival in self.categories if meaning(rival) == meant) or "several labels"
         raise InputError(f"column {self.name!r} holds {label!r}, which may be {rivals}; read the column as text")
@@ -88,9 +102,10 @@ class NumberColumns(Sequence[Column]):
 class Schema:
     columns: Sequence[Column]  # as the trees number them: the user's, and then any calendar parts
     is_named: bool = True  # the names are the user's own, so frames are matched by name and not by position
+    conventions: ReadConventions = ReadConventions()  # noqa: RUF009 - those that its columns follow
 
     def __getstate__(self) -> dict[str, Any]:
-        return {"columns": self.columns, "is_named": self.is_named}
+        return {one.name: getattr(self, one.name) for one in fields(self)}
 
     @cached_property
     def parts(self) -> dict[int, DatePart]:
@@ -134,6 +149,13 @@ class Schema:
     def categorical(self) -> list[int]:
         """The positions of the category columns that have no order of their own."""
         return [j for j in self.labelled if not self.columns[j].is_ordered]
+
+    @cached_property
+    def missing_values(self) -> dict[int, tuple[float, ...]]:
+        """By position, for the columns that have any."""
+        if not self.conventions.missing:
+            return {}
+        return {j: column.missing_values for j, column in enumerate(self.columns) if column.missing_values}
 
     @cached_property
     def is_numeric(self) -> bool:

@@ -5,6 +5,7 @@ from typing import Any
 
 from weald.data.calendar import CYCLES
 from weald.data.schema import DatePart
+from weald.data.zones import NO_ZONE, zone_text
 
 
 def calendar_text(part: DatePart, labels: Collection[Any]) -> str:
@@ -18,7 +19,8 @@ def calendar_text(part: DatePart, labels: Collection[Any]) -> str:
         else:
             items += [f"{cycle[run[0]]} to {cycle[run[-1]]}"] if len(run) > 2 else [cycle[place] for place in run]
     opening = {"weekday": "a " * (len(runs[0]) <= 2), "month": "in ", "hour": "at "}[part.name]
-    return opening + " or ".join(filter(None, [", ".join(items[:-1]), items[-1]])) + " (UTC)" * part.is_utc
+    clock = f" ({zone_text(part.zone)})" if part.zone and part.zone != NO_ZONE else ""
+    return opening + " or ".join(filter(None, [", ".join(items[:-1]), items[-1]])) + clock
 
 
 def _runs(places: set[int], size: int, first: int) -> list[list[int]]:

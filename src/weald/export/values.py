@@ -1,9 +1,12 @@
 """Numbers, times and labels as people read them."""
 
 import math
-from datetime import datetime, timedelta
+from datetime import datetime, timedelta, timezone
 from decimal import Decimal
 
+import numpy as np
+
+from weald.data.calendar import local_offsets
 from weald.data.schema import SECONDS_IN_A_DAY, Column
 
 _EPOCH = datetime(1970, 1, 1)
@@ -19,11 +22,14 @@ def value_text(column: Column, value: float) -> str:
     if not (column.kind in ("date", "datetime") or (column.kind == "time" and 0 <= value < SECONDS_IN_A_DAY)):
         return number_text(value) + (" s" if column.kind == "duration" else "")
     seconds = Decimal(repr(float(value))) * (int(SECONDS_IN_A_DAY) if column.kind == "date" else 1)
+    offsets = local_offsets(column)
+    ahead = int(offsets.at(np.array(value))) if offsets else 0
     try:
-        moment = _EPOCH + timedelta(seconds=(whole := math.floor(seconds)))
+        moment = _EPOCH + timedelta(seconds=(whole := math.floor(seconds)) + ahead)
     except OverflowError:  # a year that Python's calendar does not have
         return number_text(value)
     if column.kind == "date" and value % 1 == 0:
         return moment.date().isoformat()
     fraction = f"{(seconds - whole).normalize():f}".removeprefix("0")
-    return (moment.time().isoformat() if column.kind == "time" else moment.isoformat(" ")) + fraction
+    zone = timezone(timedelta(seconds=ahead)).tzname(None).removeprefix("UTC") if offsets else ""
+    return (moment.time().isoformat() if column.kind == "time" else moment.isoformat(" ")) + fraction + zone

@@ -19,6 +19,7 @@ from weald.data.conventions import ReadConventions
 from weald.data.schema import Column, DatePart, Kind, PartName, Schema
 from weald.data.summary import TrainingSummary
 from weald.data.targets import Task
+from weald.data.zones import NO_ZONE, is_zone
 from weald.errors import InputError
 from weald.files import PathLike, check_unpacked, write_atomically
 from weald.model.criteria import CRITERIA, CRITERION_CODES
@@ -134,7 +135,8 @@ def _describe(model: Model) -> dict[str, Any]:
         "columns": [
             {"name": column.name, "kind": column.kind, "categories": _plain(column.categories)}
             | ({"is_ordered": True} if column.is_ordered else {})
-            | ({"part": column.part._asdict()} if column.part else {})
+            | ({"zone": column.zone} if column.zone else {})
+            | ({"part": {"source": column.part.source, "name": column.part.name}} if column.part else {})
             for column in model.schema.columns
         ],
     }
@@ -178,7 +180,7 @@ def _member(archive: zipfile.ZipFile, name: str) -> bytes:
 
 
 def _model(description: dict[str, Any], archive: zipfile.ZipFile) -> Model:
-    columns = tuple(map(_column, _typed(description, "columns", list)))
+    columns = _columns(_typed(description, "columns", list))
     classes = tuple(map(_classes, _typed(description, "classes", list)))
     n_outputs = _typed(description, "outputs", int)
     require(n_outputs > 0 and len(classes) in (0, n_outputs), "its outputs and classes disagree")
@@ -268,14 +270,35 @@ def _labels(record: Any, key: str) -> list[Any]:
     return labels
 
 
-def _column(record: Any) -> Column:
-    is_ordered = "is_ordered" in record and _typed(record, "is_ordered", bool)
-    name, kind, categories = _typed(record, "name", str), _one_of(record, "kind", Kind), _labels(record, "categories")
-    return Column(name, kind, tuple(categories), is_ordered, _part(record["part"]) if "part" in record else None)
+def _columns(records: list[Any]) -> tuple[Column, ...]:
+    zones = {j: _zone(record) for j, record in enumerate(records) if "zone" in record}
+    parts = [record["part"] for record in records if "part" in record]
+    zones |= {part["source"]: "UTC" for part in parts if part.get("is_utc")}  # in version 3
+    return tuple(_column(record, j, zones) for j, record in enumerate(records))
 
 
-def _part(record: Any) -> DatePart:
-    return DatePart(_typed(record, "source", int), _one_of(record, "name", PartName), _typed(record, "is_utc", bool))
+def _column(record: Any, j: int, zones: dict[int, str]) -> Column:
+    return Column(
+        name=_typed(record, "name", str),
+        kind=_one_of(record, "kind", Kind),
+        categories=tuple(_labels(record, "categories")),
+        is_ordered="is_ordered" in record and _typed(record, "is_ordered", bool),
+        part=_part(record["part"], zones) if "part" in record else None,
+        zone=zones.get(j),
+    )
+
+
+def _zone(record: Any) -> str:
+    zone: str = _typed(record, "zone", str)
+    require(zone == NO_ZONE or record["kind"] == "datetime", "a column with no clock has a time zone")
+    if zone != NO_ZONE and not is_zone(zone):
+        raise InputError(f"the model needs the time zone {zone!r}, which Python does not know; pip install -U tzdata")
+    return zone
+
+
+def _part(record: Any, zones: dict[int, str]) -> DatePart:
+    source = _typed(record, "source", int)
+    return DatePart(source, _one_of(record, "name", PartName), zones.get(source))
 
 
 def _classes(record: Any) -> Array:

@@ -7,6 +7,7 @@ from typing import Any, Literal
 import numpy as np
 
 from weald.arrays import Array
+from weald.data.as_read import as_read
 from weald.data.conventions import ReadConventions
 from weald.data.encoding import encode
 from weald.data.schema import Schema
@@ -44,6 +45,9 @@ class Model:
     conventions: ReadConventions = field(default_factory=ReadConventions)  # how its training table was written
     summary: TrainingSummary | None = None  # of its training columns, if a command fitted it
     spread: Spread | None = None  # of a regression that gives intervals
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "schema", as_read(self.schema, self.conventions))
 
     def __getstate__(self) -> dict[str, Any]:
         return {one.name: getattr(self, one.name) for one in fields(self)}
@@ -86,7 +90,8 @@ class Model:
         tree = self.trees[index]
         if self.is_vote:
             return replace(self, trees=tree, kind="tree", output=Output())
-        return Model(self.schema, replace(tree, n_outputs=tree.n_values), "tree", "regression", Output())
+        addend = replace(tree, n_outputs=tree.n_values)
+        return Model(self.schema, addend, "tree", "regression", Output(), conventions=self.conventions)
 
     def encode(self, X: Any) -> Any:
         """X as the numbers that the trees compare. A frame's columns are matched by name."""

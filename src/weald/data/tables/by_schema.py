@@ -16,7 +16,10 @@ from weald.data.tables.names import find_columns, find_labels, near_miss, split_
 from weald.data.tables.options import ReadOptions
 from weald.data.tables.source import describe
 from weald.data.tables.values.infer import TypeInference
+from weald.data.tables.values.missing import without_missing_values
+from weald.data.tables.values.offsets import Where, as_in_training, zone_of
 from weald.data.tables.values.percentages import scale_clash
+from weald.data.zones import is_fixed, is_local, zone_text
 from weald.errors import InputError
 from weald.wording import listing
 
@@ -57,13 +60,19 @@ class SchemaReader:
         self._path, self._schema, self._conventions = path, schema, conventions
         self._kinds = {column.name: column.kind for column in (*schema.columns, *filter(None, [target]))}
         missing = [*options.missing_texts, *conventions.missing]
-        self._options = replace(options, missing=missing, last_year=options.last_year or conventions.last_year)
+        self._options = replace(
+            options,
+            missing=missing,
+            last_year=options.last_year or conventions.last_year,
+            usual_encoding=conventions.code_page,
+        )
         names = list(self._kinds)
         asked = find_columns(split_names(options.categorical, names), names).values()
         as_written = {*asked, *conventions.categorical}
         self._as_written = {name for name in as_written if self._kinds.get(name) == "category"}
         self._settled: dict[str, Any] = {}
         self._unseen: dict[str, Counter[str]] = {}
+        self._other_offsets: dict[str, str] = {}
         self.unseen_rows: Counter[str] = Counter()
         self.notices: list[str] = []
 
@@ -79,6 +88,7 @@ class SchemaReader:
                 as_read, frame, inference = self._typed(cells, sources, table.stores_fractions)
                 yield TypedBatch(cells, frame, sources, as_read)
         self.notices = [describe(table, height, cells.frame.width, self._options, inference.summary())]
+        self.notices += self._other_offsets.values()
         for name, examples in self._unseen.items():
             commonest = listing(label for label, _ in examples.most_common(5))
             others = " and others" if len(examples) > 5 else ""
@@ -110,9 +120,23 @@ class SchemaReader:
             name, row, complaint = clash
             raise InputError(f"{inference.where(row)}, column {name!r}: {str(written[name][row])[:80]!r} {complaint}")
         self._settle(inference.found, cells)
+        dated = (column for column in self._schema.columns if column.kind in ("date", "datetime"))
+        frame = frame.with_columns(self._times(column, frame[column.name], inference.where) for column in dated)
+        frame = without_missing_values(frame, conventions)
         columns = [self._schema.columns[place] for place in self._schema.labelled]
         labels = [self._labels(column, frame[column.name], written[column.name]) for column in columns]
         return frame, frame.with_columns(labels), inference
+
+    def _times(self, column: Column, times: pl.Series, where: Where) -> pl.Series:
+        """One offset in training may have been a zone's winter or summer, which only new rows can show."""
+        zone = zone_of(times)
+        if column.zone and is_fixed(column.zone) and is_local(zone) and zone != column.zone:
+            self._other_offsets.setdefault(
+                column.name,
+                f"{column.name!r} has other offsets than in training, and its hours are taken in "
+                f"{zone_text(column.zone)} as there; if its clocks change with the season, train with --time-zone",
+            )
+        return as_in_training(times, column, where, self._options.time_zone)
 
     def _sources(self, columns: list[str]) -> dict[str, str]:
         """For each column asked for, its name in the file."""

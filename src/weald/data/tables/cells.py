@@ -9,16 +9,10 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from weald.data.conventions import MISSING as MISSING
+from weald.data.conventions import MISSING_VALUE as MISSING_VALUE
 from weald.data.tables.limits import LONGEST_CELL
 from weald.errors import InputError
-
-MISSING = frozenset(["", "?", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "\\N", "<NA>"])
-# In lower case. These could be a category's label, but never a number or a date.
-MISSING_VALUE = frozenset(
-    [text.lower() for text in MISSING]
-    + ["-", "--", "\N{EN DASH}", "\N{EM DASH}", ".", "none", "nat", "n.a.", "-nan"]
-    + ["#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!"]
-)
 
 
 class Cells(NamedTuple):

@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import Any, Literal
 
 from weald.data.conventions import DATE_ORDERS, DECIMAL_MARKS, LAST_YEARS
+from weald.data.zones import is_zone
 from weald.errors import InputError
 
 SEPARATOR_NAMES = {",": "comma", ";": "semicolon", "\t": "tab", "|": "pipe", " ": "space"}
@@ -25,6 +26,7 @@ class ReadOptions:
     decimal: Literal[".", ","] | None = None
     date_order: Literal["dmy", "mdy", "ymd"] | None = None
     last_year: int | None = None
+    time_zone: str | None = None
     header: bool | None = None
     header_rows: int | None = None
     pad_rows: bool = False
@@ -40,6 +42,8 @@ class ReadOptions:
             raise InputError(f"date_order is 'dmy', 'mdy' or 'ymd', not {self.date_order!r}")
         if self.last_year is not None and self.last_year not in LAST_YEARS:
             raise InputError(f"--last-year is a year from {LAST_YEARS[0]} to {LAST_YEARS[-1]}, not {self.last_year!r}")
+        if self.time_zone is not None and not is_zone(self.time_zone):
+            raise InputError(f"--time-zone is a name such as Europe/Berlin or UTC, not {self.time_zone!r}")
         if self.header not in (None, True, False):
             raise InputError(f"header is True or False, not {self.header!r}")
         if self.header_rows not in (None, *_HEADER_ROWS) or (self.header_rows and self.header is False):

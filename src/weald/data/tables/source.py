@@ -19,7 +19,7 @@ from weald.data.tables.formats.name_rows import find_second_header
 from weald.data.tables.names import find_columns, match_columns, split_names
 from weald.data.tables.options import ReadOptions
 from weald.data.tables.values.infer import TypeInference
-from weald.data.tables.values.missing import check_columns_named
+from weald.data.tables.values.missing import check_columns_named, without_missing_values
 from weald.data.tables.values.percentages import not_fractions
 from weald.data.tables.values.totals import find_summary
 from weald.errors import InputError
@@ -43,7 +43,7 @@ class Source:
     last_column: str  # of the first file
     read_by: ReadConventions = field(default_factory=ReadConventions)
     orders: Orders = field(default_factory=dict)  # only a frame declares any
-    zoned: tuple[str, ...] = ()  # columns that were written with a time zone, and are in UTC with none
+    zoned: tuple[str, ...] = ()
 
     @cached_property
     def conventions(self) -> ReadConventions:
@@ -60,7 +60,7 @@ def read_table(path: PathLike | Sequence[PathLike], **options: Any) -> pl.DataFr
     Numbers, dates and times get their types, the rest is text, and what is missing is null. A file with no
     header gets the names c1, c2, ... What is ambiguous raises an `InputError` that names the line and the
     option which settles it: `categorical`, `missing`, `separator`, `quote`, `decimal`, `date_order`,
-    `last_year`, `header`, `header_rows`, `pad_rows`, `skip_lines`, `encoding` or `sheet`.
+    `last_year`, `time_zone`, `header`, `header_rows`, `pad_rows`, `skip_lines`, `encoding` or `sheet`.
     """
     return read_source(path, ReadOptions(**options)).frame
 
@@ -115,9 +115,14 @@ def read_source(
         findings = inference.summary() if table is tables[-1] else []
         how = describe(table, part.frame.height, frame.width - len(absent), options, findings)
         files.append(SourceFile(table.path, how, absent))
-    read_by = replace(inference.conventions_to_keep(), headerless=() if named else tuple(frame.columns[-1:]))
+    read_by = replace(
+        inference.conventions_to_keep(),
+        headerless=() if named else tuple(frame.columns[-1:]),
+        code_page=next((table.code_page for table in tables if table.code_page), None),
+    )
+    frame = without_missing_values(frame, read_by)
     own_columns = [name for name in frame.columns if name not in files[0].absent] or frame.columns
-    source = Source(frame, tuple(files), file_of_row, lines, own_columns[-1], read_by, zoned=tuple(inference.zoned))
+    source = Source(frame, tuple(files), file_of_row, lines, own_columns[-1], read_by)
     _refuse_totals(source)
     if options.header is not False and not options.header_rows:
         _refuse_second_table(source)

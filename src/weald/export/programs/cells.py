@@ -1,5 +1,6 @@
 """A file's own cells, as a plain import hands them to an export, with none of weald's tidying."""
 
+import re
 from collections.abc import Callable
 from contextlib import suppress
 from datetime import UTC, datetime, time, timedelta
@@ -8,6 +9,7 @@ from typing import Any
 import polars as pl
 
 from weald.data.schema import Column, has_number_labels
+from weald.export.programs.onnx import graph_spellings
 
 
 def _number(cell: str) -> float:
@@ -15,8 +17,8 @@ def _number(cell: str) -> float:
 
 
 def _moment(cell: str) -> datetime:
-    moment = datetime.fromisoformat(cell)
-    return moment.astimezone(UTC).replace(tzinfo=None) if moment.tzinfo else moment
+    moment = datetime.fromisoformat(re.sub(" ?UTC$", "Z", cell))
+    return moment.astimezone(UTC) if moment.tzinfo else moment
 
 
 _READERS: dict[str, Callable[[str], Any]] = {
@@ -43,7 +45,7 @@ def as_spelled_in_training(column: Column, cells: pl.Series) -> pl.Series:
     if has_number_labels(column):
         return cells
     text = cells.cast(pl.String)
-    return text.set(~text.is_in([str(label) for label in column.categories]).fill_null(False), None)
+    return text.set(~text.is_in(list(graph_spellings(column))).fill_null(False), None)
 
 
 def misread(column: Column, cells: pl.Series, read: pl.Series) -> pl.Series:
@@ -52,7 +54,12 @@ def misread(column: Column, cells: pl.Series, read: pl.Series) -> pl.Series:
         codes = [pl.Series(map(column.code_of, labels), dtype=pl.Int64) for labels in (cells, read)]
         return codes[0].ne_missing(codes[1])
     values = _plain_values(column, cells) if cells.dtype == pl.String else cells
-    return values.cast(read.dtype if read.dtype.is_temporal() else pl.Float64, strict=False).ne_missing(read)
+    is_other = values.cast(read.dtype if read.dtype.is_temporal() else pl.Float64, strict=False).ne_missing(read)
+    return (
+        is_other & ~cells.cast(pl.String).is_in(column.missing_texts).fill_null(False)
+        if column.missing_texts
+        else is_other
+    )
 
 
 def _plain_values(column: Column, cells: pl.Series) -> pl.Series:
@@ -60,4 +67,6 @@ def _plain_values(column: Column, cells: pl.Series) -> pl.Series:
     for cell in cells.drop_nulls().unique():
         with suppress(ValueError, OverflowError):
             values[cell] = _READERS[column.kind](cell.strip(" "))
+    if len({getattr(value, "tzinfo", None) for value in values.values()}) > 1:  # no one type holds both
+        values = {cell: value for cell, value in values.items() if value.tzinfo}
     return pl.Series(cells.name, [values.get(cell) for cell in cells], None if values else pl.Float64)

@@ -6,6 +6,7 @@ from fractions import Fraction
 from typing import Any
 
 from weald.data.schema import PartName
+from weald.data.zones import is_local, offsets_of
 from weald.errors import InputError
 from weald.export.values import number_text
 
@@ -19,7 +20,9 @@ class Dialect(ABC):
     greatest = "GREATEST"
     least = "LEAST"
     bytewise = '"C"'  # the collation under which only the same text is equal
-    in_utc = ""  # a column of dates or moments as a timestamp with no zone
+    type_name = ""  # of a column, in lower case
+    mixes_types = False  # whether a column of numbers or times may hold text
+    failure = ""  # a test that stops the query with a message
     fence = ""  # ends a subquery so that its expressions are not copied to each of their uses
 
     @abstractmethod
@@ -34,10 +37,27 @@ class Dialect(ABC):
     def as_seconds(self, column: str, kind: str) -> str:
         """A column of dates, times or durations as float64."""
 
-    def calendar_part(self, column: str, part: PartName) -> str:
-        """Its number as in `CYCLES`, in UTC whatever the session's zone."""
+    def calendar_part(self, column: str, part: PartName, zone: str | None) -> str:
+        """Its number as in `CYCLES`, by the zone's clock whatever the session's."""
         field = {"weekday": "DOW", "month": "MONTH", "hour": "HOUR"}[part]
-        return f"EXTRACT({field} FROM {self.in_utc.format(column)})" + " - 1" * (part == "month")
+        return f"EXTRACT({field} FROM {self._clock(column, zone)})" + " - 1" * (part == "month")
+
+    def _clock(self, column: str, zone: str | None) -> str:
+        """A column of dates or times as a timestamp with no zone."""
+        name = self.text(zone if zone and is_local(zone) else "UTC")
+        return f"TO_TIMESTAMP(FLOOR(EXTRACT(EPOCH FROM {column}))) AT TIME ZONE {name}"
+
+    def is_unreadable(self, column: str, kind: str, may_be_boolean: bool) -> str | None:
+        """The test of a value that is no number or time, unless the database itself stops at one."""
+        return None
+
+    def has_zone(self, column: str) -> str:
+        return f"{self.type_name.format(column)} = 'timestamp with time zone'"
+
+    def may_hold_thousands(self, column: str) -> str:
+        """The test of a text such as 1.234."""
+        is_text = f"{self.type_name.format(column)} IN ('text', 'varchar', 'character varying', 'character')"
+        return f"{is_text} AND TRIM({self.as_text(column)}) ~ '^[+-]?[1-9][0-9]?[0-9]?[.][0-9][0-9][0-9]$'"
 
     def as_text(self, column: str) -> str:
         return f"CAST({column} AS TEXT) COLLATE {self.bytewise}"
@@ -68,6 +88,10 @@ class Dialect(ABC):
             raise InputError("SQL has no empty names; give the column or table a name")
         return _quoted(name, '"')
 
+    def cell(self, name: str) -> str:
+        """A column of the user's table. It is named with its table, or SQLite would take an unknown name for text."""
+        return f"t.{self.name(name)}"
+
     def identity(self, name: str) -> bytes:
         """Names with one identity are one name to the database."""
         return name.encode(errors="replace").lower()
@@ -91,6 +115,8 @@ class SQLite(Dialect):
     least = "MIN"
     bytewise = "BINARY"
     fence = "LIMIT -1 OFFSET 0"
+    mixes_types = True
+    failure = "JSON_EXTRACT('0', {})"  # it has no function that raises, but quotes a malformed path in its error
 
     def double(self, number: float) -> str:
         """SQLite's reading of decimals is not correctly rounded, so it is given none that is a close call."""
@@ -117,21 +143,51 @@ class SQLite(Dialect):
         seconds = f"(SUBSTR({moment}, 17, 1) = ':') * SUBSTR({moment}, 18)"
         return f"(STRFTIME('%s', {self._minute(moment)}) * 1e6 + ROUND({seconds} * 1e6)) / 1e6"
 
-    def calendar_part(self, column: str, part: PartName) -> str:
+    def calendar_part(self, column: str, part: PartName, zone: str | None) -> str:
+        """It knows no time zones, so the query carries the zone's offsets."""
         field = {"weekday": "%w", "month": "%m", "hour": "%H"}[part]
-        return f"STRFTIME('{field}', {self._minute(column)}) - {int(part == 'month')}"
+        first = int(part == "month")
+        if not (zone and is_local(zone)):
+            return f"STRFTIME('{field}', {self._minute(column)}) - {first}"
+        changes, ahead = (numbers.astype(int).tolist() for numbers in offsets_of(zone))
+        spells = " ".join(f"WHEN utc < {change} THEN {old}" for change, old in zip(changes, ahead, strict=False))
+        offset = f"CASE {spells} ELSE {ahead[-1]} END" if changes else ahead[0]
+        utc = f"STRFTIME('%s', {self._minute(column)}) + (SUBSTR({column}, 17, 1) = ':') * SUBSTR({column}, 18, 2)"
+        local = f"STRFTIME('{field}', utc + {offset}, 'unixepoch') - {first}"
+        return f"(SELECT {local} FROM (SELECT {utc} AS utc {self.fence}))"
+
+    def is_unreadable(self, column: str, kind: str, may_be_boolean: bool) -> str:
+        if kind in ("number", "duration"):
+            return f"{self.as_number(column, may_be_boolean)} IS NULL"
+        is_no_time = f"{self.as_seconds(column, kind)} IS NULL"
+        if kind == "time":
+            return is_no_time
+        # Its functions take a number for a Julian day, and 30 February for a day in March.
+        is_no_day = f"DATE(SUBSTR({column}, 1, 10), '+0 days') IS NOT SUBSTR({column}, 1, 10)"
+        return f"({is_no_time} OR {is_no_day} OR LENGTH({self._zone(column)}) > LENGTH('+0000'))"
+
+    def has_zone(self, column: str) -> str:
+        return f"{self._zone(column)} <> ''"
+
+    def may_hold_thousands(self, column: str) -> str:
+        digits = f"LTRIM(TRIM({column}), '+-')"
+        return f"TYPEOF({column}) = 'text' AND {digits} GLOB '[1-9]*.[0-9][0-9][0-9]' AND INSTR({digits}, '.') <= 4"
 
     def _minute(self, moment: str) -> str:
         """SQLite's own functions round to milliseconds and need a colon in an offset, so both are read apart."""
-        zone = f"REPLACE(LTRIM(SUBSTR({moment}, 17), ':.0123456789 '), ':', '')"
+        zone = self._zone(moment)
         return f"SUBSTR({moment}, 1, 16) || RTRIM(SUBSTR({zone}, 1, 3) || ':' || SUBSTR({zone} || '00', 4, 2), ':')"
+
+    def _zone(self, moment: str) -> str:
+        """What follows the clock, as nothing, Z, +09 or +0900."""
+        return f"REPLACE(REPLACE(LTRIM(SUBSTR({moment}, 17), ':.0123456789 '), ':', ''), 'UTC', 'Z')"
 
     def _number_in(self, column: str, word: str) -> str:
         return f"{column} = CAST({column} AS NUMERIC) AND {word} NOT GLOB '*e[0-9]*' THEN CAST({column} AS REAL)"
 
     def can_nest(self, n_subqueries: int, n_cases: int) -> bool:
-        """Before 3.46 the parser's stack has 100 places, and reading a column of times takes 40 of them."""
-        return n_subqueries <= 9 and 6 * n_subqueries + 5 * n_cases <= 80
+        """Before 3.46 the parser's stack has 100 places, and reading a column of times takes 55 of them."""
+        return n_subqueries <= 7 and 6 * n_subqueries + 5 * n_cases <= 80
 
     def trees_a_sum(self, n_trees: int) -> int:
         return 600
@@ -140,7 +196,8 @@ class SQLite(Dialect):
 class PostgreSQL(Dialect):
     title, most_tests, most_columns = "PostgreSQL", 200_000, 1664
     fence = "OFFSET 0"
-    in_utc = "TO_TIMESTAMP(FLOOR(EXTRACT(EPOCH FROM {}))) AT TIME ZONE 'UTC'"
+    type_name = "pg_typeof({})::text"
+    failure = "({})::boolean"  # it has no function that raises, but quotes what it cannot cast in its error
 
     def double(self, number: float) -> str:
         return f"{number_text(number)}::float8" if math.isfinite(number) else f"'{number}'::float8"
@@ -166,7 +223,8 @@ class PostgreSQL(Dialect):
 
 class DuckDB(Dialect):
     title, most_tests, most_columns = "DuckDB", 200_000, 100_000
-    in_utc = "make_timestamp(epoch_us({}))"
+    type_name = "LOWER(typeof({}))"
+    failure = "error({})"
 
     def double(self, number: float) -> str:
         """Without an exponent it would be a DECIMAL."""
@@ -178,6 +236,12 @@ class DuckDB(Dialect):
 
     def as_seconds(self, column: str, kind: str) -> str:
         return f"epoch_us({column}) / 1e6"
+
+    def _clock(self, column: str, zone: str | None) -> str:
+        """Only a local zone needs its ICU extension."""
+        if zone and is_local(zone):
+            return f"{column}::TIMESTAMPTZ AT TIME ZONE {self.text(zone)}"
+        return f"make_timestamp(epoch_us({column}))"
 
     def look_up(self, value: str, pairs: list[tuple[str, str]]) -> str:
         """Its CASE would work the value out again for each pair."""

@@ -5,14 +5,17 @@ own sum depends on its threads, and would break ties differently.
 """
 
 from importlib.util import find_spec
+from itertools import zip_longest
 from typing import Any
 
 import numpy as np
 
 from weald.arrays import Array
-from weald.data.calendar import CYCLES, codes_by_number, tick_of
+from weald.data.calendar import CYCLES, codes_by_number, local_offsets, tick_of
 from weald.data.encoding import as_dense, encode
+from weald.data.labels import usual_cases
 from weald.data.schema import Column, Schema, has_number_labels
+from weald.data.zones import Offsets
 from weald.errors import InputError
 from weald.export.programs.onnx_graph import Graph
 from weald.export.programs.onnx_leaves import find_leaves
@@ -36,9 +39,8 @@ def to_onnx(model: Any) -> Any:
     schema, trees = program.model.schema, program.model.trees
     graph = Graph(unused_prefix("weald/", schema.names))
     classes, values, distinct = _distinct_values(trees)
-    leaves = find_leaves(
-        graph, _with_parts(graph, schema, _matrix(graph, schema.inputs)), trees, distinct[trees.records()]
-    )
+    inputs = _without_missing_values(graph, schema.inputs, _matrix(graph, schema.inputs))
+    leaves = find_leaves(graph, _with_parts(graph, schema, inputs), trees, distinct[trees.records()])
     raw, scores = _finished(graph, _sums(graph, leaves, classes, values, trees), program.model.output)
     if program.labels:
         labels = np.array(program.labels)
@@ -90,10 +92,44 @@ def _matrix(graph: Graph, schema: Schema) -> str:
         if not column.categories:
             parts.append(graph.input(name, np.float64, ["rows", 1]))
             continue
-        keys = _keys(column)
-        codes = graph.look_up(graph.input(name, keys.dtype, ["rows", 1]), keys, np.arange(len(keys)), len(keys))
-        parts.append(graph.add("Gather", np.append(np.arange(len(keys)), np.nan), codes))
+        known = graph_spellings(column)
+        keys = np.array(list(known), _keys(column).dtype)
+        n_labels = len(column.categories)
+        codes = graph.look_up(graph.input(name, keys.dtype, ["rows", 1]), keys, np.array([*known.values()]), n_labels)
+        parts.append(graph.add("Gather", np.append(np.arange(n_labels), np.nan), codes))
     return graph.add("Concat", *parts, axis=1)
+
+
+def graph_spellings(column: Column) -> dict[Any, int]:
+    """The labels that a graph looks up, with their codes. It cannot change case, so the usual cases are listed."""
+    known = {key: code for code, key in enumerate(_keys(column).tolist())}
+    for form, code in column.caseless_spellings.items():
+        texts = (text + stop for text in usual_cases(form) for stop in ("", "."))
+        known |= {text: code for text in texts if text and column.code_of(text) == code}
+    return known
+
+
+def _without_missing_values(graph: Graph, schema: Schema, matrix: str) -> str:
+    """Each step blanks one more of each column's missing values. Where a column has no more, NaN equals nothing."""
+    if not schema.missing_values:
+        return matrix
+    for values in zip_longest(*(column.missing_values for column in schema.columns), fillvalue=np.nan):
+        matrix = graph.add("Where", graph.add("Equal", matrix, np.array(values)), np.array(np.nan), matrix)
+    return matrix
+
+
+def _on_local_clock(graph: Graph, moments: str, offsets: Offsets) -> str:
+    """Each moment's offset is found by a binary search of the zone's changes."""
+    n_steps = len(offsets.changes).bit_length()
+    starts = np.full(2**n_steps, np.nan)  # of each offset; no moment is at or after NaN
+    starts[1 : len(offsets.ahead)] = offsets.changes
+    all_starts = graph.constant(starts)
+    place: str | Array = np.array(0)
+    for step in reversed(range(n_steps)):
+        further = graph.add("Add", place, np.array(2**step))
+        has_begun = graph.add("GreaterOrEqual", moments, graph.add("Gather", all_starts, further))
+        place = graph.add("Where", has_begun, further, place)
+    return graph.add("Add", graph.add("Floor", moments), graph.add("Gather", offsets.ahead, place))
 
 
 def _with_parts(graph: Graph, schema: Schema, inputs: str) -> str:
@@ -108,6 +144,8 @@ def _with_parts(graph: Graph, schema: Schema, inputs: str) -> str:
     columns = [inputs]
     for j, part in schema.parts.items():
         x = graph.add("Gather", inputs, np.array([part.source]), axis=1)
+        if offsets := local_offsets(schema.columns[part.source]):
+            x = _on_local_clock(graph, x, offsets)
         x = quotient(x, tick_of(schema.columns[part.source], part.name))
         for times, plus, modulus, divisor in CYCLES[part.name].steps:
             x = apply("Add", apply("Mul", x, times), plus)

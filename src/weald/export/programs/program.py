@@ -15,6 +15,7 @@ import numpy as np
 
 from weald.arrays import Array
 from weald.data.calendar import CYCLES
+from weald.data.labels import meaning
 from weald.data.schema import Column
 from weald.errors import InputError
 from weald.export.values import value_text
@@ -36,6 +37,13 @@ class Feature:
     is_coded: bool  # its labels are turned into their places in `column.categories`, which are cut like numbers
     may_be_boolean: bool
     source: Column  # the table's column that it is read from: itself, or the date that it is a part of
+
+    @property
+    def missing_words(self) -> list[str]:
+        """The user's ways to write a missing number or time, other than those that are plainly a number."""
+        return [
+            text for text in self.source.missing_texts if isinstance(meaning(text), str) or self.source.kind != "number"
+        ]
 
     @property
     def by_number(self) -> dict[int, Any]:
@@ -80,6 +88,7 @@ class Program:
             raise InputError(f"this model predicts {model.trees.n_outputs} targets at once; export one for each")
         self.is_large = len(model.trees.nodes) > _MOST_READ
         self.features = _features(model, self.is_large)
+        self.doubts_points = model.conventions.decimal == ","  # the text 1.234 was then a thousand and more
         self._asked: set[int] = set()
         self.labels: list[Any] = (
             [] if model.task != "classification" else [_plain(label) for label in model.classes.tolist()]

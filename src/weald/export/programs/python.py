@@ -2,16 +2,17 @@
 
 import inspect
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from itertools import cycle, pairwise
 from typing import Any
 
 import numpy as np
 
 from weald.arrays import Array
-from weald.data.calendar import CYCLES
-from weald.data.labels import meaning
-from weald.data.schema import Column
+from weald.data.calendar import CYCLES, local_offsets, tick_of
+from weald.data.conventions import MISSING_VALUE
+from weald.data.labels import caseless, meaning
+from weald.data.zones import needs_zone
 from weald.errors import InputError
 from weald.export.programs.program import Clause, Feature, Outline, Program
 from weald.model.trees import Trees
@@ -26,9 +27,27 @@ def _is_blank(value):
     "_number": """
 def _number(value):
     if isinstance(value, str):
-        value = {"": None, "true": 1, "false": 0}.get(value.strip().lower(), value)
+        word = value.strip().lower()
+        value = None if word in MISSING else {"true": 1, "false": 0}.get(word, value)
     return float("nan") if _is_blank(value) else float(value)
 """,
+    "_unless": """
+def _unless(value, missing):
+    is_missing = _is_blank(value) or (value.strip() if isinstance(value, str) else value) in missing
+    return float("nan") if is_missing else value
+""",
+    "_one_way": """
+def _one_way(value):
+    whole, _, rest = value.strip().lstrip("+-").partition(".") if isinstance(value, str) else ("", "", "")
+    if 1 <= len(whole) <= 3 and whole[0] != "0" and len(rest) == 3 and rest.isdigit():
+        raise ValueError(f"the point in {value!r} may mark thousands, as in training; pass a number")
+    return value
+""",
+    "_local": '''
+def _local(seconds, offsets):
+    """Seconds since 1970 on a zone's own clock. `offsets` has how far that was ahead of UTC until each moment."""
+    return seconds // 1 + next((ahead for until, ahead in offsets if seconds < until), 0)
+''',
     "_text": """
 def _text(value):
     return None if _is_blank(value) else str(value).strip(" ")
@@ -43,15 +62,23 @@ def _look_up(row, name, known):
         raise ValueError(f"column {name!r} holds {value!r}, which may be several labels; read the column as text")
     return float("nan") if found is None else found
 """,
+    "_in_any_case": """
+def _in_any_case(row, name, known, lowered):
+    found = _look_up(row, name, known)
+    is_new = found != found and isinstance(row[name], str)
+    return lowered.get(caseless(row[name]), found) if is_new else found
+""",
     "_seconds": '''
-def _seconds(value):
+def _seconds(value, has_zone=None):
     """A date or datetime in seconds since 1970 (UTC), a time in seconds since midnight, a timedelta in seconds."""
-    if _is_blank(value) or value == "":
+    if _is_blank(value) or (isinstance(value, str) and value.strip().lower() in MISSING):
         return float("nan")
     if hasattr(value, "total_seconds"):
         return value.total_seconds()
     if not hasattr(value, "isoformat"):
         raise TypeError(f"expected a date, datetime, time or timedelta, not {value!r}")
+    if has_zone not in (None, getattr(value, "tzinfo", None) is not None):
+        raise ValueError(f"the model was trained on times with {'a' if has_zone else 'no'} time zone: {value}")
     seconds = (value.toordinal() - 719163) * 86400 if hasattr(value, "year") else 0
     if not hasattr(value, "hour"):
         return float(seconds)
@@ -120,7 +147,7 @@ def to_python(model: Any, *, probabilities: bool = False) -> str:
         else "A decision tree"
     )
     heading = f'"""{shape}, exported by weald. A missing value or a new label fails every comparison."""'
-    parts = [*(_single_tree(program) if is_plain else _sum_of_trees(program)), *_reading(program)]
+    parts = [*(_single_tree(program) if is_plain else _sum_of_trees(program)), *_Reader(program).parts()]
     return heading + "\n\n\n" + "\n\n\n".join(part.strip("\n") for part in parts) + "\n"
 
 
@@ -207,52 +234,94 @@ def _condition(line: Clause) -> str:
     return f"{value} {negation}in {{{', '.join(map(_literal, test.labels))}}}:"
 
 
-def _reading(program: Program) -> Iterator[str]:
-    """`_read`, and the helpers and tables that it needs."""
-    entries, helpers, tables = [], {"_is_blank"}, list[str]()
-    for feature in program.needed:
-        name, helper = _literal(feature.column.name), _helper(feature)
-        arguments = f"row[{_literal(feature.source.name)}]"
-        if helper == "_look_up":
-            tables.append(f"LABELS_{len(tables) + 1} = {_known_labels(feature.column, feature.is_coded)}")
-            arguments = f"row, {name}, LABELS_{len(tables)}"
-        to_days = " / 86400" if feature.column.kind == "date" else ""
-        value = f"{helper}({arguments}){to_days}"
-        entries.append(f"        {name}: {_calendar_part(feature, value)},")
-        helpers.add(helper)
-    yield "\n".join(["def _read(row):", "    return {", *entries, "    }"])
-    yield from (source for helper, source in _HELPERS.items() if helper in helpers)
-    if tables:
-        yield inspect.getsource(meaning)
-        yield "\n".join(tables)
+class _Reader:
+    """Writes `_read`, and the helpers and tables that it needs."""
+
+    def __init__(self, program: Program) -> None:
+        self.program = program
+        self.helpers = {"_is_blank"}
+        self.tables: dict[str, str] = {}  # their names, by their source
+
+    def parts(self) -> Iterator[str]:
+        entries = [f"        {_literal(one.column.name)}: {self._value(one)}," for one in self.program.needed]
+        yield "\n".join(["def _read(row):", "    return {", *entries, "    }"])
+        yield from (source for helper, source in _HELPERS.items() if helper in self.helpers)
+        if "_look_up" in self.helpers:
+            yield inspect.getsource(meaning)
+        if "_in_any_case" in self.helpers:
+            yield inspect.getsource(caseless)
+        if self.helpers & {"_number", "_seconds"}:
+            yield f"MISSING = {{{', '.join(map(ascii, sorted(MISSING_VALUE)))}}}"
+        if self.tables:
+            yield "\n".join(f"{name} = {source}" for source, name in self.tables.items())
+
+    def _call(self, helper: str, *arguments: str) -> str:
+        self.helpers.add(helper)
+        return f"{helper}({', '.join(arguments)})"
+
+    def _table(self, title: str, source: str) -> str:
+        return self.tables.setdefault(source, f"{title}_{len(self.tables) + 1}")
+
+    def _value(self, feature: Feature) -> str:
+        if feature.source.kind == "category":
+            return self._label(feature)
+        value = self._encoded(feature)
+        return self._calendar_part(feature, value) if feature.column.part else value
+
+    def _label(self, feature: Feature) -> str:
+        column = feature.column
+        name = _literal(column.name)
+        labels = column.categories
+        is_text = len(column.spellings) == len(labels) and all(isinstance(label, str) for label in labels)
+        if is_text and not feature.is_coded and not column.caseless_spellings:
+            return self._call("_text", f"row[{name}]")
+        known = self._table("LABELS", _known_labels(feature, column.spellings))
+        exactly = self._call("_look_up", "row", name, known)
+        if not column.caseless_spellings:
+            return exactly
+        lowered = self._table("LABELS", _known_labels(feature, column.caseless_spellings))
+        return self._call("_in_any_case", "row", name, known, lowered)
+
+    def _encoded(self, feature: Feature) -> str:
+        """A column of numbers or times as the trees compare it, with NaN for each of its missing values."""
+        source = feature.source
+        value = f"row[{_literal(source.name)}]"
+        if feature.missing_words:
+            value = self._call("_unless", value, _listed(feature.missing_words))
+        if source.kind == "number":
+            value = self._call("_number", self._call("_one_way", value) if self.program.doubts_points else value)
+        elif (has_zone := needs_zone(source.zone)) is None:
+            value = self._call("_seconds", value)
+        else:
+            value = self._call("_seconds", value, f"has_zone={has_zone}")
+        if source.kind == "date":
+            value += " / 86400"
+        return self._call("_unless", value, _listed(source.missing_values)) if source.missing_values else value
+
+    def _calendar_part(self, feature: Feature, value: str) -> str:
+        """From its encoded date."""
+        assert feature.column.part
+        if offsets := local_offsets(feature.source):
+            ends = [*offsets.changes.astype(int).tolist(), math.inf]
+            spells = (f"({_literal(end)}, {ahead:.0f})" for end, ahead in zip(ends, offsets.ahead, strict=True))
+            value = self._call("_local", value, self._table("OFFSETS", f"[{', '.join(spells)}]"))
+        part = feature.column.part.name
+        value += f" // {tick_of(feature.source, part):.0f}"
+        for times, plus, modulus, divisor in CYCLES[part].steps:
+            value = f"({value}{f' * {times}' * (times > 1)} + {plus}) % {modulus}{f' // {divisor}' * (divisor > 1)}"
+        pairs = ", ".join(f"{number}: {_literal(found)}" for number, found in feature.by_number.items())
+        return f'{{{pairs}}}.get({value}, float("nan"))' if pairs else value
 
 
-def _calendar_part(feature: Feature, value: str) -> str:
-    """From its date in seconds; any other column is `value` itself."""
-    if not feature.column.part:
-        return value
-    cycle = CYCLES[feature.column.part.name]
-    value += f" // {cycle.tick}"
-    for times, plus, modulus, divisor in cycle.steps:
-        value = f"({value}{f' * {times}' * (times > 1)} + {plus}) % {modulus}{f' // {divisor}' * (divisor > 1)}"
-    pairs = ", ".join(f"{number}: {_literal(found)}" for number, found in feature.by_number.items())
-    return f'{{{pairs}}}.get({value}, float("nan"))' if pairs else value
+def _listed(values: Iterable[Any]) -> str:
+    return f"[{', '.join(map(_literal, values))}]"
 
 
-def _helper(feature: Feature) -> str:
-    if feature.source.kind != "category":
-        return "_number" if feature.column.kind == "number" else "_seconds"
-    labels = feature.column.categories
-    is_text = len(feature.column.spellings) == len(labels) and all(isinstance(label, str) for label in labels)
-    return "_text" if is_text and not feature.is_coded else "_look_up"
-
-
-def _known_labels(column: Column, is_coded: bool) -> str:
+def _known_labels(feature: Feature, codes: Mapping[Any, int | None]) -> str:
     """Each spelling of a label, with its code or with the label as the tests spell it."""
-    found = range(len(column.categories)) if is_coded else column.categories
-    pairs = (
-        f"{_literal(key)}: {code if code is None else _literal(found[code])}" for key, code in column.spellings.items()
-    )
+    labels = feature.column.categories
+    found = range(len(labels)) if feature.is_coded else labels
+    pairs = (f"{_literal(key)}: {code if code is None else _literal(found[code])}" for key, code in codes.items())
     return f"{{{', '.join(pairs)}}}"
 
 

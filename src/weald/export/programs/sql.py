@@ -6,15 +6,18 @@ has a CASE for each tree and class, added in the trees' order so that every bit,
 
 from collections.abc import Callable, Sequence
 from functools import lru_cache
+from string import ascii_lowercase, ascii_uppercase
 from typing import Any
 
-from weald.data.labels import meaning
-from weald.data.schema import SECONDS_IN_A_DAY, has_number_labels
+from weald.data.labels import caseless, meaning, usual_cases
+from weald.data.schema import SECONDS_IN_A_DAY, Column, has_number_labels
 from weald.errors import InputError
 from weald.export.programs.dialects import Dialect, dialect_named
 from weald.export.programs.program import Clause, Feature, Outline, Program, unused_prefix
+from weald.export.programs.sql_refusals import refusals
 
 _MOST_ARGUMENTS = 100
+_ASCII_TO_LOWER = str.maketrans(ascii_uppercase, ascii_lowercase)
 
 
 def to_sql(
@@ -78,7 +81,7 @@ class _Query:
         inputs += [f"t.{name(column)} AS {alias}" for column, alias in zip(self.keep, self.kept, strict=True)]
         stages.insert(0, inputs or ["1 AS one"])
         self._refuse_shape([*stages, answers])
-        source = ".".join(map(name, table)) + " AS t"
+        source = ".".join(map(name, table)) + " AS t" + refusals(program, self.dialect)
         is_costly = program.is_large or len(stages) > 1 or self.has_look_ups
         fence = f"\n{self.dialect.fence}" if self.dialect.fence and is_costly else ""
         for depth, stage in enumerate(stages):
@@ -87,19 +90,36 @@ class _Query:
         return _select(answers, source) + "\n"
 
     def _read(self, feature: Feature) -> str:
-        # Named with its table, because SQLite takes an unknown "name" alone for a piece of text.
-        column, dialect, value = feature.column, self.dialect, f"t.{self.dialect.name(feature.source.name)}"
-        if column.part:
-            number = dialect.calendar_part(value, column.part.name)
-            pairs = [(str(key), dialect.label(found)) for key, found in feature.by_number.items()]
-            self.has_look_ups = True
-            return dialect.look_up(number, pairs) if pairs else number
-        if column.kind not in ("number", "category"):
-            seconds = dialect.as_seconds(value, column.kind)
-            return f"{seconds} / {SECONDS_IN_A_DAY}" if column.kind == "date" else seconds
-        return (
-            dialect.as_number(value, feature.may_be_boolean) if column.kind == "number" else self._label(feature, value)
-        )
+        dialect = self.dialect
+        cell = dialect.cell(feature.source.name)
+        if feature.source.kind == "category":
+            return self._label(feature, cell)
+        value = self._encoded(feature, cell)
+        if not feature.column.part:
+            return value
+        number = dialect.calendar_part(cell, feature.column.part.name, feature.source.zone)
+        if feature.source.missing_texts:
+            number = f"CASE WHEN {value} IS NOT NULL THEN {number} END"
+        pairs = [(str(key), dialect.label(found)) for key, found in feature.by_number.items()]
+        self.has_look_ups = True
+        return dialect.look_up(number, pairs) if pairs else number
+
+    def _encoded(self, feature: Feature, cell: str) -> str:
+        """A column of numbers or times as the trees compare it, with NULL for each of its missing values."""
+        source, dialect = feature.source, self.dialect
+        if source.kind == "number":
+            value = dialect.as_number(cell, feature.may_be_boolean)
+            if words := ", ".join(map(dialect.text, feature.missing_words)):
+                value = f"CASE WHEN TRIM({dialect.as_text(cell)}) NOT IN ({words}) THEN {value} END"
+        else:
+            value = dialect.as_seconds(cell, source.kind)
+        if source.kind == "date":
+            value = f"{value} / {SECONDS_IN_A_DAY}"
+        if not source.missing_values:
+            return value
+        if len(source.missing_values) == 1:
+            return f"NULLIF({value}, {self.number(*source.missing_values)})"
+        return f"CASE WHEN {value} NOT IN ({', '.join(map(self.double, source.missing_values))}) THEN {value} END"
 
     def _label(self, feature: Feature, value: str) -> str:
         """As `Column.code_of` finds it: its code, or else the label as the tests spell it."""
@@ -121,7 +141,12 @@ class _Query:
                 trimmed += [(dialect.text(key), found)] if lists_all or key != label else []
             elif isinstance(meant, str) or column.spellings[meant] != code:
                 exact.append((dialect.text(key), found))
-        tries = (text, exact), (f"TRIM({text})", trimmed), (number, numbers)
+        in_any_case = [
+            (dialect.text(form), str(code) if feature.is_coded else dialect.text(str(column.categories[code])))
+            for form, code in _lowered_spellings(column).items()
+        ]
+        lowered = f"RTRIM(LOWER(TRIM({text})), '.')"
+        tries = (text, exact), (f"TRIM({text})", trimmed), (number, numbers), (lowered, in_any_case)
         ways = [dialect.look_up(sought, pairs) for sought, pairs in tries if pairs]
         self.has_look_ups |= bool(ways)
         ways += [] if lists_all else [f"TRIM({text})"]
@@ -236,6 +261,16 @@ class _Query:
             )
         if not self.dialect.can_nest(len(stages) - 2, self.n_nested):
             raise InputError(f"this model needs deeper nesting than {title} takes; {self.program.way_out}")
+
+
+def _lowered_spellings(column: Column) -> dict[str, int]:
+    """The codes of a column that ignores case, by what LOWER makes of its labels. It may change only A to Z."""
+    found = dict(column.caseless_spellings)
+    for form, code in column.caseless_spellings.items():
+        spellings = [str(column.categories[code]), *usual_cases(form)]
+        alike = (text.strip(" ").rstrip(".") for text in spellings if caseless(text) == form)
+        found |= {text.translate(_ASCII_TO_LOWER): code for text in alike}
+    return found
 
 
 def _select(columns: list[str], source: str, indent: str = "") -> str:

@@ -80,12 +80,14 @@ def _needed(module: str, package: str) -> Any:
 
 
 def _type(dtype: pl.DataType) -> str:
+    if getattr(dtype, "time_zone", None):
+        return "TIMESTAMPTZ"
     return "BIGINT" if dtype.is_integer() else _TYPES.get(dtype.base_type(), "TEXT")
 
 
 def _in_utc(frame: pl.DataFrame) -> pl.DataFrame:
     zoned = (series for series in frame if getattr(series.dtype, "time_zone", None))
-    return frame.with_columns(series.dt.convert_time_zone("UTC").dt.replace_time_zone(None) for series in zoned)
+    return frame.with_columns(series.dt.convert_time_zone("UTC") for series in zoned)
 
 
 def _fill_sqlite(connection: Any, frame: pl.DataFrame) -> None:

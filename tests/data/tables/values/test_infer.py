@@ -1,5 +1,5 @@
 from contextlib import suppress
-from datetime import date, datetime, time, timedelta
+from datetime import UTC, date, datetime, time, timedelta
 
 import polars as pl
 import pytest
@@ -53,7 +53,7 @@ def typed(cells, kind=None, trained=None, beside=None, **options):
         (["01.02.2024"], [date(2024, 2, 1)]),
         (["5 March 2020", "05-Mar-20", "Mar 5, 2020"], [date(2020, 3, 5)] * 3),
         (["2024-02-01", "2024-02-01 10:30"], [datetime(2024, 2, 1), datetime(2024, 2, 1, 10, 30)]),
-        (["2024-02-01T10:30:00Z", "2024-02-01T12:30:00.000+02:00"], [datetime(2024, 2, 1, 10, 30)] * 2),
+        (["2024-02-01T10:30:00Z", "2024-02-01T12:30:00.000+02:00"], [datetime(2024, 2, 1, 10, 30, tzinfo=UTC)] * 2),
         (["2/13/2024 1:05 PM"], [datetime(2024, 2, 13, 13, 5)]),
         (["18.00.00", "9:30", "1:05 pm"], [time(18), time(9, 30), time(13, 5)]),
         (["2018-09", "09/2018", "Sep 2018", "Sept-18", "September 2018", "2018 Sep"], [date(2018, 9, 1)] * 6),

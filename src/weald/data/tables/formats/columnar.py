@@ -15,6 +15,7 @@ from weald.data.tables.cells import Cells, OpenTable
 from weald.data.tables.formats.periods import periods_as_dates
 from weald.data.tables.limits import check_width
 from weald.data.tables.names import distinct_names
+from weald.data.zones import known_as
 from weald.errors import InputError
 from weald.files import check_unpacked
 
@@ -113,14 +114,14 @@ def _in_plain_types(table: pl.LazyFrame, pandas_metadata: str | bytes | None) ->
     dtypes = table.collect_schema().dtypes()
     extended = [place for place, dtype in enumerate(dtypes) if hasattr(dtype, "ext_storage")]
     table = table.with_columns(pl.nth(place).ext.storage() for place in extended)
-    return offsets_as_utc(periods_as_dates(table, pandas_metadata))
+    return _offsets_as_zones(periods_as_dates(table, pandas_metadata))
 
 
-def offsets_as_utc(table: pl.LazyFrame) -> pl.LazyFrame:
-    """The same instants in UTC where the zone is an offset, with which polars cannot work."""
+def _offsets_as_zones(table: pl.LazyFrame) -> pl.LazyFrame:
+    """Where a column's zone is an offset, with which polars cannot work, the same in a zone that has that offset."""
     zones = (getattr(dtype, "time_zone", None) or "" for dtype in table.collect_schema().dtypes())
-    places = [place for place, zone in enumerate(zones) if zone.startswith(("+", "-"))]
-    return table.with_columns(pl.nth(places).dt.convert_time_zone("UTC")) if places else table
+    offsets = {place: zone for place, zone in enumerate(zones) if zone.startswith(("+", "-"))}
+    return table.with_columns(pl.nth(place).dt.convert_time_zone(known_as(zone)) for place, zone in offsets.items())
 
 
 @contextmanager

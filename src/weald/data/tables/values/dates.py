@@ -26,6 +26,8 @@ _DAYS = {
 _ZONE = r" ?(?:Z|UTC|[+-][0-9]{2}(?::?[0-9]{2})?)"
 _AFTER_DAY = f"(?:([T ])({_CLOCK})({_ZONE})?)?"
 _DATE = f"^(?:{'|'.join(_DAYS.values())}){_AFTER_DAY}$"
+# ISO 8601 with no marks, as in 20220819T093000. Without the T it would be a number.
+_COMPACT = r"^([0-9]{4})([0-9]{2})([0-9]{2})T([0-9]{2})([0-9]{2})"
 _MOST_FORMATS = 20
 _WHOLE_MONTH = 28  # days
 _LAST_SHORT_YEAR = 2039  # a year 45 is a birth far more often than a plan
@@ -51,11 +53,20 @@ def only_resemble_months(levels: pl.Series) -> bool:
 
 
 def has_clock(text: pl.Series) -> bool:
-    return any(part.str.contains(":", literal=True).any() for part in (text.head(), text))
+    return any(part.str.contains(f":|{_COMPACT}").any() for part in (text.head(), text))
 
 
-def has_zone(text: pl.Series) -> bool:
-    return bool(text.str.contains(f"{_CLOCK}{_ZONE}$").any())
+def offsets_in(text: pl.Series) -> pl.Series:
+    """The seconds that each time is written to be ahead of UTC; null where it has no zone."""
+    zones = _tidied(text).str.extract(f"{_CLOCK}({_ZONE})$")
+    distinct = zones.drop_nulls().unique()
+    return zones.replace_strict(distinct, list(map(_seconds_ahead, distinct)), default=None, return_dtype=pl.Int64)
+
+
+def _seconds_ahead(zone: str) -> int:
+    digits = re.sub("[^0-9]", "", zone).ljust(4, "0")
+    seconds = int(digits[:2]) * 3600 + int(digits[2:]) * 60
+    return -seconds if "-" in zone else seconds
 
 
 def possible_orders(text: pl.Series) -> list[str]:
@@ -129,9 +140,11 @@ def parse_durations(text: pl.Series) -> pl.Series:
 
 
 def _tidied(text: pl.Series) -> pl.Series:
-    """One plain space for any run of spaces, no comma before a time, and Sep for Sept."""
-    if not text.str.contains(r"\s\s|[^\S ]|,|[pP][tT]\b").any():
+    """One plain space for any run of spaces, no comma before a time, Sep for Sept, and marks in a compact date."""
+    if not text.str.contains(rf"\s\s|[^\S ]|,|[pP][tT]\b|{_COMPACT}").any():
         return text
+    text = text.str.replace(f"{_COMPACT}([0-9]{{2}})", "${1}-${2}-${3}T${4}:${5}:${6}")
+    text = text.str.replace(_COMPACT, "${1}-${2}-${3}T${4}:${5}")
     text = text.str.replace_all(r"\s+", " ").str.replace(", ([0-9]{1,2}:)", " $1")
     return text.str.replace(r"(?i)\b(sep)t\b", "$1")
 

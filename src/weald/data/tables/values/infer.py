@@ -24,6 +24,8 @@ from weald.data.tables.values.guessing import (
     without_placeholders,
 )
 from weald.data.tables.values.missing import texts_by_column, without_values
+from weald.data.tables.values.offsets import in_given_zone, with_written_zone, zone_of
+from weald.data.zones import NO_ZONE
 from weald.errors import InputError
 from weald.wording import listing
 
@@ -51,7 +53,6 @@ class TypeInference:
     found: dict[str, Any] = field(default_factory=dict)  # "decimal" and "date_order", where they mattered
     notes: dict[str, list[str]] = field(default_factory=dict)  # what was done, and to which columns
     percentages: list[str] = field(default_factory=list, init=False)  # the columns written with %
-    zoned: list[str] = field(default_factory=list, init=False)  # the columns written with a time zone
     _missing: dict[str, list[str]] = field(default_factory=dict, init=False)  # the user's texts, by column
 
     def type_frame(self, cells: pl.DataFrame) -> pl.DataFrame:
@@ -232,9 +233,10 @@ class TypeInference:
                 self.found["date_order"] = usual or order
             self._check_century(text, fitting[order])
             kind = self.kinds.get(text.name) or ("datetime" if dates.has_clock(text) else "date")
-            typed[text.name] = fitting[order].cast(_TEMPORAL[kind])
-            if kind == "datetime" and dates.has_zone(text):
-                self.zoned.append(text.name)
+            times, note = with_written_zone(text, fitting[order], self.where, self.options.time_zone)
+            if note and text.name not in self.kinds:
+                self._note(note, text.name)
+            typed[text.name] = times.cast(_TEMPORAL[kind]) if zone_of(times) == NO_ZONE else times
         return typed
 
     def _check_century(self, text: pl.Series, values: pl.Series) -> None:
@@ -276,7 +278,7 @@ class TypeInference:
 
     def _finished(self, values: pl.Series, written: pl.Series) -> pl.Series:
         if not values.dtype.is_numeric():
-            return values
+            return in_given_zone(values, self.options.time_zone)
         values = without_values(values, self._missing[values.name])
         if written.dtype.is_float():
             return numbers.narrowed(values, values)
@@ -305,6 +307,7 @@ class TypeInference:
             categorical=tuple(self.as_written),
             percentages=tuple(self.percentages),
             last_year=self.options.last_year,
+            ignores_case=True,
             **self.found,
         )
 

@@ -2,10 +2,21 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
+from functools import lru_cache
+from typing import cast
 
+import numpy as np
 import polars as pl
 
+from weald.data.conventions import ReadConventions
+from weald.data.encoding import encode
+from weald.data.frames import frame_of
+from weald.data.schema import TIMES, Column, Kind, Schema
 from weald.data.tables.names import find_column, match_column
+from weald.data.tables.values import dates, numbers
+from weald.data.tables.values.offsets import zone_of
+from weald.data.zones import is_local
 
 
 def texts_by_column(given: Sequence[str], columns: Sequence[str]) -> dict[str, list[str]]:
@@ -41,6 +52,73 @@ def without_values(column: pl.Series, texts: Sequence[str]) -> pl.Series:
     else:
         return column
     return pl.select(pl.when(~is_missing).then(column)).to_series().alias(column.name)
+
+
+def with_missing(columns: Sequence[Column], conventions: ReadConventions) -> list[Column]:
+    """The columns, each with its texts for a missing value and the encoded values that those spell."""
+    texts = texts_by_column(conventions.missing, [column.name for column in columns])
+    found = []
+    for column in columns:
+        own = tuple(dict.fromkeys(texts[column.name]))
+        values = {value for text in own for value in _values_spelled(text, column, conventions)}
+        found.append(replace(column, missing_texts=own, missing_values=tuple(sorted(values))))
+    return found
+
+
+def without_missing_values(frame: pl.DataFrame, conventions: ReadConventions) -> pl.DataFrame:
+    """A typed table with null for each value that a model of it will take as missing, however it was written."""
+    if not conventions.missing:
+        return frame
+    view = frame_of(frame)
+    columns = [Column(series.name, cast(Kind, view.kind(j)), zone=zone_of(series)) for j, series in enumerate(frame)]
+    blanked = []
+    for column in with_missing(columns, conventions):
+        if column.missing_values:
+            series = frame[column.name]
+            is_missing = np.isin(encode(Schema((column,)), series.to_frame())[:, 0], column.missing_values)
+            blanked.append(series.clone().scatter(np.flatnonzero(is_missing), None))
+    return frame.with_columns(blanked)
+
+
+def _values_spelled(text: str, column: Column, conventions: ReadConventions) -> list[float]:
+    if column.kind in TIMES:
+        return _times_spelled(text, column, conventions)
+    if column.kind != "number":
+        return []
+    # $0 or 0% says nothing of the zeros in other columns.
+    is_for_all = text in conventions.missing and not (text.endswith("%") and column.name in conventions.percentages)
+    number = _number_spelled(text, conventions.decimal or ".", takes_units=not is_for_all)
+    if number is None or np.isnan(number):
+        return []
+    with np.errstate(over="ignore"):
+        rounded = float(np.float32(number))  # as a column of float32 holds it
+    return [number] if number.is_integer() or not np.isfinite(rounded) or not rounded else [number, rounded]
+
+
+@lru_cache
+def _number_spelled(text: str, decimal: str, takes_units: bool) -> float | None:
+    written = pl.Series([text])
+    if not numbers.is_number(written).all() or (numbers.units(written).count() and not takes_units):
+        return None
+    digits = numbers.with_point(numbers.bare(written), decimal)
+    values = digits.cast(pl.Float64, strict=False)
+    number: float | None = (numbers.hundredths(values, digits) if text.endswith("%") else values)[0]
+    return number
+
+
+def _times_spelled(text: str, column: Column, conventions: ReadConventions) -> list[float]:
+    written = pl.Series(column.name, [text])
+    if column.kind in ("time", "duration"):
+        readings = [dates.parse_times(written) if column.kind == "time" else dates.parse_durations(written)]
+    else:
+        orders = [conventions.date_order] if conventions.date_order else ["dmy", "mdy"]
+        readings = [dates.parse_dates(written, order, conventions.last_year) for order in orders]
+    times = pl.concat(readings).drop_nulls().unique()
+    if len(times) != 1:
+        return []
+    if is_local(column.zone) and not dates.offsets_in(written).count():
+        times = times.dt.replace_time_zone(column.zone, ambiguous="earliest", non_existent="null").drop_nulls()
+    return list(encode(Schema((Column(column.name, column.kind),)), times.to_frame())[:, 0].tolist())
 
 
 def _scope(text: str, columns: Sequence[str]) -> tuple[str, str] | None:
