@@ -12,13 +12,10 @@ from sklearn.utils import estimator_checks
 from threadpoolctl import threadpool_limits
 
 import weald
-from weald.data.schema import numeric_schema
-from weald.data.targets import class_target
+from weald.data.wild import wild_rows
 from weald.errors import InputError
 from weald.model.file import to_bytes
-from weald.training.data import TrainingData
-from weald.training.refined.fit import fit_refined
-from weald.training.refined.folds import find_originals
+from weald.training.refined.calibration import conformal_errors
 
 Classifier, Regressor = weald.RefinedForestClassifier, weald.RefinedForestRegressor
 
@@ -103,19 +100,147 @@ def test_copies_of_rows_do_not_fool_it(copies):
 def test_rows_that_repeat_by_chance_are_not_copies():
     X = np.random.default_rng(0).integers(2, size=(600, 6)) * 1.0
     parity = X.sum(axis=1) % 2
-    assert find_originals(X, parity).tolist() == list(range(600))
     assert Classifier(random_state=0).fit(X, parity).score(X, parity) == 1
 
 
 def test_groups_do_not_fool_it():
     random = np.random.default_rng(0)
     X = random.normal(size=(80, 4)).repeat(10, axis=0) + random.normal(size=(800, 4)) / 100
-    data = TrainingData(numeric_schema(4), X, class_target(random.integers(2, size=(80, 1)).repeat(10, axis=0)))
+    y = random.integers(2, size=80).repeat(10)
+    patients = [f"patient {row // 10}" for row in range(799)] + [None]
     new = random.normal(size=(500, 4))
-    fooled, careful = (
-        fit_refined(data, 0, 1, groups).predict_proba(new)[:, 1].std() for groups in (None, np.arange(800) // 10)
-    )
-    assert careful < 0.15 and fooled > 0.25
+    assert Classifier(random_state=0).fit(X, y).predict_proba(new)[:, 1].std() > 0.25
+    assert Classifier(random_state=0).fit(X, y, groups=patients).predict_proba(new)[:, 1].std() < 0.15
+    assert Classifier(random_state=0).fit(X, y, groups=np.zeros(800)).score(X, y) > 0.95  # one group is none
+
+
+def noisy_numbers(random, n_rows):
+    X = random.normal(size=(n_rows, 4))
+    return X, X[:, 0] + random.normal(size=n_rows)
+
+
+def covered(estimator, X, y):
+    low, high = estimator.predict_interval(X).T
+    return ((low <= y) & (y <= high)).mean()
+
+
+@pytest.mark.parametrize(("n_rows", "copies"), [(25, 1), (40, 8), (40, 9), (40, 25)])
+def test_intervals_hold_on_few_rows_however_often_they_are_copied(n_rows, copies):
+    random = np.random.default_rng(0)
+    new, truth = noisy_numbers(random, 1000)
+    coverages = []
+    losses = []
+    for _ in range(12):
+        X, y = (part.repeat(copies, axis=0) for part in noisy_numbers(random, n_rows))
+        coverages.append(covered(Regressor(random_state=0).fit(X, y), new, truth))
+        losses.append(log_loss(truth > 0, Classifier(random_state=0).fit(X, y > 0).predict_proba(new)))
+    assert 0.87 < np.mean(coverages) < 0.96  # one fit's coverage varies by 0.045
+    assert np.mean(losses) < np.log(2)
+
+
+def test_intervals_hold_for_new_patients():
+    random = np.random.default_rng(0)
+    X, y = (part.repeat(5, axis=0) for part in noisy_numbers(random, 300))
+    X += random.normal(size=X.shape) / 100
+    new, truth = noisy_numbers(random, 2000)
+    assert 0.87 < covered(Regressor(random_state=0).fit(X, y, groups=np.arange(1500) // 5), new, truth) < 0.95
+    assert covered(Regressor(random_state=0).fit(X, y), new, truth) < 0.7
+
+
+def test_errors_count_once_for_each_independent_row():
+    errors = np.random.default_rng(0).normal(size=2000)
+    ones = np.ones(2000)
+    sites = np.arange(2000) // 50
+    assert conformal_errors(errors, ones, np.arange(2000)).tolist() == sorted(errors)
+    assert conformal_errors(errors[:40].repeat(50), ones, sites).tolist() == sorted(errors[:40])
+    assert len(conformal_errors(errors, ones, sites)) > 1000  # these sites do not differ
+    assert len(conformal_errors(errors * (1 + sites % 2 * 99), ones, sites)) < 60  # and these do, in size
+    assert len(conformal_errors(errors, np.where(sites, 1e-9, 1), np.arange(2000))) == 50
+
+
+def test_a_giant_easy_group_does_not_narrow_the_others_intervals():
+    errors = np.append(np.zeros(5000), np.random.default_rng(0).normal(size=500))
+    kept = conformal_errors(errors, np.ones(5500), np.maximum(np.arange(5500) - 4999, 0))
+    assert np.quantile(kept, [0.05, 0.95]) == pytest.approx([-1.645, 1.645], abs=0.2)
+
+
+@pytest.mark.parametrize("wild", [[999], [-1e200], [999] * 10, [999, 999_999]])
+def test_wild_targets_do_no_harm(wild):
+    random = np.random.default_rng(0)
+    X, y = noisy_numbers(random, 1000)
+    new, truth = noisy_numbers(random, 1000)
+    clean = Regressor(random_state=0).fit(X, y).score(new, truth)
+    y[: len(wild)] = wild
+    estimator = Regressor(random_state=0).fit(X, y)
+    assert sorted(wild_rows(y)) == list(range(len(wild)))
+    assert estimator.score(new, truth) > clean - 0.02
+    assert 0.87 < covered(estimator, new, truth) < 0.94
+
+
+def test_extreme_targets_that_a_column_foretells_are_learned():
+    X, y = noisy_numbers(np.random.default_rng(0), 1000)
+    X[:, 1] = np.arange(1000) < 8
+    y += 500 * X[:, 1]
+    y[-1] = 999_999
+    assert Regressor(random_state=0).fit(X, y).predict(X[:8]) == pytest.approx(500, rel=0.1)
+
+
+def test_skewed_and_rare_amounts_are_not_wild():
+    random = np.random.default_rng(0)
+    for amounts in random.lognormal(size=2000), np.arange(2000) < 3, np.ones(9), [1, 2], [0, 1] * 1000 + [6]:
+        assert not len(wild_rows(np.array(amounts, float)))
+
+
+def test_predictions_and_bounds_stay_within_the_targets_range():
+    random = np.random.default_rng(0)
+    X, new = random.normal(size=(2, 1000, 3))
+    amounts = (X[:, 0] + X[:, 1] > 1) * random.lognormal(3, 0.5, 1000)
+    estimator = Regressor(random_state=0).fit(X, amounts)
+    answers = np.column_stack([estimator.predict(3 * new), estimator.predict_interval(3 * new)])
+    assert answers.min() == 0 and answers.max() <= amounts.max()
+
+
+def test_an_interval_holds_its_prediction_where_nearly_all_amounts_are_zero():
+    random = np.random.default_rng(0)
+    X = random.normal(size=(1000, 3))
+    estimator = Regressor(random_state=0).fit(X, 100.0 * (random.random(1000) < 0.03))
+    assert covered(estimator, X, estimator.predict(X)) == 1
+
+
+def test_a_log_target_answers_in_the_targets_unit(tmp_path):
+    random = np.random.default_rng(0)
+    X, logarithms = noisy_numbers(random, 1000)
+    new, truth = noisy_numbers(random, 2000)
+    estimator = Regressor(log_target=True, random_state=0).fit(X, np.exp(logarithms))
+    by_hand = Regressor(random_state=0).fit(X, np.log(np.exp(logarithms)))
+    weald.save(estimator, tmp_path / "model.weald")
+    for model in estimator, weald.load(tmp_path / "model.weald"):
+        np.testing.assert_allclose(model.predict(new), np.exp(by_hand.predict(new)))
+        np.testing.assert_allclose(model.predict_interval(new), np.exp(by_hand.predict_interval(new)))
+    assert 0.87 < covered(estimator, new, np.exp(truth)) < 0.94
+
+
+def test_a_new_label_is_like_those_that_were_rare():
+    random = np.random.default_rng(0)
+    is_rare = random.random(1500) < 0.2
+    suffixes = np.where(is_rare, np.arange(1500).astype(str), random.choice(["com", "org", "net"], 1500))
+    X = pl.DataFrame({"suffix": suffixes, "size": random.random(1500)})
+    is_bad = is_rare ^ (random.random(1500) < 0.03)
+    assert Classifier(random_state=0).fit(X[:1000], is_bad[:1000]).score(X[1000:], is_rare[1000:]) > 0.99
+
+
+def test_a_label_that_was_seen_once_is_still_known():
+    X = pl.DataFrame({"code": [*map(str, range(100, 400)), *map(str, range(250, 400))]})
+    y = np.random.default_rng(0).integers(2, size=400)[X["code"].cast(int)]
+    assert Classifier(random_state=0).fit(X, y).score(X[:150], y[:150]) > 0.9
+
+
+@pytest.mark.parametrize("sizes", [[1] * 10, [2] * 10, [2, 2], [10, 10] + [1] * 6, [10, 10] + [1] * 7])
+def test_classes_of_few_rows_are_told_apart(sizes):
+    random = np.random.default_rng(0)
+    y = np.arange(len(sizes)).repeat(sizes)
+    X = random.normal(size=(len(sizes), 8))[y] + random.normal(size=(2, len(y), 8)) / 20
+    assert Classifier(random_state=0).fit(X[0], y).score(X[1], y) > 0.95
 
 
 def test_awkward_tables_give_sane_models():
@@ -154,7 +279,7 @@ def test_intervals_follow_difficulty_and_skew_from_a_file_too(tmp_path):
     estimator, is_hard = Regressor(random_state=0).fit(X, y), new[:, 1] > 0.8
     (low, high), middle = estimator.predict_interval(new).T, estimator.predict(new)
     is_covered = (low <= truth) & (truth <= high)
-    assert 0.88 < is_covered.mean() < 0.93 and is_covered[is_hard].mean() > 0.85
+    assert 0.9 < is_covered.mean() < 0.95 and is_covered[is_hard].mean() > 0.85
     assert (high - low)[is_hard].mean() > 2 * (high - low)[new[:, 1] < 0.2].mean()
     assert (high - middle).mean() > 1.5 * (middle - low).mean()
     quantiles = estimator.predict_quantiles(new, levels := np.linspace(0.001, 0.999, 40))
@@ -174,6 +299,8 @@ def test_what_it_cannot_do_is_refused(monkeypatch):
         (lambda: weald.RandomForestRegressor(2).fit(X, y).model_.predict_interval(X), "only a refined forest"),
         (lambda: Regressor().fit(X, np.c_[y, y]), "one column"),
         (lambda: Regressor().fit(sparse.eye(40).tocsr(), y), "sparse"),
+        (lambda: Regressor().fit(X, y, groups=[1, 2]), "one entry for each of the 40 rows, not 2"),
+        (lambda: Regressor(log_target=True).fit(X, np.arange(40)), "zero or less in 1 row"),
         (lambda: weald.to_python(estimator), "ONNX, or use a random forest"),
     ]:
         with pytest.raises(InputError, match=words):

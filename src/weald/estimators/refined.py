@@ -2,10 +2,12 @@
 
 from typing import Any, Self
 
+import numpy as np
 from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.utils import check_random_state
 
 from weald.arrays import Array
+from weald.data.frames import factorize
 from weald.estimators.base import Estimator, Probabilities
 from weald.estimators.parameters import GROWTH
 from weald.training.fit import draw_seeds
@@ -18,6 +20,7 @@ class _RefinedForest(Estimator):
     _parameter_constraints = _CONSTRAINTS
     _uses_calendar = True
     criterion = None
+    log_target = False  # a parameter of the regressor only
     random_state: Any
 
     def __init__(
@@ -32,13 +35,18 @@ class _RefinedForest(Estimator):
             tags.classifier_tags.multi_label = False
         return tags
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Fit on an array, or a pandas, polars or Arrow frame."""
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        """Fit on an array, or a pandas, polars or Arrow frame.
+
+        Rows that share a label in `groups`, such as one patient's visits, are held out together, so that
+        probabilities and intervals hold for new patients. A row whose label is None or NaN is in no group.
+        """
         self._validate_params()
         with self._draft() as draft:
             data = draft._training_data(X, y, sample_weight, is_forest=True)
             seed = int(draw_seeds(check_random_state(self.random_state), 1)[0])
-            draft._adopt(fit_refined(data, seed, self._n_threads()))
+            numbers = None if groups is None else factorize(np.asarray(groups).ravel())[0]
+            draft._adopt(fit_refined(data, seed, self._n_threads(), numbers, log_target=bool(self.log_target)))
         return self
 
 
@@ -47,7 +55,23 @@ class RefinedForestClassifier(ClassifierMixin, Probabilities, _RefinedForest):  
 
 
 class RefinedForestRegressor(RegressorMixin, _RefinedForest):  # type: ignore[misc]
-    """weald's most accurate regressor, with prediction intervals."""
+    """weald's most accurate regressor, with prediction intervals. It never predicts outside the targets' range.
+
+    log_target: whether to learn the target's logarithm, which suits skewed amounts above zero, such as prices.
+        Predictions and intervals are still in the target's own unit; predictions are then nearer medians than means.
+    """
+
+    _parameter_constraints = _CONSTRAINTS | {"log_target": ["boolean"]}
+
+    def __init__(
+        self,
+        *,
+        log_target: bool = False,
+        n_jobs: int | None = None,
+        random_state: Any = None,
+        categorical_features: Any = "from_dtype",
+    ) -> None:
+        self._keep_parameters(locals())
 
     def predict_quantiles(self, X: Any, quantiles: Any) -> Array:
         """Rows by quantiles, such as [0.1, 0.5, 0.9]. They never cross."""
@@ -55,6 +79,9 @@ class RefinedForestRegressor(RegressorMixin, _RefinedForest):  # type: ignore[mi
         return model.quantiles(matrix, quantiles, self._threads_for(matrix))
 
     def predict_interval(self, X: Any, coverage: float = 0.9) -> Array:
-        """Rows by low and high. About this share of rows like the training rows have their target in between."""
+        """Rows by low and high. This share of new rows like the training rows have their target in between.
+
+        A coverage that the training rows cannot support is refused: 90% takes 19 independent rows, and 99% takes 199.
+        """
         model, matrix = self._model_and_rows(X)
         return model.interval(matrix, coverage, self._threads_for(matrix))

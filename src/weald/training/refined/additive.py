@@ -7,7 +7,8 @@ import numpy as np
 from weald.arrays import Array
 from weald.model.trees import Trees
 from weald.training.refined.losses import SquaredLoss
-from weald.training.refined.parts import LOG_ODDS_STEP, Part, Table, on_grid, own_folds, with_values
+from weald.training.refined.parts import LOG_ODDS_STEP, Part, on_grid, own_folds, with_values
+from weald.training.refined.problem import Problem
 from weald.training.refined.steps import KNOTS, MOST_LEVELS, Steps, steps_of
 
 _PENALTIES = (3.0, 30.0)  # in rows
@@ -19,19 +20,19 @@ _USUAL_CURVATURE = 0.1  # of a row's log loss
 _INTERCEPT = 16.0  # so large a term is hardly penalised
 
 
-def additive(table: Table, folds: Array, like: Trees, random: np.random.Generator) -> tuple[Part, Array]:
+def additive(problem: Problem, folds: Array, like: Trees, random: np.random.Generator) -> tuple[Part, Array]:
     """The mean of one model for each fold; and each of those models' raw scores, less the prior."""
-    loss, n_folds, columns = table.loss, int(folds.max()) + 1, _columns(table)
+    loss, n_folds, columns = problem.loss, int(folds.max()) + 1, _columns(problem)
     scores = np.zeros((n_folds, *loss.targets.shape))
     if not columns:
         return Part([], 1.0, scores[0]), scores
     tables = [on_grid(steps.terms, _TERM_STEP) for steps in columns]
     ends = np.cumsum([terms.shape[1] for terms in tables])
-    rows = np.sort(table.bag(np.ones(len(folds), bool), random, min(2**17, _MOST_CELLS // ends[-1])))
+    rows = np.sort(problem.bag(np.ones(len(folds), bool), random, min(2**17, _MOST_CELLS // ends[-1])))
     design = [terms.T.take(steps.of_row[rows], axis=1) for steps, terms in zip(columns, tables, strict=True)]
     own = type(loss)(loss.targets[:, rows], loss.weights[rows])
     ridge = _Ridge(np.vstack([*design, np.full(len(rows), _INTERCEPT)]), own, folds[rows], loss.prior, n_folds)
-    *slopes, intercepts = np.split(ridge.best(_USUAL_CURVATURE if table.has_classes else 1.0), ends, axis=2)
+    *slopes, intercepts = np.split(ridge.best(_USUAL_CURVATURE if problem.has_classes else 1.0), ends, axis=2)
     scores += intercepts * _INTERCEPT
     trees = []
     for steps, terms, own_slopes in zip(columns, tables, slopes, strict=True):
@@ -43,16 +44,16 @@ def additive(table: Table, folds: Array, like: Trees, random: np.random.Generato
     return Part(trees, 1.0, own_folds(scores, folds), intercepts.mean(axis=0) * _INTERCEPT), scores
 
 
-def _columns(table: Table) -> list[Steps]:
+def _columns(problem: Problem) -> list[Steps]:
     """The more columns, the fewer terms each; and none at all if there are too many columns."""
-    schema, most_steps = table.ranked.data.schema, 64 if table.has_classes else 256
+    schema, most_steps = problem.ranked.data.schema, 64 if problem.has_classes else 256
     needs = np.full(len(schema.columns), KNOTS)
     needs[schema.categorical] = [len(schema.columns[j].categories) for j in schema.categorical]
     allowed = [most for most in range(1, MOST_LEVELS + 1) if np.minimum(needs, most).sum() <= _MOST_TERMS]
     if not allowed:
         return []
-    found = table.each(
-        lambda j: steps_of(j, schema.columns[j], table.matrix[:, j], most_steps, allowed[-1]), range(len(needs))
+    found = problem.each(
+        lambda j: steps_of(j, schema.columns[j], problem.matrix[:, j], most_steps, allowed[-1]), range(len(needs))
     )
     return [steps for steps in found if steps is not None]
 

@@ -6,67 +6,107 @@ import numpy as np
 
 from weald.arrays import Array
 from weald.data.encoding import is_sparse
+from weald.data.linking import link_rows
+from weald.data.related import related_rows
 from weald.errors import InputError
+from weald.model.interval import Spread
 from weald.model.model import Model
 from weald.model.output import Output
-from weald.training.data import TrainingData, unit_for, weights_to_fit
+from weald.training.data import TrainingData, weights_to_fit
+from weald.training.fit import fit_model
+from weald.training.logarithm import with_log_target
 from weald.training.parameters import usual_parameters
-from weald.training.ranked import rank_data
-from weald.training.refined.folds import find_originals, units_of
-from weald.training.refined.losses import LogisticLoss, SoftmaxLoss, SquaredLoss
-from weald.training.refined.parts import Table, summed
-from weald.training.refined.recipe import fit_blend
+from weald.training.refined.losses import LogisticLoss
+from weald.training.refined.parts import summed
+from weald.training.refined.problem import Problem, RowGroups, is_in_one_group, ranked_problem
+from weald.training.refined.rare_labels import with_new_labels
+from weald.training.refined.recipe import Blend, fit_blend, forest_alone
 from weald.training.refined.spread import fit_spread
+from weald.training.refined.taming import tamed
+
+# With fewer rows than this, or more in classes that have one group, a plain forest did better on generated tables.
+_FEWEST_ROWS = 8
+_MOST_LONE_SHARE = 0.25
 
 
-def fit_refined(data: TrainingData, seed: int, n_threads: int, groups: Array | None = None) -> Model:
-    """The same for any number of threads. `groups` numbers each row's patient, site, period or the like.
+def fit_refined(
+    data: TrainingData, seed: int, n_threads: int, groups: Array | None = None, *, log_target: bool = False
+) -> Model:
+    """Fit a refined forest, which is the same for any number of threads.
 
-    With groups, the parts are judged on those that they did not see.
+    `groups` numbers each row's patient, site, period or the like, with -1 for none. Those, and copies of a row,
+    are held out together. With `log_target` it learns the target's logarithm, and answers in the target's own unit.
     """
+    _check(data, groups)
+    data = replace(data, weights=weights_to_fit(data, None, in_forest=True))
+    if data.weights is not None and not data.weights.all():
+        kept = np.flatnonzero(data.weights)
+        data = data.take(kept)
+        groups = None if groups is None else groups[kept]
+    if data.n_rows < 2:
+        raise InputError("a refined forest needs at least 2 rows, to judge by one that it left out; got 1 sample")
+    row_groups = _row_groups(data.matrix, groups)
+    if data.target.classes:
+        return _fit_classes(data, row_groups, seed, n_threads)
+    return _fit_number(data, row_groups, log_target, seed, n_threads)
+
+
+def _check(data: TrainingData, groups: Array | None) -> None:
     if is_sparse(data.matrix):
         raise InputError("a refined forest takes no sparse matrix; make it dense, or use a random forest")
     if data.target.n_outputs > 1:
         raise InputError(f"a refined forest predicts one column, not {data.target.n_outputs}; fit one for each")
-    data = replace(data, weights=weights_to_fit(data, None, in_forest=True))
-    if data.weights is not None and not data.weights.all():
-        kept = np.flatnonzero(data.weights)
-        data, groups = data.take(kept), None if groups is None else groups[kept]
-    if data.n_rows < 2:
-        raise InputError("a refined forest needs at least 2 rows, to judge by one that it left out; got 1 sample")
-    centre, unit = _centre_and_unit(data)
-    table, random = _table(data, centre, unit, groups, n_threads), np.random.default_rng(seed)
-    blend = fit_blend(table, random, has_groups=groups is not None)
-    trees, bias = summed(blend.parts, unit), blend.bias
-    model = table.ranked.data.model_of(trees, "refined", table.ranked.is_weighted)
-    if not table.has_classes:
-        spread = fit_spread(table, blend, unit, random)
-        return replace(model, output=Output(bias=(centre + unit * bias.item(),)), spread=spread)
-    if isinstance(table.loss, LogisticLoss):  # half of the log odds for each class, so that either can be explained
-        trees, bias = replace(trees, n_values=2, values=np.outer(trees.values, [-0.5, 0.5]).ravel()), bias * [-0.5, 0.5]
+    if groups is not None and np.shape(groups) != (data.n_rows,):
+        raise InputError(f"groups must have one entry for each of the {data.n_rows:,} rows, not {len(groups):,}")
+
+
+def _row_groups(matrix: Array, known: Array | None) -> RowGroups:
+    """Join related rows with the known groups. One group of all rows leaves nothing to hold out, and is ignored."""
+    related = related_rows(matrix)
+    joined = related if known is None else link_rows(len(matrix), [known, related])
+    numbers = next(own for own in (joined, related, np.arange(len(matrix))) if own.any())
+    return RowGroups(numbers, n_distinct=int(related.max()) + 1)
+
+
+def _fit_classes(data: TrainingData, groups: RowGroups, seed: int, n_threads: int) -> Model:
+    if groups.n_distinct < _FEWEST_ROWS or _lone_share(data, groups.numbers) > _MOST_LONE_SHARE:
+        return fit_model(data, usual_parameters("classification", "forest"), seed, n_threads).model
+    problem = ranked_problem(*with_new_labels(data, groups), n_threads)
+    blend = fit_blend(problem, np.random.default_rng(seed))
+    model = _model_of(problem, blend)
+    trees = model.trees
+    bias = blend.bias
+    if isinstance(problem.loss, LogisticLoss):  # half of the log odds for each class, so that either can be explained
+        halves = np.array([-0.5, 0.5])
+        trees = replace(trees, n_values=2, values=np.outer(trees.values, halves).ravel())
+        bias = bias * halves
     return replace(model, trees=trees, output=Output(bias=tuple(bias.ravel().tolist()), link="softmax"))
 
 
-def _centre_and_unit(data: TrainingData) -> tuple[float, float]:
-    """Of a numeric target, which the parts see with a variance of one."""
-    if data.target.classes:
-        return 0.0, 1.0
-    values, size = data.target.values, unit_for(data.target.values)
-    return float(np.median(values / size) * size), float((values / size).std() * size) or 1.0
+def _lone_share(data: TrainingData, groups: Array) -> float:
+    """The share of rows whose class has no row in another group: held out, they cannot be answered rightly."""
+    classes = data.target.values[:, 0]
+    return float(is_in_one_group(classes, groups).mean())
 
 
-def _table(data: TrainingData, centre: float, unit: float, groups: Array | None, n_threads: int) -> Table:
-    target, n_rows = data.target, data.n_rows
-    parameters = usual_parameters(target.task, "forest", splitter="random")
-    ranked = replace(rank_data(data, data.weights, parameters, n_threads), target_unit=1.0)
-    originals = find_originals(ranked.data.matrix, target.values[:, 0])
-    # Penalties count in rows, and a copy is no further evidence.
-    weights = np.ones(n_rows) if data.weights is None else data.weights / data.weights.max()
-    weights = weights * (weights.sum() / (weights**2).sum() * (originals == np.arange(n_rows)).mean())
-    if not target.classes:
-        loss, classes = SquaredLoss(target.values.T / unit - centre / unit, weights), np.zeros(n_rows, np.uint8)
-    elif len(target.classes[0]) == 2:
-        loss, classes = LogisticLoss(target.values.T * 1.0, weights), target.values[:, 0]
-    else:
-        loss, classes = SoftmaxLoss(np.ascontiguousarray(target.as_numbers().T), weights), target.values[:, 0]
-    return Table(ranked, loss, units_of(originals, classes, groups), n_threads)
+def _fit_number(data: TrainingData, groups: RowGroups, log_target: bool, seed: int, n_threads: int) -> Model:
+    amounts = data.target.values[:, 0]
+    data = with_log_target(data) if log_target else data
+    targets = data.target.values[:, 0]
+    random = np.random.default_rng(seed)
+    data = tamed(data, groups, random, n_threads)
+    problem = ranked_problem(*with_new_labels(data, groups), n_threads)
+    blend = fit_blend(problem, random) if groups.n_distinct >= _FEWEST_ROWS else forest_alone(problem, random)
+    ordinary = amounts[data.target.values[:, 0] == targets]
+    output = Output(
+        bias=(problem.centre + problem.scale * blend.bias.item(),),
+        link="exp" if log_target else "identity",
+        bounds=(float(ordinary.min()), float(ordinary.max())),
+    )
+    spread = Spread(*fit_spread(problem, blend, targets, random), float(amounts.min()), float(amounts.max()))
+    return replace(_model_of(problem, blend), output=output, spread=spread)
+
+
+def _model_of(problem: Problem, blend: Blend) -> Model:
+    ranked = problem.ranked
+    return ranked.data.model_of(summed(blend.parts, problem.scale), "refined", ranked.is_weighted)
