@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from weald.export.rules import Branch, Rules
+from weald.model.conditions import IsMissing
 from weald.model.model import Model
 from weald.model.output import Output
 from weald.model.rule_list import RuleCounts, alerting_nodes, counts_of
@@ -15,15 +16,55 @@ from weald.wording import counted, plain_text
 def rule_paths(
     model: Model, feature_names: Sequence[str] | None = None, decimals: int | None = None
 ) -> list[tuple[Rules, list[Branch]]]:
-    """For each rule, its tree and the way to the leaf that alerts. A test that blanks pass always says so."""
+    """For each rule, its tree and the tests on the way to the leaf that alerts, of which none implies another.
+
+    A test that blanks pass always says so.
+    """
     paths, alerts = [], np.split(alerting_nodes(model), model.trees.node_starts[1:-1])
     for index in range(len(counts_of(model).caught)):
         tree = model.trees[index]
         tree = replace(tree, missing_in=tuple(tree.nodes["feature"].tolist()))
         alone = replace(model, trees=tree, kind="tree", output=Output(), rule_counts=None)
         words = Rules(alone, feature_names, decimals=decimals, fold=False)
-        paths.append((words, words.path_to(int(alerts[index].argmax()))))
+        paths.append((words, _without_implied(words, words.path_to(int(alerts[index].argmax())))))
     return paths
+
+
+def _without_implied(words: Rules, path: list[Branch]) -> list[Branch]:
+    """The fewest tests that let the same rows pass."""
+    by_column: dict[int, list[Branch]] = {}
+    for branch in path:
+        by_column.setdefault(int(words.table.feature[branch.parent]), []).append(branch)
+    tests = {j: _of_one_column(words, j, branches) for j, branches in by_column.items()}
+    for j, part in words.model.schema.parts.items():
+        needs_date = j in tests and not tests[j][0].takes_missing
+        if needs_date and part.source in tests:  # so "is not missing" goes without saying
+            own = tests[part.source]
+            tests[part.source] = [test for test in own if test.takes_missing or not _asks_if_missing(words, test)]
+    return [test for column in tests.values() for test in column]
+
+
+def _of_one_column(words: Rules, j: int, branches: list[Branch]) -> list[Branch]:
+    """One set of labels, or at most one bound on each side."""
+    takes_missing = all(branch.takes_missing for branch in branches)
+    on_values = [branch for branch in branches if not _asks_if_missing(words, branch)]
+    if (levels := branches[-1].levels) is not None:  # those that pass every test so far
+        passing = set(levels)
+        others = tuple(code for code in range(len(words.model.schema.columns[j].categories)) if code not in passing)
+        merged = replace((on_values or branches)[-1], levels=levels, other_levels=others, takes_missing=takes_missing)
+        return [merged] if levels or takes_missing else branches  # only all the tests show that no row passes
+    if only_missing := [branch for branch in branches if branch.takes_missing and branch not in on_values]:
+        return only_missing[:1] if takes_missing else branches
+    if not on_values:
+        return branches[:1]
+    by_threshold = sorted(on_values, key=lambda branch: words.table.threshold[branch.parent])
+    lower_bounds = [branch for branch in by_threshold if not branch.is_left]
+    upper_bounds = [branch for branch in by_threshold if branch.is_left]
+    return [replace(bound, takes_missing=takes_missing) for bound in lower_bounds[-1:] + upper_bounds[:1]]
+
+
+def _asks_if_missing(words: Rules, branch: Branch) -> bool:
+    return isinstance(words.table.condition(branch.parent), IsMissing)
 
 
 def rule_texts(model: Model, feature_names: Sequence[str] | None = None, decimals: int | None = None) -> list[str]:

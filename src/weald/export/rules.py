@@ -27,6 +27,7 @@ class Branch:
     is_left: bool
     levels: tuple[int, ...] | None  # for a category: the codes that can take this way ...
     other_levels: tuple[int, ...] | None  # ... and those that can take the other
+    takes_missing: bool
 
 
 class Phrase(NamedTuple):
@@ -140,7 +141,11 @@ class Rules:
             codes = range(len(column.categories)) if possible is None else possible
             listed = set(left_levels(self.table.condition(node), len(column.categories)).tolist())
             lefts, rights = tuple(c for c in codes if c in listed), tuple(c for c in codes if c not in listed)
-        return [Branch(node, left, depth, True, lefts, rights), Branch(node, left + 1, depth, False, rights, lefts)]
+        missing_goes_left = bool(self.table.missing_go_to_left[node])
+        return [
+            Branch(node, left, depth, True, lefts, rights, missing_goes_left),
+            Branch(node, left + 1, depth, False, rights, lefts, not missing_goes_left),
+        ]
 
     def name(self, fork: int) -> str:
         return self.column_name(int(self.table.feature[fork]))
@@ -153,7 +158,8 @@ class Rules:
     def test(self, branch: Branch, most_levels: int | None = None) -> Phrase:
         """Missing is named if training had any."""
         asked = self.table.condition(branch.parent)
-        column, takes_missing = self.model.schema.columns[asked.column], asked.missing_goes_left == branch.is_left
+        column = self.model.schema.columns[asked.column]
+        takes_missing = branch.takes_missing
         if isinstance(asked, IsMissing) or branch.levels == ():
             return Phrase("is missing" if takes_missing else "is not missing")
         or_missing = takes_missing and asked.column in self.table.trees.missing_in

@@ -18,6 +18,8 @@ from weald.data.calendar import CYCLES
 from weald.data.labels import meaning
 from weald.data.schema import Column
 from weald.errors import InputError
+from weald.export.rule_list import rule_paths
+from weald.export.rules import Branch
 from weald.export.values import value_text
 from weald.model.conditions import InSet, left_levels
 from weald.model.model import Model, as_model
@@ -148,6 +150,29 @@ class Program:
             return f"{raw(self.alert)} > {number(float(self.model.threshold))}"
         return f"{raw(self.alert)} - {raw(1 - self.alert)} > {number(least_lead(self.model.threshold))}"
 
+    def rules(self) -> list[list[Clause]]:
+        """Of a rule list: for each rule, the tests that must all hold."""
+        return [[self._holds(words.table, branch) for branch in path] for words, path in rule_paths(self.model)]
+
+    def rule_verdicts(self) -> tuple[Any, Any]:
+        """Of a rule list: the labels of a row for which a rule holds, and of any other."""
+        assert self.model.positive is not None
+        votes = np.eye(2)[[self.model.positive, 1 - self.model.positive]]
+        fired, quiet = self.model.class_indexes_from_raw(votes).tolist()
+        return self.labels[fired], self.labels[quiet]
+
+    def _holds(self, table: NodeTable, branch: Branch) -> Clause:
+        """A missing value fails every test, so one that it must pass is written as the other way's, negated."""
+        asked = table.condition(branch.parent)
+        column = self.features[asked.column].column
+        self._asked.add(asked.column)
+        codes = branch.other_levels if branch.takes_missing else branch.levels
+        if not isinstance(asked, InSet) and codes is None:
+            test = Test(column, "<=" if branch.is_left != branch.takes_missing else ">", asked.threshold)
+        else:
+            test = Test(column, "in", math.nan, tuple(column.categories[code] for code in codes or ()))
+        return Clause(0, test, branch.takes_missing, None)
+
     def test(self, table: NodeTable, fork: int) -> Test:
         asked = table.condition(fork)
         feature, passes_right = self.features[asked.column], asked.missing_goes_left
@@ -217,6 +242,7 @@ def _features(model: Model, is_large: bool) -> dict[int, Feature]:
     for j in np.unique(tested[~table.is_leaf]).tolist():
         column = model.schema.columns[j]
         is_coded = len(column.categories) > (2 if is_large else _MOST_LISTED) and j in with_cuts
+        is_coded &= model.kind != "rules"  # whose labels are there to be read
         features[j] = Feature(column, is_coded, j not in beyond_one, model.schema.columns[model.schema.source_of(j)])
     return features
 

@@ -132,6 +132,7 @@ def to_python(model: Any, *, probabilities: bool = False) -> str:
     """The source of a module with no imports whose `predict(row)` takes a dict by column name.
 
     A forest of classes also has `predict_proba(row)`, a dict by label; `probabilities` gives a single tree one.
+    A rule list also has `first_rule(row)`.
     """
     program = Program(model)
     trees = program.model.trees
@@ -141,13 +142,16 @@ def to_python(model: Any, *, probabilities: bool = False) -> str:
             f"{program.way_out}"
         )
     is_plain = len(trees) == 1 and not (probabilities and program.labels) and program.odd_below is None
-    shape = (
-        f"A {'forest' if program.model.is_vote else 'sum'} of {len(trees)} trees"
-        if len(trees) > 1
-        else "A decision tree"
-    )
+    write = _single_tree if is_plain else _sum_of_trees
+    if program.model.kind == "rules":
+        shape = "A rule list"
+        write = _rule_list
+    elif len(trees) == 1:
+        shape = "A decision tree"
+    else:
+        shape = f"A {'forest' if program.model.is_vote else 'sum'} of {len(trees)} trees"
     heading = f'"""{shape}, exported by weald. A missing value or a new label fails every comparison."""'
-    parts = [*(_single_tree(program) if is_plain else _sum_of_trees(program)), *_Reader(program).parts()]
+    parts = [*write(program), *_Reader(program).parts()]
     return heading + "\n\n\n" + "\n\n\n".join(part.strip("\n") for part in parts) + "\n"
 
 
@@ -156,6 +160,24 @@ def _single_tree(program: Program) -> Iterator[str]:
         return _literal(program.labels[verdict] if program.labels else verdict)
 
     yield "\n".join(["def predict(row):", "    row = _read(row)", *_body(program.verdicts(), answer)])
+
+
+def _rule_list(program: Program) -> Iterator[str]:
+    fired, quiet = map(_literal, program.rule_verdicts())
+    yield f"def predict(row):\n    return {fired} if first_rule(row) else {quiet}"
+    lines = [
+        "def first_rule(row):",
+        '    """The number of the first rule that holds, or None."""',
+        "    row = _read(row)",
+    ]
+    for number, tests in enumerate(program.rules(), 1):
+        lines += [_if(tests, indent="    "), f"        return {number}"]
+    yield "\n".join([*lines, "    return None"])
+    scores = (
+        f"{_literal(label)}: {'alert' if index == program.model.positive else '1.0 - alert'}"
+        for index, label in enumerate(program.labels)
+    )
+    yield f"def predict_proba(row):\n    alert = 1.0 if first_rule(row) else 0.0\n    return {{{', '.join(scores)}}}"
 
 
 def _sum_of_trees(program: Program) -> Iterator[str]:
@@ -212,10 +234,23 @@ def _body(outline: Outline, answer: Callable[[Any], str]) -> Iterator[str]:
     for line in outline.lines():
         indent = "    " * (line.nesting + 1)
         if line.test is not None:
-            yield f"{indent}if {_condition(line)}"
+            yield _if([line], indent)
             indent += "    "
         if line.answer is not None:
             yield f"{indent}return {answer(line.answer)}"
+
+
+def _if(tests: list[Clause], indent: str) -> str:
+    """The line that opens a block for the rows which pass all the tests."""
+    remarks = "; ".join(filter(None, map(_remark, tests)))
+    return f"{indent}if {' and '.join(map(_condition, tests))}:" + (f"  # {remarks}" if remarks else "")
+
+
+def _remark(line: Clause) -> str:
+    assert line.test is not None
+    if line.test.is_presence:
+        return "is missing" if line.is_negated else "is not missing"
+    return line.test.remark
 
 
 def _condition(line: Clause) -> str:
@@ -224,14 +259,10 @@ def _condition(line: Clause) -> str:
     value = f"row[{_literal(test.column.name)}]"
     negation = "not " if line.is_negated else ""
     if test.operator != "in":
-        remark = test.remark
-        if test.is_presence:
-            remark = "is missing" if line.is_negated else "is not missing"
-        comparison = f"{negation}{value} {test.operator} {_literal(test.threshold)}:"
-        return f"{comparison}  # {remark}" if remark else comparison
+        return f"{negation}{value} {test.operator} {_literal(test.threshold)}"
     if len(test.labels) == 1:
-        return f"{value} {'!=' if line.is_negated else '=='} {_literal(test.labels[0])}:"
-    return f"{value} {negation}in {{{', '.join(map(_literal, test.labels))}}}:"
+        return f"{value} {'!=' if line.is_negated else '=='} {_literal(test.labels[0])}"
+    return f"{value} {negation}in {{{', '.join(map(_literal, test.labels))}}}"
 
 
 class _Reader:

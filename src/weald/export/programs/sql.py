@@ -31,7 +31,7 @@ def to_sql(
     """One SELECT over `table`, a name or (schema, name), whose first column is `prediction`.
 
     `dialect` is "sqlite", "postgresql" or "duckdb". `probabilities` adds a `p_<class>` for each class, and `keep`
-    names columns of the table to pass along, such as a key.
+    names columns of the table to pass along, such as a key. A rule list also gives `rule`: the first that holds.
     """
     query = _Query(Program(model), dialect_named(dialect), [keep] if isinstance(keep, str) else list(keep))
     return query.write([table] if isinstance(table, str) else table, probabilities)
@@ -54,7 +54,11 @@ class _Query:
             kind = "an anomaly" if program.model.task == "anomaly" else "a regression"
             raise InputError(f"{kind} model has no probabilities to export")
         stages = []
-        if len(program.model.trees) == 1 and not probabilities and program.odd_below is None:
+        if program.model.kind == "rules":
+            rule = f"{self.own}rule"
+            stages.append([*self.kept, f"{self._first_rule()} AS {rule}"])
+            answers = self._answers_by_rule(rule, probabilities)
+        elif len(program.model.trees) == 1 and not probabilities and program.odd_below is None:
             answers = [self._case(program.verdicts(), self._verdict) + " AS prediction"]
         else:
             output, total = program.model.output, f"{self.own}total"
@@ -175,6 +179,25 @@ class _Query:
                 then = "CASE" if line.answer is None else answer(line.answer)
                 texts.append(f"{indent}  WHEN {self._condition(line)} THEN {then}")
         return "\n".join(texts)
+
+    def _first_rule(self) -> str:
+        """The number of the first rule that holds, or NULL."""
+        lines = [
+            f"\n    WHEN {' AND '.join(map(self._condition, tests))} THEN {number}"
+            for number, tests in enumerate(self.program.rules(), 1)
+        ]
+        return f"CASE{''.join(lines)}\n  END" if lines else "CAST(NULL AS INTEGER)"
+
+    def _answers_by_rule(self, rule: str, probabilities: bool) -> list[str]:
+        def either(fired: str, quiet: str) -> str:
+            return f"CASE WHEN {rule} IS NOT NULL THEN {fired} ELSE {quiet} END"
+
+        program, name = self.program, self.dialect.name
+        answers = [either(*map(self.dialect.label, program.rule_verdicts())) + " AS prediction"]
+        for index, label in enumerate(program.labels if probabilities else []):
+            score = float(index == program.model.positive)
+            answers.append(f"{either(self.double(score), self.double(1 - score))} AS {name(f'p_{label}')}")
+        return [*answers, f"{rule} AS {name('rule')}"]
 
     def _condition(self, line: Clause) -> str:
         test = line.test
