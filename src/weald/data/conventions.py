@@ -41,12 +41,17 @@ class ReadConventions:
     categorical: tuple[str, ...] = ()  # columns that were read as written
     percentages: tuple[str, ...] = ()  # columns that were written with %
     not_fractions: tuple[str, ...] = ()  # other columns that had numbers beyond ±1
+    units: tuple[str, ...] = ()  # what the numbers of a column were written with, as in "weight=kg"
     headerless: tuple[str, ...] = ()  # the last column, if the table had no header
     decimal: str | None = None
     date_order: str | None = None
     last_year: int | None = None
     code_page: str | None = None  # its encoding, if that was not Unicode
     ignores_case: bool = False  # its reader took Yes, YES and yes. for one label
+
+    def unit_of(self, column: str) -> str | None:
+        entries = (entry.rpartition("=") for entry in self.units)
+        return next((unit for name, _, unit in entries if name == column), None)
 
     def to_json(self) -> dict[str, Any]:
         return {name: list(value) if name not in _CHECKS else value for name, value in vars(self).items() if value}

@@ -59,7 +59,10 @@ def test_what_pandas_saves_beside_plain_columns(tmp_path, write):
 def test_json_strings_stay_as_written(read):
     lines = '{"zip":"01234","v":"1.10","n":1,"m":"07"}\n{"zip":"10001","v":"1.1","n":"2","m":8}\n'
     assert read(lines) == {"zip": ["01234", "10001"], "v": ["1.10", "1.1"], "n": [1, 2], "m": ["07", "8"]}
-    assert read('{"x":"1.5"}\n{"x":"2"}\n', decimal=".") == {"x": [1.5, 2]}
+    assert read('{"x":"7","n":1}\n{"x":"2","n":2}\n')["x"] == ["7", "2"]
+    all_quoted = '{"x":"1.5","v":"1.10"}\n{"x":"2.0","v":"1.2"}\n'
+    assert read(all_quoted) == {"x": [1.5, 2], "v": ["1.10", "1.2"]}
+    assert read(all_quoted, decimal=".")["v"] == [1.1, 1.2]
     with pytest.raises(InputError, match="each line must be an object"):
         read('["name","n"]\n["x",1]\n')
 
@@ -126,3 +129,27 @@ def test_the_usual_encoding_serves_only_what_is_not_unicode(saved, encoding, cod
     assert read_source(path, options).frame["city"][0] == "Plzeň"
     with open_table(path, options) as table:
         assert table.code_page == code_page
+
+
+@pytest.mark.parametrize("unsaved", ["", "<v />", "<v></v>", "<v>0</v>"])
+def test_formulas_that_were_never_calculated_are_refused(workbook, read, unsaved):
+    def book(value):
+        rows = f'<row r="1"><c r="A1"><v>4</v></c></row><row r="2"><c r="A2"><f>A1*2</f>{value}</c></row>'
+        with zipfile.ZipFile(workbook(sums=rows, plain=[["n"], [1]])) as archive:
+            members = {name: archive.read(name) for name in archive.namelist()}
+        asking = b'<calcPr fullCalcOnLoad="1"/></workbook>'
+        return zipped(members | {"xl/workbook.xml": members["xl/workbook.xml"].replace(b"</workbook>", asking)})
+
+    with pytest.raises(InputError, match="cell A2: a formula"):
+        read(book(unsaved), sheet="sums")
+    assert read(book(unsaved), sheet="plain") == {"n": [1]}
+    assert read(book(unsaved), sheet="sums", skip_lines="2") == {"c1": [4]}
+    assert read(book("<v>8</v>"), sheet="sums") == {"c1": [4, 8]}
+
+
+@pytest.mark.parametrize(("foot", "what"), [("1282,9381", "totals"), ("142,1042", "averages")])
+def test_an_untitled_last_row_that_does_not_stand_out(read, foot, what):
+    rows = "a,b\n1000,9000\n31,52\n45,17\n12,88\n60,41\n27,35\n38,70\n19,23\n50,55\n"
+    with pytest.raises(InputError, match=f"line 11: a row of {what}"):
+        read(f"{rows}{foot}\n")
+    assert len(read(rows + "1280,1042\n")["a"]) == 10

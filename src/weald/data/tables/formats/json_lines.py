@@ -21,6 +21,29 @@ from weald.wording import listing
 
 _BATCH_CELLS = 500_000
 _PLAIN_NUMBER = re.compile(r"[+-]?[0-9]+(\.[0-9]+)?([eE][+-]?[0-9]+)?")
+_PADDED = re.compile(r"^0[0-9]|\.[0-9]+0$")  # as 01234 and 1.10 are
+
+
+class _Quoting:
+    """Which keys have numbers in quotes, and whether their writer meant those as text."""
+
+    def __init__(self) -> None:
+        self._bare: set[str] = set()
+        self._quoted: set[str] = set()
+        self._padded: set[str] = set()
+
+    def see(self, row: dict[str, Any]) -> None:
+        for key, value in row.items():
+            if type(value) in (int, float):
+                self._bare.add(key)
+            elif isinstance(value, str) and _PLAIN_NUMBER.fullmatch(value):
+                self._quoted.add(key)
+                if _PADDED.search(value):
+                    self._padded.add(key)
+
+    def means_text(self, key: str) -> bool:
+        """Quotes mean text, unless the writer quotes every number and no digit of these would be lost."""
+        return key in self._quoted and key not in self._bare and (bool(self._bare) or key in self._padded)
 
 
 def is_json_lines(first_line: str) -> bool:
@@ -30,17 +53,12 @@ def is_json_lines(first_line: str) -> bool:
 def open_json_lines(file: TextFile, options: ReadOptions, known: Collection[str]) -> OpenTable:
     """A key may first appear in the last row, so the file is read twice."""
     keys: dict[str, None] = {}
-    quoted_numbers: set[str] = set()
-    bare_numbers: set[str] = set()
+    quoting = _Quoting()
     height = 0
     is_flat = False
     for line, row in _rows(file, options):
         keys |= dict.fromkeys(row)
-        for key, value in row.items():
-            if isinstance(value, int | float):
-                bare_numbers.add(key)
-            elif isinstance(value, str) and key not in quoted_numbers and _PLAIN_NUMBER.fullmatch(value):
-                quoted_numbers.add(key)
+        quoting.see(row)
         height += 1
         is_flat = is_flat or not any(isinstance(value, list | dict) for value in row.values())
         check_width(len(keys), f"{file.path}, line {line}")
@@ -49,9 +67,7 @@ def open_json_lines(file: TextFile, options: ReadOptions, known: Collection[str]
     check_unpacked(height * len(keys), file.size, file.path)
     names = dict(zip(keys, distinct_names([_as_text(key) or "" for key in keys]), strict=True))
     notes = ["JSON Lines", *file.notes]
-    # A writer that could have left a number bare, and quoted it, meant text.
-    quoted_numbers -= bare_numbers
-    labels = [] if options.decimal else [names[key] for key in keys if key in quoted_numbers]
+    labels = [] if options.decimal else [names[key] for key in keys if quoting.means_text(key)]
     if labels and not known:
         notes.append(f"numbers in quotes read as labels, unless you pass --decimal . ({listing(labels, most=3)})")
     return OpenTable(

@@ -10,11 +10,13 @@ from io import SEEK_END, BytesIO
 from itertools import chain, islice
 from pathlib import Path
 from typing import IO, Any
+from xml.etree.ElementTree import ParseError
 from xml.parsers import expat
 
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
 from weald.data.tables.cells import OpenTable
+from weald.data.tables.formats.formulas import refuse_uncalculated
 from weald.data.tables.formats.table_start import HEAD_ROWS, Row, find_layout
 from weald.data.tables.limits import MOST_EMPTY_SHEET_CELLS
 from weald.data.tables.names import find_column
@@ -39,12 +41,14 @@ def _is_ods(names: list[str]) -> bool:
 
 def open_workbook(path: Path, stream: IO[bytes], options: ReadOptions, known: Collection[str]) -> OpenTable:
     try:
-        if stream.read(2) == b"PK":
+        if is_zip := stream.read(2) == b"PK":
             _check_size(path, stream)
             stream = _with_mimetype(stream)
         stream.seek(0)
         sheet = _choose_sheet(CalamineWorkbook.from_filelike(stream), path, options.sheet)
-    except (CalamineError, expat.ExpatError, *ZIP_FAULTS) as error:
+        if is_zip:
+            refuse_uncalculated(path, stream, sheet.name, options)
+    except (CalamineError, expat.ExpatError, ParseError, *ZIP_FAULTS) as error:
         raise InputError(f"{path}: not a workbook, or a damaged or locked one ({error})") from None
     values = sheet.to_python()
     rows = _rows(values, sheet.start[0] if sheet.start else 0, options)

@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection
 import polars as pl
 
 from weald.data.tables.cells import MISSING, MISSING_VALUE
-from weald.data.tables.values import dates, numbers
+from weald.data.tables.values import dates, numbers, units
 
 _GLANCE = 1_000  # rows
 _FEW_LEVELS = 12
@@ -24,6 +24,7 @@ def kind_at_a_glance(text: pl.Series) -> str | None:
     glance = glance.drop_nulls().str.strip_chars()
     if dates.parse_dates(glance, "dmy").count() == len(glance) and not dates.only_resemble_months(glance):
         return "date"
+    glance = units.without_unit(glance, units.usual_unit(glance.unique()))
     is_value = numbers.is_number(glance) | dates.looks_like_date(glance) | dates.looks_like_time(glance)
     return "text" if 2 * glance.filter(~is_value).n_unique() > _GLANCE else None
 
@@ -35,6 +36,8 @@ def are_plain_words(levels: pl.Series, missing: Collection[str]) -> bool:
     words = [word for word in levels.to_list() if word is not None]
     keys = {word.lower() for word in words}
     is_distinct = 0 < len(keys) == len(words) and keys.isdisjoint(MISSING_VALUE)
+    if any(map(units.AMOUNT_START.match, words)):
+        return False
     return is_distinct and all(_PLAIN_WORD.fullmatch(word) and word not in missing for word in words)
 
 
@@ -55,7 +58,9 @@ def guess_kind(levels: pl.Series, count: Callable[[], pl.Series]) -> str:
     if not present.any():
         return "category" if levels.count() else "number"
     levels = levels.filter(present)
-    if (is_number := numbers.is_number(levels)).any() and _numbers_prevail(levels, count().filter(present), is_number):
+    amounts = units.without_unit(levels, units.usual_unit(levels))
+    is_number = numbers.is_number(amounts)
+    if is_number.any() and _numbers_prevail(amounts, count().filter(present), is_number):
         return "number"
     readings = {}
     if dates.looks_like_date(levels).any() and not dates.only_resemble_months(levels):

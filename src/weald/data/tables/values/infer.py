@@ -15,7 +15,7 @@ from weald.data.conventions import ReadConventions
 from weald.data.tables.cells import MISSING
 from weald.data.tables.names import respellings, tidy_labels
 from weald.data.tables.options import ReadOptions
-from weald.data.tables.values import dates, numbers
+from weald.data.tables.values import dates, numbers, units
 from weald.data.tables.values.guessing import (
     are_plain_words,
     guess_kind,
@@ -53,6 +53,7 @@ class TypeInference:
     found: dict[str, Any] = field(default_factory=dict)  # "decimal" and "date_order", where they mattered
     notes: dict[str, list[str]] = field(default_factory=dict)  # what was done, and to which columns
     percentages: list[str] = field(default_factory=list, init=False)  # the columns written with %
+    _units: dict[str, str] = field(default_factory=dict, init=False)  # such as kg or $, by column
     _missing: dict[str, list[str]] = field(default_factory=dict, init=False)  # the user's texts, by column
 
     def type_frame(self, cells: pl.DataFrame) -> pl.DataFrame:
@@ -165,6 +166,8 @@ class TypeInference:
             if joined := respellings(labels, text.unique_counts):
                 labels = labels.replace(joined)
                 self._note("spellings joined", "{}: {} = {}".format(text.name, *next(iter(joined.items()))))
+            if units.are_mixed(labels):
+                self._note("numbers in several units read as categories", text.name)
             is_number = labels.cast(pl.Float64, strict=False).is_not_null()
             if is_number.any() and 2 * text.unique_counts().filter(is_number).sum() > text.count():
                 self._note("numbers and words read as categories", text.name)
@@ -174,18 +177,39 @@ class TypeInference:
     def _digits(self, text: pl.Series) -> pl.Series:
         if text.name in self.kinds:  # a model may have been trained on a frame's booleans
             text = text.str.to_lowercase().replace_strict(_TRUTHS, default=text)
-        self._all_read(text, text.set(~numbers.is_number(text).fill_null(True), None), "a number")
-        digits = numbers.bare(text)
-        if digits is not text and (units := numbers.units(text)).count():
-            usual = units.drop_nulls().mode().sort()[0]
-            # 0.4 beside 40% could be either scale, whereas 12 beside $12 is plain.
-            other = units.ne_missing(usual) & digits.str.contains("[1-9]") if usual == "%" else units != usual
-            if other.any():
-                raise self._fault(text, other, f"is not in {usual} like the rest. Give the column one unit")
-            if usual == "%":
-                self.percentages.append(text.name)
-            self._note("percentages read as fractions" if usual == "%" else f"{usual} dropped", text.name)
+        trained = self.conventions.unit_of(text.name)
+        word = trained if text.name in self.kinds else units.usual_unit(text.unique())
+        amounts = units.without_unit(text, word)
+        is_number = numbers.is_number(amounts).fill_null(True)
+        if word and not is_number.all():
+            self._check_unit(text, units.split(amounts)[1], word)
+        self._all_read(text, text.set(~is_number, None), "a number")
+        digits = numbers.bare(amounts)
+        signs = numbers.signs(amounts).drop_nulls() if digits is not amounts else amounts.clear()
+        if unit := word or trained or next(iter(signs.mode().sort()), None):
+            self._take_unit(text, amounts, digits, unit)
         return digits
+
+    def _take_unit(self, text: pl.Series, amounts: pl.Series, digits: pl.Series, unit: str) -> None:
+        """Check the column's currency and percent signs against its unit, and record that."""
+        signs = numbers.signs(amounts)
+        if unit == "%":  # 0.4 beside 40% could be either scale, whereas 12 beside $12 is plain
+            signs = signs.fill_null("").set(~digits.str.contains("[1-9]").fill_null(False), None)
+            self.percentages.append(text.name)
+        else:
+            self._units[text.name] = unit
+        self._check_unit(text, signs, unit)
+        if not digits.equals(text):
+            self._note("percentages read as fractions" if unit == "%" else f"{unit} dropped", text.name)
+
+    def _check_unit(self, text: pl.Series, written: pl.Series, unit: str) -> None:
+        if (other := written != unit).any():
+            if self.conventions.unit_of(text.name):
+                raise self._fault(text, other, f"is not in {unit}, as the training table was. Convert it to {unit}")
+            advice = "Give the column one unit"
+            if text.name not in self.kinds:
+                advice += f", or pass --categorical {text.name!r} if these are labels"
+            raise self._fault(text, other, f"is not in {unit} like the rest. {advice}")
 
     def _written_numbers(
         self, digits: dict[str, pl.Series], plain: list[pl.Series], has_floats: bool
@@ -306,6 +330,7 @@ class TypeInference:
             missing=tuple(self.options.missing_texts),
             categorical=tuple(self.as_written),
             percentages=tuple(self.percentages),
+            units=tuple(f"{name}={unit}" for name, unit in self._units.items()),
             last_year=self.options.last_year,
             ignores_case=True,
             **self.found,

@@ -41,7 +41,7 @@ def is_number(text: pl.Series) -> pl.Series:
     return written | text.cast(pl.Float64, strict=False).is_not_null()
 
 
-def units(text: pl.Series) -> pl.Series:
+def signs(text: pl.Series) -> pl.Series:
     """Each number's currency or percent sign; null where it has none."""
     return text.str.replace_many(_LOOKALIKES).str.extract(f"({_CURRENCY}|%)")
 

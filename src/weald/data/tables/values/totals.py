@@ -45,7 +45,7 @@ def _sums_up(columns: list[pl.Series], row: int, what: str, has_title: bool) -> 
     n_misses, n_telling = 0, 0
     for column in columns:
         above = column.head(row).cast(pl.Float64).drop_nulls().to_numpy()
-        match = _match(float(column[row]), above[np.isfinite(above)], what, has_title)
+        match = _match(float(column[row]), above[np.isfinite(above)], what, has_title, len(columns) == 1)
         if has_title and match.is_telling:
             return True
         n_misses += not match.fits
@@ -56,7 +56,7 @@ def _sums_up(columns: list[pl.Series], row: int, what: str, has_title: bool) -> 
     return n_telling >= needed
 
 
-def _match(cell: float, above: NDArray[np.float64], what: str, has_title: bool) -> _Match:
+def _match(cell: float, above: NDArray[np.float64], what: str, has_title: bool, is_alone: bool) -> _Match:
     if not len(above):
         return _Match(fits=False, is_telling=False)
     decimals = max(0, -int(Decimal(repr(cell)).normalize().as_tuple().exponent))
@@ -64,10 +64,13 @@ def _match(cell: float, above: NDArray[np.float64], what: str, has_title: bool) 
     with np.errstate(over="ignore", invalid="ignore"):
         if what == "totals":
             fits = math.isclose(cell, above.sum(), rel_tol=1e-3)
-            return _Match(fits, fits and abs(cell) > (0 if has_title else 2 * np.abs(above).max()))
+            stands_out = abs(cell) > (0 if has_title else 2 * np.abs(above).max())
+            is_exact = cell != 0 and math.isclose(cell, above.sum(), rel_tol=1e-9) and cell not in above
+            return _Match(fits, fits and (stands_out or (is_exact and not is_alone)))
         fits = math.isclose(cell, above.mean(), rel_tol=1e-9, abs_tol=rounding)
         if not (fits and rounding < above.std() / 50 and cell not in above):
             return _Match(fits, is_telling=False)
-        # A case can lie at the mean, as an experiment's centre point does, but it has no more digits than the rest.
+        # A case can lie at the mean, as an experiment's centre point does, but then exactly, and with no more digits.
         is_finer = decimals > 0 and bool((above.round(decimals - 1) == above).all())
-        return _Match(fits, has_title or is_finer or rounding < above.std() / 1e7)
+        is_rounded = not math.isclose(cell, above.mean(), abs_tol=rounding / 1e6)
+        return _Match(fits, has_title or is_finer or is_rounded or rounding < above.std() / 1e7)
