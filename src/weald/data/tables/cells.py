@@ -9,8 +9,6 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from weald.data.conventions import MISSING as MISSING
-from weald.data.conventions import MISSING_VALUE as MISSING_VALUE
 from weald.data.tables.limits import LONGEST_CELL
 from weald.errors import InputError
 

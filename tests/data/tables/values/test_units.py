@@ -73,3 +73,7 @@ def test_a_model_reads_its_own_unit_and_no_other(saved, tmp_path, capsys, usual,
     assert pl.read_csv(capsys.readouterr().out.encode())["prediction"].to_list() == [7000, 9000]
     assert main(["predict", model, str(saved(f"x,n\n{other.format(7)},1\n"))]) == 2
     assert "as the training table was" in capsys.readouterr().err
+
+
+def test_a_missing_code_with_a_unit_is_missing_without_it_too(read):
+    assert read(column(["1.5kg", "999kg", "999.0 kg", "2kg"]), missing="x=999kg")["x"] == [1.5, None, None, 2]

@@ -11,7 +11,8 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from weald.data.tables.cells import MISSING_VALUE, Cells
+from weald.data.conventions import MISSING_VALUE
+from weald.data.tables.cells import Cells
 from weald.data.tables.formats.name_rows import joined_names, looks_unlike, spans_columns, stands_out
 from weald.data.tables.limits import check_width
 from weald.data.tables.names import distinct_names, find_columns, plain_name

@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection
 
 import polars as pl
 
-from weald.data.tables.cells import MISSING, MISSING_VALUE
+from weald.data.conventions import MISSING, MISSING_VALUE
 from weald.data.tables.values import dates, numbers, units
 
 _GLANCE = 1_000  # rows

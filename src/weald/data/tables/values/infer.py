@@ -11,8 +11,7 @@ from typing import Any
 
 import polars as pl
 
-from weald.data.conventions import ReadConventions
-from weald.data.tables.cells import MISSING
+from weald.data.conventions import MISSING, ReadConventions
 from weald.data.tables.names import respellings, tidy_labels
 from weald.data.tables.options import ReadOptions
 from weald.data.tables.values import dates, numbers, units

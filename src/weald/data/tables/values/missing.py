@@ -14,7 +14,7 @@ from weald.data.encoding import encode
 from weald.data.frames import frame_of
 from weald.data.schema import TIMES, Column, Kind, Schema
 from weald.data.tables.names import find_column, match_column
-from weald.data.tables.values import dates, numbers
+from weald.data.tables.values import dates, numbers, units
 from weald.data.tables.values.offsets import zone_of
 from weald.data.zones import is_local
 
@@ -87,6 +87,7 @@ def _values_spelled(text: str, column: Column, conventions: ReadConventions) -> 
         return []
     # $0 or 0% says nothing of the zeros in other columns.
     is_for_all = text in conventions.missing and not (text.endswith("%") and column.name in conventions.percentages)
+    text = units.without_unit(pl.Series([text]), conventions.unit_of(column.name))[0]
     number = _number_spelled(text, conventions.decimal or ".", takes_units=not is_for_all)
     if number is None or np.isnan(number):
         return []
@@ -98,7 +99,7 @@ def _values_spelled(text: str, column: Column, conventions: ReadConventions) -> 
 @lru_cache
 def _number_spelled(text: str, decimal: str, takes_units: bool) -> float | None:
     written = pl.Series([text])
-    if not numbers.is_number(written).all() or (numbers.units(written).count() and not takes_units):
+    if not numbers.is_number(written).all() or (numbers.signs(written).count() and not takes_units):
         return None
     digits = numbers.with_point(numbers.bare(written), decimal)
     values = digits.cast(pl.Float64, strict=False)
