@@ -19,7 +19,7 @@ from weald.data.conventions import ReadConventions
 from weald.data.encoding import learn_schema
 from weald.data.schema import Schema
 from weald.data.tables import ReadOptions, Source, match_column, match_columns
-from weald.data.tables.by_schema import SchemaReader
+from weald.data.tables.by_schema import SchemaReader, unseen_notice
 from weald.data.tables.source import stack
 from weald.data.tables.values.infer import TypeInference
 from weald.data.tables.values.missing import check_columns_named, without_missing_values
@@ -110,8 +110,7 @@ class RemoteTable:
             sample.merge(some)
             yield written, added
         for name, count in unseen.items():
-            rows = f"{count:,} of {self._n_rows:,} rows"
-            self._say(f"{name!r} has a category that training never saw in {rows}, read as missing.")
+            self._say(f"{unseen_notice(model.schema, name, count, self._n_rows)}.")
 
 
 def _sample(numbered: tuple[int, Slice], target: str, share: float) -> tuple[pl.DataFrame, Array, Array]:

@@ -98,12 +98,15 @@ def _in_order(labels: list[Any]) -> list[Any]:
 
 
 def _recode(column: Column, indexes: Array, labels: list[Any]) -> Array:
-    codes = [column.code_of(label) for label in labels]
+    codes = [column.new_code if column.is_new(label) else column.code_of(label) for label in labels]
     return np.array([*codes, None], np.float64).take(indexes, mode="wrap")
 
 
 def encode(schema: Schema, data: Any) -> Any:
-    """Data as the schema's numbers: a category is its code, and what is missing or was never seen is NaN."""
+    """Data as the schema's numbers: a category is its code, and what is missing is NaN.
+
+    So is a label that training never saw, unless its column has a `new_code`.
+    """
     matrix = _encode_inputs(schema.inputs, data)
     if schema.missing_values:
         matrix = _without_missing_values(schema, matrix)

@@ -36,6 +36,8 @@ class Column:
     part: DatePart | None = None  # if it is not in the user's table, but worked out from a date there
     # Of dates and datetimes: the time zone in training, or NO_ZONE. None where an older file does not say.
     zone: str | None = None
+    # The code of any label that training never saw: a label's, or the next after those. With None, it is missing.
+    new_code: int | None = None
     # The rest follows from how the training table was read; see `as_read.py`.
     missing_texts: tuple[str, ...] = ()  # the user's own ways to write a missing value here
     missing_values: tuple[float, ...] = ()  # the encoded numbers or times that some of those spell
@@ -49,6 +51,20 @@ class Column:
     def caseless_spellings(self) -> dict[str, int]:
         """Codes by the `caseless` form of their labels, where the column ignores case."""
         return caseless_spellings(self.categories, (*MISSING, *self.missing_texts)) if self.ignores_case else {}
+
+    @cached_property
+    def labels_by_code(self) -> tuple[Any, ...]:
+        """The categories, and then a name for the code of new labels if they have one of their own."""
+        return (*self.categories, "any new label") if self.new_code == len(self.categories) else self.categories
+
+    @cached_property
+    def blanks(self) -> list[object]:
+        """The meanings of the ways to write a missing value, which are no new labels."""
+        return list(dict.fromkeys(map(meaning, [*sorted(MISSING), *self.missing_texts])))
+
+    def is_new(self, label: Any) -> bool:
+        """Whether this label gets `new_code`."""
+        return self.new_code is not None and self.code_of(label) is None and meaning(label) not in self.blanks
 
     @cached_property
     def _rounded(self) -> set[float]:

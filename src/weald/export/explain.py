@@ -42,10 +42,11 @@ class _Row:
             )
         name = plain_text(column.name)
         if (self.index, j) in self.new_labels:
-            return f"{name} = {plain_text(self.new_labels[self.index, j])} (no known label, so taken as missing)"
+            fate = ", so taken as missing" if math.isnan(value) else ""
+            return f"{name} = {plain_text(self.new_labels[self.index, j])} (no known label{fate})"
         if math.isnan(value):
             return f"{name} is missing"
-        text = plain_text(column.categories[int(value)]) if column.kind == "category" else value_text(column, value)
+        text = plain_text(column.labels_by_code[int(value)]) if column.kind == "category" else value_text(column, value)
         return f"{name} = {text}"
 
     def fact_with_weekday(self, j: int) -> str:

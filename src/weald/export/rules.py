@@ -138,8 +138,8 @@ class Rules:
         column, left = (self.model.schema.columns[self.table.feature[node]], int(self.table.children_left[node]))
         lefts = rights = None
         if column.kind == "category":
-            codes = range(len(column.categories)) if possible is None else possible
-            listed = set(left_levels(self.table.condition(node), len(column.categories)).tolist())
+            codes = range(len(column.labels_by_code)) if possible is None else possible
+            listed = set(left_levels(self.table.condition(node), len(column.labels_by_code)).tolist())
             lefts, rights = tuple(c for c in codes if c in listed), tuple(c for c in codes if c not in listed)
         missing_goes_left = bool(self.table.missing_go_to_left[node])
         return [
@@ -178,7 +178,7 @@ def _membership(column: Column, branch: Branch, takes_missing: bool, most_levels
     if column.part:
         return Phrase("is", calendar_text(column.part, [column.categories[code] for code in own]))
     negates = len(own) > max(3, len(other)) and len(other) > 0 and takes_missing
-    labels = [column.categories[code] for code in (other if negates else own)]
+    labels = [column.labels_by_code[code] for code in (other if negates else own)]
     if not column.is_ordered:
         labels.sort(key=lambda label: (type(label) is str, label))
     texts = [_label_text(label) for label in labels[:most_levels]]

@@ -9,9 +9,11 @@ import numpy as np
 from weald.arrays import Array
 from weald.kernels.layout import LEAF, MISSING_LEFT, NODE, SUBSET
 from weald.kernels.state import SQUARED_ERROR
-from weald.model.conditions import Condition, InSet
+from weald.model.conditions import AtMost, Condition, InSet
 from weald.model.nodes import NodeTable
 from weald.model.trees import Trees, join
+
+_NEXT_TO_NOTHING = 2.0**-60  # lost in any sum of weights, yet SHAP needs them above zero
 
 
 class Tip(NamedTuple):
@@ -70,6 +72,39 @@ def with_thresholds(trees: Trees, forks: Array, thresholds: Array) -> Trees:
     nodes = trees.nodes.copy()
     nodes["threshold"][forks] = thresholds
     return replace(trees, nodes=nodes)
+
+
+def behind_exits(tree: Trees, exits: Sequence[AtMost], value: float) -> Trees:
+    """One tree of one value, below a chain of forks. A row that goes right at one of those gets `value` at once.
+
+    No training row did, so those leaves have next to no weight.
+    """
+    if not exits:
+        return tree
+    # Each exit but the first, and then the old root, stands before the leaf of the exit above it.
+    n_added = 2 * len(exits)
+    forks = np.append(0, np.arange(1, n_added - 2, 2))
+    leaves = np.arange(2, n_added + 1, 2)
+    old = np.append(n_added - 1, n_added + np.arange(1, len(tree.nodes)))
+    nodes = np.zeros(len(tree.nodes) + n_added, NODE)
+    routing = np.full(len(nodes), MISSING_LEFT, np.uint8)
+    nodes[old] = tree.nodes
+    routing[old] = tree.routing
+    nodes["skip"][old[0]] += len(tree.nodes) > 1
+    nodes[forks] = [(asked.threshold, asked.column, 2 if place else 1) for place, asked in enumerate(exits)]
+    routing[forks] = [asked.missing_goes_left for asked in exits]
+    nodes[leaves] = len(tree.leaf_rows), LEAF, 0  # they share one record
+    return replace(
+        tree,
+        node_starts=np.array([0, len(nodes)]),
+        nodes=nodes,
+        routing=routing,
+        leaf_starts=np.array([0, len(tree.leaf_rows) + 1]),
+        leaf_rows=np.append(tree.leaf_rows, np.int32(0)),
+        leaf_weights=np.append(tree.leaf_weights, _NEXT_TO_NOTHING * tree.leaf_weights.min()),
+        leaf_losses=np.append(tree.leaf_losses, 0.0),
+        values=np.append(tree.values, value),
+    )
 
 
 def route_missing_as(trees: Trees, stand_ins: Sequence[float]) -> Trees:

@@ -135,6 +135,7 @@ def _describe(model: Model) -> dict[str, Any]:
         "columns": [
             {"name": column.name, "kind": column.kind, "categories": _plain(column.categories)}
             | ({"is_ordered": True} if column.is_ordered else {})
+            | ({} if column.new_code is None else {"new_code": column.new_code})
             | ({"zone": column.zone} if column.zone else {})
             | ({"part": {"source": column.part.source, "name": column.part.name}} if column.part else {})
             for column in model.schema.columns
@@ -285,6 +286,7 @@ def _column(record: Any, j: int, zones: dict[int, str]) -> Column:
         is_ordered="is_ordered" in record and _typed(record, "is_ordered", bool),
         part=_part(record["part"], zones) if "part" in record else None,
         zone=zones.get(j),
+        new_code=_typed(record, "new_code", int) if "new_code" in record else None,
     )
 
 

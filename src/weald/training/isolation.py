@@ -1,14 +1,17 @@
 """Isolation forests (Liu, Ting and Zhou, 2008): random cuts set an odd row apart sooner than an ordinary one."""
 
 from dataclasses import replace
+from itertools import compress
 from typing import Any
 
 import numpy as np
 
 from weald.arrays import Array
 from weald.data.encoding import is_sparse
+from weald.data.schema import Schema
 from weald.kernels.layout import LEAF
-from weald.model.editing import route_missing_as
+from weald.model.conditions import AtMost
+from weald.model.editing import behind_exits, route_missing_as
 from weald.model.model import Model
 from weald.model.output import Output
 from weald.model.trees import Trees, join
@@ -21,6 +24,7 @@ from weald.training.parameters import Parameters
 from weald.training.ranked import rows_by_class
 
 USUAL_ROWS = 256  # of a tree
+_ROWS_WITHOUT_NEW_LABEL = 100  # a new label is as odd as it is likely that so many new rows bring none
 
 
 def stand_in_target(n_rows: int) -> Array:
@@ -51,17 +55,63 @@ def fit_isolation(
     **for_forest: Any,
 ) -> Fit:
     """`data` has a `stand_in_target`, and `columns` are those that each tree may cut. See also `fit_forest`."""
+    if keep is not None:
+        data = _with_new_labels_missing(data)
     if columns is None or not len(seeds):
         fit = fit_forest(data, parameters, seeds, n_threads, keep=keep, **for_forest)
     else:
         fit = _fit_on_columns(data, parameters, seeds, columns, keep)
-    trees, schema = _with_path_lengths(fit.model.trees), fit.model.schema
-    # A new label is rarer than any other, unless it must go with the blanks that training had.
+    schema = _with_new_codes(fit.model.schema)
+    trees = fit.model.trees
+    if len(seeds):
+        grown = _with_path_lengths(trees[len(trees) - len(seeds) :])
+        grown = _with_odd_labels(grown, schema, data, seeds) if schema.categorical else grown
+        trees = grown if keep is None else join([keep.model.trees, grown])
+    model = replace(fit.model, schema=schema, trees=trees, kind="isolation", task="anomaly", threshold=0.5)
+    return replace(fit, model=replace(model, output=isolation_output(trees)))
+
+
+def _with_new_codes(schema: Schema) -> Schema:
+    """Give new labels the code after the rarest. A weekday or month that training lacked is no new label."""
+    if not schema.categorical:
+        return schema
+    columns = list(schema.columns)
+    for j in schema.inputs.categorical:
+        if n_labels := len(columns[j].categories):
+            columns[j] = replace(columns[j], new_code=n_labels)
+    return replace(schema, columns=tuple(columns))
+
+
+def _with_new_labels_missing(data: TrainingData) -> TrainingData:
+    """For a warm start, since the grower knows only the first fit's labels."""
+    if not data.schema.categorical:
+        return data
+    new_codes = np.array([column.new_code for column in data.schema.columns], np.float64)
+    return replace(data, matrix=np.where(data.matrix == new_codes, np.nan, data.matrix))
+
+
+def _with_odd_labels(trees: Trees, schema: Schema, data: TrainingData, seeds: Array) -> Trees:
+    """Make a new label odd, and a blank as rare as any label where training had none.
+
+    A cut falls between labels that a tree drew, so none would set a new label apart. Trees therefore first ask for one:
+    the more of them, the less a new label is to be expected.
+    """
     rarest = np.full(len(schema.columns), np.nan)
     rarest[[j for j in schema.categorical if j not in trees.missing_in]] = np.inf
-    trees = route_missing_as(trees, rarest.tolist()) if schema.categorical else trees
-    model = replace(fit.model, trees=trees, kind="isolation", task="anomaly", output=isolation_output(trees))
-    return replace(fit, model=replace(model, threshold=0.5))
+    trees = route_missing_as(trees, rarest.tolist())
+    columns = [j for j in schema.categorical if schema.columns[j].new_code is not None]
+    exits = [AtMost(j, len(schema.columns[j].categories) - 0.5, missing_goes_left=True) for j in columns]
+    shares = np.array([(1 - _chance_of_new_label(data.matrix[:, j])) ** _ROWS_WITHOUT_NEW_LABEL for j in columns])
+    draws = seeds / 2**31  # from 0 to 1, and the same for a tree of a warm start
+    return join(
+        behind_exits(trees[index], list(compress(exits, draw < shares)), value=1.0) for index, draw in enumerate(draws)
+    )
+
+
+def _chance_of_new_label(codes: Array) -> float:
+    """Good and Turing's estimate: the share of rows whose label no other row has."""
+    counts = np.bincount(codes[~np.isnan(codes)].astype(np.intp))
+    return float(np.count_nonzero(counts == 1) / len(codes))
 
 
 def flagging(model: Model, matrix: Any, share: float, n_threads: int) -> Model:

@@ -44,6 +44,13 @@ class TypedBatch:
         return self.frame.with_columns(restored)
 
 
+def unseen_notice(schema: Schema, name: str, count: int, n_rows: int) -> str:
+    """Say that a column has new labels, with no full stop."""
+    is_missing = schema.columns[schema.names.index(name)].new_code is None
+    notice = f"{name!r} has a category that training never saw in {count:,} of {n_rows:,} rows"
+    return f"{notice}, read as missing" if is_missing else notice
+
+
 class SchemaReader:
     """Iterate for the batches; then `notices` says how the file was read and which categories were new."""
 
@@ -93,8 +100,7 @@ class SchemaReader:
             commonest = listing(label for label, _ in examples.most_common(5))
             others = " and others" if len(examples) > 5 else ""
             self.notices.append(
-                f"{name!r} has a category that training never saw in {self.unseen_rows[name]:,} of "
-                f"{height:,} rows, read as missing: {commonest}{others}"
+                f"{unseen_notice(self._schema, name, self.unseen_rows[name], height)}: {commonest}{others}"
             )
 
     def read(self, cells: Cells) -> TypedBatch:
@@ -178,7 +184,7 @@ class SchemaReader:
                 )
 
     def _labels(self, column: Column, labels: pl.Series, written: pl.Series) -> pl.Series:
-        """Labels as the model spells them, and null for those that it does not know."""
+        """Labels as the model spells them, and null for those that it does not know and takes as missing."""
         labels = labels.cast(pl.String)
         known = [str(category) for category in column.categories]
         if written.dtype == pl.String:  # a model trained in Python may know "NA" or " a" as a label
@@ -198,4 +204,4 @@ class SchemaReader:
             self.unseen_rows[column.name] += int(counts.sum())
             examples = zip(spellings.filter(meant.is_null()).head(100), counts, strict=False)
             self._unseen.setdefault(column.name, Counter()).update(dict(examples))
-        return labels.replace(spellings, meant)
+        return labels.replace(spellings, meant if column.new_code is None else meant.fill_null(spellings))

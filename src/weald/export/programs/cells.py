@@ -9,7 +9,7 @@ from typing import Any
 import polars as pl
 
 from weald.data.schema import Column, has_number_labels
-from weald.export.programs.onnx import graph_spellings
+from weald.export.programs.onnx import graph_spellings, new_label
 
 
 def _number(cell: str) -> float:
@@ -45,7 +45,8 @@ def as_spelled_in_training(column: Column, cells: pl.Series) -> pl.Series:
     if has_number_labels(column):
         return cells
     text = cells.cast(pl.String)
-    return text.set(~text.is_in(list(graph_spellings(column))).fill_null(False), None)
+    unknown = None if column.new_code is None else new_label(column)
+    return text.set(~text.is_in(list(graph_spellings(column))).fill_null(True), unknown)
 
 
 def misread(column: Column, cells: pl.Series, read: pl.Series) -> pl.Series:

@@ -12,6 +12,7 @@ import numpy as np
 
 from weald.arrays import Array
 from weald.data.calendar import CYCLES, codes_by_number, local_offsets, tick_of
+from weald.data.conventions import MISSING
 from weald.data.encoding import as_dense, encode
 from weald.data.labels import usual_cases
 from weald.data.schema import Column, Schema, has_number_labels
@@ -65,10 +66,20 @@ def onnx_inputs(model: Any, X: Any) -> dict[str, Array]:
     for j, (name, column) in enumerate(zip(_input_names(schema), schema.columns, strict=True)):
         inputs[name] = matrix[:, [j]]
         if column.kind == "category":
-            labels = _keys(column)
-            blank = np.nan if has_number_labels(column) else "" if "" not in labels else max(labels) + "?"
-            inputs[name] = np.append(labels, blank)[np.nan_to_num(inputs[name], nan=-1).astype(np.intp)]
+            labels = np.append(_keys(column), [new_label(column), _blank(column)])
+            inputs[name] = labels[np.nan_to_num(inputs[name], nan=-1).astype(np.intp)]
     return inputs
+
+
+def _blank(column: Column) -> Any:
+    """What a graph is given for a missing label."""
+    labels = _keys(column)
+    return np.nan if has_number_labels(column) else "" if "" not in labels else max(labels) + "?"
+
+
+def new_label(column: Column) -> Any:
+    """What a graph is given for a label that training never saw."""
+    return np.inf if has_number_labels(column) else max(_keys(column)) + " (new)"
 
 
 def _input_names(schema: Schema) -> list[str]:
@@ -95,18 +106,30 @@ def _matrix(graph: Graph, schema: Schema) -> str:
         known = graph_spellings(column)
         keys = np.array(list(known), _keys(column).dtype)
         n_labels = len(column.categories)
-        codes = graph.look_up(graph.input(name, keys.dtype, ["rows", 1]), keys, np.array([*known.values()]), n_labels)
-        parts.append(graph.add("Gather", np.append(np.arange(n_labels), np.nan), codes))
+        labels = graph.input(name, keys.dtype, ["rows", 1])
+        places = graph.look_up(labels, keys, np.array([*known.values()]), n_labels + 1)
+        codes = graph.add("Gather", np.array([*range(n_labels), None, column.new_code], np.float64), places)
+        if column.new_code is not None and has_number_labels(column):
+            codes = graph.add("Where", graph.add("IsNaN", labels), labels, codes)
+        parts.append(codes)
     return graph.add("Concat", *parts, axis=1)
 
 
 def graph_spellings(column: Column) -> dict[Any, int]:
-    """The labels that a graph looks up, with their codes. It cannot change case, so the usual cases are listed."""
+    """The labels that a graph looks up, with their codes. It cannot change case, so the usual cases are listed.
+
+    Where new labels are not missing, the ways to write a missing value are listed too, with the code after the last.
+    """
     known = {key: code for code, key in enumerate(_keys(column).tolist())}
     for form, code in column.caseless_spellings.items():
         texts = (text + stop for text in usual_cases(form) for stop in ("", "."))
         known |= {text: code for text in texts if text and column.code_of(text) == code}
-    return known
+    if column.new_code is None:
+        return known
+    blanks: list[Any] = [_blank(column), *sorted(MISSING), *column.missing_texts]
+    if has_number_labels(column):
+        blanks = [blank for blank in column.blanks if isinstance(blank, float)]
+    return dict.fromkeys(blanks, len(column.categories)) | known
 
 
 def _without_missing_values(graph: Graph, schema: Schema, matrix: str) -> str:

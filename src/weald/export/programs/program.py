@@ -242,6 +242,7 @@ def _features(model: Model, is_large: bool) -> dict[int, Feature]:
     for j in np.unique(tested[~table.is_leaf]).tolist():
         column = model.schema.columns[j]
         is_coded = len(column.categories) > (2 if is_large else _MOST_LISTED) and j in with_cuts
+        is_coded |= column.new_code is not None
         is_coded &= model.kind != "rules"  # whose labels are there to be read
         features[j] = Feature(column, is_coded, j not in beyond_one, model.schema.columns[model.schema.source_of(j)])
     return features

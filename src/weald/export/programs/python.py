@@ -68,6 +68,11 @@ def _in_any_case(row, name, known, lowered):
     is_new = found != found and isinstance(row[name], str)
     return lowered.get(caseless(row[name]), found) if is_new else found
 """,
+    "_or_new": """
+def _or_new(found, value, new_code, blanks):
+    is_new = found != found and not _is_blank(value) and meaning(value) not in blanks
+    return new_code if is_new else found
+""",
     "_seconds": '''
 def _seconds(value, has_zone=None):
     """A date or datetime in seconds since 1970 (UTC), a time in seconds since midnight, a timedelta in seconds."""
@@ -307,11 +312,14 @@ class _Reader:
         if is_text and not feature.is_coded and not column.caseless_spellings:
             return self._call("_text", f"row[{name}]")
         known = self._table("LABELS", _known_labels(feature, column.spellings))
-        exactly = self._call("_look_up", "row", name, known)
-        if not column.caseless_spellings:
-            return exactly
-        lowered = self._table("LABELS", _known_labels(feature, column.caseless_spellings))
-        return self._call("_in_any_case", "row", name, known, lowered)
+        found = self._call("_look_up", "row", name, known)
+        if column.caseless_spellings:
+            lowered = self._table("LABELS", _known_labels(feature, column.caseless_spellings))
+            found = self._call("_in_any_case", "row", name, known, lowered)
+        if column.new_code is None:
+            return found
+        blanks = self._table("BLANKS", _listed(column.blanks))
+        return self._call("_or_new", found, f"row[{name}]", str(column.new_code), blanks)
 
     def _encoded(self, feature: Feature) -> str:
         """A column of numbers or times as the trees compare it, with NaN for each of its missing values."""

@@ -154,7 +154,16 @@ class _Query:
         ways = [dialect.look_up(sought, pairs) for sought, pairs in tries if pairs]
         self.has_look_ups |= bool(ways)
         ways += [] if lists_all else [f"TRIM({text})"]
+        ways += [] if column.new_code is None else [self._new_code(column, text, number)]
         return f"COALESCE({', '.join(ways)})" if len(ways) > 1 else ways[0]
+
+    def _new_code(self, column: Column, text: str, number: str) -> str:
+        """For a value that is no known label: the column's `new_code`, or NULL if it spells a missing value."""
+        words = [self.dialect.text(blank) for blank in column.blanks if isinstance(blank, str)]
+        is_new = f"TRIM({text}) NOT IN ({', '.join(words)})"
+        if numbers := [self.double(blank) for blank in column.blanks if isinstance(blank, float)]:
+            is_new += f" AND ({number} IN ({', '.join(numbers)})) IS NOT TRUE"
+        return f"CASE WHEN {is_new} THEN {column.new_code} END"
 
     def _category(self, label: Any, is_number: bool) -> str:
         return self.number(float(label)) if is_number else self.dialect.text(str(label))

@@ -29,6 +29,9 @@ def check_model(model: Model) -> None:
     trees, columns = model.trees, model.schema.columns
     require(0 < len({column.name for column in columns}) == len(columns), "its columns are missing or repeated")
     _check_parts(model.schema)
+    for column in (column for column in columns if column.new_code is not None):
+        has_labels = column.kind == "category" and column.categories and not column.part
+        require(has_labels and column.new_code in range(len(column.categories) + 1), "new labels have no known code")
     require(model.kind != "tree" or len(trees) == 1, "a tree is several trees")
     require((model.task == "classification") == bool(model.classes_by_output), "its task and classes disagree")
     _check_output(model)

@@ -19,7 +19,7 @@ from weald.training.parameters import usual_parameters
 from weald.training.refined.losses import LogisticLoss
 from weald.training.refined.parts import summed
 from weald.training.refined.problem import Problem, RowGroups, is_in_one_group, ranked_problem
-from weald.training.refined.rare_labels import with_new_labels
+from weald.training.refined.rare_labels import with_rare_labels_pooled
 from weald.training.refined.recipe import Blend, fit_blend, forest_alone
 from weald.training.refined.spread import fit_spread
 from weald.training.refined.taming import tamed
@@ -71,7 +71,7 @@ def _row_groups(matrix: Array, known: Array | None) -> RowGroups:
 def _fit_classes(data: TrainingData, groups: RowGroups, seed: int, n_threads: int) -> Model:
     if groups.n_distinct < _FEWEST_ROWS or _lone_share(data, groups.numbers) > _MOST_LONE_SHARE:
         return fit_model(data, usual_parameters("classification", "forest"), seed, n_threads).model
-    problem = ranked_problem(*with_new_labels(data, groups), n_threads)
+    problem = ranked_problem(*with_rare_labels_pooled(data, groups), n_threads)
     blend = fit_blend(problem, np.random.default_rng(seed))
     model = _model_of(problem, blend)
     trees = model.trees
@@ -95,7 +95,7 @@ def _fit_number(data: TrainingData, groups: RowGroups, log_target: bool, seed: i
     targets = data.target.values[:, 0]
     random = np.random.default_rng(seed)
     data = tamed(data, groups, random, n_threads)
-    problem = ranked_problem(*with_new_labels(data, groups), n_threads)
+    problem = ranked_problem(*with_rare_labels_pooled(data, groups), n_threads)
     blend = fit_blend(problem, random) if groups.n_distinct >= _FEWEST_ROWS else forest_alone(problem, random)
     ordinary = amounts[data.target.values[:, 0] == targets]
     output = Output(

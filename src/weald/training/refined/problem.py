@@ -9,6 +9,7 @@ import numpy as np
 
 from weald.arrays import Array
 from weald.data.folds import deal_folds
+from weald.data.schema import Schema
 from weald.kernels import state
 from weald.threads import in_order
 from weald.training.data import TrainingData, unit_for
@@ -100,7 +101,9 @@ def ranked_problem(data: TrainingData, groups: RowGroups, n_threads: int) -> Pro
     """Rank the rows, and choose the loss that suits the target."""
     target = data.target
     parameters = usual_parameters(target.task, "forest", splitter="random")
-    ranked = replace(rank_data(data, data.weights, parameters, n_threads), target_unit=1.0)
+    ranked = rank_data(data, data.weights, parameters, n_threads)
+    schema = _keeping_new_codes(ranked.data.schema, data.schema)
+    ranked = replace(ranked, data=replace(ranked.data, schema=schema), target_unit=1.0)
     # Penalties count in rows, and a copy is no further evidence.
     weights = np.ones(data.n_rows) if data.weights is None else data.weights / data.weights.max()
     weights = weights * (weights.sum() / (weights**2).sum() * (groups.n_distinct / data.n_rows))
@@ -113,6 +116,17 @@ def ranked_problem(data: TrainingData, groups: RowGroups, n_threads: int) -> Pro
     if len(target.classes[0]) == 2:
         return Problem(ranked, LogisticLoss(target.values.T * 1.0, weights), groups, n_threads)
     return Problem(ranked, SoftmaxLoss(np.ascontiguousarray(target.as_numbers().T), weights), groups, n_threads)
+
+
+def _keeping_new_codes(arranged: Schema, original: Schema) -> Schema:
+    """Ranking puts each column's labels in another order, and new labels must follow the one that stands for them."""
+    if not arranged.categorical:
+        return arranged
+    columns = list(arranged.columns)
+    for j, column in enumerate(original.columns):
+        if column.new_code is not None:
+            columns[j] = replace(columns[j], new_code=columns[j].categories.index(column.categories[column.new_code]))
+    return replace(arranged, columns=tuple(columns))
 
 
 def is_in_one_group(codes: Array, groups: Array) -> Array:
