@@ -119,3 +119,14 @@ def test_bad_input_gets_one_message(run, address, heart, tmp_path, monkeypatch):
     last.write_text("age\n1\n")
     assert "is not Parquet" in refusal("parts")
     assert not (tmp_path / "m.weald").exists()
+
+
+def test_every_partition_spells_labels_and_tells_the_time_alike(run, address, tmp_path):
+    (tmp_path / "logs").mkdir()
+    for month, offset, spelling in (1, "+01:00", "open"), (2, "+01:00", "open"), (7, "+02:00", "OPEN"):
+        rows = [(f"2024-{month:02}-{day:02} {hour:02}:30{offset}", hour) for day in range(1, 20) for hour in (7, 8)]
+        table = pl.DataFrame(rows, ["at", "y"], orient="row").with_columns(door=pl.Series([spelling, "shut"] * 19))
+        table.write_parquet(tmp_path / f"logs/{month}.parquet")
+    run(f"fit logs --target y --task classification --plain --trees 2 -o m.weald --cluster {address}")
+    at, door, *_ = weald.load(tmp_path / "m.weald").schema.columns
+    assert (at.zone, sorted(door.categories)) == ("Europe/Berlin", ["open", "shut"])

@@ -292,3 +292,36 @@ def test_a_code_page_is_remembered_but_unicode_is_read_as_that(later):
     fitted(table.write_csv().encode("cp1257"), "--encoding", "cp1257")
     Path("new.csv").write_bytes("x,z\nPanevėžys,1\n".encode(later))
     assert predicted("new.csv") == [1]
+
+
+def test_a_time_stands_for_its_day_where_training_had_days(everywhere):
+    model = fitted(steps("1969-12-30", "1969-12-31", "1970-01-01", "1970-01-02"))
+    evenings = pl.DataFrame({"x": [datetime(1969, 12, 30, 18) + timedelta(days) for days in range(4)]})
+    everywhere(model, evenings, [0, 1, 2, 3])
+
+
+@pytest.mark.parametrize(
+    ("labels", "number"), [(["007", "7"], 7), (["12345678901234567", "12345678901234569"], 12345678901234567.0)]
+)
+def test_a_number_that_may_be_two_labels_gets_no_verdict(labels, number, postgres):  # noqa: F811
+    model = fitted(steps(*labels))
+    rows = pl.DataFrame({"x": [number]})
+    for predict in model.predict, python_runner(weald.to_python(model)):
+        with pytest.raises(ValueError, match="read the column as text"):
+            predict(rows)
+    for dialect in DIALECTS:
+        with sql_runner(model, dialect, postgres) as run, pytest.raises(InputError, match="may be several labels"):
+            assert run(pl.DataFrame({"x": labels})) == [0, 1]
+            run(rows)
+
+
+def test_scikit_learn_gets_no_model_with_a_missing_value():
+    with pytest.raises(InputError, match="takes 0 in 'x' as missing"):
+        weald.to_sklearn(fitted(steps(1, 2, 0), "--missing", "0"))
+
+
+def test_a_rule_says_once_that_its_date_is_needed():
+    times = hours("UTC", 3000).dt.replace_time_zone(None)
+    alerts = on_a_weekend(times) * (times.dt.hour() < 12)
+    rules = weald.RuleListClassifier().fit(pl.DataFrame({"x": times.scatter([0, 1, 2], None)}), alerts).rules_
+    assert rules == ["x is a Saturday or Sunday and x is at 00:00 to 11:59"]

@@ -3,7 +3,7 @@
 import sys
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import dask
@@ -17,7 +17,8 @@ from weald.dask.parquet import Slice
 from weald.dask.plan import Budget
 from weald.data.conventions import ReadConventions
 from weald.data.encoding import learn_schema
-from weald.data.schema import Schema
+from weald.data.labels import caseless
+from weald.data.schema import Column, Schema
 from weald.data.tables import ReadOptions, Source, match_column, match_columns
 from weald.data.tables.by_schema import SchemaReader, unseen_notice
 from weald.data.tables.source import stack
@@ -144,6 +145,8 @@ class _TrainingReader:
         dated = (column for column in self.schema.columns if column.zone)
         zone = self.options.time_zone
         frame = frame.with_columns(as_in_training(frame[column.name], column, part.where, zone) for column in dated)
+        labelled = (self.schema.columns[j] for j in self.schema.labelled)
+        frame = frame.with_columns(self._respelled(column, frame[column.name]) for column in labelled)
         frame = without_missing_values(frame, self.conventions)
         if self.task == "regression":
             values = frame[target].cast(pl.Float64).to_numpy()
@@ -156,6 +159,15 @@ class _TrainingReader:
                 f"{listing(labels.filter(codes == -2), most=1)}; store the classes in a column of their own"
             )
         return frame.filter(codes >= 0), self.classes[codes[codes >= 0]]
+
+    def _respelled(self, column: Column, labels: pl.Series) -> pl.Series:
+        """Labels in the spellings that the sample settled on, so that every partition joins Yes and yes alike."""
+        if column.name in self.conventions.categorical or labels.dtype != pl.String:
+            return labels
+        codes = replace(column, ignores_case=True).caseless_spellings
+        written = labels.drop_nulls().unique().to_list()
+        usual = {label: column.categories[codes[caseless(label)]] for label in written if caseless(label) in codes}
+        return labels.replace(usual) if usual else labels
 
 
 def _read_rows(part: Parcel[Slice], reader: Parcel[_TrainingReader]) -> tuple[pl.DataFrame, Array]:

@@ -199,7 +199,10 @@ def _encode_column(column: Column, frame: Frame, position: int) -> Any:
         raise InputError(f"column {column.name!r} is not numbers ({error}); {advice}") from None
     if found in ("date", "datetime") and not np.isnan(numbers).all():
         _check_zone(column, frame.has_zone(position))
-    return numbers / SECONDS_IN_A_DAY if column.kind == "date" and found != "number" else numbers
+    if column.kind != "date" or found == "number":
+        return numbers
+    days = numbers / SECONDS_IN_A_DAY
+    return np.floor(days) if column.is_whole_days else days
 
 
 def _check_zone(column: Column, has_zone: bool) -> None:

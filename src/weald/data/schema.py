@@ -43,6 +43,11 @@ class Column:
     missing_values: tuple[float, ...] = ()  # the encoded numbers or times that some of those spell
     ignores_case: bool = False  # a label that is no known spelling may differ from one in case or by a full stop
 
+    @property
+    def is_whole_days(self) -> bool:
+        """Whether a time stands for its day here. Models from before zones were kept take it as a fraction of one."""
+        return self.kind == "date" and self.zone is not None
+
     @cached_property
     def spellings(self) -> dict[Any, int | None]:
         return spellings_of(self.categories)
@@ -67,14 +72,14 @@ class Column:
         return self.new_code is not None and self.code_of(label) is None and meaning(label) not in self.blanks
 
     @cached_property
-    def _rounded(self) -> set[float]:
+    def rounded_labels(self) -> set[float]:
         """What floats make of the labels that are whole numbers too long for them."""
         texts = (text for text in map(meaning, self.categories) if isinstance(text, str) and text.isdecimal())
         return {float(text) for text in texts if f"{float(text):.0f}" != text}
 
     def code_of(self, label: Any) -> int | None:
         """None for a label that training never saw. A number that could be either of two labels is refused."""
-        if isinstance(label, float) and label in self._rounded:
+        if isinstance(label, float) and label in self.rounded_labels:
             raise InputError(f"column {self.name!r} holds floats, which round its long labels; read the column as text")
         label, known = plain_label(label), self.spellings
         if (code := known.get(label)) is not None:

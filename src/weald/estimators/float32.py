@@ -49,6 +49,12 @@ def _refuse_inexpressible(model: Model) -> None:
                 f"the column {column.name!r} holds {holds}, which a tool for scikit-learn's trees would misread; "
                 f"{_OUR_OWN}, and an estimator's tree_.exact_threshold has its own numbers"
             )
+    if model.schema.missing_values:
+        column = model.schema.columns[min(model.schema.missing_values)]
+        raise InputError(
+            f"this model takes {column.missing_values[0]:g} in {column.name!r} as missing, which scikit-learn's trees "
+            f"cannot; {_OUR_OWN}. Or fit a table that has blanks there"
+        )
     if model.threshold is not None and model.positive is not None:
         raise InputError(
             f"scikit-learn's trees cannot hold this model's decision threshold of {model.threshold:.4g}; convert "

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from weald.data.calendar import CYCLES
 from weald.export.rules import Branch, Rules
 from weald.model.conditions import IsMissing
 from weald.model.model import Model
@@ -36,12 +37,26 @@ def _without_implied(words: Rules, path: list[Branch]) -> list[Branch]:
     for branch in path:
         by_column.setdefault(int(words.table.feature[branch.parent]), []).append(branch)
     tests = {j: _of_one_column(words, j, branches) for j, branches in by_column.items()}
-    for j, part in words.model.schema.parts.items():
-        needs_date = j in tests and not tests[j][0].takes_missing
-        if needs_date and part.source in tests:  # so "is not missing" goes without saying
-            own = tests[part.source]
-            tests[part.source] = [test for test in own if test.takes_missing or not _asks_if_missing(words, test)]
+    schema = words.model.schema
+    for date in {schema.source_of(j) for j in tests.keys() & schema.parts.keys()}:
+        tests |= _of_one_date(words, {j: tests[j] for j in tests if schema.source_of(j) == date})
     return [test for column in tests.values() for test in column]
+
+
+def _of_one_date(words: Rules, tests: dict[int, list[Branch]]) -> dict[int, list[Branch]]:
+    """A date and its calendar parts are missing together. If one test needs a value, no other need mention blanks."""
+    columns = words.model.schema.columns
+    if all(test.takes_missing for own in tests.values() for test in own):
+        return tests
+    if any(words.test(test).operator == "is missing" for own in tests.values() for test in own):
+        return tests
+    if any((part := columns[j].part) and len(columns[j].categories) < len(CYCLES[part.name].labels) for j in tests):
+        return tests  # a weekday that training never saw is missing although its date is not
+    on_values = {
+        j: [replace(test, takes_missing=False) for test in own if not _asks_if_missing(words, test)]
+        for j, own in tests.items()
+    }
+    return on_values if any(on_values.values()) else tests
 
 
 def _of_one_column(words: Rules, j: int, branches: list[Branch]) -> list[Branch]:

@@ -5,12 +5,14 @@ from abc import ABC, abstractmethod
 from fractions import Fraction
 from typing import Any
 
-from weald.data.schema import PartName
+from weald.data.schema import SECONDS_IN_A_DAY, PartName
 from weald.data.zones import is_local, offsets_of
 from weald.errors import InputError
 from weald.export.values import number_text
 
 _NUMBER = "^[+-]?([0-9]+[.]?[0-9]*|[.][0-9]+)(e[+-][0-9]+)?$"
+_EXACT_TYPES = "u?(tiny|small|big|huge)?int(eger)?|numeric|decimal.*|boolean"
+_FLOAT_TYPES = "real|float|double.*"
 
 
 class Dialect(ABC):
@@ -37,6 +39,10 @@ class Dialect(ABC):
     def as_seconds(self, column: str, kind: str) -> str:
         """A column of dates, times or durations as float64."""
 
+    def as_day(self, column: str) -> str:
+        """A column of dates or times as whole days since 1970."""
+        return f"FLOOR({self.as_seconds(column, 'date')} / {SECONDS_IN_A_DAY})"
+
     def calendar_part(self, column: str, part: PartName, zone: str | None) -> str:
         """Its number as in `CYCLES`, by the zone's clock whatever the session's."""
         field = {"weekday": "DOW", "month": "MONTH", "hour": "HOUR"}[part]
@@ -53,6 +59,13 @@ class Dialect(ABC):
 
     def has_zone(self, column: str) -> str:
         return f"{self.type_name.format(column)} = 'timestamp with time zone'"
+
+    def is_number(self, column: str) -> str:
+        """The test of a value that is stored as a number or a Boolean, and so has no spelling."""
+        return f"{self.type_name.format(column)} ~ '^({_EXACT_TYPES}|{_FLOAT_TYPES})$'"
+
+    def is_float(self, column: str) -> str:
+        return f"{self.type_name.format(column)} ~ '^({_FLOAT_TYPES})$'"
 
     def may_hold_thousands(self, column: str) -> str:
         """The test of a text such as 1.234."""
@@ -143,6 +156,9 @@ class SQLite(Dialect):
         seconds = f"(SUBSTR({moment}, 17, 1) = ':') * SUBSTR({moment}, 18)"
         return f"(STRFTIME('%s', {self._minute(moment)}) * 1e6 + ROUND({seconds} * 1e6)) / 1e6"
 
+    def as_day(self, column: str) -> str:
+        return f"STRFTIME('%s', SUBSTR({column}, 1, 10)) / {SECONDS_IN_A_DAY}.0"
+
     def calendar_part(self, column: str, part: PartName, zone: str | None) -> str:
         """It knows no time zones, so the query carries the zone's offsets."""
         field = {"weekday": "%w", "month": "%m", "hour": "%H"}[part]
@@ -168,6 +184,12 @@ class SQLite(Dialect):
 
     def has_zone(self, column: str) -> str:
         return f"{self._zone(column)} <> ''"
+
+    def is_number(self, column: str) -> str:
+        return f"TYPEOF({column}) IN ('integer', 'real')"
+
+    def is_float(self, column: str) -> str:
+        return f"TYPEOF({column}) = 'real'"
 
     def may_hold_thousands(self, column: str) -> str:
         digits = f"LTRIM(TRIM({column}), '+-')"

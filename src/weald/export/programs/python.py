@@ -247,15 +247,17 @@ def _body(outline: Outline, answer: Callable[[Any], str]) -> Iterator[str]:
 
 def _if(tests: list[Clause], indent: str) -> str:
     """The line that opens a block for the rows which pass all the tests."""
-    remarks = "; ".join(filter(None, map(_remark, tests)))
+    remarks = "; ".join(filter(None, (_remark(test, names_column=len(tests) > 1) for test in tests)))
     return f"{indent}if {' and '.join(map(_condition, tests))}:" + (f"  # {remarks}" if remarks else "")
 
 
-def _remark(line: Clause) -> str:
-    assert line.test is not None
-    if line.test.is_presence:
-        return "is missing" if line.is_negated else "is not missing"
-    return line.test.remark
+def _remark(line: Clause, names_column: bool) -> str:
+    test = line.test
+    assert test is not None
+    remark = test.remark
+    if test.is_presence:
+        remark = "is missing" if line.is_negated else "is not missing"
+    return f"{_literal(test.column.name)} {remark}" if remark and names_column else remark
 
 
 def _condition(line: Clause) -> str:
@@ -311,7 +313,7 @@ class _Reader:
         is_text = len(column.spellings) == len(labels) and all(isinstance(label, str) for label in labels)
         if is_text and not feature.is_coded and not column.caseless_spellings:
             return self._call("_text", f"row[{name}]")
-        known = self._table("LABELS", _known_labels(feature, column.spellings))
+        known = self._table("LABELS", _known_labels(feature, dict.fromkeys(column.rounded_labels) | column.spellings))
         found = self._call("_look_up", "row", name, known)
         if column.caseless_spellings:
             lowered = self._table("LABELS", _known_labels(feature, column.caseless_spellings))
@@ -334,7 +336,7 @@ class _Reader:
         else:
             value = self._call("_seconds", value, f"has_zone={has_zone}")
         if source.kind == "date":
-            value += " / 86400"
+            value += " // 86400" if source.is_whole_days else " / 86400"
         return self._call("_unless", value, _listed(source.missing_values)) if source.missing_values else value
 
     def _calendar_part(self, feature: Feature, value: str) -> str:

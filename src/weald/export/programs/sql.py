@@ -115,10 +115,12 @@ class _Query:
             value = dialect.as_number(cell, feature.may_be_boolean)
             if words := ", ".join(map(dialect.text, feature.missing_words)):
                 value = f"CASE WHEN TRIM({dialect.as_text(cell)}) NOT IN ({words}) THEN {value} END"
+        elif source.is_whole_days:
+            value = dialect.as_day(cell)
+        elif source.kind == "date":
+            value = f"{dialect.as_seconds(cell, source.kind)} / {SECONDS_IN_A_DAY}"
         else:
             value = dialect.as_seconds(cell, source.kind)
-        if source.kind == "date":
-            value = f"{value} / {SECONDS_IN_A_DAY}"
         if not source.missing_values:
             return value
         if len(source.missing_values) == 1:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from weald.data.conventions import MISSING_VALUE
+from weald.data.schema import Column
 from weald.data.zones import needs_zone, zone_complaint
 from weald.export.programs.dialects import Dialect
 from weald.export.programs.program import Feature, Program
@@ -34,6 +35,7 @@ def _faults(program: Program, feature: Feature, dialect: Dialect, cell: str) -> 
     """Each test of a cell that cannot be read, with what is wrong."""
     source = feature.source
     if source.kind == "category":
+        yield from _faults_of_labels(source, dialect, cell)
         return
     if test := dialect.is_unreadable(cell, source.kind, feature.may_be_boolean):
         yield test, f"does not hold {_WANTED[source.kind]}"
@@ -44,9 +46,19 @@ def _faults(program: Program, feature: Feature, dialect: Dialect, cell: str) -> 
         yield f"NOT ({has_zone})" if is_needed else has_zone, str(zone_complaint(source.zone, not is_needed))
 
 
+def _faults_of_labels(column: Column, dialect: Dialect, cell: str) -> Iterator[tuple[str, str]]:
+    """Those that `Column.code_of` refuses."""
+    number = dialect.meant_number(cell)
+    complaint = "must be text, since this number may be several labels"
+    if shared := [meant for meant, code in column.spellings.items() if code is None and isinstance(meant, float)]:
+        yield f"{dialect.is_number(cell)} AND {number} IN ({', '.join(map(dialect.double, shared))})", complaint
+    if column.rounded_labels:
+        yield f"{dialect.is_float(cell)} AND ABS({number}) >= {2**53}", complaint
+
+
 def _is_filled(feature: Feature, dialect: Dialect, cell: str) -> str:
     """The test that a cell is neither NULL nor, where any column may hold text, a way to write a missing value."""
-    if not dialect.mixes_types:
+    if not dialect.mixes_types or feature.source.kind == "category":
         return f"{cell} IS NOT NULL"
     usual = ", ".join(map(dialect.text, sorted(MISSING_VALUE)))
     own = ", ".join(map(dialect.text, feature.missing_words))

@@ -31,7 +31,7 @@ _COMPACT = r"^([0-9]{4})([0-9]{2})([0-9]{2})T([0-9]{2})([0-9]{2})"
 _MOST_FORMATS = 20
 _WHOLE_MONTH = 28  # days
 _LAST_SHORT_YEAR = 2039  # a year 45 is a birth far more often than a plan
-LONG_AGO = 1970
+THIS_CENTURY = 2000
 
 
 def looks_like_date(text: pl.Series) -> pl.Series:

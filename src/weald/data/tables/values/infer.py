@@ -263,14 +263,14 @@ class TypeInference:
         return typed
 
     def _check_century(self, text: pl.Series, values: pl.Series) -> None:
-        """A two-digit year in the future may be a plan; beside years of long ago, it is more likely a birth."""
+        """A two-digit year in the future may be a plan; beside years of the last century, it may as well be a birth."""
         is_future = values.dt.year() > date.today().year
         if self.options.last_year or not is_future.any():
             return
         is_short = ~text.str.contains("[0-9]{4}")
         if not (is_future := is_future & is_short).any():
             return
-        if ((values.dt.year() < dates.LONG_AGO) & is_short).any():
+        if ((values.dt.year() < dates.THIS_CENTURY) & is_short).any():
             year = values.filter(is_future)[0].year
             complaint = f"may be in {year} or in {year - 100}. Pass --last-year with the latest year that it can be"
             raise self._fault(text, is_future, complaint)
