@@ -47,6 +47,7 @@ def test_every_kind_of_frame_gives_the_same_schema_and_numbers(name):
     assert [c.kind for c in schema.columns] == ["number", "number", "category", "date", "datetime", "time", "duration"]
     np.testing.assert_array_equal(matrix, NUMBERS)
     np.testing.assert_array_equal(encode(schema, FRAMES[name]), NUMBERS)
+    np.testing.assert_array_equal([encode(schema, FRAMES[name][row : row + 1])[0] for row in range(3)], NUMBERS)
     assert DecisionTreeClassifier().fit(FRAMES[name], [0, 1, 2]).predict(FRAMES[name]).tolist() == [0, 1, 2]
 
 

@@ -14,6 +14,8 @@ from weald.data.zones import NO_ZONE, zone_complaint
 from weald.errors import InputError
 
 _NO_SPARSE_CATEGORIES = "Categorical features not supported with sparse input"
+_LABEL_TYPES = frozenset([str, bool, int, np.bool_, np.int8, np.int16, np.int32, np.int64])
+_NUMBER_TYPES = _LABEL_TYPES - {str} | {float, np.float32, np.float64}
 
 
 def is_sparse(data: Any) -> bool:
@@ -173,10 +175,30 @@ def _positions_by_name(schema: Schema, frame: Frame) -> list[int]:
 def _encode_frame(schema: Schema, frame: Frame, positions: Any, known: dict[int, Array]) -> Array:
     if isinstance(positions, range) and schema.is_numeric and (whole := frame.matrix()) is not None:
         return whole
+    if frame.n_rows == 1 and not known:
+        return _encode_row(schema, frame, positions)
     matrix = np.empty((frame.n_rows, len(schema.columns)), order="F")
     for j, (column, position) in enumerate(zip(schema.columns, positions, strict=True)):
         matrix[:, j] = known.pop(j) if j in known else _encode_column(column, frame, position)
     return matrix
+
+
+def _encode_row(schema: Schema, frame: Frame, positions: Any) -> Array:
+    """Asking a frame for each column costs far more than the trees do, so plain cells are taken from the row."""
+    cells = frame.first_row()
+    values: list[Any] = []
+    for column, position in zip(schema.columns, positions, strict=True):
+        cell = cells[position]
+        cell_type = type(cell)
+        if cell_type in _NUMBER_TYPES and (column.kind == "number" or cell != cell):
+            values.append(cell)
+        elif cell is None:
+            values.append(np.nan)
+        elif cell_type in _LABEL_TYPES and (code := column.spellings.get(cell)) is not None:
+            values.append(code)
+        else:
+            values.append(np.ravel(_encode_column(column, frame, position))[0])
+    return np.array([values], np.float64)
 
 
 def _encode_column(column: Column, frame: Frame, position: int) -> Any:

@@ -1,6 +1,7 @@
 """One view of pandas, polars and Arrow frames and of plain arrays: names, kinds, numbers and labels."""
 
 import sys
+from collections.abc import Sequence
 from datetime import UTC
 from functools import cached_property
 from itertools import count, repeat
@@ -49,6 +50,9 @@ class Frame(Protocol):
 
     def matrix(self) -> Array | None:
         """All columns at once, if all are plain numbers."""
+
+    def first_row(self) -> Sequence[Any]:
+        """Its cells as single values. Whole numbers may have become floats."""
 
 
 def is_frame(data: Any) -> bool:
@@ -148,6 +152,9 @@ class ArrayFrame:
     def matrix(self) -> Array | None:
         return self.array if self.array.dtype.kind in "biuf" else None
 
+    def first_row(self) -> Sequence[Any]:
+        return list(self.array[0])
+
     def typed(self, j: int) -> Frame:
         """One column as a frame of its own, in which dates and times are known as such."""
         import polars
@@ -178,9 +185,18 @@ class PandasFrame:
     }
 
     def __init__(self, frame: Any) -> None:
-        self.frame, self.n_rows, self.names = frame, len(frame), frame.columns.tolist()
-        self.dtypes, self.pandas = frame.dtypes.tolist(), sys.modules["pandas"]
+        self.frame = frame
+        self.n_rows = len(frame)
+        self.names = frame.columns.tolist()
+        self.pandas = sys.modules["pandas"]
         self._series: list[Any] = []
+
+    @cached_property
+    def dtypes(self) -> list[Any]:
+        return list(self.frame.dtypes.tolist())
+
+    def first_row(self) -> Sequence[Any]:
+        return list(self.frame.iloc[0].tolist())
 
     def _column(self, j: int) -> Any:
         self._series = self._series or [series for _, series in self.frame.items()]
@@ -335,6 +351,9 @@ class PolarsFrame:
         if tries_known and codes.null_count() > series.null_count():
             return self.factorize(j)
         return (codes.fill_null(-1) if codes.has_nulls() else codes).to_numpy(), labels.to_list()
+
+    def first_row(self) -> Sequence[Any]:
+        return self._converted.row(0)
 
     def grades(self, j: int) -> list[Any]:
         """Not an Enum's, which is as often a closed set of names as an order."""
