@@ -3,9 +3,11 @@ import json
 import os
 import pickle
 import re
+import shutil
 import subprocess
 import sys
 import zipfile
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from datetime import date
 from itertools import product
@@ -23,6 +25,8 @@ from weald.data.conventions import ReadConventions
 from weald.errors import InputError
 from weald.model.file import VERSION, ModelFileError, to_bytes
 from weald.model.preorder import PreorderTable
+from weald.model.storage import archive as zipping
+from weald.model.storage import packing
 from weald.model.trees import join
 
 from support import HEART
@@ -318,3 +322,25 @@ def test_a_model_is_the_same_bytes_on_windows(monkeypatch):
     here = to_bytes(tree)
     monkeypatch.setattr(sys, "platform", "linux" if sys.platform == "win32" else "win32")
     assert to_bytes(tree) == here
+
+
+def test_threads_change_no_byte_and_one_job_starts_none(tmp_path, monkeypatch):
+    monkeypatch.setattr(packing, "_NODES_WORTH_THREADS", 0)
+    monkeypatch.setattr(packing, "_PIECE", 100)
+    monkeypatch.setattr(zipping, "_PIECE", 1000)
+    forest = weald.ExtraTreesRegressor(9, random_state=0).fit(X.drop("age"), X["age"])
+    shared = to_bytes(forest, n_jobs=3)
+    monkeypatch.setattr(ThreadPoolExecutor, "submit", None)
+    weald.save(forest, tmp_path / "m", n_jobs=1)
+    assert (tmp_path / "m").read_bytes() == shared
+    assert weald.load(tmp_path / "m", n_jobs=1).trees.nodes.tobytes() == forest.model_.trees.nodes.tobytes()
+
+
+def test_another_reader_of_zips_takes_the_file(tmp_path, monkeypatch):
+    if not shutil.which("unzip"):
+        pytest.skip("needs unzip")
+    monkeypatch.setattr(zipping, "_PIECE", 1000)
+    for limit in zipfile.ZIP64_LIMIT, 500:  # the second has the headers of a file of gigabytes
+        monkeypatch.setattr(zipfile, "ZIP64_LIMIT", limit)
+        weald.save(weald.load(FIXTURE), tmp_path / "m.zip")
+        subprocess.run(["unzip", "-tq", tmp_path / "m.zip"], check=True, capture_output=True)

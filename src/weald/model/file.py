@@ -28,10 +28,10 @@ from weald.model.merge import Comparison, Members, Merge
 from weald.model.model import Model, ModelKind, as_model
 from weald.model.output import Link, Output
 from weald.model.rule_list import RuleCounts
+from weald.model.storage.archive import add_member
 from weald.model.storage.checks import check_model, require
 from weald.model.storage.packing import pack_trees, threads_for, unpack_trees
 from weald.model.trees import Trees
-from weald.threads import in_order
 
 FORMAT = "weald"
 VERSION = 4
@@ -50,41 +50,34 @@ class ModelFileError(InputError):
     """A file that is not a whole and sound model which this version of weald can read."""
 
 
-def save(model: Any, path: PathLike) -> None:
-    """Write a fitted model as a .weald file, whole or not at all."""
-    write_atomically(Path(path).expanduser(), to_bytes(model))
+def save(model: Any, path: PathLike, *, n_jobs: int | None = -1) -> None:
+    """Write a fitted model as a .weald file, whole or not at all. The bytes do not depend on the number of threads."""
+    write_atomically(Path(path).expanduser(), to_bytes(model, n_jobs))
 
 
-def to_bytes(model: Any) -> bytes:
+def to_bytes(model: Any, n_jobs: int | None = -1) -> bytes:
     """What `save` writes."""
     model = as_model(model)
     description = _describe(model) | {"habits": model.conventions.to_json()}
-    arrays = pack_trees(model.trees)
+    n_threads = threads_for(len(model.trees.nodes), n_jobs)
+    arrays = pack_trees(model.trees, n_threads)
     if spread := model.spread:
         description["spread"] = {"errors": spread.errors, "lowest": spread.lowest, "highest": spread.highest}
-        arrays = chain(arrays, ((_SPREAD + name, content) for name, content in pack_trees(spread.trees)))
+        arrays = chain(arrays, ((_SPREAD + name, content) for name, content in pack_trees(spread.trees, n_threads)))
     members = {_DESCRIPTION: json.dumps(description, indent=1).encode()}
     if model.summary:
         members[_SUMMARY] = json.dumps(model.summary.to_json()).encode()
     buffer = io.BytesIO()
     with zipfile.ZipFile(buffer, "w") as archive:
         archive.comment = bytes(_DIGEST)
-        files, n_threads = chain(members.items(), arrays), threads_for(len(model.trees.nodes))
-        list(in_order(lambda file: _add(archive, *file), files, min(n_threads, 1)))  # while the next are packed
+        for name, content in chain(members.items(), arrays):
+            add_member(archive, buffer, name, content, n_threads)
     with buffer.getbuffer() as content_view:
         content_view[-_DIGEST:] = _digest(content_view)
     return buffer.getvalue()
 
 
-def _add(archive: zipfile.ZipFile, name: str, content: bytes) -> None:
-    """Undated, so that one model is always the same bytes."""
-    level = 1 if name.endswith(".npy") else None  # arrays repeat few phrases, so a longer search gains little
-    member = zipfile.ZipInfo(name)
-    member.create_system = 3  # Unix, on Windows too
-    archive.writestr(member, content, zipfile.ZIP_DEFLATED, level)
-
-
-def load(path: PathLike) -> Model:
+def load(path: PathLike, *, n_jobs: int | None = -1) -> Model:
     """Read a .weald file. It holds no code, and every index in it is checked before it is used."""
     with open(Path(path).expanduser(), "rb") as stream:
         if (content := stream.read(4)) != b"PK\x03\x04":
@@ -96,11 +89,11 @@ def load(path: PathLike) -> Model:
             description = _description(archive, path)
             is_bare = not archive.comment and content.endswith(b"\0\0")  # as another tool would zip it
             require(is_bare or content[-_DIGEST:] == _digest(content), "its checksum is wrong")
-            model = _model(description, archive)
+            model = _model(description, archive, n_jobs)
             if _SUMMARY in archive.namelist():
                 summary = TrainingSummary.from_json(json.loads(_member(archive, _SUMMARY)), model.schema)
                 model = replace(model, summary=summary)
-        check_model(model)
+        check_model(model, n_jobs)
     except InputError as error:
         raise ModelFileError(str(error)) from None
     except _FAULTS as error:
@@ -180,7 +173,7 @@ def _member(archive: zipfile.ZipFile, name: str) -> bytes:
         return stream.read(member.file_size + 1)  # never more than was declared, and checked against the limit
 
 
-def _model(description: dict[str, Any], archive: zipfile.ZipFile) -> Model:
+def _model(description: dict[str, Any], archive: zipfile.ZipFile, n_jobs: int | None) -> Model:
     columns = _columns(_typed(description, "columns", list))
     classes = tuple(map(_classes, _typed(description, "classes", list)))
     n_outputs = _typed(description, "outputs", int)
@@ -188,6 +181,7 @@ def _model(description: dict[str, Any], archive: zipfile.ZipFile) -> Model:
     trees = unpack_trees(
         lambda name: _member(archive, name),
         description["version"],
+        n_jobs,
         criterion=CRITERION_CODES[description["criterion"]],
         n_features=len(columns),
         n_outputs=n_outputs,
@@ -210,7 +204,7 @@ def _model(description: dict[str, Any], archive: zipfile.ZipFile) -> Model:
         class_weights=tuple(map(float, description["class_weights"])),
         rule_counts=_rule_counts(description.get("rules")),
         conventions=ReadConventions.from_json(_typed(description, "habits", dict)),
-        spread=_spread(description["spread"], archive, len(columns)) if "spread" in description else None,
+        spread=_spread(description["spread"], archive, len(columns), n_jobs) if "spread" in description else None,
     )
 
 
@@ -239,9 +233,9 @@ def _bounds(pair: Any) -> tuple[float, float] | None:
     return -math.inf if lowest is None else float(lowest), math.inf if highest is None else float(highest)
 
 
-def _spread(record: Any, archive: zipfile.ZipFile, n_features: int) -> Spread:
+def _spread(record: Any, archive: zipfile.ZipFile, n_features: int, n_jobs: int | None) -> Spread:
     shape = {"criterion": CRITERION_CODES["squared_error"], "n_features": n_features, "n_outputs": 2, "n_values": 2}
-    trees = unpack_trees(lambda name: _member(archive, _SPREAD + name), VERSION, **shape)
+    trees = unpack_trees(lambda name: _member(archive, _SPREAD + name), VERSION, n_jobs, **shape)
     lowest, highest = (float(_typed(record, key, float, int)) for key in ("lowest", "highest"))
     return Spread(trees, tuple(map(float, _typed(record, "errors", list))), lowest, highest)
 

@@ -24,7 +24,7 @@ def require(holds: Any, fault: str) -> None:
         raise ValueError(fault)
 
 
-def check_model(model: Model) -> None:
+def check_model(model: Model, n_jobs: int | None = -1) -> None:
     """Raise a ValueError unless every row, whatever its values, reaches a leaf within the arrays' bounds."""
     trees, columns = model.trees, model.schema.columns
     require(0 < len({column.name for column in columns}) == len(columns), "its columns are missing or repeated")
@@ -41,19 +41,19 @@ def check_model(model: Model) -> None:
     require(model.threshold is None or not np.isnan(float(model.threshold)), "the threshold is not a number")
     is_weight = [0 < weight < np.inf for weight in model.class_weights]
     require(all(is_weight) and len(is_weight) in (0, trees.n_values), "its classes' weights are malformed")
-    _check_trees(trees, columns, has_classes=model.task == "classification")
+    _check_trees(trees, columns, n_jobs, has_classes=model.task == "classification")
     require((model.kind == "rules") == (model.rule_counts is not None), "its kind and its rules' counts disagree")
     if model.rule_counts is not None:
         _check_rules(model, model.rule_counts)
     if spread := model.spread:
         require(model.task == "regression" and trees.n_outputs == 1, "only a regression has intervals")
-        _check_trees(spread.trees, columns, has_classes=False)
+        _check_trees(spread.trees, columns, n_jobs, has_classes=False)
         is_finite = np.isfinite([spread.lowest, spread.highest, *spread.errors]).all()
         is_ordered = spread.errors and (np.diff(spread.errors) >= 0).all() and spread.trees.values.min() >= 0
         require(is_finite and is_ordered, "its intervals are malformed")
 
 
-def _check_trees(trees: Trees, columns: Sequence[Column], has_classes: bool) -> None:
+def _check_trees(trees: Trees, columns: Sequence[Column], n_jobs: int | None, has_classes: bool) -> None:
     _check_sizes(trees, has_classes)
     n_levels = np.array([len(column.categories) if column.kind == "category" else -1 for column in columns])
     firsts = trees.node_starts.searchsorted(range(0, len(trees.nodes), _NODES_AT_ONCE))
@@ -67,7 +67,7 @@ def _check_trees(trees: Trees, columns: Sequence[Column], has_classes: bool) -> 
         _check_leaves(some, leaves)
         _check_forks(some, forks, n_levels, descents)
 
-    share_out(check, runs, count_threads(-1 if len(runs) > 1 else 1))
+    share_out(check, runs, count_threads(n_jobs if len(runs) > 1 else 1))
 
 
 def _check_rules(model: Model, counts: RuleCounts) -> None:

@@ -25,6 +25,9 @@ _INTEGERS: dict[str, Any] = {
     "value_classes": np.int32,
 }
 _PIECE, _NODES_WORTH_THREADS = 2**16, 2**20
+_SCRAMBLE = np.uint64(0x9E3779B97F4A7C15)  # 2**64 over the golden ratio, as in Fibonacci hashing
+_SPARE_BITS = 3  # of a hash, beyond those that would number the values
+_MOST_BITS = 22  # a larger table would outgrow the cache
 _FLOATS = ("leaf_weights", "leaf_losses", "values", "node_values", "node_losses")
 
 
@@ -38,12 +41,12 @@ class _Piece(NamedTuple):
     among_leaves: slice
 
 
-def threads_for(n_nodes: int) -> int:
-    """0, for the caller's own thread, unless the trees are large."""
-    return count_threads(-1) if n_nodes >= _NODES_WORTH_THREADS else 0
+def threads_for(n_nodes: int, n_jobs: int | None) -> int:
+    """One, unless the trees are large."""
+    return count_threads(n_jobs) if n_nodes >= _NODES_WORTH_THREADS else 1
 
 
-def _for_each_piece(features: Array, work: Callable[[_Piece], None]) -> None:
+def _for_each_piece(features: Array, work: Callable[[_Piece], None], n_threads: int) -> None:
     pieces = [slice(start, start + _PIECE) for start in range(0, len(features), _PIECE)]
     leaf_starts = _starts(np.array([np.count_nonzero(features[piece] == LEAF) for piece in pieces])).tolist()
 
@@ -56,11 +59,11 @@ def _for_each_piece(features: Array, work: Callable[[_Piece], None]) -> None:
             )
         )
 
-    share_out(work_on, range(len(pieces)), threads_for(len(features)))
+    share_out(work_on, range(len(pieces)), n_threads)
 
 
-def pack_trees(trees: Trees) -> Iterator[tuple[str, bytes]]:
-    """Each file's name and bytes. The quickest come first, to be compressed while the others are made."""
+def pack_trees(trees: Trees, n_threads: int) -> Iterator[tuple[str, bytes]]:
+    """Each file's name and bytes."""
     for name in _INTEGERS:
         yield _integers(name, getattr(trees, name))
     yield _integers("tree_sizes", np.diff(trees.node_starts))
@@ -78,11 +81,11 @@ def pack_trees(trees: Trees) -> Iterator[tuple[str, bytes]]:
         thresholds[piece.among_forks] = nodes["threshold"][piece.forks]
         numbers[1:][piece.among_leaves] = nodes["threshold"][piece.leaves]
 
-    _for_each_piece(features, take_apart)
+    _for_each_piece(features, take_apart, n_threads)
     yield _integers("skips", skips)
     yield _integers("leaf_steps", np.diff(numbers))
     for name, array in {"thresholds": thresholds, **{name: getattr(trees, name) for name in _FLOATS}}.items():
-        bits, indexes = _distinct_and_indexes(array.view(np.uint64))
+        bits, indexes = _distinct_and_indexes(array.view(np.uint64), n_threads)
         yield f"{name}.distinct.npy", _npy(bits.view(np.float64))
         yield _integers(name, indexes)
 
@@ -91,22 +94,50 @@ def _integers(name: str, array: Array) -> tuple[str, bytes]:
     return f"{name}.npy", _npy(_narrowest(array))
 
 
-def _distinct_and_indexes(values: Array) -> tuple[Array, Array]:
+def _distinct_and_indexes(values: Array, n_threads: int) -> tuple[Array, Array]:
     """As `np.unique` gives them, but in pieces that fit the cache, which is several times as fast."""
-    ordered = np.sort(values)
-    distinct = np.append(ordered[:1], ordered[1:][ordered[1:] != ordered[:-1]])
-    indexes, step = np.empty(len(values), np.min_scalar_type(len(distinct))), max(_PIECE, len(distinct))
-    for start in range(0, len(values), step):
-        order = values[start : start + step].argsort()
-        indexes[start:][order] = distinct.searchsorted(values[start:][order])
+    starts = range(0, len(values), _PIECE)
+    of_pieces = [values[:0]] * (1 + len(starts))
+
+    def find_distinct(start: int) -> None:
+        of_pieces[1 + start // _PIECE] = _distinct(values[start : start + _PIECE])
+
+    share_out(find_distinct, starts, n_threads)
+    distinct = _distinct(np.concatenate(of_pieces))
+    indexes = np.empty(len(values), np.min_scalar_type(len(distinct)))
+    n_bits = min(len(distinct).bit_length() + _SPARE_BITS, _MOST_BITS)
+    by_hash = np.zeros(2**n_bits, indexes.dtype)
+    by_hash[_hashes(distinct, n_bits)] = np.arange(len(distinct))
+    step = max(_PIECE, len(distinct) // 4)  # so that searches in order stay close together
+
+    def find_indexes(start: int) -> None:
+        piece = values[start : start + step]
+        found = by_hash.take(_hashes(piece, n_bits))
+        collided = np.flatnonzero(distinct.take(found) != piece)
+        collided = collided[piece[collided].argsort()]
+        found[collided] = distinct.searchsorted(piece[collided])
+        indexes[start : start + step] = found
+
+    share_out(find_indexes, range(0, len(values), step), n_threads)
     return distinct, indexes
 
 
-def unpack_trees(member: Callable[[str], bytes], version: int, **shape: Any) -> Trees:
+def _distinct(values: Array) -> Array:
+    ordered = np.sort(values)
+    return np.append(ordered[:1], ordered[1:][ordered[1:] != ordered[:-1]])
+
+
+def _hashes(values: Array, n_bits: int) -> Array:
+    """Round floats differ only in their high bits, so those are first folded into the low ones."""
+    folded = values ^ (values >> np.uint64(32))
+    return np.asarray((folded * _SCRAMBLE) >> np.uint64(64 - n_bits)).view(np.int64)
+
+
+def unpack_trees(member: Callable[[str], bytes], version: int, n_jobs: int | None, **shape: Any) -> Trees:
     """`member` gives a file's bytes by name. The result is in memory of its own, but still to be checked."""
     stored = _Stored(member)
     node_starts, value_counts = _starts(stored.integers("tree_sizes")), stored.integers("value_counts")
-    nodes, n_records = _unpack_nodes(stored, node_starts)
+    nodes, n_records = _unpack_nodes(stored, node_starts, threads_for(node_starts[-1], n_jobs))
     arrays: dict[str, Any] = {name: stored.floats(name) for name in _FLOATS}
     arrays |= {name: stored.integers(name, dtype).astype(dtype) for name, dtype in _INTEGERS.items()}
     return Trees(
@@ -143,10 +174,10 @@ class _Stored:
         return distinct.astype(np.float64)
 
 
-def _unpack_nodes(stored: _Stored, node_starts: Array) -> tuple[Array, Array]:
+def _unpack_nodes(stored: _Stored, node_starts: Array, n_threads: int) -> tuple[Array, Array]:
     """Also how many records each tree has: as many as its leaves name."""
     names = "thresholds", "leaf_steps", "features", "skips"
-    indexes, leaf_steps, features, skips = in_order(stored.integers, names, threads_for(node_starts[-1]))
+    indexes, leaf_steps, features, skips = in_order(stored.integers, names, n_threads if n_threads > 1 else 0)
     distinct = stored.distinct("thresholds", indexes)
     sizes = {np.count_nonzero(features != LEAF), len(skips), len(indexes), len(features) - len(leaf_steps)}
     require(len(sizes) == 1, "the arrays of its nodes differ in length")
@@ -163,7 +194,7 @@ def _unpack_nodes(stored: _Stored, node_starts: Array) -> tuple[Array, Array]:
         nodes["threshold"][piece.forks] = distinct.take(indexes[piece.among_forks])
         nodes["threshold"][piece.leaves] = numbers[piece.among_leaves].astype(np.float64)
 
-    _for_each_piece(features, put_together)
+    _for_each_piece(features, put_together, n_threads)
     return all_nodes, np.maximum.reduceat(numbers, leaf_starts[:-1]) + np.int64(1)
 
 
