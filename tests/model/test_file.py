@@ -34,6 +34,7 @@ from support import HEART
 RELEASED = [Path(__file__).with_name(f"version-{n}.weald") for n in (1, 2)]  # never write these anew
 FIXTURE = RELEASED[0]
 VERSION_3 = Path(__file__).with_name("version-3")  # nor these
+VERSION_4 = Path(__file__).with_name("version-4")  # nor these
 ANSWERS = json.loads((VERSION_3 / "answers.json").read_text())
 TABLE = weald.read_table(HEART)
 X, Y = TABLE.drop("disease"), TABLE["disease"]
@@ -86,13 +87,50 @@ def test_a_file_of_each_older_version_still_predicts_the_same(path):
 
 @pytest.mark.parametrize("name", ANSWERS)
 def test_a_file_of_each_kind_still_predicts_the_same(name):
-    model, expected = weald.load(VERSION_3 / f"{name}.weald"), ANSWERS[name]
-    rows = DATED[[0, 1, 2, 60, 87, 120, 166, 240, 302]]
-    assert name.startswith(model.kind) and model.predict(rows).tolist() == expected["predictions"]
-    rounding = 1e-14 if model.output.link in ("softmax", "isolation") else 0  # of a power
+    gives_its_answers(VERSION_3, name, DATED[[0, 1, 2, 60, 87, 120, 166, 240, 302]])
+
+
+@pytest.mark.parametrize("name", ["tree", "rules", "isolation", "refined-logarithm"])
+def test_a_file_still_reads_rows_as_its_table_was_read(name):
+    """The rows have other offsets, a missing code, a label in another case and a new one."""
+    gives_its_answers(VERSION_4, name, weald.read_table(VERSION_4 / "rows.csv"))
+
+
+def gives_its_answers(folder, name, rows):
+    model = weald.load(folder / f"{name}.weald")
+    expected = json.loads((folder / "answers.json").read_text())[name]
+    assert name.startswith(model.kind)
+    rounding = 1e-14 if model.output.link in ("softmax", "isolation", "exp") else 0  # of a power
+    wanted = expected["predictions"]
+    assert model.predict(rows).tolist() == (
+        pytest.approx(wanted, rel=rounding) if model.output.link == "exp" else wanted
+    )
     np.testing.assert_allclose(model.scores(model.encode(rows)), expected["scores"], rtol=rounding)
     if "intervals" in expected:
         np.testing.assert_allclose(model.predict_interval(rows), expected["intervals"], rtol=1e-14)
+
+
+def test_an_older_file_applies_its_missing_values_as_the_command_always_did(tmp_path):
+    model = weald.load(forged(tmp_path / "m", described(habits={"missing": ["vessels=1"]})))
+    blanked = X.with_columns(pl.col("vessels").replace(1, None))
+    np.testing.assert_array_equal(model.predict_proba(X), weald.load(FIXTURE).predict_proba(blanked))
+    assert (model.predict_proba(X) != weald.load(FIXTURE).predict_proba(X)).any()
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ('"Europe/Berlin"', '"Mars/Olympus"', "needs the time zone 'Mars/Olympus'"),
+        ('"Europe/Berlin"', '"../Berlin"', "needs the time zone"),
+        ('"cp1257"', '"cp0"', "'code_page' is malformed"),
+        ('"bounds": null', '"bounds": [0, 1]', "bounds are malformed"),
+        ('"identity"', '"exp"', "only a regression"),
+    ],
+)
+def test_a_forged_file_of_version_4_is_refused(tmp_path, old, new, message):
+    description = members_of(VERSION_4 / "tree.weald")["model.json"].decode().replace(old, new)
+    with pytest.raises(ModelFileError, match=message):
+        weald.load(forged(tmp_path / "m", {"model.json": description}, VERSION_4 / "tree.weald"))
 
 
 def test_loading_needs_no_scikit_learn():
