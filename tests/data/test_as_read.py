@@ -166,6 +166,7 @@ def on_a_weekend(times):
         ("Australia/Sydney", on_a_weekend, "train.csv", "x is a Saturday or Sunday (Australia/Sydney)"),
         ("Europe/Berlin", at_eight, "train.csv", "at 08:00 to "),
         ("America/Sao_Paulo", at_eight, "train.parquet", "(America/Sao_Paulo)"),
+        ("America/Santiago", at_eight, "train.csv", "(America/Santiago)"),
         ("Asia/Kolkata", at_eight, "train.csv", "(Asia/Kolkata)"),
         ("Etc/GMT-10", on_a_weekend, "train.csv", "x is a Saturday or Sunday (UTC+10)"),
     ],

@@ -27,10 +27,11 @@ _OTHER_NAMES_OF_UTC = ("Etc/UTC", "Etc/GMT", "GMT")
 _FIXED_HOURS = range(-12, 15)  # the offsets that have a zone of their own
 # Many zones share their offsets. Of those, a large city is the name that readers will know.
 _WELL_KNOWN = (
-    *("Europe/Berlin", "Europe/London", "Europe/Athens"),
+    *("Europe/Berlin", "Europe/London", "Europe/Athens", "Europe/Moscow", "Europe/Istanbul"),
     *("America/New_York", "America/Chicago", "America/Denver", "America/Los_Angeles", "America/Halifax"),
-    *("Asia/Kolkata", "Asia/Kathmandu", "Australia/Sydney", "Australia/Darwin", "Australia/Adelaide"),
-    "Pacific/Auckland",
+    *("America/Anchorage", "America/Mexico_City", "America/Sao_Paulo", "America/Santiago"),
+    *("Asia/Kolkata", "Asia/Kathmandu", "Asia/Jerusalem", "Asia/Tehran", "Africa/Cairo"),
+    *("Australia/Sydney", "Australia/Darwin", "Australia/Adelaide", "Pacific/Auckland"),
 )
 
 

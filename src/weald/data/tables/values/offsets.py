@@ -5,7 +5,7 @@ from collections.abc import Callable
 import polars as pl
 
 from weald.data.schema import Column
-from weald.data.tables.values.dates import offsets_in
+from weald.data.tables.values.dates import has_clock, offsets_in
 from weald.data.zones import NO_ZONE, is_local, known_as, zone_complaint, zone_text, zone_with
 from weald.errors import InputError
 
@@ -17,8 +17,7 @@ def with_written_zone(text: pl.Series, moments: pl.Series, where: Where, given: 
 
     `moments` are in UTC where the text has an offset. If none has one, they stay as they are.
     """
-    ahead = offsets_in(text)
-    if not ahead.count():
+    if not has_clock(text) or not (ahead := offsets_in(text)).count():
         return moments, ""
     is_bare = ahead.is_null() & moments.is_not_null()
     in_utc = moments.dt.replace_time_zone("UTC")
