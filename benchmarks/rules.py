@@ -17,11 +17,11 @@ from sklearn.ensemble import RandomForestClassifier
 import weald
 from benchmarks.datasets import DATA, PUBLIC, Continuous
 from benchmarks.measure import best_time, mean_ratio, print_table, seconds, times
-from weald.evaluation.audit.duplicates import find_duplicates
 from weald.evaluation.baseline.design import Dataset
 from weald.evaluation.baseline.learners import TREE
 from weald.evaluation.baseline.options import Options
 from weald.evaluation.baseline.selection import select_and_fit
+from weald.evaluation.grouping import relations_of
 from weald.evaluation.target import prepare_target
 
 BUDGETS, SEEDS, MOST_ROWS = (0.01, 0.05), 3, 50_000
@@ -67,9 +67,8 @@ def rules(train: pl.DataFrame, test: pl.DataFrame, budget: float, seed: int) -> 
 
 def tree(train: pl.DataFrame, test: pl.DataFrame, budget: float, seed: int) -> tuple[float, float]:
     """The baseline's, without the rest of its run."""
-    copies = find_duplicates(features := train.drop("target"))
-    groups = np.arange(len(train)) if copies.are_natural else copies.sets
-    rows = Dataset(features, prepare_target(train["target"]), groups, None)
+    features = train.drop("target")
+    rows = Dataset(features, prepare_target(train["target"]), relations_of(features).alike, None)
     model = select_and_fit(TREE, rows, Options(max_fpr=budget, seed=seed)).fitted.model
     return rates(model.predict(test), test)
 

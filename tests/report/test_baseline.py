@@ -199,7 +199,9 @@ def test_clamp_fits_a_screen_and_its_tree_counts_every_row():
     run = weald.baseline(public_data("malware/ClaMP_Raw-5184.csv"))
     screen = str(run).splitlines()
     assert len(screen) < 45 and not any("else" in line for line in screen)
-    assert sum(int(line.split()[-2].split("/")[1]) for line in screen if line.endswith(" right")) == 1037
+    assert (
+        sum(int(line.split()[-2].split("/")[1]) for line in screen if line.endswith(" right")) == run.predictions.height
+    )
 
 
 def test_an_earlier_runs_rules_do_not_outlive_it_and_ones_own_do(tmp_path, runs):

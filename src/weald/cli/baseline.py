@@ -47,7 +47,11 @@ def run(
     ] = None,
     base_rate: Annotated[Text, option("How common positives are in use.", "RATE", "--base-rate")] = None,
     tune: Annotated[bool, option("Search settings inside the training rows.", None, "--tune")] = False,
-    also: Annotated[Text, option("Add a scaled linear reference.", "perceptron", "--also")] = None,
+    metric: Annotated[
+        Text, option("Rank by auc, brier, accuracy, balanced_accuracy, f1, r2, rmse or mae.", "NAME", "--metric")
+    ] = None,
+    log_target: Annotated[bool, option("Learn the logarithm of a skewed amount.", None, "--log-target")] = False,
+    also: Annotated[Texts, option("Add a reference: linear or perceptron.", "MODEL", "--also")] = None,
     plain: Annotated[bool, option("No audit, and scikit-learn's train_test_split.", None, "--plain")] = False,
     impute: Annotated[Text, option("Fill blanks with the training median.", "median", "--impute")] = None,
     seed: Annotated[int, typer.Option(metavar="N", help="Seed of the split and the models.")] = 42,

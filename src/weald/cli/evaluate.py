@@ -14,19 +14,20 @@ from weald.arrays import Array
 from weald.cli.reading import Jobs, ModelFile, TableFile, read_for_model, with_reading_options
 from weald.cli.terminal import notice
 from weald.cli.threshold import Threshold, load_at
+from weald.data.related import related_rows
 from weald.data.schema import Column
 from weald.data.tables import ReadOptions, match_column
 from weald.data.tables.names import find_column, find_columns, split_names
 from weald.data.tables.values.infer import TypeInference
 from weald.errors import InputError
-from weald.evaluation.baseline.scoring import COVERAGE, MOST_SCORED_CLASSES, HeldOut, assess
+from weald.evaluation.baseline.scoring import COVERAGE, HeldOut, assess
 from weald.evaluation.baseline.subgroups import assess_part, partition
 from weald.evaluation.scores.calibration import Calibration, calibrate, find_lean
+from weald.evaluation.scores.losses import MOST_SCORED_CLASSES
 from weald.evaluation.scores.metrics import Metrics
 from weald.evaluation.shift import RowSample, find_shifts, important_first
 from weald.evaluation.target import TargetColumn, class_indexes, positive_class, prepare_target
 from weald.export.rule_list import rule_table, rule_texts
-from weald.model.interval import central_levels
 from weald.model.model import Model
 from weald.model.rule_list import count_firsts, first_rule
 from weald.report import failures
@@ -48,6 +49,7 @@ class _Rows(NamedTuple):
     details: Array  # a rule list's first rule, or an interval's two ends; else no columns
     lines: Array
     by: pl.Series | None
+    groups: Array  # duplicates and near-duplicates share a number, and are one piece of evidence
 
 
 @with_reading_options
@@ -70,7 +72,7 @@ def run(
       weald evaluate forest.weald other_site.xlsx --target outcome --by ward --json
       weald evaluate odd.weald traffic.csv --target label --positive attack
     """
-    model = load_at(model_file, threshold, positive)
+    model = load_at(model_file, threshold, positive, jobs)
     name = target or model.target
     if model.trees.n_outputs > 1:
         raise InputError(f"{model_file} has several outputs; score what `weald predict` writes instead")
@@ -81,18 +83,18 @@ def run(
     sample = RowSample(model)
     rows = _score_rows(model, file, name, by, reading, sample, jobs or -1)
     truth, rows = _beside_truth(model, rows, file, positive)
-    scores, alone = rows.scores, np.arange(len(rows.lines))  # each row is its own piece of evidence
-    record: Metrics = {"target": name, "rows": len(alone)}
+    scores = rows.scores
+    record: Metrics = {"target": name, "rows": len(rows.lines)}
     if truth.names:
         record["positive"] = None if truth.positive is None else truth.names[truth.positive]
-    scored = _meaningful(assess(truth, alone, scores, rows.predicted), model)
+    scored = _meaningful(assess(truth, rows.groups, scores, rows.predicted), model)
     parts = {} if rows.by is None else partition(rows.by)
-    groups = {label: _meaningful(assess_part(truth, scored, alone, part), model) for label, part in parts.items()}
+    groups = {label: _meaningful(assess_part(truth, scored, rows.groups, part), model) for label, part in parts.items()}
     shifts = important_first(model, find_shifts(model, sample))
     is_weighted = bool(truth.names and model.is_weighted)
     estimates_truth = not is_weighted and model.kind not in _MEANINGLESS
-    lean = find_lean(truth, scores, alone) if estimates_truth else None
-    calibration = calibrate(truth, scores, rows.predicted, alone) if truth.names and estimates_truth else None
+    lean = find_lean(truth, scores, rows.groups) if estimates_truth else None
+    calibration = calibrate(truth, scores, rows.predicted, rows.groups) if truth.names and estimates_truth else None
     own_record, own_lines = _particulars(model, truth, rows.details)
     if is_weighted:
         notice("This model was trained with weights, so its scores are not probabilities.")
@@ -119,7 +121,7 @@ def _score_rows(
     model: Model, file: Path, name: str, by: str | None, reading: ReadOptions, sample: RowSample, n_jobs: int
 ) -> _Rows:
     has_classes = model.task != "regression"
-    truths, answers, lines, cells = [], [], [], []
+    truths, answers, lines, cells, matrices = [], [], [], [], []
     for batch in read_for_model(file, model, reading, Column(name, "category" if has_classes else "number")):
         if by is not None:
             cells.append(batch.cells.frame[match_column(by, batch.cells.frame.columns, str(file))])
@@ -127,7 +129,8 @@ def _score_rows(
         lines.append(batch.cells.lines)
         sample.add(batch.frame, batch.as_read)
         for part in batch.frame.drop(name).iter_slices(model.rows_at_once):
-            answers.append(_answer(model, model.encode(part), n_jobs))
+            matrices.append(model.encode(part))
+            answers.append(_answer(model, matrices[-1], n_jobs))
     truth = pl.concat(truths)
     if not truth.count():
         raise InputError(f"{file}: {name!r} is blank in every row, so there is nothing to score against")
@@ -136,11 +139,12 @@ def _score_rows(
     known = truth.is_not_null().to_numpy()
     scores, predicted, details = (np.concatenate(parts)[known] for parts in zip(*answers, strict=True))
     kept_lines = np.concatenate(lines)[known]
-    groups = None
+    by_column = None
     if cells:
         written = pl.concat([part.to_frame() for part in cells], how="vertical_relaxed").filter(known)
-        groups = _typed(written, model, reading, lambda row: f"{file}, line {kept_lines[row]}")
-    return _Rows(truth.drop_nulls(), scores, predicted, details, kept_lines, groups)
+        by_column = _typed(written, model, reading, lambda row: f"{file}, line {kept_lines[row]}")
+    groups = related_rows(np.concatenate(matrices)[known])
+    return _Rows(truth.drop_nulls(), scores, predicted, details, kept_lines, by_column, groups)
 
 
 def _answer(model: Model, matrix: Any, n_jobs: int) -> tuple[Array, Array, Array]:
@@ -148,8 +152,8 @@ def _answer(model: Model, matrix: Any, n_jobs: int) -> tuple[Array, Array, Array
     raw, details = model.raw_scores(matrix, n_jobs), np.empty((matrix.shape[0], 0))
     if model.rule_counts is not None:
         details = first_rule(model, matrix, n_jobs)
-    elif model.spread is not None:
-        details = model.quantiles(matrix, central_levels(COVERAGE), n_jobs)
+    elif model.spread is not None and model.spread.supports(COVERAGE):
+        details = model.interval(matrix, COVERAGE, n_jobs)
     linked = model.output.linked(raw)
     if model.task != "classification":
         return linked[:, 0], model.predictions_from_raw(raw), details
@@ -189,7 +193,7 @@ def _particulars(model: Model, truth: TargetColumn, details: Array) -> tuple[Met
         by_rule = zip(texts, counts.caught, counts.false_alarms, strict=True)
         records = [{"rule": text, "caught": caught, "false_alarms": alarms} for text, caught, alarms in by_rule]
         return {"rules": records}, rule_table(counts, texts)
-    if model.spread is None:
+    if model.spread is None or not model.spread.supports(COVERAGE):
         return {}, []
     low, high = details.T
     held, width = float(np.mean((low <= truth.values) & (truth.values <= high))), float(np.median(high - low))

@@ -13,19 +13,18 @@ from weald.cli.outputs import Force, check_model_may_replace, check_not_a_table
 from weald.cli.reading import Jobs, read_aloud, with_reading_options
 from weald.cli.show import describe_model
 from weald.cli.terminal import notice, option, table_files
-from weald.data.linking import link_rows
 from weald.data.tables import ReadOptions, Source, match_column, match_columns
 from weald.errors import InputError
-from weald.evaluation.audit.duplicates import find_duplicates
 from weald.evaluation.audit.screen import choose_columns, labelled_rows
 from weald.evaluation.audit.suspects import Suspect
 from weald.evaluation.baseline.decisive import decisive_columns_unsplit
 from weald.evaluation.baseline.design import Dataset
 from weald.evaluation.baseline.options import Options, flag
-from weald.evaluation.columns import level_codes
+from weald.evaluation.grouping import group_rows, relations_of
 from weald.evaluation.scores.outcomes import parse_rate
 from weald.evaluation.shift import by_reliance, with_summary
-from weald.evaluation.target import TargetColumn, prepare_target
+from weald.evaluation.target import TargetColumn, check_alert_class, check_logarithm, prepare_target
+from weald.evaluation.wild_targets import wild_targets
 from weald.files import check_output
 from weald.model.criteria import CRITERIA
 from weald.model.file import save
@@ -58,6 +57,7 @@ def run(
     model: Annotated[ModelKind, option("tree, forest, refined, rules or isolation.", "KIND", "--model")] = "forest",
     positive: Annotated[str | None, option('A label, a list or a comparison like ">0".', "LABEL")] = None,
     task: Annotated[str | None, option("classification or regression.", "TASK")] = None,
+    log_target: Annotated[bool, typer.Option("--log-target", help="Learn the logarithm of a skewed amount.")] = False,
     drop: Annotated[list[str] | None, option("Leave out these columns.", "COLS")] = None,
     keep: Annotated[list[str] | None, option("Use these columns, whatever the audit says.", "COLS")] = None,
     plain: Annotated[bool, typer.Option("--plain", help="No audit: use every column.")] = False,
@@ -111,15 +111,19 @@ def run(
     }
     settings = {name: value for name, value in settings.items() if value is not None}
     budget = parse_rate(max_fpr or "1%", "--max-fpr") if max_fpr is not None or model == "rules" else None
-    options = Options(seed=seed % 2**32, n_jobs=jobs or -1, max_fpr=budget, group=group, plain=plain)
+    options = Options(
+        seed=seed % 2**32, n_jobs=jobs or -1, max_fpr=budget, group=group, plain=plain, log_target=log_target
+    )
     _check_for_model(settings, model)
-    if model == "isolation" and (target or positive or task):
+    if model == "isolation" and (target or positive or task or log_target):
         raise InputError("an isolation forest has no target; leave out a column of labels with --drop")
     if model != "isolation" and target is None:
         raise InputError("name the column to predict with --target, or find odd rows with --model isolation")
     if (is_shared := needs_cluster(cluster, files)) and (model != "forest" or budget):
         refused = "--max-fpr" if model == "forest" else f"--model {model}"
         raise InputError(f"--cluster and folders are for a forest with no budget; {refused} needs files on one machine")
+    if is_shared and log_target:
+        raise InputError("--log-target is not for --cluster or folders; it needs files on one machine")
     with on_cluster(cluster, files, reading, output, jobs) as remote:
         check_not_a_table(output, "a model", ".weald")
         check_model_may_replace(output, force)
@@ -136,6 +140,8 @@ def run(
             notice(f"Took {truth.name!r} as {len(truth.names)} classes; for a quantity, use --task regression.")
         if truth.n_missing and not remote:
             notice(f"Left out {truth.n_missing:,} of {len(truth.known):,} rows, which have no {truth.name!r}.")
+        if not remote and (wild := wild_targets(source, truth, log_target)):
+            notice(wild)
         rows = _rows(source, truth, drop or [], keep or [], options)
         if remote:
             parameters = usual_parameters(truth.task, model, **settings)
@@ -146,7 +152,7 @@ def run(
         fitted = replace(fitted, target=truth.name, positive=truth.positive, merge=truth.merge)
     if target is not None and not plain:
         _warn_of_decisive_columns(fitted, rows, replace(options, max_fpr=None))
-    save(with_summary(replace(fitted, conventions=source.conventions), rows.features), output)
+    save(with_summary(replace(fitted, conventions=source.conventions), rows.features), output, options.n_jobs)
     print(printable(f"Wrote {output}: {describe_model(fitted)}"))
 
 
@@ -169,9 +175,10 @@ def _check_for_model(settings: dict[str, Any], model: str) -> None:
 
 
 def _check_for_task(settings: dict[str, Any], truth: TargetColumn, model: str, options: Options) -> None:
-    if options.max_fpr is not None and truth.positive is None:
-        given = "--model rules" if model == "rules" else "--max-fpr"
-        raise InputError(f"{given} needs two classes; say what counts as positive with --positive")
+    if options.max_fpr is not None:
+        check_alert_class(truth, "--model rules" if model == "rules" else "--max-fpr")
+    if options.log_target:
+        check_logarithm(truth)
     allowed = [criterion.name for criterion in CRITERIA.values() if criterion.task == truth.task]
     if settings.get("criterion", allowed[0]) not in allowed:
         raise InputError(f"{truth.name!r} sets a {truth.task} task, so --criterion is one of {listing(allowed)}")
@@ -211,14 +218,15 @@ def _rows(source: Source, truth: TargetColumn, drop: list[str], keep: list[str],
         if doubt.may_be_blanks:
             advice = f"if 0 stands for a blank, use --missing {doubt.column + '=0'!r}"
         notice(f"Check {doubt.column!r}, which {doubt.evidence}; {advice}.")
-    keys = [level_codes(table[name]) for name in groups + choice.linking]
-    has_groups = bool(keys)
-    if options.max_fpr is not None and not (twins := find_duplicates(choice.features)).are_natural:
-        keys.append(twins.sets + 1)
-    together = link_rows(table.height, [key - 1 for key in keys])
+    for name in choice.possible_ids[:_MOST_NAMED] if options.max_fpr is None else []:
+        notice(f"Check {name!r}, which may be a patient or group id; if so, use --group {name!r}.")
+    # The learners find related rows by themselves. A threshold is set outside them, and must hold for new groups.
+    relations = None if options.max_fpr is None else relations_of(choice.features)
+    grouping = group_rows(table, relations, choice.features.columns, groups, choice.ids, choice.possible_ids)
+    together = (grouping.sure if options.max_fpr is None else grouping.cautious).groups
     if options.max_fpr is not None and not together.any():
         raise InputError("all rows are one group or copies of one row, so none can be held out to check the budget")
-    return Dataset(choice.features, truth, together, times=None, has_groups=has_groups)
+    return Dataset(choice.features, truth, together, times=None)
 
 
 def _warn_of_decisive_columns(model: Model, rows: Dataset, options: Options) -> None:

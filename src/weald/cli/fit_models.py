@@ -9,7 +9,7 @@ from weald.arrays import Array
 from weald.cli.terminal import notice
 from weald.data.targets import Target
 from weald.errors import InputError
-from weald.evaluation.baseline.candidates import Settings
+from weald.evaluation.baseline.candidates import Settings, for_alerting_tree
 from weald.evaluation.baseline.design import Dataset
 from weald.evaluation.baseline.learners import LEARNERS, FittedLearner, Learner, training_data
 from weald.evaluation.baseline.options import Options
@@ -22,6 +22,7 @@ from weald.threads import count_threads
 from weald.training import isolation
 from weald.training.backends import count_workers
 from weald.training.fit import draw_seeds, fit_model
+from weald.training.logarithm import exponentiated, with_log_target
 from weald.training.parameters import usual_parameters
 from weald.wording import counted
 
@@ -40,8 +41,8 @@ def train(kind: ModelKind, rows: Dataset, settings: Settings, options: Options, 
     choices = [settings]
     if options.max_fpr is not None and kind in ("tree", "forest") and "min_samples_leaf" not in settings:
         # With small leaves, too many negatives may share the top score for a budget to be kept.
-        sizes = [1, 10] if kind == "forest" else [max(5, len(rows) // share) for share in (40, 160, 640)]
-        choices = [settings | {"min_samples_leaf": size} for size in dict.fromkeys(sizes)]
+        tried = for_alerting_tree(rows) if kind == "tree" else [{"min_samples_leaf": size} for size in (1, 10)]
+        choices = [settings | own for own in tried]
     if kind == "isolation":
         rows = replace(rows, target=replace(rows.target, classes=np.array(["ordinary", "odd"]), positive=1))
     learner = replace(_ISOLATION if kind == "isolation" else LEARNERS[kind], candidates=lambda *_: choices)
@@ -62,8 +63,11 @@ def train(kind: ModelKind, rows: Dataset, settings: Settings, options: Options, 
 def _grow_forest(rows: Dataset, settings: Settings, options: Options, n_workers: int) -> Model:
     data, n_threads = training_data(rows, rows.target.labels), count_threads(options.n_jobs)
     parameters = usual_parameters(rows.target.task, "forest", **settings)
+    if options.log_target:
+        data = with_log_target(data)
     with progress(GROWING_TREES, parameters.n_estimators) as advance:
-        return fit_model(data, parameters, options.seed, n_threads, n_workers=n_workers, on_progress=advance).model
+        model = fit_model(data, parameters, options.seed, n_threads, n_workers=n_workers, on_progress=advance).model
+    return exponentiated(model) if options.log_target else model
 
 
 def _check_budget(learner: Learner, unseen: OutOfFold, level: float, target: TargetColumn, options: Options) -> None:
@@ -74,7 +78,7 @@ def _check_budget(learner: Learner, unseen: OutOfFold, level: float, target: Tar
     if (n_distinct := len(np.unique(unseen.groups[~is_positive]))) < (needed := negatives_needed(options.max_fpr)):
         raise InputError(
             f"a budget of {budget} takes at least {needed:,} {noun}s that the {learner.title} did not see, and there "
-            f"are {n_distinct:,}, with twins and groups counted once; add rows or raise --max-fpr"
+            f"are {n_distinct:,}, with duplicates and groups counted once; add rows or raise --max-fpr"
         )
     caught, alarms = int(alerts[is_positive].sum()), int(alerts[~is_positive].sum())
     if target.name and not caught:

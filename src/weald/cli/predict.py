@@ -59,7 +59,7 @@ def run(
         if output.suffix.lower() in _NOT_CSV:
             raise InputError(f"predictions are written as CSV; name {output} with .csv or .csv.gz")
         check_may_replace(output, _KIND, force)
-    model = load_at(model_file, threshold)
+    model = load_at(model_file, threshold, n_jobs=jobs)
     coverage = None if interval is None else _coverage(interval, model)
     if model.is_weighted and model.task == "classification":
         notice("This model was trained with weights, so its p_ columns are weighted scores and not probabilities.")

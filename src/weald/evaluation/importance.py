@@ -11,6 +11,7 @@ import polars as pl
 
 from weald.arrays import Array
 from weald.data.encoding import is_sparse
+from weald.data.related import related_rows
 from weald.data.targets import class_target, numeric_target
 from weald.errors import InputError
 from weald.evaluation.scores import intervals
@@ -41,7 +42,8 @@ def importances(
 
     model: a fitted estimator, or a loaded model.
     X, y: rows that it was not fitted on.
-    out_of_bag: X and y are instead a random forest's training rows, each judged by the trees that did not draw it.
+    out_of_bag: X and y are instead a random forest's training rows, each judged by the trees that drew neither
+        it nor a duplicate or near-duplicate of it.
     n_repeats: how many shuffles to average; by default 5 for up to 1,000 rows, falling to 1 above 2,500.
     random_state: the seed of the shuffles.
     n_jobs: how many threads.
@@ -52,14 +54,18 @@ def importances(
     if n_repeats is not None and n_repeats < 1:
         raise InputError(f"n_repeats must be 1 or more, not {n_repeats}")
     wanted = model.scores(matrix, n_jobs) if model.task == "anomaly" else _wanted(model, y, matrix.shape[0])
-    votes = _votes_out_of_bag(fitted, model, matrix) if out_of_bag else None
+    groups = related_rows(matrix)
+    votes = _without_relatives(_votes_out_of_bag(fitted, model, matrix), groups) if out_of_bag else None
     if votes is not None and not (is_judged := votes.any(axis=0)).all():
-        matrix, wanted, votes = matrix[is_judged], wanted[is_judged], votes[:, is_judged]
+        matrix = matrix[is_judged]
+        wanted = wanted[is_judged]
+        groups = groups[is_judged]
+        votes = votes[:, is_judged]
     if not len(wanted) or not np.ptp(wanted, axis=0).any():
         raise InputError("importances need rows that differ in their target, or for anomalies in their score")
     n_repeats = n_repeats or repeats_for(len(wanted))
     rises = mean_rises(model, matrix, wanted, n_repeats, np.random.default_rng(random_state), n_jobs, votes)
-    found = as_shares(rises, model.schema.inputs.names, wanted.var(axis=0).sum(), np.arange(len(wanted)))
+    found = as_shares(rises, model.schema.inputs.names, wanted.var(axis=0).sum(), groups)
     rows = [(name, *estimate) for name, estimate in found.items()]
     return pl.DataFrame(rows, schema=["column", "importance", "low", "high"], orient="row")
 
@@ -120,3 +126,15 @@ def _votes_out_of_bag(fitted: Any, model: Model, matrix: Any) -> Array:
         if np.array_equal(sizes, first.tree().n_node_samples * first.tree().is_leaf):
             return votes
     raise InputError("out_of_bag needs the rows that the forest was fitted on, in the same order")
+
+
+def _without_relatives(votes: Array, groups: Array) -> Array:
+    """The votes of the trees that drew no row of the row's group."""
+    if groups.max() + 1 == len(groups):
+        return votes
+    fair = np.array([(np.bincount(groups, ~own) == 0)[groups] for own in votes])
+    if fair.any(axis=0).sum() < votes.any(axis=0).sum() / 2:
+        raise InputError(
+            "most rows have so many duplicates that every tree drew one, so none is out of bag; pass held-out rows"
+        )
+    return fair

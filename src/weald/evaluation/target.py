@@ -40,6 +40,7 @@ class TargetColumn:
     classes: Array = field(default_factory=lambda: np.empty(0))  # none for a quantity
     positive: int | None = None  # set exactly when there are two classes
     merge: Merge | None = None
+    is_positive_guessed: bool = False  # it is only the rarer class
 
     @property
     def task(self) -> Task:
@@ -114,7 +115,25 @@ def prepare_target(column: pl.Series, positive: Positive = None, task: str | Non
             f"the target {column.name!r} has {len(classes):,} labels in {len(codes):,} rows, but classes "
             f"must repeat and number at most {MAX_CLASSES}; name another column with --target"
         )
-    return TargetColumn(column.name, known, codes, classes, _usual_positive(classes, codes))
+    return _with_usual_positive(TargetColumn(column.name, known, codes, classes))
+
+
+def check_alert_class(target: TargetColumn, needed_by: str) -> None:
+    """Refuse to alert unless the target has two classes, and it is plain which of them is the alert."""
+    if target.positive is None:
+        raise InputError(f"{needed_by} needs two classes; say what counts as positive with --positive")
+    if target.is_positive_guessed:
+        choices = f"{target.quoted(0)} or {target.quoted(1)}"
+        raise InputError(f"which value of {target.name!r} should raise an alert, {choices}? Name it with --positive")
+
+
+def check_logarithm(target: TargetColumn) -> None:
+    if target.task != "regression":
+        raise InputError(f"--log-target is for an amount, but {target.name!r} was taken as classes; see --task")
+    if n_others := int(np.sum(target.values <= 0)):
+        raise InputError(
+            f"--log-target needs amounts above 0, but {target.name!r} is 0 or less in {counted(n_others, 'row')}"
+        )
 
 
 def _plain_values(column: pl.Series) -> pl.Series:
@@ -141,17 +160,17 @@ def _is_quantity(column: pl.Series, distinct: int) -> bool:
     return column.dtype.is_float() or distinct > min(MAX_NUMBERED_CLASSES, len(column) / 3)
 
 
-def _usual_positive(classes: Array, codes: Array) -> int | None:
-    """The larger number, or the word that raises the alarm; failing that, the rarer class."""
-    if len(classes) != 2:
-        return None
-    if classes.dtype.kind != "U":
-        return 1
-    words = [label.casefold() for label in classes]
+def _with_usual_positive(target: TargetColumn) -> TargetColumn:
+    """Of two classes, the larger number or the word that raises the alarm; failing that, the rarer class."""
+    if len(target.classes) != 2:
+        return target
+    if target.classes.dtype.kind != "U":
+        return replace(target, positive=1)
+    words = [label.casefold() for label in target.classes]
     alarm = [bool(_ALARMING.fullmatch(word)) - bool(_CALM.fullmatch(word)) for word in words]
     if alarm[0] != alarm[1]:
-        return int(np.argmax(alarm))
-    return int(2 * codes.sum() <= len(codes))
+        return replace(target, positive=int(np.argmax(alarm)))
+    return replace(target, positive=int(target.values.mean() <= 0.5), is_positive_guessed=True)
 
 
 def _with_positive(target: TargetColumn, positive: Positive) -> TargetColumn:

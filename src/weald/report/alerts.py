@@ -8,10 +8,10 @@ import numpy as np
 from weald.evaluation.baseline.learners import LEARNERS
 from weald.evaluation.baseline.run import Result
 from weald.evaluation.scores.intervals import Estimate, precision_at, wilson
-from weald.evaluation.scores.thresholds import curve
+from weald.evaluation.scores.thresholds import curve, shortest_between
 from weald.report.charts import Axis, linear_axis
 from weald.report.overview import title
-from weald.report.phrases import asked_percent, interval, percent, score_text
+from weald.report.phrases import asked_percent, interval, percent
 
 MOST_POINTS = 150
 
@@ -62,7 +62,7 @@ def _curve(result: Result, name: str, axis: Axis) -> dict[str, Any]:
     n_positives, n_negatives = (len(np.unique(groups[rows])) for rows in (is_positive, ~is_positive))
     points = []
     for i in np.unique(np.append(spaced, len(rates) - 1).clip(max=len(rates) - 1)).tolist():
-        cut = _round_between(thresholds[i], thresholds[i - 1] if i else np.inf) if thresholds[i] >= 0 else None
+        cut = repr(shortest_between(thresholds[i], thresholds[i - 1] if i else np.inf)) if thresholds[i] >= 0 else None
         ranges = _rounded(wilson(recalls[i], n_positives)), _rounded(wilson(rates[i], n_negatives))
         points.append(point(f"above {cut}" if cut else "on every row", cut, *ranges))
     path = "M0 100" + "".join(f"H{one['x']:g}V{100 - one['y']:.2f}" for one in points)
@@ -75,17 +75,7 @@ def _own_rule(result: Result, name: str) -> str:
         return "where any rule holds"
     if (threshold := result.final[name].threshold) is None:
         return "above 0.5"
-    return (
-        "above each fold's own threshold"
-        if result.design.split.is_cross_validation
-        else f"above {score_text(threshold)}"
-    )
-
-
-def _round_between(low: float, high: float) -> str:
-    """The shortest number from `low` up to, but not at, `high`: as a threshold it alerts on the same rows."""
-    ceilings = (ceil(low * 10**digits) / 10**digits for digits in range(1, 16))
-    return repr(next((cut for cut in ceilings if low <= cut < high), float(low)))
+    return "above each fold's own threshold" if result.design.split.is_cross_validation else f"above {threshold:.15g}"
 
 
 def _rounded(estimate: Estimate) -> Estimate:

@@ -12,10 +12,17 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from weald.data.conventions import ReadConventions
 from weald.data.frames import declared_orders, is_frame, to_polars
 from weald.data.tables import ReadOptions, Source, match_columns, read_source, write_csv
 from weald.data.tables.names import near_miss
-from weald.data.tables.values.missing import check_columns_named, texts_by_column, without_values
+from weald.data.tables.values.missing import (
+    check_columns_named,
+    texts_by_column,
+    without_missing_values,
+    without_values,
+)
+from weald.data.tables.values.offsets import in_given_zone
 from weald.errors import InputError
 from weald.evaluation.baseline.design import make_design
 from weald.evaluation.baseline.learners import FOREST, REFINED, RULES, TREE
@@ -97,7 +104,9 @@ class Baseline:
         release_freed_memory(source.frame.height * source.frame.width)
         write_csv(self.predictions, predictions := io.BytesIO())
         contents = {REPORT: self.to_html().encode(), PREDICTIONS: predictions.getvalue()}
-        contents |= {f"{name}.weald": to_bytes(model) for name, model in self.result.models.items()}
+        contents |= {
+            f"{name}.weald": to_bytes(model, self.result.options.n_jobs) for name, model in self.result.models.items()
+        }
         self.metrics["outputs"] = checksums(contents)
         self.metrics["checksum"] = own_checksum(self.metrics)
         contents[METRICS] = metrics_json(self.metrics).encode()
@@ -161,6 +170,10 @@ def _frames_as_source(frames: list[Any], reading: ReadOptions) -> Source:
     check_columns_named(reading.missing_texts, frame, "the table")
     missing = texts_by_column(reading.missing_texts, frame.columns)
     frame = pl.DataFrame([without_values(column, missing[column.name]) for column in frame])
+    read_by = ReadConventions(missing=tuple(reading.missing_texts))
+    frame = pl.DataFrame(
+        [in_given_zone(column, reading.time_zone) for column in without_missing_values(frame, read_by)]
+    )
     orders = {name: grades for name, grades in declared_orders(frames[0]).items() if name not in categories}
     heights = [part.height for part in parts]
     return Source(
@@ -170,4 +183,5 @@ def _frames_as_source(frames: list[Any], reading: ReadOptions) -> Source:
         np.concatenate([np.arange(height) for height in heights]),
         last_column=parts[0].columns[-1] if parts[0].width else "",
         orders=orders,
+        read_by=read_by,
     )

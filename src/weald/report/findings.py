@@ -12,6 +12,7 @@ from weald.evaluation.baseline.scoring import COVERAGE
 from weald.evaluation.columns import is_text, looks_like_time
 from weald.evaluation.scores.intervals import Estimate, precision_at
 from weald.evaluation.scores.thresholds import negatives_needed, provable_budget
+from weald.evaluation.wild_targets import wild_targets
 from weald.report.failures import lean_sentence, shift_sentences
 from weald.report.leaks import score_without, warned
 from weald.report.omissions import Finding, alike, handled_rows, omitted_columns, with_names
@@ -20,6 +21,7 @@ from weald.report.phrases import (
     LONGEST_SENTENCE,
     asked_percent,
     code,
+    figure,
     folded,
     interval,
     named,
@@ -38,10 +40,11 @@ COVERAGE_SLACK = 0.02
 
 
 def findings(result: Result) -> list[Finding]:
-    """Those to check come last, and the gravest of them first."""
+    """What was done comes first; then what to check, the gravest first; and then advice."""
     done = omitted_columns, handled_rows, _refined_limits
-    checks = _broken_promises, _shifts, _suspicions, _unlike_training, _base_rate, _budget, _suggestions, _rare_classes
-    return [finding for check in (*done, *checks) for finding in check(result)]
+    checks = _broken_promises, _shifts, _suspicions, _wild_targets, _unlike_training, _base_rate, _budget, _rare_classes
+    advice = _time_split, _log_target
+    return [finding for check in (*done, *checks, *advice) for finding in check(result)]
 
 
 def unchecked(result: Result) -> list[str]:
@@ -54,7 +57,9 @@ def unchecked(result: Result) -> list[str]:
     if design.split.kind != "time":
         gaps.append(f"Whether the score holds on later data. That needs {code('--time')} and a column of dates.")
     if not options.group:
-        gaps.append(f"Whether rows share a patient, site or family. That needs {code('--group')} and its column.")
+        gaps.append(
+            f"Whether rows share a patient, site or family that their values do not show; see {code('--group')}."
+        )
     return gaps
 
 
@@ -75,7 +80,8 @@ def _suspicions(result: Result) -> Iterator[Finding]:
     design = result.design
     for reason, _, evidence in alike(design.overruled):
         if reason != "constant":
-            yield Finding("check", evidence, "Kept as you asked; the scores may flatter.")
+            effect = "the scores may flatter" if result.may_flatter else "the score is as good without"
+            yield Finding("check", evidence, f"Kept as you asked; {effect}.")
     yield from _doubts(result, [suspect for suspect in warned(result) if suspect.reason == "doubt"])
     if result.is_flawless and not result.decisive:
         evidence = f"The score is close to perfect, mostly through {named(list(result.importances)[:2])}."
@@ -90,18 +96,19 @@ def _suspicions(result: Result) -> Iterator[Finding]:
 
 def _doubts(result: Result, doubts: list[Suspect]) -> Iterator[Finding]:
     """The verdict gives the score without those that may leak."""
-    giveaways = [doubt for doubt in doubts if not (doubt.links_rows or doubt.may_be_blanks)]
+    giveaways = [doubt for doubt in doubts if not doubt.may_be_blanks]
     told = [(names, evidence) for _, names, evidence in alike(giveaways)]
     if len(told) > MOST_DOUBTS:  # a sparse table has hundreds, which would bury the other findings
         names = [doubt.column for doubt in giveaways]
         told = [(names, f"{named(names)}: each gives the answer away in some rows.")]
     for names, evidence in told:
-        late = "It stayed in. If it is" if len(names) == 1 else "They stayed in. If they are"
-        yield Finding("check", evidence, f"{late} recorded after the answer, use {with_names('--drop', names)}.")
-    for doubt in doubts:
-        if doubt.links_rows:
-            group = f"It stayed in. If it names one, use {option('--group', [doubt.column])}."
-            yield Finding("check", f"{code(doubt.column)} {shown(doubt.evidence, LONGEST_SENTENCE)}.", group)
+        stayed, it, it_is = (
+            ("It stayed in", "it", "it is") if len(names) == 1 else ("They stayed in", "them", "they are")
+        )
+        if not result.may_flatter:
+            stayed += f", though the score is as good without {it}"
+        advice = f"If {it_is} recorded after the answer, use {with_names('--drop', names)}."
+        yield Finding("check", evidence, f"{stayed}. {advice}")
     for _, names, evidence in alike([doubt for doubt in doubts if doubt.may_be_blanks]):
         options = [option("--missing", [f"{name}=0"]) for name in names]
         mend = " ".join(options[:MOST_MENDED])
@@ -110,12 +117,18 @@ def _doubts(result: Result, doubts: list[Suspect]) -> Iterator[Finding]:
         yield Finding("check", evidence, action.strip())
 
 
+def _wild_targets(result: Result) -> Iterator[Finding]:
+    design = result.design
+    if told := wild_targets(design.source, design.target, result.options.log_target):
+        yield Finding("check", shown(told, LONGEST_SENTENCE), "A few such rows can decide R² and RMSE.")
+
+
 def _shifts(result: Result) -> Iterator[Finding]:
     if shifts := result.diagnosis.shifts:
         first, *others = shift_sentences(shifts, 8)
         yield Finding("check", f"Held-out rows have shifted. {first}", " ".join(others))
     if lean := result.diagnosis.lean:
-        yield Finding("check", lean_sentence(lean, FOREST.name), "")
+        yield Finding("check", lean_sentence(lean, title(result.rival)), "")
 
 
 def _unlike_training(result: Result) -> Iterator[Finding]:
@@ -167,7 +180,7 @@ def _budget(result: Result) -> Iterator[Finding]:
         assert out_of_fold is not None
         groups = out_of_fold.groups[out_of_fold.truth != result.truth.positive]
         if 0 < (negatives := len(np.unique(groups))) < needed:
-            counting = " (a group or a set of twins counts once)" if negatives < len(groups) else ""
+            counting = " (a group or a set of duplicates counts once)" if negatives < len(groups) else ""
             yield Finding(
                 "check",
                 f"{who}: a {asked} budget needs {needed:,} to set a threshold, not {negatives:,}{counting}.",
@@ -176,12 +189,14 @@ def _budget(result: Result) -> Iterator[Finding]:
             break
     if shortfall := result.final[RULES.name].fitted.shortfall:
         yield Finding("check", f"Do not rely on the rule list: {shown(shortfall, LONGEST_SENTENCE)}.", "")
-    for name in result.models:
-        if (recall := result.held_out[name].metrics["recall"]) and result.never_alerts(name):
-            evidence = (
-                f"{code(name + '.weald')} never alerts; its {percent(recall)} recall is that of the folds' models."
-            )
-            yield Finding("check", evidence, f"Use another model or a larger {code('--max-fpr')}.")
+    for name in filter(result.never_alerts, result.models):
+        evidence = f"{code(name + '.weald')} never alerts"
+        if name != RULES.name:
+            evidence += f": too many negatives share its highest score to keep within {asked}"
+        if recall := result.held_out[name].metrics["recall"]:
+            evidence += f". Its {percent(recall)} recall is that of the folds' models"
+        if recall or name != RULES.name:
+            yield Finding("check", f"{evidence}.", f"Use another model or a larger {code('--max-fpr')}.")
 
 
 def _rare_classes(result: Result) -> Iterator[Finding]:
@@ -214,10 +229,19 @@ def _base_rate(result: Result) -> Iterator[Finding]:
     yield Finding("check", evidence, "")
 
 
-def _suggestions(result: Result) -> Iterator[Finding]:
+def _time_split(result: Result) -> Iterator[Finding]:
+    """Values cannot tell when a row was recorded from a birth date or the year that a house was built."""
     design = result.design
     if design.split.kind in ("random", "folds"):
         usable = design.table.drop(s.column for s in design.left_out if s.reason in ("constant", "leak"))
         if timed := next((column.name for column in usable if looks_like_time(column)), None):
-            evidence = f"{code(timed)} looks like a time, and a random split lets a model see the future."
-            yield Finding("check", evidence, f"Try {option('--time', [timed])}.")
+            evidence = f"If {code(timed)} is when each row was recorded, a random split lets a model see the future."
+            yield Finding("advice", evidence, f"In that case, use {option('--time', [timed])}.")
+
+
+def _log_target(result: Result) -> Iterator[Finding]:
+    if (tried := result.with_log_target) is not None:
+        logged, plain = (figure("mae", scored.metrics["mae"]) for scored in (tried.without, tried.with_all))
+        forest = "a quick forest" if tried.is_quick else "the forest"
+        evidence = f"The target is skewed: on its logarithm, {forest} is off by {logged} on average, against {plain}."
+        yield Finding("advice", evidence, f"To learn that, use {code('--log-target')}.")

@@ -1,6 +1,7 @@
 """What is said of leaks: the columns under suspicion, what the score owes to them, and what the ones left out gave."""
 
 from weald.evaluation.audit.suspects import Suspect
+from weald.evaluation.baseline.ablation import Ablation
 from weald.evaluation.baseline.decisive import DOMINANT
 from weald.evaluation.baseline.run import Result
 from weald.evaluation.baseline.scoring import HeldOut
@@ -25,15 +26,34 @@ def warned(result: Result) -> list[Suspect]:
 
 def score_without(result: Result, names: list[str], subject: str | None = None) -> str:
     """A sentence, or nothing if these columns were not tried."""
-    if (ablation := result.ablations.get(tuple(sorted(names)))) is None:
+    if (ablation := _ablation(result, names)) is None:
         return ""
     subject = subject or ("it" if len(names) == 1 else "them")
-    forest = "a quick forest" if ablation.is_quick else "the forest"
-    without, with_all = (_score(result, scored) for scored in (ablation.without, ablation.with_all))
     if len(names) == result.design.rows.features.width:
         return f"Without {subject} there is only the dummy."
+    forest = "a quick forest" if ablation.is_quick else "the forest"
     noun = "an R² of " if result.truth.task == "regression" else "an AUC of " if _is_by_auc(result) else ""
+    without, with_all = (_score(result, scored) for scored in (ablation.without, ablation.with_all))
     return f"Without {subject} {forest} gets {noun}{without}, against {with_all}."
+
+
+def without_top_columns(result: Result) -> str:
+    """The score without the top column, and without those that stand in for it. The suspects' is told elsewhere."""
+    first = result.in_turn[:1] or list(result.importances)[:1]
+    told = set(result.suspected) if result.may_flatter else None
+    if told == set(result.in_turn) or not result.beats_chance(result.answer):
+        return ""
+    is_told = told == set(first)
+    sentence = "" if is_told else score_without(result, first, f"the top column, {named(first)},")
+    if len(result.in_turn) < 2 or (ablation := _ablation(result, result.in_turn)) is None:
+        return sentence
+    if is_told:
+        return score_without(result, result.in_turn, named(result.in_turn))
+    return f"{sentence[:-1]}; without {named(result.in_turn[1:])} too, {_score(result, ablation.without)}."
+
+
+def _ablation(result: Result, names: list[str]) -> Ablation | None:
+    return result.ablations.get(tuple(sorted(names)))
 
 
 def _is_by_auc(result: Result) -> bool:
@@ -50,19 +70,15 @@ def _score(result: Result, scored: HeldOut) -> str:
     return figure("accuracy", scored.metrics["accuracy"]) + ("" if area is None else f" (AUC {figure('auc', area)})")
 
 
-def top_columns(result: Result, with_score: bool = True) -> str:
-    """The columns that the forest leans on most, and its score without the first."""
+def top_columns(result: Result) -> str:
+    """The columns that the forest leans on most."""
     top = [name for name, importance in result.importances.items() if importance.value > 0][:MOST_TOP]
-    if not top:
-        return "No column helps the forest on held-out rows."
-    without = score_without(result, top[:1], code(top[0])) if with_score else ""
-    return f"{', '.join(code(name) for name in top)}. {without}".strip()
+    return f"{', '.join(code(name) for name in top)}." if top else "No column helps the forest on held-out rows."
 
 
 def suspicion(result: Result) -> str:
-    """What must be said beside the score, if anything."""
-    if not (names := result.suspected):
-        return ""
+    """What must be said beside a score that owes something to suspected columns."""
+    names = result.suspected
     kept = [suspect.column for suspect in result.design.overruled]
     if set(names) <= set(kept):
         doubt = f"You kept {named(names, 3)}, which the audit would leave out, so these scores may flatter."

@@ -8,7 +8,9 @@ import numpy as np
 
 from weald.arrays import Array
 from weald.evaluation.audit.suspects import Suspect
+from weald.evaluation.baseline.regrouping import FEW_RELATED
 from weald.evaluation.baseline.run import Result
+from weald.evaluation.grouping import count_conflicts
 from weald.report.overview import file_names
 from weald.report.phrases import LONGEST_SENTENCE, code, folded, named, option, shown
 from weald.wording import counted
@@ -18,10 +20,14 @@ MOST_RUNS = 12  # of lines, before a fold
 
 
 class Finding(NamedTuple):
-    kind: str  # "leak", "id", "constant" or "asked" for columns left out; else "model", "handled" or "check"
+    kind: str  # "leak", "id", "constant" or "asked" for columns left out; or "model", "handled", "check" or "advice"
     evidence: str
     action: str
     detail: str = ""  # for the page alone
+
+    @property
+    def is_left_out(self) -> bool:
+        return self.kind not in ("handled", "check", "advice")
 
 
 def alike(suspects: Sequence[Suspect]) -> Iterator[tuple[str, list[str], str]]:
@@ -83,24 +89,49 @@ def handled_rows(result: Result) -> Iterator[Finding]:
     if design.rows.times is not None and (undated := int(np.sum(design.rows.times == 0))):
         evidence = f"{code(result.options.time)} is blank in {counted(undated, 'row')}."
         yield Finding("handled", evidence, "Such rows count as the earliest.")
-    if design.linking and design.split.kind in ("random", "folds"):
-        evidence = f"Some rows share a value of {named(design.linking)}."
-        yield Finding("handled", evidence, "They stayed on one side of the split.")
+    yield from _related_rows(result)
     yield from _repeats(result)
 
 
-def _repeats(result: Result) -> Iterator[Finding]:
-    design, duplicates = result.design, result.design.duplicates
-    if duplicates is None or not duplicates.n_repeats:
+def _related_rows(result: Result) -> Iterator[Finding]:
+    design = result.design
+    if design.split.kind not in ("random", "folds"):
         return
-    evidence, detail = f"{counted(duplicates.n_repeats, 'row repeats', 'rows repeat')} an earlier row", ""
-    if conflicts := duplicates.count_conflicts(design.target.values):
-        evidence += f"; in all, {conflicts:,} rows have a twin with another answer"
-    if duplicates.are_natural:
-        action = "With so few possible rows that is natural, so they were split like any others."
-    elif len(withheld := omitted_rows(result)["twin held out"]):
-        action = f"Twins of held-out rows ({len(withheld):,}) were kept out of training."
+    if design.linking:
+        evidence = f"Some rows share a value of {named(design.linking)}."
+        yield Finding("handled", evidence, "They stayed on one side of the split.")
+    elif count := _count_near_duplicates(result):
+        evidence = f"{counted(count, 'row agrees', 'rows agree')} with an earlier row far more than chance explains."
+        yield Finding("handled", evidence, "Such near-duplicates stayed on one side of the split.")
+
+
+def _count_near_duplicates(result: Result) -> int:
+    """Or 0, if they are too few to be worth a line."""
+    relations = result.design.grouping.relations
+    count = int(relations.duplicates.max() - relations.groups.max()) if relations else 0
+    return count if count >= FEW_RELATED * len(result.design.rows) else 0
+
+
+def _repeats(result: Result) -> Iterator[Finding]:
+    design, relations = result.design, result.design.grouping.relations
+    if relations is None or not relations.n_repeats:
+        return
+    evidence = f"{counted(relations.n_repeats, 'row repeats', 'rows repeat')} an earlier row"
+    n_linked = len(design.rows) - 1 - int(relations.duplicates.max())
+    if conflicts := count_conflicts(relations.duplicates, design.target.values):
+        evidence += f"; in all, {conflicts:,} rows have a duplicate with another answer"
+    detail = ""
+    if len(withheld := omitted_rows(result)["twin held out"]):
+        action = f"Duplicates of held-out rows ({len(withheld):,}) were kept out of training."
         detail = f"{_where(result, withheld)} Undo with {code('--plain')}, which skips the whole audit."
+    elif n_linked == relations.n_repeats:
+        action = "Duplicates stayed on one side of the split."
+    elif _count_near_duplicates(result):
+        return  # they are among the near-duplicates, or chance explains them
+    elif n_linked:
+        action = f"Chance explains all but {n_linked:,}, which stayed on one side of the split."
+    elif design.split.kind == "time":
+        action = "They were split by time like any others."
     else:
-        action = "Twins stayed on one side of the split."
+        action = "Among so few possible rows that is natural, so they were split like any others."
     yield Finding("handled", evidence + ".", action, detail)

@@ -9,6 +9,7 @@ from weald.evaluation.baseline.candidates import Settings
 from weald.evaluation.baseline.learners import LEARNERS
 from weald.evaluation.baseline.run import Result
 from weald.evaluation.baseline.scoring import HeldOut
+from weald.evaluation.scores.losses import loss_of
 from weald.report.phrases import (
     CODE,
     asked_percent,
@@ -18,7 +19,6 @@ from weald.report.phrases import (
     named,
     number,
     percent,
-    score_text,
     shown,
     task_metrics,
     told_apart,
@@ -63,22 +63,21 @@ def contenders(result: Result) -> list[Contender]:
 
 
 def leakiest(result: Result) -> str | None:
-    """The model that scores most with the ids and leaks, if they help it: a small tree may be unable to use them."""
-    metric = main_metric(result)
-    scores = {name: scored.metrics[metric] or 0 for name, scored in result.with_leaks.items()}
-    helped = [name for name, score in scores.items() if score > (result.held_out[name].metrics[metric] or 0)]
-    best = max(scores.values(), default=0)
-    return next((name for name in reversed(helped) if scores[name] == best), None)
+    """The model that scores most with the ids and leaks, if they clearly help it."""
+    metric = result.design.metric
+    leaky = {name: loss_of(metric, result.truth, one.scores, one.predicted) for name, one in result.with_leaks.items()}
+    best = min(reversed(leaky), key=lambda name: leaky[name].value, default=None)
+    if best is None or result.losses[best].excess_over(leaky[best], result.diagnosis.evidence).low <= 0:
+        return None
+    return best
 
 
 def compared_metrics(result: Result) -> list[str]:
-    return task_metrics(result.truth.task == "classification", result.truth.positive is not None)
-
-
-def main_metric(result: Result) -> str:
-    if result.truth.task == "regression":
-        return "r2"
-    return "accuracy" if result.options.max_fpr is None else "recall"
+    """The one that ranks the models is among them."""
+    metrics = task_metrics(result.truth.task == "classification", result.truth.positive is not None)
+    if result.truth.positive is not None:
+        metrics = ["auc", *metrics]
+    return metrics if result.design.metric in metrics else [result.design.metric, *metrics]
 
 
 def file_names(result: Result) -> list[str]:
@@ -99,7 +98,7 @@ def facts(result: Result) -> dict[str, str]:
 
 def _alerts(result: Result, budget: float) -> str:
     cuts = [
-        f"{name} never" if result.never_alerts(name) else f"{name} above {score_text(selected.threshold)}"
+        f"{name} never" if result.never_alerts(name) else f"{name} above {selected.threshold:.15g}"
         for name, selected in result.final.items()
         if selected.fitted.model and selected.threshold is not None
     ]
@@ -110,7 +109,8 @@ def _target(result: Result) -> str:
     target = result.design.target
     name = code(target.name) + (" (the last column)" if result.options.target is None else "")
     if target.task == "regression":
-        return f"{name}: a number from {number(target.values.min())} to {number(target.values.max())}"
+        learned = "; the models learn its logarithm" if result.options.log_target else ""
+        return f"{name}: a number from {number(target.values.min())} to {number(target.values.max())}{learned}"
     if target.positive is None:
         may_be_a_quantity = target.may_be_a_quantity and result.options.task is None
         hint = f"; for a quantity, use {code('--task regression')}" if may_be_a_quantity else ""
@@ -123,7 +123,11 @@ def _target(result: Result) -> str:
 def _split(result: Result) -> str:
     split, options = result.design.split, result.options
     train, test = (len(rows) for rows in split.folds[0])
-    how = f"keeping each {code(options.group)} together" if options.group else "stratified"
+    how = "stratified"
+    if options.group:
+        how = f"keeping each {code(options.group)} together"
+    elif result.design.grouping.sure.groups.max() + 1 < len(result.design.rows):
+        how = "keeping related rows together"
     if split.is_cross_validation:
         return f"{len(split.folds)}-fold cross-validation, {how}, seed {options.seed}"
     if split.kind == "time":
@@ -143,9 +147,11 @@ def describe_settings(settings: Settings) -> str:
         "max_depth": "depth {}",
         "min_samples_leaf": "leaves {}+",
         "max_features": "max_features {}",
+        "negative_weight": "negatives weigh {}",
     }
     if "max_depth" in settings and "lookahead" not in settings:
         wording["max_depth"] = "greedy, depth {}"
-    if settings.get("min_samples_leaf") == 1:
-        del wording["min_samples_leaf"]
+    for key in "min_samples_leaf", "negative_weight":
+        if settings.get(key) == 1:
+            del wording[key]
     return ", ".join(text.format(settings[key]) for key, text in wording.items() if settings.get(key))

@@ -32,13 +32,13 @@ MOST_HISTOGRAMS = 6
 
 
 def render_page(result: Result, found: list[Finding], provenance: Provenance) -> str:
-    target, metric = result.design.target, overview.main_metric(result)
+    target, metric = result.design.target, result.design.metric
     contenders = overview.contenders(result)
     chance = (budget := result.options.max_fpr) and Estimate(budget, budget, budget)
     scores = [estimate for estimate in (chance, *(row.scored.estimates[metric] for row in contenders)) if estimate]
     importances = dict(list(result.importances.items())[:MOST_IMPORTANCES])
     top = [name for name, importance in importances.items() if importance.value > 0][:MOST_HISTOGRAMS]
-    score_label = charts.tick_text if metric == "r2" else phrases.asked_percent
+    score_label = phrases.asked_percent if metric in phrases.RATES else charts.tick_text
     context = {
         "result": result,
         "target": target,
@@ -60,7 +60,7 @@ def render_page(result: Result, found: list[Finding], provenance: Provenance) ->
         "contenders": contenders,
         "chance": chance,
         "metric": metric,
-        "metrics": overview.compared_metrics(result) + ["auc"] * (target.positive is not None),
+        "metrics": overview.compared_metrics(result),
         "score_axis": scores and charts.interval_axis(scores, score_label),
         "colours": charts.colour_numbers(target) if target.task == "classification" else [],
         "residuals": charts.residual_charts(result) if target.task == "regression" else {},
@@ -169,8 +169,7 @@ def _mistakes(result: Result, columns: list[str]) -> dict[str, Any]:
         figures, badness = forest.scores[wrong, truth.positive], forest.confidence[wrong]
     order = np.argsort(-badness, kind="stable")
     held_out = design.split.held_out
-    if design.duplicates and not design.duplicates.are_natural:
-        order = order[np.sort(np.unique(design.duplicates.sets[held_out[wrong[order]]], return_index=True)[1])]
+    order = order[np.sort(np.unique(design.grouping.duplicates[held_out[wrong[order]]], return_index=True)[1])]
     order = order[:MOST_MISTAKES]
     worst, files = wrong[order], overview.file_names(result)
     places = np.flatnonzero(design.target.known)[held_out[worst]]

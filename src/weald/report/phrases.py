@@ -28,13 +28,24 @@ TITLES = {
     "rmse": "RMSE",
     "mae": "MAE",
 }
+_IN_A_SENTENCE = {
+    "accuracy": "an accuracy",
+    "balanced_accuracy": "a mean recall",
+    "recall": "a recall",
+    "f1": "an F1",
+    "auc": "an AUC",
+    "brier": "a Brier score",
+    "r2": "an R²",
+    "rmse": "an RMSE",
+    "mae": "a mean absolute error",
+}
 UNDEFINED = "undefined"
 CODE = "\0"  # brackets a name or an option inside a sentence; `shown` keeps it out of users' text
 FOLD = re.compile("\1(.*?)\1(.*?)\1")  # what is shown, and what the page shows on a click
 LONGEST_NAME, LONGEST_SENTENCE = 200, 1000
 
 _YEARS = range(1900, 2101)
-_RATES = ("accuracy", "balanced_accuracy", "precision", "recall", "f1", "macro_f1", "false_positive_rate", "coverage")
+RATES = ("accuracy", "balanced_accuracy", "precision", "recall", "f1", "macro_f1", "false_positive_rate", "coverage")
 
 
 def shown(value: object, limit: int = LONGEST_NAME) -> str:
@@ -139,17 +150,17 @@ def distinct_numbers(values: Iterable[Any], digits: int = 4) -> dict[Any, str]:
     return texts if digits > 16 or len(set(texts.values())) == len(texts) else distinct_numbers(texts, digits + 1)
 
 
-def score_text(score: float) -> str:
-    """A threshold, which rounding must not turn into 1."""
-    return distinct_numbers([score, 1.0], 3)[score]
-
-
 def figure(metric: str, value: float | None) -> str:
     if value is not None and metric in ("r2", "auc", "brier"):
         return f"{value:z.3f}"
     if metric in ("false_positives", "false_negatives"):
         return f"{value:,}"
-    return percent(value) if metric in _RATES else number(value)
+    return percent(value) if metric in RATES else number(value)
+
+
+def score_phrase(metric: str, score: str) -> str:
+    """As in "an AUC of 0.91"."""
+    return f"{_IN_A_SENTENCE[metric]} of {score}"
 
 
 def alone_gives(metrics: Metrics) -> str:

@@ -10,9 +10,11 @@ import polars as pl
 
 from weald.evaluation.baseline.ablation import Ablation
 from weald.evaluation.baseline.learners import RULES
+from weald.evaluation.baseline.regrouping import BothWays
 from weald.evaluation.baseline.run import Result
-from weald.evaluation.baseline.scoring import MOST_SCORED_CLASSES, HeldOut
+from weald.evaluation.baseline.scoring import HeldOut
 from weald.evaluation.scores.intervals import Estimate
+from weald.evaluation.scores.losses import MOST_SCORED_CLASSES
 from weald.report.failures import calibration_record, lean_record, plain, shift_records
 from weald.report.findings import field_precision
 from weald.report.leaks import warned
@@ -32,7 +34,7 @@ def metrics_record(result: Result, found: list[Finding], provenance: Provenance)
         "positive": None if target.positive is None else target.names[target.positive],
         "rows": len(design.rows),
         "rows_without_target": target.n_missing,
-        "repeated_rows": design.duplicates and design.duplicates.n_repeats,
+        "repeated_rows": design.grouping.relations and design.grouping.relations.n_repeats,
         "features": design.rows.features.columns,
         "left_out": [{"column": s.column, "reason": s.reason, "evidence": s.evidence} for s in design.left_out],
         "left_out_rows": [
@@ -52,7 +54,9 @@ def metrics_record(result: Result, found: list[Finding], provenance: Provenance)
         "max_fpr": result.options.max_fpr,
         "base_rate": result.options.base_rate,
         "models": {name: _model(result, name) for name in result.held_out},
+        "metric": design.metric,
         "answer": result.answer,
+        "both_ways": [_both_ways(ways, design.metric) for ways in result.both_ways],
         "with_leaks": {name: figures_record(scored) for name, scored in result.with_leaks.items()},
         **_breakdowns(result),
         "without": [_ablation(names, ablation) for names, ablation in result.ablations.items()],
@@ -116,6 +120,17 @@ def _ablation(names: tuple[str, ...], ablation: Ablation) -> dict[str, Any]:
     keys = [key for key in ("accuracy", "auc", "r2") if key in ablation.without.metrics]
     without, with_all = ({key: scored.metrics[key] for key in keys} for scored in (ablation.without, ablation.with_all))
     return {"columns": list(names), "quick": ablation.is_quick, "without": without, "with": with_all}
+
+
+def _both_ways(ways: BothWays, metric: str) -> dict[str, Any]:
+    return {
+        "model": ways.model,
+        "columns": ways.guess.ids or ways.guess.shared,
+        "headline": "new_groups" if ways.is_cautious else "like_these",
+        "differ": ways.differ(metric),
+        "like_these": figures_record(ways.like_these),
+        "new_groups": figures_record(ways.new_groups),
+    }
 
 
 def _estimate(estimate: Estimate) -> dict[str, Any]:

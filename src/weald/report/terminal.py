@@ -14,7 +14,7 @@ from weald.evaluation.baseline.learners import RULES, TREE
 from weald.evaluation.baseline.run import Result
 from weald.report import overview, verdict
 from weald.report.failures import observed_and_expected
-from weald.report.leaks import top_columns
+from weald.report.leaks import top_columns, without_top_columns
 from weald.report.leaves import Line, Rule, clauses, counted_on, rule_lines, tree_lines
 from weald.report.omissions import Finding
 from weald.report.phrases import (
@@ -40,7 +40,10 @@ FEWEST_BRANCHES = 6  # before findings give way
 
 _GLUE = "\N{BRAILLE PATTERN BLANK}"  # a space that Rich does not break at, so that options can be copied
 _CUT = "see report"
-_SHORT_TITLES = {"false_positives": "FP", "false_negatives": "FN", "false_positive_rate": "FP rate"}
+_RANGE = "  95% range"
+_NARROWEST = 4
+_SHORT_TITLES = {"false_positives": "FP", "false_negatives": "FN", "false_positive_rate": "FP rate", "brier": "Brier"}
+_FIRST_TO_GO = ("f1", "precision", "auc", "false_positive_rate")
 
 
 def summary(result: Result, found: list[Finding], written: str | None = None, stream: TextIO | None = None) -> str:
@@ -73,18 +76,19 @@ def _top(result: Result, found: list[Finding], most: int) -> list[tuple[str, str
     facts["Data"] = ": ".join(filter(None, [files, facts["Data"]]))
     return [
         *facts.items(),
-        *_labelled("Left out", [finding for finding in found if finding.kind not in ("handled", "check")], most),
+        *_labelled("Left out", [finding for finding in found if finding.is_left_out], most),
         *_labelled("Rows", [finding for finding in found if finding.kind == "handled"], most),
     ]
 
 
 def _bottom(result: Result, found: list[Finding], most: int, written: str | None) -> list[tuple[str, str]]:
     lines = [
-        ("Top", top_columns(result, with_score=result.suspected != list(result.importances)[:1])),
+        ("Top", f"{top_columns(result)} {without_top_columns(result)}".strip()),
         ("Verdict", " ".join(verdict.short_verdict(result))),
         ("Brier", _brier(result)),
         ("Interval", verdict.coverage(result)),
         *_labelled("Check", [finding for finding in found if finding.kind == "check"], most),
+        *_labelled("Advice", [finding for finding in found if finding.kind == "advice"], most),
         ("Wrote", written),
     ]
     return [(label, text) for label, text in lines if text]
@@ -115,22 +119,50 @@ def _figures(title: str, headings: Sequence[str]) -> Table:
     table = Table(box=None, pad_edge=False, padding=(0, 1), collapse_padding=True, width=WIDTH)
     table.add_column(title, no_wrap=True)
     for heading in headings:
-        table.add_column(heading, justify="right", no_wrap=True, min_width=4)
+        table.add_column(heading, justify="right", no_wrap=True, min_width=_NARROWEST)
     return table
 
 
 def _comparison(result: Result) -> Table:
-    metrics = overview.compared_metrics(result)
-    table = _figures("Held out", [_SHORT_TITLES.get(metric, TITLES[metric]) for metric in metrics])
-    for row in overview.contenders(result):
-        values = [row.value(metric) for metric in metrics]
-        if row.is_leaky:
-            table.add_row(f"leaky {row.name}", *values, style="yellow")
-            continue
-        table.add_row(row.name, *values, style="bold green" if row.name in result.leaders else "")
-        if row.name in (result.readable, verdict.rival(result)):
-            table.add_row("  95% range", *(row.interval(metric) for metric in metrics), style="dim")
+    """What does not fit is left to the report: first the intervals of the lesser metrics, and then those metrics."""
+    ranking = result.design.metric
+    cells = {metric: _comparison_cells(result, metric) for metric in overview.compared_metrics(result)}
+    labels = [label for label, _ in _comparison_rows(result)]
+
+    def is_too_wide() -> bool:
+        widths = [max(_NARROWEST, *map(len, texts)) + 1 for texts in cells.values()]
+        return max(map(len, labels)) + sum(widths) > WIDTH
+
+    lesser = [metric for metric in _FIRST_TO_GO if metric in cells and metric != ranking]
+    for metric in lesser:
+        if is_too_wide():
+            cells[metric] = _comparison_cells(result, metric, has_intervals=False)
+    for metric in lesser:
+        if is_too_wide():
+            del cells[metric]
+    table = _figures("Held out", [texts[0] for texts in cells.values()])
+    for index, (label, row) in enumerate(_comparison_rows(result), 1):
+        style = "dim" if label == _RANGE else "yellow" if row.is_leaky else "bold green" * (row.name in result.leaders)
+        table.add_row(label, *(texts[index] for texts in cells.values()), style=style)
     return table
+
+
+def _comparison_rows(result: Result) -> Iterator[tuple[str, overview.Contender]]:
+    for row in overview.contenders(result):
+        yield f"leaky {row.name}" if row.is_leaky else row.name, row
+        if not row.is_leaky and row.name in (result.readable, result.rival):
+            yield _RANGE, row
+
+
+def _comparison_cells(result: Result, metric: str, has_intervals: bool = True) -> list[str]:
+    """A column, with its heading."""
+    texts = [_SHORT_TITLES.get(metric, TITLES[metric])]
+    for label, row in _comparison_rows(result):
+        if label != _RANGE:
+            texts.append(row.value(metric))
+        else:
+            texts.append(row.interval(metric) if has_intervals else "")
+    return texts
 
 
 def _per_class(result: Result) -> Iterator[Table]:
@@ -169,7 +201,7 @@ def _per_group(result: Result) -> Iterator[Table]:
 
 
 def _brier(result: Result) -> str:
-    name = verdict.rival(result)
+    name = result.rival
     if result.truth.positive is None or not (calibration := result.diagnosis.calibrations.get(name)):
         return ""
     score = figure("brier", result.held_out[name].metrics["brier"])
@@ -180,6 +212,8 @@ def _readable_model(result: Result) -> Iterator[Table]:
     """Whole, and then ever shorter."""
     if result.readable == RULES.name and (rules := rule_lines(result)):
         yield from (_rules(result, rules, count) for count in range(len(rules), 0, -1))
+        return
+    if result.never_alerts(TREE.name):
         return
     lines = tree_lines(result, MOST_LEVELS)
     yield _tree(result, lines)

@@ -1,50 +1,47 @@
-"""The verdict in three sentences: how good, which model, and how far to trust it."""
+"""The verdict in three parts: how good, which model, and how far to trust it."""
 
 import numpy as np
 
 from weald.evaluation.baseline.learners import DUMMY, FOREST, REFINED, RULES
+from weald.evaluation.baseline.regrouping import BothWays
 from weald.evaluation.baseline.run import Result
 from weald.evaluation.baseline.scoring import COVERAGE, HeldOut
-from weald.report.leaks import score_without, suspicion
-from weald.report.overview import leakiest, main_metric, title
-from weald.report.phrases import asked_percent, code, figure, interval, named, number, percent
+from weald.evaluation.columns import is_text
+from weald.report.leaks import suspicion, without_top_columns
+from weald.report.overview import leakiest, title
+from weald.report.phrases import asked_percent, code, figure, interval, named, number, option, percent, score_phrase
 from weald.wording import listed
 
-WIDEST_TIE = 0.05  # a wider gap that may be chance is unsettled, and no tie
 _ONLY_YOU = "Only you can tell whether each column is known before the answer is."
 
 
 def verdict(result: Result) -> list[str]:
     how_good = _how_good(result)
-    if result.suspected and result.beats_chance(result.answer):
-        how_good = f"{how_good[:-1]}; but that may rest on a leak in {named(result.suspected, 3)}."
-    return [how_good, _which_model(result), _how_far_to_trust(result)]
+    if result.may_flatter and result.beats_chance(result.answer):
+        how_good += f" That may rest on a leak in {named(result.suspected, 3)}."
+    return [" ".join([how_good, *_both_ways(result)]), _which_model(result), _how_far_to_trust(result)]
 
 
 def short_verdict(result: Result) -> list[str]:
     """The sentences that say more than the comparison and the findings do."""
-    trust, scored = _how_far_to_trust(result), result.held_out[result.answer]
     if not result.beats_chance(result.answer):
         sentences = [_how_good(result)]
-    elif main_metric(result) == "accuracy" and _what_accuracy_hides(scored):
+    elif result.truth.task == "classification" and result.options.max_fpr is None and _what_accuracy_hides(result):
         sentences = [_how_good(result), _which_model(result)]
     else:
         sentences = [_which_model(result)]
-    if result.suspected:
-        return [trust, *sentences]
-    return [*sentences, trust] if result.options.plain else sentences
-
-
-def rival(result: Result) -> str:
-    """The forest that the readable model is set against."""
-    return REFINED.name if result.answer == REFINED.name else FOREST.name
+    sentences += _both_ways(result)
+    if result.may_flatter:
+        return [suspicion(result), *sentences]
+    return [*sentences, _how_far_to_trust(result)] if result.options.plain else sentences
 
 
 def coverage(result: Result) -> str:
     """What the refined forest's intervals did on held-out rows; nothing if it gives none."""
     if (scored := result.held_out.get(REFINED.name)) is None or scored.bounds is None:
         return ""
-    bounds, width = interval("coverage", scored.estimates["coverage"]), number(scored.metrics["interval_width"], 3)
+    bounds = interval("coverage", scored.estimates["coverage"])
+    width = number(scored.metrics["interval_width"], 3)
     return (
         f"The refined forest's {asked_percent(COVERAGE)} intervals hold {percent(scored.metrics['coverage'])} of "
         f"held-out answers{bounds and f' ({bounds})'}; their median width is {width}."
@@ -52,37 +49,61 @@ def coverage(result: Result) -> str:
 
 
 def _how_good(result: Result) -> str:
-    best, metric, scored = title(result.answer), main_metric(result), result.held_out[result.answer]
-    if (estimate := scored.estimates[metric]) is None:
+    metric = result.design.metric
+    scored = result.held_out[result.answer]
+    if scored.estimates[metric] is None:
         return "The held-out rows lack the variety to score a model on; choose another split."
-    bounds = interval(metric, estimate)
-    score = figure(metric, estimate.value) + (bounds and f" (95% interval {bounds})")
-    has_learned = result.beats_chance(result.answer)
     if metric == "recall":
-        return _how_much_is_caught(result, score)
+        return _how_much_is_caught(result)
+    best = title(result.answer)
+    score = _with_interval(metric, scored)
+    floor = figure(metric, result.held_out[DUMMY.name].metrics[metric])
+    guessing = _guessing(result, metric)
+    if not result.beats_chance(result.answer):
+        better = "more accurate" if metric == "accuracy" else "better"
+        return (
+            f"No model is clearly {better} than {guessing} ({floor}): "
+            f"the {best} has {score_phrase(metric, score)}{_though_it_ranks(result)}."
+        )
     if metric == "r2":
-        if not has_learned:
-            return f"No model is clearly better than always guessing the mean: the {best} has an R² of {score}."
         errors = [figure("mae", one.metrics["mae"]) for one in (scored, result.held_out[DUMMY.name])]
         return (
             f"The {best} reaches an R² of {score} on held-out rows, and is off by {errors[0]} on average, "
-            f"against {errors[1]} for always guessing the mean."
+            f"against {errors[1]} for {guessing}."
         )
-    dummy = result.held_out[DUMMY.name]
-    guess = code(result.truth.names[np.bincount(dummy.predicted).argmax()])
-    floor = percent(dummy.metrics["accuracy"])
-    if has_learned:
-        but = _what_accuracy_hides(scored)
-        return f"The {best} gets {score} of held-out rows right, against {floor} for always answering {guess}{but}."
+    if metric == "accuracy":
+        hidden = _what_accuracy_hides(result)
+        return f"The {best} gets {score} of held-out rows right, against {floor} for {guessing}{hidden}."
+    sentence = f"The {best} has {score_phrase(metric, score)} on held-out rows, against {floor} for {guessing}."
+    if result.truth.task == "regression":
+        return sentence
+    accuracies = [percent(one.metrics["accuracy"]) for one in (scored, result.held_out[DUMMY.name])]
     return (
-        f"No model is clearly more accurate than always answering {guess} ({floor}): "
-        f"the {best} gets {score}{_though_it_ranks(result)}."
+        f"{sentence} It gets {accuracies[0]} of them right, against {accuracies[1]} for "
+        f"{_guessing(result, 'accuracy')}{_what_accuracy_hides(result)}."
     )
 
 
-def _how_much_is_caught(result: Result, score: str) -> str:
-    rate, budget = result.held_out[result.answer].metrics["false_positive_rate"], result.options.max_fpr or 0
-    catches = f"{title(result.answer)} catches {score} of held-out positives"
+def _with_interval(metric: str, scored: HeldOut) -> str:
+    bounds = interval(metric, scored.estimates[metric])
+    return figure(metric, scored.metrics[metric]) + (bounds and f" (95% interval {bounds})")
+
+
+def _guessing(result: Result, metric: str) -> str:
+    """What the dummy does, as far as this metric sees it."""
+    if result.truth.task == "regression":
+        return "always guessing the mean"
+    if metric in ("auc", "brier"):
+        return "giving every row the same score"
+    usual = np.bincount(result.held_out[DUMMY.name].predicted).argmax()
+    return f"always answering {code(result.truth.names[usual])}"
+
+
+def _how_much_is_caught(result: Result) -> str:
+    scored = result.held_out[result.answer]
+    rate = scored.metrics["false_positive_rate"]
+    budget = result.options.max_fpr or 0
+    catches = f"{title(result.answer)} catches {_with_interval('recall', scored)} of held-out positives"
     if rate is None:
         return f"The {catches}, but no held-out row is negative, so the budget is untested."
     catches += f", at a false-positive rate of {percent(rate)}"
@@ -103,24 +124,58 @@ def _though_it_ranks(result: Result) -> str:
     return f", though the forest ranks rows better than chance (AUC {area.value:.3f})" if area and is_better else ""
 
 
-def _what_accuracy_hides(scored: HeldOut) -> str:
+def _what_accuracy_hides(result: Result) -> str:
+    """A clause to follow the answer's accuracy, or nothing."""
+    scored = result.held_out[result.answer]
     classes = scored.metrics["per_class"]
     commonest = max(classes, key=lambda name: classes[name]["rows"])
-    if (share := classes[commonest]["rows"] / len(scored.predicted)) > scored.metrics["accuracy"]:
+    share = classes[commonest]["rows"] / len(scored.predicted)
+    is_unlike = result.design.split.kind in ("file", "time") and share > result.held_out[DUMMY.name].metrics["accuracy"]
+    if is_unlike and share > scored.metrics["accuracy"]:
         return f", but these rows are unlike the training rows: {percent(share)} of them are {code(commonest)}"
-    lost = [name for name, row in classes.items() if row["recall"] == 0]
-    return f", but misses every {named(lost, 3)}" if lost else ""
+    if lost := [name for name, row in classes.items() if row["recall"] == 0]:
+        return f", but misses every {named(lost, 3)}"
+    rarer = min(classes, key=lambda name: classes[name]["rows"])
+    if len(classes) == 2 and (recall := classes[rarer]["recall"]) and recall < 0.5:
+        return f", but that hides that it finds only {percent(recall)} of the {code(rarer)} rows"
+    return ""
+
+
+def _both_ways(result: Result) -> list[str]:
+    metric = result.design.metric
+    return [_two_scores(result, ways) for ways in result.both_ways if ways.differ(metric)]
+
+
+def _two_scores(result: Result, ways: BothWays) -> str:
+    """Both scores, and which of them the rest of the report gives."""
+    metric = result.design.metric
+    like_these, new_groups = (figure(metric, one.metrics[metric]) for one in (ways.like_these, ways.new_groups))
+    columns = ways.guess.ids or ways.guess.shared
+    new = f"new values of {named(columns, 3)}"
+    if not ways.guess.ids and (ways.guess is result.design.grouping.sure or not columns):
+        new = f"rows with no {'near-duplicate' if columns else 'duplicate'} in training"
+    has = f"the {title(ways.model)} has {score_phrase(metric, like_these)}"
+    if result.design.split.kind == "file":
+        return f"Some test rows are related to training rows: on all, {has}; on {new}, {new_groups}."
+    both = f"Some rows are related: on new rows like these, {has}; on {new}, {new_groups}."
+    if ways.is_cautious:
+        return f"{both} The other figures here are of the second kind."
+    advice = f"; for the second, use {option('--group', columns[:1])}" if columns else ""
+    return f"{both} The other figures here are of the first kind{advice}."
 
 
 def _which_model(result: Result) -> str:
-    metric, pair = main_metric(result), (result.readable, rival(result))
+    metric = result.design.metric
+    pair = result.readable, result.rival
     if silent := [title(name) for name in pair if result.never_alerts(name)]:
-        but = ", and the rule list breaks it" * (RULES.name not in pair and result.breaks_budget(RULES.name))
+        do_rules_break = RULES.name not in pair and result.breaks_budget(RULES.name)
+        but = ", and the rule list breaks it" if do_rules_break else ""
         return f"The saved {listed(silent)} can never alert within this budget{but}."
-    small, large = "rule list" if result.readable == RULES.name else "small tree", title(pair[1])
-    does = {"accuracy": "gets", "recall": "catches", "r2": "reaches an R² of"}[metric]
+    small = "rule list" if result.readable == RULES.name else "small tree"
+    large = title(result.rival)
     own, other = (figure(metric, result.held_out[name].metrics[metric]) for name in pair)
-    both = f"The {small} {does} {own} and the {large} {other}"
+    does = {"accuracy": f"gets {own}", "recall": f"catches {own}"}.get(metric, f"has {score_phrase(metric, own)}")
+    both = f"The {small} {does} and the {large} {other}"
     if result.diagnosis.has_few_groups:
         column = result.design.named["group"]
         groups = named(list(result.diagnosis.breakdowns[column]), 9)
@@ -130,36 +185,58 @@ def _which_model(result: Result) -> str:
         )
     if broken := [title(name) for name in pair if result.breaks_budget(name)]:
         return f"{both}, but {'both break' if len(broken) > 1 else f'the {broken[0]} breaks'} the budget."
-    lead = result.lead(pair[1], over=pair[0])
+    lead = result.lead(result.rival, over=result.readable)
+    if result.is_tie(lead):
+        return f"{both}: they tie, as these rows cannot tell them apart."
     if lead.may_be_zero:
-        if abs(lead.value) / ((result.truth.values.var() or 1) if metric == "r2" else 1) > WIDEST_TIE:
-            return f"{both}, but the gap may be chance."
-        return f"The {small} ({own}) and the {large} ({other}) tie: these rows cannot tell them apart."
-    low, high = sorted(100 * abs(end) for end in lead[1:])
-    gap = "clearly" if metric == "r2" else f"{100 * abs(lead.value):.1f} points ({low:.1f} to {high:.1f})"
+        return f"{both}, but the gap may be chance."
     subject = "A rule list short" if result.readable == RULES.name else "A tree small"
     side = "behind" if lead.value > 0 else "ahead of"
-    return f"{subject} enough to read {does} {own}, which is {gap} {side} the {large}."
+    if not own.endswith("%"):
+        return f"{subject} enough to read {does}, which is clearly {side} the {large}'s {other}."
+    low, high = sorted(100 * abs(end) for end in (lead.low, lead.high))
+    gap = f"{100 * abs(lead.value):.1f} points ({low:.1f} to {high:.1f})"
+    return f"{subject} enough to read {does}, which is {gap} {side} the {large}."
 
 
 def _how_far_to_trust(result: Result) -> str:
-    design, metric = result.design, main_metric(result)
+    """The gravest doubt and, whatever that is, what the score rests on."""
     if result.options.plain:
         return f"With {code('--plain')} nothing was checked for leaks, so these scores may flatter."
-    if result.suspected:
+    return " ".join(filter(None, [_gravest_doubt(result), without_top_columns(result)]))
+
+
+def _gravest_doubt(result: Result) -> str:
+    design = result.design
+    if result.may_flatter:
         return suspicion(result)
     if result.is_flawless:
         return "A score this close to perfect is suspect: make sure the target was not worked out from the columns."
-    if seen := [name for name in design.linking if design.count_seen_in_training(name)]:
-        return f"Held-out rows share values of {named(seen, 3)} with training rows, so new cases may score lower."
-    if design.leaks:
-        leaks = [suspect.column for suspect in sorted(design.leaks, key=lambda suspect: suspect.reason != "leak")]
-        if set(leaks) <= set(design.linking):  # the split has already taken away what they would give
-            return f"Rows that share a value of {named(leaks, 3)} stayed on one side, so the scores are for new cases."
-        was, them = ("was", "it") if len(leaks) == 1 else ("were", "them")
-        if (best := leakiest(result)) is None:
-            return f"{named(leaks, 3)} {was} left out, at no cost to the score. {_ONLY_YOU}"
-        score = figure(metric, result.with_leaks[best].metrics[metric])
-        return f"{named(leaks, 3)} {was} left out; with {them}, the {best} would have claimed {score}."
-    first = list(result.importances)[:1]
-    return f"{_ONLY_YOU} {score_without(result, first, named(first))}".strip()
+    if design.split.kind in ("file", "time"):
+        seen = [name for name in design.linking if design.count_seen_in_training(name)]
+        if seen:
+            return f"Held-out rows share values of {named(seen, 3)} with training rows, so new cases may score lower."
+    return _what_was_left_out(result) if design.leaks else _ONLY_YOU
+
+
+def _what_was_left_out(result: Result) -> str:
+    design = result.design
+    leaks = [suspect.column for suspect in sorted(design.leaks, key=lambda suspect: suspect.reason != "leak")]
+    texts = _unused_texts(result)
+    was, them = ("was", "it") if len(leaks) == 1 else ("were", "them")
+    if set(leaks) <= set(design.linking) and not texts:  # the split has already taken away what they would give
+        return f"Rows that share a value of {named(leaks, 3)} stayed on one side, so the scores are for new cases."
+    if (best := leakiest(result)) is not None:
+        claim = score_phrase(design.metric, figure(design.metric, result.with_leaks[best].metrics[design.metric]))
+        return f"{named(leaks, 3)} {was} left out; with {them}, the {best} would have claimed {claim}."
+    if texts:
+        unusable = "The models cannot use text that hardly repeats"
+        return f"{unusable}, so they miss whatever {named(texts, 3)} could tell. {_ONLY_YOU}"
+    return f"{named(leaks, 3)} {was} left out, at no cost to the score. {_ONLY_YOU}"
+
+
+def _unused_texts(result: Result) -> list[str]:
+    """Columns that were left out for having too many labels. They may be ids, but also URLs, titles or notes."""
+    design = result.design
+    texts = [design.table[suspect.column] for suspect in design.leaks if suspect.reason == "id"]
+    return [text.name for text in texts if is_text(text) and text.n_unique() > text.count() / 2]

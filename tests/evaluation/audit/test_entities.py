@@ -40,7 +40,8 @@ def found(table, target):
 @pytest.mark.parametrize("each", [2, 4, 30])
 @pytest.mark.parametrize("kind", IDS)
 def test_a_patient_is_found(kind, each, target):
-    assert found(visits(IDS[kind], each), target) == {"patient": "id"}
+    could_be_an_amount = kind == "in far-apart ranges"
+    assert found(visits(IDS[kind], each), target) == {"patient": "group" if could_be_an_amount else "id"}
 
 
 def test_what_is_fixed_for_a_patient_is_no_second_id():
@@ -92,22 +93,23 @@ def test_patients_on_both_sides_of_a_given_split_are_pointed_out():
     assert run.metrics["verdict"][2].startswith("Held-out rows share values of patient")
 
 
-def test_a_name_that_fixes_few_columns_stays_and_is_flagged():
+def test_a_name_that_fixes_few_columns_is_sure_only_if_its_groups_are_even():
     rng = np.random.default_rng(0)
-    table = visits(IDS["text"]).select("patient", "age", "sex", "disease")
-    run = weald.baseline(table.hstack(pl.DataFrame(rng.random((table.height, 6)))), "disease")
-    assert run.metrics["left_out"] == []
-    assert "use --group patient" in " ".join(run.metrics["findings"])
-    assert run.metrics["verdict"][2].startswith("patient may leak")
+    table = visits(IDS["text"], each=8).select("patient", "age", "sex", "disease")
+    table = table.hstack(pl.DataFrame(rng.random((table.height, 6))))
+    assert found(table, "disease") == {"patient": "id"}
+    metrics = weald.baseline(table.sample(fraction=0.5, seed=0), "disease", folds=3).metrics
+    assert metrics["left_out"] == []
+    assert "on new values of patient" in metrics["verdict"][0] and "use --group patient" in metrics["verdict"][0]
 
 
 @pytest.mark.parametrize("dtype", [pl.Int64, pl.String])
-def test_a_postcode_that_fixes_half_of_the_columns_is_only_doubted(dtype):
+def test_a_postcode_that_fixes_half_of_the_columns_is_only_a_possible_group(dtype):
     random = np.random.default_rng(0)
     place = random.integers(300, size=2000)
     fixed = pl.DataFrame(random.random((300, 4))[place], ["latitude", "longitude", "income", "price"])
     table = fixed.hstack(pl.DataFrame(random.random((2000, 3)))).with_columns(postcode=pl.Series(place).cast(dtype))
-    assert found(table, "price") == {"postcode": "doubt"}
+    assert found(table, "price") == {"postcode": "possible group"}
 
 
 def shops():

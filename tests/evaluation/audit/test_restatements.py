@@ -66,7 +66,7 @@ def test_flags_leak_when_they_cover_the_class_between_them():
     failed = CHANCE < 0.2
     flags = {f"f{kind}": (failed & ((CHANCE * 15).astype(int) == kind)).astype(int) for kind in range(3)}
     rare = (np.arange(ROWS) % 100 == 7).astype(int)
-    assert found(failed, **flags, rare=rare) == dict.fromkeys([*flags, "rare"], "leak")
+    assert found(failed, **flags, rare=rare) == dict.fromkeys(flags, "leak")
     assert found(failed, f0=flags["f0"], rare=rare) == {"f0": "doubt"}
     assert found(failed, repaired=np.where(flags["f0"], "yes", "no"), never=np.zeros(ROWS, bool)) == {
         "repaired": "doubt",
@@ -104,5 +104,48 @@ def test_a_follow_up_time_qualifies_the_verdict_with_the_score_without_it():
 def test_a_clean_table_gets_its_top_columns_and_no_all_clear():
     run = weald.baseline(TABLE.with_columns(label=A + 0.6 * B + 20 * CHANCE > 45), "label", max_fpr=0.1)
     assert "a, b" in str(run)
-    assert "Without a a quick forest gets an AUC of" in " ".join(str(run).split())
+    assert "Without the top column, a, a quick forest gets an AUC of" in " ".join(str(run).split())
     assert "No leak" not in " ".join(run.metrics["verdict"])
+
+
+def test_labels_that_nearly_mark_one_class_of_many_are_doubted():
+    outcome = np.array(["none", "light", "serious", "fatal"])[(CHANCE * 4).astype(int)]
+    certificate = np.where(outcome == "fatal", np.where(np.median(A) < A, "online", "paper"), "not applicable")
+    assert found(outcome, certificate=certificate) == {"certificate": "leak"}
+    certificate[np.flatnonzero(outcome == "serious")[:2]] = "paper"
+    assert found(outcome, certificate=certificate) == {"certificate": "doubt"}
+
+
+def test_columns_that_stand_in_for_one_another_are_removed_in_turn():
+    died = CHANCE < 0.5
+    days = random.normal(np.where(died, 600, 1400), 300)
+    stand_ins = {name: days + random.normal(0, 30, ROWS) for name in ("to_death", "to_relapse", "to_last_visit")}
+    run = weald.baseline(TABLE.with_columns(**stand_ins, died=died), "died", folds=3)
+    first, last = run.metrics["without"][0], run.metrics["without"][-1]
+    assert first["without"]["auc"] > 0.9 and last["without"]["auc"] < 0.6
+    assert set(last["columns"]) == set(stand_ins)
+    assert f"too, {last['without']['accuracy']:.1%}" in run.metrics["verdict"][2]
+
+
+def test_a_suspect_that_costs_nothing_casts_no_doubt_on_the_score():
+    is_bad = CHANCE < 0.5
+    signs = {f"m{i}": random.normal(2.0 * is_bad) for i in range(8)}
+    smell = np.where(is_bad ^ (np.arange(ROWS) < 3), "foul", "none")
+    run = weald.baseline(pl.DataFrame({"smell": smell, **signs, "bad": is_bad}), folds=3)
+    told = " ".join([str(run), *run.metrics["verdict"], *run.metrics["findings"]])
+    assert "flatter" not in told and "leak" not in told and "as good without it" in told
+
+
+def test_a_weak_suspect_does_not_hide_what_the_score_rests_on():
+    is_ill = CHANCE < 0.4
+    columns = {name: random.normal(1.5 * is_ill) for name in ("sign", "other_sign")}
+    rare_note = np.where(is_ill & (random.random(ROWS) < 0.09), 1.0, np.nan)
+    run = weald.baseline(pl.DataFrame({**columns, "note": rare_note, "ill": is_ill}), folds=3)
+    assert [warning["column"] for warning in run.metrics["warned"]] == ["note"]
+    assert "Without the top column" in run.metrics["verdict"][2] and "Without the top column" in str(run)
+
+
+def test_text_that_cannot_be_used_is_not_said_to_cost_nothing():
+    urls = [f"https://example.org/{'login' if chance < 0.5 else 'news'}/{i}" for i, chance in enumerate(CHANCE)]
+    trust = weald.baseline(TABLE.with_columns(url=pl.Series(urls), bad=CHANCE < 0.5), folds=2).metrics["verdict"][2]
+    assert "no cost" not in trust and "miss whatever url could tell" in trust

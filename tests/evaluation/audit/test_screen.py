@@ -39,8 +39,6 @@ SUSPECTS = {
     "numbered by class, shuffled": (SHUFFLE + 900_000 * LABEL, "id"),
     "day of collection": ([date(2020, 1, 1) + timedelta(days=i // 7) for i in range(N)], "id"),
     "hash": ([f"{i % 350:x}" for i in SHUFFLE], "id"),
-    "sample number, a few used twice": ((1e5 + 1e6 * NOISE).astype(int)[SHUFFLE % 370], "doubt"),
-    "shuffled serial, a few used twice": (SHUFFLE % 385, "doubt"),
     "constant": (np.ones(N), "constant"),
     "blank": (np.full(N, np.nan), "constant"),
 }

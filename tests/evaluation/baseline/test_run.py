@@ -129,14 +129,14 @@ def test_groups_stay_together():
     assert left_out(run) == {"age": "asked"}
 
 
-def test_later_years_are_harder(clamp, clamp_run):
+def test_later_years_are_harder(clamp):
     run = weald.baseline(clamp, time="creationyear")
     [(train, test)] = sides(run, "CreationYear")
     assert max(train) < min(test)
     greedy = weald.baseline(clamp, time="creationyear", plain=True)
     assert greedy.metrics["models"]["tree"]["false_positive_rate"] > 0.15
-    at_random = clamp_run.metrics["models"]["forest"]
-    assert run.metrics["models"]["forest"]["false_positive_rate"] > 2 * at_random["false_positive_rate"]
+    at_random = weald.baseline(clamp, plain=True).metrics["models"]["forest"]
+    assert greedy.metrics["models"]["forest"]["false_positive_rate"] > 2 * at_random["false_positive_rate"]
 
 
 def test_twins_of_test_rows_are_kept_out_of_training():
@@ -240,13 +240,11 @@ def test_groups_and_time_order_do_not_fool_the_refined_forest(split):
 def test_the_rules_hold_out_twins_and_groups_together(monkeypatch):
     given, fit = [], learners.fit_rules
     monkeypatch.setattr(learners, "fit_rules", lambda *arguments: given.append(arguments) or fit(*arguments))
-    table = sample(200).with_columns(site=np.arange(200) // 10)
+    table = sample(500).with_columns(site=np.arange(500) // 10)
     table = pl.concat([table, table[:1].with_columns(site=pl.lit(1, pl.Int64))])
     run = weald.baseline(table, "label", group="site", max_fpr=0.1, test_size=0.1)
     sites = table["site"].to_numpy()[run.result.design.split.folds[0].train]
-    assert np.array_equal(
-        np.unique(given[0][-1], return_inverse=True)[1], np.unique(sites.clip(1), return_inverse=True)[1]
-    )
+    assert len(set(zip(given[0][-1], sites.clip(1), strict=True))) == len(set(given[0][-1])) == len(set(sites.clip(1)))
 
 
 def test_the_refined_forest_answers_only_where_it_is_clearly_better():
@@ -258,7 +256,8 @@ def test_the_refined_forest_answers_only_where_it_is_clearly_better():
     assert refined["coverage"] == rows.select(pl.col("actual").is_between("refined_low", "refined_high").mean()).item()
     assert 0.85 < refined["coverage"] < 0.96 and f"{refined['coverage']:.1%}" in str(run)
     forest, scored = run.result.held_out["forest"], run.result.held_out["refined"]
-    nearly_as_good = replace(forest, predicted=scored.predicted + rng.normal(0, 0.2, 300))
+    errors, noise = scored.predicted - run.result.truth.values, rng.normal(0, 0.1, 300)
+    nearly_as_good = replace(forest, predicted=scored.predicted + noise - errors * (noise @ errors) / (errors @ errors))
     close = replace(run.result, held_out=run.result.held_out | {"forest": nearly_as_good})
     assert (close.ranking[0], close.answer) == ("refined", "forest")
 
@@ -309,7 +308,9 @@ def test_rare_classes_are_reported_and_never_dropped():
 
 def test_test_rows_with_another_class_mix_do_not_flatter():
     test = sample(200, seed=1)
-    run = weald.baseline(sample(300), test=pl.concat([test.filter(label=0), test.filter(label=1).head(4)]))
+    run = weald.baseline(
+        sample(300), test=pl.concat([test.filter(label=0), test.filter(label=1).head(4)]), metric="accuracy"
+    )
     assert "95.2% of them are 0" in run.metrics["verdict"][0]
 
 
@@ -325,8 +326,11 @@ def test_plain_is_the_labs_recipe():
     assert "lookahead" not in run.metrics["models"]["tree"]["settings"]
 
 
-def test_look_ahead_is_chosen_where_it_clearly_helps(clamp_run):
-    run = clamp_run
+def test_look_ahead_is_chosen_where_it_clearly_helps():
+    X = np.random.default_rng(0).random((1000, 6))
+    is_odd = (X[:, 0] > 0.5) ^ (X[:, 1] > 0.5)
+    decoys = is_odd[:, None] * 0.1 + X[:, 2:]
+    run = weald.baseline(pl.DataFrame(np.hstack([X[:, :2], decoys])).with_columns(y=is_odd), test_size=0.2)
     greedy, ahead = run.metrics["models"]["tree"]["trials"]
     assert ahead["chosen"] and ahead["loss"] < greedy["loss"]
     assert "look-ahead" in str(run)

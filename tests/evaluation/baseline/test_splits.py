@@ -23,20 +23,6 @@ def test_folds_hold_out_every_row_once_and_never_cut_a_unit(rows, count):
         assert not set(groups[train]) & set(groups[test])
 
 
-def test_a_set_of_twins_counts_for_the_class_of_most_of_its_rows():
-    labels, groups = np.repeat([1, 0], [101, 899]), np.append(np.arange(100), np.arange(100, 1000).clip(250))
-    test = splits.random_fold(classes(labels), groups, 0.2, seed=1).test
-    assert np.bincount(labels[test]).tolist() == [180, 20]
-
-
-def test_each_class_gets_its_share_even_beside_a_huge_set_of_twins():
-    labels = np.repeat([0, 1, 2], [5000, 990, 10])
-    groups = np.maximum(np.arange(6000), 1500)
-    test = splits.random_fold(classes(labels), groups, 0.2, seed=1).test
-    assert np.bincount(labels[test]).tolist() == [1000, 198, 2]
-    assert set(test) != set(splits.random_fold(classes(labels), groups, 0.2, seed=2).test)
-
-
 def test_a_few_groups_get_a_fold_each():
     groups = np.repeat([0, 1, 2, 3], [303, 294, 123, 200])
     folds = splits.cross_folds(classes(groups % 2), groups, 5, seed=0)

@@ -43,7 +43,6 @@ class Source:
     last_column: str  # of the first file
     read_by: ReadConventions = field(default_factory=ReadConventions)
     orders: Orders = field(default_factory=dict)  # only a frame declares any
-    zoned: tuple[str, ...] = ()
 
     @cached_property
     def conventions(self) -> ReadConventions:

@@ -12,6 +12,7 @@ import numpy as np
 import polars as pl
 
 from weald.arrays import Array
+from weald.data.related import are_even
 from weald.evaluation.audit.suspects import MIN_ROWS, Suspect
 from weald.evaluation.columns import is_text, level_codes
 from weald.evaluation.target import TargetColumn
@@ -19,7 +20,8 @@ from weald.evaluation.target import TargetColumn
 # Agreement is 0 where rows differ as much as any two do, and 1 where they are equal.
 _TARGET_AGREES, _AGREES, _HARDLY_VARIES = 0.15, 0.3, 0.7
 _STANDARD_ERRORS = 3
-_FEW_ROWS_EACH, _MOST_ROWS_EACH = 12, 100
+_MOST_ROWS_EACH = 100
+_HASH = r"^[0-9a-fA-F-]{8,}$"
 _MOST_PAIRS = 2_000
 _MOST_COMPARED = 64  # columns
 _GLANCE = 500  # rows
@@ -45,16 +47,29 @@ class _Candidate(NamedTuple):
     def likeness_to_a_name(self) -> tuple[bool, bool, int]:
         return is_text(self.column), not self.may_be_an_amount, len(self.sizes)
 
+    def is_handed_out(self) -> bool:
+        """Whether its values are serial numbers, with or without a prefix, or hashes: such values measure nothing."""
+        if not is_text(self.column):
+            return not self.may_be_an_amount
+        labels = self.column.drop_nulls().unique().cast(pl.String)
+        return labels.str.replace(r"\d+$", "").n_unique() == 1 or bool(labels.str.contains(_HASH).all())
+
+    def has_even_groups(self) -> bool:
+        return are_even(np.repeat(np.arange(len(self.sizes)), self.sizes))
+
 
 def find_repeats(frame: pl.DataFrame, target: TargetColumn, links: Sequence[Array] = ()) -> Iterator[Suspect]:
-    """`links` are the codes of columns that are already known to keep rows together."""
+    """Each "id", which is no feature; each "group", which may be one; and each "possible group".
+
+    `links` are the codes of columns that are already known to keep rows together.
+    """
     search = _Search(frame, target, list(links))
     candidates = [candidate for column in frame if (candidate := _as_candidate(column))]
     doubtful = []
     # A patient's exact income repeats just as the patient's number does, so the likelier name goes first.
     for candidate in sorted(candidates, key=_Candidate.likeness_to_a_name, reverse=True):
         suspect = search.judge(candidate)
-        if suspect and suspect.reason == "id":
+        if suspect and suspect.reason != "possible group":
             search.links.append(level_codes(candidate.column))
             yield suspect
         elif suspect:
@@ -101,7 +116,7 @@ def _as_candidate(column: pl.Series) -> _Candidate | None:
         ):
             return None
         levels, sizes = np.unique(values[np.isfinite(values)], return_counts=True)
-        may_be_an_amount = are_uneven(levels.astype(float))
+        may_be_an_amount = _are_uneven(levels.astype(float))
     else:
         return None
     has_usual_amounts = may_be_an_amount and sizes.max() > 8 * sizes.mean()  # as sizes have in round numbers
@@ -118,7 +133,7 @@ def _are_spread_thinly(sizes: Array, n_rows: int) -> bool:
     return bool(chance_to_meet * n_rows <= 4 * _MOST_ROWS_EACH)
 
 
-def are_uneven(levels: Array) -> bool:
+def _are_uneven(levels: Array) -> bool:
     """Numbers that are handed out run on one by one or cover their range evenly; amounts thin out."""
     unevenness = np.abs((levels - levels[0]) / (np.ptp(levels) or 1) - np.linspace(0, 1, len(levels))).max()
     return bool(unevenness > 2 / np.sqrt(len(levels)) + 0.05 and np.mean(np.diff(levels) == 1) < 0.9)
@@ -186,12 +201,14 @@ def _verdict(candidate: _Candidate, agreement: Array) -> Suspect | None:
     n_steady = np.sum(agreement >= _HARDLY_VARIES)
     if n_agreeing < max(2, n_columns / 10) or not n_steady:
         return None
+    fixes_most = (n_steady if candidate.may_be_an_amount else n_agreeing) > n_columns / 2
+    if candidate.may_be_an_amount and not fixes_most:
+        return None
     evidence = f"rows that share one of its {len(candidate.sizes):,} values agree in the target and in other columns"
-    if (n_steady if candidate.may_be_an_amount else n_agreeing) > n_columns / 2:
-        return Suspect(name, "id", f"names a thing seen again: {evidence}", links_rows=True)
-    if candidate.sizes.mean() <= _FEW_ROWS_EACH and not candidate.may_be_an_amount:
-        return Suspect(name, "doubt", f"may name a thing seen again: {evidence}", links_rows=True)
-    return None
+    is_handed_out = candidate.is_handed_out()
+    if candidate.has_even_groups() or (fixes_most and is_handed_out):
+        return Suspect(name, "id" if is_handed_out else "group", f"looks like a patient or group id: {evidence}")
+    return Suspect(name, "possible group", f"may be a patient or group id: {evidence}")
 
 
 def _draw_pairs(codes: Array) -> _Pairs:

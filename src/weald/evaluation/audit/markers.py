@@ -16,11 +16,10 @@ _MOST_ROWS = 20_000  # to look for ranges in
 _MOST_LEVELS = 50
 _MISPLACED = 0.005  # of the rows, which rounding may put across the edge of a range
 _NEIGHBOURS = 10  # values on each side of an edge, which show how wide a gap is usual there
-_NEARLY = 0.95
-_ROWS_TO_DOUBT, _ROWS_TO_PROVE = 25, 50  # a small class may well have a trait of its own, as birds have feathers
+_FEW_EXCEPTIONS = 1 / 30  # of those that chance would give
+_ROWS_TO_PROVE = 50  # a small class may well have a trait of its own, as birds have feathers
 _MOST_FLAGS = 10  # among more, as among the calls that programs make, some will cover a class between them
 _WHOLE_CLASS = 0.9
-_FAMILY = 3  # flags in a row
 
 
 def find_markers(
@@ -75,37 +74,57 @@ def _are_ranges(codes: Array, answers: Array, are_classes: bool) -> bool:
     return bool(np.median(gaps[edges] / usual) < 8 and np.median(gaps[edges]) < answers.std() / 3)
 
 
+def _nearly_marks(hits: Array, size: Array, class_size: Array, n_rows: int) -> Array:
+    """Whether `size` rows, of which `hits` are of a class, hold most of that class and hardly any other."""
+    by_chance = size * (1 - class_size / n_rows)
+    holds_most = hits >= np.maximum(_ROWS_TO_PROVE, class_size / 2)
+    return np.asarray(holds_most & (size - hits + 1 <= _FEW_EXCEPTIONS * by_chance))
+
+
 class _Mark(NamedTuple):
     column: str
     evidence: str
-    rows: int
     is_exact: bool
+    is_large: bool
 
 
 def _class_marks(columns: list[pl.Series], target: TargetColumn) -> Iterator[Suspect]:
-    """Each of many classes against the rest: a value that all of its rows have, and no others."""
-    totals, marks = np.bincount(target.values, minlength=len(target.classes)), []
-    for column in columns:
-        codes = level_codes(column)
-        counts = np.bincount(codes * len(totals) + target.values, minlength=(codes.max() + 1) * len(totals))
-        counts = counts.reshape(-1, len(totals))[1:]  # blanks have their own check
-        sizes = counts.sum(axis=1, keepdims=True)
-        # Of a class that is nearly every row, any value that is nearly constant would seem a mark.
-        exceptions, smaller_side = sizes + totals - 2 * counts, np.minimum(totals, len(codes) - totals)
-        is_mark = (exceptions <= (1 - _NEARLY) * smaller_side) & (smaller_side >= MIN_ROWS / 4)
-        if is_mark.any():
-            strength = np.where(is_mark, smaller_side + len(codes) * (exceptions == 0), 0)
-            code, label = np.unravel_index(strength.argmax(), strength.shape)
-            value, is_exact = column[int(np.argmax(codes == code + 1))], not exceptions[code, label]
-            when = "exactly when" if is_exact else "almost exactly when"
-            evidence = f"is {value if not is_text(column) else repr(value)} {when} the target is {target.quoted(label)}"
-            marks.append(_Mark(column.name, evidence, int(smaller_side[label]), is_exact))
-    is_proven = any(mark.is_exact and mark.rows >= _ROWS_TO_PROVE for mark in marks)
+    """Each of many classes against the rest. One exact mark of a large class condemns the other exact marks too."""
+    marks = [mark for column in columns if (mark := _plainest_mark(column, target))]
+    is_proven = any(mark.is_exact and mark.is_large for mark in marks)
     for mark in marks:
         if is_proven and mark.is_exact:
             yield Suspect(mark.column, "leak", mark.evidence)
-        elif mark.rows >= np.clip(totals.sum() / 10, _ROWS_TO_DOUBT, _ROWS_TO_PROVE):
+        elif mark.is_large:
             yield Suspect(mark.column, "doubt", mark.evidence)
+
+
+def _plainest_mark(column: pl.Series, target: TargetColumn) -> _Mark | None:
+    """A value that the rows of one class have and others lack, or the other way round."""
+    codes = level_codes(column)
+    totals = np.bincount(target.values, minlength=len(target.classes))
+    counts = np.bincount(codes * len(totals) + target.values, minlength=(codes.max() + 1) * len(totals))
+    counts = counts.reshape(-1, len(totals))[1:]  # blanks have their own check
+    hits = np.stack([counts, counts.sum(axis=0) - counts])  # with each value, and with any other
+    sizes = hits.sum(axis=2, keepdims=True)
+    smaller_side = np.minimum(totals, len(codes) - totals)
+    is_exact = (hits == sizes) & (hits == totals) & (smaller_side >= MIN_ROWS / 4)
+    is_large = np.where(is_exact, smaller_side >= _ROWS_TO_PROVE, _nearly_marks(hits, sizes, totals, len(codes)))
+    strength = (is_exact | is_large) * (hits + len(codes) * is_exact)
+    if not strength.any():
+        return None
+    is_other, code, label = best = np.unravel_index(strength.argmax(), strength.shape)
+    value = column[int(np.argmax(codes == code + 1))]
+    state = f"{'is not' if is_other else 'is'} {repr(value) if is_text(column) else value}"
+    if is_exact[best]:
+        evidence = f"{state} exactly when the target is {target.quoted(label)}"
+    else:
+        evidence = _mostly(state, int(sizes[is_other, code, 0]), int(hits[best]), target.quoted(label))
+    return _Mark(column.name, evidence, bool(is_exact[best]), bool(is_large[best]))
+
+
+def _mostly(state: str, size: int, hits: int, answer: str) -> str:
+    return f"{state} in {size:,} rows, and the target is {answer} in {'all' if hits == size else f'{hits:,}'} of them"
 
 
 def _flags(columns: list[pl.Series], target: TargetColumn) -> Iterator[Suspect]:
@@ -122,11 +141,8 @@ def _flags(columns: list[pl.Series], target: TargetColumn) -> Iterator[Suspect]:
         hits, share = (size - seconds, seconds)[label], totals[label] / totals.sum()
         if hits == size and size * np.log(share) < np.log(0.01):
             flags[label][column.name] = is_set
-        elif hits >= max(_ROWS_TO_PROVE, totals[label] / 2) and size - hits + 1 <= size * (1 - share) / 30:
-            evidence = (
-                f"{_state(column)} in {size:,} rows, and the target is {target.quoted(label)} in {hits:,} of them"
-            )
-            yield Suspect(column.name, "doubt", evidence)
+        elif _nearly_marks(np.array(hits), np.array(size), totals[label], totals.sum()):
+            yield Suspect(column.name, "doubt", _mostly(_state(column), size, hits, target.quoted(label)))
     for label, found in enumerate(flags):
         log_share = np.log(totals[label] / totals.sum())
         clear = [name for name, is_set in found.items() if is_set.sum() * log_share < LOG_CHANCE]
@@ -143,18 +159,6 @@ def _flags(columns: list[pl.Series], target: TargetColumn) -> Iterator[Suspect]:
                 yield Suspect(column.name, "leak", evidence)
             elif column.name in clear and (covered if is_few else found[column.name].sum()) >= totals[label] / 4:
                 yield Suspect(column.name, "doubt", evidence)
-        if is_proven:
-            yield from _rest_of_family(columns, found)
-
-
-def _rest_of_family(columns: list[pl.Series], proven: dict[str, pl.Series]) -> Iterator[Suspect]:
-    """A flag next to a run of proven ones, and rarer than any: one more kind of failure, say."""
-    rarest = min(int(is_set.sum()) for is_set in proven.values())
-    for place, column in enumerate(columns):
-        sides = columns[max(0, place - _FAMILY) : place], columns[place + 1 : place + 1 + _FAMILY]
-        is_next = any(sum(other.name in proven for other in side) == _FAMILY for side in sides)
-        if is_next and column.name not in proven and column.n_unique() == 2 and _is_set(column).sum() < rarest:
-            yield Suspect(column.name, "leak", "is one more rare flag beside those that give the target away")
 
 
 def _state(column: pl.Series) -> str:

@@ -30,14 +30,20 @@ class Choice(NamedTuple):
     left_out: list[Suspect]
     overruled: list[Suspect]  # suspects that --keep kept
     doubts: list[Suspect]  # to use, with a warning
-    linking: list[str]  # columns whose repeated values should keep rows on one side of a split
+    ids: list[str]  # columns whose repeated values should keep rows on one side of a split
+    possible_ids: list[str]  # and those for which the evidence is weak
     calendar_only: tuple[str, ...]  # dates among those left out, whose weekday, month and hour are used
+
+
+class _Screened(NamedTuple):
+    suspects: list[Suspect]  # with the doubts
+    ids: list[str]
+    possible_ids: list[str]
 
 
 def labelled_rows(source: Source, target: TargetColumn) -> pl.DataFrame:
     """The rows that have a label, with every column but the target, and null for every kind of blank."""
-    table = source.frame.with_columns(source.frame[name].dt.replace_time_zone("UTC") for name in source.zoned)
-    table = table.filter(target.known).drop(target.name, strict=False)
+    table = source.frame.filter(target.known).drop(target.name, strict=False)
     return table.with_columns(pl.selectors.float().fill_nan(None), pl.selectors.decimal().cast(pl.Float64))
 
 
@@ -65,7 +71,10 @@ def choose_columns(
     unused = [suspect.column for suspect in asked]
     if odd := [column.name for column in table.drop(unused) if not is_learnable(column)]:
         raise InputError(f"{listing(odd)} must hold numbers, text or times; leave out the rest with --drop")
-    found, linking = ([], []) if plain else _screen(source, table, target, unused, groups, training, is_timed, kept)
+    screened = (
+        _Screened([], [], []) if plain else _screen(source, table, target, unused, groups, training, is_timed, kept)
+    )
+    found = screened.suspects
     suspects = [suspect for suspect in found if suspect.reason != "doubt"]
     left_out = asked + [suspect for suspect in suspects if suspect.column not in kept]
     if stops_at_leaks and (leaks := [suspect for suspect in left_out if suspect.reason == "leak"]):
@@ -83,7 +92,8 @@ def choose_columns(
     left_out = [suspect for suspect in left_out if not (keeps_constants and suspect.reason == "constant")]
     overruled = [suspect for suspect in suspects if suspect.column in kept]
     doubts = [suspect for suspect in found if suspect.reason == "doubt"]
-    return Choice(table.drop(suspect.column for suspect in left_out), left_out, overruled, doubts, linking, dates)
+    features = table.drop(suspect.column for suspect in left_out)
+    return Choice(features, left_out, overruled, doubts, screened.ids, screened.possible_ids, dates)
 
 
 def _with_calendar_parts(
@@ -116,8 +126,7 @@ def _screen(
     training: Array | None,
     is_timed: bool,
     kept: Sequence[str],
-) -> tuple[list[Suspect], list[str]]:
-    """The suspects and doubts, and the columns that link rows."""
+) -> _Screened:
     learnable = table.drop(column.name for column in table if not is_learnable(column))
     candidates = learnable.drop(unused, strict=False)
     found = {suspect.column: suspect for suspect in _partial_columns(source, candidates, target, training)}
@@ -142,11 +151,13 @@ def _screen(
     rest = learnable.drop([*groups, *(s.column for s in left_out if s.column not in counters)], strict=False)
     repeats = list(find_repeats(rest, targets[0], links))
     # A column that is `kept` would teach nothing if each of its values stayed on one side.
-    linking += [suspect.column for suspect in repeats if suspect.reason == "id" and suspect.column not in kept]
+    guessed = [suspect for suspect in repeats if suspect.column not in kept]
+    linking += [suspect.column for suspect in guessed if suspect.reason != "possible group"]
+    possible_ids = [suspect.column for suspect in guessed if suspect.reason == "possible group" and not is_timed]
     if not is_timed:
-        merge(found, [suspect for suspect in repeats if suspect.column not in unused])
+        merge(found, [suspect for suspect in repeats if suspect.reason == "id" and suspect.column not in unused])
     merge(found, find_blank_zeros(used))
-    return list(found.values()), [name for name in linking if _repeats(table[name])]
+    return _Screened(list(found.values()), [name for name in linking if _repeats(table[name])], possible_ids)
 
 
 def _repeats(column: pl.Series) -> bool:

@@ -11,8 +11,6 @@ import numpy as np
 import polars as pl
 
 from weald.arrays import Array
-from weald.evaluation.audit.duplicates import find_duplicates
-from weald.evaluation.audit.entities import are_uneven
 from weald.evaluation.audit.formulas import find_formulas
 from weald.evaluation.audit.giveaways import blanks_mean_none, judge_blanks, judge_labels
 from weald.evaluation.audit.markers import find_markers
@@ -25,8 +23,8 @@ from weald.evaluation.columns import (
     is_whole,
     label_by_code,
     level_codes,
-    looks_like_time,
 )
+from weald.evaluation.grouping import relations_of
 from weald.evaluation.target import TargetColumn
 
 
@@ -94,27 +92,11 @@ class _Evidence:
         elif in_order and self.is_sorted and (is_moment(column) or (whole and distinct > rows / 2)):
             evidence = "follows the order of the rows"
         else:
-            return self._reused_number(column, values) if whole else None
+            return None
         if not counts_up and (leak := self._rescaling(column)):  # a table may be sorted by a real measurement
             return leak
         hint = ", which are sorted by the target" if self.is_sorted and evidence.endswith("rows") else ""
         return Suspect(column.name, "id", evidence + hint)
-
-    def _reused_number(self, column: pl.Series, values: Array) -> Suspect | None:
-        """Numbers that are handed out, a few of them twice: too many or too few repeats for a measurement."""
-        if self.distinct[column.name] < 0.8 * len(values) or np.abs(values).max() >= 2**53:
-            return None
-        levels, sizes = np.unique(values.astype(np.int64), return_counts=True)
-        repeats, expected = len(values) - len(levels), _expected_collisions(levels // np.gcd.reduce(np.diff(levels)))
-        if not repeats or looks_like_time(column) or (are_uneven(levels) and np.mean(np.diff(values) > 0) < 0.8):
-            return None
-        if repeats > expected:  # copied rows and round numbers repeat in any measurement
-            repeats = int(np.sum((sizes > 1) & (levels % 10 > 0))) - (self.frame.height - self._distinct_rows)
-            is_odd = repeats > 5 * (expected + 1)
-        else:
-            is_odd = expected > 5 * (repeats + 2)
-        how = f"it has {len(levels):,} values in {len(values):,} rows, and they do not repeat as a measurement's would"
-        return Suspect(column.name, "doubt", f"may name a thing seen again: {how}", links_rows=True) if is_odd else None
 
     def _giveaway(self, column: pl.Series) -> Suspect | None:
         return judge_labels(column, self.target)
@@ -172,7 +154,7 @@ class _Evidence:
 
     @cached_property
     def _distinct_rows(self) -> int:
-        return self.frame.height - find_duplicates(self.frame).n_repeats
+        return self.frame.height - relations_of(self.frame).n_repeats
 
     def _may_be_pure(self, column: pl.Series) -> bool:
         """A glance at a few rows, which clears nearly every column."""

@@ -16,9 +16,9 @@ LOG_CHANCE = np.log(1e-5)  # a pattern counts when chance makes it less often th
 @dataclass(frozen=True)
 class Suspect:
     column: str
-    reason: str  # "leak", "id", "constant" or "asked"; or "doubt", for a column that stays in
+    reason: str  # "leak", "id", "constant" or "asked"; for a column that stays in, "doubt", "group" or "possible group"
     evidence: str  # completes a sentence that begins with the column's name
-    links_rows: bool = False  # rows that share a value are one thing seen again; for a doubt or a leak, may be
+    links_rows: bool = False  # rows that share a value are one thing seen again; for a leak, may be
     may_be_blanks: bool = False  # the doubt is whether its zeros are blanks
 
 

@@ -10,19 +10,32 @@ Settings = dict[str, Any]
 
 LOOKAHEAD = 8
 MOST_CLASSES_TO_LOOK_AHEAD = 50  # 16 leaves can name few of more, and looking ahead then takes half of the run
+# Under a budget: the most leaves that the rows could fill, and the weight of a negative row, which makes a tree seek
+# leaves that are free of them. Small leaves that are pure by luck would all share the top score.
+ALERTING_TREES = (20, 10), (80, 10), (80, 1)
+FEWEST_IN_ALERTING_LEAF = 5
 LEAVES_PER_TREE = 20_000  # a cap that keeps a forest's size in step with the table's
 REFINED_ROWS, REFINED_SHARE = 50_000, 0.2  # whichever is more; on all rows it would triple a large table's run
 
 
 def for_tree(rows: Dataset, options: Options) -> list[Settings]:
     leaf = 10 if options.plain else min(10, max(1, len(rows) // 10))
-    if options.max_fpr is not None:  # small leaves that are pure by luck would all share the top score
-        leaf = max(leaf, len(rows) // 20)
     tuned = {"max_depth": (4, 3, 2), "min_samples_leaf": (leaf, 3 * leaf), "max_features": (None, "sqrt")}
     choices = _grid(rows, options, {"max_depth": (4,), "min_samples_leaf": (leaf,)}, tuned)
+    if options.max_fpr is not None:
+        default, *others = ({**choices[0], **alerting} for alerting in for_alerting_tree(rows))
+        choices = [default, *others, *({**default, **choice} for choice in choices[1:])]
     if not options.plain and len(rows.target.names) <= MOST_CLASSES_TO_LOOK_AHEAD:
         choices.append({**choices[0], "lookahead": LOOKAHEAD})
     return choices
+
+
+def for_alerting_tree(rows: Dataset) -> list[Settings]:
+    """A tree keeps a budget only if some leaf is nearly free of negatives, and is large enough to show it."""
+    return [
+        {"min_samples_leaf": max(FEWEST_IN_ALERTING_LEAF, len(rows) // n_leaves), "negative_weight": weight}
+        for n_leaves, weight in ALERTING_TREES
+    ]
 
 
 def for_forest(rows: Dataset, options: Options) -> list[Settings]:

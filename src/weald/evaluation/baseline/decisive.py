@@ -10,7 +10,7 @@ from weald.evaluation.baseline.ablation import Ablation
 from weald.evaluation.baseline.design import FEWEST_ROWS, FOLDS, Dataset
 from weald.evaluation.baseline.learners import TREE
 from weald.evaluation.baseline.options import Options
-from weald.evaluation.baseline.scoring import HeldOut, score_folds
+from weald.evaluation.baseline.scoring import HeldOut, score_folds, skill
 from weald.evaluation.baseline.selection import Selected
 from weald.evaluation.baseline.splits import DataSplit
 from weald.evaluation.columns import some_rows
@@ -55,11 +55,3 @@ def dominant_column(ranked: Mapping[str, Estimate], ablation: Ablation) -> str |
     if first.low <= 0 or first.value <= DOMINANT * second.value:
         return None
     return name if skill(ablation.without) < _MOST_KEPT * skill(ablation.with_all) else None
-
-
-def skill(scored: HeldOut) -> float:
-    """0 for guessing and 1 for perfection, however unequal the classes."""
-    if "r2" in scored.metrics:
-        return float(1 - np.sqrt(1 - (scored.metrics["r2"] or 0)))
-    chance = 1 / max(2, sum(row["rows"] > 0 for row in scored.metrics["per_class"].values()))
-    return float((scored.metrics["balanced_accuracy"] - chance) / (1 - chance))

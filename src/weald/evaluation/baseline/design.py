@@ -6,24 +6,27 @@ import numpy as np
 import polars as pl
 
 from weald.arrays import Array
+from weald.data.folds import effective_count
 from weald.data.frames import Orders
-from weald.data.linking import link_rows
+from weald.data.related import Relations
 from weald.data.tables import Source, match_column, match_columns
 from weald.errors import InputError
-from weald.evaluation.audit.duplicates import Duplicates, find_duplicates
 from weald.evaluation.audit.screen import choose_columns, labelled_rows
 from weald.evaluation.audit.suspects import Suspect
 from weald.evaluation.baseline import splits
 from weald.evaluation.baseline.options import Options, flag
 from weald.evaluation.baseline.splits import DataSplit, Fold
 from weald.evaluation.columns import level_codes
-from weald.evaluation.target import TargetColumn, prepare_target
+from weald.evaluation.grouping import Grouping, count_conflicts, group_rows, relations_of
+from weald.evaluation.scores.losses import choose_metric
+from weald.evaluation.target import TargetColumn, check_alert_class, check_logarithm, prepare_target
 from weald.wording import listing
 
 FEWEST_ROWS = 10
 TEST_SIZE = 0.2
 FOLDS = 5
 SMALL_TABLE = 2_000  # below this, one split is too noisy
+FEW_GROUPS = 500  # of one size, or as lumpy; one split would hold out fewer than a hundred
 PERIODS = 20
 RARE_CLASS = 50  # rows; one split would hold out fewer than ten of them
 
@@ -38,7 +41,6 @@ class Dataset:
     times: Array | None
     orders: Orders | None = None
     calendar_only: tuple[str, ...] = ()  # dates of which the models get the weekday, month and hour, and no more
-    has_groups: bool = False  # `groups` joins more than twins
 
     def __len__(self) -> int:
         return self.features.height
@@ -68,13 +70,18 @@ class Design:
     left_out: list[Suspect]
     overruled: list[Suspect]  # suspects that --keep kept
     doubts: list[Suspect]  # columns that stay in, with a warning
-    duplicates: Duplicates | None  # None with --plain
-    linking: list[str]  # ids whose repeated values keep rows on one side of a random split
+    grouping: Grouping
+    metric: str  # that ranks the models
     named: dict[str, str]  # the columns of "time", "group" and "by", if they were given
 
     @property
     def split_by(self) -> list[str]:
         return [name for option, name in self.named.items() if option != "by"]
+
+    @property
+    def linking(self) -> list[str]:
+        """The ids whose repeated values keep rows on one side of a random split."""
+        return self.grouping.sure.ids
 
     @property
     def target(self) -> TargetColumn:
@@ -86,7 +93,9 @@ class Design:
 
     @property
     def withheld(self) -> Array:
-        """The rows that were kept out of training because their twin is held out."""
+        """The rows that were kept out of training because their duplicate is held out."""
+        if self.split.is_cross_validation:
+            return np.arange(0)
         return np.flatnonzero(np.bincount(np.concatenate(self.split.folds[0]), minlength=len(self.rows)) == 0)
 
     def count_seen_in_training(self, name: str) -> int:
@@ -100,6 +109,7 @@ class Design:
 def make_design(source: Source, options: Options, is_test: Array | None = None) -> Design:
     """`is_test` marks the rows of the source that came from a test file."""
     target = _target(source, options)
+    metric = choose_metric(target, options.metric, options.max_fpr is not None)
     table = labelled_rows(source, target)
     column = {name: _named(options, name, table, target) for name in ("drop", "keep", "time", "group", "by")}
     times = splits.time_ranks(table[column["time"][0]]) if column["time"] else None
@@ -108,7 +118,7 @@ def make_design(source: Source, options: Options, is_test: Array | None = None) 
         raise InputError(f"no test row has a value in {target.name!r}; to predict it, use weald predict")
     if fixed:
         _check_fold(fixed.folds[0], target)
-    features, left_out, overruled, doubts, linking, dates = choose_columns(
+    choice = choose_columns(
         source,
         table,
         target,
@@ -120,25 +130,29 @@ def make_design(source: Source, options: Options, is_test: Array | None = None) 
         is_timed=times is not None,
         ordered_by=[name for name in column["time"] if name not in column["drop"]],
     )
-    with_dates = table[[name for name in table.columns if name in features or name in dates]] if dates else features
-
-    duplicates = None if options.plain else find_duplicates(features if features.width else with_dates)
-    if duplicates and times is not None and duplicates.count_conflicts(target.values) > duplicates.n_repeats:
-        duplicates = replace(duplicates, are_natural=True)  # one shop week after week, not copies: their answers differ
-    copies = [duplicates.sets + 1] if duplicates and not duplicates.are_natural else []
-    groups = link_rows(table.height, [level_codes(table[name]) - 1 for name in column["group"] + linking] + copies)
-    split = fixed or _random_split(target, groups, options)
-    if fixed and copies:
-        train, test = fixed.folds[0]
-        unseen = train[~np.isin(copies[0][train], copies[0][test])]
-        split = DataSplit(fixed.kind, [Fold(unseen, test)])
-        if not len(unseen):
-            raise InputError("every training row is also a held-out row; hold out rows that are new")
+    dates = choice.calendar_only
+    features = table[[name for name in table.columns if name in choice.features or name in dates]]
+    compared = choice.features if choice.features.width else features
+    relations = None if options.plain else relations_of(compared)
+    if relations and times is not None:
+        relations = _through_time(relations, target)
+    grouping = group_rows(table, relations, compared.columns, column["group"], choice.ids, choice.possible_ids)
+    split = fixed or random_split(target, grouping.sure.groups, options)
+    split = splits.without_duplicates_of_held_out(split, grouping.duplicates)
     if not split.is_cross_validation:
         _check_fold(split.folds[0], target)
-    rows = Dataset(with_dates, target, groups, times, source.orders, dates, bool(column["group"] + linking))
+    groups = (grouping.sure if options.max_fpr is None else grouping.cautious).groups
+    rows = Dataset(features, target, groups, times, source.orders, dates)
     named = {option: column[option][0] for option in ("time", "group", "by") if column[option]}
-    return Design(source, table, rows, split, left_out, overruled, doubts, duplicates, linking, named)
+    return Design(source, table, rows, split, choice.left_out, choice.overruled, choice.doubts, grouping, metric, named)
+
+
+def _through_time(relations: Relations, target: TargetColumn) -> Relations:
+    """A shop's past is a fair guide to its future, so only true copies count: equal rows with equal answers."""
+    duplicates = relations.duplicates
+    if count_conflicts(duplicates, target.values) > relations.n_repeats:
+        duplicates = np.arange(len(duplicates))
+    return replace(relations, duplicates=duplicates, groups=duplicates, alike=duplicates)
 
 
 def _target(source: Source, options: Options) -> TargetColumn:
@@ -153,10 +167,12 @@ def _target(source: Source, options: Options) -> TargetColumn:
     if len(target.values) < FEWEST_ROWS:
         raise InputError(f"only {len(target.values)} rows have a value in {name!r}; a baseline needs {FEWEST_ROWS}")
     for option in "max_fpr", "base_rate":
-        if getattr(options, option) is not None and target.positive is None:
-            raise InputError(f"{flag(option)} needs two classes; say what counts as positive with --positive")
-    if options.also and target.task == "regression":
-        raise InputError(f"a perceptron predicts classes, but {name!r} is a quantity; leave out --also")
+        if getattr(options, option) is not None:
+            check_alert_class(target, flag(option))
+    if "perceptron" in options.references and target.task == "regression":
+        raise InputError(f"a perceptron predicts classes, but {name!r} is a quantity; try --also linear")
+    if options.log_target:
+        check_logarithm(target)
     return target
 
 
@@ -192,9 +208,10 @@ def _fixed_split(options: Options, times: Array | None, is_test: Array | None) -
     return None
 
 
-def _random_split(target: TargetColumn, groups: Array, options: Options) -> DataSplit:
+def random_split(target: TargetColumn, groups: Array, options: Options) -> DataSplit:
+    """One split or, where that would be too noisy, every row in turn."""
     if groups.max() == 0:
-        raise InputError("all rows are in one group, so none can be held out; choose another --group")
+        raise InputError("all rows are one group or copies of one row, so none can be held out")
     if options.plain and not (options.group or options.folds):
         return DataSplit("random", [splits.plain_fold(target, options.test_size or TEST_SIZE, options.seed)])
     if options.folds or (options.test_size is None and _is_small(target, groups)):
@@ -204,8 +221,8 @@ def _random_split(target: TargetColumn, groups: Array, options: Options) -> Data
 
 def _is_small(target: TargetColumn, groups: Array) -> bool:
     has_rare_class = target.task == "classification" and np.bincount(target.values).min() < RARE_CLASS
-    n_rows, n_groups = len(groups), groups.max() + 1
-    return bool(n_rows < SMALL_TABLE or n_groups < 100 or (has_rare_class and n_rows < 10 * SMALL_TABLE))
+    is_lumpy = effective_count(groups) < FEW_GROUPS
+    return bool(len(groups) < SMALL_TABLE or is_lumpy or (has_rare_class and len(groups) < 10 * SMALL_TABLE))
 
 
 def _check_fold(fold: Fold, target: TargetColumn) -> None:

@@ -34,9 +34,10 @@ class Diagnosis:
 
     @cached_property
     def within_groups(self) -> Array:
-        """What counts as one piece of evidence about the very groups at hand: a held-out row, with its twins."""
-        twins, rows = self.result.design.duplicates, self.result.design.split.held_out
-        return twins.sets[rows] if twins and not twins.are_natural else np.arange(len(rows))
+        """What counts as one piece of evidence about the very groups at hand: a held-out row, with its relatives."""
+        design = self.result.design
+        related = design.grouping.relations.groups if design.grouping.relations else design.grouping.duplicates
+        return np.asarray(related[design.split.held_out])
 
     @cached_property
     def evidence(self) -> Array:
@@ -70,7 +71,7 @@ class Diagnosis:
         return {
             name: calibrate(result.truth, result.held_out[name].scores, result.held_out[name].predicted, self.evidence)
             for name, model in result.models.items()
-            if model.task == "classification" and LEARNERS[name].has_scores
+            if model.task == "classification" and LEARNERS[name].has_scores and not model.is_weighted
         }
 
     @cached_property
@@ -112,10 +113,14 @@ class Diagnosis:
 
     @cached_property
     def lean(self) -> Lean | None:
-        """The forest's; among groups, the strongest."""
-        truth, scores, leans = self.result.truth, self.result.held_out[FOREST.name].scores, []
+        """That of the forest that the verdict speaks of: over all held-out rows or, among groups, the strongest."""
+        truth = self.result.truth
+        scores = self.result.held_out[self.result.rival].scores
+        leans = []
         for group, rows in self._newcomers.items():
-            evidence = self.evidence if group is None else self.within_groups
-            if lean := find_lean(truth.take(rows), scores[rows], evidence[rows], len(self._newcomers)):
-                leans.append(lean._replace(group=group))
-        return max(leans, key=lambda lean: lean.size) if leans and self._stands_out(len(leans)) else None
+            if group is not None:
+                lean = find_lean(truth.take(rows), scores[rows], self.within_groups[rows], len(self._newcomers))
+                leans += [lean._replace(group=group)] if lean else []
+        if leans and self._stands_out(len(leans)):
+            return max(leans, key=lambda lean: lean.size)
+        return find_lean(truth, scores, self.evidence)

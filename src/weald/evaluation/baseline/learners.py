@@ -11,11 +11,11 @@ from weald.arrays import Array
 from weald.data.encoding import learn_schema
 from weald.data.targets import class_target, numeric_target
 from weald.errors import InputError
+from weald.evaluation.baseline import references
 from weald.evaluation.baseline.candidates import Settings, for_forest, for_refined, for_tree
 from weald.evaluation.baseline.design import Dataset
 from weald.evaluation.baseline.options import Options
-from weald.evaluation.baseline.summaries import commonest
-from weald.evaluation.columns import as_floats, is_text, some_rows
+from weald.evaluation.columns import some_rows
 from weald.evaluation.target import TargetColumn
 from weald.heap import release_freed_memory
 from weald.model.editing import route_missing_as
@@ -23,12 +23,12 @@ from weald.model.model import Model, ModelKind
 from weald.threads import count_threads
 from weald.training.data import TrainingData
 from weald.training.fit import fit_model
+from weald.training.logarithm import exponentiated, with_log_target
 from weald.training.parameters import usual_parameters
 from weald.training.refined.fit import fit_refined
 from weald.training.rules.fit import fit_rules
 
 MOST_REFINED_CLASSES = 50  # its time and memory grow with the classes
-_COMMONEST_LEVELS = 50
 
 
 @dataclass(frozen=True)
@@ -54,9 +54,17 @@ class Learner:
 
 
 def _fit_trees(rows: Dataset, settings: Settings, options: Options, *, kind: ModelKind) -> FittedLearner:
+    settings = dict(settings)
+    data = _prepared(rows, options)
+    if (weight := settings.pop("negative_weight", 1)) != 1:
+        data = replace(data, weights=np.where(rows.target.values == rows.target.positive, 1.0, weight))
     parameters = usual_parameters(rows.target.task, kind, **settings)
-    fit = fit_model(_prepared(rows, options), parameters, options.seed, count_threads(options.n_jobs))
-    return _finished(fit.model, rows, options, fit.out_of_bag)
+    n_threads = count_threads(options.n_jobs)
+    fit = fit_model(with_log_target(data) if options.log_target else data, parameters, options.seed, n_threads)
+    if not options.log_target:
+        return _finished(fit.model, rows, options, fit.out_of_bag)
+    out_of_bag = None if fit.out_of_bag is None else np.exp(fit.out_of_bag)
+    return _finished(exponentiated(fit.model), rows, options, out_of_bag)
 
 
 def _fit_refined(rows: Dataset, settings: Settings, options: Options) -> FittedLearner:
@@ -64,8 +72,10 @@ def _fit_refined(rows: Dataset, settings: Settings, options: Options) -> FittedL
         return _fit_dummy(rows)
     if len(rows) > settings.get("sample", len(rows)):
         rows = rows.take(np.sort(some_rows(len(rows), settings["sample"], options.seed)))
-    units = rows.units() if rows.has_groups or rows.times is not None else None  # it finds twins by itself
-    model = fit_refined(_prepared(rows, options), options.seed, count_threads(options.n_jobs), units)
+    units = rows.units()
+    groups = units if np.bincount(units).max() > 1 else None
+    n_threads = count_threads(options.n_jobs)
+    model = fit_refined(_prepared(rows, options), options.seed, n_threads, groups, log_target=options.log_target)
     return _finished(model, rows, options)
 
 
@@ -116,7 +126,7 @@ def training_data(rows: Dataset, y: Array, weights: Array | None = None) -> Trai
     schema, matrix = learn_schema(rows.features, orders=rows.orders, calendar=True)
     if unused := [j for j, name in enumerate(schema.names) if name in rows.calendar_only]:
         matrix[:, unused] = 0  # no tree splits on a constant
-    return TrainingData(schema, matrix, encoded, weights, rows.target.name)
+    return TrainingData(schema, matrix, encoded, weights, rows.target.name, rows.groups)
 
 
 def widen(scores: Array, seen: Array, target: TargetColumn) -> Array:
@@ -132,39 +142,32 @@ def _fit_dummy(rows: Dataset, *_: object) -> FittedLearner:
     target = rows.target
     if target.task == "regression":
         return FittedLearner(lambda frame: np.full(frame.height, target.values.mean()))
-    usual = np.bincount(target.values).argmax(axis=0, keepdims=True)
-    return FittedLearner(lambda frame: widen(np.ones((frame.height, 1)), usual, target))
+    shares = np.bincount(target.values, minlength=len(target.names)) / len(rows)
+    return FittedLearner(lambda frame: np.tile(shares, (frame.height, 1)))
+
+
+def _fit_linear(rows: Dataset, _: Settings, options: Options) -> FittedLearner:
+    targets = rows.target.values
+    if np.ptp(targets) == 0:
+        return _fit_dummy(rows)
+    if rows.target.task == "classification":
+        return _with_all_classes(references.fit_logistic(rows), rows.target)
+    if not options.log_target:
+        return FittedLearner(references.fit_ridge(rows, targets))
+    logarithms = np.log(targets)
+    score = references.fit_ridge(rows, logarithms)
+    return FittedLearner(lambda frame: np.exp(score(frame).clip(logarithms.min(), logarithms.max())))
 
 
 def _fit_perceptron(rows: Dataset, _: Settings, options: Options) -> FittedLearner:
     if np.ptp(rows.target.values) == 0:
         return _fit_dummy(rows)
-    from sklearn.impute import SimpleImputer
-    from sklearn.linear_model import Perceptron
-    from sklearn.pipeline import make_pipeline
-    from sklearn.preprocessing import StandardScaler
+    return _with_all_classes(references.fit_perceptron(rows, options.seed), rows.target)
 
-    levels = {column.name: commonest(column).head(_COMMONEST_LEVELS) for column in rows.features if is_text(column)}
 
-    def design(frame: pl.DataFrame) -> Array:
-        parts = [
-            as_floats(part)
-            for column in frame.drop(rows.calendar_only, strict=False)
-            for part in ([column == level for level in levels[column.name]] if is_text(column) else [column])
-        ]
-        matrix = np.column_stack([np.zeros(frame.height), *parts])
-        return np.where(np.isfinite(matrix), matrix, np.nan)
-
-    steps = SimpleImputer(strategy="median", keep_empty_features=True), StandardScaler()
-    pipeline = make_pipeline(*steps, Perceptron(random_state=options.seed))
-    pipeline.fit(design(rows.features), rows.target.values)
-
-    def score(frame: pl.DataFrame) -> Array:
-        margins = pipeline.decision_function(design(frame))
-        margins = margins if margins.ndim == 2 else np.column_stack([-margins, margins])
-        return widen((1 + margins / (1 + np.abs(margins))) / 2, pipeline.classes_, rows.target)
-
-    return FittedLearner(score)
+def _with_all_classes(score: references.Scorer, target: TargetColumn) -> FittedLearner:
+    seen = np.unique(target.values)
+    return FittedLearner(lambda frame: widen(score(frame), seen, target))
 
 
 def _medians(features: pl.DataFrame) -> dict[str, float]:
@@ -187,5 +190,10 @@ FOREST = Learner(
     has_out_of_bag=True,
 )
 REFINED = Learner("refined", "refined forest", _fit_refined, for_refined, is_saved=True, is_stable=True)
-PERCEPTRON = Learner("perceptron", "perceptron", _fit_perceptron, is_wanted=lambda options: bool(options.also))
-LEARNERS = {one.name: one for one in (DUMMY, TREE, RULES, FOREST, REFINED, PERCEPTRON)}
+LINEAR = Learner(
+    "linear", "linear model", _fit_linear, is_wanted=lambda options: "linear" in options.references, is_stable=True
+)
+PERCEPTRON = Learner(
+    "perceptron", "perceptron", _fit_perceptron, is_wanted=lambda options: "perceptron" in options.references
+)
+LEARNERS = {one.name: one for one in (DUMMY, TREE, RULES, FOREST, REFINED, LINEAR, PERCEPTRON)}

@@ -8,6 +8,7 @@ from weald.evaluation.scores.outcomes import parse_rate
 from weald.evaluation.target import Positive
 
 MAX_FOLDS = 100
+REFERENCES = ("linear", "perceptron")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -27,7 +28,9 @@ class Options:
     max_fpr: float | None = None
     base_rate: float | None = None
     tune: bool = False
-    also: str | None = None
+    metric: str | None = None
+    log_target: bool = False
+    also: str | Sequence[str] = ()
     plain: bool = False
     impute: str | None = None
     seed: int = 42
@@ -39,9 +42,10 @@ class Options:
                 if not 0 < (share := parse_rate(rate, flag(name))) < 1:
                     raise InputError(f"{flag(name)} must be above 0 and below 100%, not {share:.0%}")
                 object.__setattr__(self, name, share)
-        for name, only in ("also", "perceptron"), ("impute", "median"):
-            if getattr(self, name) not in (None, only):
-                raise InputError(f"{flag(name)} takes {only!r}, not {getattr(self, name)!r}")
+        if self.impute not in (None, "median"):
+            raise InputError(f"--impute takes 'median', not {self.impute!r}")
+        if unknown := [name for name in self.references if name not in REFERENCES]:
+            raise InputError(f"--also takes 'perceptron' or 'linear', not {unknown[0]!r}")
         if self.folds is not None and not 2 <= self.folds <= MAX_FOLDS:
             raise InputError(f"--folds must be from 2 to {MAX_FOLDS}, not {self.folds}")
         if not 0 <= self.seed < 2**32:
@@ -52,6 +56,12 @@ class Options:
             self.refuse_beside("--time", "group", "folds")
         if self.folds is not None:
             self.refuse_beside("--folds", "test_size")
+
+    @property
+    def references(self) -> list[str]:
+        """The models that --also names."""
+        texts = [self.also] if isinstance(self.also, str) else self.also or []
+        return [name.strip() for text in texts for name in text.split(",")]
 
     def refuse_beside(self, given: str, *others: str) -> None:
         for other in others:

@@ -6,10 +6,9 @@ from functools import cached_property, partial
 import numpy as np
 import polars as pl
 
-from weald.arrays import Array
 from weald.evaluation.baseline import importance
-from weald.evaluation.baseline.ablation import Ablation, ablator
-from weald.evaluation.baseline.decisive import NEARLY_ALL, decisive_columns, dominant_column, skill
+from weald.evaluation.baseline.ablation import Ablation, Ablator
+from weald.evaluation.baseline.decisive import NEARLY_ALL, decisive_columns, dominant_column
 from weald.evaluation.baseline.design import Dataset, Design
 from weald.evaluation.baseline.diagnosis import Diagnosis
 from weald.evaluation.baseline.learners import (
@@ -23,18 +22,21 @@ from weald.evaluation.baseline.learners import (
     Learner,
 )
 from weald.evaluation.baseline.options import Options
-from weald.evaluation.baseline.scoring import HeldOut, score_folds
-from weald.evaluation.baseline.selection import Selected, losses, select_and_fit
+from weald.evaluation.baseline.regrouping import BothWays, score_both_ways
+from weald.evaluation.baseline.scoring import HeldOut, score_dummy, score_folds, skill
+from weald.evaluation.baseline.selection import Selected, select_and_fit
 from weald.evaluation.baseline.splits import DataSplit, Fold
 from weald.evaluation.columns import is_text, level_codes
 from weald.evaluation.scores import intervals
 from weald.evaluation.scores.intervals import Estimate
+from weald.evaluation.scores.losses import Loss, loss_of
 from weald.evaluation.shift import with_summary
 from weald.evaluation.target import TargetColumn
 from weald.model.model import Model
 from weald.progress import Update
 
 _TRIED_WITH_LEAKS = TREE, FOREST
+WIDEST_TIE = 0.05  # of the dummy's loss or, for rates, of all; a wider gap that may be chance is unsettled, and no tie
 _FLAWLESS = {"classification": 0.9995, "regression": 0.97}  # the latter is an R² of 0.999
 
 
@@ -51,6 +53,9 @@ class Result:
     decisive: dict[str, HeldOut]  # columns that nearly settle the target alone
     dominant: str | None = None  # a column that dwarfs the others
     ablations: dict[tuple[str, ...], Ablation] = field(default_factory=dict)  # by the sorted names left out
+    in_turn: list[str] = field(default_factory=list)  # the top column, and those that stand in for it in turn
+    with_log_target: Ablation | None = None  # if that clearly helps
+    both_ways: list[BothWays] = field(default_factory=list)  # for each grouping that was guessed
 
     @property
     def suspected(self) -> list[str]:
@@ -61,6 +66,12 @@ class Result:
         return [
             name for name in dict.fromkeys([*self.importances, *self.design.rows.features.columns]) if name in names
         ]
+
+    @property
+    def may_flatter(self) -> bool:
+        """Whether the score owes anything to the suspected columns."""
+        ablation = self.ablations.get(tuple(sorted(self.suspected)))
+        return ablation is not None and not (ablation.cost.value <= 0 or self.is_tie(ablation.cost))
 
     @cached_property
     def truth(self) -> TargetColumn:
@@ -81,12 +92,21 @@ class Result:
     def diagnosis(self) -> Diagnosis:
         return Diagnosis(self)
 
-    def losses(self, name: str) -> Array:
-        return losses(self.truth.values, self.held_out[name].predicted, self.truth, self.options)
+    @cached_property
+    def losses(self) -> dict[str, Loss]:
+        """By the metric that ranks the models."""
+        metric = self.design.metric
+        return {name: loss_of(metric, self.truth, one.scores, one.predicted) for name, one in self.held_out.items()}
 
     def lead(self, name: str, over: str) -> Estimate:
         """By how much one model's loss is lower than another's, on the same rows."""
-        return intervals.mean(self.losses(over) - self.losses(name), self.diagnosis.evidence)
+        return self.losses[over].excess_over(self.losses[name], self.diagnosis.evidence)
+
+    def is_tie(self, gap: Estimate) -> bool:
+        """Whether a gap in loss is small, and may be chance."""
+        is_rate = self.truth.task == "classification" and self.design.metric != "brier"
+        scale = 1.0 if is_rate else self.losses[DUMMY.name].value
+        return gap.may_be_zero and abs(gap.value) <= WIDEST_TIE * scale
 
     def breaks_budget(self, name: str) -> bool:
         """Whether its held-out false alarms exceed the budget by more than chance explains."""
@@ -108,7 +128,7 @@ class Result:
 
         def place(name: str) -> tuple[bool, bool, float]:
             is_useless = self.options.max_fpr is not None and not self.beats_chance(name)
-            return is_useless, self.breaks_budget(name), self.losses(name).mean()
+            return is_useless, self.breaks_budget(name), self.losses[name].value
 
         return sorted(list(self.held_out)[1:], key=place)
 
@@ -118,6 +138,11 @@ class Result:
         first, second = self.ranking[:2]
         is_second_enough = second in self.leaders and self.beats_chance(second) >= self.beats_chance(first)
         return second if first == REFINED.name and is_second_enough else first
+
+    @property
+    def rival(self) -> str:
+        """The forest that the readable model is set against."""
+        return REFINED.name if self.answer == REFINED.name else FOREST.name
 
     @cached_property
     def readable(self) -> str:
@@ -154,7 +179,7 @@ def run_baseline(design: Design, options: Options, progress: Update | None = Non
     if len(rows.target.names) > MOST_REFINED_CLASSES:
         learners.remove(REFINED)
     steps_a_fold = len(learners) + 1 + len(_TRIED_WITH_LEAKS) * bool(design.leaks)
-    steps = len(split.folds) * steps_a_fold + len(learners) * split.is_cross_validation + 1
+    steps = len(split.folds) * steps_a_fold + len(learners) * split.is_cross_validation + 2
     run = _Run(design, options, progress or (lambda **_: None), steps)
 
     training = rows if split.is_cross_validation else rows.take(split.folds[0].train)
@@ -171,26 +196,40 @@ def run_baseline(design: Design, options: Options, progress: Update | None = Non
             shuffled.append(importance.shuffle_columns(selected.fitted, test, len(split.folds), options))
         return selected
 
-    held_out = {one.name: score_folds(rows, split, map(partial(fit_in_fold, one), split.folds)) for one in learners}
+    held_out = {}
+    for learner in learners:
+        score = score_dummy if learner is DUMMY else score_folds
+        held_out[learner.name] = score(rows, split, map(partial(fit_in_fold, learner), split.folds))
     ranked = importance.importances(shuffled, rows.features.columns, rows.target)
     may_be_decided = not options.plain and skill(held_out[FOREST.name]) >= NEARLY_ALL / 2
     may_be_late = [name for name in ranked if name not in rows.calendar_only]  # a weekday is known in advance
     decisive = decisive_columns(may_be_late, rows, split, options) if may_be_decided else {}
     result = Result(design, options, final, held_out, run.with_leaks(held_out), ranked, decisive)
-    run.step("Trying without the top column")
-    return _with_ablations(result)
+    run.step("Trying without the top columns")
+    result = _with_ablations(result)
+    run.step("Trying other ways to split")
+    quoted = result.answer if result.beats_chance(result.answer) else FOREST.name  # which remembers best
+    both_ways = score_both_ways(design, LEARNERS[quoted], held_out[quoted], options)
+    return replace(result, both_ways=list(both_ways))
 
 
 def _with_ablations(result: Result) -> Result:
-    """The scores without the first column, without all that may leak, and without those whose zeros may be blanks."""
+    """The scores without the top columns, without all that may leak, and without those whose zeros may be blanks."""
     design, options = result.design, result.options
-    without = ablator(design.rows, design.split, result.final[FOREST.name], result.held_out[FOREST.name], options)
-    first = tuple(result.importances)[:1]
+    metric = "auc" if options.max_fpr is not None else design.metric  # a quick forest has no threshold of its own
+    forest = FOREST.name
+    ablator = Ablator(design.rows, design.split, result.final[forest], result.held_out[forest], metric, options)
+    first = list(result.importances)[:1]
     if first and not options.plain and first[0] not in design.rows.calendar_only:
-        result = replace(result, dominant=dominant_column(result.importances, without(first)))
+        in_turn = ablator.in_turn(first[0]) if result.beats_chance(forest) else first
+        result = replace(result, in_turn=in_turn, dominant=dominant_column(result.importances, ablator.without(first)))
     zeros = [doubt.column for doubt in design.doubts if doubt.may_be_blanks and doubt.column not in result.suspected]
-    sets = [tuple(sorted(names)) for names in (first, result.suspected, zeros) if names]
-    return replace(result, ablations={names: without(names) for names in sets})
+    sets = [names for names in (first, result.suspected, zeros, result.in_turn) if names]
+    return replace(
+        result,
+        ablations={tuple(sorted(names)): ablator.without(names) for names in sets},
+        with_log_target=None if options.log_target else ablator.with_log_target(),
+    )
 
 
 @dataclass

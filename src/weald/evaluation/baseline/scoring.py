@@ -12,13 +12,13 @@ from weald.evaluation.baseline.splits import DataSplit
 from weald.evaluation.scores import intervals
 from weald.evaluation.scores.calibration import squared_errors
 from weald.evaluation.scores.intervals import Estimate
+from weald.evaluation.scores.losses import MOST_SCORED_CLASSES
 from weald.evaluation.scores.metrics import Metrics, class_metrics, regression_metrics
 from weald.evaluation.target import TargetColumn
 from weald.model.model import MOST_SCORES
 
 Estimates = dict[str, Estimate | None]
 
-MOST_SCORED_CLASSES = 50  # beyond this, a score for each row and class would outweigh the table and the models
 COVERAGE = 0.9  # of the prediction intervals that are tested
 
 
@@ -45,12 +45,29 @@ def score_folds(rows: Dataset, split: DataSplit, models: Iterable[Selected]) -> 
             scored = selected.fitted.score(part)
             predicted.append(decide(scored, rows.target, selected.threshold))
             scores.append(scored.max(axis=1, keepdims=True) if n_classes > MOST_SCORED_CLASSES else scored)
-            if (model := selected.fitted.model) and model.spread:
+            if (model := selected.fitted.model) and model.spread and model.spread.supports(COVERAGE):
                 bounds.append(model.predict_interval(part, COVERAGE))
     truth, groups = rows.target.take(split.held_out), rows.groups[split.held_out]
     whole = assess(truth, groups, np.concatenate(scores), np.concatenate(predicted))
     has_bounds = sum(map(len, bounds)) == len(groups)
     return _with_bounds(whole, np.concatenate(bounds), truth.values, groups) if has_bounds else whole
+
+
+def score_dummy(rows: Dataset, split: DataSplit, dummies: Iterable[Selected]) -> HeldOut:
+    """With one score for all folds. Their small differences would otherwise rank rows, and worse than chance."""
+    scored = score_folds(rows, split, dummies)
+    if rows.target.positive is None:
+        return scored
+    scores = np.broadcast_to(scored.scores.mean(axis=0), scored.scores.shape)
+    return assess(rows.target.take(split.held_out), rows.groups[split.held_out], scores, scored.predicted)
+
+
+def skill(scored: HeldOut) -> float:
+    """0 for guessing and 1 for perfection, however unequal the classes."""
+    if "r2" in scored.metrics:
+        return float(1 - np.sqrt(1 - (scored.metrics["r2"] or 0)))
+    chance = 1 / max(2, sum(row["rows"] > 0 for row in scored.metrics["per_class"].values()))
+    return float((scored.metrics["balanced_accuracy"] - chance) / (1 - chance))
 
 
 def _with_bounds(scored: HeldOut, bounds: Array, truth: Array, groups: Array) -> HeldOut:
@@ -66,10 +83,11 @@ def assess(target: TargetColumn, groups: Array, scores: Array, predicted: Array)
     if target.task == "regression":
         return HeldOut(scores, predicted, regression_metrics(truth, predicted), _errors(truth, predicted, groups))
     metrics = class_metrics(truth, predicted, target.classes, target.positive)
-    estimates = {"accuracy": intervals.share(truth == predicted, groups)}
-    if target.positive is None:
-        estimates["balanced_accuracy"] = intervals.mean_recall(truth, predicted, groups)
-    else:
+    estimates = {
+        "accuracy": intervals.share(truth == predicted, groups),
+        "balanced_accuracy": intervals.mean_recall(truth, predicted, groups),
+    }
+    if target.positive is not None:
         positive, alerted = truth == target.positive, predicted == target.positive
         area = intervals.auc(positive, scores[:, target.positive], groups)
         metrics["auc"] = area and area.value

@@ -13,9 +13,9 @@ from weald.evaluation.baseline.design import FOLDS, Dataset
 from weald.evaluation.baseline.learners import FittedLearner, Learner
 from weald.evaluation.baseline.options import Options
 from weald.evaluation.baseline.splits import Fold
-from weald.evaluation.scores import intervals
 from weald.evaluation.scores.intervals import Estimate
-from weald.evaluation.scores.thresholds import choose_threshold
+from weald.evaluation.scores.losses import choose_metric, loss_of
+from weald.evaluation.scores.thresholds import choose_threshold, shortest_between
 from weald.evaluation.target import TargetColumn
 from weald.model.model import choose_classes
 
@@ -53,17 +53,6 @@ class Selected:
 def decide(scores: Array, target: TargetColumn, threshold: float | None) -> Array:
     """Predictions in the terms of `target.values`, by the rule that a saved model follows."""
     return scores if target.task == "regression" else choose_classes(scores, target.positive, threshold)
-
-
-def losses(truth: Array, predicted: Array, target: TargetColumn, options: Options) -> Array:
-    """What is compared: squared errors, mistakes, or under a false-positive budget, misses."""
-    if target.task == "regression":
-        return np.asarray((truth - predicted) ** 2)
-    wrong = (truth != predicted).astype(float)
-    if options.max_fpr is None:
-        return np.asarray(wrong)
-    is_positive = truth == target.positive
-    return np.asarray(wrong * is_positive * len(truth) / max(is_positive.sum(), 1))
 
 
 def select_and_fit(learner: Learner, rows: Dataset, options: Options) -> Selected:
@@ -159,19 +148,26 @@ def _threshold(out_of_fold: OutOfFold, target: TargetColumn, options: Options) -
     if not negative.any():
         return 1.0
     independent = len(np.unique(out_of_fold.groups[negative]))
-    return choose_threshold(out_of_fold.scores[negative, target.positive], options.max_fpr, independent)
+    scores = out_of_fold.scores[:, target.positive]
+    least = choose_threshold(scores[negative], options.max_fpr, independent)
+    # A threshold is printed and typed again, so it has no more digits than it needs.
+    return shortest_between(least, scores[scores > least].min(initial=1.0), fewest_digits=3)
 
 
 def _compare(
     choices: list[Settings], tried: Sequence[OutOfFold], target: TargetColumn, options: Options
 ) -> tuple[Trial, ...]:
     """The default is chosen unless another beats it by more than chance would; then the best is."""
-    decided = (decide(one.scores, target, _threshold(one, target, options)) for one in tried)
-    row_losses = [losses(tried[0].truth, predicted, target, options) for predicted in decided]
-    best = int(np.argmin([loss.mean() for loss in row_losses]))
-    groups, rivals = tried[0].groups, max(1, len(choices) - 1)
-    gaps = [intervals.mean(loss - row_losses[best], groups, rivals) for loss in row_losses]
+    metric = choose_metric(target, options.metric, options.max_fpr is not None)
+    if metric == "auc" and options.metric is None:
+        metric = "brier"  # a model is also read by its verdicts, which AUC does not see
+    truth = replace(target, values=tried[0].truth)
+    losses = [
+        loss_of(metric, truth, one.scores, decide(one.scores, target, _threshold(one, target, options)))
+        for one in tried
+    ]
+    best = int(np.argmin([loss.value for loss in losses]))
+    n_rivals = max(1, len(choices) - 1)
+    gaps = [loss.excess_over(losses[best], tried[0].groups, n_rivals) for loss in losses]
     chosen = 0 if gaps[0].may_be_zero else best
-    return tuple(
-        Trial(settings, float(row_losses[i].mean()), gaps[i], i == chosen) for i, settings in enumerate(choices)
-    )
+    return tuple(Trial(settings, losses[i].value, gaps[i], i == chosen) for i, settings in enumerate(choices))

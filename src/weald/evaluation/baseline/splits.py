@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from weald.arrays import Array
+from weald.data.folds import deal_folds, draw_held_out
 from weald.errors import InputError
 from weald.evaluation.columns import level_codes
 from weald.evaluation.target import TargetColumn
@@ -37,14 +38,21 @@ def hold_out(is_test: Array) -> Fold:
 
 
 def random_fold(target: TargetColumn, groups: Array, test_size: float, seed: int) -> Fold:
-    return hold_out(_deal(_strata(target), groups, np.array([1 - test_size, test_size]), seed) == 1)
+    return hold_out(draw_held_out(groups, _strata(target), test_size, np.random.default_rng(seed)))
 
 
 def cross_folds(target: TargetColumn, groups: Array, count: int, seed: int) -> list[Fold]:
     """Up to `count` stratified folds; none if every row is in one group."""
-    part = _deal(_strata(target), groups, np.full(count, 1 / count), seed)
-    used = np.flatnonzero(np.bincount(part))
-    return [hold_out(part == index) for index in used] if len(used) > 1 else []
+    folds = deal_folds(groups, _strata(target), count, np.random.default_rng(seed))
+    return [hold_out(folds == fold) for fold in range(int(folds.max()) + 1)] if folds.any() else []
+
+
+def without_duplicates_of_held_out(split: DataSplit, duplicates: Array) -> DataSplit:
+    """The same held-out rows, with their duplicates kept out of training."""
+    folds = [Fold(train[~np.isin(duplicates[train], duplicates[test])], test) for train, test in split.folds]
+    if not all(len(fold.train) for fold in folds):
+        raise InputError("every training row is also a held-out row; hold out rows that are new")
+    return DataSplit(split.kind, folds)
 
 
 def plain_fold(target: TargetColumn, test_size: float, seed: int) -> Fold:
@@ -94,37 +102,3 @@ def _strata(target: TargetColumn) -> Array:
     if target.task == "classification":
         return target.values
     return np.searchsorted(np.quantile(target.values, np.arange(1, 10) / 10), target.values)
-
-
-def _commonest(strata: Array, groups: Array, sizes: Array) -> Array:
-    """Each group's stratum: that of most of its rows."""
-    of_group, is_shared, count = np.empty(len(sizes), np.intp), sizes[groups] > 1, int(strata.max()) + 1
-    of_group[groups] = strata
-    pairs, rows = np.unique(groups[is_shared].astype(np.int64) * count + strata[is_shared], return_counts=True)
-    pairs = pairs[np.lexsort((rows, pairs // count))]
-    last = pairs[np.diff(pairs // count, append=-1) != 0]
-    of_group[last // count] = last % count
-    return of_group
-
-
-def _deal(strata: Array, groups: Array, shares: Array, seed: int) -> Array:
-    """Each row's part, with groups kept whole and each part given its share of every stratum."""
-    groups = (np.cumsum(np.bincount(groups) > 0, dtype=np.int32) - 1)[groups]  # numbered without gaps
-    sizes = np.bincount(groups)
-    shuffled = np.random.default_rng(seed).permutation(len(sizes))
-    stratum_of_group = _commonest(strata, groups, sizes)[shuffled]
-    part = np.empty(len(sizes), np.int16)
-    owed = np.zeros(len(shares))  # rows that each part is short of; rounding carries over to the next stratum
-    for stratum in np.unique(stratum_of_group):
-        members = shuffled[stratum_of_group == stratum]
-        total = sizes[members].sum()
-        owed += shares * total
-        is_large = sizes[members] > total / 50
-        for group in sorted(members[is_large], key=lambda group: -sizes[group]):
-            part[group] = owed.argmax()
-            owed[part[group]] -= sizes[group]
-        if len(small := members[~is_large]):
-            edges, ends = owed.clip(min=1e-9).cumsum(), sizes[small].cumsum()
-            part[small] = np.searchsorted(edges / edges[-1], (ends - sizes[small] / 2) / ends[-1])
-            owed -= np.bincount(part[small], weights=sizes[small], minlength=len(shares))
-    return part[groups]

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import ndtri
 
 from weald.arrays import Array
 from weald.evaluation.scores import intervals
@@ -12,7 +13,7 @@ from weald.evaluation.target import TargetColumn
 
 MOST_BINS = 10
 ROWS_A_BIN = 30
-LEAST_LEAN = 0.2  # Cohen's h between two shares; or the mean error, in root mean squared errors
+LEAST_LEAN = 0.2  # for a quantity: the mean error, in root mean squared errors
 _CAUTION = 25  # a lean must show in a 99.8% interval
 
 
@@ -83,6 +84,9 @@ def find_lean(truth: TargetColumn, scores: Array, groups: Array, comparisons: in
         return None
     if label is None:
         size = abs(observed - expected) / float(np.sqrt(np.mean(errors**2)))
-    else:  # a few rows that happen to hold none of a rare class have errors with hardly any spread
-        size = effect(observed, min(expected, 1)) * (abs(observed - expected) * len(actual) >= 10)
-    return Lean(label, observed, expected, size) if size >= LEAST_LEAN else None
+        return Lean(label, observed, expected, size) if size >= LEAST_LEAN else None
+    # Rows that happen to hold none of a rare class have errors with hardly any spread, so the scores' own counts too.
+    spread_by_scores = np.sqrt(np.sum(said * (1 - said)) + 1)
+    if abs(errors.sum()) <= ndtri(1 - 0.025 / (_CAUTION * comparisons)) * spread_by_scores:
+        return None
+    return Lean(label, observed, expected, effect(observed, min(expected, 1)))

@@ -35,6 +35,13 @@ def choose_threshold(negative_scores: Array, budget: float, n_independent: int |
     return float(-np.partition(-negative_scores, allowed)[allowed])
 
 
+def shortest_between(low: float, high: float, fewest_digits: int = 1) -> float:
+    """The shortest decimal from `low` up to, but not at, `high`. As a threshold it alerts on the same rows."""
+    ceilings = (ceil(low * 10**digits) / 10**digits for digits in range(1, 16))
+    near_enough = low + 10.0 ** (1 - fewest_digits) / 10
+    return next((cut for cut in ceilings if low <= cut < min(high, near_enough)), float(low))
+
+
 class Curve(NamedTuple):
     """What each threshold catches, from the strictest threshold to one that alerts on every row."""
 

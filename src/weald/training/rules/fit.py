@@ -63,7 +63,8 @@ def fit_rules(
         for fold in range(folds.max() + 2)  # no row is in the last
     )
     n_negatives = int((~is_positive).sum())
-    allowed = _allowed_false_alarms(max_fpr, n_negatives)
+    n_independent = len(np.unique(groups[~is_positive]))
+    allowed = _allowed_false_alarms(max_fpr, n_independent) * n_negatives / n_independent
     choice = choose_rules(whole, parts, folds, is_positive, allowed, n_threads)
     rules = rule_trees(examples, choice, positive)
     trees, zeros = join_rules(examples, rules, positive), (0,) * len(rules)

@@ -1,0 +1,76 @@
+"""Where weald guessed which rows belong together, the score that it would have given had it guessed otherwise."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from weald.arrays import Array
+from weald.evaluation.baseline.design import Design, random_split
+from weald.evaluation.baseline.learners import Learner
+from weald.evaluation.baseline.options import Options
+from weald.evaluation.baseline.scoring import HeldOut, score_folds
+from weald.evaluation.baseline.selection import select_and_fit
+from weald.evaluation.baseline.subgroups import assess_part
+from weald.evaluation.grouping import Guess
+from weald.evaluation.scores.intervals import Estimate
+
+FEW_RELATED = 0.01  # a grouping that moves a smaller share of them cannot move the score much
+
+
+class BothWays(NamedTuple):
+    """One model's scores on new rows like the table's, which may have relatives in training, and on new groups."""
+
+    model: str
+    guess: Guess
+    like_these: HeldOut
+    new_groups: HeldOut
+    is_cautious: bool  # the headline is the score on new groups
+
+    def differ(self, metric: str) -> bool:
+        """Whether the two scores are further apart than their 95% intervals explain."""
+        first, second = self.like_these.estimates[metric], self.new_groups.estimates[metric]
+        if first is None or second is None:
+            return False
+        lower, upper = sorted([first, second], key=lambda estimate: estimate.value)
+        return bool(upper.value - lower.value > _joint_margin(lower, upper))
+
+
+def score_both_ways(design: Design, learner: Learner, scored: HeldOut, options: Options) -> Iterator[BothWays]:
+    """`scored` is what the learner gave on the design's own split."""
+    grouping = design.grouping
+    if design.split.kind == "file":
+        yield from _on_new_test_rows(design, learner, scored)
+    elif design.split.kind != "time":
+        if _joins_many(grouping.sure.groups, grouping.given):
+            like_these = _score_by(grouping.given, design, learner, options)
+            yield BothWays(learner.name, grouping.sure, like_these, scored, is_cautious=True)
+        if _joins_many(grouping.cautious.groups, grouping.sure.groups) and grouping.cautious.groups.any():
+            new_groups = _score_by(grouping.cautious.groups, design, learner, options)
+            yield BothWays(learner.name, grouping.cautious, scored, new_groups, is_cautious=False)
+
+
+def _on_new_test_rows(design: Design, learner: Learner, scored: HeldOut) -> Iterator[BothWays]:
+    """A given split stands, but its rows that have no relative in training can be scored apart."""
+    train, test = design.split.folds[0]
+    groups = design.grouping.sure.groups
+    new = np.flatnonzero(~np.isin(groups[test], groups[train]))
+    if 1 < len(new) <= (1 - FEW_RELATED) * len(test):
+        new_groups = assess_part(design.target.take(test), scored, groups[test], new)
+        yield BothWays(learner.name, design.grouping.sure, scored, new_groups, is_cautious=False)
+
+
+def _joins_many(wider: Array, narrower: Array) -> bool:
+    return bool(narrower.max() - wider.max() >= FEW_RELATED * (narrower.max() + 1))
+
+
+def _score_by(groups: Array, design: Design, learner: Learner, options: Options) -> HeldOut:
+    rows = replace(design.rows, groups=groups)
+    split = random_split(design.target, groups, replace(options, test_size=None))
+    return score_folds(rows, split, (select_and_fit(learner, rows.take(fold.train), options) for fold in split.folds))
+
+
+def _joint_margin(lower: Estimate, upper: Estimate) -> float:
+    """Newcombe's, for the difference of two estimates whose intervals need not be symmetric."""
+    return float(np.hypot(lower.high - lower.value, upper.value - upper.low))
