@@ -19,51 +19,66 @@ from weald.training.refined.parts import (
 from weald.training.refined.problem import Problem
 
 _ROUNDS_A_LOOK = 5
-_MANY_ROWS = 10_000  # from here on, more and shorter steps pay
+_MOST_ROUNDS = 100
+_ROWS_A_ROUND = 150  # a table may have a round for so many rows, and at least half of the most
+_LEAST_GAIN = 0.02  # of the error, over the most rounds
+_COLUMN_SHARE = 0.35
+_LEARNING_RATE = 0.25
+_LEAF_PENALTY = 2.0  # added to a leaf's Hessian
+_LEAVES_A_ROOT = 0.45  # times the root of the number of rows
 _MOST_LEAVES = 256
 _MOST_ROWS = 2**17
 
 
 class _Chain:
+    """Boosting on the rows that it may see. It updates `raw`, the scores of all rows, in place."""
+
     def __init__(self, problem: Problem, is_seen: Array, raw: Array, random: np.random.Generator) -> None:
-        self.problem, self.is_seen, self.raw, self.random = problem, is_seen, raw, random
         self.trees: list[Trees] = []
+        self._problem = problem
+        self._is_seen = is_seen
+        self._raw = raw
+        self._random = random
         self._weights = problem.loss.weights * is_seen
         self._targets = np.empty((len(is_seen), sketch_width(len(raw))))
-        n_leaves = int(np.clip(0.45 * np.sqrt(len(is_seen)), 4, _MOST_LEAVES))
+        n_leaves = int(np.clip(_LEAVES_A_ROOT * np.sqrt(len(is_seen)), 4, _MOST_LEAVES))
         limits = {"min_samples_leaf": max(5, n_leaves // 6), "max_leaf_nodes": n_leaves}
-        column_share, self._rate = (0.3, 0.28) if len(is_seen) < _MANY_ROWS else (0.4, 0.22)
-        self._grower = problem.grower(self._targets, column_share, at_random=False, **limits)
+        self._grower = problem.grower(self._targets, _COLUMN_SHARE, at_random=False, **limits)
 
     def add_rounds(self) -> None:
-        problem, loss = self.problem, self.problem.loss
-        sample = problem.sample(problem.bag(self.is_seen, self.random, _MOST_ROWS))
+        problem = self._problem
+        loss = problem.loss
+        sample = problem.sample(problem.bag(self._is_seen, self._random, _MOST_ROWS))
         for _ in range(_ROUNDS_A_LOOK):
-            means = loss.means(self.raw)
+            means = loss.means(self._raw)
             residuals = loss.targets - means
-            self._targets[:] = sketch(residuals, self.random)
-            tree = grow(self._grower, sample, 1, self.random)
+            self._targets[:] = sketch(residuals, self._random)
+            tree = grow(self._grower, sample, 1, self._random)
             records = records_reached(tree, problem.matrix)
-            pull, stiffness = (
-                sums_by_record(tree, records, own * self._weights) for own in (residuals, loss.curvatures(means))
-            )
-            steps = self._rate * loss.limited(pull / (stiffness + (1 if problem.has_classes else 4)))
+            negative_gradients = sums_by_record(tree, records, residuals * self._weights)
+            hessians = sums_by_record(tree, records, loss.curvatures(means) * self._weights)
+            steps = _LEARNING_RATE * loss.limited(negative_gradients / (hessians + _LEAF_PENALTY))
             steps = on_grid(steps, LOG_ODDS_STEP) if len(steps) > 1 else steps
-            self.raw += steps.take(records[:, 0], axis=1)
-            self.trees.append(with_values(tree, steps, len(steps) > 1))
+            self._raw += steps.take(records[:, 0], axis=1)
+            self.trees.append(with_values(tree, steps, is_sparse=len(steps) > 1))
 
 
-def boosted(problem: Problem, folds: Array, starts: Array, random: np.random.Generator) -> Part:
-    """What the rounds add to `starts`, which are raw scores for each fold's chain."""
+def boosted(problem: Problem, folds: Array, starts: Array, random: np.random.Generator) -> tuple[Part, Array]:
+    """Boost from `starts`, which are raw scores for each fold's chain. Gives what that adds, and where they end."""
     raw = starts.copy()
     chains = [_Chain(problem, folds != fold, raw[fold], own) for fold, own in enumerate(random.spawn(len(raw)))]
-    first = best = own_folds(raw, folds)
-    least, n_kept = problem.loss.squared_error(best), 0
-    most_rounds = int(np.clip(len(folds) / 150, 30, 100))
+    best = starts
+    least_error = problem.loss.squared_error(own_folds(starts, folds))
+    n_kept = 0
+    most_rounds = int(np.clip(len(folds) / _ROWS_A_ROUND, _MOST_ROUNDS / 2, _MOST_ROUNDS))
     for n_rounds in range(_ROUNDS_A_LOOK, most_rounds + 1, _ROUNDS_A_LOOK):
         problem.each(_Chain.add_rounds, chains)
-        if (error := problem.loss.squared_error(held_out := own_folds(raw, folds))) < least * (1 - 0.02 / most_rounds):
-            best, least, n_kept = held_out, error, n_rounds
+        error = problem.loss.squared_error(own_folds(raw, folds))
+        if error < least_error * (1 - _LEAST_GAIN / most_rounds):
+            best = raw.copy()
+            least_error = error
+            n_kept = n_rounds
         elif n_rounds - n_kept > most_rounds / 20:
             break
-    return Part([tree for chain in chains for tree in chain.trees[:n_kept]], 1 / len(chains), best - first)
+    trees = [tree for chain in chains for tree in chain.trees[:n_kept]]
+    return Part(trees, 1 / len(chains), own_folds(best, folds) - own_folds(starts, folds)), best

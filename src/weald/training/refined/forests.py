@@ -1,4 +1,4 @@
-"""The two forests of extra trees: the first on the target, and the last on what the blend leaves of it."""
+"""The two forests of extra trees: the first on the target, and the last on what boosting leaves of it."""
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from weald.training.refined.parts import (
     bagged,
     grow,
     on_grid,
+    own_folds,
     records_reached,
     sketch,
     sums_by_record,
@@ -17,37 +18,51 @@ from weald.training.refined.parts import (
 )
 from weald.training.refined.problem import Problem
 
+_TREES_AT_ONCE = 4  # for each fold of each deal
+_COLUMN_SHARE = 0.4  # that a node looks at; twice that for a numeric target itself
+_LEAF_PENALTY = 0.4  # added to a leaf's Hessian
+_NEARLY_RIGHT = 0.05  # a probability that is off by less needs no leaf of its own
+_ROWS_FOR_NOISE = 10  # so many more rows does a node need to be split, if none of the target is explained
+_STEPS_IN_AN_ERROR = 256  # leaves are rounded to this part of the usual error
+
 
 def target_forest(problem: Problem, random: np.random.Generator) -> Part:
+    """Grow full extra trees, whose leaves hold the mean target or the classes' shares."""
     targets = problem.loss.targets
     if problem.has_classes:
-        grower = problem.grower(None, column_share=0.4, at_random=True)
+        grower = problem.grower(None, _COLUMN_SHARE, at_random=True)
     else:
-        grower = problem.grower(targets.T, column_share=0.8, at_random=True)
+        grower = problem.grower(targets.T, 2 * _COLUMN_SHARE, at_random=True)
 
-    def grow_on(rows: Array, random: np.random.Generator) -> Trees:
-        trees = grow(grower, problem.sample(rows), n_trees=4, random=random)
-        return with_values(trees, trees.leaf_values().T[-len(targets) :], len(targets) > 1)
+    def grow_on(rows: Array, _: int, random: np.random.Generator) -> Trees:
+        trees = grow(grower, problem.sample(rows), _TREES_AT_ONCE, random)
+        return with_values(trees, trees.leaf_values().T[-len(targets) :], is_sparse=len(targets) > 1)
 
-    return bagged(problem, grow_on, random, n_folds=5, n_deals=2)
+    return bagged(problem, grow_on, [problem.deal(5, random) for _ in range(2)], random)
 
 
-def residual_forest(problem: Problem, raw: Array, unexplained: float, random: np.random.Generator) -> Part:
-    """Each leaf takes a Newton step from held-out scores. The noisier the target, the larger the leaves."""
+def residual_forest(problem: Problem, folds: Array, raw: Array, random: np.random.Generator) -> Part:
+    """Grow extra trees whose leaves take a Newton step from `raw`, the scores of each fold's boosted chain.
+
+    A fold's trees and its chain saw the same rows, so no held-out answer owes anything to the row's own target.
+    """
     loss = problem.loss
-    means = loss.means(raw)
-    residuals = loss.targets - means
-    slopes, curvatures = residuals * loss.weights, loss.curvatures(means) * loss.weights
-    if problem.has_classes:  # rows that are as good as right need no leaves of their own
-        residuals[np.abs(residuals) < 0.05] = 0
-    penalty, step = (0.4, 4 * LOG_ODDS_STEP) if problem.has_classes else (1.0, np.sqrt(unexplained) / 64 or 1.0)
+    unexplained = min(1.0, loss.squared_error(own_folds(raw, folds)) / (loss.squared_error(loss.prior) or 1))
+    least_rows = 2 + int(_ROWS_FOR_NOISE * unexplained)
+    step = 4 * LOG_ODDS_STEP if problem.has_classes else np.sqrt(unexplained) / _STEPS_IN_AN_ERROR or 1.0
 
-    def grow_on(rows: Array, random: np.random.Generator) -> Trees:
-        least_rows = 2 + int(10 * unexplained)
-        grower = problem.grower(sketch(residuals, random), 0.45, at_random=True, min_samples_split=least_rows)
-        trees = grow(grower, problem.sample(rows), n_trees=3, random=random)
+    def grow_on(rows: Array, fold: int, random: np.random.Generator) -> Trees:
+        means = loss.means(raw[fold])
+        residuals = loss.targets - means
+        negative_gradients = (residuals * loss.weights).take(rows, axis=1)
+        hessians = (loss.curvatures(means) * loss.weights).take(rows, axis=1)
+        if problem.has_classes:
+            residuals[np.abs(residuals) < _NEARLY_RIGHT] = 0
+        grower = problem.grower(sketch(residuals, random), _COLUMN_SHARE, at_random=True, min_samples_split=least_rows)
+        trees = grow(grower, problem.sample(rows), _TREES_AT_ONCE, random)
         records = records_reached(trees, problem.matrix.take(rows, axis=0))
-        pull, stiffness = (sums_by_record(trees, records, own.take(rows, axis=1)) for own in (slopes, curvatures))
-        return with_values(trees, on_grid(loss.limited(pull / (stiffness + penalty)), step), len(raw) > 1)
+        leaf_hessians = sums_by_record(trees, records, hessians) + _LEAF_PENALTY
+        values = loss.limited(sums_by_record(trees, records, negative_gradients) / leaf_hessians)
+        return with_values(trees, on_grid(values, step), is_sparse=len(means) > 1)
 
-    return bagged(problem, grow_on, random, n_folds=10)
+    return bagged(problem, grow_on, [folds] * 2, random)

@@ -91,19 +91,21 @@ def summed(parts: Sequence[Part], target_scale: float) -> Trees:
 
 def bagged(
     problem: Problem,
-    grow_on: Callable[[Array, np.random.Generator], Trees],
+    grow_on: Callable[[Array, int, np.random.Generator], Trees],
+    deals: list[Array],
     random: np.random.Generator,
-    n_folds: int,
-    n_deals: int = 1,
 ) -> Part:
-    """The mean of trees that each leave out a fold. Unlike a bootstrap, that gives every row as many answers."""
-    deals = [problem.deal(n_folds, random) for _ in range(n_deals)]
+    """The mean of trees that each leave out a fold of a deal. Unlike a bootstrap, that gives every row as many answers.
+
+    `grow_on` takes the rows to grow on, and the fold that they lack.
+    """
     jobs = [(folds, fold) for folds in deals for fold in range(int(folds.max()) + 1)]
 
     def answer(job: tuple[tuple[Array, int], np.random.Generator]) -> tuple[Trees, Array, Array]:
         (folds, fold), own = job
-        trees, left_out = grow_on(problem.bag(folds != fold, own), own), np.flatnonzero(folds == fold)
-        return trees, left_out, Predictor(trees).sums(problem.matrix[left_out]).T / (len(trees) * n_deals)
+        trees = grow_on(problem.bag(folds != fold, own), fold, own)
+        left_out = np.flatnonzero(folds == fold)
+        return trees, left_out, Predictor(trees).sums(problem.matrix[left_out]).T / (len(trees) * len(deals))
 
     grown = problem.each(answer, zip(jobs, random.spawn(len(jobs)), strict=True))
     held_out = np.zeros((grown[0][0].n_values, len(problem.matrix)))

@@ -30,18 +30,13 @@ def fit_blend(problem: Problem, random: np.random.Generator) -> Blend:
     folds = problem.deal(4 if len(problem.matrix) < _ROWS_FOR_TWO_FOLDS else 2, random)
     forest = target_forest(problem, random)
     smooth, starts = additive(problem, folds, forest.trees[0], random)
-    rounds = boosted(problem, folds, prior + _HEAD_START * starts, random)
-    answers = [forest.held_out, smooth.held_out, _HEAD_START * smooth.held_out + rounds.held_out]
-    (of_forest, of_smooth, of_rounds), bias = stack(loss, prior, answers)
-    weighted = [(forest, of_forest), (smooth, of_smooth + _HEAD_START * of_rounds), (rounds, of_rounds)]
+    rounds, ends = boosted(problem, folds, prior + _HEAD_START * starts, random)
+    last = residual_forest(problem, folds, ends, random)
+    answers = [forest.held_out, smooth.held_out, _HEAD_START * smooth.held_out + rounds.held_out, last.held_out]
+    weights, bias = stack(loss, prior, answers)
+    weights[1] += _HEAD_START * weights[2]  # boosting's answers hold some of the additive model
+    weighted = list(zip([forest, smooth, rounds, last], weights, strict=True))
     raw = prior + bias + sum(weight * part.held_out for part, weight in weighted)
-    unexplained = min(1.0, loss.squared_error(raw) / (loss.squared_error(prior) or 1))
-    # Rows left out misjudge the last forest: their neighbours' residuals were shaped by their own targets. So its
-    # weight follows the share of the target that is explained, and `held_out` errs a little more than new rows do.
-    if (weight := 1.2 * (1 - unexplained)) > 0.1:
-        last = residual_forest(problem, raw, unexplained, random)
-        weighted.append((last, weight))
-        raw = raw + weight * last.held_out
     parts = [replace(part, scale=part.scale * weight) for part, weight in weighted if weight > 0 and part.trees]
     parts = parts or [replace(forest, trees=[forest.trees[0][0]], scale=0.0)]  # a model needs a tree
     bias = prior + bias + sum(weight * part.bias for part, weight in weighted)

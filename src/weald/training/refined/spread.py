@@ -13,6 +13,7 @@ from weald.training.refined.recipe import Blend
 
 _LARGEST_ERROR = 1e100  # in scales; a file holds finite numbers
 _FEWEST_IN_A_LEAF = 10  # distinct rows; in a large table, as many times fewer than the root of their number
+_N_DEALS = 10  # into halves, with a tree for each
 _LEAST_SIZE = 0.02  # of the usual error: no scale is zero
 _PREDICTION_WEIGHT = 0.4  # in choosing splits, where the error's size has 1
 
@@ -58,12 +59,12 @@ def _scale_forest(problem: Problem, errors: Array, predictions: Array, random: n
     least_rows = round(max(_FEWEST_IN_A_LEAF, np.sqrt(n_distinct) / _FEWEST_IN_A_LEAF) * len(sizes) / n_distinct)
     grower = problem.grower(guides, column_share=0.5, at_random=False, min_samples_leaf=least_rows)
 
-    def grow_on(rows: Array, random: np.random.Generator) -> Trees:
+    def grow_on(rows: Array, _: int, random: np.random.Generator) -> Trees:
         tree = grow(grower, problem.sample(rows), n_trees=1, random=random)
         sums = sums_by_record(tree, records_reached(tree, problem.matrix[rows]), amounts.take(rows, axis=1))
         return with_values(tree, sums[1] / sums[0] + np.sqrt(sums[2:] / sums[0]), is_sparse=False)
 
-    return bagged(problem, grow_on, random, n_folds=2, n_deals=10)
+    return bagged(problem, grow_on, [problem.deal(2, random) for _ in range(_N_DEALS)], random)
 
 
 def _standard(numbers: Array) -> Array:
