@@ -14,6 +14,8 @@ from weald.training.refined.steps import KNOTS, MOST_LEVELS, Steps, steps_of
 _PENALTIES = (3.0, 30.0)  # in rows
 _ITERATIONS = 8
 _MOST_TERMS = 400
+_MOST_STEPS = 256  # of a column's tree
+_MOST_STEPS_FOR_CLASSES = 64
 _MOST_CELLS = 2**23  # of rows times terms
 _TERM_STEP = 2.0**-8
 _USUAL_CURVATURE = 0.1  # of a row's log loss
@@ -22,7 +24,9 @@ _INTERCEPT = 16.0  # so large a term is hardly penalised
 
 def additive(problem: Problem, folds: Array, like: Trees, random: np.random.Generator) -> tuple[Part, Array]:
     """The mean of one model for each fold; and each of those models' raw scores, less the prior."""
-    loss, n_folds, columns = problem.loss, int(folds.max()) + 1, _columns(problem)
+    loss = problem.loss
+    n_folds = int(folds.max()) + 1
+    columns = _columns(problem)
     scores = np.zeros((n_folds, *loss.targets.shape))
     if not columns:
         return Part([], 1.0, scores[0]), scores
@@ -46,7 +50,8 @@ def additive(problem: Problem, folds: Array, like: Trees, random: np.random.Gene
 
 def _columns(problem: Problem) -> list[Steps]:
     """The more columns, the fewer terms each; and none at all if there are too many columns."""
-    schema, most_steps = problem.ranked.data.schema, 64 if problem.has_classes else 256
+    schema = problem.ranked.data.schema
+    most_steps = _MOST_STEPS_FOR_CLASSES if problem.has_classes else _MOST_STEPS
     needs = np.full(len(schema.columns), KNOTS)
     needs[schema.categorical] = [len(schema.columns[j].categories) for j in schema.categorical]
     allowed = [most for most in range(1, MOST_LEVELS + 1) if np.minimum(needs, most).sum() <= _MOST_TERMS]
@@ -77,23 +82,33 @@ class _Ridge:
         return min(fits, key=lambda fit: self.loss.squared_error(own_folds(fit[1], self.folds)))[0]
 
     def _fit(self, gram: Array, penalty: float, curvature: float) -> tuple[Array, Array]:
-        loss, root = self.loss, _inverse_root(gram + penalty * np.eye(len(gram)))
+        """The slopes, and the raw scores that they give, by Polak and Ribière's method."""
+        loss = self.loss
+        root = _inverse_root(gram + penalty * np.eye(len(gram)))
+        penalty *= curvature
         weights = loss.weights * (self.folds != np.arange(self.n_folds)[:, None, None])
         raw = np.zeros((self.n_folds, *loss.targets.shape)) + self.prior
         slopes = np.zeros((*raw.shape[:2], len(gram)))
-        direction, last_pull, last_size, penalty = slopes, slopes, np.ones((self.n_folds, 1, 1)), penalty * curvature
+        direction = np.zeros_like(slopes)
+        last_descent = np.zeros_like(slopes)
+        last_size = np.ones((self.n_folds, 1, 1))
         for _ in range(_ITERATIONS):
             means = loss.means(raw)
-            pull = _product((loss.targets - means) * weights, self.design.T) - penalty * slopes
-            ahead = np.einsum("fki,ij->fkj", np.einsum("fkj,ij->fki", pull, root), root)
-            direction = ahead + direction * np.maximum(_dot(ahead, pull - last_pull), 0) / last_size
-            last_pull, last_size = pull, _dot(ahead, pull) + 1e-300
+            descent = _product((loss.targets - means) * weights, self.design.T) - penalty * slopes  # minus the gradient
+            preconditioned = np.einsum("fki,ij->fkj", np.einsum("fkj,ij->fki", descent, root), root)
+            momentum = np.maximum(_dot(preconditioned, descent - last_descent), 0) / last_size
+            direction = preconditioned + direction * momentum
+            last_descent = descent
+            last_size = _dot(preconditioned, descent) + 1e-300
+
+            # One Newton step along the direction.
             change = _product(direction, self.design)
-            stiffness = _dot(change * weights, loss.bent(means, change)) + penalty * _dot(direction, direction)
-            length = _dot(pull, direction) / (stiffness + 1e-300)
+            hessian = _dot(change * weights, loss.hessian_times(means, change)) + penalty * _dot(direction, direction)
+            length = _dot(descent, direction) / (hessian + 1e-300)
             change *= length
             damping = loss.damping(change)
-            slopes, raw = slopes + direction * (length * damping), raw + change * damping
+            slopes = slopes + direction * (length * damping)
+            raw = raw + change * damping
         return slopes, raw
 
 

@@ -6,6 +6,7 @@ from weald.arrays import Array
 from weald.model.trees import Trees
 from weald.training.refined.parts import (
     LOG_ODDS_STEP,
+    N_FOLDS,
     Part,
     bagged,
     grow,
@@ -18,12 +19,17 @@ from weald.training.refined.parts import (
 )
 from weald.training.refined.problem import Problem
 
-_TREES_AT_ONCE = 4  # for each fold of each deal
+_FEWEST_TREES = 4  # for each fold of each deal
+_ROWS_IN_ALL = 10_000  # a small table gets up to twice as many, within so many rows: it still exports as SQL
 _COLUMN_SHARE = 0.4  # that a node looks at; twice that for a numeric target itself
 _LEAF_PENALTY = 0.4  # added to a leaf's Hessian
 _NEARLY_RIGHT = 0.05  # a probability that is off by less needs no leaf of its own
 _ROWS_FOR_NOISE = 10  # so many more rows does a node need to be split, if none of the target is explained
 _STEPS_IN_AN_ERROR = 256  # leaves are rounded to this part of the usual error
+
+
+def _trees_at_once(problem: Problem) -> int:
+    return int(np.clip(_ROWS_IN_ALL // len(problem.matrix), _FEWEST_TREES, 2 * _FEWEST_TREES))
 
 
 def target_forest(problem: Problem, random: np.random.Generator) -> Part:
@@ -35,10 +41,10 @@ def target_forest(problem: Problem, random: np.random.Generator) -> Part:
         grower = problem.grower(targets.T, 2 * _COLUMN_SHARE, at_random=True)
 
     def grow_on(rows: Array, _: int, random: np.random.Generator) -> Trees:
-        trees = grow(grower, problem.sample(rows), _TREES_AT_ONCE, random)
+        trees = grow(grower, problem.sample(rows), _trees_at_once(problem), random)
         return with_values(trees, trees.leaf_values().T[-len(targets) :], is_sparse=len(targets) > 1)
 
-    return bagged(problem, grow_on, [problem.deal(5, random) for _ in range(2)], random)
+    return bagged(problem, grow_on, [problem.deal(N_FOLDS, random) for _ in range(2)], random)
 
 
 def residual_forest(problem: Problem, folds: Array, raw: Array, random: np.random.Generator) -> Part:
@@ -59,7 +65,7 @@ def residual_forest(problem: Problem, folds: Array, raw: Array, random: np.rando
         if problem.has_classes:
             residuals[np.abs(residuals) < _NEARLY_RIGHT] = 0
         grower = problem.grower(sketch(residuals, random), _COLUMN_SHARE, at_random=True, min_samples_split=least_rows)
-        trees = grow(grower, problem.sample(rows), _TREES_AT_ONCE, random)
+        trees = grow(grower, problem.sample(rows), _trees_at_once(problem), random)
         records = records_reached(trees, problem.matrix.take(rows, axis=0))
         leaf_hessians = sums_by_record(trees, records, hessians) + _LEAF_PENALTY
         values = loss.limited(sums_by_record(trees, records, negative_gradients) / leaf_hessians)

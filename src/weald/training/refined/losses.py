@@ -29,7 +29,7 @@ class SquaredLoss:
         """Of each row's loss, along each of its scores."""
         return np.ones_like(means)
 
-    def bent(self, means: Array, direction: Array) -> Array:
+    def hessian_times(self, means: Array, direction: Array) -> Array:
         """Each row's Hessian times a direction."""
         return direction
 
@@ -68,7 +68,7 @@ class SoftmaxLoss(SquaredLoss):
     def curvatures(self, means: Array) -> Array:
         return np.asarray(means * (1 - means))
 
-    def bent(self, means: Array, direction: Array) -> Array:
+    def hessian_times(self, means: Array, direction: Array) -> Array:
         return np.asarray(means * (direction - (means * direction).sum(axis=-2, keepdims=True)))
 
     def damping(self, step: Array) -> Array:
@@ -88,5 +88,5 @@ class LogisticLoss(SoftmaxLoss):
     def means(self, raw: Array) -> Array:
         return np.asarray(1 / (1 + np.exp(np.minimum(-raw, 700))))
 
-    def bent(self, means: Array, direction: Array) -> Array:
+    def hessian_times(self, means: Array, direction: Array) -> Array:
         return np.asarray(self.curvatures(means) * direction)

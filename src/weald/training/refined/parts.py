@@ -12,6 +12,7 @@ from weald.model.trees import Trees, join
 from weald.training.grower import Grower, roots_for
 from weald.training.refined.problem import Problem
 
+N_FOLDS = 5
 LOG_ODDS_STEP = 1 / 64  # see `on_grid`
 _SKETCH_WIDTH = 4
 
@@ -65,10 +66,13 @@ def on_grid(values: Array, step: float) -> Array:
 
 def with_values(trees: Trees, values: Array, is_sparse: bool) -> Trees:
     """A copy whose leaves hold these values, which are scores by records."""
-    by_record, starts, classes = values.T, np.empty(0, np.int64), state.NO_INTEGERS
+    by_record = values.T
+    starts = np.empty(0, np.int64)
+    classes = state.NO_INTEGERS
     if is_sparse:
         records, classes = np.nonzero(by_record)
-        by_record, starts = by_record[records, classes], records.searchsorted(np.arange(len(by_record) + 1))
+        starts = records.searchsorted(np.arange(len(by_record) + 1))
+        by_record = by_record[records, classes]
     return replace(
         trees,
         criterion=state.SQUARED_ERROR,

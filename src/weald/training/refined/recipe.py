@@ -8,7 +8,7 @@ from weald.arrays import Array
 from weald.training.refined.additive import additive
 from weald.training.refined.boosting import boosted
 from weald.training.refined.forests import residual_forest, target_forest
-from weald.training.refined.parts import Part
+from weald.training.refined.parts import N_FOLDS, Part
 from weald.training.refined.problem import Problem
 from weald.training.refined.stacking import stack
 
@@ -27,7 +27,7 @@ def fit_blend(problem: Problem, random: np.random.Generator) -> Blend:
     """Grow every part, and weigh each by its answers for the rows that it did not see."""
     loss = problem.loss
     prior = loss.prior
-    folds = problem.deal(4 if len(problem.matrix) < _ROWS_FOR_TWO_FOLDS else 2, random)
+    folds = problem.deal(N_FOLDS if len(problem.matrix) < _ROWS_FOR_TWO_FOLDS else 2, random)
     forest = target_forest(problem, random)
     smooth, starts = additive(problem, folds, forest.trees[0], random)
     rounds, ends = boosted(problem, folds, prior + _HEAD_START * starts, random)

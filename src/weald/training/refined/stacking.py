@@ -9,39 +9,55 @@ from weald.arrays import Array
 from weald.training.refined.losses import SquaredLoss
 
 _MOST_STEPS = 20
+_SETTLED = 0.02  # no raw score moves by more
 
 
 def stack(loss: SquaredLoss, start: Array, answers: Sequence[Array]) -> tuple[Array, Array]:
-    """Weights, none negative, and a bias, for which `start + bias + weights · answers` has the least loss."""
+    """Find weights, none negative, and a bias, for which `start + bias + weights · answers` has the least loss."""
     parts = np.array(answers)
     centres = np.average(parts, axis=2, weights=loss.weights, keepdims=True)
     parts -= centres
     # A weak pull towards zero, or a few rows that the parts happen to tell apart would make the model certain.
     penalties = np.einsum("ckn,ckn->c", parts, parts) / parts[0].size * loss.caution + 1e-9
-    weights, bias, raw = np.zeros(len(parts)), np.zeros_like(centres[0]), start + np.zeros_like(parts[0])
+    weights = np.zeros(len(parts))
+    bias = np.zeros_like(centres[0])
+    raw = start + np.zeros_like(parts[0])
     for _ in range(_MOST_STEPS):
-        means = loss.means(raw)
-        pull = np.einsum("ckn,kn->c", parts, (loss.targets - means) * loss.weights) - penalties * weights
-        stiffness = np.einsum("ckn,dkn->cd", parts, loss.bent(means, parts) * loss.weights) + np.diag(penalties)
-        change = _best_without_negatives(stiffness, pull + (stiffness * weights).sum(axis=1)) - weights
+        change = _step_of_weights(loss, raw, parts, weights, penalties)
         step = np.einsum("c,ckn->kn", change, parts)
         damping = loss.damping(step).item()
-        weights, raw = weights + damping * change, raw + damping * step
-        means = loss.means(raw)
-        excess, give = ((own * loss.weights).sum(axis=1) for own in (loss.targets - means, loss.curvatures(means)))
-        shift = ((excess - bias[:, 0]) / (give + 1))[:, None].clip(-1, 1)
-        bias, raw = bias + shift, raw + shift
-        if max(np.abs(step).max(), np.abs(shift).max()) < 0.02:
+        weights = weights + damping * change
+        raw = raw + damping * step
+        shift = _step_of_bias(loss, raw, bias)
+        bias = bias + shift
+        raw = raw + shift
+        if max(np.abs(step).max(), np.abs(shift).max()) < _SETTLED:
             break
     return weights, bias - np.einsum("c,ckn->kn", weights, centres)
 
 
-def _best_without_negatives(stiffness: Array, pull: Array) -> Array:
+def _step_of_weights(loss: SquaredLoss, raw: Array, parts: Array, weights: Array, penalties: Array) -> Array:
+    """One Newton step that leaves no weight negative."""
+    means = loss.means(raw)
+    negative_gradient = np.einsum("ckn,kn->c", parts, (loss.targets - means) * loss.weights) - penalties * weights
+    hessian = np.einsum("ckn,dkn->cd", parts, loss.hessian_times(means, parts) * loss.weights) + np.diag(penalties)
+    return np.asarray(_best_without_negatives(hessian, negative_gradient + (hessian * weights).sum(axis=1)) - weights)
+
+
+def _step_of_bias(loss: SquaredLoss, raw: Array, bias: Array) -> Array:
+    """One Newton step of at most 1, under a penalty of one row."""
+    means = loss.means(raw)
+    negative_gradient = ((loss.targets - means) * loss.weights).sum(axis=1) - bias[:, 0]
+    hessian = (loss.curvatures(means) * loss.weights).sum(axis=1) + 1
+    return np.asarray((negative_gradient / hessian)[:, None].clip(-1, 1))
+
+
+def _best_without_negatives(hessian: Array, negative_gradient: Array) -> Array:
     """The minimum of a quadratic in a handful of weights, by trying each set of them at zero."""
-    best = np.zeros(len(pull))
-    for is_free in map(np.array, product([False, True], repeat=len(pull))):
-        weights = np.zeros(len(pull))
-        weights[is_free] = np.linalg.solve(stiffness[is_free][:, is_free], pull[is_free])
-        if weights.min() >= 0 and (weights * pull).sum() > (best * pull).sum():
+    best = np.zeros(len(hessian))
+    for is_free in map(np.array, product([False, True], repeat=len(hessian))):
+        weights = np.zeros(len(hessian))
+        weights[is_free] = np.linalg.solve(hessian[is_free][:, is_free], negative_gradient[is_free])
+        if weights.min() >= 0 and (weights * negative_gradient).sum() > (best * negative_gradient).sum():
             best = weights
     return best

@@ -24,9 +24,13 @@ class Steps:
         """Balanced, with a record for each step and all else as in `like`. Its values are still to be given."""
         n_forks = len(self.cuts)
         places = np.arange(1, 2 * n_forks + 2)  # the children of place i are 2i and 2i + 1
-        from_left = ((2 * places + 1) / 2.0 ** np.frexp(places)[1]).argsort().argsort() // 2
-        nodes, is_fork = np.zeros(len(places), NODE), places <= n_forks
-        nodes["feature"], nodes["skip"] = np.where(is_fork, self.column, LEAF), places * is_fork
+        levels = np.frexp(places)[1]  # the root's is 1
+        across = (2 * places + 1) / 2.0**levels  # how far to the right each node would be drawn
+        from_left = across.argsort().argsort() // 2  # leaves and forks alternate, and each kind is counted apart
+        is_fork = places <= n_forks
+        nodes = np.zeros(len(places), NODE)
+        nodes["feature"] = np.where(is_fork, self.column, LEAF)
+        nodes["skip"] = places * is_fork
         nodes["threshold"] = np.append(self.cuts[from_left[:n_forks]], from_left[n_forks:])
         return replace(
             like,
@@ -43,7 +47,7 @@ class Steps:
 
 
 def steps_of(j: int, column: Column, values: Array, most_steps: int, most_terms: int) -> Steps | None:
-    """None for a column with nothing to say. A blank or a level that training never saw has no effect."""
+    """None for a column with nothing to say. Where training had no blank, a blank has no effect."""
     is_category = column.kind == "category" and not column.is_ordered
     ordered = np.sort(values[~np.isnan(values)].astype(np.float64))
     if not len(ordered):
@@ -74,7 +78,8 @@ def _cuts(ordered: Array, most_steps: int, column: Column) -> Array:
         shares = np.arange(1, most_steps // 2) / (most_steps // 2)
         by_rows = ends.searchsorted(shares * len(ordered)).clip(max=len(ends) - 1)
         ends = ends[np.union1d(by_rows, ((shares - 1 / most_steps) * len(ends)).astype(np.intp))]
-    below, above = ordered[ends], ordered[ends + 1]
+    below = ordered[ends]
+    above = ordered[ends + 1]
     with np.errstate(invalid="ignore"):
         middles = below / 2 + above / 2
     if column.kind == "category":
