@@ -152,7 +152,7 @@ def run(
         fitted = replace(fitted, target=truth.name, positive=truth.positive, merge=truth.merge)
     if target is not None and not plain:
         _warn_of_decisive_columns(fitted, rows, replace(options, max_fpr=None))
-    save(with_summary(replace(fitted, conventions=source.conventions), rows.features), output, options.n_jobs)
+    save(with_summary(replace(fitted, conventions=source.conventions), rows.features), output, n_jobs=options.n_jobs)
     print(printable(f"Wrote {output}: {describe_model(fitted)}"))
 
 

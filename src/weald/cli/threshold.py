@@ -14,7 +14,7 @@ Threshold = Annotated[str | None, option("Alert on scores above this, in place o
 
 def load_at(path: Path, threshold: str | None, positive: str | None = None, n_jobs: int | None = None) -> Model:
     """The model, alerting above `threshold` if one is given; on the class `positive`, or else on its usual one."""
-    model = load(path, n_jobs or -1)
+    model = load(path, n_jobs=n_jobs or -1)
     if threshold is None:
         return model
     from weald.evaluation.scores.outcomes import parse_rate
