@@ -138,6 +138,18 @@ def test_intervals_hold_on_few_rows_however_often_they_are_copied(n_rows, copies
     assert np.mean(losses) < np.log(2)
 
 
+@pytest.mark.parametrize(("n_rows", "coverage"), [(19, 0.9), (199, 0.99), (1999, 0.999)])
+def test_a_coverage_that_the_rows_cannot_support_is_refused(n_rows, coverage):
+    X, y = noisy_numbers(np.random.default_rng(0), n_rows)
+    assert Regressor(random_state=0).fit(X, y).predict_interval(X, coverage).shape == (n_rows, 2)
+    estimator = Regressor(random_state=0).fit(X[1:], y[1:])
+    assert not estimator.model_.spread.supports(coverage)
+    with pytest.raises(InputError, match=f"{n_rows:,} independent rows or groups, and this model has") as refusal:
+        estimator.predict_interval(X, coverage)
+    advised = float(str(refusal.value).split()[-1].removesuffix("%")) / 100
+    assert coverage - 0.006 < advised and estimator.predict_interval(X, advised).shape == (n_rows, 2)
+
+
 def test_intervals_hold_for_new_patients():
     random = np.random.default_rng(0)
     X, y = (part.repeat(5, axis=0) for part in noisy_numbers(random, 300))

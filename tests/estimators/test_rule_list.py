@@ -219,3 +219,11 @@ def test_pos_label_names_the_alert(tmp_path):
     assert weald.load(tmp_path / "rules.weald").positive == 0
     with pytest.raises(ValueError, match=r"pos_label is 'malware', .* \['attack', 'benign'\]"):
         RuleListClassifier(pos_label="malware").fit(X, y)
+
+
+def test_a_guessed_alert_is_named():
+    X, y = planted(0, n_rows=400)
+    with pytest.warns(UserWarning, match="alert on 'legitimate' only because it sorts after 'fraud'"):
+        RuleListClassifier(max_fpr=0.1).fit(X, np.where(y == "malware", "fraud", "legitimate"))
+    with warnings.catch_warnings(action="error"):
+        RuleListClassifier(max_fpr=0.1).fit(X, np.where(y == "malware", "Yes", "No"))

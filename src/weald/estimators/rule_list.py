@@ -12,6 +12,7 @@ from sklearn.utils import check_random_state
 from weald.arrays import Array
 from weald.data.encoding import is_sparse
 from weald.data.frames import factorize
+from weald.data.labels import meaning, spellings_of
 from weald.errors import InputError
 from weald.estimators.base import Estimator, Probabilities
 from weald.estimators.parameters import GROWTH
@@ -89,9 +90,13 @@ class RuleListClassifier(ClassifierMixin, Probabilities, Estimator):  # type: ig
         return self
 
     def _positive_index(self, data: TrainingData) -> int:
-        if self.pos_label is None:
-            return 1
         classes = data.target.classes[0].tolist()
+        if self.pos_label is None:
+            are_words = len(classes) == 2 and all(isinstance(meaning(label), str) for label in classes)
+            if are_words and spellings_of(classes).get(True) != 1:  # "yes" after "no" is no guess
+                guess = f"the rules alert on {classes[1]!r} only because it sorts after {classes[0]!r}"
+                warnings.warn(f"{guess}; name the class to alert on with pos_label", UserWarning, stacklevel=3)
+            return 1
         if self.pos_label not in classes:
             raise InputError(f"pos_label is {self.pos_label!r}, which is not among the classes {reprlib.repr(classes)}")
         return int(classes.index(self.pos_label))

@@ -40,8 +40,11 @@ class Spread:
 
     def quantiles(self, matrix: Any, predictions: Array, levels: Any, is_logarithm: bool, n_threads: int) -> Array:
         """Rows by levels. None lies further out than both the training targets and the row's own prediction."""
+        levels = _checked(levels)
         count = len(self.errors)
-        errors = np.interp(_checked(levels) * (count + 1), np.arange(1, count + 1), self.errors)
+        if (needed := max(map(errors_needed, levels.tolist()), default=0)) > count:
+            raise InputError(_too_few(levels, needed, count))
+        errors = np.interp(levels * (count + 1), np.arange(1, count + 1), self.errors)
         scales = self._predictor.sums(matrix, n_threads)[:, (errors > 0) * 1]
         middles = predictions[:, None]
         with np.errstate(over="ignore"):  # the bounds below take care of it
@@ -53,6 +56,15 @@ def errors_needed(level: float) -> int:
     """The fewest errors that show this quantile: a new error is beyond all of n others once in n + 1 times."""
     tail = max(min(level, 1 - level), np.finfo(float).tiny)
     return math.ceil((1 - _ROUNDING) / tail) - 1
+
+
+def _too_few(levels: Array, needed: int, count: int) -> str:
+    tail = float(np.minimum(levels, 1 - levels).min())
+    widest = math.floor(10_000 * (count - 1) / (count + 1)) / 100
+    return (
+        f"a {100 - 200 * tail:.10g}% interval, or the quantiles {tail:.10g} and {1 - tail:.10g}, takes the errors of "
+        f"{needed:,} independent rows or groups, and this model has {count:,}; ask for at most {widest:g}%"
+    )
 
 
 def central_levels(coverage: float) -> tuple[float, float]:

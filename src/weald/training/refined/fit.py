@@ -34,9 +34,11 @@ def fit_refined(
 ) -> Model:
     """Fit a refined forest, which is the same for any number of threads.
 
-    `groups` numbers each row's patient, site, period or the like, with -1 for none. Those, and copies of a row,
-    are held out together. With `log_target` it learns the target's logarithm, and answers in the target's own unit.
+    `groups` numbers each row's patient, site, period or the like, with -1 for none; None is the data's own.
+    Those, and copies of a row, are held out together.
+    With `log_target` it learns the target's logarithm, and answers in the target's own unit.
     """
+    groups = data.groups if groups is None else groups
     _check(data, groups)
     data = replace(data, weights=weights_to_fit(data, None, in_forest=True))
     if data.weights is not None and not data.weights.all():
