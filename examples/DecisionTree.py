@@ -9,8 +9,8 @@ import polars as pl
 
 import weald
 from weald.errors import InputError
-from weald.export.rules import Rules
 from weald.export.text import course_text
+from weald.export.tree_wording import Rules
 
 CLASSES = {"C1": "blue", "C2": "red"}
 COLOURS = {"blue": "#0072b2", "red": "#d7301f"}

@@ -12,11 +12,13 @@ from hypothesis import strategies as st
 
 import weald
 from weald.cli import main
+from weald.data.calendar import CalendarPart
+from weald.data.derived import RECIPES, with_derived_columns
 from weald.data.encoding import encode, learn_schema
-from weald.data.schema import DatePart
+from weald.data.schema import Column, Derived, Recipe
 from weald.data.targets import numeric_target
-from weald.export.calendar import calendar_text
 from weald.export.programs.verify import onnx_runner, python_runner, sql_runner
+from weald.export.recipes import EMITTERS, emitter_of
 from weald.model.file import ModelFileError
 from weald.model.permutation import rises_in_error
 from weald.model.shap import expected_value
@@ -47,7 +49,7 @@ def fitted(X, kind, **settings):
 
 def parts_of(values):
     schema, _ = learn_schema(pl.DataFrame({"t": values}), calendar=True)
-    return [part.name for part in schema.parts.values()]
+    return [derived.recipe.name for derived in schema.derived.values()]
 
 
 SCHEMA = learn_schema(table(moments(200, 0)), calendar=True)[0]
@@ -71,7 +73,7 @@ def model(request, tmp_path_factory):
 def test_parts_are_pythons(at):
     codes = encode(SCHEMA, table([at]))[0]
     weekday, month = calendar.day_name[at.weekday()], calendar.month_name[at.month]
-    found = [SCHEMA.columns[j].categories[int(codes[j])] for j in SCHEMA.parts]
+    found = [SCHEMA.columns[j].categories[int(codes[j])] for j in SCHEMA.derived]
     assert found == [weekday, month, at.hour, weekday, month]
 
 
@@ -87,17 +89,50 @@ def test_only_parts_that_vary_and_come_round_again():
 
 
 @pytest.mark.parametrize(
-    ("part", "labels", "text"),
+    ("part", "zone", "labels", "text"),
     [
-        (DatePart(0, "weekday"), ["Sunday", "Saturday"], "a Saturday or Sunday"),
-        (DatePart(0, "weekday"), calendar.day_name[:5], "Monday to Friday"),
-        (DatePart(0, "weekday"), ["Friday", "Monday", "Wednesday"], "a Monday, Wednesday or Friday"),
-        (DatePart(0, "month"), ["January", "June", "November", "December"], "in June or November to January"),
-        (DatePart(0, "hour", "UTC"), [7, 8, 9], "at 07:00 to 09:59 (UTC)"),
+        ("weekday", None, ["Sunday", "Saturday"], "a Saturday or Sunday"),
+        ("weekday", None, calendar.day_name[:5], "Monday to Friday"),
+        ("weekday", None, ["Friday", "Monday", "Wednesday"], "a Monday, Wednesday or Friday"),
+        ("month", None, ["January", "June", "November", "December"], "in June or November to January"),
+        ("hour", "UTC", [7, 8, 9], "at 07:00 to 09:59 (UTC)"),
     ],
 )
-def test_words(part, labels, text):
-    assert calendar_text(part, labels) == text
+def test_words(part, zone, labels, text):
+    column = Column(part, "category", derived=Derived(0, CalendarPart(part)))
+    assert emitter_of(column, Column("at", "datetime", zone=zone)).labels_text(labels) == text
+
+
+def test_every_recipe_has_an_emitter():
+    assert set(RECIPES.values()) == set(EMITTERS)
+
+
+def test_a_recipe_may_give_numbers_from_cells_that_no_matrix_holds():
+    class Length(Recipe):
+        def compute(self, column, source):
+            indexes, cells = source.cells()
+            return np.array([*map(len, cells), np.nan])[indexes]
+
+        def fault(self, column, source):
+            return None
+
+    schema, _ = learn_schema(pl.DataFrame({"x": [1, 2], "title": ["a", "b"]}))
+    schema = with_derived_columns(schema, [Column("X", derived=Derived(1, Length()))])
+    assert schema.names == ["x", "title"] and schema.columns[2].name == "_X"
+    new = pl.DataFrame({"title": ["unseen", None, "a"], "x": [1, 2, 3]})
+    np.testing.assert_array_equal(encode(schema, new)[:, 2], [6, np.nan, 1])
+
+
+def test_a_date_may_give_its_parts_and_be_no_feature(tmp_path):
+    X = table(moments(300, 6))
+    y = X["at"].dt.year() + X["at"].dt.weekday()
+    schema, matrix = learn_schema(X, calendar=True, sources_only=["at"])
+    data = TrainingData(schema, matrix, numeric_target(y.to_numpy()[:, None]))
+    weald.save(fit_model(data, usual_parameters("regression", "tree"), 0, 1).model, tmp_path / "model.weald")
+    model = weald.load(tmp_path / "model.weald")
+    assert [column.is_feature for column in model.schema.inputs.columns] == [False, True, True]
+    text = weald.export_text(model, max_depth=None)
+    assert "at is " in text and "at <=" not in text
 
 
 @pytest.mark.parametrize("dialect", ["sqlite", "duckdb", "postgresql"])
@@ -133,7 +168,7 @@ def test_a_date_is_shuffled_with_its_parts():
 
 def test_a_file_whose_part_has_no_date_is_refused(model, tmp_path):
     *columns, last = model.schema.columns
-    schema = replace(model.schema, columns=(*columns, replace(last, part=last.part._replace(source=1))))
+    schema = replace(model.schema, columns=(*columns, replace(last, derived=last.derived._replace(source=1))))
     weald.save(replace(model, schema=schema), tmp_path / "bad.weald")
     with pytest.raises(ModelFileError, match="calendar part has no date"):
         weald.load(tmp_path / "bad.weald")

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from weald.arrays import Array
-from weald.data.calendar import with_parts
+from weald.data.derived import with_derived_values
 from weald.data.encoding import learn_schema
 from weald.data.schema import Column, Schema
 from weald.data.targets import Target, Task, class_target
@@ -61,7 +61,7 @@ def survey_rows(features: Any, target: Target, categorical_features: Any, parts:
     schema, matrix = learn_schema(features, categorical_features)
     if parts:
         schema = replace(schema, columns=(*schema.columns, *parts))
-        matrix = with_parts(schema, matrix)
+        matrix = with_derived_values(schema, matrix, features)
     values, mean, spread = target.values[:, 0], 0.0, 0.0
     if target.task == "regression":
         labels, classes, mean = np.zeros(len(values), np.intp), np.zeros(1), float(values.mean())
@@ -132,7 +132,7 @@ def _merge_column(parts: list[Survey], j: int) -> tuple[Column, list[Array]]:
         raise InputError(f"column {own[0].name!r} has different ordered categories in two partitions; give it one type")
     if kinds != ["category"] or filled[0].is_ordered:
         return filled[0], []
-    if own[0].part:  # the same levels in every partition
+    if own[0].derived:  # the same levels in every partition
         return own[0], [np.arange(len(own[0].categories) + 1)] * len(own)
     labels = np.array([label for column in own for label in (*column.categories, None)], object)
     schema, codes = learn_schema(labels[:, None], [0])

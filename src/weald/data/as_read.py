@@ -18,5 +18,5 @@ def as_read(schema: Schema, conventions: ReadConventions) -> Schema:
         from weald.data.tables.values.missing import with_missing  # the readers of tables are slow to import
 
         inputs = with_missing(inputs, conventions)
-    parts = [schema.columns[j] for j in schema.parts]
-    return replace(schema, columns=(*inputs, *parts), conventions=conventions)
+    derived = [schema.columns[j] for j in schema.derived]
+    return replace(schema, columns=(*inputs, *derived), conventions=conventions)

@@ -1,18 +1,20 @@
-"""The calendar parts of dates. Each is one more column to the trees, and is worked out from its date in every row."""
+"""The weekday, month and hour of a date, as derived columns."""
 
 from collections.abc import Iterator
-from dataclasses import replace
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
 from weald.arrays import Array
-from weald.data.schema import SECONDS_IN_A_DAY, Column, DatePart, PartName, Schema
+from weald.data.schema import SECONDS_IN_A_DAY, Column, Derived, Recipe, Schema, SourceValues
 from weald.data.zones import Offsets, is_local, offsets_of
+
+PartName = Literal["weekday", "month", "hour"]
 
 _WEEKDAYS = "Sunday Monday Tuesday Wednesday Thursday Friday Saturday"
 _MONTHS = "January February March April May June July August September October November December"
-_STRAYS = 0.01  # of the dates at each end, which do not count towards their span
+_OUTLYING_SHARE = 0.01  # of the dates at each end, which do not count towards their span: they may be placeholders
 
 
 class Step(NamedTuple):
@@ -25,6 +27,8 @@ class Step(NamedTuple):
 
 
 class Cycle(NamedTuple):
+    """How to compute a calendar part with whole-number arithmetic, which every export has."""
+
     labels: tuple[Any, ...]  # by the number that the steps end in
     days: int  # how long it is
     tick: int  # the steps start from the whole ticks since 1970, each of so many seconds
@@ -40,14 +44,63 @@ CYCLES: dict[PartName, Cycle] = {
 }
 
 
-def tick_of(source: Column, part: PartName) -> float:
-    """The part's tick, in the unit that its source is encoded in."""
-    return CYCLES[part].tick / (SECONDS_IN_A_DAY if source.kind == "date" else 1)
+@dataclass(frozen=True)
+class CalendarPart(Recipe):
+    """The weekday, month or hour of a date, as the clocks of its own time zone show it."""
 
+    key = "part"
+    name: PartName
 
-def codes_by_number(column: Column, part: PartName) -> Array:
-    """For each number that the steps may end in, its code in the column; NaN if training never saw it."""
-    return np.array([column.code_of(label) for label in CYCLES[part].labels], np.float64)
+    def __str__(self) -> str:
+        return self.name
+
+    @property
+    def cycle(self) -> Cycle:
+        return CYCLES[self.name]
+
+    def compute(self, column: Column, source: SourceValues) -> Array:
+        numbers = self.numbers(source.column, source.encoded)
+        codes = np.append(self.codes_by_number(column), np.nan)
+        places = np.fmin(np.abs(numbers), len(codes) - 1)  # a missing date takes the last
+        return codes[places.astype(np.intp)]
+
+    def is_missing_only_with_source(self, column: Column) -> bool:
+        """A weekday or month that training never saw is missing although its date is not."""
+        return len(column.categories) == len(self.cycle.labels)
+
+    def fault(self, column: Column, source: Column) -> str | None:
+        if self.name not in CYCLES:
+            return f"the calendar part {self.name!r} is unknown"
+        if not self.applies_to(source):
+            return "a calendar part has no date"
+        if self.name == "hour":
+            has_known_labels = column.is_ordered and column.categories == self.cycle.labels
+        else:
+            has_known_labels = not column.is_ordered and set(column.categories) <= set(self.cycle.labels)
+        return None if has_known_labels and column.kind == "category" else "a calendar part has unknown labels"
+
+    def applies_to(self, source: Column) -> bool:
+        return source.kind == "datetime" or (source.kind == "date" and self.name != "hour")
+
+    def tick(self, source: Column) -> float:
+        """The length of the cycle's tick, in the unit that the source is encoded in."""
+        return self.cycle.tick / (SECONDS_IN_A_DAY if source.kind == "date" else 1)
+
+    def codes_by_number(self, column: Column) -> Array:
+        """The code in the column of each number that the steps may end in; NaN if training never saw it."""
+        return np.array([column.code_of(label) for label in self.cycle.labels], np.float64)
+
+    def numbers(self, source: Column, values: Array) -> Array:
+        """Each encoded date's place in the cycle."""
+        if offsets := local_offsets(source):
+            values = np.floor(values) + offsets.at(values)
+        with np.errstate(invalid="ignore"):
+            x = np.floor(values / self.tick(source))
+            for times, plus, modulus, divisor in self.cycle.steps:
+                x = x * times + plus
+                remainder = x - np.floor(x / modulus) * modulus
+                x = np.floor(remainder / divisor)
+        return np.asarray(x)
 
 
 def local_offsets(source: Column) -> Offsets | None:
@@ -55,53 +108,31 @@ def local_offsets(source: Column) -> Offsets | None:
     return offsets_of(source.zone) if source.zone and is_local(source.zone) else None
 
 
-def _numbers(source: Column, part: PartName, values: Array) -> Array:
-    if offsets := local_offsets(source):
-        values = np.floor(values) + offsets.at(values)
-    with np.errstate(invalid="ignore"):
-        x = np.floor(values / tick_of(source, part))
-        for times, plus, modulus, divisor in CYCLES[part].steps:
-            x = x * times + plus
-            x = np.floor((x - np.floor(x / modulus) * modulus) / divisor)
-    return np.asarray(x)
+def calendar_columns(schema: Schema, matrix: Array) -> Iterator[Column]:
+    """A derived column for each informative part of each date in the encoded training data."""
+    for j, source in enumerate(schema.columns):
+        for part in _informative_parts(source, matrix[:, j]):
+            name = f"{part} of {source.name}"
+            yield Column(name, "category", part.cycle.labels, is_ordered=part.name == "hour", derived=Derived(j, part))
 
 
-def telling_parts(source: Column, values: Array) -> Iterator[PartName]:
-    """Those that vary and come round again. In less than a year, a month would only restate the trend.
+def _informative_parts(source: Column, values: Array) -> Iterator[CalendarPart]:
+    """The parts that vary and come round again. In less than a year, a month would only restate the trend.
 
     Dates that lie a whole cycle apart or more, like the firsts of months, meet its parts only by accident.
     """
-    if source.kind not in ("date", "datetime") or not len(values := np.sort(values[np.isfinite(values)])):
+    if source.kind not in ("date", "datetime"):
         return
-    strays, day = int(_STRAYS * len(values)), tick_of(source, "weekday")
-    span, gaps = (values[-1 - strays] - values[strays]) / day, np.diff(values) / day
-    for part, cycle in CYCLES.items():
-        is_resolved = ((gaps > 0) & (gaps < cycle.days)).any() and (part != "hour" or source.kind == "datetime")
-        if span >= cycle.days and is_resolved and np.ptp(_numbers(source, part, values[np.append(True, gaps > 0)])):
+    values = np.sort(values[np.isfinite(values)])
+    if not len(values):
+        return
+    n_outlying = int(_OUTLYING_SHARE * len(values))
+    day = CalendarPart("weekday").tick(source)
+    span = (values[-1 - n_outlying] - values[n_outlying]) / day
+    gaps = np.diff(values) / day
+    distinct = values[np.append(True, gaps > 0)]
+    for part in map(CalendarPart, CYCLES):
+        comes_round = span >= part.cycle.days
+        is_resolved = ((gaps > 0) & (gaps < part.cycle.days)).any()
+        if part.applies_to(source) and comes_round and is_resolved and np.ptp(part.numbers(source, distinct)):
             yield part
-
-
-def with_calendar(schema: Schema, matrix: Array) -> Schema:
-    """The schema with the telling parts of its dates, as the clocks of their own time zones show them."""
-    parts, taken = [], {name.lower() for name in schema.names}
-    for j, source in enumerate(schema.columns):
-        for part in telling_parts(source, matrix[:, j]):
-            name = f"{part} of {source.name}"
-            while name.lower() in taken:
-                name = f"_{name}"
-            taken.add(name.lower())
-            parts.append(Column(name, "category", CYCLES[part].labels, part == "hour", DatePart(j, part, source.zone)))
-    return replace(schema, columns=(*schema.columns, *parts))
-
-
-def with_parts(schema: Schema, inputs: Any) -> Any:
-    """The encoded input columns, and after them the schema's parts."""
-    if not schema.parts:
-        return inputs
-    matrix = np.empty((inputs.shape[0], len(schema.columns)), order="F")
-    matrix[:, : inputs.shape[1]] = inputs
-    for j, part in schema.parts.items():
-        numbers = _numbers(schema.columns[part.source], part.name, matrix[:, part.source])
-        codes = np.append(codes_by_number(schema.columns[j], part.name), np.nan)
-        matrix[:, j] = codes[np.fmin(np.abs(numbers), len(codes) - 1).astype(np.intp)]
-    return matrix

@@ -1,12 +1,15 @@
 """From a frame, an array or a sparse matrix to the matrix of numbers that trees are grown on and read."""
 
 from collections import Counter
+from collections.abc import Collection
+from dataclasses import replace
 from typing import Any, cast, get_args
 
 import numpy as np
 
 from weald.arrays import Array
-from weald.data.calendar import with_calendar, with_parts
+from weald.data.calendar import calendar_columns
+from weald.data.derived import with_derived_columns, with_derived_values
 from weald.data.frames import ArrayFrame, Frame, Orders, frame_of, is_frame
 from weald.data.labels import distinct_labels, plain_label
 from weald.data.schema import SECONDS_IN_A_DAY, TIMES, Column, Kind, NumberColumns, Schema, numeric_schema
@@ -27,11 +30,17 @@ def as_dense(matrix: Any) -> Array:
 
 
 def learn_schema(
-    data: Any, categorical_features: Any = "from_dtype", orders: Orders | None = None, calendar: bool = False
+    data: Any,
+    categorical_features: Any = "from_dtype",
+    orders: Orders | None = None,
+    calendar: bool = False,
+    sources_only: Collection[str] = (),
 ) -> tuple[Schema, Any]:
-    """The schema of training data, and the data encoded by it. `orders` are those that the frame cannot hold itself.
+    """Learn the schema of training data, and encode the data by it.
 
-    With `calendar`, dates also give their weekday, month and hour, as columns after the data's own.
+    `orders` are those that the frame cannot hold itself. With `calendar`, dates also give their weekday, month and
+    hour, as columns after the data's own. The columns named in `sources_only` give such derived columns, but are no
+    features themselves: the matrix holds a constant in their place, on which no tree can split.
     """
     is_automatic = categorical_features is None or isinstance(categorical_features, str)
     if is_automatic and not is_frame(data):
@@ -45,7 +54,7 @@ def learn_schema(
         repeated = next(name for name, count in Counter(names).items() if count > 1)
         raise InputError(f"X has more than one column named {repeated!r}")
     chosen = set() if is_automatic else _chosen_positions(categorical_features, names, is_named)
-    if not chosen and (whole := frame.matrix()) is not None:
+    if not chosen and not sources_only and (whole := frame.matrix()) is not None:
         return Schema(NumberColumns(len(names), names), is_named), whole
     columns, codes = [], {}
     for j, name in enumerate(names):
@@ -62,8 +71,21 @@ def learn_schema(
     schema = Schema(tuple(columns), is_named)
     matrix = _encode_frame(schema, frame, range(len(names)), codes)
     if calendar and not schema.is_numeric:
-        schema = with_calendar(schema, matrix)
-    return schema, with_parts(schema, matrix)
+        schema = with_derived_columns(schema, calendar_columns(schema, matrix))
+    matrix = with_derived_values(schema, matrix, data)
+    return _without_features(schema, matrix, sources_only) if sources_only else (schema, matrix)
+
+
+def _without_features(schema: Schema, matrix: Array, names: Collection[str]) -> tuple[Schema, Array]:
+    """Mark the named input columns as no features, and make them constant."""
+    columns = list(schema.columns)
+    if schema.is_numeric:  # the matrix may be the caller's own
+        matrix = matrix.copy("K")
+    for j, name in enumerate(schema.names):
+        if name in names:
+            columns[j] = replace(columns[j], is_feature=False)
+            matrix[:, j] = 0
+    return replace(schema, columns=tuple(columns)), matrix
 
 
 def _chosen_positions(chosen: Any, names: list[str], is_named: bool) -> set[int]:
@@ -112,7 +134,7 @@ def encode(schema: Schema, data: Any) -> Any:
     matrix = _encode_inputs(schema.inputs, data)
     if schema.missing_values:
         matrix = _without_missing_values(schema, matrix)
-    return with_parts(schema, as_dense(matrix)) if schema.parts else matrix
+    return with_derived_values(schema, as_dense(matrix), data) if schema.derived else matrix
 
 
 def _without_missing_values(schema: Schema, matrix: Any) -> Array:

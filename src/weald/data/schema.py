@@ -1,9 +1,10 @@
 """What a model knows about its columns."""
 
-from collections.abc import Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
-from typing import Any, Literal, NamedTuple
+from typing import Any, ClassVar, Literal, NamedTuple
 
 from weald.arrays import Array
 from weald.data.conventions import MISSING, ReadConventions
@@ -11,7 +12,6 @@ from weald.data.labels import caseless, caseless_spellings, meaning, plain_label
 from weald.errors import InputError
 
 Kind = Literal["number", "category", "date", "datetime", "time", "duration"]
-PartName = Literal["weekday", "month", "hour"]
 
 TIMES = ("date", "datetime", "time", "duration")
 
@@ -19,12 +19,39 @@ TIMES = ("date", "datetime", "time", "duration")
 SECONDS_IN_A_DAY = 86_400
 
 
-class DatePart(NamedTuple):
-    """Which calendar part of which column."""
+class SourceValues(NamedTuple):
+    """The input column that a recipe reads, in some rows."""
 
-    source: int
-    name: PartName
-    zone: str | None = None  # the source's, whose clock shows the part
+    column: "Column"
+    encoded: Array
+    # Reads what numbers cannot hold, such as text: each row's index (-1 if missing) into a list of distinct cells.
+    cells: Callable[[], tuple[Array, list[Any]]]
+
+
+@dataclass(frozen=True)
+class Recipe(ABC):
+    """How a column is computed from one of the user's. A model file holds its fields, and `str` names it."""
+
+    key: ClassVar[str]  # in a model file
+
+    @abstractmethod
+    def compute(self, column: "Column", source: SourceValues) -> Array:
+        """Compute the derived `column`, encoded."""
+
+    @abstractmethod
+    def fault(self, column: "Column", source: "Column") -> str | None:
+        """Say what is wrong if this recipe, read from a file, cannot make `column` from `source`."""
+
+    def is_missing_only_with_source(self, column: "Column") -> bool:
+        """Whether the derived `column` is missing in exactly the rows where its source is."""
+        return False
+
+
+class Derived(NamedTuple):
+    """Where a column that is not in the user's table comes from."""
+
+    source: int  # the position of one of the user's columns
+    recipe: Recipe
 
 
 @dataclass(frozen=True)
@@ -33,11 +60,12 @@ class Column:
     kind: Kind = "number"
     categories: tuple[Any, ...] = ()  # a label's code is its place here
     is_ordered: bool = False  # the categories are grades in their declared order, and training sees plain numbers
-    part: DatePart | None = None  # if it is not in the user's table, but worked out from a date there
+    derived: Derived | None = None
     # Of dates and datetimes: the time zone in training, or NO_ZONE. None where an older file does not say.
     zone: str | None = None
     # The code of any label that training never saw: a label's, or the next after those. With None, it is missing.
     new_code: int | None = None
+    is_feature: bool = True  # if not, no split tests it, and it is read only for the columns derived from it
     # The rest follows from how the training table was read; see `as_read.py`.
     missing_texts: tuple[str, ...] = ()  # the user's own ways to write a missing value here
     missing_values: tuple[float, ...] = ()  # the encoded numbers or times that some of those spell
@@ -121,7 +149,7 @@ class NumberColumns(Sequence[Column]):
 
 @dataclass(frozen=True)
 class Schema:
-    columns: Sequence[Column]  # as the trees number them: the user's, and then any calendar parts
+    columns: Sequence[Column]  # as the trees number them: the user's, and then any derived ones
     is_named: bool = True  # the names are the user's own, so frames are matched by name and not by position
     conventions: ReadConventions = ReadConventions()  # noqa: RUF009 - those that its columns follow
 
@@ -129,18 +157,20 @@ class Schema:
         return {one.name: getattr(self, one.name) for one in fields(self)}
 
     @cached_property
-    def parts(self) -> dict[int, DatePart]:
-        """By position."""
-        return {j: part for j in self.labelled if (part := self.columns[j].part)}
+    def derived(self) -> dict[int, Derived]:
+        """The source and recipe of each derived column, by position."""
+        if isinstance(self.columns, NumberColumns):
+            return {}
+        return {j: column.derived for j, column in enumerate(self.columns) if column.derived}
 
     @property
     def inputs(self) -> "Schema":
-        """That of the user's own columns."""
-        return self._without_parts if self.parts else self
+        """The schema of the user's own columns."""
+        return self._without_derived if self.derived else self
 
     @cached_property
-    def _without_parts(self) -> "Schema":
-        return replace(self, columns=self.columns[: -len(self.parts)])
+    def _without_derived(self) -> "Schema":
+        return replace(self, columns=self.columns[: -len(self.derived)])
 
     @cached_property
     def names(self) -> list[str]:
@@ -149,16 +179,16 @@ class Schema:
         return given or [column.name for column in self.inputs.columns]
 
     def source_of(self, j: int) -> int:
-        """The user's column that this one is, or is a part of."""
-        return self.parts[j].source if j in self.parts else j
+        """The position of the user's column that this one is, or is derived from."""
+        return self.derived[j].source if j in self.derived else j
 
     def by_input(self, amounts: Array) -> Array:
-        """Amounts along the first axis, with those of each date's parts added to its own."""
-        if not self.parts:
+        """Add the amount of each derived column to its source's, along the first axis."""
+        if not self.derived:
             return amounts
         summed = amounts[: len(self.names)].copy("K")
-        for j, part in self.parts.items():
-            summed[part.source] += amounts[j]
+        for j, derived in self.derived.items():
+            summed[derived.source] += amounts[j]
         return summed
 
     @cached_property

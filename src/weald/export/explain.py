@@ -7,12 +7,11 @@ from typing import Any
 import numpy as np
 
 from weald.arrays import Array
+from weald.data.derived import cells_of
 from weald.data.encoding import as_dense, is_sparse
-from weald.data.frames import frame_of, is_frame
-from weald.data.schema import TIMES
-from weald.export.calendar import calendar_text
+from weald.export.recipes import emitter_of
 from weald.export.rule_list import rule_paths
-from weald.export.rules import Branch, Rules
+from weald.export.tree_wording import Branch, Rules
 from weald.export.values import value_text
 from weald.model.model import Model, as_model
 from weald.model.rule_list import counts_of, rules_fired
@@ -28,18 +27,18 @@ class _Row:
     """One row's encoded values, and those of its labels that training never saw."""
 
     def __init__(self, model: Model, matrix: Any, index: int, new_labels: dict[tuple[int, int], Any]) -> None:
-        self.columns, self.index, self.new_labels = model.schema.columns, index, new_labels
+        self.columns = model.schema.columns
+        self.derived = model.schema.derived
+        self.index = index
+        self.new_labels = new_labels
         self.values = np.asarray(as_dense(matrix[index : index + 1])[0], np.float64)
 
     def fact(self, j: int) -> str:
         """Such as "age = 63" or "age is missing"."""
         column, value = self.columns[j], float(self.values[j])
-        if column.part:
-            is_new = math.isnan(value) and not math.isnan(self.values[column.part.source])
-            return (
-                self.fact(column.part.source)
-                + f" (a {column.part.name} new to the model, so taken as missing)" * is_new
-            )
+        if column.derived:
+            source = column.derived.source
+            return emitter_of(column, self.columns[source]).fact(self.fact(source), value, self.values[source])
         name = plain_text(column.name)
         if (self.index, j) in self.new_labels:
             fate = ", so taken as missing" if math.isnan(value) else ""
@@ -49,12 +48,11 @@ class _Row:
         text = plain_text(column.labels_by_code[int(value)]) if column.kind == "category" else value_text(column, value)
         return f"{name} = {text}"
 
-    def fact_with_weekday(self, j: int) -> str:
-        """A date shows its month and hour, but not the weekday that may be why it counts."""
-        for column, code in zip(self.columns, self.values, strict=True) if self.columns[j].kind in TIMES else ():
-            if column.part and column.part[:2] == (j, "weekday") and not math.isnan(code):
-                return f"{self.fact(j)}, {calendar_text(column.part, [column.categories[int(code)]])}"
-        return self.fact(j)
+    def fact_with_remarks(self, j: int) -> str:
+        """Word an input column's value, and what its derived columns add, such as a date's weekday."""
+        own = [k for k, derived in self.derived.items() if derived.source == j]
+        remarks = [emitter_of(self.columns[k], self.columns[j]).remark(self.values[k]) for k in own]
+        return ", ".join([self.fact(j), *filter(None, remarks)])
 
 
 def explain(model: Any, X: Any, *, top: int = 5, n_jobs: int | None = -1) -> list[str]:
@@ -82,15 +80,11 @@ def explain(model: Any, X: Any, *, top: int = 5, n_jobs: int | None = -1) -> lis
 
 
 def _new_labels(model: Model, X: Any) -> dict[tuple[int, int], Any]:
-    """By row and column."""
-    if not model.schema.inputs.labelled:
-        return {}
-    frame = frame_of(X if is_frame(X) else np.asarray(X, dtype=object))
+    """Find the labels that training never saw, by row and column."""
     found: dict[tuple[int, int], Any] = {}
     for j in model.schema.inputs.labelled:
         column = model.schema.columns[j]
-        is_named = model.schema.is_named and column.name in frame.names
-        indexes, labels = frame.factorize(frame.names.index(column.name) if is_named else j)
+        indexes, labels = cells_of(model.schema, X, j)
         is_new = np.array([column.code_of(label) is None for label in labels] + [False])
         found |= {(row, j): labels[indexes[row]] for row in np.flatnonzero(is_new[indexes]).tolist()}
     return found
@@ -185,7 +179,7 @@ def _step(rules: Rules, row: _Row, branch: Branch) -> str:
     if math.isnan(row.values[j]):
         reason = "" if j in rules.table.trees.missing_in else ", the larger branch"
         return f"{fact}, and goes with {rules.name(branch.parent)} {test}{reason}"
-    if test.operator == "is" and not row.columns[j].part:
+    if test.operator == "is" and not row.columns[j].derived:
         return fact
     return f"{fact}, which {test}" if test.operator in ("is", "is not") else f"{fact}, which is {test}"
 
@@ -207,7 +201,7 @@ def _contributions(model: Model, row: _Row, raw: Array, credits: Array, base: Ar
         order = np.argsort(-np.abs(moves), kind="stable")[: np.count_nonzero(moves)]
         shown, rest = order[:top], order[top:]
         largest = np.abs(moves).max()
-        lines = [(_move_text(moves[j], largest, multiplies), row.fact_with_weekday(j)) for j in shown]
+        lines = [(_move_text(moves[j], largest, multiplies), row.fact_with_remarks(j)) for j in shown]
         if len(rest):
             lines.append((_move_text(moves[rest].sum(), largest, multiplies), counted(len(rest), "other column")))
         start = format(starts[told], ".6g" if model.task != "classification" else ".3g")

@@ -5,8 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from weald.data.calendar import CYCLES
-from weald.export.rules import Branch, Rules
+from weald.export.tree_wording import Branch, Rules
 from weald.model.conditions import IsMissing
 from weald.model.model import Model
 from weald.model.output import Output
@@ -38,20 +37,21 @@ def _without_implied(words: Rules, path: list[Branch]) -> list[Branch]:
         by_column.setdefault(int(words.table.feature[branch.parent]), []).append(branch)
     tests = {j: _of_one_column(words, j, branches) for j, branches in by_column.items()}
     schema = words.model.schema
-    for date in {schema.source_of(j) for j in tests.keys() & schema.parts.keys()}:
-        tests |= _of_one_date(words, {j: tests[j] for j in tests if schema.source_of(j) == date})
+    for source in {schema.source_of(j) for j in tests.keys() & schema.derived.keys()}:
+        tests |= _of_one_source(words, {j: tests[j] for j in tests if schema.source_of(j) == source})
     return [test for column in tests.values() for test in column]
 
 
-def _of_one_date(words: Rules, tests: dict[int, list[Branch]]) -> dict[int, list[Branch]]:
-    """A date and its calendar parts are missing together. If one test needs a value, no other need mention blanks."""
-    columns = words.model.schema.columns
+def _of_one_source(words: Rules, tests: dict[int, list[Branch]]) -> dict[int, list[Branch]]:
+    """Simplify the tests of columns that are missing together: if one needs a value, no other need say "or missing"."""
+    schema = words.model.schema
     if all(test.takes_missing for own in tests.values() for test in own):
         return tests
     if any(words.test(test).operator == "is missing" for own in tests.values() for test in own):
         return tests
-    if any((part := columns[j].part) and len(columns[j].categories) < len(CYCLES[part.name].labels) for j in tests):
-        return tests  # a weekday that training never saw is missing although its date is not
+    for j in tests.keys() & schema.derived.keys():
+        if not schema.derived[j].recipe.is_missing_only_with_source(schema.columns[j]):
+            return tests
     on_values = {
         j: [replace(test, takes_missing=False) for test in own if not _asks_if_missing(words, test)]
         for j, own in tests.items()

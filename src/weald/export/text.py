@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 from weald.errors import InputError
 from weald.export.rule_list import rule_list_text
-from weald.export.rules import Rules, check_count
+from weald.export.tree_wording import Rules, check_count
 from weald.export.values import number_text
 from weald.model.model import as_model
 

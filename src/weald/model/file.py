@@ -6,7 +6,7 @@ import json
 import math
 import zipfile
 import zlib
-from dataclasses import asdict, replace
+from dataclasses import asdict, fields, replace
 from itertools import chain
 from pathlib import Path
 from typing import Any, get_args
@@ -16,7 +16,8 @@ import numpy as np
 from weald import __version__
 from weald.arrays import Array
 from weald.data.conventions import ReadConventions
-from weald.data.schema import Column, DatePart, Kind, PartName, Schema
+from weald.data.derived import RECIPES
+from weald.data.schema import Column, Derived, Kind, Schema
 from weald.data.summary import TrainingSummary
 from weald.data.targets import Task
 from weald.data.zones import NO_ZONE, is_zone
@@ -125,15 +126,24 @@ def _describe(model: Model) -> dict[str, Any]:
         "class_weights": list(model.class_weights),
         "rules": model.rule_counts and asdict(model.rule_counts),
         "is_named": model.schema.is_named,
-        "columns": [
-            {"name": column.name, "kind": column.kind, "categories": _plain(column.categories)}
-            | ({"is_ordered": True} if column.is_ordered else {})
-            | ({} if column.new_code is None else {"new_code": column.new_code})
-            | ({"zone": column.zone} if column.zone else {})
-            | ({"part": {"source": column.part.source, "name": column.part.name}} if column.part else {})
-            for column in model.schema.columns
-        ],
+        "columns": [_describe_column(column) for column in model.schema.columns],
     }
+
+
+def _describe_column(column: Column) -> dict[str, Any]:
+    """Describe a column, leaving out what is as usual."""
+    record: dict[str, Any] = {"name": column.name, "kind": column.kind, "categories": _plain(column.categories)}
+    if column.is_ordered:
+        record["is_ordered"] = True
+    if column.new_code is not None:
+        record["new_code"] = column.new_code
+    if column.zone:
+        record["zone"] = column.zone
+    if not column.is_feature:
+        record["is_feature"] = False
+    if derived := column.derived:
+        record[derived.recipe.key] = {"source": derived.source, **asdict(derived.recipe)}
+    return record
 
 
 def _describe_output(output: Output) -> dict[str, Any]:
@@ -278,7 +288,8 @@ def _column(record: Any, j: int, zones: dict[int, str]) -> Column:
         kind=_one_of(record, "kind", Kind),
         categories=tuple(_labels(record, "categories")),
         is_ordered="is_ordered" in record and _typed(record, "is_ordered", bool),
-        part=_part(record["part"], zones) if "part" in record else None,
+        derived=_derived(record),
+        is_feature="is_feature" not in record or _typed(record, "is_feature", bool),
         zone=zones.get(j),
         new_code=_typed(record, "new_code", int) if "new_code" in record else None,
     )
@@ -292,9 +303,14 @@ def _zone(record: Any) -> str:
     return zone
 
 
-def _part(record: Any, zones: dict[int, str]) -> DatePart:
-    source = _typed(record, "source", int)
-    return DatePart(source, _one_of(record, "name", PartName), zones.get(source))
+def _derived(column: Any) -> Derived | None:
+    """Read a column's source and recipe. `check_model` then asks the recipe whether its fields are sound."""
+    for key, recipe in RECIPES.items():
+        if key in column:
+            record = column[key]
+            settings = {field.name: record[field.name] for field in fields(recipe)}
+            return Derived(_typed(record, "source", int), recipe(**settings))
+    return None
 
 
 def _classes(record: Any) -> Array:

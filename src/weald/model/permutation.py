@@ -20,7 +20,7 @@ def rises_in_error(
     """
     (n_rows, width), n_trees, n_threads = matrix.shape, len(model.trees), count_threads(n_jobs)
     rises, sources = np.zeros((len(model.schema.inputs.columns), n_rows)), np.arange(width, dtype=np.int32)
-    sources[list(model.schema.parts)] = [part.source for part in model.schema.parts.values()]
+    sources[list(model.schema.derived)] = [derived.source for derived in model.schema.derived.values()]
     step = max(_FEWEST_ROWS, min(_CELLS_A_BLOCK // width, _MOST_ROWS, -(-n_rows // n_threads)))
 
     def measure(start: int) -> None:

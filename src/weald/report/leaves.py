@@ -11,7 +11,7 @@ from weald.arrays import Array
 from weald.evaluation.baseline.learners import RULES, TREE
 from weald.evaluation.baseline.run import Result
 from weald.export.rule_list import rule_paths
-from weald.export.rules import Branch, Rules
+from weald.export.tree_wording import Branch, Rules
 from weald.model.rule_list import count_alerts
 from weald.report.phrases import folded, number, shown
 

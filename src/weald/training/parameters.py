@@ -109,8 +109,8 @@ def monotonic_directions(constraints: Any, schema: Schema, target: Target) -> Ar
         raise InputError(f"monotonic_cst must be None or an array-like of -1, 0 or 1, but got {found}")
     if target.task == "classification" and len(target.classes[0]) > 2:
         raise InputError("Monotonicity constraints are not supported with multiclass classification")
-    for j in (*schema.categorical, *schema.parts):
+    for j in (*schema.categorical, *schema.derived):
         if directions[source := schema.source_of(j)]:
             fault = f"monotonic_cst constrains {schema.names[source]!r}" + ", which has calendar parts" * (source != j)
             raise InputError(f"Categorical features cannot have monotonic constraints, but {fault}")
-    return np.pad(directions.astype(np.int8), (0, len(schema.parts))) if directions.any() else None
+    return np.pad(directions.astype(np.int8), (0, len(schema.derived))) if directions.any() else None

@@ -105,7 +105,7 @@ def _with_calendar_parts(
         name = suspect.column
         if name in ordered_by and is_moment(table[name]):
             schema, _ = learn_schema(table[[name]] if training is None else table[[name]][training], calendar=True)
-            if parts := [part.name for part in schema.parts.values()]:
+            if parts := [str(derived.recipe) for derived in schema.derived.values()]:
                 found[name] = replace(
                     suspect, evidence=f"{suspect.evidence}, so the models get only its {listed(parts)}"
                 )

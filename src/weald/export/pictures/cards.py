@@ -11,7 +11,7 @@ import numpy as np
 from weald.arrays import Array
 from weald.errors import InputError
 from weald.export.palette import OTHER, class_colours, ramp_colour
-from weald.export.rules import Branch, Phrase, Rules, check_count
+from weald.export.tree_wording import Branch, Phrase, Rules, check_count
 from weald.model.criteria import CRITERIA
 from weald.wording import counted, plain_text
 

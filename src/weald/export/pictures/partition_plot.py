@@ -17,7 +17,7 @@ from weald.errors import InputError
 from weald.export.palette import LINE, OTHER, PAPER, QUIET, RAMP, tint
 from weald.export.pictures.canvas import VERBATIM, free_axes, new_figure
 from weald.export.pictures.cards import class_key, colours_for, rules_for_picture, shortened, target_name
-from weald.export.rules import Rules
+from weald.export.tree_wording import Rules
 from weald.export.values import value_text
 from weald.wording import counted
 
@@ -73,7 +73,7 @@ def _new_axes() -> Axes:
 def _two_columns(rules: Rules) -> list[int]:
     table, columns = rules.table, rules.model.schema.inputs.columns
     used = np.unique(table.feature[~table.is_leaf]).tolist()
-    if dates := [rules.column_name(j) for j in used if j in rules.model.schema.parts]:
+    if dates := [rules.column_name(j) for j in used if j in rules.model.schema.derived]:
         raise InputError(f"this tree asks for calendar parts of {dates[0]!r}, which make no axis; use plot_tree")
     if table.n_outputs > 1 or len(used) > 2 or len(columns) < 2:
         raise InputError(

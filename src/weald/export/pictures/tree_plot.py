@@ -29,7 +29,7 @@ from weald.export.pictures.tree_layout import (
     Box,
     TreeLayout,
 )
-from weald.export.rules import Rules, check_count
+from weald.export.tree_wording import Rules, check_count
 
 _USUAL_LIMIT = (8, 32)  # levels and leaves, when no depth is asked for
 _NOTEBOOK_LIMIT = (4, 16)

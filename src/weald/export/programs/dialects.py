@@ -5,7 +5,8 @@ from abc import ABC, abstractmethod
 from fractions import Fraction
 from typing import Any
 
-from weald.data.schema import SECONDS_IN_A_DAY, PartName
+from weald.data.calendar import PartName
+from weald.data.schema import SECONDS_IN_A_DAY
 from weald.data.zones import is_local, offsets_of
 from weald.errors import InputError
 from weald.export.values import number_text

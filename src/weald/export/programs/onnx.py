@@ -11,16 +11,16 @@ from typing import Any
 import numpy as np
 
 from weald.arrays import Array
-from weald.data.calendar import CYCLES, codes_by_number, local_offsets, tick_of
 from weald.data.conventions import MISSING
 from weald.data.encoding import as_dense, encode
 from weald.data.labels import usual_cases
 from weald.data.schema import Column, Schema, has_number_labels
-from weald.data.zones import Offsets
 from weald.errors import InputError
 from weald.export.programs.onnx_graph import Graph
 from weald.export.programs.onnx_leaves import find_leaves
 from weald.export.programs.program import Program, unused_prefix
+from weald.export.recipes import emitter_of
+from weald.export.recipes.emitter import SourceCode
 from weald.model.model import as_model
 from weald.model.output import LARGEST_EXPONENT, Output, least_lead
 from weald.model.trees import Trees
@@ -41,7 +41,7 @@ def to_onnx(model: Any) -> Any:
     graph = Graph(unused_prefix("weald/", schema.names))
     classes, values, distinct = _distinct_values(trees)
     inputs = _without_missing_values(graph, schema.inputs, _matrix(graph, schema.inputs))
-    leaves = find_leaves(graph, _with_parts(graph, schema, inputs), trees, distinct[trees.records()])
+    leaves = find_leaves(graph, _with_derived(graph, schema, inputs), trees, distinct[trees.records()])
     raw, scores = _finished(graph, _sums(graph, leaves, classes, values, trees), program.model.output)
     if program.labels:
         labels = np.array(program.labels)
@@ -141,42 +141,18 @@ def _without_missing_values(graph: Graph, schema: Schema, matrix: str) -> str:
     return matrix
 
 
-def _on_local_clock(graph: Graph, moments: str, offsets: Offsets) -> str:
-    """Each moment's offset is found by a binary search of the zone's changes."""
-    n_steps = len(offsets.changes).bit_length()
-    starts = np.full(2**n_steps, np.nan)  # of each offset; no moment is at or after NaN
-    starts[1 : len(offsets.ahead)] = offsets.changes
-    all_starts = graph.constant(starts)
-    place: str | Array = np.array(0)
-    for step in reversed(range(n_steps)):
-        further = graph.add("Add", place, np.array(2**step))
-        has_begun = graph.add("GreaterOrEqual", moments, graph.add("Gather", all_starts, further))
-        place = graph.add("Where", has_begun, further, place)
-    return graph.add("Add", graph.add("Floor", moments), graph.add("Gather", offsets.ahead, place))
-
-
-def _with_parts(graph: Graph, schema: Schema, inputs: str) -> str:
-    """As `calendar.with_parts` works them out."""
-
-    def apply(operator: str, x: str, number: float) -> str:
-        return graph.add(operator, x, np.array(number, np.float64))
-
-    def quotient(x: str, divisor: float) -> str:
-        return graph.add("Floor", apply("Div", x, divisor))
-
+def _with_derived(graph: Graph, schema: Schema, inputs: str) -> str:
+    """Append the derived columns to the encoded inputs."""
+    if not schema.derived:
+        return inputs
+    names = _input_names(schema.inputs)
     columns = [inputs]
-    for j, part in schema.parts.items():
-        x = graph.add("Gather", inputs, np.array([part.source]), axis=1)
-        if offsets := local_offsets(schema.columns[part.source]):
-            x = _on_local_clock(graph, x, offsets)
-        x = quotient(x, tick_of(schema.columns[part.source], part.name))
-        for times, plus, modulus, divisor in CYCLES[part.name].steps:
-            x = apply("Add", apply("Mul", x, times), plus)
-            x = quotient(graph.add("Sub", x, apply("Mul", quotient(x, modulus), modulus)), divisor)
-        codes = codes_by_number(schema.columns[j], part.name)
-        places = graph.add("Where", apply("Less", x, len(codes)), x, np.array(len(codes), np.float64))
-        columns.append(graph.add("Gather", np.append(codes, np.nan), graph.cast(places, np.int64)))
-    return graph.add("Concat", *columns, axis=1) if schema.parts else inputs
+    for j, (source, _) in schema.derived.items():
+        encoded = graph.add("Gather", inputs, np.array([source]), axis=1)
+        cell = names[source] if schema.inputs.labelled else encoded  # a graph of numbers has only one input
+        emitter = emitter_of(schema.columns[j], schema.columns[source])
+        columns.append(emitter.onnx(graph, SourceCode(cell, encoded)))
+    return graph.add("Concat", *columns, axis=1)
 
 
 def _distinct_values(trees: Trees) -> tuple[Array | None, Array, Array]:

@@ -14,12 +14,11 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from weald.arrays import Array
-from weald.data.calendar import CYCLES
 from weald.data.labels import meaning
 from weald.data.schema import Column
 from weald.errors import InputError
 from weald.export.rule_list import rule_paths
-from weald.export.rules import Branch
+from weald.export.tree_wording import Branch
 from weald.export.values import value_text
 from weald.model.conditions import InSet, left_levels
 from weald.model.model import Model, as_model
@@ -38,7 +37,7 @@ class Feature:
     column: Column
     is_coded: bool  # its labels are turned into their places in `column.categories`, which are cut like numbers
     may_be_boolean: bool
-    source: Column  # the table's column that it is read from: itself, or the date that it is a part of
+    source: Column  # the table's column that it is read from: itself, or the one that it is derived from
 
     @property
     def missing_words(self) -> list[str]:
@@ -46,14 +45,6 @@ class Feature:
         return [
             text for text in self.source.missing_texts if isinstance(meaning(text), str) or self.source.kind != "number"
         ]
-
-    @property
-    def by_number(self) -> dict[int, Any]:
-        """Of a calendar part: for each of its numbers, the code or label as the tests spell it. Hours need none."""
-        if not self.column.part or self.column.is_ordered:
-            return {}
-        labels, known = CYCLES[self.column.part.name].labels, self.column.categories
-        return {labels.index(label): code if self.is_coded else label for code, label in enumerate(known)}
 
 
 class Test(NamedTuple):

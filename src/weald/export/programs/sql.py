@@ -15,6 +15,8 @@ from weald.errors import InputError
 from weald.export.programs.dialects import Dialect, dialect_named
 from weald.export.programs.program import Clause, Feature, Outline, Program, unused_prefix
 from weald.export.programs.sql_refusals import refusals
+from weald.export.recipes import emitter_of
+from weald.export.recipes.emitter import SourceCode
 
 _MOST_ARGUMENTS = 100
 _ASCII_TO_LOWER = str.maketrans(ascii_uppercase, ascii_lowercase)
@@ -99,14 +101,10 @@ class _Query:
         if feature.source.kind == "category":
             return self._label(feature, cell)
         value = self._encoded(feature, cell)
-        if not feature.column.part:
+        if not feature.column.derived:
             return value
-        number = dialect.calendar_part(cell, feature.column.part.name, feature.source.zone)
-        if feature.source.missing_texts:
-            number = f"CASE WHEN {value} IS NOT NULL THEN {number} END"
-        pairs = [(str(key), dialect.label(found)) for key, found in feature.by_number.items()]
         self.has_look_ups = True
-        return dialect.look_up(number, pairs) if pairs else number
+        return emitter_of(feature.column, feature.source).sql(dialect, SourceCode(cell, value), feature.is_coded)
 
     def _encoded(self, feature: Feature, cell: str) -> str:
         """A column of numbers or times as the trees compare it, with NULL for each of its missing values."""

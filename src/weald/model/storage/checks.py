@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from weald.arrays import Array
-from weald.data.calendar import CYCLES
 from weald.data.schema import Column, Schema
 from weald.kernels.fitted.traversal import NODES_IN_REACH
 from weald.kernels.layout import LEAF, SUBSET
@@ -28,9 +27,9 @@ def check_model(model: Model, n_jobs: int | None = -1) -> None:
     """Raise a ValueError unless every row, whatever its values, reaches a leaf within the arrays' bounds."""
     trees, columns = model.trees, model.schema.columns
     require(0 < len({column.name for column in columns}) == len(columns), "its columns are missing or repeated")
-    _check_parts(model.schema)
+    _check_derived(model.schema)
     for column in (column for column in columns if column.new_code is not None):
-        has_labels = column.kind == "category" and column.categories and not column.part
+        has_labels = column.kind == "category" and column.categories and not column.derived
         require(has_labels and column.new_code in range(len(column.categories) + 1), "new labels have no known code")
     require(model.kind != "tree" or len(trees) == 1, "a tree is several trees")
     require((model.task == "classification") == bool(model.classes_by_output), "its task and classes disagree")
@@ -55,6 +54,8 @@ def check_model(model: Model, n_jobs: int | None = -1) -> None:
 
 def _check_trees(trees: Trees, columns: Sequence[Column], n_jobs: int | None, has_classes: bool) -> None:
     _check_sizes(trees, has_classes)
+    if sources_only := [j for j, column in enumerate(columns) if not column.is_feature]:
+        require(not np.isin(trees.nodes["feature"], sources_only).any(), "a split tests a column that is no feature")
     n_levels = np.array([len(column.categories) if column.kind == "category" else -1 for column in columns])
     firsts = trees.node_starts.searchsorted(range(0, len(trees.nodes), _NODES_AT_ONCE))
     runs = list(pairwise(sorted({*firsts.tolist(), len(trees)})))
@@ -81,15 +82,13 @@ def _check_rules(model: Model, counts: RuleCounts) -> None:
     require(is_whole, "its rules' counts are incomplete")
 
 
-def _check_parts(schema: Schema) -> None:
+def _check_derived(schema: Schema) -> None:
     inputs = schema.inputs.columns
-    require(not any(column.part for column in inputs), "a calendar part is out of place")
-    for j, part in schema.parts.items():
-        column, labels = schema.columns[j], CYCLES[part.name].labels
-        kinds = ("datetime",) if part.name == "hour" else ("date", "datetime")
-        require(0 <= part.source < len(inputs) and inputs[part.source].kind in kinds, "a calendar part has no date")
-        is_known = column.categories == labels if column.is_ordered else set(column.categories) <= set(labels)
-        require(is_known and column.is_ordered == (part.name == "hour"), "a calendar part has unknown labels")
+    require(not any(column.derived for column in inputs), "a derived column is out of place")
+    for j, (source, recipe) in schema.derived.items():
+        require(0 <= source < len(inputs), "a derived column has no source")
+        if fault := recipe.fault(schema.columns[j], inputs[source]):
+            raise ValueError(fault)
 
 
 def _check_output(model: Model) -> None:

@@ -10,7 +10,7 @@ import numpy as np
 from weald.arrays import Array
 from weald.data.schema import Column
 from weald.errors import InputError
-from weald.export.calendar import calendar_text
+from weald.export.recipes import emitter_of
 from weald.export.values import value_text
 from weald.model.conditions import InSet, IsMissing, left_levels
 from weald.model.model import as_model
@@ -151,9 +151,11 @@ class Rules:
         return self.column_name(int(self.table.feature[fork]))
 
     def column_name(self, j: int) -> str:
-        """A calendar part goes by the name of its date."""
-        j = self.model.schema.source_of(j)
-        return plain_text(self.model.schema.columns[j].name if self._names is None else self._names[j])
+        """Name a column. One that is derived is named after its source."""
+        columns = self.model.schema.columns
+        source = self.model.schema.source_of(j)
+        name = plain_text(columns[source].name if self._names is None else self._names[source])
+        return name if source == j else emitter_of(columns[j], columns[source]).subject(name)
 
     def test(self, branch: Branch, most_levels: int | None = None) -> Phrase:
         """Missing is named if training had any."""
@@ -163,6 +165,9 @@ class Rules:
         if isinstance(asked, IsMissing) or branch.levels == ():
             return Phrase("is missing" if takes_missing else "is not missing")
         or_missing = takes_missing and asked.column in self.table.trees.missing_in
+        if column.derived and branch.levels is not None:
+            emitter = emitter_of(column, self.model.schema.columns[column.derived.source])
+            return Phrase("is", emitter.labels_text([column.categories[code] for code in branch.levels]), or_missing)
         if isinstance(asked, InSet) or branch.levels is not None:
             return _membership(column, branch, takes_missing, most_levels)._replace(or_missing=or_missing)
         is_rounded = self.decimals is not None and column.kind == "number"
@@ -175,8 +180,6 @@ class Rules:
 
 def _membership(column: Column, branch: Branch, takes_missing: bool, most_levels: int | None) -> Phrase:
     own, other = branch.levels or (), branch.other_levels or ()
-    if column.part:
-        return Phrase("is", calendar_text(column.part, [column.categories[code] for code in own]))
     negates = len(own) > max(3, len(other)) and len(other) > 0 and takes_missing
     labels = [column.labels_by_code[code] for code in (other if negates else own)]
     if not column.is_ordered:
