@@ -16,6 +16,7 @@ SUITES = [
     "reading",
     "commands",
     "baseline",
+    "honesty",
     "shap",
     "anomalies",
     "importances",

@@ -36,10 +36,18 @@ def test_duplicates_are_found_at_any_count(random, copies, n_columns):
     assert related_rows(matrix).tolist() == np.arange(40).repeat(copies).tolist()
 
 
-def test_one_duplicate_among_many_rows_is_found(random):
-    matrix = random.normal(size=(5000, 4))
+@pytest.mark.parametrize("n_columns", [2, 4])
+def test_one_duplicate_among_many_rows_is_found(random, n_columns):
+    matrix = random.normal(size=(5000, n_columns))
     matrix[-1] = matrix[7]
     assert np.flatnonzero(related_rows(matrix) == 7).tolist() == [7, 4999]
+
+
+def test_a_row_that_is_far_commoner_than_the_rest_is_only_a_possible_group(random):
+    matrix = random.normal(size=(1000, 4))
+    matrix[:300] = 0
+    relations = find_relations(matrix)
+    assert (np.bincount(relations.groups).max(), np.bincount(relations.alike).max()) == (1, 300)
 
 
 def test_a_serial_number_hides_no_duplicate(random):
@@ -69,6 +77,7 @@ NATURAL = {
     "one-hot": lambda random: np.hstack([np.eye(10)[random.integers(10, size=3000)] for _ in range(3)]),
     "digits": lambda random: random.integers(10, size=(5000, 6)),
     "one column": lambda random: random.integers(40, size=(1000, 1)),
+    "a rounded number": lambda random: random.normal(size=(1000, 1)).round(3),
     "a postcode": lambda random: np.column_stack([random.integers(500, size=3000), random.normal(size=(3000, 2))]),
     "constant": lambda random: np.ones((50, 3)),
     "missing": lambda random: np.full((50, 3), np.nan),

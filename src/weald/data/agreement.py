@@ -69,7 +69,7 @@ class CodedRows:
         return self.compare(firsts, seconds)
 
     @cached_property
-    def _by_column(self) -> Array:
+    def by_column(self) -> Array:
         return np.ascontiguousarray(self.codes.T)
 
     def _adjacent(self, columns: list[int]) -> tuple[Array, Array]:
@@ -78,7 +78,7 @@ class CodedRows:
         row_bits = (len(self) - 1).bit_length()
         room = _KEY_BITS
         for column in columns:
-            codes = self._by_column[column].astype(np.int64)
+            codes = self.by_column[column].astype(np.int64)
             room -= int(codes.max()).bit_length()
             if room < row_bits:
                 break

@@ -58,13 +58,16 @@ def find_relations(matrix: Any) -> Relations:
     neighbours = distinct.neighbours()
 
     is_copied = _are_copied(distinct, neighbours, counts)
-    duplicates = np.where(is_copied[patterns], originals[patterns], every_row)
+    # A row that is far commoner than the others is a kind of row, such as all zeros, which new rows will have too.
+    is_usual = counts > largest_group(len(distinct)) * np.median(counts)
+    duplicates = np.where((is_copied & ~is_usual)[patterns], originals[patterns], every_row)
     groups = alike = duplicates
     for leaders in _ever_wider_groups(distinct, neighbours, counts):
         has_relatives = np.bincount(leaders)[leaders] > 1
         alike = np.where(has_relatives[patterns], originals[leaders[patterns]], duplicates)
         if _typical_likeness(distinct, leaders) >= _NEARLY_ALL or are_even(alike):
             groups = alike
+    alike = np.where((is_copied & is_usual)[patterns], alike[originals[patterns]], alike)
     return Relations(renumbered(duplicates), renumbered(groups), renumbered(alike), len(every_row) - len(distinct))
 
 
@@ -118,10 +121,11 @@ def _are_copied(distinct: CodedRows, neighbours: Pairs, counts: Array) -> Array:
     """For each distinct row, whether it repeats and rows as rare as it repeat far more often than chance explains."""
     if counts.max() == 1:
         return np.zeros(len(counts), bool)
+    rarity = _rarity(distinct, counts)
     from_neighbours = np.zeros(len(distinct))
     for rows in neighbours.firsts, neighbours.seconds:
-        from_neighbours += np.bincount(rows, np.exp(neighbours.shared - distinct.totals[rows]), len(distinct))
-    expected_repeats = np.maximum(from_neighbours, len(distinct) * np.exp(-distinct.totals.astype(float)))
+        from_neighbours += np.bincount(rows, np.exp(neighbours.shared - rarity[rows]), len(distinct))
+    expected_repeats = np.maximum(from_neighbours, len(distinct) * np.exp(-rarity))
     rarest_first = expected_repeats.argsort(kind="stable")
     expected = np.cumsum(-np.expm1(-expected_repeats[rarest_first]))
     observed = np.cumsum(counts[rarest_first] > 1)
@@ -129,6 +133,15 @@ def _are_copied(distinct: CodedRows, neighbours: Pairs, counts: Array) -> Array:
     ends = ends[pdtrc(observed[ends] - 1, expected[ends]) < _UNLIKELY]
     is_rare_enough = expected_repeats <= (expected_repeats[rarest_first[ends[-1]]] if len(ends) else -1)
     return np.asarray(is_rare_enough & (counts > 1))
+
+
+def _rarity(distinct: CodedRows, counts: Array) -> Array:
+    """Each distinct row's information. A value that no other has is the rarer, the fewer of its column's repeat."""
+    rarity = distinct.totals.astype(float)
+    for codes in distinct.by_column:
+        n_lone_rows = np.sum(np.bincount(codes, counts) == 1)
+        rarity -= np.log(1 - n_lone_rows / (counts.sum() + 1)) * (np.bincount(codes) == 1)[codes]
+    return rarity
 
 
 def _ever_wider_groups(distinct: CodedRows, neighbours: Pairs, counts: Array) -> Iterator[Array]:

@@ -124,7 +124,6 @@ def _ablation(names: tuple[str, ...], ablation: Ablation) -> dict[str, Any]:
 
 def _both_ways(ways: BothWays, metric: str) -> dict[str, Any]:
     return {
-        "model": ways.model,
         "columns": ways.guess.ids or ways.guess.shared,
         "headline": "new_groups" if ways.is_cautious else "like_these",
         "differ": ways.differ(metric),

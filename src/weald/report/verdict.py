@@ -154,7 +154,7 @@ def _two_scores(result: Result, ways: BothWays) -> str:
     new = f"new values of {named(columns, 3)}"
     if not ways.guess.ids and (ways.guess is result.design.grouping.sure or not columns):
         new = f"rows with no {'near-duplicate' if columns else 'duplicate'} in training"
-    has = f"the {title(ways.model)} has {score_phrase(metric, like_these)}"
+    has = f"the forest has {score_phrase(metric, like_these)}"
     if result.design.split.kind == "file":
         return f"Some test rows are related to training rows: on all, {has}; on {new}, {new_groups}."
     both = f"Some rows are related: on new rows like these, {has}; on {new}, {new_groups}."

@@ -30,7 +30,7 @@ def test_visits_without_an_id_are_scored_as_new_patients_and_both_ways():
     assert run.metrics["models"][answer]["r2"] == pytest.approx(1 - np.mean(errors**2) / fresh["y"].var(), abs=0.15)
     (ways,) = run.metrics["both_ways"]
     assert ways["headline"] == "new_groups" and ways["differ"] and ways["like_these"]["r2"] > 0.7
-    assert f"on new rows like these, the {'refined ' * (answer == 'refined')}" in " ".join(str(run).split())
+    assert "on new rows like these, the" in " ".join(str(run).split())
 
 
 def test_a_column_that_could_be_a_feature_stays_and_both_scores_are_given():

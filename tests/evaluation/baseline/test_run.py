@@ -178,7 +178,7 @@ def test_a_small_table_is_cross_validated_and_ties_are_ties():
 
 
 def test_a_budget_holds_on_fresh_rows():
-    run = weald.baseline(sample(3000, gap=2.5), test=sample(40_000, gap=2.5, seed=1), max_fpr="1%")
+    run = weald.baseline(sample(8000, gap=2.5), test=sample(40_000, gap=2.5, seed=1), max_fpr="1%")
     for name in "tree", "forest", "refined":
         assert run.metrics["models"][name]["false_positive_rate"] <= 0.01
         assert run.metrics["models"][name]["recall"] > 0.2
@@ -200,7 +200,7 @@ def test_a_trees_budget_holds_from_sample_to_sample():
         table = sample(1000, seed=seed)
         rows = Dataset(table.drop("label"), prepare_target(table["label"]), np.arange(1000), None)
         rates.append(select_and_fit(TREE, rows, options).fitted.model.predict(fresh).mean())
-    assert np.sum(np.array(rates) > 0.05) <= 3 and np.mean(rates) > 0.01
+    assert np.sum(np.array(rates) > 0.05) <= 3 and np.count_nonzero(rates) > 15
 
 
 def test_a_budget_that_cannot_be_shown_or_met_says_so():

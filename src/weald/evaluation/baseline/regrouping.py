@@ -8,7 +8,7 @@ import numpy as np
 
 from weald.arrays import Array
 from weald.evaluation.baseline.design import Design, random_split
-from weald.evaluation.baseline.learners import Learner
+from weald.evaluation.baseline.learners import FOREST
 from weald.evaluation.baseline.options import Options
 from weald.evaluation.baseline.scoring import HeldOut, score_folds
 from weald.evaluation.baseline.selection import select_and_fit
@@ -20,9 +20,8 @@ FEW_RELATED = 0.01  # a grouping that moves a smaller share of them cannot move 
 
 
 class BothWays(NamedTuple):
-    """One model's scores on new rows like the table's, which may have relatives in training, and on new groups."""
+    """The forest's scores on new rows like the table's, which may have relatives in training, and on new groups."""
 
-    model: str
     guess: Guess
     like_these: HeldOut
     new_groups: HeldOut
@@ -37,38 +36,38 @@ class BothWays(NamedTuple):
         return bool(upper.value - lower.value > _joint_margin(lower, upper))
 
 
-def score_both_ways(design: Design, learner: Learner, scored: HeldOut, options: Options) -> Iterator[BothWays]:
-    """`scored` is what the learner gave on the design's own split."""
+def score_both_ways(design: Design, scored: HeldOut, options: Options) -> Iterator[BothWays]:
+    """`scored` is what the forest gave on the design's own split. Of all models, it gains most from relatives."""
     grouping = design.grouping
     if design.split.kind == "file":
-        yield from _on_new_test_rows(design, learner, scored)
+        yield from _on_new_test_rows(design, scored)
     elif design.split.kind != "time":
         if _joins_many(grouping.sure.groups, grouping.given):
-            like_these = _score_by(grouping.given, design, learner, options)
-            yield BothWays(learner.name, grouping.sure, like_these, scored, is_cautious=True)
+            like_these = _score_by(grouping.given, design, options)
+            yield BothWays(grouping.sure, like_these, scored, is_cautious=True)
         if _joins_many(grouping.cautious.groups, grouping.sure.groups) and grouping.cautious.groups.any():
-            new_groups = _score_by(grouping.cautious.groups, design, learner, options)
-            yield BothWays(learner.name, grouping.cautious, scored, new_groups, is_cautious=False)
+            new_groups = _score_by(grouping.cautious.groups, design, options)
+            yield BothWays(grouping.cautious, scored, new_groups, is_cautious=False)
 
 
-def _on_new_test_rows(design: Design, learner: Learner, scored: HeldOut) -> Iterator[BothWays]:
+def _on_new_test_rows(design: Design, scored: HeldOut) -> Iterator[BothWays]:
     """A given split stands, but its rows that have no relative in training can be scored apart."""
     train, test = design.split.folds[0]
     groups = design.grouping.sure.groups
     new = np.flatnonzero(~np.isin(groups[test], groups[train]))
     if 1 < len(new) <= (1 - FEW_RELATED) * len(test):
         new_groups = assess_part(design.target.take(test), scored, groups[test], new)
-        yield BothWays(learner.name, design.grouping.sure, scored, new_groups, is_cautious=False)
+        yield BothWays(design.grouping.sure, scored, new_groups, is_cautious=False)
 
 
 def _joins_many(wider: Array, narrower: Array) -> bool:
     return bool(narrower.max() - wider.max() >= FEW_RELATED * (narrower.max() + 1))
 
 
-def _score_by(groups: Array, design: Design, learner: Learner, options: Options) -> HeldOut:
+def _score_by(groups: Array, design: Design, options: Options) -> HeldOut:
     rows = replace(design.rows, groups=groups)
     split = random_split(design.target, groups, replace(options, test_size=None))
-    return score_folds(rows, split, (select_and_fit(learner, rows.take(fold.train), options) for fold in split.folds))
+    return score_folds(rows, split, (select_and_fit(FOREST, rows.take(fold.train), options) for fold in split.folds))
 
 
 def _joint_margin(lower: Estimate, upper: Estimate) -> float:

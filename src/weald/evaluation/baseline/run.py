@@ -208,8 +208,7 @@ def run_baseline(design: Design, options: Options, progress: Update | None = Non
     run.step("Trying without the top columns")
     result = _with_ablations(result)
     run.step("Trying other ways to split")
-    quoted = result.answer if result.beats_chance(result.answer) else FOREST.name  # which remembers best
-    both_ways = score_both_ways(design, LEARNERS[quoted], held_out[quoted], options)
+    both_ways = score_both_ways(design, held_out[FOREST.name], options)
     return replace(result, both_ways=list(both_ways))
 
 
