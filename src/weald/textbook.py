@@ -49,7 +49,8 @@ class MyDecisionTree:
     def __init__(self, criterion: str = "gini", max_depth: int | None = None, min_samples_leaf: int = 1) -> None:
         if criterion not in ("gini", "entropy"):
             raise ValueError(f'criterion must be "gini" or "entropy", not {criterion!r}')
-        self.criterion, self.min_samples_leaf = criterion, min_samples_leaf
+        self.criterion = criterion
+        self.min_samples_leaf = min_samples_leaf
         self.max_depth(max_depth)
 
     def max_depth(self, limit: int | EllipsisType | None = ...) -> int | None:
@@ -80,15 +81,18 @@ class MyDecisionTree:
 
     def make_split(self, X: Any, y: Any) -> Split | None:
         """The cheapest split, or None if nothing tells the rows apart. Of equals, the first found wins."""
-        X, y = _as_table(X), np.asarray(y)
-        best, lowest_cost = None, np.inf
+        X = _as_table(X)
+        y = np.asarray(y)
+        best = None
+        lowest_cost = np.inf
         for column in range(X.shape[1]):
             for split in _possible_splits(X, column):
                 left = split.goes_left(X)
                 if min(left.sum(), (~left).sum()) >= self.min_samples_leaf:
                     cost = self.split_cost(y[left], y[~left])
                     if cost < lowest_cost - 1e-12:  # rounding must not decide a tie
-                        best, lowest_cost = split, cost
+                        best = split
+                        lowest_cost = cost
         return best
 
     def fit(self, X: Any, y: Any) -> Self:
@@ -140,7 +144,8 @@ class MyDecisionTree:
             self._prune(node.children[0], X[left], y[left])
             self._prune(node.children[1], X[~left], y[~left])
             if np.sum(y == node.label) >= np.sum(self._answer(node, X) == y):
-                node.split, node.children = None, ()
+                node.split = None
+                node.children = ()
 
     def count_leaves(self, node: Node | None = None) -> int:
         """Those below `node`, or of the whole tree."""

@@ -26,7 +26,10 @@ _ROUNDING_OF_A_POWER = 1e-14  # relative: libraries differ in the last bit of `e
 
 class Check:
     def __init__(self, model: Model, runner: Runner, file: Path, to: str, dialect: str) -> None:
-        self._model, self._runner, self._file, self._to = model, runner, file, to
+        self._model = model
+        self._runner = runner
+        self._file = file
+        self._to = to
         self._dialect = dialect_named(dialect) if to == "sql" else None
         self._tested = list(dict.fromkeys(feature.source for feature in Program(model).features.values()))
         self._faults: dict[str, str] = {}  # by column
@@ -35,14 +38,16 @@ class Check:
         n_rows = n_different = 0
         for batch in read_for_model(self._file, self._model, reading):
             self._check_names(batch)
-            own, found = self._model.predict(batch.frame, -1).tolist(), self._exported(batch)
+            own = self._model.predict(batch.frame, -1).tolist()
+            found = self._exported(batch)
             rows = [row for row, pair in enumerate(zip(own, found, strict=True)) if not self._agree(*pair)]
             for row in rows[: max(0, _MOST_EXAMPLES - n_different)]:
                 where = f"{self._file}, line {batch.cells.lines[row]}"
                 notice(f"{where}: the model predicts {own[row]!r}, and the export {found[row]!r}")
             if rows:
                 self._faults = dict(self._misread_cells(batch, rows)) | self._faults
-            n_rows, n_different = n_rows + len(own), n_different + len(rows)
+            n_rows = n_rows + len(own)
+            n_different = n_different + len(rows)
         notice(f"The export agrees with the model on {n_rows - n_different:,} of {n_rows:,} rows of {self._file}.")
         if n_different:
             self._fail()
@@ -84,7 +89,8 @@ class Check:
     ) -> Iterator[tuple[str, str]]:
         """An example for each column. With the columns `given` to an export that stopped, those that it cannot read."""
         for place, column in enumerate(self._tested):
-            cells, read = batch.cells.frame[batch.sources[column.name]][rows], batch.frame[column.name][rows]
+            cells = batch.cells.frame[batch.sources[column.name]][rows]
+            read = batch.frame[column.name][rows]
             is_wrong = misread(column, self._cells(batch, column)[rows], read)
             if given and column.kind != "category" and given[place].dtype == pl.String:
                 is_wrong |= read.is_null() & (cells != "")

@@ -50,7 +50,9 @@ def fit_partitions(
     partitions: Sequence[Any], request: Request, budget: Budget, say: Callable[[str], Any], shows_progress: bool
 ) -> tuple[Fit, int]:
     """Fit on delayed `Rows`. Also returns how many rows they have."""
-    client, parameters, seeds = current_client(), request.parameters, request.seeds
+    client = current_client()
+    parameters = request.parameters
+    seeds = request.seeds
     survey, partitions = _survey(client, request, partitions)
     class_weights = _class_weights(parameters, survey)
     most_rows = budget.most_rows(list_workers(client).values(), len(survey.schema.columns), parameters.cuts_at_random)
@@ -85,7 +87,9 @@ def _survey(client: Any, request: Request, partitions: Sequence[Any]) -> tuple[S
 
 
 def _survey_partition(rows: Rows, parcel: Parcel[Request]) -> Survey | None:
-    features, y, request = rows[0], np.asarray(rows[1])[:, None], parcel.content
+    features = rows[0]
+    y = np.asarray(rows[1])[:, None]
+    request = parcel.content
     if not len(y):
         return None
     target = class_target(y) if request.task == "classification" else numeric_target(y)
@@ -98,7 +102,8 @@ def _survey_partition(rows: Rows, parcel: Parcel[Request]) -> Survey | None:
 
 def _class_weights(parameters: Parameters, survey: Survey) -> Array:
     """The weight of one row of each class."""
-    totals, given = survey.counts.sum(axis=0).astype(np.float64), parameters.class_weight
+    totals = survey.counts.sum(axis=0).astype(np.float64)
+    given = parameters.class_weight
     if survey.task == "regression" or given is None or parameters.balances_draws:
         return np.ones(len(totals))
     each_class = Target(np.arange(len(totals))[:, None], (survey.classes,))
@@ -138,7 +143,9 @@ class _Task:
     n_draws: int
 
     def recipe(self, pieces: Sequence[Piece], n_threads: int) -> ForestRecipe:
-        plan, parameters, weights = self.drawing.plan, self.parameters, None
+        plan = self.drawing.plan
+        parameters = self.parameters
+        weights = None
         matrix, values = (np.concatenate(arrays) for arrays in zip(*pieces, strict=True))
         target = self.drawing.target(values)
         if not plan.is_whole and parameters.bootstrap:
@@ -181,7 +188,8 @@ class _Rounds:
             first = numbers.stop
 
     def _start_round(self, numbers: range, groups: list[Array], workers: dict[str, int]) -> list[Any]:
-        client, task = self.client, shared(self.task)
+        client = self.client
+        task = shared(self.task)
         drawn = [dask.delayed(_draw)(rows, task, index, numbers) for index, rows in enumerate(self.partitions)]
         known, *pieces = client.compute([task, *(own[place] for place in range(len(numbers)) for own in drawn)])
         batches = []
@@ -200,7 +208,8 @@ class _Rounds:
 
 def _collected(batches: list[Any], advance: Callable[[int], Any]) -> Iterator[Trees]:
     """The batches' trees in order. Each is fetched as soon as it is grown, so that trees never fill a worker."""
-    order, grown = [batch.key for batch in reversed(batches)], {}
+    order = [batch.key for batch in reversed(batches)]
+    grown = {}
     try:
         for batch in as_completed(batches):
             grown[batch.key] = batch.result()

@@ -39,7 +39,8 @@ def fit(
     saw is kept as `rows_per_tree_` and, unless `quiet`, written to standard error.
     """
     _check_frame(frame)
-    budget, names = Budget(memory, rows_per_tree, groups), list(frame.columns)
+    budget = Budget(memory, rows_per_tree, groups)
+    names = list(frame.columns)
     if not np.isscalar(target):
         raise InputError(f"target is the name of one column of the frame, not a {type(target).__name__}")
     if names.count(target) != 1:

@@ -45,10 +45,8 @@ def list_slices(paths: Sequence[Path]) -> list[Slice]:
     slices: list[Slice] = []
     for file, keys in (found for path in paths for found in _find_files(path)):
         with _reading(file):
-            written, height = (
-                scan_parquet(file).collect_schema().names(),
-                scan_parquet(file).select(pl.len()).collect().item(),
-            )
+            written = scan_parquet(file).collect_schema().names()
+            height = scan_parquet(file).select(pl.len()).collect().item()
         check_width(len(written), file)
         names = [name for name in dict.fromkeys([*distinct_names(written), *keys]) if not UNNAMED_INDEX.fullmatch(name)]
         if slices and height and (odd := set(names) ^ set(slices[0].names)):

@@ -89,7 +89,8 @@ class Budget:
             raise InputError(f"memory is a number of bytes or a size such as '4GB', not {self.memory!r}") from None
 
     def most_rows(self, workers: Iterable[dict[str, Any]], n_columns: int, cuts_at_random: bool) -> int:
-        rows, memory = self.rows_per_tree, self._bytes()
+        rows = self.rows_per_tree
+        memory = self._bytes()
         if rows is None:
             rows = min(
                 (_usual_budget(worker["memory_limit"]) if memory is None else memory)

@@ -44,19 +44,22 @@ class Drawing:
         counts = self.counts[partition]
         rows = np.random.default_rng([self.seed, partition]).permutation(len(labels))
         rows = rows[labels[rows].astype(np.int16).argsort(kind="stable")]
-        by_class, before = np.split(rows, counts.cumsum()[:-1]), self.counts[:partition].sum(axis=0)
+        by_class = np.split(rows, counts.cumsum()[:-1])
+        before = self.counts[:partition].sum(axis=0)
         lines = list(zip(by_class, before.tolist(), self.plan.totals.tolist(), self.plan.quotas.tolist(), strict=True))
         return [
             np.sort(np.concatenate([_spaced(own, start - g, *sizes) for own, start, *sizes in lines])) for g in groups
         ]
 
     def _labels(self, y: Array, partition: int) -> Array:
-        labels, is_known = np.zeros(len(y), np.int32), True
+        labels = np.zeros(len(y), np.int32)
+        is_known = True
         if self.task == "classification" and len(y):
             target = class_target(y[:, None])
             own = target.classes[0]
             places = np.searchsorted(self.classes, own).clip(max=len(self.classes) - 1)
-            labels, is_known = places.astype(np.int32)[target.values[:, 0]], np.array_equal(self.classes[places], own)
+            labels = places.astype(np.int32)[target.values[:, 0]]
+            is_known = np.array_equal(self.classes[places], own)
         counts = self.counts[partition]
         if not (is_known and np.array_equal(np.bincount(labels, minlength=len(counts)), counts)):
             raise InputError(

@@ -50,7 +50,8 @@ class Survey:
         counts = tally[:, weights > 0].sum(axis=1)
         common = counts >= LEAST_ROWS
         if self.task == "regression":
-            centred, variance = self.sums[j][:, None], 1 / self.n_rows
+            centred = self.sums[j][:, None]
+            variance = 1 / self.n_rows
         else:
             centred, variance = centre_classes(tally * weights)
         return counts, LevelSums(tally[common] @ weights, tally[common] @ weights**2, centred[common], variance)
@@ -62,14 +63,20 @@ def survey_rows(features: Any, target: Target, categorical_features: Any, parts:
     if parts:
         schema = replace(schema, columns=(*schema.columns, *parts))
         matrix = with_derived_values(schema, matrix, features)
-    values, mean, spread = target.values[:, 0], 0.0, 0.0
+    values = target.values[:, 0]
+    mean = 0.0
+    spread = 0.0
     if target.task == "regression":
-        labels, classes, mean = np.zeros(len(values), np.intp), np.zeros(1), float(values.mean())
+        labels = np.zeros(len(values), np.intp)
+        classes = np.zeros(1)
+        mean = float(values.mean())
         spread = float(np.hypot.reduce(values - mean, initial=0))
     else:
-        labels, classes = values, target.classes[0]
+        labels = values
+        classes = target.classes[0]
     _check_sizes(schema.columns, width := len(classes))
-    tallies, sums = {}, {}
+    tallies = {}
+    sums = {}
     for j in schema.categorical:
         size = len(schema.columns[j].categories) + 1
         codes = np.nan_to_num(matrix[:, j], nan=size - 1).astype(np.intp)
@@ -86,18 +93,22 @@ def merge(surveys: Sequence[Survey | None]) -> Survey | None:
     if not parts:
         return None
     classes, places = _merge_classes(parts)
-    width, sizes = len(classes), np.array([part.n_rows for part in parts])
+    width = len(classes)
+    sizes = np.array([part.n_rows for part in parts])
     means = np.array([part.mean for part in parts])
     mean = float(means[0] + (means - means[0]) @ (sizes / sizes.sum()))
     spread = float(np.hypot.reduce([*(part.spread for part in parts), *(np.sqrt(sizes) * (means - mean))]))
-    columns, tallies, sums = [], {}, {}
+    columns = []
+    tallies = {}
+    sums = {}
     for j in range(len(parts[0].schema.columns)):
         column, levels = _merge_column(parts, j)
         _check_sizes([column], width)
         columns.append(column)
         if column.kind == "category" and not column.is_ordered:
             size = len(column.categories) + 1
-            tallies[j], sums[j] = np.zeros((size, width), np.int64), np.zeros(size)
+            tallies[j] = np.zeros((size, width), np.int64)
+            sums[j] = np.zeros(size)
             for part, rows, own in zip(parts, levels, places, strict=True):
                 # A column with nothing in it may have passed for numbers: all of its rows are missing.
                 tally = part.tallies.get(j, part.counts.sum(axis=0)[None])

@@ -36,7 +36,8 @@ from weald.training.fit import Fit, draw_seeds
 from weald.training.parameters import Parameters
 from weald.wording import counted, listing
 
-_SAMPLE_ROWS, _SAMPLE_CELLS = 100_000, 4_000_000
+_SAMPLE_ROWS = 100_000
+_SAMPLE_CELLS = 4_000_000
 _MOST_LABELS = 1_000  # distinct values of a target that is to be classes
 
 
@@ -44,7 +45,10 @@ class RemoteTable:
     """A table that only workers read."""
 
     def __init__(self, client: Any, slices: Sequence[Slice], options: ReadOptions, say: Callable[[str], Any]) -> None:
-        self._client, self._slices, self._options, self._say = client, slices, options, say
+        self._client = client
+        self._slices = slices
+        self._options = options
+        self._say = say
         self._n_rows = sum(part.n_rows for part in slices)
         n_files = len({part.path for part in slices})
         shape = f"{self._n_rows:,} rows, {len(slices[0].names):,} columns"
@@ -52,10 +56,13 @@ class RemoteTable:
 
     def sample(self, target: str) -> Source:
         """Rows from everywhere, in order and with every class: enough to settle kinds and the task, and to audit."""
-        names, first = self._slices[0].names, str(self._slices[0].path)
+        names = self._slices[0].names
+        first = str(self._slices[0].path)
         target = match_column(target, names, first)
         share = min(_SAMPLE_ROWS, _SAMPLE_CELLS // len(names)) / self._n_rows
-        frames, places, seen = [], [], set[Any]()
+        frames = []
+        places = []
+        seen = set[Any]()
         samples = map_in_order(self._client, _sample, enumerate(self._slices), target, share)
         for index, (frame, rows, is_kept) in enumerate(samples):
             for row, label in enumerate(frame[target]):
@@ -64,7 +71,8 @@ class RemoteTable:
                     seen.add(label)
             frames.append(frame.filter(is_kept))
             places.append(np.stack([np.full(is_kept.sum(), index), rows[is_kept]]))
-        cells, (parts, rows) = stack(frames), np.hstack(places)
+        cells = stack(frames)
+        (parts, rows) = np.hstack(places)
         categorical = match_columns(self._options.categorical, names, first)
         inference = TypeInference(
             self._options, lambda row: self._slices[parts[row]].where(rows[row]), {}, categorical, has_own_nulls=True
@@ -86,8 +94,12 @@ class RemoteTable:
         schema, _ = learn_schema(features, calendar=True)
         parts = schema.columns[features.width :]
         request = Request(truth.task, truth.name, parameters, seeds, calendar_parts=parts)
-        known, labels, budget = truth.known, truth.labels, Budget(rows_per_tree=most_rows)
-        written, codes, classes = self._written_target.clear(), np.full(len(known), -1), truth.classes
+        known = truth.known
+        labels = truth.labels
+        budget = Budget(rows_per_tree=most_rows)
+        written = self._written_target.clear()
+        codes = np.full(len(known), -1)
+        classes = truth.classes
         if truth.task == "classification":
             classes, codes[known] = np.unique(labels, return_inverse=True)
             written = self._written_target
@@ -104,7 +116,8 @@ class RemoteTable:
         self, model: Model, sample: RowSample, coverage: float | None
     ) -> Iterator[tuple[pl.DataFrame, pl.DataFrame]]:
         """All rows in order, a slice at a time: as they are written, and the model's answers. Fills `sample`."""
-        parcel, unseen = self._client.compute(shared(pack(model))), Counter[str]()
+        parcel = self._client.compute(shared(pack(model)))
+        unseen = Counter[str]()
         parts = map_in_order(self._client, _answer, self._slices, parcel, self._options, coverage)
         for written, added, new, some in parts:
             unseen.update(new)
@@ -134,7 +147,8 @@ class _TrainingReader:
     classes: Array
 
     def read(self, part: Slice) -> tuple[pl.DataFrame, Array]:
-        cells, target = part.read().frame, self.written.name
+        cells = part.read().frame
+        target = self.written.name
         kinds = {column.name: column.kind for column in self.schema.columns}
         if self.task == "regression":
             kinds[target] = "number"
@@ -178,8 +192,10 @@ def _answer(
     part: Slice, parcel: Parcel[Model], options: ReadOptions, coverage: float | None
 ) -> tuple[pl.DataFrame, pl.DataFrame, Counter[str], RowSample]:
     """The cells as written, the answers, for each column the rows whose category is new, and a sample."""
-    model, cells = parcel.content, part.read()
+    model = parcel.content
+    cells = part.read()
     reader = SchemaReader(part.path, model.schema, options, model.conventions)
-    batch, sample = reader.read(cells), RowSample(model)
+    batch = reader.read(cells)
+    sample = RowSample(model)
     sample.add(batch.frame, batch.as_read)
     return cells.frame, answers(model, batch.frame, 1, coverage), reader.unseen_rows, sample

@@ -56,7 +56,8 @@ def learn_schema(
     chosen = set() if is_automatic else _chosen_positions(categorical_features, names, is_named)
     if not chosen and not sources_only and (whole := frame.matrix()) is not None:
         return Schema(NumberColumns(len(names), names), is_named), whole
-    columns, codes = [], {}
+    columns = []
+    codes = {}
     for j, name in enumerate(names):
         kind = _learn_kind(frame.kind(j), name, j in chosen, categorical_features)
         if kind == "category":
@@ -89,7 +90,8 @@ def _without_features(schema: Schema, matrix: Array, names: Collection[str]) -> 
 
 
 def _chosen_positions(chosen: Any, names: list[str], is_named: bool) -> set[int]:
-    items, count = list(np.asarray(chosen, dtype=object).ravel()), len(names)
+    items = list(np.asarray(chosen, dtype=object).ravel())
+    count = len(names)
     if items and all(isinstance(item, bool | np.bool_) for item in items):
         if len(items) != count:
             raise InputError(f"categorical_features as a boolean mask must have shape ({count},), not ({len(items)},)")
@@ -227,7 +229,8 @@ def _encode_column(column: Column, frame: Frame, position: int) -> Any:
     if column.kind == "category":
         return _recode(column, *frame.factorize(position, column.categories))
     if isinstance(frame, ArrayFrame) and column.kind != "number":
-        frame, position = frame.typed(position), 0
+        frame = frame.typed(position)
+        position = 0
     found = frame.kind(position)
     kinds = {column.kind, "number" if found == "coded" else found}
     may_be_encoded = isinstance(frame.names[position], int) and found not in TIMES  # as in a plain array

@@ -126,7 +126,9 @@ def _factorize_objects(values: list[Any]) -> tuple[Array, list[Any]]:
 
 class ArrayFrame:
     def __init__(self, array: Array) -> None:
-        self.array, self.n_rows, self.names = array, len(array), list(range(array.shape[1]))
+        self.array = array
+        self.n_rows = len(array)
+        self.names = list(range(array.shape[1]))
 
     def kind(self, j: int) -> str:
         return "number"
@@ -219,7 +221,8 @@ class PandasFrame:
         return str(self._KINDS.get(contents, f"{contents} values"))
 
     def numbers(self, j: int) -> Array:
-        series, kind = self._column(j), self.kind(j)
+        series = self._column(j)
+        kind = self.kind(j)
         if str(series.dtype).startswith("dictionary"):
             return self._as_arrow(j).numbers(0)
         if kind in TIMES and isinstance(series.dtype, self.pandas.CategoricalDtype):
@@ -280,7 +283,8 @@ class PolarsFrame:
     def __init__(self, given: Any) -> None:
         import polars
 
-        self.polars, self._given = polars, given
+        self.polars = polars
+        self._given = given
         self._arrow_types = given.schema.types if hasattr(given, "set_column") else []
         # Of an Arrow table's dictionary columns, polars forgets the order and the type.
         self._dictionaries = {j: given.column(j) for j, one in enumerate(self._arrow_types) if hasattr(one, "ordered")}
@@ -307,7 +311,9 @@ class PolarsFrame:
 
     @cached_property
     def _typed(self) -> tuple["polars.DataFrame", list[Any]]:
-        frame, dtypes, polars = self._converted, self._converted.dtypes, self.polars
+        frame = self._converted
+        dtypes = self._converted.dtypes
+        polars = self.polars
         if polars.Object not in set(map(type, dtypes)):
             return frame, dtypes
         frame = polars.DataFrame([polars.Series(s.name, s.to_list()) if s.dtype.is_object() else s for s in frame])
@@ -330,7 +336,8 @@ class PolarsFrame:
         return name.lower() if dtype.is_temporal() else kinds.get(name, f"{dtype} values")
 
     def numbers(self, j: int) -> Array:
-        series, dtype = self.frame.to_series(j), self.dtypes[j]
+        series = self.frame.to_series(j)
+        dtype = self.dtypes[j]
         if not dtype.is_temporal():
             return series.cast(self.polars.Float64).to_numpy()
         ticks: Array = series.to_physical().cast(self.polars.Float64).to_numpy()

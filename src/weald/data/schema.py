@@ -109,7 +109,8 @@ class Column:
         """None for a label that training never saw. A number that could be either of two labels is refused."""
         if isinstance(label, float) and label in self.rounded_labels:
             raise InputError(f"column {self.name!r} holds floats, which round its long labels; read the column as text")
-        label, known = plain_label(label), self.spellings
+        label = plain_label(label)
+        known = self.spellings
         if (code := known.get(label)) is not None:
             return code
         meant = meaning(label)
@@ -128,7 +129,8 @@ class NumberColumns(Sequence[Column]):
     """Those of a plain matrix, or of a frame of numbers. There may be millions, so each is made only when asked for."""
 
     def __init__(self, count: int, names: list[str] | None = None) -> None:
-        self._places, self.names = range(count), names
+        self._places = range(count)
+        self.names = names
 
     def __len__(self) -> int:
         return len(self._places)

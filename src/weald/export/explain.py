@@ -35,7 +35,8 @@ class _Row:
 
     def fact(self, j: int) -> str:
         """Such as "age = 63" or "age is missing"."""
-        column, value = self.columns[j], float(self.values[j])
+        column = self.columns[j]
+        value = float(self.values[j])
         if column.derived:
             source = column.derived.source
             return emitter_of(column, self.columns[source]).fact(self.fact(source), value, self.values[source])
@@ -71,10 +72,12 @@ def explain(model: Any, X: Any, *, top: int = 5, n_jobs: int | None = -1) -> lis
         paths = rule_paths(model)
         stories = (_alert(model, paths, *parts) for parts in zip(rows, rules_fired(model, matrix), strict=True))
     elif model.kind != "tree":
-        base, credits = expected_value(model), _credits_by_row(model, matrix, n_jobs)
+        base = expected_value(model)
+        credits = _credits_by_row(model, matrix, n_jobs)
         stories = (_contributions(model, *parts, base, top) for parts in zip(rows, raw, credits, strict=True))
     else:
-        rules, leaves = Rules(model, fold=False), model.predictor.leaves(matrix)[:, 0].tolist()
+        rules = Rules(model, fold=False)
+        leaves = model.predictor.leaves(matrix)[:, 0].tolist()
         stories = (_path(rules, *parts) for parts in zip(rows, raw, leaves, strict=True))
     return ["\n".join(lines) for lines in stories]
 
@@ -92,7 +95,9 @@ def _new_labels(model: Model, X: Any) -> dict[tuple[int, int], Any]:
 
 def _verdicts(model: Model, raw: Array) -> Iterator[tuple[str, int, str]]:
     """For each output: the verdict as a sentence, the score that it rests on, and what SHAP values move."""
-    first, n_outputs, scores = 0, model.trees.n_outputs, model.output.linked(raw)
+    first = 0
+    n_outputs = model.trees.n_outputs
+    scores = model.output.linked(raw)
     summed = model.score_name if model.output.link == "identity" else "raw score"
     for output in range(n_outputs):
         target = f"output {output + 1}" if n_outputs > 1 else plain_text(model.target or "")
@@ -162,10 +167,12 @@ def _alert(model: Model, paths: list[tuple[Rules, list[Branch]]], row: _Row, fir
         yield f"{opening}{plain_text(model.classes[int(not model.positive)])}: no rule holds."
         return
     first, *others = np.flatnonzero(fired).tolist()
-    (words, path), counts = paths[first], counts_of(model)
+    (words, path) = paths[first]
+    counts = counts_of(model)
     yield f"{opening}{plain_text(model.classes[model.positive])}: rule {first + 1} holds."
     yield from (f"  {_step(words, row, branch)}" for branch in path)
-    caught, alarms = counted(counts.caught[first], "positive"), counted(counts.false_alarms[first], "negative")
+    caught = counted(counts.caught[first], "positive")
+    alarms = counted(counts.false_alarms[first], "negative")
     yield f"In training it was the first rule to hold for {caught} and {alarms}."
     if others:
         yield f"Also holding: {', '.join(f'rule {other + 1}' for other in others)}."
@@ -173,7 +180,8 @@ def _alert(model: Model, paths: list[tuple[Rules, list[Branch]]], row: _Row, fir
 
 def _step(rules: Rules, row: _Row, branch: Branch) -> str:
     j = int(rules.table.feature[branch.parent])
-    fact, test = row.fact(j), rules.test(branch, _MOST_LEVELS)._replace(or_missing=False)
+    fact = row.fact(j)
+    test = rules.test(branch, _MOST_LEVELS)._replace(or_missing=False)
     if test.operator in ("is missing", "is not missing"):
         return fact if test.operator == "is missing" else f"{fact}, which is not missing"
     if math.isnan(row.values[j]):
@@ -199,7 +207,8 @@ def _contributions(model: Model, row: _Row, raw: Array, credits: Array, base: Ar
     for sentence, told, score_name in _verdicts(model, raw):
         moves = credits[:, told]
         order = np.argsort(-np.abs(moves), kind="stable")[: np.count_nonzero(moves)]
-        shown, rest = order[:top], order[top:]
+        shown = order[:top]
+        rest = order[top:]
         largest = np.abs(moves).max()
         lines = [(_move_text(moves[j], largest, multiplies), row.fact_with_remarks(j)) for j in shown]
         if len(rest):

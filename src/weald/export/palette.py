@@ -6,7 +6,10 @@ import numpy as np
 
 from weald.arrays import Array
 
-INK, QUIET, LINE, PAPER = "#1c2522", "#5c6863", "#a9b3ad", "#ffffff"
+INK = "#1c2522"
+QUIET = "#5c6863"
+LINE = "#a9b3ad"
+PAPER = "#ffffff"
 # After Okabe and Ito, for colour-blind readers, with a lighter green and two dark colours.
 CLASS_COLOURS = (
     *("#0072b2", "#e69f00", "#1fb585", "#cc79a7", "#56b4e9"),
@@ -26,7 +29,8 @@ def class_colours(shares: Array) -> list[str]:
 
 def ramp_colour(place: float) -> str:
     """`place` runs from 0 to 1."""
-    stops, channels = np.linspace(0, 1, len(RAMP)), np.array([_rgb(colour) for colour in RAMP]).T
+    stops = np.linspace(0, 1, len(RAMP))
+    channels = np.array([_rgb(colour) for colour in RAMP]).T
     return _hex([np.interp(place, stops, channel) for channel in channels])
 
 

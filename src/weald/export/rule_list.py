@@ -20,7 +20,8 @@ def rule_paths(
 
     A test that blanks pass always says so.
     """
-    paths, alerts = [], np.split(alerting_nodes(model), model.trees.node_starts[1:-1])
+    paths = []
+    alerts = np.split(alerting_nodes(model), model.trees.node_starts[1:-1])
     for index in range(len(counts_of(model).caught)):
         tree = model.trees[index]
         tree = replace(tree, missing_in=tuple(tree.nodes["feature"].tolist()))
@@ -106,14 +107,16 @@ def rule_list_text(
     decimals: int | None = None,
 ) -> str:
     """One rule a line, after its counts."""
-    counts, positive = counts_of(model), model.positive or 0
+    counts = counts_of(model)
+    positive = model.positive or 0
     labels = Rules(replace(model, kind="tree"), feature_names, class_names, fold=False).class_names[0]
     opening = f"Predicts {plain_text(model.target)} = " if model.target else "Predicts "
     if not counts.caught:
         return f"{opening}{labels[1 - positive]} for every row: no rule was found within the budget.\n"
     lines = [f"{opening}{labels[positive]} if any rule holds, and otherwise {labels[1 - positive]}.", ""]
     lines += rule_table(counts, rule_texts(model, feature_names, decimals))
-    caught, alarms = sum(counts.caught), sum(counts.false_alarms)
+    caught = sum(counts.caught)
+    alarms = sum(counts.false_alarms)
     lines += [
         "",
         f"In training they caught {caught:,} of {counted(counts.n_positives, 'positive')} "

@@ -58,7 +58,8 @@ class Rules:
             raise InputError("this is a rule list, which has no picture; print it with export_text")
         if model.kind != "tree":
             raise InputError("this is a forest; show one of its trees, such as forest.estimators_[0]")
-        self.table, self.decimals = model.tree(), decimals
+        self.table = model.tree()
+        self.decimals = decimals
         self._names = names = None if feature_names is None else list(feature_names)
         if names is not None and len(names) != len(model.schema.names):
             raise InputError(f"feature_names must contain {len(model.schema.names)} elements, got {len(names)}")
@@ -135,12 +136,14 @@ class Rules:
         return path
 
     def _children(self, node: int, depth: int, possible: tuple[int, ...] | None) -> list[Branch]:
-        column, left = (self.model.schema.columns[self.table.feature[node]], int(self.table.children_left[node]))
+        column = self.model.schema.columns[self.table.feature[node]]
+        left = int(self.table.children_left[node])
         lefts = rights = None
         if column.kind == "category":
             codes = range(len(column.labels_by_code)) if possible is None else possible
             listed = set(left_levels(self.table.condition(node), len(column.labels_by_code)).tolist())
-            lefts, rights = tuple(c for c in codes if c in listed), tuple(c for c in codes if c not in listed)
+            lefts = tuple(c for c in codes if c in listed)
+            rights = tuple(c for c in codes if c not in listed)
         missing_goes_left = bool(self.table.missing_go_to_left[node])
         return [
             Branch(node, left, depth, True, lefts, rights, missing_goes_left),
@@ -179,7 +182,8 @@ class Rules:
 
 
 def _membership(column: Column, branch: Branch, takes_missing: bool, most_levels: int | None) -> Phrase:
-    own, other = branch.levels or (), branch.other_levels or ()
+    own = branch.levels or ()
+    other = branch.other_levels or ()
     negates = len(own) > max(3, len(other)) and len(other) > 0 and takes_missing
     labels = [column.labels_by_code[code] for code in (other if negates else own)]
     if not column.is_ordered:

@@ -22,21 +22,28 @@ def partial_dependence(model: Model, columns: Array, points: Array) -> Array:
 
 def _of_tree(tree: NodeTable, columns: Array, values: Array) -> Array:
     """Layer by layer. A node's share is the same for all the points that reach it."""
-    places, weights = np.full(tree.n_features, -1), tree.weighted_n_node_samples
+    places = np.full(tree.n_features, -1)
+    weights = tree.weighted_n_node_samples
     places[columns] = np.arange(len(columns))
-    nodes, shares, reached = np.zeros(1, np.intp), np.ones(1), np.ones((1, values.shape[1]), bool)
+    nodes = np.zeros(1, np.intp)
+    shares = np.ones(1)
+    reached = np.ones((1, values.shape[1]), bool)
     sums = np.zeros((values.shape[1], tree.trees.n_values))
     while len(nodes):
         ends = tree.is_leaf[nodes]
         sums += reached[ends].T @ (shares[ends, None] * tree.predictions[nodes[ends]])
-        forks, shares, left = nodes[~ends], shares[~ends], reached[~ends]
-        is_asked, right = places[tree.feature[forks]] >= 0, left.copy()
+        forks = nodes[~ends]
+        shares = shares[~ends]
+        left = reached[~ends]
+        is_asked = places[tree.feature[forks]] >= 0
+        right = left.copy()
         goes_left = _goes_left(tree, forks[is_asked], values[places[tree.feature[forks[is_asked]]]])
         left[is_asked] &= goes_left
         right[is_asked] &= ~goes_left
         children = np.stack([tree.children_left[forks], tree.children_right[forks]])
         shares = (shares * np.where(is_asked, 1, weights[children] / weights[forks])).ravel()
-        nodes, reached = children.ravel(), np.concatenate([left, right])
+        nodes = children.ravel()
+        reached = np.concatenate([left, right])
     return sums
 
 

@@ -36,7 +36,8 @@ from weald.model.trees import Trees
 
 FORMAT = "weald"
 VERSION = 4
-_DESCRIPTION, _SUMMARY = "model.json", "summary.json"
+_DESCRIPTION = "model.json"
+_SUMMARY = "summary.json"
 _SPREAD = "spread/"  # the folder of the trees that give intervals
 _DIGEST = 64  # hexadecimal digits of SHA-256, which end the file as the zip's comment
 _LABEL = (str, int, float)
@@ -314,7 +315,8 @@ def _derived(column: Any) -> Derived | None:
 
 
 def _classes(record: Any) -> Array:
-    labels, name = _labels(record, "labels"), _typed(record, "dtype", str)
+    labels = _labels(record, "labels")
+    name = _typed(record, "dtype", str)
     require(len(labels) > 0 and name in np.sctypeDict, "its classes are malformed")
     require(np.dtype(name).kind in "biufUO", "its classes are of no known type")
     check_unpacked(4 * len(labels) * max(len(str(label)) for label in labels), 0, "the list of classes")
@@ -327,7 +329,8 @@ def _merge(description: dict[str, Any], classes: tuple[Array, ...]) -> Merge | N
     if (positive := description["positive"]) not in (0, 1):
         return None
     if "merge" not in description:  # before version 3, only the classes' names told
-        name, rest = str(classes[0][positive]), str(classes[0][1 - positive])
+        name = str(classes[0][positive])
+        rest = str(classes[0][1 - positive])
         labels = tuple(label.strip() for label in name.split(","))
         return Comparison.parse(name) or Members(labels, None if rest == f"not {name}" else rest)
     if (record := _typed(description, "merge", dict, type(None))) is None:

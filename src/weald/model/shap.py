@@ -45,7 +45,8 @@ def _mean_score(tree: Trees) -> Array:
 
 def credits_of(model: Model, matrix: Any, n_jobs: int | None = -1) -> Array:
     """Encoded rows by input columns by `trees.n_values`. A date is credited with its calendar parts."""
-    (n_rows, n_columns), n_threads = matrix.shape, count_threads(n_jobs)
+    (n_rows, n_columns) = matrix.shape
+    n_threads = count_threads(n_jobs)
     is_binary = model.trees.n_outputs == 1 and model.trees.n_values == 2 and model.trees.holds_shares
     setup, n_depths = _setup(model, width=1 if is_binary else model.trees.n_values)
     affordable = _MOST_SCRATCH // (n_depths * setup.n_points * (setup.width + 1))
@@ -67,7 +68,8 @@ def credits_of(model: Model, matrix: Any, n_jobs: int | None = -1) -> Array:
 
 def _setup(model: Model, width: int) -> tuple[ShapSetup, int]:
     """Also the most nodes on a path."""
-    weights, depth = [], 0
+    weights = []
+    depth = 0
     for table in map(model.tree, range(len(model.trees))):
         weights.append(table.weighted_n_node_samples)
         depth = max(depth, table.max_depth)

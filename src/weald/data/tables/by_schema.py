@@ -35,7 +35,8 @@ class TypedBatch:
         """`frame`, with the labels that training never saw put back in place of their nulls."""
         restored = []
         for column in (column for column in schema.inputs.columns if column.kind == "category"):
-            written, read = self.cells.frame[self.sources[column.name]].cast(pl.String), self.frame[column.name]
+            written = self.cells.frame[self.sources[column.name]].cast(pl.String)
+            read = self.frame[column.name]
             is_label = written.str.strip_chars() != ""
             if has_number_labels(column):
                 is_label = written.cast(pl.Float64, strict=False).is_not_null()
@@ -64,7 +65,9 @@ class SchemaReader:
     ) -> None:
         """`conventions` are those of the training table. `target` is one more column to read."""
         schema = schema.inputs
-        self._path, self._schema, self._conventions = path, schema, conventions
+        self._path = path
+        self._schema = schema
+        self._conventions = conventions
         self._kinds = {column.name: column.kind for column in (*schema.columns, *filter(None, [target]))}
         missing = [*options.missing_texts, *conventions.missing]
         self._options = replace(

@@ -48,15 +48,18 @@ def distinct_names(written: Sequence[str]) -> list[str]:
 
 def find_columns(wanted: Iterable[str], columns: Iterable[str]) -> dict[str, str]:
     """Each wanted name's one column: exactly, else but for case, else but for spaces, - and _."""
-    sought, free = list(wanted), list(columns)
+    sought = list(wanted)
+    free = list(columns)
     found: dict[str, str] = {}
     for key in (str, folded, lambda name: re.sub(r"[ _-]", "", folded(name))):
         if not sought:
             break
-        offers, requests = _unique_by(key, free), _unique_by(key, sought)
+        offers = _unique_by(key, free)
+        requests = _unique_by(key, sought)
         found |= {name: offers[spelling] for spelling, name in requests.items() if spelling in offers}
         used = set(found.values())
-        sought, free = [name for name in sought if name not in found], [name for name in free if name not in used]
+        sought = [name for name in sought if name not in found]
+        free = [name for name in free if name not in used]
     return found
 
 

@@ -76,7 +76,8 @@ def read_source(
     `kinds` maps names to a schema's kinds ("number", "category", "date", ...): those columns are matched by
     name and read as that kind, not guessed. An `unused` column that would raise a question is left as text.
     """
-    options, kinds = options or ReadOptions(), kinds or {}
+    options = options or ReadOptions()
+    kinds = kinds or {}
     given = [paths] if isinstance(paths, str | os.PathLike) else paths
     if not given:
         raise InputError("no file to read")

@@ -53,7 +53,9 @@ class Canvas(Artist):
     def __init__(self, axes: Axes, width: float, height: float, largest_scale: float = math.inf) -> None:
         super().__init__()
         self._sizes: list[tuple[Text, float]] = []
-        self.on, self._width, self._largest_scale = axes, width, largest_scale
+        self.on = axes
+        self._width = width
+        self._largest_scale = largest_scale
         axes.set(xlim=(0, width), ylim=(height, 0), aspect="equal")
         axes.set_axis_off()
         axes.add_artist(self)

@@ -86,7 +86,8 @@ class Cards:
         node, depth = (0, 0) if branch is None else (branch.node, branch.depth)
         is_leaf = bool(rules.is_end[node])
         is_cut = depth == max_depth and not is_leaf
-        bands, numbers = self._bands(node), rules.table.trees.preorder
+        bands = self._bands(node)
+        numbers = rules.table.trees.preorder
         return Card(
             int(numbers[node]),
             parent=None if branch is None else int(numbers[branch.parent]),
@@ -125,7 +126,8 @@ class Cards:
         if not self.colours:
             colour = OTHER if self.rules.table.n_outputs > 1 else ramp_colour(self._places[node])
             return (Band(1, colour, "" if self.rules.is_end[node] else shortened(self.rules.verdict(node))),)
-        shares, names = self.rules.scores[node], self.rules.class_names[0]
+        shares = self.rules.scores[node]
+        names = self.rules.class_names[0]
         own = [(shares[i], self.colours[i], shortened(names[i])) for i in np.flatnonzero(shares)]
         parts = [part for part in own if part[1] != OTHER]
         if rest := [part for part in own if part[1] == OTHER]:
@@ -183,7 +185,8 @@ def shortened(name: str) -> str:
 def _wrapped(test: Phrase, special_characters: bool) -> str:
     """Lines break between labels, and "or missing" is a line of its own."""
     plain = str(Phrase("≤" if special_characters and test.operator == "<=" else test.operator, test.operand))
-    width, lines = min(max(22, len(plain) // 3), _LONGEST_NAME), [""]
+    width = min(max(22, len(plain) // 3), _LONGEST_NAME)
+    lines = [""]
     for part in plain.replace(", ", ",\n").split("\n"):
         lines += [part] if len(lines[-1]) + len(part) >= width else [f"{lines.pop()} {part}"]
     lines = [piece for line in lines for piece in textwrap.wrap(line.strip(), _LONGEST_NAME, max_lines=3)]

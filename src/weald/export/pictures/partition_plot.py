@@ -49,8 +49,10 @@ def plot_partition(
     if truth is not None and len(truth) != len(points):
         raise InputError(f"X has {len(points):,} rows but y has {len(truth):,}")
     is_shown = np.isfinite(points).all(axis=1)
-    points, truth = points[is_shown], None if truth is None else truth[is_shown]
-    frame, colours = _frame(points, limits), colours_for(rules, colors, "colors")
+    points = points[is_shown]
+    truth = None if truth is None else truth[is_shown]
+    frame = _frame(points, limits)
+    colours = colours_for(rules, colors, "colors")
     leaves, boxes, cuts = _partition(rules, columns, frame)
 
     ax = ax or free_axes() or _new_axes()
@@ -71,7 +73,8 @@ def _new_axes() -> Axes:
 
 
 def _two_columns(rules: Rules) -> list[int]:
-    table, columns = rules.table, rules.model.schema.inputs.columns
+    table = rules.table
+    columns = rules.model.schema.inputs.columns
     used = np.unique(table.feature[~table.is_leaf]).tolist()
     if dates := [rules.column_name(j) for j in used if j in rules.model.schema.derived]:
         raise InputError(f"this tree asks for calendar parts of {dates[0]!r}, which make no axis; use plot_tree")
@@ -96,14 +99,18 @@ def _frame(points: Array, limits: Sequence[Sequence[float]] | None) -> Array:
         return frame
     if not len(points):
         raise InputError("no row of X has a finite value in both columns, so there is nothing to draw")
-    low, high = points.min(axis=0), points.max(axis=0)
+    low = points.min(axis=0)
+    high = points.max(axis=0)
     margin = 0.05 * np.where(high > low, high - low, np.maximum(np.abs(low), 1))
     return np.column_stack([low - margin, high + margin])
 
 
 def _partition(rules: Rules, columns: list[int], frame: Array) -> tuple[list[int], Array, list[Array]]:
     """The leaves within the frame, their boxes, and each fork's line from side to side of its own box."""
-    table, leaves, boxes, cuts = rules.table, [], [], []
+    table = rules.table
+    leaves = []
+    boxes = []
+    cuts = []
     stack = [(0, frame)]
     while stack:
         node, box = stack.pop()
@@ -111,9 +118,12 @@ def _partition(rules: Rules, columns: list[int], frame: Array) -> tuple[list[int
             leaves.append(node)
             boxes.append(box)
             continue
-        axis, threshold = columns.index(table.feature[node]), table.threshold[node]
+        axis = columns.index(table.feature[node])
+        threshold = table.threshold[node]
         low, high = box[axis]
-        left, right, cut = box.copy(), box.copy(), box.copy()
+        left = box.copy()
+        right = box.copy()
+        cut = box.copy()
         left[axis, 1] = right[axis, 0] = cut[axis] = min(max(threshold, low), high)
         stack += [(table.children_left[node], left)] * int(threshold >= low)
         stack += [(table.children_right[node], right)] * int(threshold < high)
@@ -140,7 +150,8 @@ def _point_style(n_points: int) -> dict[str, Any]:
 def _draw_classes(ax: Axes, rules: Rules, points: Array, truth: Array | None, colours: list[str]) -> None:
     """Classes differ in their marker too, for print in grey."""
     colour_of = dict(zip(rules.model.classes.tolist(), colours, strict=True))
-    key, style = class_key(rules, colours), _point_style(len(points))
+    key = class_key(rules, colours)
+    style = _point_style(len(points))
     painted = np.array([colour_of.get(label, "") for label in truth.tolist()] if truth is not None else [])
     handles = []
     for (colour, _), marker in zip(key, cycle(_MARKERS)):

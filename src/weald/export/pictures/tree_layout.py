@@ -10,10 +10,18 @@ from dataclasses import dataclass
 from weald.export.pictures.canvas import text_width
 from weald.export.pictures.cards import Card
 
-TITLE_SIZE, TEST_SIZE, SMALL_SIZE = 10.0, 9.5, 8.5
-PADDING, LINE_HEIGHT, BAR_HEIGHT = 6.0, 12.0, 12.0
-MARGIN, ELBOW, SWATCH = 12.0, 10.0, 9.0
-_NARROWEST, _GAP, _KEY_LINE = 84.0, 8.0, 17.0
+TITLE_SIZE = 10.0
+TEST_SIZE = 9.5
+SMALL_SIZE = 8.5
+PADDING = 6.0
+LINE_HEIGHT = 12.0
+BAR_HEIGHT = 12.0
+MARGIN = 12.0
+ELBOW = 10.0
+SWATCH = 9.0
+_NARROWEST = 84.0
+_GAP = 8.0
+_KEY_LINE = 17.0
 
 Sizes = dict[int, tuple[float, float]]  # each node's width and height
 
@@ -58,7 +66,8 @@ class TreeLayout:
 
 
 def _size(card: Card, is_flat: bool) -> tuple[float, float]:
-    title, facts = text_width(card.title, TITLE_SIZE, "bold"), text_width(card.facts, SMALL_SIZE)
+    title = text_width(card.title, TITLE_SIZE, "bold")
+    facts = text_width(card.facts, SMALL_SIZE)
     bar = text_width(card.bands[0].text, SMALL_SIZE)
     width = max(_NARROWEST, bar, title + _GAP + facts if is_flat else max(title, facts)) + 2 * PADDING
     return width, PADDING + LINE_HEIGHT * (1 if is_flat else 2) + BAR_HEIGHT
@@ -69,7 +78,8 @@ def _columns(cards: list[Card], sizes: Sizes) -> tuple[list[float], list[float]]
     levels: dict[int, list[Card]] = defaultdict(list)
     for card in cards:
         levels[card.depth].append(card)
-    lefts, widths = [MARGIN], [max(sizes[card.node][0] for card in level) for level in levels.values()]
+    lefts = [MARGIN]
+    widths = [max(sizes[card.node][0] for card in level) for level in levels.values()]
     for depth in range(1, len(levels)):
         tests = max(text_width(card.test, TEST_SIZE) for card in levels[depth])
         lefts.append(lefts[-1] + widths[depth - 1] + ELBOW + tests + 3.5 * _GAP)
@@ -85,7 +95,9 @@ def _rows(cards: list[Card], sizes: Sizes, top: float) -> tuple[dict[int, float]
         tallest_test = max(tallest_test, 1.1 * LINE_HEIGHT * len(card.test.splitlines()))
         if card.is_end:
             room = max(sizes[card.node][1], tallest_test) + _GAP
-            middles[card.node], top, tallest_test = top + room / 2, top + room, 0
+            middles[card.node] = top + room / 2
+            top = top + room
+            tallest_test = 0
     for card in reversed(cards):
         if not card.is_end:
             middles[card.node] = sum(children[card.node]) / 2
@@ -99,10 +111,13 @@ def _entry_width(entry: tuple[str, str]) -> float:
 
 def _flowed(key: list[tuple[str, str]], width: float) -> list[tuple[float, float, str, str]]:
     """The key's entries with their places, in as many lines as they need."""
-    placed, x, y = [], MARGIN, MARGIN + SWATCH / 2
+    placed = []
+    x = MARGIN
+    y = MARGIN + SWATCH / 2
     for entry in key:
         if x > MARGIN and x + _entry_width(entry) > width - MARGIN:
-            x, y = MARGIN, y + _KEY_LINE
+            x = MARGIN
+            y = y + _KEY_LINE
         placed.append((x, y, *entry))
         x += _entry_width(entry) + 2 * _GAP
     return placed

@@ -73,7 +73,9 @@ def plot_tree(
 
 def tree_html(fitted: Any) -> str:
     """The top of a tree as an image that a notebook can show. It leaves pyplot's figures alone."""
-    rules, figure, png = Rules(fitted), Figure(), io.BytesIO()
+    rules = Rules(fitted)
+    figure = Figure()
+    png = io.BytesIO()
     layout = _layout(Cards(rules, impurity=False), _deepest_within(rules, *_NOTEBOOK_LIMIT))
     _draw(Canvas(_fitted_axes(figure, layout, 1), layout.width, layout.height), layout, filled=True, rounded=True)
     figure.savefig(png, format="png", dpi=2 * _POINTS_AN_INCH, facecolor=PAPER)
@@ -134,8 +136,10 @@ def _draw(canvas: Canvas, layout: TreeLayout, filled: bool, rounded: bool) -> li
 
 def _draw_branch(canvas: Canvas, parent: Box, child: Box, test: str) -> None:
     """An elbow, with a gap in it for the test."""
-    bend, y = parent.right + ELBOW, child.middle
-    centre, half = (bend + child.left) / 2, text_width(test, TEST_SIZE) / 2 + 4
+    bend = parent.right + ELBOW
+    y = child.middle
+    centre = (bend + child.left) / 2
+    half = text_width(test, TEST_SIZE) / 2 + 4
     elbow = Path([(parent.right, parent.middle), (bend, parent.middle), (bend, y), (centre - half, y)])
     path = Path.make_compound_path(elbow, Path([(centre + half, y), (child.left, y)]))
     canvas.on.add_artist(PathPatch(path, fill=False, edgecolor=LINE, linewidth=1, joinstyle="round"))
@@ -159,7 +163,8 @@ def _draw_frame(canvas: Canvas, card: Card, box: Box, filled: bool, rounded: boo
 
 def _draw_bar(canvas: Canvas, card: Card, box: Box, frame: FancyBboxPatch) -> None:
     """The foot of a card: the class shares, each with its figure where that fits."""
-    left, top = box.left, box.top + box.height - BAR_HEIGHT
+    left = box.left
+    top = box.top + box.height - BAR_HEIGHT
     for band in card.bands:
         width = band.share * box.width
         patch = Rectangle((left, top), width, BAR_HEIGHT, facecolor=band.colour, linewidth=0)
@@ -171,7 +176,8 @@ def _draw_bar(canvas: Canvas, card: Card, box: Box, frame: FancyBboxPatch) -> No
 
 
 def _write_card(canvas: Canvas, card: Card, box: Box, is_flat: bool) -> Text:
-    left, baseline = box.left + PADDING, box.top + LINE_HEIGHT + 0.5
+    left = box.left + PADDING
+    baseline = box.top + LINE_HEIGHT + 0.5
     if is_flat:
         canvas.write(box.right - PADDING, baseline, card.facts, SMALL_SIZE, color=QUIET, ha="right", va="baseline")
     else:

@@ -124,7 +124,9 @@ class Dialect(ABC):
 
 
 class SQLite(Dialect):
-    title, most_tests, most_columns = "SQLite", 200_000, 2000
+    title = "SQLite"
+    most_tests = 200_000
+    most_columns = 2000
     greatest = "MAX"
     least = "MIN"
     bytewise = "BINARY"
@@ -217,7 +219,9 @@ class SQLite(Dialect):
 
 
 class PostgreSQL(Dialect):
-    title, most_tests, most_columns = "PostgreSQL", 200_000, 1664
+    title = "PostgreSQL"
+    most_tests = 200_000
+    most_columns = 1664
     fence = "OFFSET 0"
     type_name = "pg_typeof({})::text"
     failure = "({})::boolean"  # it has no function that raises, but quotes what it cannot cast in its error
@@ -245,7 +249,9 @@ class PostgreSQL(Dialect):
 
 
 class DuckDB(Dialect):
-    title, most_tests, most_columns = "DuckDB", 200_000, 100_000
+    title = "DuckDB"
+    most_tests = 200_000
+    most_columns = 100_000
     type_name = "LOWER(typeof({}))"
     failure = "error({})"
 

@@ -37,7 +37,8 @@ def to_onnx(model: Any) -> Any:
     if find_spec("onnx") is None:
         raise InputError("an export to ONNX needs the onnx package: pip install onnx")
     program = Program(model)
-    schema, trees = program.model.schema, program.model.trees
+    schema = program.model.schema
+    trees = program.model.trees
     graph = Graph(unused_prefix("weald/", schema.names))
     classes, values, distinct = _distinct_values(trees)
     inputs = _without_missing_values(graph, schema.inputs, _matrix(graph, schema.inputs))
@@ -170,11 +171,10 @@ def _distinct_values(trees: Trees) -> tuple[Array | None, Array, Array]:
 
 
 def _sums(graph: Graph, leaves: str, classes: Array | None, values: Array, trees: Trees) -> str:
-    step, shape = graph.body("add_tree"), list[int | str](["rows", trees.n_values])
-    sums, leaf = (
-        step.input(step.prefix + "sums", np.float64, shape),
-        step.input(step.prefix + "leaf", np.int64, ["rows"]),
-    )
+    step = graph.body("add_tree")
+    shape = list[int | str](["rows", trees.n_values])
+    sums = step.input(step.prefix + "sums", np.float64, shape)
+    leaf = step.input(step.prefix + "leaf", np.int64, ["rows"])
     addend = step.add("Gather", values, leaf)
     if classes is None:
         added = step.add("Add", sums, addend)
@@ -207,11 +207,14 @@ def _within(graph: Graph, values: str, lowest: float, highest: float) -> str:
 
 
 def _choice(graph: Graph, program: Program, raw: str) -> str:
-    model, alert = program.model, program.alert
+    model = program.model
+    alert = program.alert
     if alert is None or model.threshold is None:
         return graph.add("ArgMax", raw, axis=1, keepdims=0)
-    score, bar = graph.add("Gather", raw, np.array(alert), axis=1), model.threshold
+    score = graph.add("Gather", raw, np.array(alert), axis=1)
+    bar = model.threshold
     if model.output.link == "softmax":
-        score, bar = graph.add("Sub", score, graph.add("Gather", raw, np.array(1 - alert), axis=1)), least_lead(bar)
+        score = graph.add("Sub", score, graph.add("Gather", raw, np.array(1 - alert), axis=1))
+        bar = least_lead(bar)
     is_alert = graph.add("Greater", score, np.array(bar, np.float64))
     return graph.add("Where", is_alert, np.array(alert), np.array(1 - alert))

@@ -18,8 +18,11 @@ class Graph:
     def __init__(self, prefix: str, outer: "Graph | None" = None) -> None:
         import onnx
 
-        self.helper, self.tensor, self.prefix = onnx.helper, onnx.numpy_helper.from_array, prefix
-        self.proto, self.size = onnx.GraphProto(name=prefix.strip("_/")), 0
+        self.helper = onnx.helper
+        self.tensor = onnx.numpy_helper.from_array
+        self.prefix = prefix
+        self.proto = onnx.GraphProto(name=prefix.strip("_/"))
+        self.size = 0
         self._top: Graph = outer or self
 
     def body(self, name: str) -> "Graph":

@@ -30,11 +30,14 @@ def find_leaves(graph: Graph, matrix: str, trees: Trees, answers: Array) -> str:
 
 def _ensemble(graph: Graph, table: NodeTable, answers: Array) -> dict[str, Any]:
     """Tree i gives its leaf's answer as target i."""
-    is_leaf, roots = table.is_leaf, table.trees.node_starts[:-1]
+    is_leaf = table.is_leaf
+    roots = table.trees.node_starts[:-1]
     n_copies = is_leaf.astype(np.int64)
     n_copies[roots] *= 2  # a lone leaf needs a fork too, and the reference runtime wants two leaves below it
-    leaves, forks = np.arange(table.node_count).repeat(n_copies), np.flatnonzero(n_copies != 1)
-    leaf_at, fork_at = n_copies.cumsum() - n_copies, (n_copies != 1).cumsum() - 1
+    leaves = np.arange(table.node_count).repeat(n_copies)
+    forks = np.flatnonzero(n_copies != 1)
+    leaf_at = n_copies.cumsum() - n_copies
+    fork_at = (n_copies != 1).cumsum() - 1
     left = np.maximum(table.children_left[forks], forks)
     right = left + ~is_leaf[forks]
     listed = {
@@ -58,7 +61,8 @@ def _ensemble(graph: Graph, table: NodeTable, answers: Array) -> dict[str, Any]:
 
 def _walk(graph: Graph, matrix: str, table: NodeTable) -> str:
     """Trees by rows: the last node. Each turn takes the pairs of a tree and a row that are still at a fork one down."""
-    trees, n_rows = table.trees, graph.add("Shape", matrix, end=1)
+    trees = table.trees
+    n_rows = graph.add("Shape", matrix, end=1)
     shape = graph.add("Concat", np.array([len(trees)]), n_rows, axis=0)
     roots = graph.add("Reshape", graph.add("Expand", trees.node_starts[:-1, None], shape), np.array([-1]))
     pairs = graph.add("Range", np.array(0), graph.add("Size", roots), np.array(1))
@@ -89,13 +93,15 @@ def _walk(graph: Graph, matrix: str, table: NodeTable) -> str:
 
 def _goes_left(step: Graph, table: NodeTable, at: str, values: str) -> str:
     """At a leaf every value does, and so stays there."""
-    trees, is_subset = table.trees, np.isnan(table.threshold)
+    trees = table.trees
+    is_subset = np.isnan(table.threshold)
     cuts = np.where(table.is_leaf, np.inf, table.threshold)
     is_low = step.add("LessOrEqual", values, step.add("Gather", cuts, at))
     takes_missing = step.add("Gather", table.is_leaf | (table.missing_go_to_left > 0), at)
     is_left = step.add("Or", is_low, step.add("And", step.add("IsNaN", values), takes_missing))
 
-    forks, (sizes, codes) = trees.subset_forks, trees.subset_codes()
+    forks = trees.subset_forks
+    (sizes, codes) = trees.subset_codes()
     members = codes.astype(np.int64) * table.node_count + forks.repeat(sizes)  # one key for a code at a node
     is_code = step.add("And", step.add("Gather", is_subset, at), step.add("Not", step.add("IsNaN", values)))
     code = step.cast(step.add("Where", is_code, values, np.array(-1.0)), np.int64)

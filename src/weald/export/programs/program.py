@@ -123,7 +123,8 @@ class Program:
 
     def verdicts(self) -> "Outline":
         """A single tree whose answers are indexes into `labels`, or the predicted numbers."""
-        model, trees = self.model, self.model.trees
+        model = self.model
+        trees = self.model.trees
         if trees.has_sparse_values and model.is_vote and self.alert is None:
             # Of a record's classes the likeliest, and the first of a tie.
             owners = np.arange(len(trees.leaf_rows)).repeat(np.diff(trees.value_starts))
@@ -166,7 +167,8 @@ class Program:
 
     def test(self, table: NodeTable, fork: int) -> Test:
         asked = table.condition(fork)
-        feature, passes_right = self.features[asked.column], asked.missing_goes_left
+        feature = self.features[asked.column]
+        passes_right = asked.missing_goes_left
         column = feature.column
         self._asked.add(asked.column)
         if isinstance(asked, InSet):
@@ -183,13 +185,17 @@ class Outline:
     """One tree that gives `answers[leaf]`. A fork whose leaves all give one answer is an end like a leaf."""
 
     def __init__(self, program: Program, table: NodeTable, answers: Array) -> None:
-        self.program, self.table = program, table
+        self.program = program
+        self.table = table
         self.is_end, self.answers = table.fold(answers)
         self._height, self._nesting = np.zeros((2, table.node_count), np.intp)
         for forks in reversed(table.forks_by_depth):
-            left, right, is_end = table.children_left[forks], table.children_right[forks], self.is_end[forks]
+            left = table.children_left[forks]
+            right = table.children_right[forks]
+            is_end = self.is_end[forks]
             self._height[forks] = ~is_end * (np.maximum(self._height[left], self._height[right]) + 1)
-            one, other = self._nesting[left], self._nesting[right]
+            one = self._nesting[left]
+            other = self._nesting[right]
             self._nesting[forks] = ~is_end * (np.maximum(one, other) + (one == other))
         self.n_tests = int(np.count_nonzero(~self.is_end))
 
@@ -226,7 +232,8 @@ def unused_prefix(wanted: str, names: list[str]) -> str:
 
 def _features(model: Model, is_large: bool) -> dict[int, Feature]:
     table = NodeTable(model.trees)
-    tested, thresholds = table.feature, table.threshold
+    tested = table.feature
+    thresholds = table.threshold
     with_cuts = set(np.unique(tested[~np.isnan(thresholds)]).tolist())
     beyond_one = set(np.unique(tested[((thresholds < 0) | (thresholds >= 1)) & np.isfinite(thresholds)]).tolist())
     features = {}

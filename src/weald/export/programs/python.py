@@ -110,7 +110,8 @@ def _rule_list(program: Program) -> Iterator[str]:
 
 
 def _sum_of_trees(program: Program) -> Iterator[str]:
-    labels, output = [literal(label) for label in program.labels], program.model.output
+    labels = [literal(label) for label in program.labels]
+    output = program.model.output
     scores = "_raw_scores" if output.link == "softmax" else "predict_proba"
     if program.odd_below is not None:
         yield _ANOMALY.format(bar=literal(program.odd_below))

@@ -41,17 +41,21 @@ def to_sql(
 
 class _Query:
     def __init__(self, program: Program, dialect: Dialect, keep: list[str]) -> None:
-        self.program, self.dialect, self.keep = program, dialect, keep
+        self.program = program
+        self.dialect = dialect
+        self.keep = keep
         names = [column.name for feature in program.features.values() for column in (feature.column, feature.source)]
         self._refuse_twins(names + keep)
         self.own = unused_prefix("weald_", names)
         self.kept = [f"{self.own}kept_{place + 1}" for place in range(len(keep))]
         self.n_tests = self.n_nested = 0
         self.has_look_ups = False
-        self.number, self.double = lru_cache(2**16)(dialect.number), lru_cache(2**16)(dialect.double)
+        self.number = lru_cache(2**16)(dialect.number)
+        self.double = lru_cache(2**16)(dialect.double)
 
     def write(self, table: Sequence[str], probabilities: bool) -> str:
-        program, name = self.program, self.dialect.name
+        program = self.program
+        name = self.dialect.name
         if probabilities and not program.labels:
             kind = "an anomaly" if program.model.task == "anomaly" else "a regression"
             raise InputError(f"{kind} model has no probabilities to export")
@@ -63,7 +67,8 @@ class _Query:
         elif len(program.model.trees) == 1 and not probabilities and program.odd_below is None:
             answers = [self._case(program.verdicts(), self._verdict) + " AS prediction"]
         else:
-            output, total = program.model.output, f"{self.own}total"
+            output = program.model.output
+            total = f"{self.own}total"
             needs_all = program.alert is None or probabilities or output.link == "softmax"
             classes = [i for i in range(program.model.trees.n_values) if needs_all or i == program.alert]
             scores = {index: f"{self.own}score_{index + 1}" for index in classes}
@@ -108,7 +113,8 @@ class _Query:
 
     def _encoded(self, feature: Feature, cell: str) -> str:
         """A column of numbers or times as the trees compare it, with NULL for each of its missing values."""
-        source, dialect = feature.source, self.dialect
+        source = feature.source
+        dialect = self.dialect
         if source.kind == "number":
             value = dialect.as_number(cell, feature.may_be_boolean)
             if words := ", ".join(map(dialect.text, feature.missing_words)):
@@ -127,12 +133,16 @@ class _Query:
 
     def _label(self, feature: Feature, value: str) -> str:
         """As `Column.code_of` finds it: its code, or else the label as the tests spell it."""
-        column, dialect = feature.column, self.dialect
-        text, number = dialect.as_text(value), dialect.meant_number(value)
+        column = feature.column
+        dialect = self.dialect
+        text = dialect.as_text(value)
+        number = dialect.meant_number(value)
         if has_number_labels(column) and not feature.is_coded:
             return number
         lists_all = feature.is_coded or None in column.spellings.values()
-        exact, trimmed, numbers = [], [], []
+        exact = []
+        trimmed = []
+        numbers = []
         for key, code in column.spellings.items():
             if code is None:
                 continue
@@ -201,7 +211,8 @@ class _Query:
         def either(fired: str, quiet: str) -> str:
             return f"CASE WHEN {rule} IS NOT NULL THEN {fired} ELSE {quiet} END"
 
-        program, name = self.program, self.dialect.name
+        program = self.program
+        name = self.dialect.name
         answers = [either(*map(self.dialect.label, program.rule_verdicts())) + " AS prediction"]
         for index, label in enumerate(program.labels if probabilities else []):
             score = float(index == program.model.positive)
@@ -237,7 +248,8 @@ class _Query:
         for table in self.program.tables():
             for index in scores:
                 terms[index].append(self._case(Outline(self.program, table, table.predictions[:, index]), self.double))
-        stages, n_trees = [], len(self.program.model.trees)
+        stages = []
+        n_trees = len(self.program.model.trees)
         columns = [self.dialect.name(feature.column.name) for feature in self.program.needed]
         step = self.dialect.trees_a_sum(n_trees)
         for first in range(0, n_trees, step):
@@ -259,7 +271,8 @@ class _Query:
         return raw
 
     def _decision(self, scores: dict[int, str]) -> str:
-        labels, alert = [self.dialect.label(label) for label in self.program.labels], self.program.alert
+        labels = [self.dialect.label(label) for label in self.program.labels]
+        alert = self.program.alert
         if self.program.odd_below is not None:
             return f"CASE WHEN {scores[0]} < {self.number(self.program.odd_below)} THEN -1 ELSE 1 END"
         if not labels:
@@ -286,7 +299,8 @@ class _Query:
                 raise InputError(f"{self.dialect.title} cannot tell the column {name!r} from {twin!r}; rename one")
 
     def _refuse_shape(self, stages: list[list[str]]) -> None:
-        title, most = self.dialect.title, self.dialect.most_columns
+        title = self.dialect.title
+        most = self.dialect.most_columns
         if (width := max(map(len, stages))) > most:
             raise InputError(
                 f"this model needs {width:,} columns at once, and {title} takes {most:,}; {self.program.way_out}"

@@ -42,7 +42,8 @@ def onnx_runner(model: Model, content: bytes) -> Runner:
 @contextmanager
 def sql_runner(model: Model, dialect: str, server: str | None = None) -> Iterator[Runner]:
     """The rows go into a temporary table: in memory or, for PostgreSQL, on the `server` that the user names."""
-    language, key = dialect_named(dialect), unused_prefix("row", model.schema.names)
+    language = dialect_named(dialect)
+    key = unused_prefix("row", model.schema.names)
     query = to_sql(model, _TABLE, dialect, keep=[key])
 
     def run(frame: pl.DataFrame) -> list[Any]:
@@ -58,11 +59,17 @@ def sql_runner(model: Model, dialect: str, server: str | None = None) -> Iterato
         return [answers[row] for row in range(frame.height)]
 
     if isinstance(language, SQLite):
-        driver, address, fill = import_module("sqlite3"), ":memory:", _fill_sqlite
+        driver = import_module("sqlite3")
+        address = ":memory:"
+        fill = _fill_sqlite
     elif isinstance(language, DuckDB):
-        driver, address, fill = _needed("duckdb", "duckdb"), ":memory:", _fill_duckdb
+        driver = _needed("duckdb", "duckdb")
+        address = ":memory:"
+        fill = _fill_duckdb
     elif server:
-        driver, address, fill = _needed("psycopg", "'psycopg[binary]'"), server, _fill_postgresql
+        driver = _needed("psycopg", "'psycopg[binary]'")
+        address = server
+        fill = _fill_postgresql
     else:
         raise InputError("a check of PostgreSQL needs a server to run on; name one with --server")
     try:

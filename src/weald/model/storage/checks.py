@@ -25,7 +25,8 @@ def require(holds: Any, fault: str) -> None:
 
 def check_model(model: Model, n_jobs: int | None = -1) -> None:
     """Raise a ValueError unless every row, whatever its values, reaches a leaf within the arrays' bounds."""
-    trees, columns = model.trees, model.schema.columns
+    trees = model.trees
+    columns = model.schema.columns
     require(0 < len({column.name for column in columns}) == len(columns), "its columns are missing or repeated")
     _check_derived(model.schema)
     for column in (column for column in columns if column.new_code is not None):
@@ -73,7 +74,8 @@ def _check_trees(trees: Trees, columns: Sequence[Column], n_jobs: int | None, ha
 
 def _check_rules(model: Model, counts: RuleCounts) -> None:
     """So that the printed rules are what the model does."""
-    trees, n_rules = model.trees, len(counts.caught)
+    trees = model.trees
+    n_rules = len(counts.caught)
     is_any = model.positive is not None and model.output == any_rule_output(len(trees), model.positive)
     require(is_any and (np.sort(trees.leaf_values()) == (0, 1)).all(), "its rules do not vote as rules do")
     alerts = np.add.reduceat(alerting_nodes(model).astype(int), trees.node_starts[:-1]).tolist()
@@ -92,7 +94,8 @@ def _check_derived(schema: Schema) -> None:
 
 
 def _check_output(model: Model) -> None:
-    output, trees = model.output, model.trees
+    output = model.output
+    trees = model.trees
     has_classes = model.task == "classification" and trees.n_outputs == 1
     require(output.link != "softmax" or has_classes, "its softmax lacks classes")
     require((output.link == "isolation") == (model.task == "anomaly"), "its link and task disagree")
@@ -107,7 +110,9 @@ def _check_output(model: Model) -> None:
 
 
 def _check_sizes(trees: Trees, has_classes: bool) -> None:
-    sizes, n_nodes, n_records = np.diff(trees.node_starts), len(trees.nodes), int(trees.leaf_starts[-1])
+    sizes = np.diff(trees.node_starts)
+    n_nodes = len(trees.nodes)
+    n_records = int(trees.leaf_starts[-1])
     require(len(sizes) and _within(sizes, 1, NODES_IN_REACH) and (sizes % 2).all(), "a tree has an impossible size")
     require(trees.node_starts[-1] == n_nodes == len(trees.routing) < 2**31, "its trees and nodes disagree")
     require(_within(np.array(trees.missing_in), 0, trees.n_features), "an unknown column had missing values")
@@ -136,7 +141,8 @@ def _check_links(trees: Trees, forks: Array) -> None:
 
 
 def _check_leaves(trees: Trees, leaves: Array) -> None:
-    numbers, n_leaves = trees.nodes["threshold"][leaves], (np.diff(trees.node_starts) + 1) // 2
+    numbers = trees.nodes["threshold"][leaves]
+    n_leaves = (np.diff(trees.node_starts) + 1) // 2
     require(_within(numbers, 0, np.repeat(np.diff(trees.leaf_starts), n_leaves)), "a leaf's number is out of range")
     uses = np.bincount(numbers.astype(np.intp) + np.repeat(trees.leaf_starts[:-1], n_leaves))
     require(uses.all(), "a record belongs to no leaf")
@@ -152,11 +158,14 @@ def _check_leaves(trees: Trees, leaves: Array) -> None:
 
 def _check_forks(trees: Trees, forks: Array, n_levels: Array, descents: Array) -> None:
     """`n_levels` is each column's number of categories, or -1. `descents` counts where `subsets` fails to rise."""
-    routing, thresholds = trees.routing[forks], trees.nodes["threshold"][forks]
+    routing = trees.routing[forks]
+    thresholds = trees.nodes["threshold"][forks]
     levels = n_levels[trees.nodes["feature"][forks]]
     require(_within(routing, 0, SUBSET + 1) and not np.isnan(thresholds).any(), "a fork has no direction")
     require(((thresholds >= -1) | (levels < 0)).all(), "a fork cuts below its categories")
-    subsets, starts, levels = trees.subsets, thresholds[routing == SUBSET], levels[routing == SUBSET]
+    subsets = trees.subsets
+    starts = thresholds[routing == SUBSET]
+    levels = levels[routing == SUBSET]
     require(_within(starts, 0, len(subsets) - 1) and (starts % 1 == 0).all(), "a set of categories is missing")
     first = starts.astype(np.intp) + 1
     last = first + subsets[first - 1] - 1

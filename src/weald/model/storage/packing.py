@@ -24,7 +24,8 @@ _INTEGERS: dict[str, Any] = {
     "leaf_rows": np.int32,
     "value_classes": np.int32,
 }
-_PIECE, _NODES_WORTH_THREADS = 2**16, 2**20
+_PIECE = 2**16
+_NODES_WORTH_THREADS = 2**20
 _SCRAMBLE = np.uint64(0x9E3779B97F4A7C15)  # 2**64 over the golden ratio, as in Fibonacci hashing
 _SPARE_BITS = 3  # of a hash, beyond those that would number the values
 _MOST_BITS = 22  # a larger table would outgrow the cache
@@ -73,7 +74,9 @@ def pack_trees(trees: Trees, n_threads: int) -> Iterator[tuple[str, bytes]]:
     features = trees.nodes["feature"].astype(np.min_scalar_type(-trees.n_features))
     yield _integers("features", features)
     n_forks = len(trees.nodes) - trees.n_leaves
-    skips, thresholds, numbers = np.empty(n_forks, np.int32), np.empty(n_forks), np.zeros(1 + trees.n_leaves, np.int32)
+    skips = np.empty(n_forks, np.int32)
+    thresholds = np.empty(n_forks)
+    numbers = np.zeros(1 + trees.n_leaves, np.int32)
 
     def take_apart(piece: _Piece) -> None:
         nodes = trees.nodes[piece.among_nodes]
@@ -136,7 +139,8 @@ def _hashes(values: Array, n_bits: int) -> Array:
 def unpack_trees(member: Callable[[str], bytes], version: int, n_jobs: int | None, **shape: Any) -> Trees:
     """`member` gives a file's bytes by name. The result is in memory of its own, but still to be checked."""
     stored = _Stored(member)
-    node_starts, value_counts = _starts(stored.integers("tree_sizes")), stored.integers("value_counts")
+    node_starts = _starts(stored.integers("tree_sizes"))
+    value_counts = stored.integers("value_counts")
     nodes, n_records = _unpack_nodes(stored, node_starts, threads_for(node_starts[-1], n_jobs))
     arrays: dict[str, Any] = {name: stored.floats(name) for name in _FLOATS}
     arrays |= {name: stored.integers(name, dtype).astype(dtype) for name, dtype in _INTEGERS.items()}
@@ -158,7 +162,8 @@ class _Stored:
 
     def integers(self, name: str, dtype: type[np.integer] = np.int32) -> Array:
         """In the type that the file has, but known to fit `dtype`."""
-        array, limits = _array(self.member(f"{name}.npy"), name, "iu"), np.iinfo(dtype)
+        array = _array(self.member(f"{name}.npy"), name, "iu")
+        limits = np.iinfo(dtype)
         require(limits.min <= array.min(initial=0) and array.max(initial=0) <= limits.max, f"{name} overflows")
         return array.astype(np.int64) if array.dtype.itemsize == 8 else array  # NumPy makes floats of uint64
 
@@ -184,7 +189,8 @@ def _unpack_nodes(stored: _Stored, node_starts: Array, n_threads: int) -> tuple[
     leaf_starts = _starts((np.diff(node_starts) + 1) // 2)
     is_whole = node_starts[-1] == len(features) > 0 and leaf_starts[-1] == len(leaf_steps)
     require(is_whole and (np.diff(node_starts) > 0).all(), "its trees and nodes disagree")
-    all_nodes, numbers = np.empty(len(features), NODE), leaf_steps.astype(np.int32)
+    all_nodes = np.empty(len(features), NODE)
+    numbers = leaf_steps.astype(np.int32)
     numbers.cumsum(dtype=np.int32, out=numbers)
 
     def put_together(piece: _Piece) -> None:
@@ -203,7 +209,8 @@ def _starts(sizes: Array) -> Array:
 
 
 def _narrowest(array: Array) -> Array:
-    low, high = int(array.min(initial=0)), int(array.max(initial=0))
+    low = int(array.min(initial=0))
+    high = int(array.max(initial=0))
     return array.astype(np.min_scalar_type(min(low, -high - 1) if low < 0 else high), copy=False)
 
 

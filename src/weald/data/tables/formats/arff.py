@@ -25,7 +25,8 @@ def is_arff(file: TextFile) -> bool:
 
 
 def open_arff(file: TextFile, options: ReadOptions) -> OpenTable:
-    written, is_nominal = [], []
+    written = []
+    is_nominal = []
     quote = "'"
     with file.lines() as lines:
         for line in map(str.strip, filter(_is_content, lines)):

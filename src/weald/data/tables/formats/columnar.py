@@ -40,7 +40,8 @@ class _AnyZone:
         with self._lock:
             self._readers += 1
             if self._SWITCH not in os.environ:
-                os.environ[self._SWITCH], self._is_ours = "1", True
+                os.environ[self._SWITCH] = "1"
+                self._is_ours = True
 
     def __exit__(self, *_: object) -> None:
         with self._lock:

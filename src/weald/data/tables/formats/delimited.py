@@ -26,7 +26,9 @@ from weald.errors import InputError
 
 BLOCK = 8_000_000  # characters
 _HEAD_CELLS = 500_000
-_SNIFFED_LINES, _SNIFFED_LINE, _SNIFFED_TEXT = 50, 3_000, 12_000
+_SNIFFED_LINES = 50
+_SNIFFED_LINE = 3_000
+_SNIFFED_TEXT = 12_000
 _QUOTE_LINES = 1_000
 _NEWLINE, _QUOTE = b'\n"'
 _WHOLE = re.compile("-?[0-9]{1,15}")

@@ -26,7 +26,8 @@ from weald.errors import InputError
 from weald.files import check_unpacked, naming_errors
 from weald.wording import listing
 
-_ZIP, _OLD_EXCEL = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
+_ZIP = b"PK\x03\x04"
+_OLD_EXCEL = b"\xd0\xcf\x11\xe0"
 _BESIDE_A_TABLE = re.compile(
     r"(^|/)(\.[^./]|__MACOSX/|~\$)"  # hidden files, and Excel's locks
     r"|(^|/)((readme|licen[cs]e)(\.txt)?|thumbs\.db|desktop\.ini)$"

@@ -50,14 +50,16 @@ def standard_quoting(separator: str, quote: str) -> Callable[[str], str]:
     Spaces after a closing quote go. A backslash escapes a quote only in a line that makes no sense otherwise,
     since a Windows path may end in one.
     """
-    gap, mark = re.escape(separator), re.escape(quote)
+    gap = re.escape(separator)
+    mark = re.escape(quote)
     padded = re.compile(f"{mark} +(?={gap}|$)" if separator != " " else "(?!)")
 
     def line_of(content: str) -> re.Pattern[str]:
         cell = f" *+(?:{mark}(?:{content})*+{mark} *(?={gap}|$)|(?!{mark})[^{gap}\n]*+)"
         return re.compile(f"{cell}(?:{gap}{cell})*+\n?")
 
-    doubled, escaped = line_of(f"[^{mark}]|{mark}{mark}"), line_of(rf"\\.|[^{mark}]")
+    doubled = line_of(f"[^{mark}]|{mark}{mark}")
+    escaped = line_of(rf"\\.|[^{mark}]")
 
     def rewrite(line: str) -> str:
         if quote not in line:

@@ -51,7 +51,8 @@ class TableLayout:
     def to_cells(self, rows: Iterable[Row], path: Path) -> Cells:
         """Rows as columns of text. A row of the wrong length is an error, unless short ones are to be padded."""
         width = len(self.names)
-        table, lines = [], []
+        table = []
+        lines = []
         for line, cells in rows:
             if len(cells) != width:
                 fits = len(cells) == self.row_width or (self.pads_rows and len(cells) < width)
@@ -87,7 +88,8 @@ def find_layout(head: Sequence[Row], path: Path, options: ReadOptions, known: Co
         n_header_rows = 2
     start -= min(start, n_header_rows - 1) if is_spanned else 0
     notes = [f"{_span(rows[:start])} taken as a title"] if start else []
-    first, rest = rows[start], rows[start + n_header_rows :]
+    first = rows[start]
+    rest = rows[start + n_header_rows :]
     if n_header_rows > 1:
         header_rows = rows[start : start + n_header_rows]
         first = Row(header_rows[-1].line, joined_names([row.cells for row in header_rows]))

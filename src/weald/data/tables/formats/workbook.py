@@ -113,11 +113,14 @@ def _ods_extent(xml: IO[bytes]) -> tuple[int, int, int]:
         if tag == "table:table":
             row = 0
         elif tag == "table:table-row":
-            row, column = row + count, 0
+            row = row + count
+            column = 0
         elif tag.endswith("table-cell"):
             column += count
             if any(name.startswith("office:") for name in attributes):
-                filled, height, width = filled + 1, max(height, row), max(width, column)
+                filled = filled + 1
+                height = max(height, row)
+                width = max(width, column)
 
     parser = expat.ParserCreate()
     parser.StartElementHandler = enter

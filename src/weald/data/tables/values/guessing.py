@@ -80,12 +80,14 @@ def without_placeholders(text: pl.Series) -> pl.Series:
 
 
 def _numbers_prevail(levels: pl.Series, counts: pl.Series, is_number: pl.Series) -> bool:
-    values, words = levels.filter(is_number), levels.filter(~is_number)
+    values = levels.filter(is_number)
+    words = levels.filter(~is_number)
     if words.is_empty():
         return True
     if len(values) > _FEW_LEVELS or values.str.contains("[.,][0-9]*[1-9]").any():
         return _few_strays(is_number)
-    in_numbers, in_words = int(counts.filter(is_number).sum()), int(counts.filter(~is_number).sum())
+    in_numbers = int(counts.filter(is_number).sum())
+    in_words = int(counts.filter(~is_number).sum())
     return in_numbers >= 3 and in_words <= max(1, in_numbers / 100) and not words.str.contains(_OPEN_END).all()
 
 

@@ -66,7 +66,8 @@ class TypeInference:
         digits: dict[str, pl.Series] = {}
         days: list[pl.Series] = []
         for text in texts:
-            name, kind = text.name, kinds[text.name]
+            name = text.name
+            kind = kinds[text.name]
             if name in levels:
                 if are_plain_words(levels[name], self._missing[name]):
                     continue
@@ -214,7 +215,8 @@ class TypeInference:
         self, digits: dict[str, pl.Series], plain: list[pl.Series], has_floats: bool
     ) -> dict[str, pl.Series]:
         """Numbers with commas, signs or spaces. Commas anywhere put the `plain` columns in question too."""
-        given, convention = self.options.decimal, self.conventions.decimal
+        given = self.options.decimal
+        convention = self.conventions.decimal
         if "," in (given, convention) or any(text.str.contains(r",|\..*\.").any() for text in digits.values()):
             digits = digits | {text.name: without_placeholders(self._cleaned(text)) for text in plain}
             proofs = {name: numbers.decimal_marks(text) for name, text in digits.items()}

@@ -17,7 +17,8 @@ def _number(decimal: str, grouping: str) -> str:
     return f"(?:{whole}(?:[{decimal}][0-9]*)?|[{decimal}][0-9]+)(?:[eE][+-]?[0-9]+)?"
 
 
-_POINT, _COMMA = _number(".", ", '"), _number(",", ". '")
+_POINT = _number(".", ", '")
+_COMMA = _number(",", ". '")
 _CURRENCY = r"(?:\p{Sc}|R\$|US\$)"
 _AMOUNT = f"(?:{_CURRENCY} ?)?(?:{_POINT}|{_COMMA})(?: ?(?:{_CURRENCY}|%))?"
 _WRITTEN = rf"^(?:[+-]?{_AMOUNT}|{_CURRENCY} ?-(?:{_POINT}|{_COMMA})|\({_AMOUNT}\))$"

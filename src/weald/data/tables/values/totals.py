@@ -42,7 +42,8 @@ def _is_title(column: pl.Series, row: int) -> bool:
 
 def _sums_up(columns: list[pl.Series], row: int, what: str, has_title: bool) -> bool:
     """With a title, one column is proof enough. Without, nearly all must fit, and two beyond doubt."""
-    n_misses, n_telling = 0, 0
+    n_misses = 0
+    n_telling = 0
     for column in columns:
         above = column.head(row).cast(pl.Float64).drop_nulls().to_numpy()
         match = _match(float(column[row]), above[np.isfinite(above)], what, has_title, len(columns) == 1)
