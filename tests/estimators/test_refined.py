@@ -302,7 +302,7 @@ def test_intervals_follow_difficulty_and_skew_from_a_file_too(tmp_path):
 
 
 def test_what_it_cannot_do_is_refused(monkeypatch):
-    monkeypatch.setattr("weald.export.programs.python.MOST_FORKS", 1)
+    monkeypatch.setattr("weald.export.programs.python.MOST_SPLITS", 1)
     X, y = mixed(40)
     estimator = Regressor().fit(X, y)
     for call, words in [

@@ -150,7 +150,7 @@ def test_more_classes_than_a_function_has_arguments(agrees):
 
 
 @pytest.mark.parametrize("learner", [weald.DecisionTreeClassifier(), weald.RandomForestClassifier(2)])
-def test_a_model_with_no_fork(agrees, learner):
+def test_a_model_with_no_split(agrees, learner):
     agrees(learner.fit(X_HEART, ["same"] * len(X_HEART)), X_HEART.head(3))
 
 
@@ -350,7 +350,7 @@ def test_refusals(small_tree, monkeypatch):
         with pytest.raises(InputError, match=reason):
             export()
     monkeypatch.setattr(dialects.SQLite, "most_tests", 1)
-    monkeypatch.setattr(python, "MOST_FORKS", 1)
+    monkeypatch.setattr(python, "MOST_SPLITS", 1)
     monkeypatch.setattr(onnx_graph, "MOST_BYTES", 1)
     for export in (weald.to_sql, weald.to_python, weald.to_onnx):
         with pytest.raises(InputError, match="fewer trees"):

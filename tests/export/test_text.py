@@ -77,7 +77,7 @@ def test_class_names_are_never_swapped_silently():
     assert re.findall("class: (.*)", export_text(tree, class_names=["good", "bad"])) == ["good", "bad"]
 
 
-def test_a_fork_of_one_class_is_folded_and_the_model_keeps_its_probabilities():
+def test_a_split_of_one_class_is_folded_and_the_model_keeps_its_probabilities():
     tree = fit([1, 1, 2, 2, 2, 3, 3, 3, 3], [0, 0, 0, 0, 1, 1, 1, 1, 1])
     assert export_text(tree) == "|--- x <= 2.5\n|   |--- class: 0\n|--- x > 2.5\n|   |--- class: 1\n"
     assert len(conditions(tree, fold=False)) == 4

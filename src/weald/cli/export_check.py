@@ -46,8 +46,8 @@ class Check:
                 notice(f"{where}: the model predicts {own[row]!r}, and the export {found[row]!r}")
             if rows:
                 self._faults = dict(self._misread_cells(batch, rows)) | self._faults
-            n_rows = n_rows + len(own)
-            n_different = n_different + len(rows)
+            n_rows += len(own)
+            n_different += len(rows)
         notice(f"The export agrees with the model on {n_rows - n_different:,} of {n_rows:,} rows of {self._file}.")
         if n_different:
             self._fail()
@@ -72,11 +72,12 @@ class Check:
         columns = []
         for column in self._tested:
             cells = self._cells(batch, column)
-            is_blank = not (cells != "" if cells.dtype == pl.String else cells.is_not_null()).any()
-            keeps_text = isinstance(self._dialect, SQLite)  # as its import does
-            columns.append(
-                batch.frame[column.name].clear(len(cells)) if is_blank else imported(column, cells, keeps_text)
-            )
+            is_filled = cells != "" if cells.dtype == pl.String else cells.is_not_null()
+            if is_filled.any():
+                keeps_text = isinstance(self._dialect, SQLite)  # as its import does
+                columns.append(imported(column, cells, keeps_text))
+            else:
+                columns.append(batch.frame[column.name].clear(len(cells)))
         try:
             return self._runner(batch.frame.with_columns(columns))
         except (TypeError, ValueError) as error:
@@ -87,7 +88,7 @@ class Check:
     def _misread_cells(
         self, batch: TypedBatch, rows: list[int], given: list[pl.Series] | None = None
     ) -> Iterator[tuple[str, str]]:
-        """An example for each column. With the columns `given` to an export that stopped, those that it cannot read."""
+        """Word one misread cell of each column. With the columns `given` to an export that stopped, unreadable too."""
         for place, column in enumerate(self._tested):
             cells = batch.cells.frame[batch.sources[column.name]][rows]
             read = batch.frame[column.name][rows]
@@ -96,7 +97,11 @@ class Check:
                 is_wrong |= read.is_null() & (cells != "")
             if len(wrong := is_wrong.arg_true()):
                 row = wrong[0]
-                meant = "missing" if read[row] is None else repr(read[row]) if column.kind == "category" else read[row]
+                meant = read[row]
+                if meant is None:
+                    meant = "missing"
+                elif column.kind == "category":
+                    meant = repr(meant)
                 where = f"Column {column.name!r}, line {batch.cells.lines[rows[row]]}"
                 yield column.name, f"{where}: weald reads {str(cells[row])[:80]!r} as {meant}, and the export does not."
 
@@ -104,6 +109,6 @@ class Check:
         for fault in self._faults.values():
             notice(fault)
         if self._faults:
-            notice("An export needs plain numbers, ISO dates, blanks for missing values, and labels as in training.")
+            notice("An export needs plain numbers, ISO dates, empty cells where missing, and labels as in training.")
         notice("Nothing was written.")
         raise typer.Exit(DISAGREES)

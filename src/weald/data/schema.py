@@ -91,13 +91,13 @@ class Column:
         return (*self.categories, "any new label") if self.new_code == len(self.categories) else self.categories
 
     @cached_property
-    def blanks(self) -> list[object]:
+    def missing_meanings(self) -> list[object]:
         """The meanings of the ways to write a missing value, which are no new labels."""
         return list(dict.fromkeys(map(meaning, [*sorted(MISSING), *self.missing_texts])))
 
     def is_new(self, label: Any) -> bool:
         """Whether this label gets `new_code`."""
-        return self.new_code is not None and self.code_of(label) is None and meaning(label) not in self.blanks
+        return self.new_code is not None and self.code_of(label) is None and meaning(label) not in self.missing_meanings
 
     @cached_property
     def rounded_labels(self) -> set[float]:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,13 +14,25 @@ from weald.export.rule_list import rule_paths
 from weald.export.tree_wording import Branch, Rules
 from weald.export.values import value_text
 from weald.model.model import Model, as_model
+from weald.model.output import USUAL_ANOMALY_THRESHOLD
 from weald.model.rule_list import counts_of, rules_fired
 from weald.model.shap import credits_of, expected_value
 from weald.wording import counted, plain_text
 
-_MOST_LEVELS = 8
-_MOST_CLASSES = 4
-_MOST_CREDITS = 2**22  # at a time
+_MOST_LEVELS = 8  # labels of a set that fit on a line; the rest are counted
+_MOST_CLASSES = 4  # of a leaf, likewise
+_MOST_CREDITS = 2**22  # SHAP values at a time, which take 32 MB
+_DIGITS_OF_A_FLOAT = 17  # which tell any two apart
+_MOST_PLAIN_DECIMALS = 8  # past these two, a move is written with a power of ten
+_LARGEST_PLAIN_MOVE = 1e12
+
+
+class _Verdict(NamedTuple):
+    """What a model says of one output."""
+
+    sentence: str
+    score: int  # the place of the score that it rests on
+    score_name: str  # of what SHAP values move
 
 
 class _Row:
@@ -34,7 +46,7 @@ class _Row:
         self.values = np.asarray(as_dense(matrix[index : index + 1])[0], np.float64)
 
     def fact(self, j: int) -> str:
-        """Such as "age = 63" or "age is missing"."""
+        """Word a column's value, such as "age = 63" or "age is missing"."""
         column = self.columns[j]
         value = float(self.values[j])
         if column.derived:
@@ -57,7 +69,7 @@ class _Row:
 
 
 def explain(model: Any, X: Any, *, top: int = 5, n_jobs: int | None = -1) -> list[str]:
-    """A few lines of text for each row of X.
+    """Explain the prediction for each row of X in a few lines of text.
 
     For a tree they give the row's path and the training rows in its leaf. For a forest they give the `top`
     columns that moved the score most, by their SHAP values. For a rule list they give the rule that fired.
@@ -93,72 +105,96 @@ def _new_labels(model: Model, X: Any) -> dict[tuple[int, int], Any]:
     return found
 
 
-def _verdicts(model: Model, raw: Array) -> Iterator[tuple[str, int, str]]:
-    """For each output: the verdict as a sentence, the score that it rests on, and what SHAP values move."""
-    first = 0
+def _verdicts(model: Model, raw: Array) -> Iterator[_Verdict]:
+    """Word the verdict of each output."""
     n_outputs = model.trees.n_outputs
-    scores = model.output.linked(raw)
-    summed = model.score_name if model.output.link == "identity" else "raw score"
     for output in range(n_outputs):
         target = f"output {output + 1}" if n_outputs > 1 else plain_text(model.target or "")
         opening = f"Predicts {target} = " if target else "Predicts "
         if model.task == "anomaly":
-            score, threshold = _told_apart(scores[0], 0.5 if model.threshold is None else model.threshold)
-            is_odd = model.predictions_from_raw(raw[None])[0] < 0
-            verdict, side = ("Odd", "above") if is_odd else ("Not odd", "not above")
-            name = "the relative path length, which is shorter for odder rows,"
-            yield f"{verdict}: its anomaly score is {score}, {side} the threshold of {threshold}.", 0, name
-            continue
-        if model.task == "regression":
-            unbounded = model.output.unbounded(raw)[output]
-            if unbounded == scores[output]:
-                yield f"{opening}{scores[output]:.6g}.", output, "the prediction"
-            else:
-                bound, estimate = _told_apart(scores[output], unbounded, fewest_digits=6)
-                end = "lowest" if unbounded < scores[output] else "highest"
-                sentence = f"{opening}{bound}, the {end} that it ever predicts; its estimate is {estimate}."
-                yield sentence, output, "the estimate"
-            continue
-        labels = [plain_text(label) for label in model.classes_by_output[output]]
-        shares = scores[first : first + len(labels)]
-        chosen = int(model.class_indexes_from_raw(raw[None, first : first + len(labels)])[0])
-        if model.threshold is None or model.positive is None:
-            told = chosen
-            tie = ", the first of the classes that tie" if np.sum(shares == shares[chosen]) > 1 else ""
-            reason = f"{tie}, with {model.score_name} {shares[chosen]:.3g}."
+            yield _anomaly_verdict(model, raw)
+        elif model.task == "regression":
+            yield _number_verdict(model, raw, output, opening)
         else:
-            told = model.positive
-            side = "above" if chosen == model.positive else "not above"
-            share, threshold = _told_apart(shares[told], model.threshold)
-            reason = f": the {model.score_name} of {labels[told]} is {share}, {side} the threshold of {threshold}."
-        yield f"{opening}{labels[chosen]}{reason}", first + told, f"the {summed} of {labels[told]}"
-        first += len(labels)
+            yield _class_verdict(model, raw, output, opening)
+
+
+def _anomaly_verdict(model: Model, raw: Array) -> _Verdict:
+    bar = USUAL_ANOMALY_THRESHOLD if model.threshold is None else model.threshold
+    score, threshold = _told_apart(model.output.linked(raw)[0], bar)
+    if model.predictions_from_raw(raw[None])[0] < 0:
+        sentence = f"Odd: its anomaly score is {score}, above the threshold of {threshold}."
+    else:
+        sentence = f"Not odd: its anomaly score is {score}, not above the threshold of {threshold}."
+    return _Verdict(sentence, 0, "the relative path length, which is shorter for odder rows,")
+
+
+def _number_verdict(model: Model, raw: Array, output: int, opening: str) -> _Verdict:
+    prediction = model.output.linked(raw)[output]
+    unbounded = model.output.unbounded(raw)[output]
+    if unbounded == prediction:
+        return _Verdict(f"{opening}{prediction:.6g}.", output, "the prediction")
+    bound, estimate = _told_apart(prediction, unbounded, fewest_digits=6)
+    end = "lowest" if unbounded < prediction else "highest"
+    sentence = f"{opening}{bound}, the {end} that it ever predicts; its estimate is {estimate}."
+    return _Verdict(sentence, output, "the estimate")
+
+
+def _class_verdict(model: Model, raw: Array, output: int, opening: str) -> _Verdict:
+    labels = [plain_text(label) for label in model.classes_by_output[output]]
+    first = sum(map(len, model.classes_by_output[:output]))
+    own = slice(first, first + len(labels))
+    shares = model.output.linked(raw)[own]
+    chosen = int(model.class_indexes_from_raw(raw[None, own])[0])
+    if model.threshold is None or model.positive is None:
+        told = chosen
+        tie = ", the first of the classes that tie" if np.sum(shares == shares[chosen]) > 1 else ""
+        reason = f"{tie}, with {model.score_name} {shares[chosen]:.3g}."
+    else:
+        told = model.positive
+        side = "above" if chosen == model.positive else "not above"
+        share, threshold = _told_apart(shares[told], model.threshold)
+        reason = f": the {model.score_name} of {labels[told]} is {share}, {side} the threshold of {threshold}."
+    summed = model.score_name if model.output.link == "identity" else "raw score"
+    return _Verdict(f"{opening}{labels[chosen]}{reason}", first + told, f"the {summed} of {labels[told]}")
 
 
 def _told_apart(one: float, other: float, fewest_digits: int = 3) -> tuple[str, str]:
-    telling = (digits for digits in range(fewest_digits, 18) if f"{one:.{digits}g}" != f"{other:.{digits}g}")
+    """Write two numbers with enough digits to show that they differ, if they do."""
+    choices = range(fewest_digits, _DIGITS_OF_A_FLOAT + 1)
+    telling = (digits for digits in choices if f"{one:.{digits}g}" != f"{other:.{digits}g}")
     digits = next(telling, fewest_digits)
     return f"{one:.{digits}g}", f"{other:.{digits}g}"
 
 
 def _path(rules: Rules, row: _Row, raw: Array, leaf: int) -> Iterator[str]:
     model = rules.model
-    yield from (sentence for sentence, _, _ in _verdicts(model, raw))
+    yield from (verdict.sentence for verdict in _verdicts(model, raw))
     yield from (f"  {_step(rules, row, branch)}" for branch in rules.path_to(leaf))
     n_rows = int(rules.table.n_node_samples[leaf])
     backing = f"Its leaf holds {counted(n_rows, 'training row')}"
     if model.task == "classification" and model.trees.n_outputs == 1 and model.trees.holds_shares:
-        scores = rules.table.predictions[leaf]
-        counts = scores * rules.table.weighted_n_node_samples[leaf] / (model.class_weights or 1)
-        is_counted = bool(model.class_weights or not rules.is_weighted) and np.allclose(counts, counts.round())
-        order = [i for i in np.argsort(-(counts.round() if is_counted else scores), kind="stable") if scores[i] > 0]
-        amounts = [f"{counts[i]:,.0f}" if is_counted else f"{100 * scores[i]:.3g}%" for i in order[:_MOST_CLASSES]]
-        parts = [f"{amount} of class {rules.class_names[0][i]}" for amount, i in zip(amounts, order, strict=False)]
-        backing += ": " if is_counted else "; by weight, "
-        backing += ", ".join(parts)
-        if len(order) > _MOST_CLASSES:
-            backing += ", and others"
+        backing += _classes_in_leaf(rules, leaf)
     yield backing + "."
+
+
+def _classes_in_leaf(rules: Rules, leaf: int) -> str:
+    """List a leaf's commonest classes: as counts of rows where those can be told, and otherwise by weight."""
+    class_weights = rules.model.class_weights
+    shares = rules.table.predictions[leaf]
+    counts = shares * rules.table.weighted_n_node_samples[leaf] / (class_weights or 1)
+    knows_weights = bool(class_weights) or not rules.is_weighted
+    is_counted = knows_weights and np.allclose(counts, counts.round())
+    sizes = counts.round() if is_counted else shares
+    order = [i for i in np.argsort(-sizes, kind="stable") if shares[i] > 0]
+    parts = []
+    for i in order[:_MOST_CLASSES]:
+        amount = f"{counts[i]:,.0f}" if is_counted else f"{100 * shares[i]:.3g}%"
+        parts.append(f"{amount} of class {rules.class_names[0][i]}")
+    if len(order) > _MOST_CLASSES:
+        parts.append("and others")
+    opening = ": " if is_counted else "; by weight, "
+    return opening + ", ".join(parts)
 
 
 def _alert(model: Model, paths: list[tuple[Rules, list[Branch]]], row: _Row, fired: Array) -> Iterator[str]:
@@ -167,7 +203,7 @@ def _alert(model: Model, paths: list[tuple[Rules, list[Branch]]], row: _Row, fir
         yield f"{opening}{plain_text(model.classes[int(not model.positive)])}: no rule holds."
         return
     first, *others = np.flatnonzero(fired).tolist()
-    (words, path) = paths[first]
+    words, path = paths[first]
     counts = counts_of(model)
     yield f"{opening}{plain_text(model.classes[model.positive])}: rule {first + 1} holds."
     yield from (f"  {_step(words, row, branch)}" for branch in path)
@@ -199,9 +235,11 @@ def _credits_by_row(model: Model, matrix: Any, n_jobs: int | None) -> Iterator[A
 
 
 def _contributions(model: Model, row: _Row, raw: Array, credits: Array, base: Array, top: int) -> Iterator[str]:
-    """What adds to a logarithm multiplies the prediction, and is told as a factor."""
+    """Word the columns that moved a score most. What adds to a logarithm is told as a factor of the prediction."""
     multiplies = model.output.link == "exp"
-    mean = "weighted " * bool(model.is_weighted) + "geometric " * multiplies + "mean"
+    mean = "geometric mean" if multiplies else "mean"
+    if model.is_weighted:
+        mean = f"weighted {mean}"
     starts = model.output.unbounded(base) if multiplies else base
     verb = "multiplied" if multiplies else "moved"
     for sentence, told, score_name in _verdicts(model, raw):
@@ -221,8 +259,9 @@ def _contributions(model: Model, row: _Row, raw: Array, credits: Array, base: Ar
 
 
 def _move_text(move: float, largest: float, is_factor: bool) -> str:
-    """With the decimals that show three digits of the largest move."""
+    """Write a move with the decimals that show three digits of the largest move."""
     decimals = max(0, 2 - math.floor(math.log10(largest)))
     if is_factor:
         return f"{np.exp(move):.{max(decimals, 3)}f}"
-    return format(move, f"+.{decimals}f" if decimals <= 8 and largest < 1e12 else "+.2e")
+    is_plain = decimals <= _MOST_PLAIN_DECIMALS and largest < _LARGEST_PLAIN_MOVE
+    return f"{move:+.{decimals}f}" if is_plain else f"{move:+.2e}"

@@ -18,6 +18,9 @@ CLASS_COLOURS = (
 OTHER = "#b4bab7"  # shared by the classes past those
 # For numbers, low to high. Lightness alone tells the order.
 RAMP = ("#f6eeb4", "#8fcfb9", "#3a93bd", "#1d3f84")
+_GAMMA = 2.2  # sRGB's, nearly
+_LUMINANCE_OF_CHANNELS = (0.2126, 0.7152, 0.0722)  # from ITU-R BT.709
+_DARKEST_FOR_INK = 0.22  # the luminance at which INK and PAPER have about the same contrast
 
 
 def class_colours(shares: Array) -> list[str]:
@@ -28,7 +31,7 @@ def class_colours(shares: Array) -> list[str]:
 
 
 def ramp_colour(place: float) -> str:
-    """`place` runs from 0 to 1."""
+    """The colour of a number, at a `place` from 0 to 1 on the ramp."""
     stops = np.linspace(0, 1, len(RAMP))
     channels = np.array([_rgb(colour) for colour in RAMP]).T
     return _hex([np.interp(place, stops, channel) for channel in channels])
@@ -41,8 +44,9 @@ def tint(colour: str, strength: float) -> str:
 
 def ink_on(colour: str) -> str:
     """Dark or white, whichever reads better on this colour."""
-    luminance = np.dot((np.array(_rgb(colour)) / 255) ** 2.2, (0.2126, 0.7152, 0.0722))
-    return INK if luminance > 0.22 else PAPER
+    linear = (np.array(_rgb(colour)) / 255) ** _GAMMA
+    luminance = np.dot(linear, _LUMINANCE_OF_CHANNELS)
+    return INK if luminance > _DARKEST_FOR_INK else PAPER
 
 
 def _rgb(colour: str) -> list[int]:

@@ -18,7 +18,7 @@ def rule_paths(
 ) -> list[tuple[Rules, list[Branch]]]:
     """For each rule, its tree and the tests on the way to the leaf that alerts, of which none implies another.
 
-    A test that blanks pass always says so.
+    A test that missing values pass always says so.
     """
     paths = []
     alerts = np.split(alerting_nodes(model), model.trees.node_starts[1:-1])
@@ -32,7 +32,7 @@ def rule_paths(
 
 
 def _without_implied(words: Rules, path: list[Branch]) -> list[Branch]:
-    """The fewest tests that let the same rows pass."""
+    """Reduce a path to the fewest tests that let the same rows pass."""
     by_column: dict[int, list[Branch]] = {}
     for branch in path:
         by_column.setdefault(int(words.table.feature[branch.parent]), []).append(branch)
@@ -61,7 +61,7 @@ def _of_one_source(words: Rules, tests: dict[int, list[Branch]]) -> dict[int, li
 
 
 def _of_one_column(words: Rules, j: int, branches: list[Branch]) -> list[Branch]:
-    """One set of labels, or at most one bound on each side."""
+    """Reduce a column's tests to one set of labels, or at most one bound on each side."""
     takes_missing = all(branch.takes_missing for branch in branches)
     on_values = [branch for branch in branches if not _asks_if_missing(words, branch)]
     if (levels := branches[-1].levels) is not None:  # those that pass every test so far
@@ -84,7 +84,7 @@ def _asks_if_missing(words: Rules, branch: Branch) -> bool:
 
 
 def rule_texts(model: Model, feature_names: Sequence[str] | None = None, decimals: int | None = None) -> list[str]:
-    """Such as "size > 4096 and (packer is UPX or missing)"."""
+    """Word each rule, such as "size > 4096 and (packer is UPX or missing)"."""
 
     def text(words: Rules, branch: Branch, is_alone: bool) -> str:
         condition = words.condition(branch)
@@ -106,7 +106,7 @@ def rule_list_text(
     class_names: Sequence[str] | None = None,
     decimals: int | None = None,
 ) -> str:
-    """One rule a line, after its counts."""
+    """Word a rule list, with one rule a line after its counts."""
     counts = counts_of(model)
     positive = model.positive or 0
     labels = Rules(replace(model, kind="tree"), feature_names, class_names, fold=False).class_names[0]

@@ -9,6 +9,8 @@ from weald.export.tree_wording import Rules, check_count
 from weald.export.values import number_text
 from weald.model.model import as_model
 
+_COURSE_DECIMALS = 3
+
 
 def export_text(
     decision_tree: Any,
@@ -24,7 +26,7 @@ def export_text(
 ) -> str:
     """The rules of a tree, laid out as scikit-learn's `export_text` does. `max_depth=None` prints all.
 
-    Thresholds are exact, unless `decimals` is given. A fork whose leaves all give one class is one line,
+    Thresholds are exact, unless `decimals` is given. A split whose leaves all give one class is one line,
     unless `fold` is False.
 
     A rule list has one rule a line, with its counts; only the names and `decimals` apply to it.
@@ -36,24 +38,26 @@ def export_text(
     if (model := as_model(decision_tree)).kind == "rules":
         return rule_list_text(model, feature_names, class_names, decimals)
     if style == "course":
-        rules = Rules(decision_tree, feature_names, class_names, 3 if decimals is None else decimals, bool(fold))
+        decimals = _COURSE_DECIMALS if decimals is None else decimals
+        rules = Rules(decision_tree, feature_names, class_names, decimals, bool(fold))
         return course_text(rules, max_depth)
     if style != "sklearn":
         raise InputError(f'style is "sklearn" or "course", not {style!r}')
     rules = Rules(decision_tree, feature_names, class_names, decimals, fold is None or fold)
-    return "".join(
-        f"{('|' + ' ' * spacing) * depth}|{'-' * spacing} {text}\n"
-        for depth, text in _lines(rules, max_depth, show_weights)
-    )
+    indent = "|" + " " * spacing
+    twig = "|" + "-" * spacing
+    return "".join(f"{indent * depth}{twig} {text}\n" for depth, text in _lines(rules, max_depth, show_weights))
 
 
 def course_text(rules: Rules, max_depth: int | None = None) -> str:
-    """One line a branch, `>` before `<`, with the verdict on the line of the branch that ends in it."""
+    """Word a tree in one line a branch, `>` before `<`, with the verdict on the line of the branch that ends in it."""
     heading = "Class" if rules.class_names else "Value"
     lines = [f"{heading}: {rules.verdict(0)}\n"] if rules.is_end[0] else []
     for branch in rules.branches(None if max_depth is None else max_depth + 1, right_first=True):
         test = rules.test(branch)
-        line = f"{rules.name(branch.parent)} {test._replace(operator='<') if test.operator == '<=' else test}"
+        if test.operator == "<=":
+            test = test._replace(operator="<")
+        line = f"{rules.name(branch.parent)} {test}"
         if rules.is_end[branch.node]:
             line += f" -> {heading}: {rules.verdict(branch.node)}"
         elif max_depth is not None and branch.depth > max_depth:
@@ -85,5 +89,5 @@ def _leaf_text(rules: Rules, node: int, show_weights: bool) -> str:
 
 
 def _truncated(rules: Rules, node: int) -> str:
-    """Its depth is in levels of nodes, as scikit-learn counts."""
-    return f"truncated branch of depth {len(rules.forks_by_level(node)) + 1}"
+    """Word a branch that is cut short. Its depth is in levels of nodes, as scikit-learn counts."""
+    return f"truncated branch of depth {len(rules.splits_by_level(node)) + 1}"

@@ -16,10 +16,12 @@ from weald.model.conditions import InSet, IsMissing, left_levels
 from weald.model.model import as_model
 from weald.wording import plain_text
 
+_MOST_NEVER_NEGATED = 3  # labels; up to so many read more easily as "in {a, b, c}" than as "not in {d}"
+
 
 @dataclass(frozen=True)
 class Branch:
-    """The way from a fork to one of its children."""
+    """The way from a split to one of its children."""
 
     parent: int
     node: int
@@ -38,11 +40,15 @@ class Phrase(NamedTuple):
     or_missing: bool = False
 
     def __str__(self) -> str:
-        return " ".join(filter(None, [self.operator, self.operand, "or missing" * self.or_missing]))
+        text = f"{self.operator} {self.operand}" if self.operand else self.operator
+        return f"{text} or missing" if self.or_missing else text
 
 
 class Rules:
-    """`fold` shows a fork as a leaf where all below it give one class. `decimals` fixes those of thresholds."""
+    """The wording of one tree's splits and verdicts.
+
+    `fold` shows a split as a leaf where all below it give one class. `decimals` fixes those of thresholds.
+    """
 
     def __init__(
         self,
@@ -75,12 +81,12 @@ class Rules:
 
     @cached_property
     def scores(self) -> Array:
-        """Nodes by `n_values`: what the model would give if each were a leaf."""
+        """What the model would give at each node if it were a leaf. Nodes by `n_values`."""
         return self.model.output.linked(self.raw_scores)
 
     @cached_property
     def verdicts(self) -> Array:
-        """Nodes by outputs: the index of the class that the node gives, or its number."""
+        """The index of the class that each node gives, or its number. Nodes by outputs."""
         if self.model.task != "classification":
             return self.scores
         if self.table.n_outputs > 1:
@@ -100,7 +106,7 @@ class Rules:
         return ", ".join(format(value, style) for value in self.verdicts[node])
 
     def branches(self, max_depth: int | None = None, right_first: bool = False) -> Iterator[Branch]:
-        """Depth first, down to the ends or to children at `max_depth`."""
+        """Walk the branches depth first, down to the ends or to children at `max_depth`."""
         stack: list[tuple[Branch | None, dict[int, tuple[int, ...]]]] = [(None, {})]
         while stack:
             branch, possible = stack.pop()
@@ -109,16 +115,17 @@ class Rules:
                 yield branch
             if not self.is_end[node] and (max_depth is None or depth < max_depth):
                 feature = int(self.table.feature[node])
-                for child in self._children(node, depth + 1, possible.get(feature))[:: 1 if right_first else -1]:
+                children = self._children(node, depth + 1, possible.get(feature))
+                for child in children if right_first else reversed(children):  # the last is taken first
                     stack.append((child, possible if child.levels is None else possible | {feature: child.levels}))
 
-    def forks_by_level(self, node: int = 0) -> list[int]:
-        """How many forks are shown at each level, from a node's own down to the last that has one."""
+    def splits_by_level(self, node: int = 0) -> list[int]:
+        """How many splits are shown at each level, from a node's own down to the last that has one."""
         counts = []
         nodes = np.array([node])
-        while len(forks := nodes[~self.is_end[nodes]]):
-            counts.append(len(forks))
-            nodes = np.append(self.table.children_left[forks], self.table.children_right[forks])
+        while len(splits := nodes[~self.is_end[nodes]]):
+            counts.append(len(splits))
+            nodes = np.append(self.table.children_left[splits], self.table.children_right[splits])
         return counts
 
     def path_to(self, leaf: int) -> list[Branch]:
@@ -150,8 +157,8 @@ class Rules:
             Branch(node, left + 1, depth, False, rights, lefts, not missing_goes_left),
         ]
 
-    def name(self, fork: int) -> str:
-        return self.column_name(int(self.table.feature[fork]))
+    def name(self, split: int) -> str:
+        return self.column_name(int(self.table.feature[split]))
 
     def column_name(self, j: int) -> str:
         """Name a column. One that is derived is named after its source."""
@@ -161,7 +168,7 @@ class Rules:
         return name if source == j else emitter_of(columns[j], columns[source]).subject(name)
 
     def test(self, branch: Branch, most_levels: int | None = None) -> Phrase:
-        """Missing is named if training had any."""
+        """Word a branch's test. It mentions missing values only if training had some in that column."""
         asked = self.table.condition(branch.parent)
         column = self.model.schema.columns[asked.column]
         takes_missing = branch.takes_missing
@@ -184,15 +191,16 @@ class Rules:
 def _membership(column: Column, branch: Branch, takes_missing: bool, most_levels: int | None) -> Phrase:
     own = branch.levels or ()
     other = branch.other_levels or ()
-    negates = len(own) > max(3, len(other)) and len(other) > 0 and takes_missing
+    negates = len(own) > max(_MOST_NEVER_NEGATED, len(other)) and len(other) > 0 and takes_missing
     labels = [column.labels_by_code[code] for code in (other if negates else own)]
     if not column.is_ordered:
         labels.sort(key=lambda label: (type(label) is str, label))
     texts = [_label_text(label) for label in labels[:most_levels]]
     if len(labels) == 1:
         return Phrase("is not" if negates else "is", texts[0])
-    rest = [f"and {len(labels) - len(texts)} more"] * (len(texts) < len(labels))
-    return Phrase("not in" if negates else "in", f"{{{', '.join(texts + rest)}}}")
+    if len(texts) < len(labels):
+        texts.append(f"and {len(labels) - len(texts)} more")
+    return Phrase("not in" if negates else "in", f"{{{', '.join(texts)}}}")
 
 
 def check_count(name: str, value: Any, least: int = 0) -> None:
@@ -202,10 +210,14 @@ def check_count(name: str, value: Any, least: int = 0) -> None:
 
 
 def _label_text(label: Any) -> str:
-    """Quoted where it could be taken for part of the rule."""
+    """Word a label, in quotes where it could be taken for part of the rule."""
     text = plain_text(label)
-    is_unclear = not text or text != text.strip() or any(c in text for c in ',{}"') or text.startswith("not ")
-    return '"' + text.replace('"', '""') + '"' if is_unclear or text.endswith("missing") else text
+    has_unclear_ends = not text or text != text.strip()
+    has_punctuation = any(mark in text for mark in ',{}"')
+    has_keyword = text.startswith("not ") or text.endswith("missing")
+    if has_unclear_ends or has_punctuation or has_keyword:
+        return '"' + text.replace('"', '""') + '"'
+    return text
 
 
 def _class_names(classes: tuple[Array, ...], given: Sequence[str] | None) -> list[list[str]]:
@@ -215,8 +227,8 @@ def _class_names(classes: tuple[Array, ...], given: Sequence[str] | None) -> lis
     names = [plain_text(name) for name in given]
     if len(names) != len(own[0]):
         raise InputError(f"class_names must have one name for each of the {len(own[0])} classes, got {len(names)}")
-    if any(name != label and name in own[0] for name, label in zip(names, own[0], strict=True)) and (
-        classes[0].dtype.kind in "OU" or sorted(names) == sorted(own[0])
-    ):
+    takes_another_label = any(name != label and name in own[0] for name, label in zip(names, own[0], strict=True))
+    has_text_labels = classes[0].dtype.kind in "OU"
+    if takes_another_label and (has_text_labels or sorted(names) == sorted(own[0])):
         raise InputError(f"class_names {names} would swap classes: they must follow the order of classes_, {own[0]}")
     return [names]

@@ -18,18 +18,21 @@ def number_text(number: float) -> str:
 
 
 def value_text(column: Column, value: float) -> str:
-    """An encoded value of a column that is not a category, with nothing rounded away."""
-    if not (column.kind in ("date", "datetime") or (column.kind == "time" and 0 <= value < SECONDS_IN_A_DAY)):
+    """Word an encoded value of a column that is not a category, with nothing rounded away."""
+    is_time_of_day = column.kind == "time" and 0 <= value < SECONDS_IN_A_DAY
+    if not (is_time_of_day or column.kind in ("date", "datetime")):
         return number_text(value) + (" s" if column.kind == "duration" else "")
     seconds = Decimal(repr(float(value))) * (int(SECONDS_IN_A_DAY) if column.kind == "date" else 1)
     offsets = local_offsets(column)
     ahead = int(offsets.at(np.array(value))) if offsets else 0
     try:
-        moment = _EPOCH + timedelta(seconds=(whole := math.floor(seconds)) + ahead)
+        whole = math.floor(seconds)
+        moment = _EPOCH + timedelta(seconds=whole + ahead)
     except OverflowError:  # a year that Python's calendar does not have
         return number_text(value)
     if column.kind == "date" and value % 1 == 0:
         return moment.date().isoformat()
     fraction = f"{(seconds - whole).normalize():f}".removeprefix("0")
     zone = timezone(timedelta(seconds=ahead)).tzname(None).removeprefix("UTC") if offsets else ""
-    return (moment.time().isoformat() if column.kind == "time" else moment.isoformat(" ")) + fraction + zone
+    text = moment.time().isoformat() if column.kind == "time" else moment.isoformat(" ")
+    return text + fraction + zone

@@ -25,8 +25,8 @@ def answers(model: Model, features: pl.DataFrame, n_jobs: int, coverage: float |
         names += [f"p{mark}_{label}" for mark, classes in outputs for label in classes]
         columns += list(model.output.linked(raw).T)
     if model.task == "anomaly":
-        names = [*names, "anomaly_score"]
-        columns = [*columns, model.output.linked(raw)[:, 0]]
+        names.append("anomaly_score")
+        columns.append(model.output.linked(raw)[:, 0])
     if coverage is not None:
         names += ["low", "high"]
         columns += list(model.interval(matrix, coverage, n_jobs).T)

@@ -1,4 +1,4 @@
-"""What a fork asks about a column. A label that training never saw counts as missing."""
+"""What a split asks about a column. A label that training never saw counts as missing."""
 
 from dataclasses import dataclass
 

@@ -58,7 +58,7 @@ def save(model: Any, path: PathLike, *, n_jobs: int | None = -1) -> None:
 
 
 def to_bytes(model: Any, n_jobs: int | None = -1) -> bytes:
-    """What `save` writes."""
+    """Serialise a model: the bytes that `save` writes."""
     model = as_model(model)
     description = _describe(model) | {"habits": model.conventions.to_json()}
     n_threads = threads_for(len(model.trees.nodes), n_jobs)
@@ -148,7 +148,7 @@ def _describe_column(column: Column) -> dict[str, Any]:
 
 
 def _describe_output(output: Output) -> dict[str, Any]:
-    """JSON has no infinity, so a side with no bound is null."""
+    """Describe an output. JSON has no infinity, so a side with no bound is null."""
     bounds = output.bounds and [float(bound) if math.isfinite(bound) else None for bound in output.bounds]
     return asdict(output) | {"bounds": bounds}
 
@@ -220,7 +220,7 @@ def _model(description: dict[str, Any], archive: zipfile.ZipFile, n_jobs: int | 
 
 
 def _new_in_version_3(description: dict[str, Any], trees: Trees) -> dict[str, Any]:
-    """What an older file leaves unsaid. Whether rows were weighted shows only in a single tree's leaves."""
+    """Fill in what an older file leaves unsaid. Weights show only in a single tree's leaves."""
     is_forest = _typed(description, "is_forest", bool)
     return {
         "kind": "forest" if is_forest else "tree",
@@ -241,22 +241,31 @@ def _bounds(pair: Any) -> tuple[float, float] | None:
     if pair is None:
         return None
     lowest, highest = pair
-    return -math.inf if lowest is None else float(lowest), math.inf if highest is None else float(highest)
+    return (
+        -math.inf if lowest is None else float(lowest),
+        math.inf if highest is None else float(highest),
+    )
 
 
 def _spread(record: Any, archive: zipfile.ZipFile, n_features: int, n_jobs: int | None) -> Spread:
     shape = {"criterion": CRITERION_CODES["squared_error"], "n_features": n_features, "n_outputs": 2, "n_values": 2}
     trees = unpack_trees(lambda name: _member(archive, _SPREAD + name), VERSION, n_jobs, **shape)
-    lowest, highest = (float(_typed(record, key, float, int)) for key in ("lowest", "highest"))
-    return Spread(trees, tuple(map(float, _typed(record, "errors", list))), lowest, highest)
+    errors = tuple(map(float, _typed(record, "errors", list)))
+    lowest = float(_typed(record, "lowest", float, int))
+    highest = float(_typed(record, "highest", float, int))
+    return Spread(trees, errors, lowest, highest)
 
 
 def _rule_counts(record: Any) -> RuleCounts | None:
     if record is None:
         return None
-    caught, false_alarms = (tuple(map(int, _typed(record, key, list))) for key in ("caught", "false_alarms"))
-    totals = _typed(record, "n_positives", int), _typed(record, "n_negatives", int)
-    return RuleCounts(_typed(record, "max_fpr", float), *totals, caught, false_alarms)
+    return RuleCounts(
+        max_fpr=_typed(record, "max_fpr", float),
+        n_positives=_typed(record, "n_positives", int),
+        n_negatives=_typed(record, "n_negatives", int),
+        caught=tuple(map(int, _typed(record, "caught", list))),
+        false_alarms=tuple(map(int, _typed(record, "false_alarms", list))),
+    )
 
 
 def _one_of(record: Any, key: str, choices: Any) -> Any:
@@ -319,7 +328,8 @@ def _classes(record: Any) -> Array:
     name = _typed(record, "dtype", str)
     require(len(labels) > 0 and name in np.sctypeDict, "its classes are malformed")
     require(np.dtype(name).kind in "biufUO", "its classes are of no known type")
-    check_unpacked(4 * len(labels) * max(len(str(label)) for label in labels), 0, "the list of classes")
+    longest = max(len(str(label)) for label in labels)
+    check_unpacked(np.dtype("U1").itemsize * len(labels) * longest, 0, "the list of classes")
     classes = np.array(labels, dtype=name)
     require(classes.tolist() == labels, "its classes are not of their declared type")
     return classes

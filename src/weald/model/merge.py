@@ -32,7 +32,7 @@ class Comparison(NamedTuple):
 
     @property
     def names(self) -> tuple[str, str]:
-        """Of the positive class and of the other."""
+        """The names of the positive class and of the other."""
         return self.operator + self.bound, _OPERATORS[self.operator][1] + self.bound
 
 

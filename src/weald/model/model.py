@@ -62,8 +62,10 @@ class Model:
 
     @property
     def classes(self) -> Any:
-        """An array; with several outputs, a tuple of them; None if the task has no classes."""
-        return self.classes_by_output[0] if len(self.classes_by_output) == 1 else self.classes_by_output or None
+        """The labels as an array; with several outputs, a tuple of arrays; None if the task has no classes."""
+        if len(self.classes_by_output) == 1:
+            return self.classes_by_output[0]
+        return self.classes_by_output or None
 
     @property
     def rows_at_once(self) -> int:
@@ -71,7 +73,7 @@ class Model:
 
     @property
     def score_name(self) -> str:
-        """What a class's score may be called. Weights move it away from the share of rows that have the class."""
+        """The right word for a class's score. Weights move it away from the share of rows that have the class."""
         if self.kind == "rules":
             return "score"  # 1 or 0
         return {False: "probability", True: "weighted score", None: "score"}[self.is_weighted]
@@ -94,22 +96,22 @@ class Model:
         return Model(self.schema, addend, "tree", "regression", Output(), conventions=self.conventions)
 
     def encode(self, X: Any) -> Any:
-        """X as the numbers that the trees compare. A frame's columns are matched by name."""
+        """Turn X into the numbers that the trees compare. A frame's columns are matched by name."""
         return encode(self.schema, X)
 
     def raw_scores(self, matrix: Any, n_jobs: int | None = 1) -> Array:
-        """Encoded rows by `trees.n_values`: the scores before the link, from leaves added in the trees' order."""
+        """Score encoded rows before the link, adding leaves in the trees' order. Rows by `trees.n_values`."""
         return self.output.raw_scores(self.predictor.sums(matrix, count_threads(n_jobs)))
 
     def scores(self, matrix: Any, n_jobs: int | None = 1) -> Array:
         return self.output.linked(self.raw_scores(matrix, n_jobs))
 
     def leaf_raw_scores(self) -> Array:
-        """Of a single tree, for each record."""
+        """The raw scores of each leaf record of a single tree."""
         return self.output.raw_scores(self.trees.leaf_values().copy())
 
     def predictions_from_raw(self, raw: Array) -> Array:
-        """Labels, numbers, or -1 for an anomaly and else 1. Of classes that tie, the first wins."""
+        """Turn raw scores into labels, numbers, or -1 for an anomaly and else 1. The first class wins a tie."""
         if self.task == "anomaly":
             return np.where(raw[:, 0] < self.output.longest_odd_path(self.threshold), -1, 1)
         if self.task != "classification":
@@ -129,7 +131,7 @@ class Model:
         return np.where(raw[:, positive] - raw[:, 1 - positive] > least_lead(self.threshold), positive, 1 - positive)
 
     def probabilities(self, scores: Array) -> Any:
-        """Rows by classes or, with several outputs, a list of such."""
+        """Arrange scores as probabilities: rows by classes or, with several outputs, a list of such."""
         if self.task != "classification":
             raise AttributeError(f"a model for {self.task} has no probabilities; use predict")
         if self.trees.n_outputs == 1:
@@ -153,15 +155,15 @@ class Model:
         return self.probabilities(self.scores(self.encode(X), n_jobs))
 
     def predict_interval(self, X: Any, coverage: float = 0.9, n_jobs: int | None = 1) -> Array:
-        """Rows by low and high. About this share of rows like the training rows have their target in between."""
+        """Predict a low and a high end for each row. They hold the target in about `coverage` of new rows."""
         return self.interval(self.encode(X), coverage, n_jobs)
 
     def predict_quantiles(self, X: Any, quantiles: Any, n_jobs: int | None = 1) -> Array:
-        """Rows by quantiles, such as [0.1, 0.5, 0.9]. They never cross."""
+        """Predict quantiles of each row's target, such as [0.1, 0.5, 0.9]. They never cross."""
         return self.quantiles(self.encode(X), quantiles, n_jobs)
 
     def interval(self, matrix: Any, coverage: float, n_jobs: int | None = 1) -> Array:
-        """Encoded rows by low and high: the central quantiles, widened where need be to hold the prediction."""
+        """Predict each encoded row's interval: the central quantiles, widened where need be to hold the prediction."""
         predictions = self.predict_encoded(matrix, n_jobs)
         low, high = self._quantiles_around(predictions, matrix, central_levels(coverage), n_jobs).T
         return np.column_stack([np.minimum(low, predictions), np.maximum(high, predictions)])
@@ -175,7 +177,7 @@ class Model:
         return self.spread.quantiles(matrix, predictions, levels, self.output.link == "exp", count_threads(n_jobs))
 
     def apply(self, X: Any, n_jobs: int | None = 1) -> Array:
-        """Rows by trees: the leaf that each row ends in, numbered as in an estimator's `tree_` and in pictures."""
+        """Find each row's leaf in each tree, numbered as in an estimator's `tree_` and in pictures."""
         return self.apply_encoded(self.encode(X), n_jobs)
 
     def apply_encoded(self, matrix: Any, n_jobs: int | None = 1) -> Array:

@@ -11,11 +11,18 @@ from weald.arrays import Array
 Link = Literal["identity", "softmax", "clip", "isolation", "exp"]
 
 LARGEST_EXPONENT = 700.0  # past about 709 a power overflows, which PostgreSQL takes for an error
+USUAL_ANOMALY_THRESHOLD = 0.5  # the score of a path of average length, as in scikit-learn
+_ROUNDING_MARGIN = 1e-12  # far above the error of a logarithm, far below any real difference of scores
+_ROUNDING_OF_A_PROBABILITY = 1e-15  # a few last bits of a float near 1
+_TINY = 1e-300  # finite stand-ins for zero and infinity, which every export can write
+_HUGE = 1e300
 
 
 @dataclass(frozen=True)
 class Output:
-    """The part inside the link is the *raw score*, which SHAP values add up to. Every link is monotonic.
+    """How a sum of leaves becomes a score.
+
+    The part inside the link is the *raw score*, which SHAP values add up to. Every link is monotonic.
 
     `softmax` turns the classes' raw scores into probabilities: `exp(raw)`, over their total.
     `clip` keeps a raw score between 0 and 1.
@@ -31,7 +38,7 @@ class Output:
     bounds: tuple[float, float] | None = None  # the lowest and the highest prediction, in the target's own unit
 
     def raw_scores(self, sums: Array) -> Array:
-        """In place. A division, because a product would round a forest's mean differently."""
+        """Turn sums into raw scores, in place. It divides, because a product would round a mean differently."""
         if self.divisor != 1:
             sums /= self.divisor
         if self.bias:
@@ -39,8 +46,10 @@ class Output:
         return sums
 
     def longest_odd_path(self, threshold: float | None) -> float:
-        """An `isolation` score is above the threshold if its raw score is below this, which allows for rounding."""
-        return -math.log2(max(0.5 if threshold is None else threshold, 1e-300)) - 1e-12
+        """The raw score below which an `isolation` score is above the threshold, allowing for rounding."""
+        if threshold is None:
+            threshold = USUAL_ANOMALY_THRESHOLD
+        return -math.log2(max(threshold, _TINY)) - _ROUNDING_MARGIN
 
     def linked(self, raw: Array) -> Array:
         """The scores of these raw scores, within the bounds."""
@@ -48,7 +57,7 @@ class Output:
         return scores if self.bounds is None else np.asarray(scores.clip(*self.bounds))
 
     def unbounded(self, raw: Array) -> Array:
-        """The link alone."""
+        """Apply the link, but not the bounds."""
         if self.link == "identity":
             return raw
         if self.link == "exp":
@@ -61,16 +70,17 @@ class Output:
         return np.asarray(powers / powers.cumsum(axis=-1)[..., -1:])  # in order, as an export adds them
 
     def scores(self, sums: Array) -> Array:
-        """From rows of sums of leaf values, which are overwritten."""
+        """Turn rows of sums of leaf values into scores. The sums are overwritten."""
         return self.linked(self.raw_scores(sums))
 
 
 def least_lead(threshold: float) -> float:
-    """Of two classes under `softmax`, one is above the threshold if its raw score leads by more than this.
+    """How far a raw score must lead the other class's under `softmax` to be above the threshold.
 
     Verdicts rest on that, since the last bit of `exp` varies. The margin keeps a probability that is the threshold
     itself from passing by rounding.
     """
     if not 0 < threshold < 1:
-        return math.copysign(1e300, threshold - 0.5)
-    return math.log(threshold / (1 - threshold)) + 1e-12 + 1e-15 / (1 - threshold)
+        return math.copysign(_HUGE, threshold - 0.5)
+    log_odds = math.log(threshold / (1 - threshold))
+    return log_odds + _ROUNDING_MARGIN + _ROUNDING_OF_A_PROBABILITY / (1 - threshold)

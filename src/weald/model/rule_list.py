@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class RuleCounts:
-    """Of the training rows. An alert counts for the first rule that fires, so the rules' counts add up."""
+    """What each rule caught in training. An alert counts for the first rule that fires, so the counts add up."""
 
     max_fpr: float
     n_positives: int
@@ -43,11 +43,13 @@ def alerting_nodes(model: "Model") -> Array:
     trees = model.trees
     records = trees.nodes["threshold"] + np.repeat(trees.leaf_starts[:-1], np.diff(trees.node_starts))
     is_leaf = trees.nodes["skip"] == 0
-    return np.asarray(is_leaf & (trees.leaf_values()[np.where(is_leaf, records, 0).astype(int), model.positive] == 1))
+    leaf_records = np.where(is_leaf, records, 0).astype(int)
+    votes = trees.leaf_values()[leaf_records, model.positive]
+    return np.asarray(is_leaf & (votes == 1))
 
 
 def rules_fired(model: "Model", matrix: Any, n_jobs: int | None = 1) -> Array:
-    """Encoded rows by rules: whether the rule fires."""
+    """Whether each rule fires for each encoded row. Rows by rules."""
     leaves = model.predictor.leaves(matrix, count_threads(n_jobs)) + model.trees.node_starts[:-1]
     return np.asarray(alerting_nodes(model)[leaves[:, : len(counts_of(model).caught)]])
 
@@ -64,9 +66,16 @@ def count_alerts(model: "Model", matrix: Any, is_positive: Array, n_jobs: int | 
 
 
 def count_firsts(own: RuleCounts, first: Array, is_positive: Array) -> RuleCounts:
-    """The same from each row's `first_rule`."""
-    caught, false_alarms = (
-        tuple(np.bincount(first[rows], minlength=len(own.caught) + 1)[1:].tolist())
-        for rows in (is_positive, ~is_positive)
+    """Count each rule's catches and false alarms, given each row's `first_rule`."""
+
+    def by_rule(rows: Array) -> tuple[int, ...]:
+        counts = np.bincount(first[rows], minlength=len(own.caught) + 1)
+        return tuple(counts[1:].tolist())
+
+    return RuleCounts(
+        max_fpr=own.max_fpr,
+        n_positives=int(is_positive.sum()),
+        n_negatives=int((~is_positive).sum()),
+        caught=by_rule(is_positive),
+        false_alarms=by_rule(~is_positive),
     )
-    return RuleCounts(own.max_fpr, int(is_positive.sum()), int((~is_positive).sum()), caught, false_alarms)

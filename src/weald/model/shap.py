@@ -1,5 +1,6 @@
-"""Shapley values of a model's scores, with absent columns averaged over the training rows at each fork."""
+"""Shapley values of a model's scores, with absent columns averaged over the training rows at each split."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -44,13 +45,17 @@ def _mean_score(tree: Trees) -> Array:
 
 
 def credits_of(model: Model, matrix: Any, n_jobs: int | None = -1) -> Array:
-    """Encoded rows by input columns by `trees.n_values`. A date is credited with its calendar parts."""
-    (n_rows, n_columns) = matrix.shape
+    """Compute SHAP values: encoded rows by input columns by `trees.n_values`.
+
+    A column is credited with those that are derived from it.
+    """
+    n_rows, n_columns = matrix.shape
     n_threads = count_threads(n_jobs)
     is_binary = model.trees.n_outputs == 1 and model.trees.n_values == 2 and model.trees.holds_shares
     setup, n_depths = _setup(model, width=1 if is_binary else model.trees.n_values)
     affordable = _MOST_SCRATCH // (n_depths * setup.n_points * (setup.width + 1))
-    step = max(1, min(_MOST_ROWS, affordable, -(-n_rows // n_threads)))
+    rows_a_thread = math.ceil(n_rows / n_threads)
+    step = max(1, min(_MOST_ROWS, affordable, rows_a_thread))
     matrix = matrix.tocsr() if is_sparse(matrix) else matrix
     credits = np.empty((n_rows, n_columns, model.trees.n_values))
 
@@ -67,14 +72,15 @@ def credits_of(model: Model, matrix: Any, n_jobs: int | None = -1) -> Array:
 
 
 def _setup(model: Model, width: int) -> tuple[ShapSetup, int]:
-    """Also the most nodes on a path."""
+    """Prepare what all blocks of rows share, and count the most nodes on a path."""
     weights = []
     depth = 0
     for table in map(model.tree, range(len(model.trees))):
         weights.append(table.weighted_n_node_samples)
         depth = max(depth, table.max_depth)
     most_columns = max(1, min(depth, model.trees.n_features))
-    n_points = LANES * -(-most_columns // (2 * LANES))
+    # Gauss-Legendre quadrature is exact with half as many points as the polynomial has terms.
+    n_points = LANES * math.ceil(most_columns / (2 * LANES))
     points, point_weights = np.polynomial.legendre.leggauss(n_points)
     stop = np.zeros(1, np.uint8)
     return ShapSetup(np.concatenate(weights), width, n_points, (points + 1) / 2, point_weights / 2, stop), depth + 1

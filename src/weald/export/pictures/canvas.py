@@ -15,13 +15,14 @@ from weald.export.palette import INK
 
 # Without these, a name such as "$ per $1,000" would be typeset as a formula, or run through LaTeX.
 VERBATIM: dict[str, Any] = {"parse_math": False, "usetex": False}
+_HINTING = 1.03  # widens text a little on a screen
 
 
 def text_width(text: str, size: float, weight: str = "normal") -> float:
-    """Of its longest line, in points."""
+    """The width of a text's longest line, in points."""
     font = FontProperties(size=size, weight=weight)
     widths = [text_to_path.get_text_width_height_descent(line, font, ismath=False)[0] for line in text.splitlines()]
-    return 1.03 * max(widths, default=0)  # hinting widens text a little on a screen
+    return _HINTING * max(widths, default=0)
 
 
 def free_axes() -> Axes | None:

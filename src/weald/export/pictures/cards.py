@@ -16,7 +16,11 @@ from weald.model.criteria import CRITERIA
 from weald.wording import counted, plain_text
 
 BY_WEIGHT = "Shares are by weight, not by number of rows"
-_LONGEST_NAME = 40
+_LONGEST_NAME = 40  # characters
+_NARROWEST_TEST = 22  # characters a line
+_LINES_OF_A_TEST = 3
+_HALF_A_PERCENT = 0.005  # what rounds to 0% or 100%
+_ROUNDING = 1e-12  # of a sum of shares
 _MOST_LEVELS = 8  # of a category set; the rest are counted
 
 
@@ -35,12 +39,12 @@ class Card:
     parent: int | None
     depth: int
     test: str  # on the branch that leads here, in short lines
-    title: str  # a fork's column, or a leaf's verdict
+    title: str  # a split's column, or a leaf's verdict
     facts: str
     bands: tuple[Band, ...]
     colour: str  # of its verdict
     is_leaf: bool
-    is_cut: bool  # a fork whose branches are not shown
+    is_cut: bool  # a split whose branches are not shown
 
     @property
     def is_end(self) -> bool:
@@ -49,7 +53,7 @@ class Card:
 
 @dataclass(frozen=True)
 class Cards:
-    """The fields after `rules` are scikit-learn's arguments of the same names."""
+    """Makes a tree's cards. The fields after `rules` are scikit-learn's arguments of the same names."""
 
     rules: Rules
     label: str = "all"
@@ -64,13 +68,13 @@ class Cards:
             raise InputError(f'label is "all", "root" or "none", not {self.label!r}')
 
     def down_to(self, max_depth: int | None) -> list[Card]:
-        """Depth first, so a parent comes before its children."""
+        """Make the cards down to a depth. They are depth first, so a parent comes before its children."""
         check_count("max_depth", max_depth)
         return [self._card(branch, max_depth) for branch in (None, *self.rules.branches(max_depth))]
 
     @cached_property
     def colours(self) -> list[str]:
-        """Of the classes; none for regression or several outputs."""
+        """The colours of the classes; none for regression or several outputs."""
         return colours_for(self.rules, self.fill_colors, "fill_colors") if len(self.rules.class_names) == 1 else []
 
     @property
@@ -83,17 +87,19 @@ class Cards:
 
     def _card(self, branch: Branch | None, max_depth: int | None) -> Card:
         rules = self.rules
-        node, depth = (0, 0) if branch is None else (branch.node, branch.depth)
+        node = branch.node if branch else 0
+        depth = branch.depth if branch else 0
         is_leaf = bool(rules.is_end[node])
         is_cut = depth == max_depth and not is_leaf
         bands = self._bands(node)
         numbers = rules.table.trees.preorder
+        title = self._verdict(node) if is_leaf else shortened(rules.name(node))
         return Card(
             int(numbers[node]),
             parent=None if branch is None else int(numbers[branch.parent]),
             depth=depth,
             test="" if branch is None else _wrapped(rules.test(branch, _MOST_LEVELS), self.special_characters),
-            title=self._verdict(node) if is_leaf else shortened(rules.name(node)) + (" …" if is_cut else ""),
+            title=f"{title} …" if is_cut else title,
             facts=self._facts(node),
             bands=bands,
             colour=self.colours[rules.verdicts[node, 0]] if self.colours else bands[0].colour,
@@ -128,11 +134,12 @@ class Cards:
             return (Band(1, colour, "" if self.rules.is_end[node] else shortened(self.rules.verdict(node))),)
         shares = self.rules.scores[node]
         names = self.rules.class_names[0]
-        own = [(shares[i], self.colours[i], shortened(names[i])) for i in np.flatnonzero(shares)]
-        parts = [part for part in own if part[1] != OTHER]
-        if rest := [part for part in own if part[1] == OTHER]:
-            parts.append((sum(part[0] for part in rest), OTHER, "others") if len(rest) > 1 else rest[0])
-        return tuple(Band(float(share), colour, _percent(share), name) for share, colour, name in parts)
+        own = [_band(shares[i], self.colours[i], shortened(names[i])) for i in np.flatnonzero(shares)]
+        coloured = [band for band in own if band.colour != OTHER]
+        rest = [band for band in own if band.colour == OTHER]
+        if len(rest) > 1:
+            rest = [_band(sum(band.share for band in rest), OTHER, "others")]
+        return (*coloured, *rest)
 
     @cached_property
     def _places(self) -> Array:
@@ -142,7 +149,7 @@ class Cards:
 
 
 def rules_for_picture(fitted: Any, feature_names: Any, class_names: Any, precision: int | None, fold: bool) -> Rules:
-    """scikit-learn's pictures also take `class_names=True`; here classes are always named."""
+    """Word a tree for a picture. scikit-learn's also take `class_names=True`; here classes are always named."""
     return Rules(fitted, feature_names, None if isinstance(class_names, bool) else class_names, precision, fold)
 
 
@@ -151,7 +158,7 @@ def target_name(rules: Rules, otherwise: str) -> str:
 
 
 def class_title(rules: Rules, index: int) -> str:
-    """A label such as 1 or True says little alone, so it gets the target's name."""
+    """Name a class. A label such as 1 or True says little alone, so it gets the target's name."""
     name = rules.class_names[0][index]
     if name not in ("True", "False") and any(character.isalpha() for character in name):
         return shortened(name)
@@ -159,7 +166,7 @@ def class_title(rules: Rules, index: int) -> str:
 
 
 def colours_for(rules: Rules, given: Sequence[Any] | None, argument: str) -> list[str]:
-    """One for each class: the palette's, or the Matplotlib colours that the user gave as `argument`."""
+    """Choose each class's colour: the palette's, or the Matplotlib colours that the user gave as `argument`."""
     if given is None or not rules.class_names:
         return class_colours(rules.scores[0])
     if len(given) != (count := len(rules.class_names[0])):
@@ -177,22 +184,38 @@ def class_key(rules: Rules, colours: list[str]) -> list[tuple[str, str]]:
 
 
 def shortened(name: str) -> str:
-    """Long names mostly differ at their ends, so the middle goes."""
+    """Shorten a long name. Such names mostly differ at their ends, so the middle goes."""
     half = _LONGEST_NAME // 2
     return name if len(name) <= _LONGEST_NAME else f"{name[: half - 1]}…{name[-half:]}"
 
 
 def _wrapped(test: Phrase, special_characters: bool) -> str:
-    """Lines break between labels, and "or missing" is a line of its own."""
-    plain = str(Phrase("≤" if special_characters and test.operator == "<=" else test.operator, test.operand))
-    width = min(max(22, len(plain) // 3), _LONGEST_NAME)
+    """Break a test into short lines, between labels. "or missing" is a line of its own."""
+    operator = "≤" if special_characters and test.operator == "<=" else test.operator
+    plain = str(Phrase(operator, test.operand))
+    width = min(max(_NARROWEST_TEST, len(plain) // _LINES_OF_A_TEST), _LONGEST_NAME)
     lines = [""]
     for part in plain.replace(", ", ",\n").split("\n"):
-        lines += [part] if len(lines[-1]) + len(part) >= width else [f"{lines.pop()} {part}"]
-    lines = [piece for line in lines for piece in textwrap.wrap(line.strip(), _LONGEST_NAME, max_lines=3)]
-    return "\n".join(lines + ["or missing"] * test.or_missing)
+        if len(lines[-1]) + len(part) >= width:
+            lines.append(part)
+        else:
+            lines[-1] += f" {part}"
+    pieces = []
+    for line in lines:
+        pieces += textwrap.wrap(line.strip(), _LONGEST_NAME, max_lines=_LINES_OF_A_TEST)
+    if test.or_missing:
+        pieces.append("or missing")
+    return "\n".join(pieces)
+
+
+def _band(share: float, colour: str, name: str) -> Band:
+    return Band(float(share), colour, _percent(share), name)
 
 
 def _percent(share: float) -> str:
-    """Only a pure node reads 100%."""
-    return "<1%" if share < 0.005 else ">99%" if 0.995 <= share < 1 - 1e-12 else f"{share:.0%}"
+    """Write a share in whole percent, so that only a pure node reads 100%."""
+    if share < _HALF_A_PERCENT:
+        return "<1%"
+    if 1 - _HALF_A_PERCENT <= share < 1 - _ROUNDING:
+        return ">99%"
+    return f"{share:.0%}"

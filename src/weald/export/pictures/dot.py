@@ -8,7 +8,8 @@ from weald.export.palette import INK, LINE, PAPER, tint
 from weald.export.pictures.cards import BY_WEIGHT, Card, Cards, rules_for_picture
 from weald.files import write_atomically
 
-_MOST_SHARES = 3
+_MOST_SHARES = 3  # classes that a node lists
+_LEAF_TINT = 0.35  # light enough for dark text
 
 
 def export_graphviz(
@@ -32,7 +33,7 @@ def export_graphviz(
     fill_colors: Sequence[Any] | None = None,
     fold: bool = True,
 ) -> str | None:
-    """The tree as dot source, or None after writing that to `out_file`, a path or an open text file.
+    """Return a tree as dot source, or write that to `out_file`, a path or an open text file.
 
     The arguments are scikit-learn's, and `precision` and `fold` are as in `plot_tree`. `special_characters`
     prints ≤ for <=; names are never read as markup.
@@ -69,11 +70,15 @@ def _node(card: Card, filled: bool, rounded: bool) -> str:
     largest = sorted(card.bands, key=lambda band: -band.share)[:_MOST_SHARES]
     shares = [f"{band.name}: {band.text}" if band.name else band.text for band in card.bands if band in largest]
     text = "\n".join([card.title, card.facts, ", ".join(shares)]).rstrip("\n")
-    style = ",".join(["filled"] + ["rounded"] * rounded + ["dashed"] * card.is_cut)
-    fill = tint(card.colour, 0.35) if filled and card.is_leaf else PAPER
+    style = "filled"
+    if rounded:
+        style += ",rounded"
+    if card.is_cut:
+        style += ",dashed"
+    fill = tint(card.colour, _LEAF_TINT) if filled and card.is_leaf else PAPER
     return f'{card.node} [label={_quoted(text)}, style="{style}", fillcolor="{fill}"]'
 
 
 def _quoted(text: str) -> str:
-    """Graphviz reads both backslash escapes and HTML entities in a plain label."""
+    """Quote text for dot. Graphviz reads both backslash escapes and HTML entities in a plain label."""
     return '"' + text.translate(str.maketrans({"\\": "\\\\", '"': '\\"', "&": "&amp;", "\n": "\\n"})) + '"'

@@ -23,6 +23,11 @@ from weald.wording import counted
 
 _MARKERS = "osD^vPXh<>p"
 _THIN = 0.008  # of the picture's width or height: the lines on both sides would hide such a strip
+_MARGIN = 0.05  # of the points' range, as Matplotlib leaves
+_CLASS_TINT = 0.2
+_STRIP_TINT = 0.7
+_POINT_AREAS = 5, 44  # in square points, for very many rows and for few
+_MOST_VECTOR_POINTS = 5000  # more would make a PDF or SVG slow to open
 
 
 def plot_partition(
@@ -57,7 +62,7 @@ def plot_partition(
 
     ax = ax or free_axes() or _new_axes()
     if rules.class_names:
-        _draw_boxes(ax, boxes, [colours[index] for index in rules.verdicts[leaves, 0]], frame, 0.2)
+        _draw_boxes(ax, boxes, [colours[index] for index in rules.verdicts[leaves, 0]], frame, _CLASS_TINT)
         _draw_classes(ax, rules, points, truth, colours)
     else:
         _draw_boxes(ax, boxes, _draw_numbers(ax, rules, points, truth, leaves), frame, 1)
@@ -91,7 +96,7 @@ def _two_columns(rules: Rules) -> list[int]:
 
 
 def _frame(points: Array, limits: Sequence[Sequence[float]] | None) -> Array:
-    """A box, as all are here: for each of the two axes, its low and its high end."""
+    """Choose the picture's box. Like every box here, it has for each of the two axes, its low and its high end."""
     if limits is not None:
         frame = np.array(limits, float)
         if frame.shape != (2, 2) or not np.isfinite(frame).all() or (np.diff(frame) <= 0).any():
@@ -101,12 +106,12 @@ def _frame(points: Array, limits: Sequence[Sequence[float]] | None) -> Array:
         raise InputError("no row of X has a finite value in both columns, so there is nothing to draw")
     low = points.min(axis=0)
     high = points.max(axis=0)
-    margin = 0.05 * np.where(high > low, high - low, np.maximum(np.abs(low), 1))
+    margin = _MARGIN * np.where(high > low, high - low, np.maximum(np.abs(low), 1))
     return np.column_stack([low - margin, high + margin])
 
 
 def _partition(rules: Rules, columns: list[int], frame: Array) -> tuple[list[int], Array, list[Array]]:
-    """The leaves within the frame, their boxes, and each fork's line from side to side of its own box."""
+    """The leaves within the frame, their boxes, and each split's line from side to side of its own box."""
     table = rules.table
     leaves = []
     boxes = []
@@ -125,9 +130,12 @@ def _partition(rules: Rules, columns: list[int], frame: Array) -> tuple[list[int
         right = box.copy()
         cut = box.copy()
         left[axis, 1] = right[axis, 0] = cut[axis] = min(max(threshold, low), high)
-        stack += [(table.children_left[node], left)] * int(threshold >= low)
-        stack += [(table.children_right[node], right)] * int(threshold < high)
-        cuts += [cut.T] * int(low <= threshold < high)
+        if threshold >= low:
+            stack.append((table.children_left[node], left))
+        if threshold < high:
+            stack.append((table.children_right[node], right))
+        if low <= threshold < high:
+            cuts.append(cut.T)
     return leaves, np.array(boxes), cuts
 
 
@@ -138,17 +146,18 @@ def _draw_boxes(ax: Axes, boxes: Array, colours: list[str], frame: Array, streng
     ax.add_collection(PolyCollection(list(corners), facecolors=fills, linewidths=0, zorder=1, label="_leaves"))
     # Thin strips again, over the lines and with an outline, which is visible however thin they are.
     thin = np.flatnonzero((np.diff(boxes) < _THIN * np.diff(frame)).any(axis=(1, 2)))
-    strong = [tint(colours[index], max(strength, 0.7)) for index in thin]
+    strong = [tint(colours[index], max(strength, _STRIP_TINT)) for index in thin]
     ax.add_collection(PolyCollection(list(corners[thin]), color=strong, linewidths=1.2, zorder=1.6, label="_strips"))
 
 
 def _point_style(n_points: int) -> dict[str, Any]:
-    size = float(np.clip(900 / np.sqrt(n_points + 1) - 12, 5, 44))
-    return {"s": size, "linewidths": size / 60, "zorder": 3, "rasterized": n_points > 5000}
+    """Choose the look of the points, which shrink from about 250 rows on."""
+    size = float(np.clip(900 / np.sqrt(n_points + 1) - 12, *_POINT_AREAS))
+    return {"s": size, "linewidths": size / 60, "zorder": 3, "rasterized": n_points > _MOST_VECTOR_POINTS}
 
 
 def _draw_classes(ax: Axes, rules: Rules, points: Array, truth: Array | None, colours: list[str]) -> None:
-    """Classes differ in their marker too, for print in grey."""
+    """Draw the points and the legend of a classifier. Classes differ in their marker too, for print in grey."""
     colour_of = dict(zip(rules.model.classes.tolist(), colours, strict=True))
     key = class_key(rules, colours)
     style = _point_style(len(points))
@@ -161,7 +170,8 @@ def _draw_classes(ax: Axes, rules: Rules, points: Array, truth: Array | None, co
         handles.append(ax.scatter(*unknown.T, color=PAPER, edgecolors=QUIET, **style))
         key.append((OTHER, "rows" if truth is None else "not a class of the tree"))
     place: dict[str, Any] = {"loc": "lower left", "bbox_to_anchor": (0, 1), "borderaxespad": 0.2, "borderpad": 0.2}
-    spacing: dict[str, Any] = {"handletextpad": 0.1, "columnspacing": 1, "markerscale": np.sqrt(44 / style["s"])}
+    to_full_size = np.sqrt(max(_POINT_AREAS) / style["s"])
+    spacing: dict[str, Any] = {"handletextpad": 0.1, "columnspacing": 1, "markerscale": to_full_size}
     legend = ax.legend(handles, ["class"] * len(key), ncols=4, frameon=False, **place, **spacing)
     for text, (_, name) in zip(legend.get_texts(), key, strict=True):
         text.set(text=name, **VERBATIM)

@@ -22,6 +22,8 @@ SWATCH = 9.0
 _NARROWEST = 84.0
 _GAP = 8.0
 _KEY_LINE = 17.0
+_AROUND_A_TEST = 3.5 * _GAP  # of line, on both sides together
+_TEST_LINE = 1.1 * LINE_HEIGHT
 
 Sizes = dict[int, tuple[float, float]]  # each node's width and height
 
@@ -43,7 +45,7 @@ class Box:
 
 
 class TreeLayout:
-    """`key` is the legend, as colours and texts; an entry with no colour is a plain note."""
+    """The boxes of a tree's cards. `key` is the legend, as colours and texts; an entry with no colour is a note."""
 
     def __init__(self, cards: list[Card], key: list[tuple[str, str]]) -> None:
         self.cards = cards
@@ -61,7 +63,7 @@ class TreeLayout:
         }
 
     def is_flat(self, card: Card) -> bool:
-        """The last level is the most crowded, so its cards have their title and facts on one line."""
+        """Whether a card has its title and facts on one line, as in the last level, which is the most crowded."""
         return card.depth == self.depth
 
 
@@ -69,8 +71,11 @@ def _size(card: Card, is_flat: bool) -> tuple[float, float]:
     title = text_width(card.title, TITLE_SIZE, "bold")
     facts = text_width(card.facts, SMALL_SIZE)
     bar = text_width(card.bands[0].text, SMALL_SIZE)
-    width = max(_NARROWEST, bar, title + _GAP + facts if is_flat else max(title, facts)) + 2 * PADDING
-    return width, PADDING + LINE_HEIGHT * (1 if is_flat else 2) + BAR_HEIGHT
+    words = title + _GAP + facts if is_flat else max(title, facts)
+    n_lines = 1 if is_flat else 2
+    width = max(_NARROWEST, bar, words) + 2 * PADDING
+    height = PADDING + LINE_HEIGHT * n_lines + BAR_HEIGHT
+    return width, height
 
 
 def _columns(cards: list[Card], sizes: Sizes) -> tuple[list[float], list[float]]:
@@ -82,21 +87,21 @@ def _columns(cards: list[Card], sizes: Sizes) -> tuple[list[float], list[float]]
     widths = [max(sizes[card.node][0] for card in level) for level in levels.values()]
     for depth in range(1, len(levels)):
         tests = max(text_width(card.test, TEST_SIZE) for card in levels[depth])
-        lefts.append(lefts[-1] + widths[depth - 1] + ELBOW + tests + 3.5 * _GAP)
+        lefts.append(lefts[-1] + widths[depth - 1] + ELBOW + tests + _AROUND_A_TEST)
     return lefts, widths
 
 
 def _rows(cards: list[Card], sizes: Sizes, top: float) -> tuple[dict[int, float], float]:
-    """Each card's middle, and the bottom of the last. A fork is halfway between its children."""
+    """Each card's middle, and the bottom of the last. A split is halfway between its children."""
     middles: dict[int, float] = {}
     children: dict[int | None, list[float]] = defaultdict(list)
     tallest_test = 0.0  # on the way down to the next end
     for card in cards:
-        tallest_test = max(tallest_test, 1.1 * LINE_HEIGHT * len(card.test.splitlines()))
+        tallest_test = max(tallest_test, _TEST_LINE * len(card.test.splitlines()))
         if card.is_end:
             room = max(sizes[card.node][1], tallest_test) + _GAP
             middles[card.node] = top + room / 2
-            top = top + room
+            top += room
             tallest_test = 0
     for card in reversed(cards):
         if not card.is_end:
@@ -106,7 +111,9 @@ def _rows(cards: list[Card], sizes: Sizes, top: float) -> tuple[dict[int, float]
 
 
 def _entry_width(entry: tuple[str, str]) -> float:
-    return (SWATCH + PADDING) * bool(entry[0]) + text_width(entry[1], TEST_SIZE)
+    colour, text = entry
+    swatch = SWATCH + PADDING if colour else 0
+    return swatch + text_width(text, TEST_SIZE)
 
 
 def _flowed(key: list[tuple[str, str]], width: float) -> list[tuple[float, float, str, str]]:
@@ -117,7 +124,7 @@ def _flowed(key: list[tuple[str, str]], width: float) -> list[tuple[float, float
     for entry in key:
         if x > MARGIN and x + _entry_width(entry) > width - MARGIN:
             x = MARGIN
-            y = y + _KEY_LINE
+            y += _KEY_LINE
         placed.append((x, y, *entry))
         x += _entry_width(entry) + 2 * _GAP
     return placed

@@ -35,6 +35,9 @@ _USUAL_LIMIT = (8, 32)  # levels and leaves, when no depth is asked for
 _NOTEBOOK_LIMIT = (4, 16)
 _HARD_LIMIT = (24, 256)
 _POINTS_AN_INCH = 72
+_PIXELS_A_POINT = 1.2  # in a notebook
+_LEAF_TINT = 0.2
+_TEXT_CLEARANCE = 4  # points
 
 
 def plot_tree(
@@ -60,7 +63,7 @@ def plot_tree(
     With no `ax` and no empty figure waiting, it makes a figure of the size that the tree needs; in given axes the
     text shrinks to fit, and `fontsize` is its upper limit. With no `max_depth`, a tree of over 32 leaves or 8
     levels is cut short, and the picture says so. Thresholds are exact, unless `precision` is given. With `fold`, a
-    fork whose leaves all give one class is drawn as a leaf.
+    split whose leaves all give one class is drawn as a leaf.
     """
     check_count("max_depth", max_depth)
     rules = rules_for_picture(decision_tree, feature_names, class_names, precision, fold)
@@ -79,15 +82,16 @@ def tree_html(fitted: Any) -> str:
     layout = _layout(Cards(rules, impurity=False), _deepest_within(rules, *_NOTEBOOK_LIMIT))
     _draw(Canvas(_fitted_axes(figure, layout, 1), layout.width, layout.height), layout, filled=True, rounded=True)
     figure.savefig(png, format="png", dpi=2 * _POINTS_AN_INCH, facecolor=PAPER)
+    width = _PIXELS_A_POINT * layout.width
     return (
-        f'<img alt="The fitted tree" width="{1.2 * layout.width:.0f}" style="max-width: 100%; height: auto" '
+        f'<img alt="The fitted tree" width="{width:.0f}" style="max-width: 100%; height: auto" '
         f'src="data:image/png;base64,{base64.b64encode(png.getvalue()).decode()}">'
     )
 
 
 def _leaves_by_depth(rules: Rules) -> list[int]:
     """How many branch ends the tree has if it is cut at depth 0, 1, ..."""
-    return list(accumulate(rules.forks_by_level(), initial=1))
+    return list(accumulate(rules.splits_by_level(), initial=1))
 
 
 def _deepest_within(rules: Rules, levels: int, leaves: int) -> int:
@@ -108,9 +112,12 @@ def _depth_to_draw(rules: Rules, max_depth: int | None) -> int:
 
 def _layout(cards: Cards, depth: int) -> TreeLayout:
     n_levels = len(_leaves_by_depth(cards.rules)) - 1
-    note = [("", f"The first {depth} of {n_levels:,} levels; dashed boxes split further")] * (depth < n_levels)
-    note += [("", BY_WEIGHT)] * cards.shows_weighted_shares
-    return TreeLayout(cards.down_to(depth), cards.key() + note)
+    key = cards.key()
+    if depth < n_levels:
+        key.append(("", f"The first {depth} of {n_levels:,} levels; dashed boxes split further"))
+    if cards.shows_weighted_shares:
+        key.append(("", BY_WEIGHT))
+    return TreeLayout(cards.down_to(depth), key)
 
 
 def _fitted_axes(figure: Figure, layout: TreeLayout, scale: float) -> Axes:
@@ -123,7 +130,9 @@ def _draw(canvas: Canvas, layout: TreeLayout, filled: bool, rounded: bool) -> li
     for x, y, colour, text in layout.key:
         if colour:
             canvas.on.add_artist(Rectangle((x, y - SWATCH / 2), SWATCH, SWATCH, facecolor=colour, linewidth=0))
-        canvas.write(x + (SWATCH + PADDING) * bool(colour), y, text, TEST_SIZE, **({} if colour else {"color": QUIET}))
+            canvas.write(x + (SWATCH + PADDING), y, text, TEST_SIZE)
+        else:
+            canvas.write(x, y, text, TEST_SIZE, color=QUIET)
     titles = []
     for card in layout.cards:
         box = layout.boxes[card.node]
@@ -135,11 +144,11 @@ def _draw(canvas: Canvas, layout: TreeLayout, filled: bool, rounded: bool) -> li
 
 
 def _draw_branch(canvas: Canvas, parent: Box, child: Box, test: str) -> None:
-    """An elbow, with a gap in it for the test."""
+    """Draw an elbow, with a gap in it for the test."""
     bend = parent.right + ELBOW
     y = child.middle
     centre = (bend + child.left) / 2
-    half = text_width(test, TEST_SIZE) / 2 + 4
+    half = text_width(test, TEST_SIZE) / 2 + _TEXT_CLEARANCE
     elbow = Path([(parent.right, parent.middle), (bend, parent.middle), (bend, y), (centre - half, y)])
     path = Path.make_compound_path(elbow, Path([(centre + half, y), (child.left, y)]))
     canvas.on.add_artist(PathPatch(path, fill=False, edgecolor=LINE, linewidth=1, joinstyle="round"))
@@ -153,7 +162,8 @@ def _draw_frame(canvas: Canvas, card: Card, box: Box, filled: bool, rounded: boo
         box.height,
         "round,pad=0,rounding_size=4" if rounded else "square,pad=0",
     )
-    inside = FancyBboxPatch(*shape, facecolor=tint(card.colour, 0.2) if filled and card.is_leaf else PAPER, linewidth=0)
+    fill = tint(card.colour, _LEAF_TINT) if filled and card.is_leaf else PAPER
+    inside = FancyBboxPatch(*shape, facecolor=fill, linewidth=0)
     edge = FancyBboxPatch(*shape, fill=False, edgecolor=QUIET if card.is_cut else LINE, linewidth=0.8, zorder=2)
     edge.set_linestyle((0, (3, 2)) if card.is_cut else "solid")
     canvas.on.add_artist(inside)
@@ -162,14 +172,14 @@ def _draw_frame(canvas: Canvas, card: Card, box: Box, filled: bool, rounded: boo
 
 
 def _draw_bar(canvas: Canvas, card: Card, box: Box, frame: FancyBboxPatch) -> None:
-    """The foot of a card: the class shares, each with its figure where that fits."""
+    """Draw the foot of a card: the class shares, each with its figure where that fits."""
     left = box.left
     top = box.top + box.height - BAR_HEIGHT
     for band in card.bands:
         width = band.share * box.width
         patch = Rectangle((left, top), width, BAR_HEIGHT, facecolor=band.colour, linewidth=0)
         canvas.on.add_artist(patch).set_clip_path(frame)
-        if width > text_width(band.text, SMALL_SIZE) + 4:
+        if width > text_width(band.text, SMALL_SIZE) + _TEXT_CLEARANCE:
             colour = ink_on(band.colour)
             canvas.write(left + width / 2, top + BAR_HEIGHT / 2, band.text, SMALL_SIZE, ha="center", color=colour)
         left += width

@@ -31,7 +31,7 @@ _READERS: dict[str, Callable[[str], Any]] = {
 
 
 def imported(column: Column, cells: pl.Series, keeps_text: bool) -> pl.Series:
-    """Text is typed if every cell is blank, a plain number or ISO 8601; otherwise the column stays text."""
+    """Type a column as a plain import would: only if every cell is empty, a plain number or ISO 8601."""
     if cells.dtype.is_decimal() or cells.dtype == pl.UInt64:  # which not every driver takes
         cells = cells.cast(pl.String)
     if cells.dtype != pl.String or column.kind == "category" or keeps_text:
@@ -41,7 +41,7 @@ def imported(column: Column, cells: pl.Series, keeps_text: bool) -> pl.Series:
 
 
 def as_spelled_in_training(column: Column, cells: pl.Series) -> pl.Series:
-    """Without the labels that only a rule can match: an ONNX graph looks text up as it is."""
+    """Take out the labels that only a rule can match: an ONNX graph looks text up as it is."""
     if has_number_labels(column):
         return cells
     text = cells.cast(pl.String)
@@ -56,11 +56,9 @@ def misread(column: Column, cells: pl.Series, read: pl.Series) -> pl.Series:
         return codes[0].ne_missing(codes[1])
     values = _plain_values(column, cells) if cells.dtype == pl.String else cells
     is_other = values.cast(read.dtype if read.dtype.is_temporal() else pl.Float64, strict=False).ne_missing(read)
-    return (
-        is_other & ~cells.cast(pl.String).is_in(column.missing_texts).fill_null(False)
-        if column.missing_texts
-        else is_other
-    )
+    if column.missing_texts:
+        is_other &= ~cells.cast(pl.String).is_in(column.missing_texts).fill_null(False)
+    return is_other
 
 
 def _plain_values(column: Column, cells: pl.Series) -> pl.Series:

@@ -14,6 +14,19 @@ from weald.export.values import number_text
 _NUMBER = "^[+-]?([0-9]+[.]?[0-9]*|[.][0-9]+)(e[+-][0-9]+)?$"
 _EXACT_TYPES = "u?(tiny|small|big|huge)?int(eger)?|numeric|decimal.*|boolean"
 _FLOAT_TYPES = "real|float|double.*"
+_EXACT_DIGITS = 15  # a decimal of up to so many survives a float64
+_MOST_TREES_A_SUM = 400  # databases take expressions about 1,000 deep, and each + is one level
+_MOST_SUBQUERIES = 50
+_DUCKDB_SUBQUERIES = 40  # that its trees are spread over, to keep each expression shallow
+
+_SQLITE_TREES_A_SUM = 600  # more than elsewhere, since it takes few subqueries
+_SQLITE_PLAIN_RANGE = 1e-30, 1e30  # beyond it, a number is written in powers of two
+_SQLITE_SAFE_ERROR = 0.49  # of the gap between two floats; at 0.5 a decimal would round either way
+# Before 3.46 its parser's stack has 100 places, and reading a column of times takes 55 of them.
+_SQLITE_MOST_SUBQUERIES = 7
+_SQLITE_SPARE_PLACES = 80
+_SQLITE_PLACES_A_SUBQUERY = 6
+_SQLITE_PLACES_A_CASE = 5
 
 
 class Dialect(ABC):
@@ -45,9 +58,10 @@ class Dialect(ABC):
         return f"FLOOR({self.as_seconds(column, 'date')} / {SECONDS_IN_A_DAY})"
 
     def calendar_part(self, column: str, part: PartName, zone: str | None) -> str:
-        """Its number as in `CYCLES`, by the zone's clock whatever the session's."""
+        """A date's part as its number in `CYCLES`, by the zone's clock whatever the session's."""
         field = {"weekday": "DOW", "month": "MONTH", "hour": "HOUR"}[part]
-        return f"EXTRACT({field} FROM {self._clock(column, zone)})" + " - 1" * (part == "month")
+        number = f"EXTRACT({field} FROM {self._clock(column, zone)})"
+        return f"{number} - 1" if part == "month" else number
 
     def _clock(self, column: str, zone: str | None) -> str:
         """A column of dates or times as a timestamp with no zone."""
@@ -92,7 +106,7 @@ class Dialect(ABC):
     def number(self, number: float) -> str:
         """A literal that is this very number once it is compared with a float64."""
         text = number_text(number)
-        return text if len(text) <= 15 and math.isfinite(number) else self.double(number)
+        return text if len(text) <= _EXACT_DIGITS and math.isfinite(number) else self.double(number)
 
     def text(self, text: str) -> str:
         return _quoted(text, "'")
@@ -107,7 +121,7 @@ class Dialect(ABC):
         return f"t.{self.name(name)}"
 
     def identity(self, name: str) -> bytes:
-        """Names with one identity are one name to the database."""
+        """What the database compares of a name: names with one identity are one name to it."""
         return name.encode(errors="replace").lower()
 
     def label(self, label: Any) -> str:
@@ -116,11 +130,11 @@ class Dialect(ABC):
         return self.double(label) if isinstance(label, float) else str(label).upper()
 
     def trees_a_sum(self, n_trees: int) -> int:
-        """Databases take expressions about 1,000 deep, and each + is one level."""
-        return 400
+        """How many trees one subquery adds up."""
+        return _MOST_TREES_A_SUM
 
     def can_nest(self, n_subqueries: int, n_cases: int) -> bool:
-        return n_subqueries <= 50
+        return n_subqueries <= _MOST_SUBQUERIES
 
 
 class SQLite(Dialect):
@@ -138,17 +152,18 @@ class SQLite(Dialect):
         """SQLite's reading of decimals is not correctly rounded, so it is given none that is a close call."""
         if math.isinf(number):
             return "9e999" if number > 0 else "-9e999"
-        if number and not 1e-30 < abs(number) < 1e30:
+        low, high = _SQLITE_PLAIN_RANGE
+        if number and not low < abs(number) < high:
             return _by_powers_of_two(number)
         error = Fraction(repr(number)) - Fraction(number)
         gap = abs(math.nextafter(number, math.copysign(math.inf, error)) - number)
-        return repr(number) if abs(error) <= 0.49 * gap else f"{number:.17e}"
+        return repr(number) if abs(error) <= _SQLITE_SAFE_ERROR * gap else f"{number:.17e}"
 
     def number(self, number: float) -> str:
         return self.double(number).removesuffix(".0")
 
     def as_number(self, column: str, may_be_boolean: bool) -> str:
-        # A CSV file imported into SQLite is all text, and a bare CAST would read its blanks as 0.
+        # A CSV file imported into SQLite is all text, and a bare CAST would read its empty cells as 0.
         words = f" WHEN LOWER({column}) IN ('true', 'false') THEN LOWER({column}) = 'true'" if may_be_boolean else ""
         return f"CASE WHEN {column} = CAST({column} AS NUMERIC) THEN CAST({column} AS REAL){words} END"
 
@@ -168,7 +183,9 @@ class SQLite(Dialect):
         first = int(part == "month")
         if not (zone and is_local(zone)):
             return f"STRFTIME('{field}', {self._minute(column)}) - {first}"
-        changes, ahead = (numbers.astype(int).tolist() for numbers in offsets_of(zone))
+        offsets = offsets_of(zone)
+        changes = offsets.changes.astype(int).tolist()
+        ahead = offsets.ahead.astype(int).tolist()
         spells = " ".join(f"WHEN utc < {change} THEN {old}" for change, old in zip(changes, ahead, strict=False))
         offset = f"CASE {spells} ELSE {ahead[-1]} END" if changes else ahead[0]
         utc = f"STRFTIME('%s', {self._minute(column)}) + (SUBSTR({column}, 17, 1) = ':') * SUBSTR({column}, 18, 2)"
@@ -199,7 +216,7 @@ class SQLite(Dialect):
         return f"TYPEOF({column}) = 'text' AND {digits} GLOB '[1-9]*.[0-9][0-9][0-9]' AND INSTR({digits}, '.') <= 4"
 
     def _minute(self, moment: str) -> str:
-        """SQLite's own functions round to milliseconds and need a colon in an offset, so both are read apart."""
+        """A moment cut to its minute, with a colon in its offset as SQLite needs. SQLite would round the seconds."""
         zone = self._zone(moment)
         return f"SUBSTR({moment}, 1, 16) || RTRIM(SUBSTR({zone}, 1, 3) || ':' || SUBSTR({zone} || '00', 4, 2), ':')"
 
@@ -211,11 +228,11 @@ class SQLite(Dialect):
         return f"{column} = CAST({column} AS NUMERIC) AND {word} NOT GLOB '*e[0-9]*' THEN CAST({column} AS REAL)"
 
     def can_nest(self, n_subqueries: int, n_cases: int) -> bool:
-        """Before 3.46 the parser's stack has 100 places, and reading a column of times takes 55 of them."""
-        return n_subqueries <= 7 and 6 * n_subqueries + 5 * n_cases <= 80
+        places = _SQLITE_PLACES_A_SUBQUERY * n_subqueries + _SQLITE_PLACES_A_CASE * n_cases
+        return n_subqueries <= _SQLITE_MOST_SUBQUERIES and places <= _SQLITE_SPARE_PLACES
 
     def trees_a_sum(self, n_trees: int) -> int:
-        return 600
+        return _SQLITE_TREES_A_SUM
 
 
 class PostgreSQL(Dialect):
@@ -258,7 +275,9 @@ class DuckDB(Dialect):
     def double(self, number: float) -> str:
         """Without an exponent it would be a DECIMAL."""
         text = number_text(number)
-        return f"'{text}'::DOUBLE" if math.isinf(number) else text if "e" in text else f"{text}e0"
+        if math.isinf(number):
+            return f"'{text}'::DOUBLE"
+        return text if "e" in text else f"{text}e0"
 
     def as_number(self, column: str, may_be_boolean: bool) -> str:
         return f"NULLIF({column}::DOUBLE, 'NaN')"
@@ -274,12 +293,13 @@ class DuckDB(Dialect):
 
     def look_up(self, value: str, pairs: list[tuple[str, str]]) -> str:
         """Its CASE would work the value out again for each pair."""
-        keys, found = (", ".join(side) for side in zip(*pairs, strict=True))
+        keys = ", ".join(key for key, _ in pairs)
+        found = ", ".join(answer for _, answer in pairs)
         return f"[{found}][list_position([{keys}], {value})]"
 
     def trees_a_sum(self, n_trees: int) -> int:
         """Few, because its planner goes over an expression again at each level."""
-        return min(super().trees_a_sum(n_trees), max(2, math.ceil(n_trees / 40)))
+        return min(super().trees_a_sum(n_trees), max(2, math.ceil(n_trees / _DUCKDB_SUBQUERIES)))
 
 
 DIALECTS: dict[str, Dialect] = {"sqlite": SQLite(), "postgresql": PostgreSQL(), "duckdb": DuckDB()}
@@ -299,8 +319,9 @@ def _quoted(text: str, mark: str) -> str:
 
 
 def _by_powers_of_two(number: float) -> str:
-    """As a whole number times or over whole numbers, in steps that are all exact."""
+    """Write a number as a whole number times or over powers of two, in steps that are all exact."""
     fraction, exponent = math.frexp(number)
     n_steps, rest = divmod(abs(exponent - 53), 62)
-    steps = "".join(f" {'*' if exponent > 53 else '/'} {2**power}" for power in [62] * n_steps + [rest])
+    operator = "*" if exponent > 53 else "/"
+    steps = "".join(f" {operator} {2**power}" for power in [62] * n_steps + [rest])
     return f"(1.0 * {int(fraction * 2**53)}{steps})"

@@ -29,8 +29,9 @@ _OUTPUTS = ("prediction", "probabilities", "anomaly_score")
 
 
 def to_onnx(model: Any) -> Any:
-    """An `onnx.ModelProto` whose outputs are `prediction` and, if it has them, `probabilities` or `anomaly_score`.
+    """Write a model as an `onnx.ModelProto`.
 
+    Its outputs are `prediction` and, if the model has them, `probabilities` or `anomaly_score`.
     With no category column its input is one float64 matrix, `X`. Otherwise each column is an input of shape
     [rows, 1] under its own name. `onnx_inputs` makes either from a table.
     """
@@ -58,7 +59,7 @@ def to_onnx(model: Any) -> Any:
 
 
 def onnx_inputs(model: Any, X: Any) -> dict[str, Array]:
-    """A table as the inputs of `to_onnx(model)`."""
+    """Turn a table into the inputs of `to_onnx(model)`."""
     schema = as_model(model).schema.inputs
     matrix = np.asarray(as_dense(encode(schema, X)), np.float64)
     if not schema.labelled:
@@ -67,15 +68,17 @@ def onnx_inputs(model: Any, X: Any) -> dict[str, Array]:
     for j, (name, column) in enumerate(zip(_input_names(schema), schema.columns, strict=True)):
         inputs[name] = matrix[:, [j]]
         if column.kind == "category":
-            labels = np.append(_keys(column), [new_label(column), _blank(column)])
+            labels = np.append(_keys(column), [new_label(column), _missing_label(column)])
             inputs[name] = labels[np.nan_to_num(inputs[name], nan=-1).astype(np.intp)]
     return inputs
 
 
-def _blank(column: Column) -> Any:
+def _missing_label(column: Column) -> Any:
     """What a graph is given for a missing label."""
+    if has_number_labels(column):
+        return np.nan
     labels = _keys(column)
-    return np.nan if has_number_labels(column) else "" if "" not in labels else max(labels) + "?"
+    return max(labels) + "?" if "" in labels else ""
 
 
 def new_label(column: Column) -> Any:
@@ -84,7 +87,7 @@ def new_label(column: Column) -> Any:
 
 
 def _input_names(schema: Schema) -> list[str]:
-    """The columns' own, unless ONNX cannot use them."""
+    """Name the graph's inputs after the columns, with a prefix where ONNX cannot use the name."""
     prefix = unused_prefix("input_", schema.names)
     return [prefix + name if name in ("", *_OUTPUTS) else name for name in schema.names]
 
@@ -96,7 +99,7 @@ def _keys(column: Column) -> Array:
 
 
 def _matrix(graph: Graph, schema: Schema) -> str:
-    """The encoded columns."""
+    """Add the graph's inputs, and encode them as one matrix."""
     if not schema.labelled:
         return graph.input("X", np.float64, ["rows", len(schema.columns)])
     parts = []
@@ -127,14 +130,14 @@ def graph_spellings(column: Column) -> dict[Any, int]:
         known |= {text: code for text in texts if text and column.code_of(text) == code}
     if column.new_code is None:
         return known
-    blanks: list[Any] = [_blank(column), *sorted(MISSING), *column.missing_texts]
+    missing: list[Any] = [_missing_label(column), *sorted(MISSING), *column.missing_texts]
     if has_number_labels(column):
-        blanks = [blank for blank in column.blanks if isinstance(blank, float)]
-    return dict.fromkeys(blanks, len(column.categories)) | known
+        missing = [meant for meant in column.missing_meanings if isinstance(meant, float)]
+    return dict.fromkeys(missing, len(column.categories)) | known
 
 
 def _without_missing_values(graph: Graph, schema: Schema, matrix: str) -> str:
-    """Each step blanks one more of each column's missing values. Where a column has no more, NaN equals nothing."""
+    """Turn each column's missing values into NaN, one a step. Where a column has no more, NaN equals nothing."""
     if not schema.missing_values:
         return matrix
     for values in zip_longest(*(column.missing_values for column in schema.columns), fillvalue=np.nan):
@@ -165,7 +168,8 @@ def _distinct_values(trees: Trees) -> tuple[Array | None, Array, Array]:
     padded = np.zeros((len(counts), 2, width))  # with shares of 0
     records = np.arange(len(counts)).repeat(counts)
     places = np.arange(len(records)) - trees.value_starts[records]
-    padded[records, 0, places], padded[records, 1, places] = trees.value_classes, trees.values
+    padded[records, 0, places] = trees.value_classes
+    padded[records, 1, places] = trees.values
     distinct, rows = np.unique(padded, axis=0, return_inverse=True)
     return distinct[:, 0].astype(np.int64), distinct[:, 1], rows.ravel()
 
@@ -186,7 +190,7 @@ def _sums(graph: Graph, leaves: str, classes: Array | None, values: Array, trees
 
 
 def _finished(graph: Graph, sums: str, output: Output) -> tuple[str, str]:
-    """What verdicts compare, and the scores."""
+    """Turn sums into what verdicts compare, and into the scores."""
     raw = graph.add("Div", sums, np.array(output.divisor, np.float64))
     raw = graph.add("Add", raw, np.array(output.bias, np.float64)) if output.bias else raw
     if output.link == "softmax":

@@ -43,7 +43,7 @@ class Graph:
         self.proto.output.append(self.helper.make_tensor_value_info(name, self._type(dtype), shape))
 
     def add(self, operator: str, *inputs: str | Array, n_outputs: int = 1, **attributes: Any) -> str:
-        """Returns the name of the first output."""
+        """Add a node, and return the name of its first output."""
         names = [value if isinstance(value, str) else self._top.constant(value) for value in inputs]
         results = [f"{self.prefix}{operator}_{len(self.proto.node)}" + "'" * i for i in range(n_outputs)]
         self.proto.node.append(self.helper.make_node(operator, names, results, **attributes))

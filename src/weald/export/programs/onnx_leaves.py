@@ -19,7 +19,7 @@ _AT_MOST = 0  # a node's mode
 
 
 def find_leaves(graph: Graph, matrix: str, trees: Trees, answers: Array) -> str:
-    """Trees by rows: the whole number that `answers` has for the node in which the row ends."""
+    """Add nodes that give, for each tree and row, the whole number that `answers` has for the row's leaf."""
     table = NodeTable(trees)
     if len(trees.subset_forks) or table.max_depth > _MOST_DEPTH:
         return graph.add("Gather", answers, _walk(graph, matrix, table))
@@ -29,30 +29,30 @@ def find_leaves(graph: Graph, matrix: str, trees: Trees, answers: Array) -> str:
 
 
 def _ensemble(graph: Graph, table: NodeTable, answers: Array) -> dict[str, Any]:
-    """Tree i gives its leaf's answer as target i."""
+    """Make the attributes of a `TreeEnsemble` in which tree i gives its leaf's answer as target i."""
     is_leaf = table.is_leaf
     roots = table.trees.node_starts[:-1]
     n_copies = is_leaf.astype(np.int64)
-    n_copies[roots] *= 2  # a lone leaf needs a fork too, and the reference runtime wants two leaves below it
+    n_copies[roots] *= 2  # a lone leaf needs a split too, and the reference runtime wants two leaves below it
     leaves = np.arange(table.node_count).repeat(n_copies)
-    forks = np.flatnonzero(n_copies != 1)
+    splits = np.flatnonzero(n_copies != 1)
     leaf_at = n_copies.cumsum() - n_copies
-    fork_at = (n_copies != 1).cumsum() - 1
-    left = np.maximum(table.children_left[forks], forks)
-    right = left + ~is_leaf[forks]
+    split_at = (n_copies != 1).cumsum() - 1
+    left = np.maximum(table.children_left[splits], splits)
+    right = left + ~is_leaf[splits]
     listed = {
-        "featureids": np.maximum(table.feature[forks], 0),
-        "missing_value_tracks_true": (is_leaf | table.missing_go_to_left)[forks],
-        "truenodeids": np.where(is_leaf[left], leaf_at[left], fork_at[left]),
+        "featureids": np.maximum(table.feature[splits], 0),
+        "missing_value_tracks_true": (is_leaf | table.missing_go_to_left)[splits],
+        "truenodeids": np.where(is_leaf[left], leaf_at[left], split_at[left]),
         "trueleafs": is_leaf[left],
-        "falsenodeids": np.where(is_leaf[right], leaf_at[right] + is_leaf[forks], fork_at[right]),
+        "falsenodeids": np.where(is_leaf[right], leaf_at[right] + is_leaf[splits], split_at[right]),
         "falseleafs": is_leaf[right],
     }
     return {
         "n_targets": len(roots),
-        "tree_roots": fork_at[roots].tolist(),
-        "nodes_splits": graph.tensor(np.where(is_leaf, 0.0, table.threshold)[forks]),
-        "nodes_modes": graph.tensor(np.full(len(forks), _AT_MOST, np.uint8)),
+        "tree_roots": split_at[roots].tolist(),
+        "nodes_splits": graph.tensor(np.where(is_leaf, 0.0, table.threshold)[splits]),
+        "nodes_modes": graph.tensor(np.full(len(splits), _AT_MOST, np.uint8)),
         **{f"nodes_{name}": array.astype(np.int64).tolist() for name, array in listed.items()},
         "leaf_targetids": (roots.searchsorted(leaves, "right") - 1).tolist(),
         "leaf_weights": graph.tensor(answers[leaves].astype(np.float64)),
@@ -60,7 +60,7 @@ def _ensemble(graph: Graph, table: NodeTable, answers: Array) -> dict[str, Any]:
 
 
 def _walk(graph: Graph, matrix: str, table: NodeTable) -> str:
-    """Trees by rows: the last node. Each turn takes the pairs of a tree and a row that are still at a fork one down."""
+    """Add a loop that finds the leaves, trees by rows. Each turn moves every unfinished pair one level down."""
     trees = table.trees
     n_rows = graph.add("Shape", matrix, end=1)
     shape = graph.add("Concat", np.array([len(trees)]), n_rows, axis=0)
@@ -71,12 +71,12 @@ def _walk(graph: Graph, matrix: str, table: NodeTable) -> str:
     step = graph.body("step")
     step.input(step.prefix + "turn", np.int64, [])
     step.input(step.prefix + "goes_on", bool, [])
-    ends, active = (step.input(step.prefix + name, np.int64, [name]) for name in ("pairs", "active"))
+    ends = step.input(step.prefix + "pairs", np.int64, ["pairs"])
+    active = step.input(step.prefix + "active", np.int64, ["active"])
     skips = graph.constant(np.maximum(table.children_left - np.arange(table.node_count), 0).astype(np.int32))
     at = step.add("Gather", ends, active)
-    row_starts = step.add(
-        "Mul", step.add("Mod", active, graph.add("Max", n_rows, np.array(1))), np.array(trees.n_features)
-    )
+    rows = step.add("Mod", active, graph.add("Max", n_rows, np.array(1)))
+    row_starts = step.add("Mul", rows, np.array(trees.n_features))
     columns = step.cast(step.add("Gather", np.maximum(table.feature, 0).astype(np.int32), at), np.int64)
     goes_left = _goes_left(step, table, at, step.add("Gather", cells, step.add("Add", row_starts, columns)))
     left = step.add("Add", at, step.cast(step.add("Gather", skips, at), np.int64))
@@ -92,7 +92,7 @@ def _walk(graph: Graph, matrix: str, table: NodeTable) -> str:
 
 
 def _goes_left(step: Graph, table: NodeTable, at: str, values: str) -> str:
-    """At a leaf every value does, and so stays there."""
+    """Add nodes that tell whether each value goes left. At a leaf every value does, and so stays there."""
     trees = table.trees
     is_subset = np.isnan(table.threshold)
     cuts = np.where(table.is_leaf, np.inf, table.threshold)
@@ -100,9 +100,9 @@ def _goes_left(step: Graph, table: NodeTable, at: str, values: str) -> str:
     takes_missing = step.add("Gather", table.is_leaf | (table.missing_go_to_left > 0), at)
     is_left = step.add("Or", is_low, step.add("And", step.add("IsNaN", values), takes_missing))
 
-    forks = trees.subset_forks
+    splits = trees.subset_forks
     (sizes, codes) = trees.subset_codes()
-    members = codes.astype(np.int64) * table.node_count + forks.repeat(sizes)  # one key for a code at a node
+    members = codes.astype(np.int64) * table.node_count + splits.repeat(sizes)  # one key for a code at a node
     is_code = step.add("And", step.add("Gather", is_subset, at), step.add("Not", step.add("IsNaN", values)))
     code = step.cast(step.add("Where", is_code, values, np.array(-1.0)), np.int64)
     key = step.add("Add", step.add("Mul", code, np.array(table.node_count)), at)

@@ -1,8 +1,8 @@
 """A model as tests and answers, in no language yet. SQL, Python and ONNX are all written from this.
 
-Each fork becomes a `Test` that a missing value or a new label fails, which is how SQL treats NULL and Python
+Each split becomes a `Test` that a missing value or a new label fails, which is how SQL treats NULL and Python
 treats NaN. A tree becomes a chain of "if this test, then that branch; ...; otherwise this answer". Only one
-child of a fork is nested, and in a large tree it is the simpler one: nesting then grows with the logarithm of
+child of a split is nested, and in a large tree it is the simpler one: nesting then grows with the logarithm of
 the number of leaves, whatever the depth.
 """
 
@@ -32,7 +32,7 @@ _MOST_LISTED = 16  # labels of a column whose order is cut, before it is shorter
 
 @dataclass(frozen=True)
 class Feature:
-    """A column that some fork tests."""
+    """A column that some split tests."""
 
     column: Column
     is_coded: bool  # its labels are turned into their places in `column.categories`, which are cut like numbers
@@ -42,9 +42,9 @@ class Feature:
     @property
     def missing_words(self) -> list[str]:
         """The user's ways to write a missing number or time, other than those that are plainly a number."""
-        return [
-            text for text in self.source.missing_texts if isinstance(meaning(text), str) or self.source.kind != "number"
-        ]
+        if self.source.kind != "number":
+            return list(self.source.missing_texts)
+        return [text for text in self.source.missing_texts if isinstance(meaning(text), str)]
 
 
 class Test(NamedTuple):
@@ -66,7 +66,7 @@ class Test(NamedTuple):
 
 
 class Clause(NamedTuple):
-    """With a test, "if"; without, "otherwise", which ends its chain. With no answer, a nested chain follows."""
+    """One line of a chain: "if" with a test, or else "otherwise", which ends it. With no answer, a chain is nested."""
 
     nesting: int
     test: Test | None
@@ -105,7 +105,7 @@ class Program:
 
     @property
     def needed(self) -> list[Feature]:
-        """The columns of the tests written so far, which leaves out those that only folded forks test."""
+        """The columns of the tests written so far, which leaves out those that only folded splits test."""
         return [self.features[j] for j in sorted(self._asked)]
 
     @property
@@ -143,18 +143,18 @@ class Program:
         return f"{raw(self.alert)} - {raw(1 - self.alert)} > {number(least_lead(self.model.threshold))}"
 
     def rules(self) -> list[list[Clause]]:
-        """Of a rule list: for each rule, the tests that must all hold."""
+        """The tests that must all hold, for each rule of a rule list."""
         return [[self._holds(words.table, branch) for branch in path] for words, path in rule_paths(self.model)]
 
     def rule_verdicts(self) -> tuple[Any, Any]:
-        """Of a rule list: the labels of a row for which a rule holds, and of any other."""
+        """The labels that a rule list gives a row for which a rule holds, and any other row."""
         assert self.model.positive is not None
         votes = np.eye(2)[[self.model.positive, 1 - self.model.positive]]
         fired, quiet = self.model.class_indexes_from_raw(votes).tolist()
         return self.labels[fired], self.labels[quiet]
 
     def _holds(self, table: NodeTable, branch: Branch) -> Clause:
-        """A missing value fails every test, so one that it must pass is written as the other way's, negated."""
+        """Make the test of a rule's branch. One that missing values must pass is the other branch's, negated."""
         asked = table.condition(branch.parent)
         column = self.features[asked.column].column
         self._asked.add(asked.column)
@@ -165,8 +165,8 @@ class Program:
             test = Test(column, "in", math.nan, tuple(column.categories[code] for code in codes or ()))
         return Clause(0, test, branch.takes_missing, None)
 
-    def test(self, table: NodeTable, fork: int) -> Test:
-        asked = table.condition(fork)
+    def test(self, table: NodeTable, split: int) -> Test:
+        asked = table.condition(split)
         feature = self.features[asked.column]
         passes_right = asked.missing_goes_left
         column = feature.column
@@ -182,27 +182,28 @@ class Program:
 
 
 class Outline:
-    """One tree that gives `answers[leaf]`. A fork whose leaves all give one answer is an end like a leaf."""
+    """One tree that gives `answers[leaf]`. A split whose leaves all give one answer is an end like a leaf."""
 
     def __init__(self, program: Program, table: NodeTable, answers: Array) -> None:
         self.program = program
         self.table = table
         self.is_end, self.answers = table.fold(answers)
-        self._height, self._nesting = np.zeros((2, table.node_count), np.intp)
-        for forks in reversed(table.forks_by_depth):
-            left = table.children_left[forks]
-            right = table.children_right[forks]
-            is_end = self.is_end[forks]
-            self._height[forks] = ~is_end * (np.maximum(self._height[left], self._height[right]) + 1)
+        self._height = np.zeros(table.node_count, np.intp)
+        self._nesting = np.zeros(table.node_count, np.intp)  # the least that the node's chain needs
+        for splits in reversed(table.forks_by_depth):
+            left = table.children_left[splits]
+            right = table.children_right[splits]
+            is_end = self.is_end[splits]
+            self._height[splits] = ~is_end * (np.maximum(self._height[left], self._height[right]) + 1)
             one = self._nesting[left]
             other = self._nesting[right]
-            self._nesting[forks] = ~is_end * (np.maximum(one, other) + (one == other))
+            self._nesting[splits] = ~is_end * (np.maximum(one, other) + (one == other))
         self.n_tests = int(np.count_nonzero(~self.is_end))
 
-    def children(self, fork: int) -> tuple[int, int]:
-        """Where a row goes if it passes the fork's test, and where if it fails."""
-        left = int(self.table.children_left[fork])
-        return (left + 1, left) if self.table.missing_go_to_left[fork] else (left, left + 1)
+    def children(self, split: int) -> tuple[int, int]:
+        """Where a row goes if it passes the split's test, and where if it fails."""
+        left = int(self.table.children_left[split])
+        return (left + 1, left) if self.table.missing_go_to_left[split] else (left, left + 1)
 
     def lines(self) -> Iterator[Clause]:
         stack = [(0, 0)]
@@ -231,18 +232,22 @@ def unused_prefix(wanted: str, names: list[str]) -> str:
 
 
 def _features(model: Model, is_large: bool) -> dict[int, Feature]:
+    """Describe each column that some split tests, by position."""
     table = NodeTable(model.trees)
     tested = table.feature
     thresholds = table.threshold
     with_cuts = set(np.unique(tested[~np.isnan(thresholds)]).tolist())
-    beyond_one = set(np.unique(tested[((thresholds < 0) | (thresholds >= 1)) & np.isfinite(thresholds)]).tolist())
+    is_beyond_one = ((thresholds < 0) | (thresholds >= 1)) & np.isfinite(thresholds)
+    beyond_one = set(np.unique(tested[is_beyond_one]).tolist())
+    most_listed = 2 if is_large else _MOST_LISTED
     features = {}
     for j in np.unique(tested[~table.is_leaf]).tolist():
         column = model.schema.columns[j]
-        is_coded = len(column.categories) > (2 if is_large else _MOST_LISTED) and j in with_cuts
+        is_coded = len(column.categories) > most_listed and j in with_cuts
         is_coded |= column.new_code is not None
         is_coded &= model.kind != "rules"  # whose labels are there to be read
-        features[j] = Feature(column, is_coded, j not in beyond_one, model.schema.columns[model.schema.source_of(j)])
+        source = model.schema.columns[model.schema.source_of(j)]
+        features[j] = Feature(column, is_coded, may_be_boolean=j not in beyond_one, source=source)
     return features
 
 

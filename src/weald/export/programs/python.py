@@ -15,7 +15,7 @@ from weald.export.recipes import emitter_of
 from weald.export.recipes.emitter import SourceCode
 from weald.model.trees import Trees
 
-MOST_FORKS = 500_000  # Python needs about 5 KB of memory a fork to compile the module
+MOST_SPLITS = 500_000  # Python needs about 5 KB of memory a split to compile the module
 
 _SCORES = """
 def {scores}(row):
@@ -58,16 +58,16 @@ def {name}(row):
 
 
 def to_python(model: Any, *, probabilities: bool = False) -> str:
-    """The source of a module with no imports whose `predict(row)` takes a dict by column name.
+    """Write a model as the source of a module with no imports, whose `predict(row)` takes a dict by column name.
 
     A forest of classes also has `predict_proba(row)`, a dict by label; `probabilities` gives a single tree one.
     A rule list also has `first_rule(row)`.
     """
     program = Program(model)
     trees = program.model.trees
-    if (n_forks := len(trees.nodes) - trees.n_leaves) > MOST_FORKS:
+    if (n_splits := len(trees.nodes) - trees.n_leaves) > MOST_SPLITS:
         raise InputError(
-            f"this model has {n_forks:,} forks, and Python needs gigabytes to compile more than {MOST_FORKS:,}; "
+            f"this model has {n_splits:,} splits, and Python needs gigabytes to compile more than {MOST_SPLITS:,}; "
             f"{program.way_out}"
         )
     is_plain = len(trees) == 1 and not (probabilities and program.labels) and program.odd_below is None
@@ -117,7 +117,8 @@ def _sum_of_trees(program: Program) -> Iterator[str]:
         yield _ANOMALY.format(bar=literal(program.odd_below))
         yield _NUMBER.format(name="_path_length", finished=_finished(program))
     elif not labels:
-        yield from ["from math import exp"] * (output.link == "exp")
+        if output.link == "exp":
+            yield "from math import exp"
         prediction = program.predicted_number(_finished(program), "max", "min", literal)
         yield _NUMBER.format(name="predict", finished=prediction)
     else:
@@ -126,7 +127,8 @@ def _sum_of_trees(program: Program) -> Iterator[str]:
         else:
             is_alert = program.alarm(lambda index: f"{scores}(row)[{labels[index]}]", literal)
             yield f"def predict(row):\n    return {labels[alert]} if {is_alert} else {labels[1 - alert]}"
-        yield from [_SOFTMAX] * (output.link == "softmax")
+        if output.link == "softmax":
+            yield _SOFTMAX
         yield _SCORES.format(scores=scores, finished=_finished(program))
     names = [f"_tree_{index + 1}" for index in range(len(program.model.trees))]
     for name, table in zip(names, program.tables(), strict=True):
@@ -141,7 +143,8 @@ def _sum_of_trees(program: Program) -> Iterator[str]:
 def _finished(program: Program) -> str:
     """`total` as what verdicts compare: its raw score, clipped if that is the link."""
     output = program.model.output
-    raw = f"total / {'len(TREES)' if output.divisor == len(program.model.trees) else literal(output.divisor)}"
+    divisor = "len(TREES)" if output.divisor == len(program.model.trees) else literal(output.divisor)
+    raw = f"total / {divisor}"
     if output.bias:
         raw += f" + {'BIAS[label]' if program.labels else literal(output.bias[0])}"
     if output.link == "clip":
@@ -157,7 +160,8 @@ def _answers(tree: Trees, labels: list[str]) -> Array:
     classes = tree.value_classes.tolist() if tree.has_sparse_values else cycle(range(len(labels)))
     starts = tree.value_starts.tolist() if tree.has_sparse_values else range(0, len(values) + 1, len(labels))
     shares = [f"{labels[i]}: {share!r}" if share else "" for i, share in zip(classes, values, strict=False)]
-    return np.array([f"{{{', '.join(filter(None, shares[start:stop]))}}}" for start, stop in pairwise(starts)], object)
+    records = (", ".join(filter(None, shares[start:stop])) for start, stop in pairwise(starts))
+    return np.array([f"{{{record}}}" for record in records], object)
 
 
 def _body(outline: Outline, answer: Callable[[Any], str]) -> Iterator[str]:
@@ -173,7 +177,8 @@ def _body(outline: Outline, answer: Callable[[Any], str]) -> Iterator[str]:
 def _if(tests: list[Clause], indent: str) -> str:
     """The line that opens a block for the rows which pass all the tests."""
     remarks = "; ".join(filter(None, (_remark(test, names_column=len(tests) > 1) for test in tests)))
-    return f"{indent}if {' and '.join(map(_condition, tests))}:" + (f"  # {remarks}" if remarks else "")
+    line = f"{indent}if {' and '.join(map(_condition, tests))}:"
+    return f"{line}  # {remarks}" if remarks else line
 
 
 def _remark(line: Clause, names_column: bool) -> str:
@@ -225,17 +230,16 @@ class _Reader:
         is_text = len(column.spellings) == len(labels) and all(isinstance(label, str) for label in labels)
         if is_text and not feature.is_coded and not column.caseless_spellings:
             return self.definitions.call("_text", f"row[{name}]")
-        known = self.definitions.table(
-            "LABELS", _known_labels(feature, dict.fromkeys(column.rounded_labels) | column.spellings)
-        )
+        codes = dict.fromkeys(column.rounded_labels) | column.spellings
+        known = self.definitions.table("LABELS", _known_labels(feature, codes))
         found = self.definitions.call("_look_up", "row", name, known)
         if column.caseless_spellings:
             lowered = self.definitions.table("LABELS", _known_labels(feature, column.caseless_spellings))
             found = self.definitions.call("_in_any_case", "row", name, known, lowered)
         if column.new_code is None:
             return found
-        blanks = self.definitions.table("BLANKS", _listed(column.blanks))
-        return self.definitions.call("_or_new", found, f"row[{name}]", str(column.new_code), blanks)
+        missing = self.definitions.table("BLANKS", _listed(column.missing_meanings))
+        return self.definitions.call("_or_new", found, f"row[{name}]", str(column.new_code), missing)
 
     def _encoded(self, feature: Feature) -> str:
         """A column of numbers or times as the trees compare it, with NaN for each of its missing values."""
@@ -244,18 +248,18 @@ class _Reader:
         if feature.missing_words:
             value = self.definitions.call("_unless", value, _listed(feature.missing_words))
         if source.kind == "number":
-            value = self.definitions.call(
-                "_number", self.definitions.call("_one_way", value) if self.program.doubts_points else value
-            )
+            if self.program.doubts_points:
+                value = self.definitions.call("_one_way", value)
+            value = self.definitions.call("_number", value)
         elif (has_zone := needs_zone(source.zone)) is None:
             value = self.definitions.call("_seconds", value)
         else:
             value = self.definitions.call("_seconds", value, f"has_zone={has_zone}")
         if source.kind == "date":
             value += " // 86400" if source.is_whole_days else " / 86400"
-        return (
-            self.definitions.call("_unless", value, _listed(source.missing_values)) if source.missing_values else value
-        )
+        if source.missing_values:
+            value = self.definitions.call("_unless", value, _listed(source.missing_values))
+        return value
 
 
 def _listed(values: Iterable[Any]) -> str:

@@ -17,8 +17,11 @@ from weald.export.programs.program import Clause, Feature, Outline, Program, unu
 from weald.export.programs.sql_refusals import refusals
 from weald.export.recipes import emitter_of
 from weald.export.recipes.emitter import SourceCode
+from weald.model.output import LARGEST_EXPONENT
 
-_MOST_ARGUMENTS = 100
+_MOST_ARGUMENTS = 100  # of a function; SQLite takes 127
+_CACHED_NUMBERS = 2**16  # a forest repeats its thresholds and values, and each is slow to write exactly
+_MOST_IN_LIST = 2  # labels, in a large model: for each longer IN, SQLite builds an index and DuckDB a join
 _ASCII_TO_LOWER = str.maketrans(ascii_uppercase, ascii_lowercase)
 
 
@@ -30,7 +33,7 @@ def to_sql(
     keep: str | Sequence[str] = (),
     probabilities: bool = False,
 ) -> str:
-    """One SELECT over `table`, a name or (schema, name), whose first column is `prediction`.
+    """Write a model as one SELECT over `table`, a name or (schema, name), whose first column is `prediction`.
 
     `dialect` is "sqlite", "postgresql" or "duckdb". `probabilities` adds a `p_<class>` for each class, and `keep`
     names columns of the table to pass along, such as a key. A rule list also gives `rule`: the first that holds.
@@ -45,13 +48,13 @@ class _Query:
         self.dialect = dialect
         self.keep = keep
         names = [column.name for feature in program.features.values() for column in (feature.column, feature.source)]
-        self._refuse_twins(names + keep)
+        self._refuse_duplicate_names(names + keep)
         self.own = unused_prefix("weald_", names)
         self.kept = [f"{self.own}kept_{place + 1}" for place in range(len(keep))]
         self.n_tests = self.n_nested = 0
         self.has_look_ups = False
-        self.number = lru_cache(2**16)(dialect.number)
-        self.double = lru_cache(2**16)(dialect.double)
+        self.number = lru_cache(_CACHED_NUMBERS)(dialect.number)
+        self.double = lru_cache(_CACHED_NUMBERS)(dialect.double)
 
     def write(self, table: Sequence[str], probabilities: bool) -> str:
         program = self.program
@@ -67,26 +70,7 @@ class _Query:
         elif len(program.model.trees) == 1 and not probabilities and program.odd_below is None:
             answers = [self._case(program.verdicts(), self._verdict) + " AS prediction"]
         else:
-            output = program.model.output
-            total = f"{self.own}total"
-            needs_all = program.alert is None or probabilities or output.link == "softmax"
-            classes = [i for i in range(program.model.trees.n_values) if needs_all or i == program.alert]
-            scores = {index: f"{self.own}score_{index + 1}" for index in classes}
-            stages += self._sums(scores)
-            answers = [self._decision(scores) + " AS prediction"]
-            if program.odd_below is not None:
-                answers.append(f"POWER({self.double(2.0)}, -{scores[0]}) AS anomaly_score")
-            if probabilities and output.link == "softmax":
-                top = f"{self.own}top"
-                stages.append(
-                    [*self.kept, *scores.values(), f"{self._greatest([*scores.values(), scores[0]])} AS {top}"]
-                )
-                # PostgreSQL takes an underflow for an error.
-                powers = {i: f"EXP({self._greatest([f'{score} - {top}', '-700'])})" for i, score in scores.items()}
-                stages.append([*self.kept, *scores.values(), top, f"{' + '.join(powers.values())} AS {total}"])
-                scores = {index: f"{power} / {total}" for index, power in powers.items()}
-            if probabilities:
-                answers += [f"{scores[index]} AS {name(f'p_{label}')}" for index, label in enumerate(program.labels)]
+            stages, answers = self._by_scores(probabilities)
         answers += [f"{alias} AS {name(column)}" for column, alias in zip(self.keep, self.kept, strict=True)]
         inputs = [f"{self._read(feature)} AS {name(feature.column.name)}" for feature in program.needed]
         inputs += [f"t.{name(column)} AS {alias}" for column, alias in zip(self.keep, self.kept, strict=True)]
@@ -96,9 +80,43 @@ class _Query:
         is_costly = program.is_large or len(stages) > 1 or self.has_look_ups
         fence = f"\n{self.dialect.fence}" if self.dialect.fence and is_costly else ""
         for depth, stage in enumerate(stages):
-            indent, alias = ("", f"sums_{depth}") if depth else ("  ", "features")
+            indent = "" if depth else "  "
+            alias = f"sums_{depth}" if depth else "features"
             source = f"(\n{_select(stage, source, indent)}{fence}\n) AS {alias}"
         return _select(answers, source) + "\n"
+
+    def _by_scores(self, probabilities: bool) -> tuple[list[list[str]], list[str]]:
+        """Write the subqueries that add up the trees, and the answers that follow from their scores."""
+        program = self.program
+        is_softmax = program.model.output.link == "softmax"
+        needs_all = program.alert is None or probabilities or is_softmax
+        classes = [i for i in range(program.model.trees.n_values) if needs_all or i == program.alert]
+        scores = {index: f"{self.own}score_{index + 1}" for index in classes}
+        stages = self._sums(scores)
+        answers = [self._decision(scores) + " AS prediction"]
+        if program.odd_below is not None:
+            answers.append(f"POWER({self.double(2.0)}, -{scores[0]}) AS anomaly_score")
+        if probabilities and is_softmax:
+            more_stages, scores = self._softmax(scores)
+            stages += more_stages
+        if probabilities:
+            for index, label in enumerate(program.labels):
+                answers.append(f"{scores[index]} AS {self.dialect.name(f'p_{label}')}")
+        return stages, answers
+
+    def _softmax(self, scores: dict[int, str]) -> tuple[list[list[str]], dict[int, str]]:
+        """Write two more subqueries, and each class's probability from them."""
+        top = f"{self.own}top"
+        total = f"{self.own}total"
+        carried = [*self.kept, *scores.values()]
+        highest = self._greatest([*scores.values(), scores[0]])  # with one argument, SQLite's MAX is an aggregate
+        lowest_exponent = f"{-LARGEST_EXPONENT:.0f}"  # PostgreSQL takes an underflow for an error
+        powers = {i: f"EXP({self._greatest([f'{score} - {top}', lowest_exponent])})" for i, score in scores.items()}
+        stages = [
+            [*carried, f"{highest} AS {top}"],
+            [*carried, top, f"{' + '.join(powers.values())} AS {total}"],
+        ]
+        return stages, {index: f"{power} / {total}" for index, power in powers.items()}
 
     def _read(self, feature: Feature) -> str:
         dialect = self.dialect
@@ -132,7 +150,7 @@ class _Query:
         return f"CASE WHEN {value} NOT IN ({', '.join(map(self.double, source.missing_values))}) THEN {value} END"
 
     def _label(self, feature: Feature, value: str) -> str:
-        """As `Column.code_of` finds it: its code, or else the label as the tests spell it."""
+        """Read a label as `Column.code_of` does, and give its code or else the label as the tests spell it."""
         column = feature.column
         dialect = self.dialect
         text = dialect.as_text(value)
@@ -150,9 +168,11 @@ class _Query:
             found = str(code) if feature.is_coded else dialect.text(label)
             meant = meaning(key)
             if not isinstance(key, str):
-                numbers += [(dialect.double(float(key)), found)] if meant == key else []
+                if meant == key:
+                    numbers.append((dialect.double(float(key)), found))
             elif meant == key:
-                trimmed += [(dialect.text(key), found)] if lists_all or key != label else []
+                if lists_all or key != label:
+                    trimmed.append((dialect.text(key), found))
             elif isinstance(meant, str) or column.spellings[meant] != code:
                 exact.append((dialect.text(key), found))
         in_any_case = [
@@ -163,15 +183,17 @@ class _Query:
         tries = (text, exact), (f"TRIM({text})", trimmed), (number, numbers), (lowered, in_any_case)
         ways = [dialect.look_up(sought, pairs) for sought, pairs in tries if pairs]
         self.has_look_ups |= bool(ways)
-        ways += [] if lists_all else [f"TRIM({text})"]
-        ways += [] if column.new_code is None else [self._new_code(column, text, number)]
+        if not lists_all:
+            ways.append(f"TRIM({text})")
+        if column.new_code is not None:
+            ways.append(self._new_code(column, text, number))
         return f"COALESCE({', '.join(ways)})" if len(ways) > 1 else ways[0]
 
     def _new_code(self, column: Column, text: str, number: str) -> str:
-        """For a value that is no known label: the column's `new_code`, or NULL if it spells a missing value."""
-        words = [self.dialect.text(blank) for blank in column.blanks if isinstance(blank, str)]
+        """Read a value that is no known label: the column's `new_code`, or NULL if it spells a missing value."""
+        words = [self.dialect.text(meant) for meant in column.missing_meanings if isinstance(meant, str)]
         is_new = f"TRIM({text}) NOT IN ({', '.join(words)})"
-        if numbers := [self.double(blank) for blank in column.blanks if isinstance(blank, float)]:
+        if numbers := [self.double(meant) for meant in column.missing_meanings if isinstance(meant, float)]:
             is_new += f" AND ({number} IN ({', '.join(numbers)})) IS NOT TRUE"
         return f"CASE WHEN {is_new} THEN {column.new_code} END"
 
@@ -238,7 +260,7 @@ class _Query:
     def _membership(self, name: str, labels: list[str]) -> str:
         if len(labels) == 1:
             return f"{name} = {labels[0]}"
-        if self.program.is_large and len(labels) > 2:  # for each IN, SQLite builds an index and DuckDB a join
+        if self.program.is_large and len(labels) > _MOST_IN_LIST:
             return f"CASE {name} {' '.join(f'WHEN {label} THEN TRUE' for label in labels)} END"
         return f"{name} IN ({', '.join(labels)})"
 
@@ -254,9 +276,9 @@ class _Query:
         step = self.dialect.trees_a_sum(n_trees)
         for first in range(0, n_trees, step):
             is_last = first + step >= n_trees
-            stages.append(self.kept + columns * (not is_last))
+            stages.append([*self.kept] if is_last else [*self.kept, *columns])
             for index, score in scores.items():
-                so_far = [f"sums_{len(stages) - 1}.{score}"] * (first > 0)
+                so_far = [f"sums_{len(stages) - 1}.{score}"] if first else []
                 total = " + ".join(so_far + terms[index][first : first + step])
                 stages[-1].append(f"{self._finished(total, index) if is_last else total} AS {score}")
         return stages
@@ -291,12 +313,12 @@ class _Query:
             values = [self._greatest(values[:half]), self._greatest(values[half:])]
         return f"{self.dialect.greatest}({', '.join(values)})"
 
-    def _refuse_twins(self, names: list[str]) -> None:
-        """Also where the twin is a column that no fork tests: the table would still have both."""
+    def _refuse_duplicate_names(self, names: list[str]) -> None:
+        """Refuse names that the database takes for one, even if no split tests the other: the table has both."""
         needed = {self.dialect.identity(name): name for name in names}
         for name in names + self.program.model.schema.names:
-            if (twin := needed.get(self.dialect.identity(name), name)) != name:
-                raise InputError(f"{self.dialect.title} cannot tell the column {name!r} from {twin!r}; rename one")
+            if (other := needed.get(self.dialect.identity(name), name)) != name:
+                raise InputError(f"{self.dialect.title} cannot tell the column {name!r} from {other!r}; rename one")
 
     def _refuse_shape(self, stages: list[list[str]]) -> None:
         title = self.dialect.title

@@ -18,7 +18,7 @@ _WANTED = {
 
 
 def refusals(program: Program, dialect: Dialect) -> str:
-    """A clause that keeps every row, or nothing if the database's own types suffice."""
+    """Write a WHERE clause that stops at a value which would be misread, or nothing if the database's types suffice."""
     by_source = {feature.source.name: feature for feature in program.needed}
     lines = []
     for feature in by_source.values():
@@ -47,7 +47,7 @@ def _faults(program: Program, feature: Feature, dialect: Dialect, cell: str) -> 
 
 
 def _faults_of_labels(column: Column, dialect: Dialect, cell: str) -> Iterator[tuple[str, str]]:
-    """Those that `Column.code_of` refuses."""
+    """Each test of a label that `Column.code_of` refuses, with what is wrong."""
     number = dialect.meant_number(cell)
     complaint = "must be text, since this number may be several labels"
     if shared := [meant for meant, code in column.spellings.items() if code is None and isinstance(meant, float)]:
@@ -62,4 +62,5 @@ def _is_filled(feature: Feature, dialect: Dialect, cell: str) -> str:
         return f"{cell} IS NOT NULL"
     usual = ", ".join(map(dialect.text, sorted(MISSING_VALUE)))
     own = ", ".join(map(dialect.text, feature.missing_words))
-    return f"LOWER(TRIM({cell})) NOT IN ({usual})" + (f" AND TRIM({cell}) NOT IN ({own})" if own else "")
+    test = f"LOWER(TRIM({cell})) NOT IN ({usual})"
+    return f"{test} AND TRIM({cell}) NOT IN ({own})" if own else test

@@ -41,7 +41,7 @@ def onnx_runner(model: Model, content: bytes) -> Runner:
 
 @contextmanager
 def sql_runner(model: Model, dialect: str, server: str | None = None) -> Iterator[Runner]:
-    """The rows go into a temporary table: in memory or, for PostgreSQL, on the `server` that the user names."""
+    """Run a model's query on rows in a temporary table: in memory or, for PostgreSQL, on the user's `server`."""
     language = dialect_named(dialect)
     key = unused_prefix("row", model.schema.names)
     query = to_sql(model, _TABLE, dialect, keep=[key])
@@ -98,7 +98,7 @@ def _in_utc(frame: pl.DataFrame) -> pl.DataFrame:
 
 
 def _fill_sqlite(connection: Any, frame: pl.DataFrame) -> None:
-    """SQLite has no types for times: moments are ISO text, and durations are seconds."""
+    """Insert the rows. SQLite has no types for times: moments are ISO text, and durations are seconds."""
     times = [series for series in frame if series.dtype.is_temporal()]
     plain = [s.dt.total_microseconds().to_numpy() / 1e6 if s.dtype == pl.Duration else s.dt.to_string() for s in times]
     frame = frame.with_columns(pl.Series(series.name, values) for series, values in zip(times, plain, strict=True))
@@ -106,7 +106,7 @@ def _fill_sqlite(connection: Any, frame: pl.DataFrame) -> None:
 
 
 def _fill_duckdb(connection: Any, frame: pl.DataFrame) -> None:
-    """A list for each column needs no PyArrow, and is far quicker than a statement for each row."""
+    """Insert the rows as a list for each column, which needs no PyArrow and is far quicker than a statement a row."""
     lists = ", ".join(f"UNNEST(?::{_type(dtype)}[])" for dtype in frame.dtypes)
     connection.execute(f"INSERT INTO {_TABLE} SELECT {lists}", [series.to_list() for series in frame])
 

@@ -35,7 +35,7 @@ def add_member(archive: zipfile.ZipFile, stream: IO[bytes], name: str, content: 
 
 
 def _deflated(content: bytes, n_threads: int) -> list[bytes]:
-    """Parts that make one deflate stream."""
+    """Compress the content into parts that make one deflate stream."""
     pieces = [memoryview(content)[start : start + _PIECE] for start in range(0, len(content), _PIECE)]
     parts = [b""] * len(pieces)
 
@@ -47,7 +47,7 @@ def _deflated(content: bytes, n_threads: int) -> list[bytes]:
 
 
 def _strategy_for(piece: memoryview) -> int:
-    """Huffman codes alone take half the time, and for numbers that do not repeat give the smaller result."""
+    """Choose how to compress a piece. Huffman codes alone take half the time, and do better where nothing repeats."""
     sample = piece[-_SAMPLE:]
     searched = len(_blocks(sample, zlib.Z_DEFAULT_STRATEGY))
     coded = len(_blocks(sample, zlib.Z_HUFFMAN_ONLY))

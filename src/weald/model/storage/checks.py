@@ -60,20 +60,21 @@ def _check_trees(trees: Trees, columns: Sequence[Column], n_jobs: int | None, ha
     n_levels = np.array([len(column.categories) if column.kind == "category" else -1 for column in columns])
     firsts = trees.node_starts.searchsorted(range(0, len(trees.nodes), _NODES_AT_ONCE))
     runs = list(pairwise(sorted({*firsts.tolist(), len(trees)})))
-    descents = np.append(0, trees.subsets[1:] <= trees.subsets[:-1]).cumsum()
+    fails_to_rise = trees.subsets[1:] <= trees.subsets[:-1]
+    descents = np.append(0, fails_to_rise).cumsum()
 
     def check(run: tuple[int, int]) -> None:
         some = trees[slice(*run)]
-        forks, leaves = forks_and_leaves(some.nodes["feature"])
-        _check_links(some, forks)
+        splits, leaves = forks_and_leaves(some.nodes["feature"])
+        _check_links(some, splits)
         _check_leaves(some, leaves)
-        _check_forks(some, forks, n_levels, descents)
+        _check_splits(some, splits, n_levels, descents)
 
     share_out(check, runs, count_threads(n_jobs if len(runs) > 1 else 1))
 
 
 def _check_rules(model: Model, counts: RuleCounts) -> None:
-    """So that the printed rules are what the model does."""
+    """Check that the printed rules are what the model does."""
     trees = model.trees
     n_rules = len(counts.caught)
     is_any = model.positive is not None and model.output == any_rule_output(len(trees), model.positive)
@@ -128,14 +129,14 @@ def _check_sizes(trees: Trees, has_classes: bool) -> None:
         require(len(trees.values) == n_records * trees.n_values, "its leaves' values are incomplete")
     kept = len(trees.node_losses)
     is_whole = kept in (0, n_nodes) and len(trees.node_values) == kept * trees.n_values
-    require(is_whole, "its forks' values are incomplete")
+    require(is_whole, "its splits' values are incomplete")
 
 
-def _check_links(trees: Trees, forks: Array) -> None:
+def _check_links(trees: Trees, splits: Array) -> None:
     require(_within(trees.nodes["feature"], LEAF, trees.n_features), "a node tests an unknown column")
-    left = forks + trees.nodes["skip"][forks]
-    ends = np.repeat(trees.node_starts[1:], np.diff(trees.node_starts))[forks]
-    require((left > forks).all() and (left + 1 < ends).all(), "a node's child is outside its tree")
+    left = splits + trees.nodes["skip"][splits]
+    ends = np.repeat(trees.node_starts[1:], np.diff(trees.node_starts))[splits]
+    require((left > splits).all() and (left + 1 < ends).all(), "a node's child is outside its tree")
     parents = np.bincount(np.concatenate([left, left + 1, trees.node_starts[:-1]]), minlength=len(trees.nodes))
     require((parents == 1).all(), "a node has no parent, or two")
 
@@ -146,7 +147,7 @@ def _check_leaves(trees: Trees, leaves: Array) -> None:
     require(_within(numbers, 0, np.repeat(np.diff(trees.leaf_starts), n_leaves)), "a leaf's number is out of range")
     uses = np.bincount(numbers.astype(np.intp) + np.repeat(trees.leaf_starts[:-1], n_leaves))
     require(uses.all(), "a record belongs to no leaf")
-    require(_within(trees.routing[leaves], 0, SUBSET), "a leaf is routed like a fork")
+    require(_within(trees.routing[leaves], 0, SUBSET), "a leaf is routed like a split")
     has_weight = (trees.leaf_weights > 0) & np.isfinite(trees.leaf_weights)
     require((trees.leaf_rows >= 0).all() and has_weight.all(), "a leaf has an impossible size")
     require(np.isfinite(trees.values).all(), "a leaf predicts no number")
@@ -156,13 +157,16 @@ def _check_leaves(trees: Trees, leaves: Array) -> None:
     )
 
 
-def _check_forks(trees: Trees, forks: Array, n_levels: Array, descents: Array) -> None:
-    """`n_levels` is each column's number of categories, or -1. `descents` counts where `subsets` fails to rise."""
-    routing = trees.routing[forks]
-    thresholds = trees.nodes["threshold"][forks]
-    levels = n_levels[trees.nodes["feature"][forks]]
-    require(_within(routing, 0, SUBSET + 1) and not np.isnan(thresholds).any(), "a fork has no direction")
-    require(((thresholds >= -1) | (levels < 0)).all(), "a fork cuts below its categories")
+def _check_splits(trees: Trees, splits: Array, n_levels: Array, descents: Array) -> None:
+    """Check each split's threshold or set of categories.
+
+    `n_levels` is each column's number of categories, or -1. `descents` counts where `subsets` fails to rise.
+    """
+    routing = trees.routing[splits]
+    thresholds = trees.nodes["threshold"][splits]
+    levels = n_levels[trees.nodes["feature"][splits]]
+    require(_within(routing, 0, SUBSET + 1) and not np.isnan(thresholds).any(), "a split has no direction")
+    require(((thresholds >= -1) | (levels < 0)).all(), "a split cuts below its categories")
     subsets = trees.subsets
     starts = thresholds[routing == SUBSET]
     levels = levels[routing == SUBSET]

@@ -24,8 +24,8 @@ _INTEGERS: dict[str, Any] = {
     "leaf_rows": np.int32,
     "value_classes": np.int32,
 }
-_PIECE = 2**16
-_NODES_WORTH_THREADS = 2**20
+_PIECE = 2**16  # nodes or values at a time, so that the work stays in the cache
+_NODES_WORTH_THREADS = 2**20  # changes only the time, never the file
 _SCRAMBLE = np.uint64(0x9E3779B97F4A7C15)  # 2**64 over the golden ratio, as in Fibonacci hashing
 _SPARE_BITS = 3  # of a hash, beyond those that would number the values
 _MOST_BITS = 22  # a larger table would outgrow the cache
@@ -36,14 +36,14 @@ class _Piece(NamedTuple):
     """Some nodes, few enough for the cache."""
 
     among_nodes: slice
-    forks: Array  # positions in those
+    splits: Array  # positions in those
     leaves: Array
-    among_forks: slice  # where they stand among all the forks
+    among_splits: slice  # where they stand among all the splits
     among_leaves: slice
 
 
 def threads_for(n_nodes: int, n_jobs: int | None) -> int:
-    """One, unless the trees are large."""
+    """How many threads to use: one, unless the trees are large."""
     return count_threads(n_jobs) if n_nodes >= _NODES_WORTH_THREADS else 1
 
 
@@ -52,13 +52,11 @@ def _for_each_piece(features: Array, work: Callable[[_Piece], None], n_threads: 
     leaf_starts = _starts(np.array([np.count_nonzero(features[piece] == LEAF) for piece in pieces])).tolist()
 
     def work_on(index: int) -> None:
-        forks, leaves = forks_and_leaves(features[pieces[index]])
+        splits, leaves = forks_and_leaves(features[pieces[index]])
         first = pieces[index].start - leaf_starts[index]
-        work(
-            _Piece(
-                pieces[index], forks, leaves, slice(first, first + len(forks)), slice(*leaf_starts[index : index + 2])
-            )
-        )
+        among_splits = slice(first, first + len(splits))
+        among_leaves = slice(leaf_starts[index], leaf_starts[index + 1])
+        work(_Piece(pieces[index], splits, leaves, among_splits, among_leaves))
 
     share_out(work_on, range(len(pieces)), n_threads)
 
@@ -73,21 +71,22 @@ def pack_trees(trees: Trees, n_threads: int) -> Iterator[tuple[str, bytes]]:
     yield _integers("value_counts", np.diff(trees.value_starts))
     features = trees.nodes["feature"].astype(np.min_scalar_type(-trees.n_features))
     yield _integers("features", features)
-    n_forks = len(trees.nodes) - trees.n_leaves
-    skips = np.empty(n_forks, np.int32)
-    thresholds = np.empty(n_forks)
+    n_splits = len(trees.nodes) - trees.n_leaves
+    skips = np.empty(n_splits, np.int32)
+    thresholds = np.empty(n_splits)
     numbers = np.zeros(1 + trees.n_leaves, np.int32)
 
     def take_apart(piece: _Piece) -> None:
         nodes = trees.nodes[piece.among_nodes]
-        skips[piece.among_forks] = nodes["skip"][piece.forks]
-        thresholds[piece.among_forks] = nodes["threshold"][piece.forks]
+        skips[piece.among_splits] = nodes["skip"][piece.splits]
+        thresholds[piece.among_splits] = nodes["threshold"][piece.splits]
         numbers[1:][piece.among_leaves] = nodes["threshold"][piece.leaves]
 
     _for_each_piece(features, take_apart, n_threads)
     yield _integers("skips", skips)
     yield _integers("leaf_steps", np.diff(numbers))
-    for name, array in {"thresholds": thresholds, **{name: getattr(trees, name) for name in _FLOATS}}.items():
+    floats = {"thresholds": thresholds} | {name: getattr(trees, name) for name in _FLOATS}
+    for name, array in floats.items():
         bits, indexes = _distinct_and_indexes(array.view(np.uint64), n_threads)
         yield f"{name}.distinct.npy", _npy(bits.view(np.float64))
         yield _integers(name, indexes)
@@ -98,7 +97,7 @@ def _integers(name: str, array: Array) -> tuple[str, bytes]:
 
 
 def _distinct_and_indexes(values: Array, n_threads: int) -> tuple[Array, Array]:
-    """As `np.unique` gives them, but in pieces that fit the cache, which is several times as fast."""
+    """Find the distinct values and each value's index, like `np.unique` but several times as fast."""
     starts = range(0, len(values), _PIECE)
     of_pieces = [values[:0]] * (1 + len(starts))
 
@@ -131,13 +130,13 @@ def _distinct(values: Array) -> Array:
 
 
 def _hashes(values: Array, n_bits: int) -> Array:
-    """Round floats differ only in their high bits, so those are first folded into the low ones."""
+    """Hash values to `n_bits`. Round floats differ only in their high bits, so those are first folded down."""
     folded = values ^ (values >> np.uint64(32))
     return np.asarray((folded * _SCRAMBLE) >> np.uint64(64 - n_bits)).view(np.int64)
 
 
 def unpack_trees(member: Callable[[str], bytes], version: int, n_jobs: int | None, **shape: Any) -> Trees:
-    """`member` gives a file's bytes by name. The result is in memory of its own, but still to be checked."""
+    """Read trees, which are still to be checked, into memory of their own. `member` gives a file's bytes by name."""
     stored = _Stored(member)
     node_starts = _starts(stored.integers("tree_sizes"))
     value_counts = stored.integers("value_counts")
@@ -161,7 +160,7 @@ class _Stored:
     member: Callable[[str], bytes]
 
     def integers(self, name: str, dtype: type[np.integer] = np.int32) -> Array:
-        """In the type that the file has, but known to fit `dtype`."""
+        """Read an array in the type that the file has, and check that it fits `dtype`."""
         array = _array(self.member(f"{name}.npy"), name, "iu")
         limits = np.iinfo(dtype)
         require(limits.min <= array.min(initial=0) and array.max(initial=0) <= limits.max, f"{name} overflows")
@@ -180,7 +179,7 @@ class _Stored:
 
 
 def _unpack_nodes(stored: _Stored, node_starts: Array, n_threads: int) -> tuple[Array, Array]:
-    """Also how many records each tree has: as many as its leaves name."""
+    """Read the nodes, and count each tree's records: as many as its leaves name."""
     names = "thresholds", "leaf_steps", "features", "skips"
     indexes, leaf_steps, features, skips = in_order(stored.integers, names, n_threads if n_threads > 1 else 0)
     distinct = stored.distinct("thresholds", indexes)
@@ -195,9 +194,10 @@ def _unpack_nodes(stored: _Stored, node_starts: Array, n_threads: int) -> tuple[
 
     def put_together(piece: _Piece) -> None:
         nodes = all_nodes[piece.among_nodes]
-        nodes["feature"], nodes["skip"] = features[piece.among_nodes], 0
-        nodes["skip"][piece.forks] = skips[piece.among_forks]
-        nodes["threshold"][piece.forks] = distinct.take(indexes[piece.among_forks])
+        nodes["feature"] = features[piece.among_nodes]
+        nodes["skip"] = 0
+        nodes["skip"][piece.splits] = skips[piece.among_splits]
+        nodes["threshold"][piece.splits] = distinct.take(indexes[piece.among_splits])
         nodes["threshold"][piece.leaves] = numbers[piece.among_leaves].astype(np.float64)
 
     _for_each_piece(features, put_together, n_threads)
@@ -221,7 +221,7 @@ def _npy(array: Array) -> bytes:
 
 
 def _array(content: bytes, name: str, kinds: str) -> Array:
-    """Unlike `np.load`, this sets aside no memory on the word of the header."""
+    """Read a .npy file. Unlike `np.load`, this sets aside no memory on the word of the header."""
     stream = io.BytesIO(content)
     require(np.lib.format.read_magic(stream) == (1, 0), f"{name} is in an unknown format")
     try:
