@@ -20,7 +20,8 @@ from weald.training.refined.problem import Problem
 
 _ROUNDS_A_LOOK = 5
 _MOST_ROUNDS = 100
-_ROWS_A_ROUND = 150  # a table may have a round for so many rows, and at least half of the most
+_ROUNDS_OF_ANY_TABLE = 50
+_ROWS_A_ROUND = 150  # a larger table may have a round for so many rows
 _LEAST_GAIN = 0.02  # of the error, over the most rounds
 _COLUMN_SHARE = 0.35
 _LEARNING_RATE = 0.25
@@ -70,7 +71,7 @@ def boosted(problem: Problem, folds: Array, starts: Array, random: np.random.Gen
     best = starts
     least_error = problem.loss.squared_error(own_folds(starts, folds))
     n_kept = 0
-    most_rounds = int(np.clip(len(folds) / _ROWS_A_ROUND, _MOST_ROUNDS / 2, _MOST_ROUNDS))
+    most_rounds = int(np.clip(len(folds) / _ROWS_A_ROUND, _ROUNDS_OF_ANY_TABLE, _MOST_ROUNDS))
     for n_rounds in range(_ROUNDS_A_LOOK, most_rounds + 1, _ROUNDS_A_LOOK):
         problem.each(_Chain.add_rounds, chains)
         error = problem.loss.squared_error(own_folds(raw, folds))
