@@ -17,7 +17,7 @@ from weald.errors import InputError
 PathLike = str | os.PathLike[str]
 
 UNPACKED_FLOOR = 256_000_000  # bytes that any packed file may grow to
-UNPACKED_RATIO = 250
+UNPACKED_RATIO = 250  # or so many times its size; a zip bomb reaches 1,000
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 _DRAFT_NAME = re.compile(r"\.weald-[0-9a-f]{16}\.tmp$")
 _STOP_SIGNALS = [number for number in signal.Signals if number.name in ("SIGTERM", "SIGHUP")]
@@ -52,7 +52,7 @@ def refuse_overwrite(output: PathLike, inputs: Iterable[PathLike]) -> None:
 
 @contextmanager
 def atomic_write(path: PathLike) -> Iterator[BinaryIO]:
-    """A binary file that takes the place of `path` when the block ends, and vanishes if the block fails."""
+    """Open a binary file that takes the place of `path` when the block ends, and vanishes if the block fails."""
     check_output(path)
     if os.path.exists(path) and not os.path.isfile(path):  # a pipe or a device cannot be replaced
         with naming_errors(path), open(path, "wb") as stream:
@@ -112,7 +112,11 @@ class _Draft:
 
     def __init__(self, path: PathLike) -> None:
         self.final = Path(os.path.realpath(path))
-        self.new, self.old = (self.final.with_name(f".weald-{secrets.token_hex(8)}.tmp") for _ in range(2))
+        self.new = self._hidden_name()
+        self.old = self._hidden_name()
+
+    def _hidden_name(self) -> Path:
+        return self.final.with_name(f".weald-{secrets.token_hex(8)}.tmp")
 
     @contextmanager
     def open(self) -> Iterator[BinaryIO]:

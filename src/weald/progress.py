@@ -13,7 +13,9 @@ GROWING_TREES = "Growing trees"
 @contextmanager
 def progress(label: str, total: int | None = None, is_shown: bool | None = None) -> Iterator[Update]:
     """Show a bar while the block runs, by default on a terminal. One that starts with a `total` counts, and stays."""
-    if not (sys.stderr.isatty() if is_shown is None else is_shown):
+    if is_shown is None:
+        is_shown = sys.stderr.isatty()
+    if not is_shown:
         yield lambda *_, **__: None
         return
     from rich import progress as rich

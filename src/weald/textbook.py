@@ -15,6 +15,9 @@ from numpy.typing import NDArray
 
 Array = NDArray[Any]
 
+_ROUNDING = 1e-12  # costs that differ by less are equal: rounding must not decide a tie
+_MOST_LABELS_IN_SUBSETS = 10  # which have 1,023 subsets
+
 
 @dataclass(frozen=True)
 class Split:
@@ -90,13 +93,13 @@ class MyDecisionTree:
                 left = split.goes_left(X)
                 if min(left.sum(), (~left).sum()) >= self.min_samples_leaf:
                     cost = self.split_cost(y[left], y[~left])
-                    if cost < lowest_cost - 1e-12:  # rounding must not decide a tie
+                    if cost < lowest_cost - _ROUNDING:
                         best = split
                         lowest_cost = cost
         return best
 
     def fit(self, X: Any, y: Any) -> Self:
-        """X is an array or a data frame; its columns hold numbers or text, with None or NaN for missing."""
+        """Grow the tree. X is an array or a data frame of numbers or text, with None or NaN for missing values."""
         if len(X) != len(y) or len(y) == 0:
             raise ValueError(f"X has {len(X)} rows and y has {len(y)}; they must have as many, and at least one")
         self.columns = list(getattr(X, "columns", []))
@@ -104,7 +107,7 @@ class MyDecisionTree:
         return self
 
     def _as_in_training(self, X: Any) -> Array:
-        """A split knows its column by position, so a frame's columns are first put in the order that `fit` saw."""
+        """Put a frame's columns in the order that `fit` saw, since a split knows its column by position."""
         return _as_table(X[self.columns] if self.columns and hasattr(X, "columns") else X)
 
     def _grow(self, X: Array, y: Array, depth: int) -> Node:
@@ -148,7 +151,7 @@ class MyDecisionTree:
                 node.children = ()
 
     def count_leaves(self, node: Node | None = None) -> int:
-        """Those below `node`, or of the whole tree."""
+        """Count the leaves below `node`, or of the whole tree."""
         return sum(self.count_leaves(child) for child in (node or self.root).children) or 1
 
 
@@ -168,7 +171,8 @@ def _possible_splits(X: Array, column: int) -> Iterator[Split]:
     if any(isinstance(value, str) for value in values):
         # Missing and new labels go right. Many labels have too many subsets, so those are tried one at a time.
         labels = sorted(values, key=str)
-        for size in range(1, len(labels) + 1 if len(labels) <= 10 else 2):
+        largest = len(labels) if len(labels) <= _MOST_LABELS_IN_SUBSETS else 1
+        for size in range(1, largest + 1):
             yield from (Split(column, labels=subset) for subset in combinations(labels, size))
         return
     numbers = np.array(sorted(values), dtype=float)

@@ -4,22 +4,26 @@ import re
 from collections.abc import Iterable, Sequence
 
 _CONTROLS = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_LONGEST_QUOTED = 60  # characters of an item in a message
 
 
 def counted(count: int, noun: str, plural: str | None = None) -> str:
-    """As in "1 row" and "1,200 rows"."""
+    """Word a count, as in "1 row" and "1,200 rows"."""
     return f"1 {noun}" if count == 1 else f"{count:,} {plural or noun + 's'}"
 
 
 def listing(items: Iterable[object], most: int = 12) -> str:
     """The first few items, quoted, for a message."""
-    shown = [repr(str(item)[:60]) for item in items]
-    return ", ".join(shown[:most]) + (f" and {len(shown) - most:,} more" if len(shown) > most else "")
+    quoted = [repr(str(item)[:_LONGEST_QUOTED]) for item in items]
+    text = ", ".join(quoted[:most])
+    return f"{text} and {len(quoted) - most:,} more" if len(quoted) > most else text
 
 
 def listed(items: Sequence[str], most: int = 4) -> str:
-    """As in "a, b and c", or "a, b and 12 more"."""
-    parts = list(items) if len(items) <= most else [*items[: most - 1], f"{len(items) - most + 1:,} more"]
+    """Word a list, as in "a, b and c", or "a, b and 12 more"."""
+    parts = list(items)
+    if len(items) > most:
+        parts[most - 1 :] = [f"{len(items) - most + 1:,} more"]
     return " and ".join(filter(None, [", ".join(parts[:-1]), *parts[-1:]]))
 
 

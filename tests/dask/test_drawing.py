@@ -41,7 +41,7 @@ def survey_of(values):
     return survey.survey_rows(pd.DataFrame({"x": values}), numeric_target(np.ones((len(values), 1))), "from_dtype")
 
 
-def test_partitions_must_agree_on_a_columns_kind_unless_it_is_blank():
+def test_partitions_must_agree_on_a_columns_kind_unless_it_is_empty():
     merged = survey.merge([survey_of([np.nan]), None, survey_of(["b", None]), survey_of(["a", "b"])])
     assert merged.schema.columns[0].categories == ("a", "b")
     assert merged.counts.ravel().tolist() == [1, 2, 2]

@@ -145,7 +145,7 @@ def test_a_category_of_times_is_those_times(name):
 
 @pytest.mark.parametrize("library", [pd, pl])
 @pytest.mark.parametrize("n_copies", [1, 400])
-def test_a_blank_that_turns_labels_into_floats_changes_no_other_row(library, n_copies):
+def test_a_missing_value_that_turns_labels_into_floats_changes_no_other_row(library, n_copies):
     tree = DecisionTreeClassifier().fit(library.DataFrame({"doors": ["2", "4", "5more", None]}), [0, 1, 2, 3])
     for doors in [2, 4, None], [2.0, 4.0, np.nan], ["2", "4", "new"]:
         assert tree.predict(library.DataFrame({"doors": doors * n_copies})).tolist() == [0, 1, 3] * n_copies

@@ -64,7 +64,7 @@ def test_an_isolation_forests_exports_agree(labels, new, expected, tmp_path):
     assert_agree_everywhere(forest.fit(table(labels)), rows(new), expected, tmp_path)
 
 
-def test_a_refined_forest_tells_a_new_label_from_a_blank(tmp_path):
+def test_a_refined_forest_tells_a_new_label_from_a_missing_one(tmp_path):
     labels = [["a", "b", None, f"host {row}"][row % 4] for row in range(600)]
     forest = weald.RefinedForestClassifier(random_state=0).fit(table(labels)[:120], np.arange(120) % 4 // 3)
     assert_agree_everywhere(forest, rows(["a", None, "NA", "host 7", "new"]), [0, 0, 0, 1, 1], tmp_path)

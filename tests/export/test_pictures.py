@@ -246,7 +246,7 @@ def test_a_strip_far_thinner_than_a_pixel_shows():
     assert (pixels[:, 0] - pixels[:, 2]).max() > 100
 
 
-def test_a_partition_with_dates_blanks_and_numbers_to_predict():
+def test_a_partition_with_dates_missing_values_and_numbers_to_predict():
     X = pl.DataFrame({"day": [date(2024, 1, day) for day in (1, 9, 20, 30)], "dose": [1, None, 3, 4]})
     ax = plot_partition(DecisionTreeRegressor().fit(X, [1, 9, 2, 3]), X, [1, 9, 2, 3])
     ax.figure.canvas.draw()

@@ -64,18 +64,18 @@ def agrees(request):
 
 
 def mixed_table(random, n_rows, labels):
-    def with_blanks(values):
+    def with_missing(values):
         return pl.Series(values).scatter(np.flatnonzero(random.random(n_rows) < 0.1), None)
 
     return pl.DataFrame(
         {
-            "wide": with_blanks(random.normal(size=n_rows) * 10.0 ** random.integers(-40, 40)),
-            "tenths": with_blanks(random.choice([*np.arange(30) / 10, np.nan, np.inf, -np.inf], n_rows)),
+            "wide": with_missing(random.normal(size=n_rows) * 10.0 ** random.integers(-40, 40)),
+            "tenths": with_missing(random.choice([*np.arange(30) / 10, np.nan, np.inf, -np.inf], n_rows)),
             "single": random.random(n_rows).astype(np.float32),
-            "flag": with_blanks(random.random(n_rows) < 0.5),
-            "few": with_blanks(random.choice(labels, n_rows).tolist()),
-            "many": with_blanks([f"level {i}" for i in random.integers(0, 3 * len(labels), n_rows)]),
-            "code": with_blanks(random.integers(0, len(labels) // 2, n_rows)),
+            "flag": with_missing(random.random(n_rows) < 0.5),
+            "few": with_missing(random.choice(labels, n_rows).tolist()),
+            "many": with_missing([f"level {i}" for i in random.integers(0, 3 * len(labels), n_rows)]),
+            "code": with_missing(random.integers(0, len(labels) // 2, n_rows)),
         }
     )
 

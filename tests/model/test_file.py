@@ -112,8 +112,8 @@ def gives_its_answers(folder, name, rows):
 
 def test_an_older_file_applies_its_missing_values_as_the_command_always_did(tmp_path):
     model = weald.load(forged(tmp_path / "m", described(habits={"missing": ["vessels=1"]})))
-    blanked = X.with_columns(pl.col("vessels").replace(1, None))
-    np.testing.assert_array_equal(model.predict_proba(X), weald.load(FIXTURE).predict_proba(blanked))
+    with_missing = X.with_columns(pl.col("vessels").replace(1, None))
+    np.testing.assert_array_equal(model.predict_proba(X), weald.load(FIXTURE).predict_proba(with_missing))
     assert (model.predict_proba(X) != weald.load(FIXTURE).predict_proba(X)).any()
 
 
@@ -255,7 +255,7 @@ def originals(tmp_path_factory):
 
     def telling_rows(path):
         firsts = [np.unique(leaves, return_index=True)[1] for leaves in weald.load(path).apply(DATED).T]
-        return DATED[np.union1d(np.concatenate(firsts), [87, 166])]  # those two have blanks
+        return DATED[np.union1d(np.concatenate(firsts), [87, 166])]  # those two have missing values
 
     return {path: telling_rows(path) for path in [*(folder / name for name in models), *RELEASED]}
 

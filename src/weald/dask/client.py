@@ -20,7 +20,7 @@ _LARGE_GRAPH = "distributed.admin.large-graph-warning-threshold"
 
 
 def local_cluster(n_workers: int, n_threads: int, memory_limit: int | str = "auto") -> Any:
-    """Worker processes that only this machine can reach: whoever reaches a Dask port can run code through it."""
+    """Start workers that only this machine can reach: whoever reaches a Dask port can run code through it."""
     return LocalCluster(
         n_workers=n_workers,
         threads_per_worker=n_threads,
@@ -55,7 +55,7 @@ def connect(address: str, n_threads: int) -> Iterator[Any]:
 
 
 def _ignore_interrupts() -> None:
-    """Ctrl-C reaches a local worker too, which would die with a traceback before the client closed it."""
+    """Ignore Ctrl-C in a local worker, which would die with a traceback before the client closed it."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
 
 
@@ -82,7 +82,7 @@ def shared(parcel: Parcel[Any]) -> Any:
 
 
 def map_in_order(client: Any, function: Callable[..., Any], items: Iterable[Any], *common: Any) -> Iterator[Any]:
-    """`function(item, *common)` on the workers, which keep only a little ahead of the reader."""
+    """Call `function(item, *common)` on the workers, which keep only a little ahead of the reader."""
     ahead = 2 * sum(worker["nthreads"] for worker in list_workers(client).values())
     waiting: deque[Any] = deque()
     for item in items:

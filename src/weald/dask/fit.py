@@ -43,7 +43,7 @@ class Request:
     parameters: Parameters
     seeds: Array
     categorical_features: Any = "from_dtype"
-    calendar_parts: Sequence[Column] = ()
+    derived: Sequence[Column] = ()  # the same columns in every partition
 
 
 def fit_partitions(
@@ -97,7 +97,7 @@ def _survey_partition(rows: Rows, parcel: Parcel[Request]) -> Survey | None:
         raise InputError("Unknown label type: continuous. For a quantity, fit a regressor")
     if request.parameters.criterion == "poisson":
         check_counts(target.values, in_forest=False)
-    return survey_rows(features, target, request.categorical_features, request.calendar_parts)
+    return survey_rows(features, target, request.categorical_features, request.derived)
 
 
 def _class_weights(parameters: Parameters, survey: Survey) -> Array:
@@ -125,11 +125,12 @@ def _count_draws(parameters: Parameters, survey: Survey, class_weights: Array, m
 
 def _describe(plan: SamplePlan, n_groups: int, n_trees: int, rows_per_tree: int, is_drawn: bool) -> str:
     total = int(plan.totals.sum())
-    sees = f"Each of {n_trees:,} trees sees {rows_per_tree:,} rows" + ", drawn with replacement from" * is_drawn
+    sees = f"Each of {n_trees:,} trees sees {rows_per_tree:,} rows"
+    sees += ", drawn with replacement from" if is_drawn else ":"
     if plan.is_whole:
-        return f"{sees}{'' if is_drawn else ':'} all {total:,}."
+        return f"{sees} all {total:,}."
     return (
-        f"{sees}{'' if is_drawn else ':'} its group's sample of {plan.n_rows:,}. "
+        f"{sees} its group's sample of {plan.n_rows:,}. "
         f"The {n_groups:,} samples hold {plan.count_reached(n_groups):,} of the table's {total:,} rows."
     )
 
@@ -146,7 +147,8 @@ class _Task:
         plan = self.drawing.plan
         parameters = self.parameters
         weights = None
-        matrix, values = (np.concatenate(arrays) for arrays in zip(*pieces, strict=True))
+        matrix = np.concatenate([rows for rows, _ in pieces])
+        values = np.concatenate([targets for _, targets in pieces])
         target = self.drawing.target(values)
         if not plan.is_whole and parameters.bootstrap:
             parameters = replace(parameters, max_samples=self.n_draws)
@@ -179,7 +181,7 @@ class _Rounds:
     n_rows: int  # of a sample
 
     def grow(self, groups: list[Array], advance: Callable[[int], Any]) -> Iterator[Trees]:
-        """All the trees in order. Each round reads the table once, for as many groups as there are workers."""
+        """Grow all the trees in order. Each round reads the table once, for as many groups as there are workers."""
         first = 0
         while first < len(groups):
             workers = {address: worker["nthreads"] for address, worker in list_workers(self.client).items()}
@@ -191,7 +193,8 @@ class _Rounds:
         client = self.client
         task = shared(self.task)
         drawn = [dask.delayed(_draw)(rows, task, index, numbers) for index, rows in enumerate(self.partitions)]
-        known, *pieces = client.compute([task, *(own[place] for place in range(len(numbers)) for own in drawn)])
+        by_group = [own[place] for place in range(len(numbers)) for own in drawn]
+        known, *pieces = client.compute([task, *by_group])
         batches = []
         for place, number in enumerate(numbers):
             crew = list(workers)[place :: len(numbers)]  # workers to spare take a copy of a sample and help

@@ -41,7 +41,7 @@ class Slice:
 
 
 def list_slices(paths: Sequence[Path]) -> list[Slice]:
-    """Only the files' footers are read."""
+    """Cut the files into slices of rows. Only their footers are read."""
     slices: list[Slice] = []
     for file, keys in (found for path in paths for found in _find_files(path)):
         with _reading(file):
@@ -53,7 +53,9 @@ def list_slices(paths: Sequence[Path]) -> list[Slice]:
             raise InputError(
                 f"only one of {slices[0].path} and {file} has {listing(sorted(odd))}; give all the same columns"
             )
-        names, step = slices[0].names if slices else names, _CELLS_A_SLICE // max(1, len(names))
+        step = _CELLS_A_SLICE // max(1, len(names))
+        if slices:
+            names = slices[0].names
         slices += [Slice(file, start, min(step, height - start), keys, names) for start in range(0, height, step)]
     if not slices:
         raise InputError(f"{paths[0]}: no rows of data")
@@ -85,7 +87,7 @@ def is_parquet(path: Path) -> bool:
 
 
 def _counting_order(file: Path) -> list[str | int]:
-    """So that part.10 follows part.9."""
+    """A key for sorting, under which part.10 follows part.9."""
     return [int(part) if place % 2 else part for place, part in enumerate(re.split("([0-9]+)", file.as_posix()))]
 
 

@@ -18,11 +18,16 @@ _AT_REST = 300_000_000  # bytes that a worker takes for Python and its libraries
 _SHARE_OF_SPARE = 0.4  # the rest is for the partitions being read, and for a lost worker's sample
 _ASSUMED_LIMIT = 4_000_000_000  # for a worker that has none
 _FEWEST_ROWS = 100
+# What a sample costs a worker at the peak, in bytes.
+_BYTES_A_CELL = 3 * 8 + 4  # a float in the pieces sent, those received and the joined matrix; then a rank
+_BYTES_A_LEVEL = 8  # more for each cell, with random cuts
+_BYTES_A_ROW = 40
+_BYTES_A_ROW_AND_THREAD = 160  # scratch space and a tree in the making
 
 
 @dataclass(frozen=True)
 class SamplePlan:
-    """The arrays have one number for each class; a regression has one class."""
+    """How many rows of each class a sample and a tree get. A regression has one class."""
 
     totals: Array  # rows in the table
     quotas: Array  # rows in a group's sample
@@ -39,8 +44,9 @@ class SamplePlan:
 
     @property
     def groups_to_cover(self) -> int:
-        """With this many groups, every row of any weight is in a sample."""
-        return int((-(-self.totals[self.quotas > 0] // self.quotas[self.quotas > 0])).max())
+        """How many groups it takes for every row of any weight to be in a sample."""
+        is_drawn = self.quotas > 0
+        return int(np.ceil(self.totals[is_drawn] / self.quotas[is_drawn]).max())
 
     def count_groups(self, n_trees: int, asked: int | None) -> int:
         return min(self.groups_to_cover, n_trees, asked or max(_GROUPS_WORTH_A_READ, n_trees // _TREES_A_GROUP))
@@ -51,7 +57,7 @@ class SamplePlan:
 
 
 def plan_samples(totals: Array, class_weights: Array, most_rows: int, n_draws: int) -> SamplePlan:
-    """Each class gets its share of the table's weight, as in a bootstrap of all rows, and a rare one gets more."""
+    """Give each class its share of the table's weight, as in a bootstrap of all rows, and a rare one more."""
     weights = totals * class_weights
     fair = n_draws * weights / weights.sum()
     if totals.sum() <= most_rows:
@@ -60,10 +66,13 @@ def plan_samples(totals: Array, class_weights: Array, most_rows: int, n_draws: i
     floors = np.minimum(totals * (weights > 0), min(FEWEST_DRAWS, n_draws / n_classes / 2))
     is_rare = fair < floors
     spare = np.maximum(fair - floors, 0)
-    draws = floors + spare * (n_draws - floors.sum()) / spare.sum() if is_rare.any() else fair
+    draws = fair
+    if is_rare.any():
+        draws = floors + spare * (n_draws - floors.sum()) / spare.sum()
     wanted = np.diff(np.round(draws.cumsum() * most_rows / n_draws), prepend=0).astype(np.int64)
     quotas = np.clip(wanted, weights > 0, totals)
-    return SamplePlan(totals, quotas, draws, np.divide(fair, draws, out=np.ones(len(totals)), where=draws > 0))
+    factors = np.divide(fair, draws, out=np.ones(len(totals)), where=draws > 0)
+    return SamplePlan(totals, quotas, draws, factors)
 
 
 @dataclass(frozen=True)
@@ -74,9 +83,8 @@ class Budget:
 
     def __post_init__(self) -> None:
         for name, least in ("rows_per_tree", _FEWEST_ROWS), ("groups", 1):
-            if (given := getattr(self, name)) is not None and not (
-                isinstance(given, int | np.integer) and given >= least
-            ):
+            given = getattr(self, name)
+            if given is not None and not (isinstance(given, int | np.integer) and given >= least):
                 raise InputError(f"{name} is a whole number from {least} up, not {given!r}")
         if self.memory is not None and self.rows_per_tree is not None:
             raise InputError("memory and rows_per_tree both set the size of a sample; give one of them")
@@ -92,14 +100,16 @@ class Budget:
         rows = self.rows_per_tree
         memory = self._bytes()
         if rows is None:
-            rows = min(
-                (_usual_budget(worker["memory_limit"]) if memory is None else memory)
-                // bytes_a_row(n_columns, worker["nthreads"], cuts_at_random)
-                for worker in workers
-            )
+            rows = min(_rows_that_fit(worker, memory, n_columns, cuts_at_random) for worker in workers)
         if rows < _FEWEST_ROWS:
             raise InputError(f"the memory budget holds under {_FEWEST_ROWS} rows of {n_columns:,} columns; raise it")
         return min(int(rows), UNLIMITED // 4)
+
+
+def _rows_that_fit(worker: dict[str, Any], memory: int | None, n_columns: int, cuts_at_random: bool) -> int:
+    if memory is None:
+        memory = _usual_budget(worker["memory_limit"])
+    return memory // bytes_a_row(n_columns, worker["nthreads"], cuts_at_random)
 
 
 def _usual_budget(memory_limit: int | None) -> int:
@@ -107,9 +117,6 @@ def _usual_budget(memory_limit: int | None) -> int:
 
 
 def bytes_a_row(n_columns: int, n_threads: int, cuts_at_random: bool) -> int:
-    """What a row of a group's sample costs its worker at the peak.
-
-    A cell stands as a float in the pieces that are sent, those received and the joined matrix, then as a rank,
-    and for random cuts as a level. Each thread has scratch space and a tree in the making.
-    """
-    return n_columns * (3 * 8 + 4 + 8 * cuts_at_random) + 40 + 160 * n_threads
+    """What a row of a group's sample costs its worker at the peak."""
+    bytes_a_cell = _BYTES_A_CELL + _BYTES_A_LEVEL if cuts_at_random else _BYTES_A_CELL
+    return n_columns * bytes_a_cell + _BYTES_A_ROW + _BYTES_A_ROW_AND_THREAD * n_threads

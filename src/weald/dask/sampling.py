@@ -33,7 +33,7 @@ class Drawing:
         return Target(values[:, None], () if self.task == "regression" else (self.classes,))
 
     def pieces(self, features: Any, y: Any, partition: int, groups: range) -> list[Piece]:
-        """One piece for each group."""
+        """Take each group's encoded rows and targets from a partition."""
         labels = self._labels(np.asarray(y), partition)
         matrix = encode(self.schema, features)
         values = np.asarray(y, np.float64) if self.task == "regression" else labels
@@ -47,9 +47,11 @@ class Drawing:
         by_class = np.split(rows, counts.cumsum()[:-1])
         before = self.counts[:partition].sum(axis=0)
         lines = list(zip(by_class, before.tolist(), self.plan.totals.tolist(), self.plan.quotas.tolist(), strict=True))
-        return [
-            np.sort(np.concatenate([_spaced(own, start - g, *sizes) for own, start, *sizes in lines])) for g in groups
-        ]
+        chosen = []
+        for group in groups:
+            of_classes = [_spaced(own, start - group, total, quota) for own, start, total, quota in lines]
+            chosen.append(np.sort(np.concatenate(of_classes)))
+        return chosen
 
     def _labels(self, y: Array, partition: int) -> Array:
         labels = np.zeros(len(y), np.int32)
@@ -69,5 +71,7 @@ class Drawing:
 
 
 def _spaced(rows: Array, start: int, total: int, quota: int) -> Array:
-    """Of `rows`, which stand from `start` on in a ring of `total`, those among `quota` evenly spaced places."""
-    return np.asarray(rows[(start * quota % total + np.arange(len(rows)) * quota) % total < quota])
+    """Pick the `rows` that are at one of `quota` evenly spaced places. They stand from `start` in a ring of `total`."""
+    first = start * quota % total
+    phases = (first + np.arange(len(rows)) * quota) % total
+    return np.asarray(rows[phases < quota])

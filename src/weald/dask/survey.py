@@ -21,7 +21,7 @@ MOST_SUMS = 20_000_000  # levels times classes, in one column
 
 @dataclass(frozen=True)
 class Survey:
-    """Of some partitions. A regression has one class, and measures its target from `mean`."""
+    """The counts and sums of some partitions. A regression has one class, and measures its target from `mean`."""
 
     schema: Schema
     is_filled: Array  # for each column, whether it has any value
@@ -57,11 +57,11 @@ class Survey:
         return counts, LevelSums(tally[common] @ weights, tally[common] @ weights**2, centred[common], variance)
 
 
-def survey_rows(features: Any, target: Target, categorical_features: Any, parts: Sequence[Column] = ()) -> Survey:
+def survey_rows(features: Any, target: Target, categorical_features: Any, derived: Sequence[Column] = ()) -> Survey:
     """The survey of one partition that has rows."""
     schema, matrix = learn_schema(features, categorical_features)
-    if parts:
-        schema = replace(schema, columns=(*schema.columns, *parts))
+    if derived:
+        schema = replace(schema, columns=(*schema.columns, *derived))
         matrix = with_derived_values(schema, matrix, features)
     values = target.values[:, 0]
     mean = 0.0
@@ -74,7 +74,8 @@ def survey_rows(features: Any, target: Target, categorical_features: Any, parts:
     else:
         labels = values
         classes = target.classes[0]
-    _check_sizes(schema.columns, width := len(classes))
+    width = len(classes)
+    _check_sizes(schema.columns, width)
     tallies = {}
     sums = {}
     for j in schema.categorical:
@@ -97,7 +98,9 @@ def merge(surveys: Sequence[Survey | None]) -> Survey | None:
     sizes = np.array([part.n_rows for part in parts])
     means = np.array([part.mean for part in parts])
     mean = float(means[0] + (means - means[0]) @ (sizes / sizes.sum()))
-    spread = float(np.hypot.reduce([*(part.spread for part in parts), *(np.sqrt(sizes) * (means - mean))]))
+    within = [part.spread for part in parts]
+    between = np.sqrt(sizes) * (means - mean)
+    spread = float(np.hypot.reduce([*within, *between]))
     columns = []
     tallies = {}
     sums = {}
@@ -113,7 +116,9 @@ def merge(surveys: Sequence[Survey | None]) -> Survey | None:
                 # A column with nothing in it may have passed for numbers: all of its rows are missing.
                 tally = part.tallies.get(j, part.counts.sum(axis=0)[None])
                 tallies[j][np.ix_(rows, own)] += tally
-                sums[j][rows] += (part.sums.get(j, 0) * part.spread + tally[:, 0] * (part.mean - mean)) / (spread or 1)
+                from_own_mean = part.sums.get(j, 0) * part.spread
+                shift = tally[:, 0] * (part.mean - mean)
+                sums[j][rows] += (from_own_mean + shift) / (spread or 1)
     counts = [np.zeros((len(part.counts), width), np.int64) for part in parts]
     for wide, part, own in zip(counts, parts, places, strict=True):
         wide[:, own] = part.counts

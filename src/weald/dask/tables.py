@@ -39,6 +39,7 @@ from weald.wording import counted, listing
 _SAMPLE_ROWS = 100_000
 _SAMPLE_CELLS = 4_000_000
 _MOST_LABELS = 1_000  # distinct values of a target that is to be classes
+_NOT_IN_SAMPLE = -2  # the code of a target's cell that the sample did not have
 
 
 class RemoteTable:
@@ -55,7 +56,7 @@ class RemoteTable:
         say(f"Found {shape} in {counted(n_files, 'Parquet file')}.")
 
     def sample(self, target: str) -> Source:
-        """Rows from everywhere, in order and with every class: enough to settle kinds and the task, and to audit."""
+        """Sample rows from everywhere, in order and with every class, to settle kinds and the task, and to audit."""
         names = self._slices[0].names
         first = str(self._slices[0].path)
         target = match_column(target, names, first)
@@ -72,7 +73,7 @@ class RemoteTable:
             frames.append(frame.filter(is_kept))
             places.append(np.stack([np.full(is_kept.sum(), index), rows[is_kept]]))
         cells = stack(frames)
-        (parts, rows) = np.hstack(places)
+        parts, rows = np.hstack(places)
         categorical = match_columns(self._options.categorical, names, first)
         inference = TypeInference(
             self._options, lambda row: self._slices[parts[row]].where(rows[row]), {}, categorical, has_own_nulls=True
@@ -92,8 +93,8 @@ class RemoteTable:
         """Fit on all rows, given the sample's features and target. `most_rows` are a tree's."""
         seeds = draw_seeds(seed, parameters.n_estimators)
         schema, _ = learn_schema(features, calendar=True)
-        parts = schema.columns[features.width :]
-        request = Request(truth.task, truth.name, parameters, seeds, calendar_parts=parts)
+        derived = schema.columns[features.width :]
+        request = Request(truth.task, truth.name, parameters, seeds, derived=derived)
         known = truth.known
         labels = truth.labels
         budget = Budget(rows_per_tree=most_rows)
@@ -104,8 +105,10 @@ class RemoteTable:
             classes, codes[known] = np.unique(labels, return_inverse=True)
             written = self._written_target
         firsts = written.arg_unique().to_numpy()
-        reading = self._options, schema.inputs, self._conventions
-        reader = shared(pack(_TrainingReader(*reading, truth.task, written[firsts], codes[firsts], classes)))
+        reading = _TrainingReader(
+            self._options, schema.inputs, self._conventions, truth.task, written[firsts], codes[firsts], classes
+        )
+        reader = shared(pack(reading))
         partitions = [dask.delayed(_read_rows)(shared(pack(part)), reader) for part in self._slices]
         fit, n_used = fit_partitions(partitions, request, budget, self._say, sys.stderr.isatty())
         if n_used < self._n_rows:
@@ -129,8 +132,9 @@ class RemoteTable:
 
 def _sample(numbered: tuple[int, Slice], target: str, share: float) -> tuple[pl.DataFrame, Array, Array]:
     """Random rows and the first of each label; their places in the slice; and which are the random ones."""
-    frame = numbered[1].read().frame
-    is_random = np.random.default_rng(numbered[0]).random(frame.height) < share
+    number, part = numbered
+    frame = part.read().frame
+    is_random = np.random.default_rng(number).random(frame.height) < share
     firsts = frame[target].arg_unique().to_numpy()
     rows = np.union1d(np.flatnonzero(is_random), firsts[:_MOST_LABELS])
     return frame[rows], rows, is_random[rows]
@@ -143,7 +147,7 @@ class _TrainingReader:
     conventions: ReadConventions
     task: Task
     written: pl.Series  # the target's distinct cells, if it has classes
-    codes: Array  # each one's index into `classes`, or -1 where it is a blank
+    codes: Array  # each one's index into `classes`, or -1 where it is missing
     classes: Array
 
     def read(self, part: Slice) -> tuple[pl.DataFrame, Array]:
@@ -166,11 +170,11 @@ class _TrainingReader:
             values = frame[target].cast(pl.Float64).to_numpy()
             return frame.drop(target).filter(~np.isnan(values)), values[~np.isnan(values)]
         labels = cells[target].cast(self.written.dtype)
-        codes = labels.replace_strict(self.written, pl.Series(self.codes), default=-2).to_numpy()
-        if (codes == -2).any():
+        codes = labels.replace_strict(self.written, pl.Series(self.codes), default=_NOT_IN_SAMPLE).to_numpy()
+        if (is_new := codes == _NOT_IN_SAMPLE).any():
             raise InputError(
                 f"the target {target!r} has too many distinct values to be classes on a cluster, such as "
-                f"{listing(labels.filter(codes == -2), most=1)}; store the classes in a column of their own"
+                f"{listing(labels.filter(is_new), most=1)}; store the classes in a column of their own"
             )
         return frame.filter(codes >= 0), self.classes[codes[codes >= 0]]
 

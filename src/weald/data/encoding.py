@@ -57,7 +57,7 @@ def learn_schema(
     if not chosen and not sources_only and (whole := frame.matrix()) is not None:
         return Schema(NumberColumns(len(names), names), is_named), whole
     columns = []
-    codes = {}
+    codes = {}  # of the category columns, which need not be read twice
     for j, name in enumerate(names):
         kind = _learn_kind(frame.kind(j), name, j in chosen, categorical_features)
         if kind == "category":
@@ -74,7 +74,9 @@ def learn_schema(
     if calendar and not schema.is_numeric:
         schema = with_derived_columns(schema, calendar_columns(schema, matrix))
     matrix = with_derived_values(schema, matrix, data)
-    return _without_features(schema, matrix, sources_only) if sources_only else (schema, matrix)
+    if sources_only:
+        return _without_features(schema, matrix, sources_only)
+    return schema, matrix
 
 
 def _without_features(schema: Schema, matrix: Array, names: Collection[str]) -> tuple[Schema, Array]:
@@ -119,7 +121,7 @@ def _learn_kind(found: str, name: str, is_chosen: bool, categorical_features: An
 
 
 def _in_order(labels: list[Any]) -> list[Any]:
-    """Sorted, so that the model does not depend on the order of the rows or on a frame's own codes."""
+    """Sort labels, so that the model does not depend on the order of the rows or on a frame's own codes."""
     return sorted(set(map(plain_label, labels)), key=lambda label: (isinstance(label, str), label))
 
 
@@ -129,7 +131,7 @@ def _recode(column: Column, indexes: Array, labels: list[Any]) -> Array:
 
 
 def encode(schema: Schema, data: Any) -> Any:
-    """Data as the schema's numbers: a category is its code, and what is missing is NaN.
+    """Turn data into the schema's numbers: a category is its code, and what is missing is NaN.
 
     So is a label that training never saw, unless its column has a `new_code`.
     """
@@ -140,12 +142,12 @@ def encode(schema: Schema, data: Any) -> Any:
 
 
 def _without_missing_values(schema: Schema, matrix: Any) -> Array:
-    """A copy, since the matrix may be the caller's own."""
-    blanked = np.array(as_dense(matrix), np.float64)
+    """Put NaN for the values that count as missing, in a copy: the matrix may be the caller's own."""
+    copy = np.array(as_dense(matrix), np.float64)
     for j, values in schema.missing_values.items():
         for value in values:
-            blanked[blanked[:, j] == value, j] = np.nan
-    return blanked
+            copy[copy[:, j] == value, j] = np.nan
+    return copy
 
 
 def _encode_inputs(schema: Schema, data: Any) -> Any:
@@ -158,7 +160,8 @@ def _encode_inputs(schema: Schema, data: Any) -> Any:
         return _encode_frame(schema, frame, range(n_columns), {})
     if is_sparse(data):
         return _checked_sparse(schema, data)
-    array = np.asarray(data, dtype=object if not schema.is_numeric and isinstance(data, list | tuple) else None)
+    may_mix_types = not schema.is_numeric and isinstance(data, list | tuple)
+    array = np.asarray(data, dtype=object if may_mix_types else None)
     _check_shape(array.shape, n_columns)
     if array.dtype.kind in "mM" and schema.is_numeric:  # as scikit-learn reads it, and so as it was fitted
         return array.astype(np.float64)
@@ -208,7 +211,7 @@ def _encode_frame(schema: Schema, frame: Frame, positions: Any, known: dict[int,
 
 
 def _encode_row(schema: Schema, frame: Frame, positions: Any) -> Array:
-    """Asking a frame for each column costs far more than the trees do, so plain cells are taken from the row."""
+    """Encode a frame of one row from its cells: asking for each column would cost far more than the trees do."""
     cells = frame.first_row()
     values: list[Any] = []
     for column, position in zip(schema.columns, positions, strict=True):
@@ -237,7 +240,8 @@ def _encode_column(column: Column, frame: Frame, position: int) -> Any:
     if len(kinds) > 1 and kinds != {"date", "datetime"} and not may_be_encoded:
         if not frame.factorize(position)[1]:
             return np.nan  # a column with nothing in it has no type to speak of
-        holds = {"category": "text"}.get(found, found if " " in found else f"{found}s")
+        plural = found if " " in found else f"{found}s"
+        holds = "text" if found == "category" else plural
         raise InputError(f"column {column.name!r} holds {holds}, but the model was trained on {column.kind}s")
     try:
         numbers = frame.numbers(position)

@@ -28,7 +28,7 @@ class Frame(Protocol):
     n_rows: int
 
     def kind(self, j: int) -> str:
-        """A schema's kind; "coded" for a category type that holds numbers; "empty" for no type at all."""
+        """The column's kind in a schema; "coded" for a category type that holds numbers; "empty" for no type at all."""
 
     def numbers(self, j: int) -> Array:
         """The column as numbers, with NaN for missing; times in seconds."""
@@ -52,11 +52,11 @@ class Frame(Protocol):
         """All columns at once, if all are plain numbers."""
 
     def first_row(self) -> Sequence[Any]:
-        """Its cells as single values. Whole numbers may have become floats."""
+        """The first row's cells as single values. Whole numbers may have become floats."""
 
 
 def is_frame(data: Any) -> bool:
-    """The class is asked first, since an Arrow table would make an object of every column."""
+    """Whether this is a data frame. The class is asked first: an Arrow table would make an object of every column."""
     return hasattr(data, "__arrow_c_stream__") and (hasattr(type(data), "columns") or hasattr(data, "columns"))
 
 
@@ -68,7 +68,7 @@ def frame_of(data: Any) -> Frame:
 
 
 def to_polars(data: Any) -> "polars.DataFrame":
-    """Not `polars.from_pandas`, which needs pyarrow."""
+    """Convert any frame to polars. `polars.from_pandas` would need pyarrow."""
     import polars
 
     if isinstance(frame := frame_of(data), PolarsFrame):
@@ -81,9 +81,8 @@ def to_polars(data: Any) -> "polars.DataFrame":
             columns[name] = polars.Series(frame.numbers(j))
         elif frame.kind(j) == "datetime" and frame.has_zone(j):
             codes, labels = frame.factorize(j)
-            moments = polars.Series(
-                [*(label.astimezone(UTC) for label in labels), None], dtype=polars.Datetime("us", "UTC")
-            )
+            in_utc = [label.astimezone(UTC) for label in labels]
+            moments = polars.Series([*in_utc, None], dtype=polars.Datetime("us", "UTC"))
             columns[name] = moments.gather(codes).dt.convert_time_zone(frame.zone(j))
         else:
             codes, labels = frame.factorize(j)
@@ -93,7 +92,7 @@ def to_polars(data: Any) -> "polars.DataFrame":
 
 
 def declared_orders(data: Any) -> Orders:
-    """What `to_polars` loses."""
+    """The grades of a frame's ordered categories, which `to_polars` loses."""
     frame = frame_of(data)
     ordered = (j for j in range(len(frame.names)) if frame.grades(j) and frame.kind(j) not in TIMES)
     return {str(frame.names[j]): frame.grades(j) for j in ordered}
@@ -109,17 +108,17 @@ def factorize(values: Array) -> tuple[Array, list[Any]]:
     return inverse, labels.tolist()
 
 
-def _is_blank(value: Any) -> bool:
-    """NaN and NaT differ from themselves, and pandas' NA does not say."""
+def _is_missing(value: Any) -> bool:
+    """Whether a cell is missing. NaN and NaT differ from themselves, and pandas' NA does not say."""
     return value is None or type(value).__name__ == "NAType" or bool(value != value)
 
 
-def _with_none_for_blanks(values: Array) -> list[Any]:
-    return [None if _is_blank(value) else value for value in values]
+def _with_none_for_missing(values: Array) -> list[Any]:
+    return [None if _is_missing(value) else value for value in values]
 
 
 def _factorize_objects(values: list[Any]) -> tuple[Array, list[Any]]:
-    labels = [label for label in dict.fromkeys(values) if not _is_blank(label)]
+    labels = [label for label in dict.fromkeys(values) if not _is_missing(label)]
     places = dict(zip(labels, count()))
     return np.fromiter(map(places.get, values, repeat(-1)), np.int64, len(values)), labels
 
@@ -137,7 +136,7 @@ class ArrayFrame:
         try:
             return self.array[:, j].astype(np.float64)
         except TypeError:
-            return np.array(_with_none_for_blanks(self.array[:, j]), np.float64)
+            return np.array(_with_none_for_missing(self.array[:, j]), np.float64)
 
     def factorize(self, j: int, known: tuple[Any, ...] = ()) -> tuple[Array, list[Any]]:
         return factorize(self.array[:, j])
@@ -165,7 +164,7 @@ class ArrayFrame:
         if values.dtype.kind in "mM":
             values = values.astype(f"{values.dtype.kind}8[us]")
         elif values.dtype.kind == "O":
-            values = _with_none_for_blanks(values)  # polars 1.35 takes no Timedelta of pandas:
+            values = _with_none_for_missing(values)  # polars 1.35 takes no Timedelta of pandas:
             values = [value.to_pytimedelta() if hasattr(value, "to_pytimedelta") else value for value in values]
         try:
             frame = PolarsFrame(polars.Series(values).to_frame())
@@ -235,9 +234,9 @@ class PandasFrame:
             return np.asarray(self.pandas.to_timedelta(series).to_numpy() / np.timedelta64(1, "s"))
         if isinstance(series.dtype, np.dtype) and series.dtype.kind in "biuf":
             return np.asarray(series.to_numpy())
-        return np.asarray(
-            series.astype("Float64" if kind == "coded" else series.dtype).to_numpy(float, na_value=np.nan)
-        )
+        if kind == "coded":
+            series = series.astype("Float64")
+        return np.asarray(series.to_numpy(float, na_value=np.nan))
 
     def factorize(self, j: int, known: tuple[Any, ...] = ()) -> tuple[Array, list[Any]]:
         if str(self.dtypes[j]).startswith("dictionary"):
@@ -260,7 +259,9 @@ class PandasFrame:
 
     def zone(self, j: int) -> str:
         moments = self._column(j).dropna()
-        rules = {moment.tzinfo for moment in (moments.iloc[:1] if self.dtypes[j].kind == "M" else moments)}
+        has_one_zone = self.dtypes[j].kind == "M"  # unlike a column of objects
+        examples = moments.iloc[:1] if has_one_zone else moments
+        rules = {moment.tzinfo for moment in examples}
         if len(rules) == 1 and (name := name_of(*rules)):
             return name
         ahead = np.array([moment.utcoffset().total_seconds() for moment in moments])
@@ -278,7 +279,7 @@ class PandasFrame:
 
 
 class PolarsFrame:
-    """Also any other frame that speaks Arrow."""
+    """A polars frame, or any other that speaks Arrow."""
 
     def __init__(self, given: Any) -> None:
         import polars
@@ -363,7 +364,7 @@ class PolarsFrame:
         return self._converted.row(0)
 
     def grades(self, j: int) -> list[Any]:
-        """Not an Enum's, which is as often a closed set of names as an order."""
+        """The labels of an ordered Arrow dictionary. An Enum is as often a closed set of names as an order."""
         column = self._dictionaries.get(j)
         if column is None or not column.type.ordered:
             return []
@@ -382,7 +383,8 @@ class PolarsFrame:
         return known_as(self.dtypes[j].time_zone)
 
     def matrix(self) -> Array | None:
-        if (kinds := set(map(str, self._arrow_types))) and kinds <= _ARROW_NUMBERS and self.n_rows:
+        kinds = set(map(str, self._arrow_types))
+        if kinds and kinds <= _ARROW_NUMBERS and self.n_rows:
             batches = self._given.to_batches() if hasattr(self._given, "to_batches") else [self._given]
             if len(batches) == 1 and (len(kinds) == 1 or "double" in kinds) and hasattr(batches[0], "to_tensor"):
                 return np.asarray(batches[0].to_tensor(null_to_nan=True, row_major=False))

@@ -63,7 +63,7 @@ def spellings_of(labels: Sequence[Any]) -> dict[Any, int | None]:
 
 
 def distinct_labels(labels: Sequence[Any]) -> tuple[Any, ...]:
-    """As text, numbers or Booleans, in the order given. Of those that would print alike, only the first."""
+    """Make labels text, numbers or Booleans, in the order given. Of those that would print alike, keep the first."""
     by_text: dict[str, Any] = {}
     for label in map(plain_label, labels):
         by_text.setdefault(normalize("NFC", str(label)), label)
@@ -71,7 +71,7 @@ def distinct_labels(labels: Sequence[Any]) -> tuple[Any, ...]:
 
 
 def plain_label(label: Any) -> Any:
-    """One blank is enough to turn a column of whole numbers into floats, so those count as whole numbers."""
+    """Make a label text, a number or a Boolean. 1.0 is 1, since one missing value turns integers into floats."""
     if isinstance(label, float) and label.is_integer():
         return int(label)
     return label if isinstance(label, str | int | float) else str(label)

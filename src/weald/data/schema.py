@@ -83,7 +83,9 @@ class Column:
     @cached_property
     def caseless_spellings(self) -> dict[str, int]:
         """Codes by the `caseless` form of their labels, where the column ignores case."""
-        return caseless_spellings(self.categories, (*MISSING, *self.missing_texts)) if self.ignores_case else {}
+        if not self.ignores_case:
+            return {}
+        return caseless_spellings(self.categories, (*MISSING, *self.missing_texts))
 
     @cached_property
     def labels_by_code(self) -> tuple[Any, ...]:
@@ -106,7 +108,7 @@ class Column:
         return {float(text) for text in texts if f"{float(text):.0f}" != text}
 
     def code_of(self, label: Any) -> int | None:
-        """None for a label that training never saw. A number that could be either of two labels is refused."""
+        """Find a label's code, or None if training never saw it. A number that could be two labels is refused."""
         if isinstance(label, float) and label in self.rounded_labels:
             raise InputError(f"column {self.name!r} holds floats, which round its long labels; read the column as text")
         label = plain_label(label)
@@ -126,7 +128,7 @@ class Column:
 
 
 class NumberColumns(Sequence[Column]):
-    """Those of a plain matrix, or of a frame of numbers. There may be millions, so each is made only when asked for."""
+    """The columns of a matrix or a frame of numbers. There may be millions, so each is made only when asked for."""
 
     def __init__(self, count: int, names: list[str] | None = None) -> None:
         self._places = range(count)
@@ -176,7 +178,7 @@ class Schema:
 
     @cached_property
     def names(self) -> list[str]:
-        """Of the user's own columns."""
+        """The names of the user's own columns."""
         given = self.columns.names if isinstance(self.columns, NumberColumns) else None
         return given or [column.name for column in self.inputs.columns]
 
@@ -196,7 +198,9 @@ class Schema:
     @cached_property
     def labelled(self) -> list[int]:
         """The positions of the category columns, ordered or not."""
-        return [] if self.is_numeric else [j for j, column in enumerate(self.columns) if column.kind == "category"]
+        if self.is_numeric:
+            return []
+        return [j for j, column in enumerate(self.columns) if column.kind == "category"]
 
     @cached_property
     def categorical(self) -> list[int]:
@@ -205,7 +209,7 @@ class Schema:
 
     @cached_property
     def missing_values(self) -> dict[int, tuple[float, ...]]:
-        """By position, for the columns that have any."""
+        """The encoded values that count as missing, by position, for the columns that have any."""
         if not self.conventions.missing:
             return {}
         return {j: column.missing_values for j, column in enumerate(self.columns) if column.missing_values}

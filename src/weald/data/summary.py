@@ -13,13 +13,14 @@ FEWEST_ROWS = 30  # to say anything of a column
 MOST_COMMON = 20  # values of one column
 _FEWEST_HOLDERS = 10  # rows that must share a value before it is kept
 _DECILES = np.arange(1, 10) / 10
+_LARGEST_CUT = 1e300  # so that no gap between two cuts overflows
 
 Shares = tuple[tuple[float, float], ...]  # encoded values, ascending, each with a share of the filled rows
 
 
 class ColumnShares(NamedTuple):
     name: str
-    blank: float
+    blank: float  # the share of missing values, under its key in the file
     equal_to: Shares = ()
     at_most: Shares = ()
 
@@ -44,36 +45,45 @@ class TrainingSummary:
 
 
 def column_shares(column: Column, filled: Array, n_rows: int) -> ColumnShares:
-    """From the encoded values that are not blank. Of times only the blanks count: new rows are always later."""
-    blank = round(1 - len(filled) / n_rows, 4)
+    """Summarise a column from its encoded values that are not missing.
+
+    Of times, only the share of missing values is kept: new rows are always later.
+    """
+    missing = round(1 - len(filled) / n_rows, 4)
     if len(filled) < FEWEST_ROWS or column.kind in TIMES:
-        return ColumnShares(column.name, blank)
+        return ColumnShares(column.name, missing)
     values, counts = np.unique(filled, return_counts=True)
-    common = np.flatnonzero((counts >= max(_FEWEST_HOLDERS, len(filled) / MOST_COMMON)) & np.isfinite(values))
+    fewest = max(_FEWEST_HOLDERS, len(filled) / MOST_COMMON)
+    common = np.flatnonzero((counts >= fewest) & np.isfinite(values))
     running = np.append(0, counts.cumsum()) / len(filled)
-    cuts = [] if column.kind == "category" else _round_cuts(values[np.unique(running.searchsorted(_DECILES)) - 1])
+    deciles = values[np.unique(running.searchsorted(_DECILES)) - 1]
+    cuts = [] if column.kind == "category" else _round_cuts(deciles)
 
     def shares(of: Any, amounts: Array) -> Shares:
         return tuple(zip(map(float, of), amounts.round(3).tolist(), strict=True))
 
     equal_to = shares(values[common], counts[common] / len(filled))
-    return ColumnShares(column.name, blank, equal_to, shares(cuts, running[values.searchsorted(cuts, "right")]))
+    at_most = shares(cuts, running[values.searchsorted(cuts, "right")])
+    return ColumnShares(column.name, missing, equal_to, at_most)
 
 
 def _round_cuts(deciles: Array) -> list[float]:
-    """Each with no more digits than tell it from its neighbours, so that it is no row's exact measurement."""
-    deciles = deciles[np.abs(deciles) < 1e300]
+    """Round each decile to the digits that tell it from its neighbours, so that it is no row's exact measurement."""
+    deciles = deciles[np.abs(deciles) < _LARGEST_CUT]
     if len(deciles) < 2:
         return list(map(float, deciles))
     gaps = np.diff(deciles)
-    digits = -np.floor(np.log10(np.minimum(np.append(gaps[0], gaps), np.append(gaps, gaps[-1])))).astype(int)
+    to_nearest = np.minimum(np.append(gaps[0], gaps), np.append(gaps, gaps[-1]))
+    digits = -np.floor(np.log10(to_nearest)).astype(int)
     return sorted(set(map(round, deciles.tolist(), digits.tolist())))
 
 
 def _checked(record: dict[str, Any], column: Column) -> ColumnShares:
-    equal_to, at_most = (tuple((float(a), float(b)) for a, b in record[key]) for key in ("equal_to", "at_most"))
-    blank = float(record["blank"])
-    is_sound = 0 <= blank <= 1
+    """Read a column's shares from a model file, and refuse those that are impossible."""
+    equal_to = tuple((float(value), float(share)) for value, share in record["equal_to"])
+    at_most = tuple((float(value), float(share)) for value, share in record["at_most"])
+    missing = float(record["blank"])
+    is_sound = 0 <= missing <= 1
     for pairs in equal_to, at_most:
         values = [value for value, _ in pairs]
         is_sound &= len(pairs) <= MOST_COMMON and values == sorted(set(values))
@@ -82,4 +92,4 @@ def _checked(record: dict[str, Any], column: Column) -> ColumnShares:
         is_sound &= not at_most and all(code % 1 == 0 and 0 <= code < len(column.categories) for code, _ in equal_to)
     if not is_sound:
         raise ValueError(f"its summary of {column.name!r} is malformed")
-    return ColumnShares(column.name, blank, equal_to, at_most)
+    return ColumnShares(column.name, missing, equal_to, at_most)

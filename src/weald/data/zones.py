@@ -96,14 +96,14 @@ def zone_complaint(zone: str | None, has_zone: bool) -> str | None:
 
 
 def zone_text(zone: str) -> str:
-    """As people write it. The database's Etc/GMT-10 is ten hours ahead."""
+    """Word a zone as people write it. The database's Etc/GMT-10 is ten hours ahead."""
     fixed = re.fullmatch("Etc/GMT([+-][0-9]+)", zone)
     return f"UTC{-int(fixed[1]):+}" if fixed else zone
 
 
 @cache
 def offsets_of(zone: str) -> Offsets:
-    """From 1900 to 2100, as a table that an export can carry. The first and the last offset hold beyond."""
+    """List a zone's offsets from 1900 to 2100, for an export to carry. The first and the last hold beyond."""
     rules = ZoneInfo(zone)
     moments = range(_FIRST_MOMENT, _LAST_MOMENT, _SHORTEST_SPELL)
     samples = [(moment, _offset(rules, moment)) for moment in moments]

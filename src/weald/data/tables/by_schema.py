@@ -18,10 +18,13 @@ from weald.data.tables.source import describe
 from weald.data.tables.values.infer import TypeInference
 from weald.data.tables.values.missing import without_missing_values
 from weald.data.tables.values.offsets import Where, as_in_training, zone_of
-from weald.data.tables.values.percentages import scale_clash
+from weald.data.tables.values.units import scale_clash
 from weald.data.zones import is_fixed, is_local, zone_text
 from weald.errors import InputError
 from weald.wording import listing
+
+_MOST_NAMED = 5  # new labels or absent columns, in a message
+_MOST_COUNTED = 100  # new labels of a column in one batch, so that ids cannot fill the memory
 
 
 @dataclass(frozen=True)
@@ -53,7 +56,7 @@ def unseen_notice(schema: Schema, name: str, count: int, n_rows: int) -> str:
 
 
 class SchemaReader:
-    """Iterate for the batches; then `notices` says how the file was read and which categories were new."""
+    """Reads a file for a model. Iterate for the batches; then `notices` says how it was read and what was new."""
 
     def __init__(
         self,
@@ -100,14 +103,14 @@ class SchemaReader:
         self.notices = [describe(table, height, cells.frame.width, self._options, inference.summary())]
         self.notices += self._other_offsets.values()
         for name, examples in self._unseen.items():
-            commonest = listing(label for label, _ in examples.most_common(5))
-            others = " and others" if len(examples) > 5 else ""
+            commonest = listing(label for label, _ in examples.most_common(_MOST_NAMED))
+            others = " and others" if len(examples) > _MOST_NAMED else ""
             self.notices.append(
                 f"{unseen_notice(self._schema, name, self.unseen_rows[name], height)}: {commonest}{others}"
             )
 
     def read(self, cells: Cells) -> TypedBatch:
-        """For cells that were read elsewhere, from a Parquet file."""
+        """Type cells that were read elsewhere, from a Parquet file."""
         sources = self._sources(cells.frame.columns)
         as_read, frame, _ = self._typed(cells, sources, stores_fractions=True)
         return TypedBatch(cells, frame, sources, as_read)
@@ -137,7 +140,7 @@ class SchemaReader:
         return frame, frame.with_columns(labels), inference
 
     def _times(self, column: Column, times: pl.Series, where: Where) -> pl.Series:
-        """One offset in training may have been a zone's winter or summer, which only new rows can show."""
+        """Put times in the zone of training. Note other offsets: the one there may have been only a zone's winter."""
         zone = zone_of(times)
         if column.zone and is_fixed(column.zone) and is_local(zone) and zone != column.zone:
             self._other_offsets.setdefault(
@@ -163,11 +166,11 @@ class SchemaReader:
             spare = sorted(set(columns) - set(found.values()))
             close = near_miss(absent[0], spare)
             advice = f"if {close!r} is {absent[0]!r}, rename it" if close else f"it has {listing(columns)}"
-            raise InputError(f"{self._path} has no column {listing(absent, most=5)}; {advice}")
+            raise InputError(f"{self._path} has no column {listing(absent, most=_MOST_NAMED)}; {advice}")
         return {name: found[name] for name in self._kinds}
 
     def _check_positions(self, cells: pl.DataFrame) -> None:
-        """Without names, a column more or fewer would shift the others unseen. Only a last target may go."""
+        """Refuse a file with no header and other columns than in training, unless it only lacks a last target."""
         for last in self._conventions.headerless:
             names = cells.columns
             beyond = names[names.index(last) + 1 :] if last in names else []
@@ -205,6 +208,6 @@ class SchemaReader:
         if meant.has_nulls():
             counts = others.unique_counts().filter(meant.is_null())
             self.unseen_rows[column.name] += int(counts.sum())
-            examples = zip(spellings.filter(meant.is_null()).head(100), counts, strict=False)
+            examples = zip(spellings.filter(meant.is_null()).head(_MOST_COUNTED), counts, strict=False)
             self._unseen.setdefault(column.name, Counter()).update(dict(examples))
         return labels.replace(spellings, meant if column.new_code is None else meant.fill_null(spellings))

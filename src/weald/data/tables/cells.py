@@ -12,6 +12,8 @@ from numpy.typing import NDArray
 from weald.data.tables.limits import LONGEST_CELL
 from weald.errors import InputError
 
+_MOST_LISTED_HEADERS = 20  # in a message
+
 
 class Cells(NamedTuple):
     frame: pl.DataFrame
@@ -81,7 +83,7 @@ class OpenTable:
             repeats = repeats[suspects.str.strip_chars().str.strip_chars("\ufeff").eq_missing(name).to_numpy()]
             if not len(repeats):
                 return
-        lines = ",".join(_with_its_title(cells, int(row)) for row in repeats[:20])
+        lines = ",".join(_with_its_title(cells, int(row)) for row in repeats[:_MOST_LISTED_HEADERS])
         raise InputError(
             f"{self.path}, line {cells.lines[repeats[0]]}: the header is repeated, so a second table "
             f"may start here. If the rows belong together, pass --skip-lines {lines}"

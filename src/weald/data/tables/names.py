@@ -14,6 +14,8 @@ from weald.errors import InputError
 from weald.wording import listing
 
 _Item = TypeVar("_Item")
+_LONGEST_SYMBOL = 2  # characters, as in a genotype
+_MOST_SHORT_WORDS = 3  # that differ only in case; more make an alphabet, whereas y/Y and no/No are careless typing
 
 
 def plain_name(text: str) -> str:
@@ -40,14 +42,15 @@ def distinct_names(written: Sequence[str]) -> list[str]:
             while name in taken:
                 uses[stem] = max(uses[stem], 2)
                 name = f"{stem}_{uses[stem]}"
-                uses[stem] += name in taken
+                if name in taken:
+                    uses[stem] += 1
         taken.add(name)
         names.append(name)
     return names
 
 
 def find_columns(wanted: Iterable[str], columns: Iterable[str]) -> dict[str, str]:
-    """Each wanted name's one column: exactly, else but for case, else but for spaces, - and _."""
+    """Find each wanted name's one column: exactly, else but for case, else but for spaces, - and _."""
     sought = list(wanted)
     free = list(columns)
     found: dict[str, str] = {}
@@ -97,7 +100,7 @@ def match_columns(wanted: str | Iterable[str], columns: Sequence[str], where: st
 
 
 def find_labels(wanted: Iterable[Any], labels: Sequence[Any]) -> list[int | None]:
-    """Where the one label is that each of `wanted` means: "Yes" finds "yes", and "1" finds 1 or 1.0."""
+    """Find the place of the one label that each of `wanted` means: "Yes" finds "yes", and "1" finds 1 or 1.0."""
     sought = list(wanted)
     found: list[int | None] = [None] * len(sought)
     for key in (str, meaning, lambda label: folded(str(label)).removesuffix("."), _with_point):
@@ -158,8 +161,8 @@ def _case_matters(spellings: list[str], meanings: int) -> bool:
     if len({spelling.lower() for spelling in spellings}) == len(spellings):
         return False
     odd = [text for text in spellings if text not in (text.lower(), text.upper(), text.title(), text.capitalize())]
-    short = {text.lower() for text in spellings if len(text) <= 2}
-    return (meanings == 1 and bool(short)) or len(short) > 3 or len(odd) > 1
+    short = {text.lower() for text in spellings if len(text) <= _LONGEST_SYMBOL}
+    return (meanings == 1 and bool(short)) or len(short) > _MOST_SHORT_WORDS or len(odd) > 1
 
 
 def _unique_by(key: Callable[[Any], Any], items: Iterable[_Item]) -> dict[Any, _Item]:

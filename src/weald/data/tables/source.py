@@ -20,8 +20,8 @@ from weald.data.tables.names import find_columns, match_columns, split_names
 from weald.data.tables.options import ReadOptions
 from weald.data.tables.values.infer import TypeInference
 from weald.data.tables.values.missing import check_columns_named, without_missing_values
-from weald.data.tables.values.percentages import not_fractions
 from weald.data.tables.values.totals import find_summary
+from weald.data.tables.values.units import not_fractions
 from weald.errors import InputError
 from weald.files import PathLike
 from weald.wording import counted
@@ -86,10 +86,9 @@ def read_source(
     file_of_row = np.repeat(np.arange(len(parts)), [part.frame.height for part in parts])
     lines = np.concatenate([part.lines for part in parts])
 
-    named = {
-        name for table, part in zip(tables, parts, strict=True) for name in set(part.frame.columns) - table.unnamed
-    }
-    named.update(kinds)
+    named = set(kinds)
+    for table, part in zip(tables, parts, strict=True):
+        named |= set(part.frame.columns) - table.unnamed
     cells = pl.DataFrame([column for column in cells if column.name in named or _is_filled(column)])
     categorical = match_columns(options.categorical, cells.columns, str(tables[0].path))
     check_columns_named(options.missing_texts, cells, str(tables[0].path))
@@ -162,7 +161,7 @@ def _read_files(paths: list[Path], options: ReadOptions, kinds: Mapping[str, str
 
 
 def _refuse_totals(source: Source) -> None:
-    """A row of totals or averages at the foot of a file would be learned from as a case."""
+    """Refuse a row of totals or averages at the foot of a file, which would be learned from as a case."""
     for index, file in enumerate(source.files):
         start, stop = np.searchsorted(source.file_of_row, [index, index + 1])
         if found := find_summary(source.frame[start:stop]):
@@ -175,7 +174,7 @@ def _refuse_totals(source: Source) -> None:
 
 
 def _refuse_second_table(source: Source) -> None:
-    """A table of text below another would pass for more of its rows."""
+    """Refuse a table of text below another, which would pass for more of its rows."""
     follows_gap = (np.diff(source.line_of_row) > 1) & (np.diff(source.file_of_row) == 0)
     if (row := find_second_header(source.frame, np.flatnonzero(follows_gap) + 1)) is not None:
         last = source.line_of_row[source.file_of_row == source.file_of_row[row]][-1]

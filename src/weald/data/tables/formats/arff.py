@@ -17,6 +17,7 @@ _ATTRIBUTE = re.compile(r"""@attribute\s+(?:'((?:[^'\\]|\\.)*)'|"([^"]*)"|([^\s{
 _CELL = r"""[ \t]*+(?:'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+")?+[^,%]*+"""
 _BEFORE_COMMENT = re.compile(f"{_CELL}(?:,{_CELL})*+(?=%)")
 _BATCH_CELLS = 2_000_000
+_QUOTE_LINES = 1_000  # that are searched for the kind of quote
 
 
 def is_arff(file: TextFile) -> bool:
@@ -37,7 +38,7 @@ def open_arff(file: TextFile, options: ReadOptions) -> OpenTable:
                 is_nominal.append(declared[4] == "{")
                 check_width(len(written), file.path)
         first_line = lines.count + 1
-        for line in filter(_is_content, islice(lines, 1000)):
+        for line in filter(_is_content, islice(lines, _QUOTE_LINES)):
             if line.lstrip().startswith("{"):
                 raise InputError(f"{file.path}, line {lines.count}: sparse ARFF is not read; save it dense")
             if opening := re.search(r"""(?:^|,)\s*(['"])""", _without_comment(line)):
@@ -60,7 +61,7 @@ def _batches(file: TextFile, options: ReadOptions, layout: TableLayout, quote: s
 
 
 def _without_comment(line: str) -> str:
-    """A % outside quotes starts a comment, wherever it stands."""
+    """Cut off a comment, which any % outside quotes starts."""
     row = _BEFORE_COMMENT.match(line) if "%" in line else None
     return row[0].strip().removesuffix(",") + "\n" if row else line
 

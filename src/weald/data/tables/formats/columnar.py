@@ -27,7 +27,7 @@ _LEAST_CELL_BYTES = 2  # in a CSV file
 
 
 class _AnyZone:
-    """polars opens a file with a zone such as +05:30 only under a switch, which all threads share."""
+    """Lets polars open a file with a zone such as +05:30, which takes a switch that all threads share."""
 
     _SWITCH = "POLARS_IGNORE_TIMEZONE_PARSE_ERROR"
 
@@ -55,7 +55,7 @@ _ANY_ZONE = _AnyZone()
 
 
 def open_columnar(path: Path, stream: IO[bytes], form: str, known: Collection[str]) -> OpenTable:
-    """`form` is "Parquet" or "Feather". Where a model names the `known` columns, an index stays to mark the rows."""
+    """Open a "Parquet" or "Feather" file. Where a model names the `known` columns, an index stays to mark the rows."""
     notes = [form]
     batches = _batches(path, stream, form, notes, keeps_index=bool(known))
     return OpenTable(path, batches, notes, keeps_empty_rows=True, stores_fractions=True, has_own_nulls=True)
@@ -89,7 +89,7 @@ def _batches(path: Path, stream: IO[bytes], form: str, notes: list[str], keeps_i
 
 
 def _read_feather(path: Path, stream: IO[bytes], size: int) -> pl.LazyFrame:
-    """Arrow's own reader is used, since polars refuses the way in which pandas writes a missing category."""
+    """Read with Arrow's own reader, since polars refuses the way in which pandas writes a missing category."""
     import pyarrow
 
     batches = []

@@ -21,16 +21,20 @@ from weald.data.tables.formats.table_start import HEAD_LINES, HEAD_ROWS, Row, Ta
 from weald.data.tables.formats.text import Lines, TextFile
 from weald.data.tables.limits import LONGEST_CELL, LONGEST_LINE
 from weald.data.tables.options import SEPARATOR_NAMES, ReadOptions
-from weald.data.tables.values.numbers import DOTTED_CODE
+from weald.data.tables.values.numbers import DOTTED_CODE, FIRST_ROWS
 from weald.errors import InputError
 
 BLOCK = 8_000_000  # characters
+# How much of a file's start is judged. These bound the time and memory that a wide file takes.
 _HEAD_CELLS = 500_000
+_CHARACTERS_A_CELL = 20  # so that a long cell counts as several
 _SNIFFED_LINES = 50
-_SNIFFED_LINE = 3_000
+_SNIFFED_LINE = 3_000  # characters
 _SNIFFED_TEXT = 12_000
 _QUOTE_LINES = 1_000
-_NEWLINE, _QUOTE = b'\n"'
+
+_NEWLINE = ord("\n")
+_QUOTE = ord('"')
 _WHOLE = re.compile("-?[0-9]{1,15}")
 _DECIMAL = re.compile(r"-?[0-9]{1,15}(\.[0-9]+)?([eE][+-]?[0-9]+)?")
 _SURE_POINT = re.compile(r"\.(?![0-9]{3}$)|^-?0\.")  # unlike 1.234, which may be thousands
@@ -47,15 +51,17 @@ def open_delimited(file: TextFile, options: ReadOptions, known: Collection[str],
         for row in parse_rows(lines, file, options, HEAD_LINES, **_dialect(separator, quote)):
             if any(map(str.strip, row.cells)):
                 head.append(row)
-                size += len(row.cells) + sum(map(len, row.cells)) // 20
+                size += len(row.cells) + sum(map(len, row.cells)) // _CHARACTERS_A_CELL
             if len(head) == HEAD_ROWS or size > _HEAD_CELLS:
                 break
     layout = find_layout(head, file.path, options, known)
     data = [row.cells for row in head if row.line >= layout.first_line and len(row.cells) == layout.row_width]
-    columns = [] if verbatim else zip(*data[:20], strict=True)
+    columns = [] if verbatim else zip(*data[:FIRST_ROWS], strict=True)
     hopes = dict(zip(layout.names, map(_likely_type, columns), strict=False))
     notes = [*file.notes, f"{SEPARATOR_NAMES.get(separator, repr(separator))}-separated"]
-    notes += ["single quotes"] * (quote == "'") + layout.notes
+    if quote == "'":
+        notes.append("single quotes")
+    notes += layout.notes
     batches = _batches(file, options, separator, quote, layout, hopes)
     return OpenTable(file.path, batches, notes, layout.header, layout.unnamed)
 
@@ -134,7 +140,7 @@ def _sniff(file: TextFile, options: ReadOptions) -> str:
 
 
 def _likely_type(cells: Sequence[str]) -> pl.DataType:
-    """Numbers are parsed at once, which is much faster, where their text has nothing more to tell."""
+    """Choose the type to parse a column as: a number, which is much faster, where its text has no more to tell."""
     filled = [cell for cell in cells if cell]
     if filled and all(map(_WHOLE.fullmatch, filled)):
         return pl.Int64()
@@ -175,7 +181,9 @@ def _read_regular(
     if b'"' in data:
         is_quote = codes == _QUOTE
         quotes = np.flatnonzero(is_quote)
-        outer = np.concatenate([codes[quotes[::2] - 1], codes[quotes[1::2] + 1]])
+        before_opening = codes[quotes[::2] - 1]
+        after_closing = codes[quotes[1::2] + 1]
+        outer = np.concatenate([before_opening, after_closing])
         if len(quotes) % 2 or not np.isin(outer, [ord(separator), _NEWLINE, _QUOTE]).all():
             return None
         quoted = np.logical_xor.accumulate(is_quote)
@@ -205,6 +213,8 @@ def _has_padded_number(codes: NDArray[np.uint8], separator: str) -> bool:
         part = codes[start : start + step + 2]
         before = part[:-2]
         opens_cell = (before <= ord(",")) | (before == ord(separator))  # line ends, spaces and quotes too
-        if (opens_cell & (part[1:-1] == ord("0")) & (part[2:] - ord("0") < 10)).any():
+        is_zero = part[1:-1] == ord("0")
+        has_next_digit = part[2:] - ord("0") < 10  # smaller bytes wrap round
+        if (opens_cell & is_zero & has_next_digit).any():
             return True
     return bool(codes[0] == ord("0") and codes[1:2].tobytes().isdigit())

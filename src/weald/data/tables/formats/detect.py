@@ -41,7 +41,10 @@ _TELLING_LINES = 20
 def open_table(
     path: Path, options: ReadOptions, known: Collection[str] = (), *, verbatim: bool = False
 ) -> Iterator[OpenTable]:
-    """`known` holds names to expect in a header. With `verbatim`, every cell of a text file stays text."""
+    """Open a table of any format.
+
+    `known` holds names to expect in a header. With `verbatim`, every cell of a text file stays text.
+    """
     with ExitStack() as stack:
         stream: IO[bytes] = stack.enter_context(open(path, "rb"))
         if not stream.seekable():  # a pipe

@@ -101,7 +101,8 @@ def _readings(content: bytes, path: Path) -> list[Reading]:
 def _question(cells: list[bytes], encodings: list[str], path: Path) -> InputError:
     """Ask about the word on which the likeliest encodings differ most."""
     offered = encodings[:_MOST_OFFERED]
-    offered += [_EXCELS] * (_EXCELS not in offered)  # a word or two can rank it anywhere
+    if _EXCELS not in offered:
+        offered.append(_EXCELS)  # a word or two can rank it anywhere
     words = [word for cell in cells for word in cell.split(b" ")]
     word = max(words, key=lambda word: len({word.decode(name, "replace") for name in offered}))
     spellings = {name: word.decode(name, "replace")[:_LONGEST_SHOWN] for name in offered}

@@ -62,7 +62,7 @@ def refuse_foreign_bytes(start: bytes, path: Path) -> None:
 
 
 def refuse_foreign_text(lines: list[str], path: Path) -> None:
-    """`lines` are the first that are not blank."""
+    """Refuse text of a format that is not read, given its first lines that are not blank."""
     for name, pattern in _TEXT.items():
         if re.match(pattern, "\n".join(lines)):
             raise _refusal(path, name)

@@ -1,4 +1,4 @@
-"""Formulas that a program wrote into an xlsx file and nothing has calculated, which would be read as blanks or 0."""
+"""Formulas that a program wrote into an xlsx file and nothing has calculated, which would be read as empty or 0."""
 
 import re
 import zipfile

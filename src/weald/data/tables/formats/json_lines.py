@@ -42,7 +42,7 @@ class _Quoting:
                     self._padded.add(key)
 
     def means_text(self, key: str) -> bool:
-        """Quotes mean text, unless the writer quotes every number and no digit of these would be lost."""
+        """Whether a key's quotes mean text. They do, unless every number is quoted and no digit would be lost."""
         return key in self._quoted and key not in self._bare and (bool(self._bare) or key in self._padded)
 
 
@@ -51,7 +51,7 @@ def is_json_lines(first_line: str) -> bool:
 
 
 def open_json_lines(file: TextFile, options: ReadOptions, known: Collection[str]) -> OpenTable:
-    """A key may first appear in the last row, so the file is read twice."""
+    """Open JSON Lines. A key may first appear in the last row, so the file is read twice."""
     keys: dict[str, None] = {}
     quoting = _Quoting()
     height = 0
@@ -98,7 +98,7 @@ def _rows(file: TextFile, options: ReadOptions) -> Iterator[tuple[int, dict[str,
 
 
 def _batches(file: TextFile, options: ReadOptions, names: dict[str, str]) -> Iterator[Cells]:
-    """`names` has each key's column."""
+    """Read the rows as text, in batches. `names` has each key's column."""
     rows = _rows(file, options)
     while batch := list(islice(rows, _BATCH_CELLS // max(1, len(names)))):
         columns = {name: [_as_text(row.get(key)) for _, row in batch] for key, name in names.items()}
@@ -110,4 +110,6 @@ def _as_text(value: Any) -> str | None:
         return value if value.isascii() else value.encode(errors="replace").decode()  # half a surrogate pair
     if isinstance(value, float):
         return as_cell(value) if value == value else None
-    return None if value is None else str(value) if type(value) is int else _as_text(json.dumps(value))
+    if value is None:
+        return None
+    return str(value) if type(value) is int else _as_text(json.dumps(value))

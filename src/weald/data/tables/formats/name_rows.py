@@ -12,6 +12,8 @@ from numpy.typing import NDArray
 _RARELY = 20  # one cell in so many may be the only one of its kind
 _ROWS_TO_SHOW_LEVELS = 10
 _MOST_GAPS = 20  # more are a way of spacing rows
+_ROWS_ABOVE = 100  # that a row after a gap is compared with
+_LONGEST_CODE = 3  # characters; past it, a length says nothing
 
 
 def stands_out(cell: str, below: Sequence[str]) -> bool:
@@ -31,13 +33,16 @@ def looks_unlike(cell: str, below: Sequence[str]) -> bool:
 
 def find_second_header(frame: pl.DataFrame, after_gaps: NDArray[np.int64]) -> int | None:
     """The first of these rows that holds names, or a title above names: words that no other row has."""
-    for start in after_gaps.tolist() if len(after_gaps) <= _MOST_GAPS else []:
+    if len(after_gaps) > _MOST_GAPS:
+        return None
+    for start in after_gaps.tolist():
         if any("\n" in str(cell) for cell in frame.row(start - 1)):  # no gap, but a cell of several lines
             continue
-        row = start + (sum(cell is not None for cell in frame.row(start)) == 1)
+        is_title = sum(cell is not None for cell in frame.row(start)) == 1
+        row = start + 1 if is_title else start
         filled = [column for column in frame if row + 1 < frame.height and column[row] is not None]
         if len(filled) > 1 and all(each.dtype == pl.String and (each == each[row]).sum() == 1 for each in filled):
-            above = [(column[row], column.head(start).tail(100).drop_nulls().to_list()) for column in filled]
+            above = [(column[row], column.head(start).tail(_ROWS_ABOVE).drop_nulls().to_list()) for column in filled]
             if sum(len(cells) > 2 and looks_unlike(cell, cells) for cell, cells in above) > 1:
                 return int(start)
     return None
@@ -55,15 +60,14 @@ def spans_columns(upper: Sequence[str], names: Sequence[str]) -> bool:
 
 
 def joined_names(rows: Sequence[Sequence[str]]) -> list[str]:
-    """One name from each column's cells. An upper cell also heads the blank ones to its right, as merged cells do."""
+    """Join each column's cells into a name. An upper cell also heads the empty ones to its right, as if merged."""
     width = max(map(len, rows))
-    *uppers, last = ([*row, *[""] * (width - len(row))] for row in rows)
+    padded = [list(row) + [""] * (width - len(row)) for row in rows]
+    *uppers, last = padded
     spread = [list(accumulate(row, _own_or_left)) for row in uppers]
-    is_named = [any(cells) for cells in zip(*uppers, last, strict=True)]
-    columns = zip(*spread, last, strict=True)
-    return [
-        " ".join(dict.fromkeys(filter(None, cells))) * named for cells, named in zip(columns, is_named, strict=True)
-    ]
+    names = [" ".join(dict.fromkeys(filter(None, cells))) for cells in zip(*spread, last, strict=True)]
+    is_named = [any(cells) for cells in zip(*padded, strict=True)]
+    return [name if named else "" for name, named in zip(names, is_named, strict=True)]
 
 
 def _own_or_left(left: str, cell: str) -> str:
@@ -71,9 +75,11 @@ def _own_or_left(left: str, cell: str) -> str:
 
 
 def _length(cell: str) -> str:
-    return str(len(cell)) if len(cell) <= 3 else "long"
+    return str(len(cell)) if len(cell) <= _LONGEST_CODE else "long"
 
 
 def _shape(cell: str) -> str:
     """Whether it opens with a capital, and has digits, small letters or the marks of an address."""
-    return str((cell[:1].isupper(), cell.isupper(), bool(re.search("[0-9]", cell)), bool(re.search("[@/]", cell))))
+    has_digit = bool(re.search("[0-9]", cell))
+    is_address = bool(re.search("[@/]", cell))
+    return str((cell[:1].isupper(), cell.isupper(), has_digit, is_address))

@@ -40,7 +40,7 @@ def _pandas_types(metadata: str | bytes | None) -> dict[str, str]:
 
 
 def _starts(counts: pl.Expr, unit: str, end: str) -> pl.Expr:
-    """`end` is the last month of a year, or the last day of a week."""
+    """Find where periods start. `end` is the last month of a year, or the last day of a week."""
     if unit in _MONTHS_IN:
         months_early = 11 - _MONTHS.index(end) if end in _MONTHS else 0
         months = counts * _MONTHS_IN[unit] - months_early

@@ -21,7 +21,14 @@ from weald.errors import InputError
 
 HEAD_ROWS = 100
 HEAD_LINES = 200_000  # blank lines and comments included
-_JUDGED_COLUMNS = 60
+_JUDGED_COLUMNS = 60  # half at each end of a wide table
+_MOST_RENAMINGS_NOTED = 3
+_LONGEST_VALUE = 100  # characters; the pattern would be slow on prose
+_MOST_WIDE_TITLES = 2  # lines of three cells or more, above a table
+_MOST_PAIRED_TITLES = 4  # lines of two or more, such as "Author:", "Ann"
+_FEWEST_ROWS_TO_COMPARE = 3  # below a row that may be names
+_FEWEST_ROWS_BELOW_TWO = 6  # below two such rows
+_MOST_CHANCE_RISES = 3  # a row of data may well rise so many times running
 # Loosely a number, a date or a time: enough to tell data from a name.
 _VALUE = re.compile(
     r"[-+\u2212(]?[$€£¥₹]? ?-?[.,]?\d[\d.,:/'T+ \xa0\u202f-]*(?:e[-+]?\d+)? ?(?:[%$€£¥₹)Z]|[AP]M)?|[-+]?inf"
@@ -57,7 +64,7 @@ class TableLayout:
             if len(cells) != width:
                 fits = len(cells) == self.row_width or (self.pads_rows and len(cells) < width)
                 if any(map(str.strip, cells)) and (not fits or "".join(cells[width:]).strip()):
-                    padding = "--pad-rows if short rows lack only their last cells, " * (len(cells) < width)
+                    padding = "--pad-rows if short rows lack only their last cells, " if len(cells) < width else ""
                     raise InputError(
                         f"{path}, line {line}: a row of {len(cells)} where the table has {width} columns. "
                         f"Correct the file, or pass {padding}--skip-lines {line} "
@@ -84,9 +91,11 @@ def find_layout(head: Sequence[Row], path: Path, options: ReadOptions, known: Co
     n_header_rows = options.header_rows or 1
     is_spanned = start > 0 and _heads_groups(rows[start - 1], rows[start]) and options.header is not False
     is_open = not options.header_rows and options.header is None
-    if is_open and _names_take_two_rows(rows[start - is_spanned :], body, is_spanned, path, known):
+    top = start - 1 if is_spanned else start
+    if is_open and _names_take_two_rows(rows[top:], body, is_spanned, path, known):
         n_header_rows = 2
-    start -= min(start, n_header_rows - 1) if is_spanned else 0
+    if is_spanned:
+        start -= min(start, n_header_rows - 1)
     notes = [f"{_span(rows[:start])} taken as a title"] if start else []
     first = rows[start]
     rest = rows[start + n_header_rows :]
@@ -102,7 +111,19 @@ def find_layout(head: Sequence[Row], path: Path, options: ReadOptions, known: Co
         names = [f"c{place + 1}" for place in range(width)]
         notes.append(f"no header (c1 to c{width})")
         return TableLayout(names, None, frozenset(names), first.line, width, notes, options.pad_rows)
+    return _layout_with_header(first, rest, body, notes, path, options, n_header_rows)
 
+
+def _layout_with_header(
+    first: Row,
+    rest: Sequence[Row],
+    body: "_Body",
+    notes: list[str],
+    path: Path,
+    options: ReadOptions,
+    n_header_rows: int,
+) -> TableLayout:
+    """Name the columns after the row `first`, and find where the data start among the `rest`."""
     if _lacks_name_for_row_names(first, rest):
         first = Row(first.line, ["", *first.cells])
         notes.append("the first column taken as row names, as R writes them")
@@ -118,11 +139,12 @@ def find_layout(head: Sequence[Row], path: Path, options: ReadOptions, known: Co
         )
     names = distinct_names(first.cells)
     unnamed = frozenset(name for name, cell in zip(names, first.cells, strict=True) if not plain_name(cell))
-    notes += [
+    renamings = [
         f"column {cell!r} named {name!r}"
         for name, cell in zip(names, first.cells, strict=True)
         if name not in unnamed and name != plain_name(cell)
-    ][:3]
+    ]
+    notes += renamings[:_MOST_RENAMINGS_NOTED]
     row_width = body.width if not any(first.cells[body.width :]) else len(names)
     first_line = next((row.line for row in rest if row.line > last_header_line), last_header_line + 1)
     return TableLayout(names, first.cells, unnamed, first_line, row_width, notes, options.pad_rows)
@@ -157,13 +179,14 @@ class _Body:
 def _titles(rows: Sequence[Row], body: _Body, header: bool | None) -> int:
     """How many of the first rows stand above the table."""
     filled = [sum(map(bool, row.cells)) for row in rows]
-    for place, row in enumerate([] if header is False else rows[: min(len(rows) - 1, HEAD_ROWS // 2)]):
+    n_candidates = 0 if header is False else min(len(rows) - 1, HEAD_ROWS // 2)
+    for place, row in enumerate(rows[:n_candidates]):
         if len(row.cells) == body.width and body.values_in(row) > max(1, body.words_in(row)):
             break  # the data have begun
         could_be_names = 2 * filled[place] > max(filled) and (body.is_wordy(row) or not body.valued)
-        gives_way = filled[place + 1] > filled[place] and (
-            body.is_wordy(rows[place + 1]) or len(row.cells) < body.width - 1
-        )
+        is_next_fuller = filled[place + 1] > filled[place]
+        is_short = len(row.cells) < body.width - 1
+        gives_way = is_next_fuller and (body.is_wordy(rows[place + 1]) or is_short)
         above = max(filled[:place], default=0)
         if could_be_names and not gives_way and filled[place] > above:
             return place if body.valued or above <= 2 else 0
@@ -175,9 +198,11 @@ def _titles(rows: Sequence[Row], body: _Body, header: bool | None) -> int:
 
 
 def _refuse_table_as_title(titles: Sequence[Row], path: Path) -> None:
-    """A title has a few lines, or lines of one cell. More may be a table of its own."""
+    """Refuse a title that may be a table of its own. A real one has a few lines, or lines of one cell."""
     filled = [sum(map(bool, row.cells)) for row in titles if not row.cells[0].startswith(("#", "%", "//"))]
-    if sum(count > 2 for count in filled) > 2 or sum(count > 1 for count in filled) > 4:
+    n_wide = sum(count > 2 for count in filled)
+    n_paired = sum(count > 1 for count in filled)
+    if n_wide > _MOST_WIDE_TITLES or n_paired > _MOST_PAIRED_TITLES:
         last = titles[-1].line
         raise InputError(
             f"{path}, {_span(titles)}: these may be a table of their own, above another. Pass --skip-lines "
@@ -192,16 +217,14 @@ def _heads_groups(upper: Row, names: Row) -> bool:
 def _names_take_two_rows(
     rows: Sequence[Row], body: _Body, is_spanned: bool, path: Path, known: Collection[str]
 ) -> bool:
-    """True where a model's names show it. Where only the look of the rows does, that is a question."""
+    """Whether a model's names show that the header has two rows. Where only their look suggests it, ask."""
     if len(rows) < 3:
         return False
     upper, lower, *rest = rows
-    n_joined, *n_alone = (
-        len(find_columns(known, names))
-        for names in (joined_names([upper.cells, lower.cells]), upper.cells, lower.cells)
-    )
-    if n_joined or any(n_alone):
-        return n_joined > max(n_alone)
+    n_joined = len(find_columns(known, joined_names([upper.cells, lower.cells])))
+    n_alone = max(len(find_columns(known, row.cells)) for row in (upper, lower))
+    if n_joined or n_alone:
+        return n_joined > n_alone
     if body.values_in(lower) or (body.values_in(upper) and not is_spanned) or set(lower.cells) <= _ORANGE_TYPES:
         return False
     oddities = [
@@ -209,8 +232,11 @@ def _names_take_two_rows(
         for row in (upper, lower)
     ]
     fills_gap = any(cell and not above for above, cell in zip(upper.cells[1:], lower.cells[1:], strict=False))
-    are_odd = all(any(odd) if fills_gap else 2 * sum(odd) > max(2, len(odd)) for odd in oddities)
-    if is_spanned or (are_odd and len(rest) >= 6 and body.words_in(lower) < 2):
+    if fills_gap:
+        are_odd = all(any(odd) for odd in oddities)
+    else:
+        are_odd = all(2 * sum(odd) > max(2, len(odd)) for odd in oddities)
+    if is_spanned or (are_odd and len(rest) >= _FEWEST_ROWS_BELOW_TWO and body.words_in(lower) < 2):
         raise InputError(
             f"{path}, {_span([upper, lower])}: both may hold names. Pass --header-rows 2 to join them, "
             f"--skip-lines {upper.line} or {lower.line} to leave one out"
@@ -220,7 +246,7 @@ def _names_take_two_rows(
 
 
 def _lacks_name_for_row_names(header: Row, rest: Sequence[Row]) -> bool:
-    """R gives the column of row names no cell in the header. A header that names its key lacks some other name."""
+    """Whether the header has no cell for the row names, as R writes it. One that names its key lacks another name."""
     if not rest or any(len(row.cells) != len(header.cells) + 1 for row in rest) or _KEY_NAME.search(header.cells[0]):
         return False
     keys = {row.cells[0] for row in rest if row.cells[0].isdigit() or not _is_value(row.cells[0])}
@@ -228,6 +254,7 @@ def _lacks_name_for_row_names(header: Row, rest: Sequence[Row]) -> bool:
 
 
 def _is_header(first: Row, rest: Sequence[Row], body: _Body, path: Path, known: Collection[str]) -> bool:
+    """Whether the row `first` holds names. Where it may as well be data, ask."""
     if 2 * len(find_columns(known, first.cells)) > len(known) or body.is_wordy(first):
         return True
     others = [row for row in rest if row.cells != first.cells]
@@ -239,16 +266,17 @@ def _is_header(first: Row, rest: Sequence[Row], body: _Body, path: Path, known: 
         if is_numbered or 2 * sum(is_new.values()) <= len(is_new):
             return False
         is_odd = [looks_unlike(first.cells[place], below[place]) for place in is_new]
-        if known or len(others) < 3 or sum(is_odd) > len(is_new) - sum(is_new.values()):
+        n_repeated = len(is_new) - sum(is_new.values())
+        if known or len(others) < _FEWEST_ROWS_TO_COMPARE or sum(is_odd) > n_repeated:
             return True
         raise question
     # What is left is mostly numbers: data, or names such as years, wavelengths or a frame's 0, 1, 2.
     new_words = [place for place, new in is_new.items() if new and not _is_value(first.cells[place])]
     has_stray_word = any(place in body.valued for place in new_words)
     has_odd_label = any(0 < 2 * len(set(below[place])) <= len(below[place]) for place in new_words)
-    steps = _rising_steps(first, body) if len(rest) >= 3 else []
+    steps = _rising_steps(first, body) if len(rest) >= _FEWEST_ROWS_TO_COMPARE else []
     counts_up = set(steps) == {1} and all(_rising_steps(row, body) != steps for row in rest)
-    if counts_up and (len(steps) > 3 or has_stray_word or (has_odd_label and len(steps) > 1)):
+    if counts_up and (len(steps) > _MOST_CHANCE_RISES or has_stray_word or (has_odd_label and len(steps) > 1)):
         return True
     are_years = [
         _YEAR.fullmatch(cell) and not any(map(_YEAR.fullmatch, below[place]))
@@ -257,7 +285,7 @@ def _is_header(first: Row, rest: Sequence[Row], body: _Body, path: Path, known: 
     ]
     if steps and all(are_years):
         return True
-    rises_alone = len(steps) > 3 and not any(_rising_steps(row, body) for row in rest)
+    rises_alone = len(steps) > _MOST_CHANCE_RISES and not any(_rising_steps(row, body) for row in rest)
     if has_stray_word or rises_alone or (counts_up and len(steps) > 1):
         raise question
     return False
@@ -281,7 +309,7 @@ def _present(row: Row, places: Iterable[int]) -> list[str]:
 
 
 def _is_value(cell: str) -> bool:
-    return len(cell) < 100 and _VALUE.fullmatch(cell) is not None
+    return len(cell) < _LONGEST_VALUE and _VALUE.fullmatch(cell) is not None
 
 
 def _span(rows: Sequence[Row]) -> str:

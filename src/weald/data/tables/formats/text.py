@@ -36,7 +36,7 @@ class TextFile:
         self.rewrite: Callable[[str], str] = str  # applied to whole lines
         self.encoding = "utf-8-sig" if found.lower() in ("utf-8", "utf8") else found
         self._name = _ENCODING_NAMES.get(found, found)
-        self.notes = ["gzip"] * self._packed + [self._name]
+        self.notes = ["gzip", self._name] if self._packed else [self._name]
 
     def _bytes(self) -> IO[bytes]:
         self._stream.seek(0)

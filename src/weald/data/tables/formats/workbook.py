@@ -27,6 +27,10 @@ from weald.files import check_unpacked
 from weald.wording import listing
 
 _FILLED_CELL = re.compile(rb"""\sr=["']([A-Za-z]+)([0-9]{1,18})["'][^<>]*(?<!/)>(?!</)""")
+_EMPTY_CELLS_A_VALUE = 10  # which a large sheet may always have
+_CHUNK = 1 << 20  # bytes of XML at a time
+_LONGEST_TAG = 200  # bytes that are read on, so that a chunk seldom ends inside a cell
+_MOST_LETTERS = 7  # of a column's name; Excel's have three
 ZIP_FAULTS = (zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, NotImplementedError, RuntimeError, OSError)
 
 
@@ -75,7 +79,7 @@ def _with_mimetype(stream: IO[bytes]) -> IO[bytes]:
 
 
 def _check_size(path: Path, stream: IO[bytes]) -> None:
-    """The reader sets aside the whole rectangle around a sheet's cells, so measure that first."""
+    """Refuse a sheet that spans too many cells: the reader sets aside the whole rectangle around them."""
     with zipfile.ZipFile(stream) as archive:
         if not is_workbook(archive):
             raise InputError(f"{path}: a zip archive within a zip archive; unpack the table first")
@@ -83,7 +87,7 @@ def _check_size(path: Path, stream: IO[bytes]) -> None:
         for part in archive.infolist():
             with archive.open(part) as xml:
                 filled, height, width = _ods_extent(xml) if part.filename == "content.xml" else _excel_extent(xml)
-            if height * width - filled > max(MOST_EMPTY_SHEET_CELLS, 10 * filled):
+            if height * width - filled > max(MOST_EMPTY_SHEET_CELLS, _EMPTY_CELLS_A_VALUE * filled):
                 raise InputError(
                     f"{path}: a sheet spans {height:,} rows by {width:,} columns, past the limit of "
                     f"{MOST_EMPTY_SHEET_CELLS:,} empty cells; delete the stray cells far from the table"
@@ -93,8 +97,8 @@ def _check_size(path: Path, stream: IO[bytes]) -> None:
 def _excel_extent(xml: IO[bytes]) -> tuple[int, int, int]:
     """How many values a sheet spells out, and the last row and column that hold one."""
     filled = height = width = 0
-    while chunk := xml.read(1 << 20):
-        if found := _FILLED_CELL.findall(chunk + xml.readline(200)):
+    while chunk := xml.read(_CHUNK):
+        if found := _FILLED_CELL.findall(chunk + xml.readline(_LONGEST_TAG)):
             letters, numbers = zip(*found, strict=True)
             filled += len(found)
             height = max(height, *map(int, set(numbers)))
@@ -103,7 +107,7 @@ def _excel_extent(xml: IO[bytes]) -> tuple[int, int, int]:
 
 
 def _ods_extent(xml: IO[bytes]) -> tuple[int, int, int]:
-    """The same over all sheets of an ods file, where one row or cell may stand for many."""
+    """Measure as `_excel_extent` does, over all sheets of an ods file, where one row or cell may stand for many."""
     filled = height = width = row = column = 0
 
     def enter(tag: str, attributes: dict[str, str]) -> None:
@@ -113,12 +117,12 @@ def _ods_extent(xml: IO[bytes]) -> tuple[int, int, int]:
         if tag == "table:table":
             row = 0
         elif tag == "table:table-row":
-            row = row + count
+            row += count
             column = 0
         elif tag.endswith("table-cell"):
             column += count
             if any(name.startswith("office:") for name in attributes):
-                filled = filled + 1
+                filled += 1
                 height = max(height, row)
                 width = max(width, column)
 
@@ -129,7 +133,11 @@ def _ods_extent(xml: IO[bytes]) -> tuple[int, int, int]:
 
 
 def _column_number(letters: bytes) -> int:
-    return sum((letter - 64) * 26**place for place, letter in enumerate(letters.upper()[:-8:-1]))
+    """The number of a column such as AB, from 1."""
+    number = 0
+    for letter in letters.upper()[-_MOST_LETTERS:]:
+        number = 26 * number + letter - ord("A") + 1
+    return number
 
 
 def _choose_sheet(book: CalamineWorkbook, path: Path, wanted: str | None) -> CalamineSheet:
@@ -164,5 +172,6 @@ def _as_text(value: Any) -> str:
     if isinstance(value, timedelta):
         minutes, seconds = divmod(abs(value) // timedelta(seconds=1), 60)
         fraction = f".{abs(value).microseconds:06}".rstrip(".0")
-        return f"{'-' * (value.days < 0)}{minutes // 60}:{minutes % 60:02}:{seconds:02}{fraction}"
+        sign = "-" if value.days < 0 else ""
+        return f"{sign}{minutes // 60}:{minutes % 60:02}:{seconds:02}{fraction}"
     return str(value).upper() if isinstance(value, bool) else str(value)

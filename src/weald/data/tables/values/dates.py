@@ -28,7 +28,7 @@ _AFTER_DAY = f"(?:([T ])({_CLOCK})({_ZONE})?)?"
 _DATE = f"^(?:{'|'.join(_DAYS.values())}){_AFTER_DAY}$"
 # ISO 8601 with no marks, as in 20220819T093000. Without the T it would be a number.
 _COMPACT = r"^([0-9]{4})([0-9]{2})([0-9]{2})T([0-9]{2})([0-9]{2})"
-_MOST_FORMATS = 20
+_MOST_FORMATS = 20  # in one column; each costs a pass over it
 _WHOLE_MONTH = 28  # days
 _LAST_SHORT_YEAR = 2039  # a year 45 is a birth far more often than a plan
 THIS_CENTURY = 2000
@@ -45,7 +45,8 @@ def looks_like_time(text: pl.Series) -> pl.Series:
 def only_resemble_months(levels: pl.Series) -> bool:
     """Whether these are seasons, as in 2009-10 and 2010-11, or days of no year, as in Jan-01 to Jan-31."""
     if levels.str.contains("^[0-9]{4}[-/][0-9]{2}$").all():
-        return bool(((levels.str.head(4).cast(pl.Int64) + 1) % 100 == levels.str.tail(2).cast(pl.Int64)).all())
+        next_years = (levels.str.head(4).cast(pl.Int64) + 1) % 100
+        return bool((next_years == levels.str.tail(2).cast(pl.Int64)).all())
     if levels.str.contains(f"^{_DAYS['By']}$").all():
         numbers = levels.str.tail(2).cast(pl.Int64)
         return numbers.is_between(1, 31).all() and numbers.n_unique() >= _WHOLE_MONTH
@@ -80,14 +81,7 @@ def possible_orders(text: pl.Series) -> list[str]:
 
 def plausible(readings: dict[str, pl.Series]) -> dict[str, pl.Series]:
     """The one reading that a person would take, if there is one; else all."""
-    # Firsts of the month over several years, rather than the first days of every January.
-    monthly = {
-        order: values
-        for order, values in readings.items()
-        if (values.dt.day() == 1).all()
-        and values.dt.year().drop_nulls().n_unique() > 1
-        and values.dt.month().drop_nulls().n_unique() > 2
-    }
+    monthly = {order: values for order, values in readings.items() if _is_monthly(values)}
     if len(monthly) == 1:
         return monthly
     # Where one end of 13/02/24 runs through a month's days and the other is far from it, that end is the day.
@@ -99,8 +93,15 @@ def plausible(readings: dict[str, pl.Series]) -> dict[str, pl.Series]:
     return readings
 
 
+def _is_monthly(dates: pl.Series) -> bool:
+    """Whether these are firsts of the month over several years, rather than the first days of every January."""
+    if not (dates.dt.day() == 1).all():
+        return False
+    return dates.dt.year().drop_nulls().n_unique() > 1 and dates.dt.month().drop_nulls().n_unique() > 2
+
+
 def parse_dates(text: pl.Series, order: str, last_year: int | None = None) -> pl.Series:
-    """Datetimes, in UTC where a zone is given; null for what is no date in this order of fields."""
+    """Parse datetimes, in UTC where a zone is given; null for what is no date in this order of fields."""
     dates = pl.Series(text.name, dtype=pl.Datetime("us")).extend_constant(None, len(text))
     text = _tidied(text)
     untried = text.drop_nulls()
@@ -110,11 +111,16 @@ def parse_dates(text: pl.Series, order: str, last_year: int | None = None) -> pl
         if untried.is_empty():
             break
         layout, shape = _date_format(untried[0], order)
-        whole, layout = (text, layout) if "%d" in layout else ("1 " + text, "%d " + layout)
-        layout += "%t" * ("%B" in layout)  # matches nothing, and avoids a quick parser that panics in polars 1.35
+        whole = text
+        if "%d" not in layout:  # a month stands for its first day
+            whole = "1 " + text
+            layout = "%d " + layout
+        if "%B" in layout:
+            layout += "%t"  # matches nothing, and avoids a quick parser that panics in polars 1.35
         parsed = whole.str.to_datetime(layout, time_unit="us", strict=False, cache=False).alias(text.name)
         if "%y" in layout:
-            parsed = parsed.dt.offset_by("-100y").zip_with(parsed.dt.year() > (last_year or _LAST_SHORT_YEAR), parsed)
+            is_too_late = parsed.dt.year() > (last_year or _LAST_SHORT_YEAR)
+            parsed = parsed.dt.offset_by("-100y").zip_with(is_too_late, parsed)
         fits = text.str.contains(shape)  # strptime alone would take 24 for the year 24
         dates = parsed.dt.replace_time_zone(None).zip_with(fits, dates)
         untried = untried.clear() if fits.all() else untried.filter(~untried.str.contains(shape))
@@ -129,7 +135,7 @@ def parse_times(text: pl.Series) -> pl.Series:
 
 
 def parse_durations(text: pl.Series) -> pl.Series:
-    """Durations such as 26:30:00, -0:00:01.5 or 1 days 02:30:00."""
+    """Parse durations such as 26:30:00, -0:00:01.5 or 1 days 02:30:00."""
     pattern = r"^(?:(-?[0-9]{1,6}) days?,? ?\+?)?(?:([0-9]{1,6}):([0-9]{2})(?::([0-9]{2}(?:\.[0-9]+)?))?)?$"
     is_negative = text.str.contains("^-[0-9]+:")  # whereas the sign in -1 day, 23:00:00 is the day's alone
     fields = text.str.replace("^-([0-9]+:)", "$1").str.extract_groups(pattern).struct.unnest().cast(pl.Float64)
@@ -140,7 +146,7 @@ def parse_durations(text: pl.Series) -> pl.Series:
 
 
 def _tidied(text: pl.Series) -> pl.Series:
-    """One plain space for any run of spaces, no comma before a time, Sep for Sept, and marks in a compact date."""
+    """Tidy dates: one space for any run, no comma before a time, Sep for Sept, and marks in a compact date."""
     if not text.str.contains(rf"\s\s|[^\S ]|,|[pP][tT]\b|{_COMPACT}").any():
         return text
     text = text.str.replace(f"{_COMPACT}([0-9]{{2}})", "${1}-${2}-${3}T${4}:${5}:${6}")
@@ -151,9 +157,8 @@ def _tidied(text: pl.Series) -> pl.Series:
 
 def _date_format(example: str, order: str) -> tuple[str, str]:
     """The strptime format of one date, and a pattern for all that are written like it."""
-    fields, found = next(
-        (fields, found) for fields, day in _DAYS.items() if (found := re.fullmatch(f"({day}){_AFTER_DAY}", example))
-    )
+    matches = ((fields, re.fullmatch(f"({day}){_AFTER_DAY}", example)) for fields, day in _DAYS.items())
+    fields, found = next((fields, match) for fields, match in matches if match)
     day, between, clock, zone = found.groups()
     codes = iter(order if fields == "aby" else fields.replace("ab", order[:2]))
     layout = re.sub("[0-9]+|[A-Za-z]+", lambda _: f"%{next(codes)}", day)

@@ -9,15 +9,19 @@ from weald.data.conventions import MISSING, MISSING_VALUE
 from weald.data.tables.values import dates, numbers, units
 
 _GLANCE = 1_000  # rows
-_FEW_LEVELS = 12
-_FEW_WORDS = 3
+_MOST_PLAIN_WORDS = 100  # that Python checks sooner than polars
+_FEW_LEVELS = 12  # whole numbers, which may be the grades of a scale
+_FEW_WORDS = 3  # distinct strays that are always taken for mistakes
+_LEVELS_A_STRAY = 20  # and more, if there are so many fitting texts for each
+_FEWEST_NUMBERS = 3  # rows, among few levels
+_ROWS_A_WORD = 100  # among few levels, a commoner word is one of the grades
 _PLAIN_WORD = re.compile(r"(?!inf(inity)?$)[a-z]([a-z &/_-]*[a-z])?[0-9]*", re.ASCII | re.IGNORECASE)
 # The open end of a scale, as in 2, 3, 4, 5more.
 _OPEN_END = r"(?i)^(?:[<>≤≥]=? ?[0-9]+|(?:[0-9]+ ?)?(?:\+|plus|(?:or )?(?:more|less)))$"
 
 
 def kind_at_a_glance(text: pl.Series) -> str | None:
-    """Where the first rows mostly differ and leave no doubt: "date", or "text" for ids and prose."""
+    """Tell the kind where the first rows mostly differ and leave no doubt: "date", or "text" for ids and prose."""
     glance = text.head(_GLANCE)
     if 2 * glance.n_unique() <= _GLANCE:
         return None
@@ -31,7 +35,7 @@ def kind_at_a_glance(text: pl.Series) -> str | None:
 
 def are_plain_words(levels: pl.Series, missing: Collection[str]) -> bool:
     """A quick test for the usual column of labels, which needs no tidying. It matters in wide tables."""
-    if len(levels) > _GLANCE // 10:
+    if len(levels) > _MOST_PLAIN_WORDS:
         return False
     words = [word for word in levels.to_list() if word is not None]
     keys = {word.lower() for word in words}
@@ -73,7 +77,7 @@ def guess_kind(levels: pl.Series, count: Callable[[], pl.Series]) -> str:
 
 
 def without_placeholders(text: pl.Series) -> pl.Series:
-    """Null for what stands for a missing number or date."""
+    """Put null for what stands for a missing number or date."""
     if (text.str.len_bytes() > max(map(len, MISSING_VALUE))).all():
         return text
     return text.set(text.str.to_lowercase().is_in(list(MISSING_VALUE)).fill_null(False), None)
@@ -88,11 +92,12 @@ def _numbers_prevail(levels: pl.Series, counts: pl.Series, is_number: pl.Series)
         return _few_strays(is_number)
     in_numbers = int(counts.filter(is_number).sum())
     in_words = int(counts.filter(~is_number).sum())
-    return in_numbers >= 3 and in_words <= max(1, in_numbers / 100) and not words.str.contains(_OPEN_END).all()
+    are_words_rare = in_words <= max(1, in_numbers / _ROWS_A_WORD)
+    return in_numbers >= _FEWEST_NUMBERS and are_words_rare and not words.str.contains(_OPEN_END).all()
 
 
 def _few_strays(fits: pl.Series) -> bool:
     """Whether few of a column's distinct texts do not fit. Many, as among ticket codes, are labels."""
     fitting = int(fits.sum())
     strays = len(fits) - fitting
-    return strays < fitting and strays <= max(_FEW_WORDS, fitting / 20)
+    return strays < fitting and strays <= max(_FEW_WORDS, fitting / _LEVELS_A_STRAY)

@@ -37,6 +37,7 @@ _TEMPORAL: dict[str, pl.DataType] = {
 }
 _PADDING = " \t\r\n\0\xa0\u2009\u200b\u202f\u3000\ufeff"
 _TRUTHS = {"true": "1", "false": "0"}
+_LONGEST_QUOTED = 80  # characters of a cell in a message
 
 
 @dataclass
@@ -87,7 +88,8 @@ class TypeInference:
                 parse = dates.parse_times if kind == "time" else dates.parse_durations
                 typed[name] = self._all_read(text, parse(text), f"a {kind}")
         has_floats = pl.Float64 in cells.dtypes
-        typed |= self._written_numbers(digits, [cells[name] for name in plain], has_floats) | self._dates(days)
+        typed |= self._written_numbers(digits, [cells[name] for name in plain], has_floats)
+        typed |= self._dates(days)
         return pl.DataFrame([self._finished(typed[column.name], column) for column in cells])
 
     def _known_kind(self, name: str) -> str | None:
@@ -98,13 +100,13 @@ class TypeInference:
 
     def _fault(self, text: pl.Series, wrong: pl.Series, complaint: str) -> InputError:
         row = wrong.arg_true()[0]
-        return InputError(f"{self.where(row)}, column {text.name!r}: {text[row][:80]!r} {complaint}")
+        return InputError(f"{self.where(row)}, column {text.name!r}: {text[row][:_LONGEST_QUOTED]!r} {complaint}")
 
     def _all_read(self, text: pl.Series, values: pl.Series, what: str) -> pl.Series:
         if not (unread := values.is_null() & text.is_not_null()).any():
             return values
         others = f" (nor are {unread.sum() - 1:,} more)" if unread.sum() > 1 else ""
-        ways = [f"--missing {text.filter(unread)[0][:80]!r} if it means no value"]
+        ways = [f"--missing {text.filter(unread)[0][:_LONGEST_QUOTED]!r} if it means no value"]
         if text.name not in self.kinds:
             ways.append(f"--categorical {text.name!r} if these are labels")
         advice = f"Correct it, or pass {', '.join(ways)}, or --skip-lines if the line is no case"
@@ -127,11 +129,12 @@ class TypeInference:
     def _plain_numbers(self, cells: pl.DataFrame) -> dict[str, pl.Series]:
         """The columns that hold nothing but numbers as a program writes them, cast together for speed."""
         hopes = {}
-        for column in cells.select(pl.col(pl.String)).head(20):
+        for column in cells.select(pl.col(pl.String)).head(numbers.FIRST_ROWS):
             if self._known_kind(column.name) in (None, "number"):
-                whole, any_kind = (column.cast(dtype, strict=False).count() for dtype in (pl.Int64, pl.Float64))
-                if any_kind or not column.count():
-                    hopes[column.name] = pl.Int64() if whole == any_kind > 0 else pl.Float64()
+                n_whole = column.cast(pl.Int64, strict=False).count()
+                n_numbers = column.cast(pl.Float64, strict=False).count()
+                if n_numbers or not column.count():
+                    hopes[column.name] = pl.Int64() if n_whole == n_numbers > 0 else pl.Float64()
         attempts = pl.DataFrame([cells[name] for name in hopes]).cast(hopes, strict=False)  # type: ignore[arg-type]
         plain = {}
         for attempt in attempts:
@@ -149,14 +152,15 @@ class TypeInference:
 
     def _cleaned(self, text: pl.Series) -> pl.Series:
         is_literal = self.has_own_nulls or text.name in self.as_written
-        missing = [*(["", "?"] if is_literal else MISSING), *self._missing[text.name]]
+        usual = ["", "?"] if is_literal else MISSING
+        missing = [*usual, *self._missing[text.name]]
         text = text.str.strip_chars(_PADDING)
         if (text.str.len_bytes() > max(len(code.encode()) for code in missing)).all():
             return text
         return text.set(text.is_in(missing).fill_null(False), None)
 
     def _categories(self, text: pl.Series, written: pl.Series, labels: pl.Series) -> pl.Series:
-        """The work is done on the distinct texts, `written`; most columns then need no change."""
+        """Tidy a column of labels. The work is done on the distinct texts, `written`; most then need no change."""
         labels = tidy_labels(labels)
         if not self._known_kind(text.name):
             bare = written.str.strip_chars(_PADDING)
@@ -165,7 +169,8 @@ class TypeInference:
                 self._note("NA read as a code, unless you pass --missing NA", text.name)
             if joined := respellings(labels, text.unique_counts):
                 labels = labels.replace(joined)
-                self._note("spellings joined", "{}: {} = {}".format(text.name, *next(iter(joined.items()))))
+                rare, usual = next(iter(joined.items()))
+                self._note("spellings joined", f"{text.name}: {rare} = {usual}")
             if units.are_mixed(labels):
                 self._note("numbers in several units read as categories", text.name)
             is_number = labels.cast(pl.Float64, strict=False).is_not_null()
@@ -214,7 +219,7 @@ class TypeInference:
     def _written_numbers(
         self, digits: dict[str, pl.Series], plain: list[pl.Series], has_floats: bool
     ) -> dict[str, pl.Series]:
-        """Numbers with commas, signs or spaces. Commas anywhere put the `plain` columns in question too."""
+        """Read numbers with commas, signs or spaces. Commas anywhere put the `plain` columns in question too."""
         given = self.options.decimal
         convention = self.conventions.decimal
         if "," in (given, convention) or any(text.str.contains(r",|\..*\.").any() for text in digits.values()):
@@ -227,7 +232,8 @@ class TypeInference:
             for name, text in digits.items():
                 ambiguous = numbers.is_ambiguous(text)
                 has_comma = text.filter(ambiguous).str.contains(",").any()
-                if not decimal and ambiguous.any() and (has_comma or ("," in proven and proofs[name] != {"."})):
+                doubts_points = "," in proven and proofs[name] != {"."}
+                if not decimal and ambiguous.any() and (has_comma or doubts_points):
                     raise self._fault(
                         text,
                         ambiguous & text.str.contains(",") if has_comma else ambiguous,
@@ -265,7 +271,7 @@ class TypeInference:
         return typed
 
     def _check_century(self, text: pl.Series, values: pl.Series) -> None:
-        """A two-digit year in the future may be a plan; beside years of the last century, it may as well be a birth."""
+        """Note a two-digit year in the future. Ask about it beside years of the last century: it may be a birth."""
         is_future = values.dt.year() > date.today().year
         if self.options.last_year or not is_future.any():
             return
@@ -289,7 +295,7 @@ class TypeInference:
         raise self._fault(text, differs, f"may have the {meanings} first. Pass {ways}")
 
     def _date_readings(self, text: pl.Series) -> dict[str, pl.Series]:
-        """The column under each order of its fields that fits all of it; under "" if order is moot."""
+        """Parse the column under each order of its fields that fits all of it; under "" if order is moot."""
         if not (possible := dates.possible_orders(text)):
             return {"": self._all_read(text, dates.parse_dates(text, "dmy", self.options.last_year), "a date")}
         orders = [self.options.date_order] if self.options.date_order else possible

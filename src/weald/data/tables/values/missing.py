@@ -28,7 +28,7 @@ def texts_by_column(given: Sequence[str], columns: Sequence[str]) -> dict[str, l
 
 
 def check_columns_named(given: Sequence[str], cells: pl.DataFrame, where: str) -> None:
-    """A mistyped COL would blank nothing, without a word. A text such as <=5, or one in the table, names none."""
+    """Refuse a COL=TEXT whose column is mistyped. A text such as <=5, or one in the table, names no column."""
     for text in given:
         if re.match(r"[^=]*\w[^=]*=", text) and not _scope(text, cells.columns):
             texts = cells.select(pl.col(pl.String))
@@ -71,13 +71,13 @@ def without_missing_values(frame: pl.DataFrame, conventions: ReadConventions) ->
         return frame
     view = frame_of(frame)
     columns = [Column(series.name, cast(Kind, view.kind(j)), zone=zone_of(series)) for j, series in enumerate(frame)]
-    blanked = []
+    changed = []
     for column in with_missing(columns, conventions):
         if column.missing_values:
             series = frame[column.name]
             is_missing = np.isin(encode(Schema((column,)), series.to_frame())[:, 0], column.missing_values)
-            blanked.append(series.clone().scatter(np.flatnonzero(is_missing), None))
-    return frame.with_columns(blanked)
+            changed.append(series.clone().scatter(np.flatnonzero(is_missing), None))
+    return frame.with_columns(changed)
 
 
 def _values_spelled(text: str, column: Column, conventions: ReadConventions) -> list[float]:
@@ -93,7 +93,9 @@ def _values_spelled(text: str, column: Column, conventions: ReadConventions) -> 
         return []
     with np.errstate(over="ignore"):
         rounded = float(np.float32(number))  # as a column of float32 holds it
-    return [number] if number.is_integer() or not np.isfinite(rounded) or not rounded else [number, rounded]
+    if number.is_integer() or not np.isfinite(rounded) or not rounded:
+        return [number]
+    return [number, rounded]
 
 
 @lru_cache

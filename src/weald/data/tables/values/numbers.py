@@ -7,7 +7,10 @@ import polars as pl
 
 EXACT_WHOLE = 2**53  # above this, a float64 skips whole numbers
 DOTTED_CODE = re.compile(r"[0-9]{3}(?:\.[0-9]{1,2})?")
-_ROWS_A_CODE = 3
+FIRST_ROWS = 20  # that a quick test looks at, to spare most columns a full one
+_ROWS_A_CODE = 3  # on average, at least
+_RANGE_A_STEM = 4  # codes use under one in so many of the whole numbers in their range
+_HUGE = 1e10  # a code such as 12E45 reads as at least this
 # No program writes a power of ten like 12E45, 0E7 or 1E400, though SQLite writes infinity as 9e999.
 _CODE_WITH_E = r"^\s*(?:[0-9]{2,}[eE][0-9]{2,}|0[0-9]*[eE]0*[1-9][0-9]*|[0-9][eE](?:[0-9]{4,}|[4-8][0-9]{2}))\s*$"
 
@@ -57,8 +60,14 @@ def bare(text: pl.Series) -> pl.Series:
 
 def decimal_marks(digits: pl.Series) -> set[str]:
     """The decimal marks that some of these bare numbers prove."""
-    point, comma = (digits.str.contains(f"^[+-]?{style}$") for style in (_POINT, _COMMA))
-    return {mark for mark, proof in ((".", point & ~comma), (",", comma & ~point)) if proof.any()}
+    point = _fits(digits, _POINT)
+    comma = _fits(digits, _COMMA)
+    proofs = {".": point & ~comma, ",": comma & ~point}
+    return {mark for mark, proof in proofs.items() if proof.any()}
+
+
+def _fits(digits: pl.Series, style: str) -> pl.Series:
+    return digits.str.contains(f"^[+-]?{style}$")
 
 
 def is_ambiguous(digits: pl.Series) -> pl.Series:
@@ -67,7 +76,8 @@ def is_ambiguous(digits: pl.Series) -> pl.Series:
 
 def with_point(digits: pl.Series, decimal: str) -> pl.Series:
     """Bare numbers as a program writes them. `decimal` decides those that can be read either way."""
-    point, comma = (digits.str.contains(f"^[+-]?{style}$") for style in (_POINT, _COMMA))
+    point = _fits(digits, _POINT)
+    comma = _fits(digits, _COMMA)
     from_comma = digits.str.replace_all(".", "", literal=True).str.replace(",", ".", literal=True)
     from_point = digits.str.replace_all(",", "", literal=True)
     return from_comma.zip_with(comma if decimal == "," else comma & ~point, from_point)
@@ -84,7 +94,7 @@ def narrowed(numbers: pl.Series, text: pl.Series) -> pl.Series:
         return numbers
     if math.isnan(numbers.sum()):
         numbers = numbers.fill_nan(None)
-    if any(value and value % 1 for value in numbers.head(20).to_list()):
+    if any(value and value % 1 for value in numbers.head(FIRST_ROWS).to_list()):
         return numbers
     whole = (numbers if magnitude(numbers) < EXACT_WHOLE else text).cast(pl.Int64, strict=False)
     return whole if numbers.count() and whole.cast(numbers.dtype).equals(numbers) else numbers
@@ -103,9 +113,9 @@ def merges_dotted_codes(text: pl.Series) -> bool:
     Such codes have three digits before the point, and use few of the stems in their range again and again.
     Measurements fill their range, or differ only as 100.0 and 100.00 do.
     """
-    if text.dtype != pl.String or not all(
-        DOTTED_CODE.fullmatch(cell) for cell in text.head(20) if cell and cell[0].isdigit()
-    ):
+    if text.dtype != pl.String:
+        return False
+    if not all(DOTTED_CODE.fullmatch(cell) for cell in text.head(FIRST_ROWS) if cell and cell[0].isdigit()):
         return False
     codes = text.unique().str.strip_chars().unique()
     codes = codes.filter(codes.str.contains("[0-9]"))
@@ -115,12 +125,14 @@ def merges_dotted_codes(text: pl.Series) -> bool:
     if not values.filter(values % 1 != 0).is_duplicated().any():
         return False
     stems = values.floor().unique().sort()
-    return bool(4 * len(stems) < stems[-1] - stems[0])
+    return bool(_RANGE_A_STEM * len(stems) < stems[-1] - stems[0])
 
 
 def has_codes_with_e(numbers: pl.Series, text: pl.Series) -> bool:
     """Whether these are codes like the lot 12E4501, which only happen to spell numbers."""
-    if text.dtype != pl.String or (magnitude(numbers) < 1e10 and not text.head(20).str.contains("[eE]").any()):
+    if text.dtype != pl.String:
+        return False
+    if magnitude(numbers) < _HUGE and not text.head(FIRST_ROWS).str.contains("[eE]").any():
         return False
     return text.str.contains(_CODE_WITH_E).any() and not text.str.contains("[0-9][.,][0-9]").any()
 
@@ -128,7 +140,8 @@ def has_codes_with_e(numbers: pl.Series, text: pl.Series) -> bool:
 def is_padded(text: pl.Series) -> bool:
     if text.dtype != pl.String:
         return False
-    return bool(text.filter(text.str.starts_with("0") & (text.str.len_bytes() > 1)).str.contains("^0[0-9]").any())
+    suspects = text.filter(text.str.starts_with("0") & (text.str.len_bytes() > 1))
+    return bool(suspects.str.contains("^0[0-9]").any())
 
 
 def magnitude(numbers: pl.Series) -> float:

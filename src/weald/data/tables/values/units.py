@@ -1,9 +1,11 @@
-"""Numbers with a unit or a currency in letters, such as 1.37kg and Rs485, told from codes such as A12 and 4th."""
+"""Numbers with a unit: 1.37kg and Rs485, told from codes such as A12 and 4th; and 56% where another table has 56."""
 
 import re
+from collections.abc import Collection
 
 import polars as pl
 
+from weald.data.conventions import ReadConventions
 from weald.data.tables.values import numbers
 
 # Any word may follow a number as its unit. A word before one usually makes a code, so those are listed.
@@ -38,9 +40,9 @@ def usual_unit(levels: pl.Series) -> str | None:
         return None
     usual: str = unit.drop_nulls().mode().sort()[0]
     has_it = unit.eq_missing(usual)
-    if 2 * has_it.sum() <= len(levels) or _are_codes(levels.filter(has_it), number.filter(has_it), unit.filter(has_it)):
+    if 2 * has_it.sum() <= len(levels):
         return None
-    return usual
+    return None if _are_codes(levels.filter(has_it), number.filter(has_it), unit.filter(has_it)) else usual
 
 
 def without_unit(text: pl.Series, unit: str | None) -> pl.Series:
@@ -61,3 +63,35 @@ def are_mixed(levels: pl.Series) -> bool:
 def _are_codes(written: pl.Series, number: pl.Series, unit: pl.Series) -> bool:
     are_grades = len(written) <= _MOST_GRADES and written.str.contains("^[0-9]+[A-Z]$").all()
     return are_grades or unit.str.contains(_ORDINAL).any() or numbers.is_padded(number)
+
+
+def not_fractions(frame: pl.DataFrame, percentages: Collection[str]) -> tuple[str, ...]:
+    """The columns of a training table that are neither percentages nor, being within ±1, fractions."""
+    plain = frame.select(pl.selectors.numeric()).drop(percentages, strict=False)
+    is_beyond_one = plain.select((pl.all().cast(pl.Float64).abs() > 1).any())
+    return tuple(column.name for column in is_beyond_one if column[0])
+
+
+def scale_clash(
+    typed: pl.DataFrame, percentages: Collection[str], trained: ReadConventions, stores_fractions: bool
+) -> tuple[str, int, str] | None:
+    """The first column and row whose scale is not that of training, with the complaint.
+
+    `percentages` are the columns that had the sign here. Zero is the same on either scale.
+    """
+    for name in percentages:
+        if name in trained.not_fractions and (row := _first_beyond(typed[name], 0)) is not None:
+            complaint = "is a percentage, but the training table had plain numbers here, so it would be 100 times"
+            return name, row, f"{complaint} too small. Remove the % signs"
+    for name in trained.percentages:
+        if name in typed.columns and name not in percentages and typed[name].dtype.is_numeric():
+            row = _first_beyond(typed[name], 1 if stores_fractions else 0)
+            if row is not None:
+                complaint = "has no % sign, but the training table had percentages here, so it may be 100 times"
+                return name, row, f"{complaint} too large. Write the column as text like 56%"
+    return None
+
+
+def _first_beyond(values: pl.Series, bound: int) -> int | None:
+    rows = (values.abs() > bound).arg_true()
+    return rows[0] if len(rows) else None
