@@ -13,6 +13,7 @@ from hypothesis import strategies as st
 
 import weald
 from weald.data.schema import Column, Schema
+from weald.data.tasks import CLASSIFICATION
 from weald.export.programs.verify import python_runner, sql_runner
 from weald.export.rule_list import rule_texts
 from weald.model.conditions import AtMost, InSet, IsMissing
@@ -40,7 +41,7 @@ def rule_list(*rules):
     counts = RuleCounts(0.01, 9, 9, (1,) * len(rules), (0,) * len(rules))
     output = any_rule_output(len(rules), 1)
     classes = (np.array(["ok", "bad"]),)
-    return Model(SCHEMA, join(trees), "rules", "classification", output, classes, positive=1, rule_counts=counts)
+    return Model(SCHEMA, join(trees), "rules", CLASSIFICATION, output, classes, positive=1, rule_counts=counts)
 
 
 @pytest.mark.parametrize(

@@ -14,6 +14,7 @@ from onnxruntime import InferenceSession
 
 import weald
 from weald.cli import main
+from weald.data.tasks import TASKS
 from weald.errors import InputError
 from weald.export.programs.verify import python_runner, sql_runner
 from weald.model.output import Output
@@ -46,7 +47,7 @@ def model(request, tmp_path_factory):
     y = random.integers(n_classes or 9, size=len(ROWS))
     model = forest(n_trees, max_depth=4, random_state=0).fit(ROWS, y).model_
     trees = replace(model.trees, values=random.normal(size=len(model.trees.values)))
-    model = replace(model, trees=trees, task=task, output=output, kind="forest" if n_trees > 1 else "tree")
+    model = replace(model, trees=trees, task=TASKS[task], output=output, kind="forest" if n_trees > 1 else "tree")
     if "threshold" in case:  # one that some rows' scores equal
         model = replace(model, positive=1, threshold=float(np.sort(model.predict_proba(ROWS)[:, 1])[45]))
     if task == "anomaly":

@@ -3,6 +3,7 @@ import polars as pl
 
 import weald
 from weald.data.schema import Column, Schema
+from weald.data.tasks import REGRESSION
 from weald.export.programs.verify import onnx_runner, python_runner, sql_runner
 from weald.model.conditions import AtMost, InSet, IsMissing
 from weald.model.editing import Fork, Tip, build_tree
@@ -19,7 +20,7 @@ def test_built_trees_ask_their_conditions_in_a_file_and_in_every_export(tmp_path
     second = build_tree(Fork(blank, Fork(InSet(1, (1,)), Tip([10]), Tip([20])), Tip([30])), 2)
     schema = Schema((Column("x"), Column("c", "category", ("a", "b", "c"))), True)
     trees = join([first, second, build_tree(Tip([100]), 2)])
-    weald.save(Model(schema, trees, "forest", "regression", Output(bias=(0.5,))), tmp_path / "built.weald")
+    weald.save(Model(schema, trees, "forest", REGRESSION, Output(bias=(0.5,))), tmp_path / "built.weald")
     model = weald.load(tmp_path / "built.weald")
     assert (model.tree().condition(0), model.tree().condition(1), model.tree(1).condition(0)) == CONDITIONS
     rows = pl.DataFrame({"x": [1.5, 1.0, 2.0, None], "c": ["a", "b", "c", None]})

@@ -18,7 +18,8 @@ from weald.dask.plan import Budget, SamplePlan, plan_samples
 from weald.dask.sampling import Drawing, Piece
 from weald.dask.survey import Survey, merge, survey_rows
 from weald.data.schema import Column
-from weald.data.targets import Target, Task, check_counts, class_target, numeric_target
+from weald.data.targets import Target, check_counts, class_target, numeric_target
+from weald.data.tasks import Task
 from weald.errors import InputError
 from weald.model.trees import Trees, join
 from weald.progress import GROWING_TREES, progress
@@ -92,7 +93,7 @@ def _survey_partition(rows: Rows, parcel: Parcel[Request]) -> Survey | None:
     request = parcel.content
     if not len(y):
         return None
-    target = class_target(y) if request.task == "classification" else numeric_target(y)
+    target = class_target(y) if request.task.has_classes else numeric_target(y)
     if target.classes and y.dtype.kind == "f" and (y % 1).any():
         raise InputError("Unknown label type: continuous. For a quantity, fit a regressor")
     if request.parameters.criterion == "poisson":
@@ -104,7 +105,7 @@ def _class_weights(parameters: Parameters, survey: Survey) -> Array:
     """The weight of one row of each class."""
     totals = survey.counts.sum(axis=0).astype(np.float64)
     given = parameters.class_weight
-    if survey.task == "regression" or given is None or parameters.balances_draws:
+    if not survey.task.has_classes or given is None or parameters.balances_draws:
         return np.ones(len(totals))
     each_class = Target(np.arange(len(totals))[:, None], (survey.classes,))
     return np.asarray(with_class_weights(totals, given, each_class, in_forest=True) / totals)
@@ -152,7 +153,7 @@ class _Task:
         target = self.drawing.target(values)
         if not plan.is_whole and parameters.bootstrap:
             parameters = replace(parameters, max_samples=self.n_draws)
-        if not plan.is_whole and target.task == "classification":
+        if not plan.is_whole and target.task.has_classes:
             amounts = plan.draws if parameters.bootstrap else plan.draws * plan.factors
             weights = (amounts / np.maximum(plan.quotas, 1))[values]
             if not parameters.balances_draws:

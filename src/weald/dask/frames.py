@@ -11,7 +11,7 @@ import pandas as pd
 from weald.dask.client import shared
 from weald.dask.fit import Request, fit_partitions
 from weald.dask.plan import Budget
-from weald.data.targets import Task
+from weald.data.tasks import CLASSIFICATION, REGRESSION
 from weald.errors import InputError
 from weald.model.model import Model, as_model
 from weald.training.backends import Parcel, pack
@@ -71,7 +71,7 @@ def _request(forest: Any, target: str | None) -> Request:
         raise InputError("oob_score needs every row on one machine; score weald.dask.predict on held-out rows instead")
     if forest.warm_start and forest.__sklearn_is_fitted__():
         raise InputError("weald.dask.fit cannot add to a fitted forest; set warm_start=False to grow it anew")
-    task: Task = "classification" if is_classifier(forest) else "regression"
+    task = CLASSIFICATION if is_classifier(forest) else REGRESSION
     return Request(task, target, parameters, seeds_of(forest), forest.categorical_features)
 
 
@@ -85,7 +85,7 @@ def predict(model: Any, frame: Any) -> Any:
 
 def predict_proba(model: Any, frame: Any) -> Any:
     """A lazy frame with a column `p_<class>` for each class. The arguments are those of `predict`."""
-    if as_model(model).task != "classification":
+    if not as_model(model).task.has_classes:
         raise InputError("a regression model has no probabilities; use weald.dask.predict")
     return _by_partition(_probabilities, as_model(model), frame)
 

@@ -14,7 +14,8 @@ from weald.arrays import Array
 from weald.dask.plan import SamplePlan
 from weald.data.encoding import encode
 from weald.data.schema import Schema
-from weald.data.targets import Target, Task, class_target
+from weald.data.targets import Target, class_target
+from weald.data.tasks import Task
 from weald.errors import InputError
 
 Piece = tuple[Array, Array]  # encoded rows, and their targets or indexes into the classes
@@ -30,13 +31,13 @@ class Drawing:
     seed: int
 
     def target(self, values: Array) -> Target:
-        return Target(values[:, None], () if self.task == "regression" else (self.classes,))
+        return Target(values[:, None], (self.classes,) if self.task.has_classes else ())
 
     def pieces(self, features: Any, y: Any, partition: int, groups: range) -> list[Piece]:
         """Take each group's encoded rows and targets from a partition."""
         labels = self._labels(np.asarray(y), partition)
         matrix = encode(self.schema, features)
-        values = np.asarray(y, np.float64) if self.task == "regression" else labels
+        values = labels if self.task.has_classes else np.asarray(y, np.float64)
         return [(matrix[rows], values[rows]) for rows in self.choose(labels, partition, groups)]
 
     def choose(self, labels: Array, partition: int, groups: range) -> list[Array]:
@@ -56,7 +57,7 @@ class Drawing:
     def _labels(self, y: Array, partition: int) -> Array:
         labels = np.zeros(len(y), np.int32)
         is_known = True
-        if self.task == "classification" and len(y):
+        if self.task.has_classes and len(y):
             target = class_target(y[:, None])
             own = target.classes[0]
             places = np.searchsorted(self.classes, own).clip(max=len(self.classes) - 1)

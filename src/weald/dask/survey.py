@@ -10,7 +10,8 @@ from weald.arrays import Array
 from weald.data.derived import with_derived_values
 from weald.data.encoding import learn_schema
 from weald.data.schema import Column, Schema
-from weald.data.targets import Target, Task, class_target
+from weald.data.targets import Target, class_target
+from weald.data.tasks import Task
 from weald.errors import InputError
 from weald.training.categories import LEAST_ROWS, LevelSums, centre_classes, order_levels
 
@@ -49,7 +50,7 @@ class Survey:
         tally = self.tallies[j]
         counts = tally[:, weights > 0].sum(axis=1)
         common = counts >= LEAST_ROWS
-        if self.task == "regression":
+        if self.task.is_quantity:
             centred = self.sums[j][:, None]
             variance = 1 / self.n_rows
         else:
@@ -66,7 +67,7 @@ def survey_rows(features: Any, target: Target, categorical_features: Any, derive
     values = target.values[:, 0]
     mean = 0.0
     spread = 0.0
-    if target.task == "regression":
+    if target.task.is_quantity:
         labels = np.zeros(len(values), np.intp)
         classes = np.zeros(1)
         mean = float(values.mean())
@@ -82,7 +83,7 @@ def survey_rows(features: Any, target: Target, categorical_features: Any, derive
         size = len(schema.columns[j].categories) + 1
         codes = np.nan_to_num(matrix[:, j], nan=size - 1).astype(np.intp)
         tallies[j] = np.bincount(codes * width + labels, minlength=size * width).reshape(size, width)
-        if target.task == "regression":
+        if target.task.is_quantity:
             sums[j] = np.bincount(codes, (values - mean) / (spread or 1), size)
     is_filled = ~np.isnan(matrix).all(axis=0)
     return Survey(schema, is_filled, target.task, classes, np.bincount(labels)[None], tallies, sums, mean, spread)

@@ -25,7 +25,7 @@ from weald.data.tables.source import stack
 from weald.data.tables.values.infer import TypeInference
 from weald.data.tables.values.missing import check_columns_named, without_missing_values
 from weald.data.tables.values.offsets import as_in_training
-from weald.data.targets import Task
+from weald.data.tasks import Task
 from weald.errors import InputError
 from weald.evaluation.shift import RowSample
 from weald.evaluation.target import TargetColumn
@@ -101,7 +101,7 @@ class RemoteTable:
         written = self._written_target.clear()
         codes = np.full(len(known), -1)
         classes = truth.classes
-        if truth.task == "classification":
+        if truth.task.has_classes:
             classes, codes[known] = np.unique(labels, return_inverse=True)
             written = self._written_target
         firsts = written.arg_unique().to_numpy()
@@ -154,7 +154,7 @@ class _TrainingReader:
         cells = part.read().frame
         target = self.written.name
         kinds = {column.name: column.kind for column in self.schema.columns}
-        if self.task == "regression":
+        if self.task.is_quantity:
             kinds[target] = "number"
         inference = TypeInference(
             self.options, part.where, kinds, self.conventions.categorical, self.conventions, has_own_nulls=True
@@ -166,7 +166,7 @@ class _TrainingReader:
         labelled = (self.schema.columns[j] for j in self.schema.labelled)
         frame = frame.with_columns(self._respelled(column, frame[column.name]) for column in labelled)
         frame = without_missing_values(frame, self.conventions)
-        if self.task == "regression":
+        if self.task.is_quantity:
             values = frame[target].cast(pl.Float64).to_numpy()
             return frame.drop(target).filter(~np.isnan(values)), values[~np.isnan(values)]
         labels = cells[target].cast(self.written.dtype)

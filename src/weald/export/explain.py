@@ -111,12 +111,12 @@ def _verdicts(model: Model, raw: Array) -> Iterator[_Verdict]:
     for output in range(n_outputs):
         target = f"output {output + 1}" if n_outputs > 1 else plain_text(model.target or "")
         opening = f"Predicts {target} = " if target else "Predicts "
-        if model.task == "anomaly":
+        if not model.task.has_target:
             yield _anomaly_verdict(model, raw)
-        elif model.task == "regression":
-            yield _number_verdict(model, raw, output, opening)
-        else:
+        elif model.task.has_classes:
             yield _class_verdict(model, raw, output, opening)
+        else:
+            yield _number_verdict(model, raw, output, opening)
 
 
 def _anomaly_verdict(model: Model, raw: Array) -> _Verdict:
@@ -173,7 +173,7 @@ def _path(rules: Rules, row: _Row, raw: Array, leaf: int) -> Iterator[str]:
     yield from (f"  {_step(rules, row, branch)}" for branch in rules.path_to(leaf))
     n_rows = int(rules.table.n_node_samples[leaf])
     backing = f"Its leaf holds {counted(n_rows, 'training row')}"
-    if model.task == "classification" and model.trees.n_outputs == 1 and model.trees.holds_shares:
+    if model.task.has_classes and model.trees.n_outputs == 1 and model.trees.holds_shares:
         backing += _classes_in_leaf(rules, leaf)
     yield backing + "."
 
@@ -251,7 +251,7 @@ def _contributions(model: Model, row: _Row, raw: Array, credits: Array, base: Ar
         lines = [(_move_text(moves[j], largest, multiplies), row.fact_with_remarks(j)) for j in shown]
         if len(rest):
             lines.append((_move_text(moves[rest].sum(), largest, multiplies), counted(len(rest), "other column")))
-        start = format(starts[told], ".6g" if model.task != "classification" else ".3g")
+        start = format(starts[told], ".3g" if model.task.has_classes else ".6g")
         width = max((len(move) for move, _ in lines), default=0)
         yield sentence
         yield f"From {start}, its {mean} in training, {score_name} is {verb} by{':' if lines else ' no column.'}"

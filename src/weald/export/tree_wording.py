@@ -87,7 +87,7 @@ class Rules:
     @cached_property
     def verdicts(self) -> Array:
         """The index of the class that each node gives, or its number. Nodes by outputs."""
-        if self.model.task != "classification":
+        if not self.model.task.has_classes:
             return self.scores
         if self.table.n_outputs > 1:
             return np.asarray(self.table.value.argmax(axis=2))

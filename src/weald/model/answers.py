@@ -20,13 +20,12 @@ def answers(model: Model, features: pl.DataFrame, n_jobs: int, coverage: float |
     if model.kind == "rules":  # its scores would only repeat the prediction
         names.append("rule")
         columns.append(pl.Series(first_rule(model, matrix, n_jobs)).replace(0, None))
-    elif model.task == "classification":
-        outputs = zip(marks, model.classes_by_output, strict=True)
-        names += [f"p{mark}_{label}" for mark, classes in outputs for label in classes]
-        columns += list(model.output.linked(raw).T)
-    if model.task == "anomaly":
-        names.append("anomaly_score")
-        columns.append(model.output.linked(raw)[:, 0])
+    else:
+        classes_by_output: Any = model.classes_by_output or [()] * n_outputs
+        outputs = zip(classes_by_output, marks, strict=True)
+        if score_names := [name for classes, mark in outputs for name in model.task.score_columns(classes, mark)]:
+            names += score_names
+            columns += list(model.output.linked(raw).T)
     if coverage is not None:
         names += ["low", "high"]
         columns += list(model.interval(matrix, coverage, n_jobs).T)

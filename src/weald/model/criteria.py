@@ -3,7 +3,7 @@
 import math
 from typing import NamedTuple
 
-from weald.data.targets import Task
+from weald.data.tasks import CLASSIFICATION, REGRESSION, Task
 from weald.kernels import state
 
 
@@ -15,10 +15,10 @@ class Criterion(NamedTuple):
 
 
 CRITERIA = {
-    state.GINI: Criterion("gini", "classification", "gini"),
-    state.ENTROPY: Criterion("entropy", "classification", "entropy", math.log(2)),
-    state.SQUARED_ERROR: Criterion("squared_error", "regression", "MSE"),
-    state.ABSOLUTE_ERROR: Criterion("absolute_error", "regression", "MAE"),
-    state.POISSON: Criterion("poisson", "regression", "Poisson"),
+    state.GINI: Criterion("gini", CLASSIFICATION, "gini"),
+    state.ENTROPY: Criterion("entropy", CLASSIFICATION, "entropy", math.log(2)),
+    state.SQUARED_ERROR: Criterion("squared_error", REGRESSION, "MSE"),
+    state.ABSOLUTE_ERROR: Criterion("absolute_error", REGRESSION, "MAE"),
+    state.POISSON: Criterion("poisson", REGRESSION, "Poisson"),
 }
 CRITERION_CODES = {criterion.name: code for code, criterion in CRITERIA.items()}

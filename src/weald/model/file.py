@@ -6,6 +6,7 @@ import json
 import math
 import zipfile
 import zlib
+from collections.abc import Iterable
 from dataclasses import asdict, fields, replace
 from itertools import chain
 from pathlib import Path
@@ -19,14 +20,15 @@ from weald.data.conventions import ReadConventions
 from weald.data.derived import RECIPES
 from weald.data.schema import Column, Derived, Kind, Schema
 from weald.data.summary import TrainingSummary
-from weald.data.targets import Task
+from weald.data.tasks import TASKS
 from weald.data.zones import NO_ZONE, is_zone
 from weald.errors import InputError
 from weald.files import PathLike, check_unpacked, write_atomically
+from weald.learners import LEARNERS
 from weald.model.criteria import CRITERIA, CRITERION_CODES
 from weald.model.interval import Spread
 from weald.model.merge import Comparison, Members, Merge
-from weald.model.model import Model, ModelKind, as_model
+from weald.model.model import Model, as_model
 from weald.model.output import Link, Output
 from weald.model.rule_list import RuleCounts
 from weald.model.storage.archive import add_member
@@ -203,8 +205,8 @@ def _model(description: dict[str, Any], archive: zipfile.ZipFile, n_jobs: int | 
     return Model(
         schema=Schema(columns, _typed(description, "is_named", bool)),
         trees=trees,
-        kind=_one_of(description, "kind", ModelKind),
-        task=_one_of(description, "task", Task),
+        kind=_one_of(description, "kind", LEARNERS),
+        task=TASKS[_one_of(description, "task", TASKS)],
         output=_output(description["output"]),
         classes_by_output=classes,
         target=_typed(description, "target", str, type(None)),
@@ -234,7 +236,7 @@ def _new_in_version_3(description: dict[str, Any], trees: Trees) -> dict[str, An
 def _output(record: Any) -> Output:
     divisor = float(_typed(record, "divisor", float, int))
     bias = tuple(map(float, record["bias"]))
-    return Output(divisor, bias, _one_of(record, "link", Link), _bounds(record.get("bounds")))
+    return Output(divisor, bias, _one_of(record, "link", get_args(Link)), _bounds(record.get("bounds")))
 
 
 def _bounds(pair: Any) -> tuple[float, float] | None:
@@ -268,8 +270,8 @@ def _rule_counts(record: Any) -> RuleCounts | None:
     )
 
 
-def _one_of(record: Any, key: str, choices: Any) -> Any:
-    require(record[key] in get_args(choices), f"its {key} {record[key]!r} is unknown")
+def _one_of(record: Any, key: str, choices: Iterable[str]) -> Any:
+    require(record[key] in tuple(choices), f"its {key} {record[key]!r} is unknown")
     return record[key]
 
 
@@ -295,7 +297,7 @@ def _columns(records: list[Any]) -> tuple[Column, ...]:
 def _column(record: Any, j: int, zones: dict[int, str]) -> Column:
     return Column(
         name=_typed(record, "name", str),
-        kind=_one_of(record, "kind", Kind),
+        kind=_one_of(record, "kind", get_args(Kind)),
         categories=tuple(_labels(record, "categories")),
         is_ordered="is_ordered" in record and _typed(record, "is_ordered", bool),
         derived=_derived(record),

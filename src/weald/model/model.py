@@ -12,7 +12,7 @@ from weald.data.conventions import ReadConventions
 from weald.data.encoding import encode
 from weald.data.schema import Schema
 from weald.data.summary import TrainingSummary
-from weald.data.targets import Task
+from weald.data.tasks import REGRESSION, Task
 from weald.errors import InputError
 from weald.model.interval import Spread, central_levels
 from weald.model.merge import Merge
@@ -31,7 +31,7 @@ MOST_SCORES = 2_000_000  # at a time, where rows come in batches
 class Model:
     schema: Schema
     trees: Trees
-    kind: ModelKind  # what made it. That decides how it is described, and never what it predicts.
+    kind: str  # the name of its learner. That decides how it is described, and never what it predicts.
     task: Task
     output: Output
     classes_by_output: tuple[Array, ...] = ()
@@ -85,7 +85,7 @@ class Model:
     def is_vote(self) -> bool:
         """Whether each tree is a model in itself, and the score their mean, as in a tree or a random forest."""
         is_mean = self.output == Output(len(self.trees))
-        return is_mean and (self.trees.holds_shares if self.classes_by_output else self.task == "regression")
+        return is_mean and (self.trees.holds_shares if self.task.has_classes else self.task.is_quantity)
 
     def member(self, index: int) -> "Model":
         """One of the trees as a model of its own: a voter, or else a regression of the numbers that it adds."""
@@ -93,7 +93,7 @@ class Model:
         if self.is_vote:
             return replace(self, trees=tree, kind="tree", output=Output())
         addend = replace(tree, n_outputs=tree.n_values)
-        return Model(self.schema, addend, "tree", "regression", Output(), conventions=self.conventions)
+        return Model(self.schema, addend, "tree", REGRESSION, Output(), conventions=self.conventions)
 
     def encode(self, X: Any) -> Any:
         """Turn X into the numbers that the trees compare. A frame's columns are matched by name."""
@@ -112,9 +112,9 @@ class Model:
 
     def predictions_from_raw(self, raw: Array) -> Array:
         """Turn raw scores into labels, numbers, or -1 for an anomaly and else 1. The first class wins a tie."""
-        if self.task == "anomaly":
+        if not self.task.has_target:
             return np.where(raw[:, 0] < self.output.longest_odd_path(self.threshold), -1, 1)
-        if self.task != "classification":
+        if not self.task.has_classes:
             return self.output.linked(raw[:, 0] if self.trees.n_outputs == 1 else raw)
         if self.trees.n_outputs > 1:
             parts = zip(self.classes, self.probabilities(raw), strict=True)
@@ -132,7 +132,7 @@ class Model:
 
     def probabilities(self, scores: Array) -> Any:
         """Arrange scores as probabilities: rows by classes or, with several outputs, a list of such."""
-        if self.task != "classification":
+        if not self.task.has_classes:
             raise AttributeError(f"a model for {self.task} has no probabilities; use predict")
         if self.trees.n_outputs == 1:
             return scores

@@ -29,7 +29,7 @@ def shap_values(model: Any, X: Any, n_jobs: int | None = -1) -> Array:
     """
     model = as_model(model)
     credits = credits_of(model, model.encode(X), n_jobs)
-    return credits[:, :, 0] if model.task != "classification" and model.trees.n_outputs == 1 else credits
+    return credits[:, :, 0] if not model.task.has_classes and model.trees.n_outputs == 1 else credits
 
 
 def expected_value(model: Any) -> Array:

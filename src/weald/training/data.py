@@ -12,7 +12,7 @@ from weald.data.encoding import is_sparse
 from weald.data.schema import Schema
 from weald.data.targets import Target
 from weald.errors import InputError
-from weald.model.model import Model, ModelKind
+from weald.model.model import Model
 from weald.model.output import Output
 from weald.model.trees import Trees
 
@@ -42,7 +42,7 @@ class TrainingData:
         groups = None if self.groups is None else self.groups[rows]
         return replace(self, matrix=matrix, target=target, weights=weights, groups=groups)
 
-    def model_of(self, trees: Trees, kind: ModelKind, is_weighted: bool) -> Model:
+    def model_of(self, trees: Trees, kind: str, is_weighted: bool) -> Model:
         """The mean of trees that were grown on this data."""
         task, output = self.target.task, Output(divisor=float(len(trees)))
         return Model(self.schema, trees, kind, task, output, self.target.classes, self.target_name, is_weighted)

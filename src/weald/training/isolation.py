@@ -9,6 +9,7 @@ import numpy as np
 from weald.arrays import Array
 from weald.data.encoding import is_sparse
 from weald.data.schema import Schema
+from weald.data.tasks import ANOMALY
 from weald.kernels.layout import LEAF
 from weald.model.conditions import AtMost
 from weald.model.editing import behind_exits, route_missing_as
@@ -67,7 +68,7 @@ def fit_isolation(
         grown = _with_path_lengths(trees[len(trees) - len(seeds) :])
         grown = _with_odd_labels(grown, schema, data, seeds) if schema.categorical else grown
         trees = grown if keep is None else join([keep.model.trees, grown])
-    model = replace(fit.model, schema=schema, trees=trees, kind="isolation", task="anomaly", threshold=0.5)
+    model = replace(fit.model, schema=schema, trees=trees, kind="isolation", task=ANOMALY, threshold=0.5)
     return replace(fit, model=replace(model, output=isolation_output(trees)))
 
 

@@ -9,7 +9,8 @@ import numpy as np
 
 from weald.arrays import Array
 from weald.data.schema import Column, Schema
-from weald.data.targets import Target, Task
+from weald.data.targets import Target
+from weald.data.tasks import Task
 from weald.errors import InputError
 from weald.kernels.state import Limits
 from weald.training.data import ClassWeight

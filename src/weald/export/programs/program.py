@@ -20,6 +20,7 @@ from weald.errors import InputError
 from weald.export.rule_list import rule_paths
 from weald.export.tree_wording import Branch
 from weald.export.values import value_text
+from weald.learners import LEARNERS
 from weald.model.conditions import InSet, left_levels
 from weald.model.model import Model, as_model
 from weald.model.nodes import NodeTable
@@ -83,12 +84,10 @@ class Program:
         self.features = _features(model, self.is_large)
         self.doubts_points = model.conventions.decimal == ","  # the text 1.234 was then a thousand and more
         self._asked: set[int] = set()
-        self.labels: list[Any] = (
-            [] if model.task != "classification" else [_plain(label) for label in model.classes.tolist()]
-        )
+        self.labels: list[Any] = list(map(_plain, model.classes.tolist())) if model.task.has_classes else []
         self.alert = None if model.threshold is None else model.positive  # the class that a threshold decides on
         # A row is an anomaly if its raw score is below this.
-        self.odd_below = model.output.longest_odd_path(model.threshold) if model.task == "anomaly" else None
+        self.odd_below = None if model.task.has_target else model.output.longest_odd_path(model.threshold)
 
     def predicted_number(self, value: str, greatest: str, least: str, number: Callable[[float], str]) -> str:
         """A regression's prediction from its raw score, as SQL and Python both write it."""
@@ -111,12 +110,7 @@ class Program:
     @property
     def way_out(self) -> str:
         """What to do with a model that is too large for SQL or Python."""
-        smaller = {
-            "refined": "use a random forest, whose size can be set",
-            "isolation": "train it with fewer trees or a smaller max_samples",
-        }
-        usual = "train it with fewer trees or a larger min_samples_leaf"
-        return f"export it to ONNX, or {smaller.get(self.model.kind, usual)}"
+        return f"export it to ONNX, or {LEARNERS[self.model.kind].to_shrink}"
 
     def tables(self) -> Iterator[NodeTable]:
         return map(self.model.tree, range(len(self.model.trees)))

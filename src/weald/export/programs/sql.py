@@ -60,7 +60,7 @@ class _Query:
         program = self.program
         name = self.dialect.name
         if probabilities and not program.labels:
-            kind = "an anomaly" if program.model.task == "anomaly" else "a regression"
+            kind = f"a {program.model.task}" if program.model.task.has_target else "an anomaly"
             raise InputError(f"{kind} model has no probabilities to export")
         stages = []
         if program.model.kind == "rules":

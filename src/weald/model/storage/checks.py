@@ -33,20 +33,20 @@ def check_model(model: Model, n_jobs: int | None = -1) -> None:
         has_labels = column.kind == "category" and column.categories and not column.derived
         require(has_labels and column.new_code in range(len(column.categories) + 1), "new labels have no known code")
     require(model.kind != "tree" or len(trees) == 1, "a tree is several trees")
-    require((model.task == "classification") == bool(model.classes_by_output), "its task and classes disagree")
+    require(model.task.has_classes == bool(model.classes_by_output), "its task and classes disagree")
     _check_output(model)
     if model.positive is not None:
-        require(trees.n_outputs == 1 and model.task == "classification", "a positive class needs classes")
+        require(trees.n_outputs == 1 and model.task.has_classes, "a positive class needs classes")
         require(trees.n_values == 2 and model.positive in (0, 1), "the positive class is not one of two")
     require(model.threshold is None or not np.isnan(float(model.threshold)), "the threshold is not a number")
     is_weight = [0 < weight < np.inf for weight in model.class_weights]
     require(all(is_weight) and len(is_weight) in (0, trees.n_values), "its classes' weights are malformed")
-    _check_trees(trees, columns, n_jobs, has_classes=model.task == "classification")
+    _check_trees(trees, columns, n_jobs, has_classes=model.task.has_classes)
     require((model.kind == "rules") == (model.rule_counts is not None), "its kind and its rules' counts disagree")
     if model.rule_counts is not None:
         _check_rules(model, model.rule_counts)
     if spread := model.spread:
-        require(model.task == "regression" and trees.n_outputs == 1, "only a regression has intervals")
+        require(model.task.is_quantity and trees.n_outputs == 1, "only a regression has intervals")
         _check_trees(spread.trees, columns, n_jobs, has_classes=False)
         is_finite = np.isfinite([spread.lowest, spread.highest, *spread.errors]).all()
         is_ordered = spread.errors and (np.diff(spread.errors) >= 0).all() and spread.trees.values.min() >= 0
@@ -97,14 +97,14 @@ def _check_derived(schema: Schema) -> None:
 def _check_output(model: Model) -> None:
     output = model.output
     trees = model.trees
-    has_classes = model.task == "classification" and trees.n_outputs == 1
+    has_classes = model.task.has_classes and trees.n_outputs == 1
     require(output.link != "softmax" or has_classes, "its softmax lacks classes")
-    require((output.link == "isolation") == (model.task == "anomaly"), "its link and task disagree")
-    require(output.link != "exp" or model.task == "regression", "only a regression learns a logarithm")
+    require((output.link == "isolation") == (not model.task.has_target), "its link and task disagree")
+    require(output.link != "exp" or model.task.is_quantity, "only a regression learns a logarithm")
     if output.bounds is not None:
         lowest, highest = output.bounds
         is_range = lowest <= highest and lowest < np.inf and highest > -np.inf
-        require(model.task == "regression" and is_range, "its bounds are malformed")
+        require(model.task.is_quantity and is_range, "its bounds are malformed")
     numbers = output.divisor, *output.bias
     is_finite = np.isfinite(numbers).all() and len(output.bias) in (0, trees.n_values)
     require(is_finite and output.divisor > 0, "its output is malformed")

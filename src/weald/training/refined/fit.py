@@ -8,6 +8,7 @@ from weald.arrays import Array
 from weald.data.encoding import is_sparse
 from weald.data.linking import link_rows
 from weald.data.related import related_rows
+from weald.data.tasks import CLASSIFICATION
 from weald.errors import InputError
 from weald.model.interval import Spread
 from weald.model.model import Model
@@ -72,7 +73,7 @@ def _row_groups(matrix: Array, known: Array | None) -> RowGroups:
 
 def _fit_classes(data: TrainingData, groups: RowGroups, seed: int, n_threads: int) -> Model:
     if groups.n_distinct < _FEWEST_ROWS or _lone_share(data, groups.numbers) > _MOST_LONE_SHARE:
-        return fit_model(data, usual_parameters("classification", "forest"), seed, n_threads).model
+        return fit_model(data, usual_parameters(CLASSIFICATION, "forest"), seed, n_threads).model
     problem = ranked_problem(*with_rare_labels_pooled(data, groups), n_threads)
     blend = fit_blend(problem, np.random.default_rng(seed))
     model = _model_of(problem, blend)

@@ -11,6 +11,7 @@ import numpy as np
 
 from weald.arrays import Array
 from weald.data.schema import numeric_schema
+from weald.data.tasks import CLASSIFICATION
 from weald.kernels.rules.state import Grid
 from weald.training.data import TrainingData
 from weald.training.fit import fit_model
@@ -86,7 +87,7 @@ def teach(examples: Examples, is_known: Array, seed: int, n_threads: int) -> Les
     target = replace(data.target, values=is_positive[is_known, None].astype(np.int32))
     known = TrainingData(numeric_schema(n_columns), data.matrix[is_known], target)
     leaf = max(1, known.n_rows // MOST_LEAVES)
-    parameters = usual_parameters("classification", "forest", n_estimators=TREES, min_samples_leaf=leaf, oob_score=True)
+    parameters = usual_parameters(CLASSIFICATION, "forest", n_estimators=TREES, min_samples_leaf=leaf, oob_score=True)
     forest = fit_model(known, parameters, seed, n_threads)
     assert forest.out_of_bag is not None
     shares = np.append(is_positive, forest.model.scores(examples.near_misses, n_threads)[:, 1])
