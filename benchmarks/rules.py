@@ -17,10 +17,10 @@ from sklearn.ensemble import RandomForestClassifier
 import weald
 from benchmarks.datasets import DATA, PUBLIC, Continuous
 from benchmarks.measure import best_time, mean_ratio, print_table, seconds, times
-from weald.evaluation.baseline.design import Dataset
-from weald.evaluation.baseline.learners import TREE
+from weald.evaluation.baseline.contenders import TREE
 from weald.evaluation.baseline.options import Options
 from weald.evaluation.baseline.selection import select_and_fit
+from weald.evaluation.dataset import Dataset
 from weald.evaluation.grouping import relations_of
 from weald.evaluation.target import prepare_target
 

@@ -38,7 +38,7 @@ _HOMES = {
     "security_metrics": "evaluation.scores.metrics",
     "save": "model.file",
     "load": "model.file",
-    "baseline": "report.api",
+    "baseline": "workflows.baseline",
 }
 __all__ = sorted(_HOMES)
 
@@ -74,7 +74,7 @@ if TYPE_CHECKING:
     from weald.model.file import save as save
     from weald.model.shap import expected_value as expected_value
     from weald.model.shap import shap_values as shap_values
-    from weald.report.api import baseline as baseline
+    from weald.workflows.baseline import baseline as baseline
 
 
 def __getattr__(name: str) -> Any:

@@ -38,6 +38,7 @@ class Learner:
     has_probabilities: bool = True  # those scores estimate the classes' probabilities
     is_stable: bool = True  # it changes little when it is fitted again, so a threshold carries over
     has_out_of_bag: bool = False  # it takes the setting `oob_score`
+    checks_itself: bool = False  # on rows that it holds out, so it cannot learn from one row
     needs_budget: bool = False  # of false positives
     most_classes: int | None = None  # beyond which a baseline leaves it out
     to_shrink: str = (
@@ -72,6 +73,7 @@ RULES = Learner(
     has_scores=False,
     has_probabilities=False,
     is_stable=False,
+    checks_itself=True,
     needs_budget=True,
 )
 FOREST = Learner(
@@ -85,6 +87,7 @@ REFINED = Learner(
     name="refined",
     title="refined forest",
     function="weald.training.refined.fit:learn",
+    checks_itself=True,
     to_shrink="use a random forest, whose size can be set",
     most_classes=50,  # its time and memory grow with the classes
 )

@@ -116,6 +116,16 @@ def test_visits_are_sure_if_nearly_all_columns_agree_or_the_groups_are_even(rand
     assert (share_kept_together(relations.groups, patients) > 0.97) == is_sure
 
 
+def test_in_a_table_of_patients_those_of_common_values_are_kept_together_too(random):
+    matrix, patients = visits(random, 5, 1, random.integers(2, 7, 600))
+    is_plain = patients < 200
+    matrix[is_plain, :5] = 0
+    matrix[is_plain, 0] = random.integers(80, size=200)[patients[is_plain]]
+    found = related_rows(matrix)
+    assert share_kept_together(found, patients) > 0.99
+    assert np.bincount(found).max() < 60
+
+
 def test_a_walk_of_small_changes_is_no_group(random):
     matrix = random.normal(size=(2000, 8))
     for row in range(1, len(matrix)):

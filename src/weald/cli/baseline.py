@@ -16,9 +16,9 @@ from weald.errors import InputError
 from weald.evaluation.baseline.options import Options
 from weald.progress import progress
 from weald.report import terminal
-from weald.report.api import Baseline
 from weald.report.folder import FOLDER, REPORT, check_folder
 from weald.report.phrases import code
+from weald.workflows.baseline import baseline_of
 
 Text = str | None
 Texts = list[str] | None
@@ -77,7 +77,7 @@ def run(
         notice(f"Demo: {DEMO_CREDIT}")
     source = read_aloud(paths, reading, drop or ())
     with progress("Auditing") as update:
-        outcome = Baseline(source, options, reading, len(test or []), update)
+        outcome = baseline_of(source, options, reading, len(test or []), update)
         update(done=1, total=1, label="Writing the report")
         outcome.save(output, force=force)
     written = f"{code(output / REPORT, 1000)}, with metrics, predictions and models"

@@ -1,50 +1,31 @@
 """weald fit: train on every row and save the model."""
 
 from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
 from weald.cli.cluster import Cluster, needs_cluster, on_cluster
-from weald.cli.fit_models import no_target, train
 from weald.cli.outputs import Force, check_model_may_replace, check_not_a_table
 from weald.cli.reading import Jobs, read_aloud, with_reading_options
 from weald.cli.show import describe_model
 from weald.cli.terminal import notice, option, table_files
-from weald.data.tables import ReadOptions, Source, match_column, match_columns
+from weald.data.tables import ReadOptions
 from weald.errors import InputError
-from weald.evaluation.audit.screen import choose_columns, labelled_rows
-from weald.evaluation.audit.suspects import Suspect
-from weald.evaluation.baseline.decisive import decisive_columns_unsplit
-from weald.evaluation.baseline.design import Dataset
 from weald.evaluation.baseline.options import Options, flag
-from weald.evaluation.grouping import group_rows, relations_of
+from weald.evaluation.dataset import Dataset
 from weald.evaluation.scores.outcomes import parse_rate
-from weald.evaluation.shift import by_reliance, with_summary
-from weald.evaluation.target import TargetColumn, check_alert_class, check_logarithm, prepare_target
-from weald.evaluation.wild_targets import wild_targets
 from weald.files import check_output
-from weald.model.criteria import CRITERIA
+from weald.learners import FOREST, LEARNERS, Learner
 from weald.model.file import save
-from weald.model.model import Model, ModelKind
-from weald.progress import progress
-from weald.report.phrases import alone_gives
+from weald.model.model import Model
 from weald.training.parameters import usual_parameters
-from weald.wording import listing, printable
+from weald.wording import printable
+from weald.workflows.fit import Fitting
 
-_OF_TREES = ("--max-depth", "--max-leaf-nodes", "--min-samples-leaf", "--max-features", "--criterion", "--balanced")
-_TAKES = {  # of the options that set a model's parameters
-    "tree": (*_OF_TREES, "--ccp-alpha", "--lookahead"),
-    "forest": (*_OF_TREES, "--ccp-alpha", "--trees"),
-    "refined": (),
-    "rules": ("--max-rules",),
-    "isolation": ("--trees",),
-}
-_FLAGS = {"class_weight": "--balanced", "n_estimators": "--trees"}
-_MOST_NAMED = 10
-_TREES_TO_RANK_BY, _NODES_TO_RANK_BY = 25, 2**21
+_FLAGS = {"class_weight": "--balanced", "n_estimators": "--trees"}  # of the settings whose flag has another name
+_USUAL_BUDGET = "1%"  # of a learner that needs one
 
 
 @with_reading_options
@@ -54,7 +35,7 @@ def run(
     output: Annotated[Path, typer.Option("-o", "--output", metavar="MODEL", help="The .weald file to write.")],
     force: Force = False,
     target: Annotated[str | None, option("The column to predict; an isolation forest has none.", "COL")] = None,
-    model: Annotated[ModelKind, option("tree, forest, refined, rules or isolation.", "KIND", "--model")] = "forest",
+    model: Annotated[str, option(f"One of {', '.join(LEARNERS)}.", "KIND", "--model")] = FOREST.name,
     positive: Annotated[str | None, option('A label, a list or a comparison like ">0".', "LABEL")] = None,
     task: Annotated[str | None, option("classification or regression.", "TASK")] = None,
     log_target: Annotated[bool, typer.Option("--log-target", help="Learn the logarithm of a skewed amount.")] = False,
@@ -110,49 +91,42 @@ def run(
         "max_rules": max_rules,
     }
     settings = {name: value for name, value in settings.items() if value is not None}
-    budget = parse_rate(max_fpr or "1%", "--max-fpr") if max_fpr is not None or model == "rules" else None
+    if model not in LEARNERS:
+        raise InputError(f"--model is one of {', '.join(LEARNERS)}, not {model!r}")
+    learner = LEARNERS[model]
+    if max_fpr is None and learner.needs_budget:
+        max_fpr = _USUAL_BUDGET
     options = Options(
-        seed=seed % 2**32, n_jobs=jobs or -1, max_fpr=budget, group=group, plain=plain, log_target=log_target
+        target=target,
+        positive=positive,
+        task=task,
+        log_target=log_target,
+        drop=drop or (),
+        keep=keep or (),
+        group=group,
+        plain=plain,
+        max_fpr=None if max_fpr is None else parse_rate(max_fpr, "--max-fpr"),
+        seed=seed % 2**32,
+        n_jobs=jobs or -1,
     )
-    _check_for_model(settings, model)
-    if model == "isolation" and (target or positive or task or log_target):
-        raise InputError("an isolation forest has no target; leave out a column of labels with --drop")
-    if model != "isolation" and target is None:
-        raise InputError("name the column to predict with --target, or find odd rows with --model isolation")
-    if (is_shared := needs_cluster(cluster, files)) and (model != "forest" or budget):
-        refused = "--max-fpr" if model == "forest" else f"--model {model}"
-        raise InputError(f"--cluster and folders are for a forest with no budget; {refused} needs files on one machine")
-    if is_shared and log_target:
-        raise InputError("--log-target is not for --cluster or folders; it needs files on one machine")
+    _check_settings(settings, learner)
+    _check_target(options, learner)
+    if has_workers := needs_cluster(cluster, files):
+        _check_for_cluster(options, learner)
     with on_cluster(cluster, files, reading, output, jobs) as remote:
         check_not_a_table(output, "a model", ".weald")
         check_model_may_replace(output, force)
         if rows_per_tree and not remote:
             raise InputError("--rows-per-tree is for a folder of Parquet files, or Parquet files with --cluster")
+
+        def fit_remotely(sample: Dataset) -> Model:
+            assert remote is not None
+            parameters = usual_parameters(sample.target.task, learner.name, **settings)
+            return remote.fit(sample.features, sample.target, parameters, options.seed, rows_per_tree).model
+
         source = remote.sample(target) if remote and target else read_aloud(files, reading, drop or ())
-        if target is None:
-            truth = no_target(source.frame)
-        else:
-            column = source.frame[match_column(target, source.frame.columns, str(files[0]))]
-            truth = prepare_target(column, positive, task)
-            _check_for_task(settings, truth, model, options)
-        if truth.may_be_a_quantity and task is None:
-            notice(f"Took {truth.name!r} as {len(truth.names)} classes; for a quantity, use --task regression.")
-        if truth.n_missing and not remote:
-            notice(f"Left out {truth.n_missing:,} of {len(truth.known):,} rows, which have no {truth.name!r}.")
-        if not remote and (wild := wild_targets(source, truth, log_target)):
-            notice(wild)
-        rows = _rows(source, truth, drop or [], keep or [], options)
-        if remote:
-            parameters = usual_parameters(truth.task, model, **settings)
-            fitted = remote.fit(rows.features, truth, parameters, options.seed, rows_per_tree).model
-        else:  # on a cluster too, the table is at hand and only the growing is shared out
-            fitted = train(model, rows, settings, options, is_shared)
-    if target is not None:
-        fitted = replace(fitted, target=truth.name, positive=truth.positive, merge=truth.merge)
-    if target is not None and not plain:
-        _warn_of_decisive_columns(fitted, rows, replace(options, max_fpr=None))
-    save(with_summary(replace(fitted, conventions=source.conventions), rows.features), output, n_jobs=options.n_jobs)
+        fitted = Fitting(learner, settings, options, notice, has_workers, fit_remotely if remote else None).run(source)
+    save(fitted, output, n_jobs=options.n_jobs)
     print(printable(f"Wrote {output}: {describe_model(fitted)}"))
 
 
@@ -165,74 +139,27 @@ def _pruning(given: str | None) -> float | str | None:
     raise InputError(f"--ccp-alpha is a number from 0 up, or cv, not {given!r}")
 
 
-def _check_for_model(settings: dict[str, Any], model: str) -> None:
-    for given in (_FLAGS.get(name, flag(name)) for name in settings):
-        if given not in _TAKES[model]:
-            others = " or ".join(kind for kind, flags in _TAKES.items() if given in flags)
-            raise InputError(f"{given} is not for --model {model}; leave it out, or use --model {others}")
-    if model == "forest" and settings.get("ccp_alpha") == "cv":
+def _check_settings(settings: dict[str, Any], learner: Learner) -> None:
+    for name in settings:
+        if name not in learner.settings:
+            given = _FLAGS.get(name, flag(name))
+            others = " or ".join(other.name for other in LEARNERS.values() if name in other.settings)
+            raise InputError(f"{given} is not for --model {learner.name}; leave it out, or use --model {others}")
+    if learner is FOREST and settings.get("ccp_alpha") == "cv":
         raise InputError("--ccp-alpha cv is for a single tree; add --model tree")
 
 
-def _check_for_task(settings: dict[str, Any], truth: TargetColumn, model: str, options: Options) -> None:
-    if options.max_fpr is not None:
-        check_alert_class(truth, "--model rules" if model == "rules" else "--max-fpr")
+def _check_target(options: Options, learner: Learner) -> None:
+    needs_target = any(task.has_target for task in learner.tasks)
+    if needs_target and options.target is None:
+        raise InputError("name the column to predict with --target, or find odd rows with --model isolation")
+    if not needs_target and (options.target or options.positive or options.task or options.log_target):
+        raise InputError(f"{learner.a_title} has no target; leave out a column of labels with --drop")
+
+
+def _check_for_cluster(options: Options, learner: Learner) -> None:
+    if learner is not FOREST or options.max_fpr is not None:
+        refused = "--max-fpr" if learner is FOREST else f"--model {learner.name}"
+        raise InputError(f"--cluster and folders are for a forest with no budget; {refused} needs files on one machine")
     if options.log_target:
-        check_logarithm(truth)
-    allowed = [criterion.name for criterion in CRITERIA.values() if criterion.task == truth.task]
-    if settings.get("criterion", allowed[0]) not in allowed:
-        raise InputError(f"{truth.name!r} sets a {truth.task} task, so --criterion is one of {listing(allowed)}")
-    if truth.task == "regression" and "class_weight" in settings:
-        raise InputError(f"--balanced is for classes, but {truth.name!r} is a quantity; see --task")
-    if settings.get("criterion") == "poisson" and truth.values.min() < 0:
-        raise InputError(f"--criterion poisson is for counts, but {truth.name!r} has negative values")
-
-
-def _rows(source: Source, truth: TargetColumn, drop: list[str], keep: list[str], options: Options) -> Dataset:
-    names, table = source.frame.columns, labelled_rows(source, truth)
-    asked = [Suspect(name, "asked", "is named by --drop") for name in match_columns(drop, names) if name != truth.name]
-    kept, groups = match_columns(keep, names), [match_column(options.group, table.columns)] if options.group else []
-    unnamed = set(groups) - {*kept, *(suspect.column for suspect in asked)}
-    asked += [Suspect(name, "asked", "is named by --group") for name in unnamed]
-    if len(asked) == table.width:
-        raise InputError(f"there is no column to learn {repr(truth.name) if truth.name else 'anything'} from")
-    with progress("Auditing"):
-        choice = choose_columns(
-            source,
-            table,
-            truth,
-            asked,
-            kept,
-            plain=options.plain,
-            groups=groups,
-            keeps_constants=True,
-            stops_at_leaks=True,
-        )
-    ids = choice.left_out[len(asked) :]
-    for suspect in ids[:_MOST_NAMED]:
-        notice(f"Left out {suspect.column!r}, which {suspect.evidence}; --keep {suspect.column!r} uses it.")
-    if len(ids) > _MOST_NAMED:
-        notice(f"Left out {len(ids) - _MOST_NAMED:,} more; `weald baseline` reports on them all.")
-    for doubt in choice.doubts[:_MOST_NAMED]:
-        advice = f"--drop {doubt.column!r} leaves it out"
-        if doubt.may_be_blanks:
-            advice = f"if 0 stands for a blank, use --missing {doubt.column + '=0'!r}"
-        notice(f"Check {doubt.column!r}, which {doubt.evidence}; {advice}.")
-    for name in choice.possible_ids[:_MOST_NAMED] if options.max_fpr is None else []:
-        notice(f"Check {name!r}, which may be a patient or group id; if so, use --group {name!r}.")
-    # The learners find related rows by themselves. A threshold is set outside them, and must hold for new groups.
-    relations = None if options.max_fpr is None else relations_of(choice.features)
-    grouping = group_rows(table, relations, choice.features.columns, groups, choice.ids, choice.possible_ids)
-    together = (grouping.sure if options.max_fpr is None else grouping.cautious).groups
-    if options.max_fpr is not None and not together.any():
-        raise InputError("all rows are one group or copies of one row, so none can be held out to check the budget")
-    return Dataset(choice.features, truth, together, times=None)
-
-
-def _warn_of_decisive_columns(model: Model, rows: Dataset, options: Options) -> None:
-    n_trees = min(_TREES_TO_RANK_BY, int(model.trees.node_starts.searchsorted(_NODES_TO_RANK_BY)))
-    for name, alone in decisive_columns_unsplit(by_reliance(model, n_trees), rows, options).items():
-        notice(
-            f"Check {name!r}, which {alone_gives(alone.metrics)}; "
-            f"if it is recorded after the answer, --drop {name!r} leaves it out."
-        )
+        raise InputError("--log-target is not for --cluster or folders; it needs files on one machine")

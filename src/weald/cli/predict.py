@@ -61,7 +61,7 @@ def run(
         check_may_replace(output, _KIND, force)
     model = load_at(model_file, threshold, n_jobs=jobs)
     coverage = None if interval is None else _coverage(interval, model)
-    if model.is_weighted and model.task == "classification":
+    if model.is_weighted and model.task.has_classes:
         notice("This model was trained with weights, so its p_ columns are weighted scores and not probabilities.")
     with on_cluster(cluster, [file], reading, output, jobs) as remote, _destination(output) as stream:
         if cluster and not remote:

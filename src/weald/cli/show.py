@@ -12,6 +12,7 @@ from weald.cli.outputs import Force, check_may_replace, own_output
 from weald.cli.terminal import notice
 from weald.errors import InputError
 from weald.files import check_output
+from weald.learners import LEARNERS
 from weald.model.file import load
 from weald.model.model import Model
 from weald.wording import counted, printable
@@ -21,7 +22,6 @@ _PICTURES = ("png", "svg", "pdf")
 _DOTS_AN_INCH = 144
 _MOST_COLUMNS = 15
 _MOST_CLASSES = 8
-_FORESTS = {"forest": "a forest", "refined": "a refined forest", "isolation": "an isolation forest"}
 
 
 def run(
@@ -74,23 +74,23 @@ def describe_model(model: Model) -> str:
     elif model.kind == "tree":
         shape = f"a tree of {leaves}"
     else:
-        shape = f"{_FORESTS[model.kind]} of {counted(len(model.trees), 'tree')} and {leaves}"
+        shape = f"{LEARNERS[model.kind].a_title} of {counted(len(model.trees), 'tree')} and {leaves}"
     target = "its target" if model.target is None else repr(model.target)
-    does = "scores anomalies" if model.task == "anomaly" else f"predicts {target}"
+    does = "scores anomalies" if not model.task.has_target else f"predicts {target}"
     text = f"{shape} that {does} from {counted(len(model.schema.inputs.columns), 'column')}"
-    if model.task == "classification" and model.trees.n_outputs == 1:
+    if model.task.has_classes and model.trees.n_outputs == 1:
         labels = [repr(label) for label in model.classes.tolist()]
         text += f"; classes {', '.join(labels)}" if len(labels) <= _MOST_CLASSES else f"; {len(labels):,} classes"
         if model.positive is not None:
             text += f"; positive {labels[model.positive]}"
-            text += "" if model.threshold is None else f" above a {model.score_name} of {model.threshold:.4g}"
-    if model.task == "anomaly" and model.threshold is not None:
+            text += "" if model.threshold is None else f" above a {model.score_name} of {model.threshold:.15g}"
+    if not model.task.has_target and model.threshold is not None:
         text += f"; a row is odd (-1) above a score of {model.threshold:.4g}"
     return text + "; gives intervals" * (model.spread is not None)
 
 
 def _columns_relied_on(model: Model) -> list[str]:
-    if model.task == "anomaly":
+    if not model.task.has_target:
         return [
             "Its cuts are random. The fewer of them it takes to set a row apart, the higher the row's score.",
             "`weald explain` says which columns make a row odd.",

@@ -6,6 +6,7 @@ from typing import Annotated
 
 from weald.cli.terminal import notice, option
 from weald.errors import InputError
+from weald.learners import LEARNERS
 from weald.model.file import load
 from weald.model.model import Model
 
@@ -21,9 +22,9 @@ def load_at(path: Path, threshold: str | None, positive: str | None = None, n_jo
     from weald.evaluation.target import positive_class
 
     level = parse_rate(threshold, "--threshold")
-    if model.task == "anomaly":
+    if not model.task.has_target:
         return replace(model, threshold=level)
-    if model.kind == "rules":
+    if not LEARNERS[model.kind].has_scores:
         raise InputError("a rule holds or does not, so --threshold has no score to cut; fit again with a new --max-fpr")
     if [len(classes) for classes in model.classes_by_output] != [2]:
         raise InputError(f"--threshold is for a model of two classes or an isolation forest, which {path} is not")

@@ -48,6 +48,16 @@ class CodedRows:
             shared[part] = np.einsum("ij,ij->i", self.information.take(firsts[part], axis=0), agrees)
         return Pairs(firsts, seconds, shared)
 
+    def conflicts(self, firsts: Array, seconds: Array) -> Array:
+        """Pairs by columns: whether both rows have a value, and those differ."""
+        found = np.empty((len(firsts), self.codes.shape[1]), bool)
+        is_filled = self.information > 0
+        for start in range(0, len(firsts), _PAIRS_AT_ONCE):
+            part = slice(start, start + _PAIRS_AT_ONCE)
+            differs = self.codes[firsts[part]] != self.codes[seconds[part]]
+            found[part] = differs & is_filled[firsts[part]] & is_filled[seconds[part]]
+        return found
+
     def likeness(self, pairs: Pairs) -> Array:
         """The share of their information that the two rows agree on, from 0 to 1."""
         both = self.totals[pairs.firsts] + self.totals[pairs.seconds]

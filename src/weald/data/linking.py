@@ -37,7 +37,7 @@ def components(n_rows: int, firsts: Array, seconds: Array) -> Array:
     is_link = firsts != seconds
     if not is_link.any():
         return np.arange(n_rows)
-    links = coo_array((np.ones(is_link.sum(), bool), (firsts[is_link], seconds[is_link])), shape=(n_rows, n_rows))
+    links = coo_array((np.ones(is_link.sum()), (firsts[is_link], seconds[is_link])), shape=(n_rows, n_rows))
     return np.asarray(connected_components(links, directed=False)[1], np.intp)
 
 

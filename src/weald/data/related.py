@@ -26,6 +26,7 @@ _NEARLY_ALL = 0.7  # the likeness of near-duplicates
 _FALSE_DUPLICATES = 1 / 3  # the share of the linked duplicates that chance may explain
 _FALSE_GROUPS = 0.02  # likewise of the other groups, whose chance is known less well
 _UNLIKELY = 1e-3
+_HARDLY_VARIES = 0.1  # the share of relatives that may differ in a fixed column
 
 
 @dataclass(frozen=True)
@@ -68,6 +69,10 @@ def find_relations(matrix: Any) -> Relations:
         if _typical_likeness(distinct, leaders) >= _NEARLY_ALL or are_even(alike):
             groups = alike
     alike = np.where((is_copied & is_usual)[patterns], alike[originals[patterns]], alike)
+    if (fixed := _fixed_columns(distinct, groups, originals, patterns)) is not None:
+        keys = _equal_in(fixed, distinct, neighbours, np.where(is_usual, 0, counts))
+        groups = link_rows(len(groups), [groups, keys[patterns]])
+        alike = link_rows(len(groups), [groups, alike])
     return Relations(renumbered(duplicates), renumbered(groups), renumbered(alike), len(every_row) - len(distinct))
 
 
@@ -161,6 +166,8 @@ def _ever_wider_groups(distinct: CodedRows, neighbours: Pairs, counts: Array) ->
         wider = np.where(chances <= _limit_on_chance(least_chances), leaders, chosen)
         if not np.array_equal(wider, chosen):
             yield (chosen := wider)
+        if is_small.mean() < 1 / 2:  # the rows have run together, and would only do so further
+            return
 
 
 def _chance_of_groups(distinct: CodedRows, close: Pairs, leaders: Array, by_luck: float) -> Array:
@@ -186,6 +193,31 @@ def _limit_on_chance(chances: Array) -> float:
     n_passing = np.arange(1, len(ordered) + 1)
     passing = ordered[ordered * (len(chances) - n_passing + 1) <= _FALSE_GROUPS * n_passing]
     return float(passing[-1]) if len(passing) else -1.0
+
+
+def _fixed_columns(distinct: CodedRows, groups: Array, originals: Array, patterns: Array) -> Array | None:
+    """If the table is made of groups, a mask of the columns that hardly vary within one; else None.
+
+    Rows of common values cannot show their relatives. But if most of the other rows have some, so do they.
+    """
+    is_telling = distinct.totals >= np.median(distinct.totals)
+    if np.mean((np.bincount(groups)[groups[originals]] > 1)[is_telling]) <= 1 / 2:
+        return None
+    leaders = patterns[first_rows(groups)[originals]]
+    members = np.flatnonzero(leaders != np.arange(len(distinct)))
+    n_conflicts = distinct.conflicts(members, leaders[members]).sum(axis=0)
+    is_fixed = n_conflicts <= _HARDLY_VARIES * (len(groups) - len(np.unique(groups)))
+    holds_most = distinct.information[:, is_fixed].sum() > distinct.information.sum() / 2
+    return is_fixed if holds_most else None
+
+
+def _equal_in(is_fixed: Array, distinct: CodedRows, neighbours: Pairs, counts: Array) -> Array:
+    """For each distinct row, a key that it shares with those that have the same fixed values; -1 if it has no count."""
+    is_link = ~distinct.conflicts(neighbours.firsts, neighbours.seconds)[:, is_fixed].any(axis=1)
+    keys = components(len(distinct), neighbours.firsts[is_link], neighbours.seconds[is_link])
+    is_small = np.bincount(keys, counts)[keys] <= largest_group(counts.sum())
+    keys = np.where(is_small, first_rows(keys), np.arange(len(distinct)))
+    return np.where(counts > 0, keys, -1)
 
 
 def _typical_likeness(distinct: CodedRows, leaders: Array) -> float:

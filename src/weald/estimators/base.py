@@ -102,7 +102,7 @@ class Estimator(MultiOutputMixin, KnownParameters):  # type: ignore[misc]
         self.__dict__.pop("feature_names_in_", None)
         if model.schema.is_named:
             self.feature_names_in_ = np.array(model.schema.names, dtype=object)
-        if model.task == "classification":
+        if model.task.has_classes:
             sizes = [len(classes) for classes in model.classes_by_output]
             self.classes_ = model.classes if self.n_outputs_ == 1 else list(model.classes)
             self.n_classes_ = sizes[0] if self.n_outputs_ == 1 else sizes if model.kind == "forest" else np.array(sizes)

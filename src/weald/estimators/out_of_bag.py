@@ -19,7 +19,7 @@ def out_of_bag_attributes(model: Model, data: TrainingData, scores: Array, metri
         warnings.warn(f"{message} They are NaN, and left out of oob_score_.", stacklevel=4)
     if data.weights is not None:
         is_scored &= data.weights > 0
-    if model.task == "regression":
+    if model.task.is_quantity:
         predicted = model.predictions_from_raw(scores)
         attributes, usual_metric = {"oob_prediction_": predicted}, r2_score
     else:

@@ -46,7 +46,7 @@ def to_sklearn(model: Any, X: Any = None) -> Any:
 def _unfitted(fitted: Any, model: Model) -> Any:
     home, shape = (tree, "DecisionTree") if model.kind == "tree" else (ensemble, "RandomForest")
     if not isinstance(fitted, Estimator):
-        role = "Classifier" if model.task == "classification" else "Regressor"
+        role = "Classifier" if model.task.has_classes else "Regressor"
         return getattr(home, shape + role)(criterion=CRITERIA[model.trees.criterion].name)
     result = next(getattr(home, kind.__name__) for kind in type(fitted).__mro__ if kind.__name__ in home.__all__)()
     parameters = fitted.get_params() | {"ccp_alpha": getattr(fitted, "ccp_alpha_", fitted.ccp_alpha)}

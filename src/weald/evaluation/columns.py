@@ -40,6 +40,9 @@ def looks_like_time(column: pl.Series) -> bool:
 
 def level_codes(column: pl.Series) -> Array:
     """A number for each distinct value, in ascending order from 1; 0 where the value is missing."""
+    if column.dtype == pl.String:  # sorting only the distinct labels is several times as fast
+        numbers = column.cast(pl.Enum(column.drop_nulls().unique().sort())).to_physical().cast(pl.Int64)
+        return (numbers + 1).fill_null(0).to_numpy().astype(np.intp)
     return column.rank("dense").fill_null(0).to_numpy().astype(np.intp)
 
 

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from weald.arrays import Array
-from weald.data.linking import first_rows, link_rows
+from weald.data.linking import first_rows, largest_group, link_rows
 from weald.data.related import Relations, find_relations
 from weald.evaluation.columns import as_floats, is_text, label_by_code, level_codes
 
@@ -48,17 +48,14 @@ def group_rows(
 ) -> Grouping:
     """`given` is the column of --group, if there is one. `ids` surely name patients or the like, and others may."""
 
-    def keys(names: Sequence[str]) -> list[Array]:
-        return [level_codes(table[name]) - 1 for name in names]
-
     def guess(start: Array, names: Sequence[str], found: Array | None) -> Guess:
-        named = link_rows(table.height, [start, *keys(names)])
+        named = link_rows(table.height, [start, *(_without_placeholders(table[name]) for name in names)])
         groups = named if found is None else link_rows(table.height, [named, found])
         if named.max() < start.max():
             return Guess(groups, list(names), [])
         return Guess(groups, [], _shared_columns(table[list(features)], groups, start, relations))
 
-    by_option = link_rows(table.height, keys(given))
+    by_option = link_rows(table.height, [level_codes(table[name]) - 1 for name in given])
     sure = guess(by_option, ids, relations.groups if relations else None)
     cautious = guess(sure.groups, possible_ids, relations.alike if relations else None)
     return Grouping(by_option, sure, cautious, relations)
@@ -68,7 +65,11 @@ def relations_of(features: pl.DataFrame) -> Relations:
     """The duplicates and near-duplicates among a frame's rows."""
     matrix = np.empty((features.height, features.width), order="F")
     for j, column in enumerate(features):
-        matrix[:, j] = as_floats(column.rank("dense") if is_text(column) or column.dtype.is_temporal() else column)
+        if is_text(column) or column.dtype.is_temporal():
+            codes = level_codes(column.cast(pl.String) if is_text(column) else column)
+            matrix[:, j] = np.where(codes > 0, codes, np.nan)
+        else:
+            matrix[:, j] = as_floats(column)
     return find_relations(matrix)
 
 
@@ -76,6 +77,12 @@ def count_conflicts(duplicates: Array, answers: Array) -> int:
     """How many rows have a duplicate with another answer."""
     is_odd = label_by_code(duplicates, answers)[duplicates] != answers
     return int(np.sum(np.bincount(duplicates, is_odd)[duplicates] > 0))
+
+
+def _without_placeholders(ids: pl.Series) -> Array:
+    """The ids as a key for `link_rows`. A value that very many rows have, such as "unknown", names no one."""
+    codes = level_codes(ids)
+    return np.where(np.bincount(codes)[codes] <= largest_group(len(codes)), codes - 1, -1)
 
 
 def _shared_columns(features: pl.DataFrame, groups: Array, start: Array, relations: Relations | None) -> list[str]:

@@ -53,7 +53,7 @@ def importances(
     matrix = matrix.tocsr() if is_sparse(matrix) else matrix
     if n_repeats is not None and n_repeats < 1:
         raise InputError(f"n_repeats must be 1 or more, not {n_repeats}")
-    wanted = model.scores(matrix, n_jobs) if model.task == "anomaly" else _wanted(model, y, matrix.shape[0])
+    wanted = model.scores(matrix, n_jobs) if not model.task.has_target else _wanted(model, y, matrix.shape[0])
     groups = related_rows(matrix)
     votes = _without_relatives(_votes_out_of_bag(fitted, model, matrix), groups) if out_of_bag else None
     if votes is not None and not (is_judged := votes.any(axis=0)).all():
@@ -99,7 +99,7 @@ def _wanted(model: Model, y: Any, n_rows: int) -> Array:
     values, n_outputs = np.asarray(y), model.trees.n_outputs
     if values.shape not in [(n_rows, n_outputs), *[(n_rows,)] * (n_outputs == 1)]:
         raise InputError(f"y must hold the target of each of the {n_rows:,} rows of X, but has shape {values.shape}")
-    if model.task == "regression":
+    if model.task.is_quantity:
         return numeric_target(values.reshape(n_rows, -1)).values
     target, parts = class_target(values.reshape(n_rows, -1)), []
     for codes, labels, classes in zip(target.values.T, target.classes, model.classes_by_output, strict=True):
@@ -115,7 +115,7 @@ def _wanted(model: Model, y: Any, n_rows: int) -> Array:
 def _votes_out_of_bag(fitted: Any, model: Model, matrix: Any) -> Array:
     """Trees by rows: whether the tree did not draw the row."""
     bags, n_rows = getattr(fitted, "estimators_samples_", None), matrix.shape[0]
-    if bags is None or not (fitted.bootstrap or model.task == "anomaly"):
+    if bags is None or not (fitted.bootstrap or not model.task.has_target):
         raise InputError("out_of_bag needs a forest fitted here with bootstrap=True; for any other, pass held-out rows")
     votes = np.ones((len(bags), max(n_rows, *(bag.max() + 1 for bag in bags))), bool)
     for own, bag in zip(votes, bags, strict=True):

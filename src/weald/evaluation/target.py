@@ -10,13 +10,13 @@ import polars as pl
 
 from weald.arrays import Array
 from weald.data.tables.names import find_label, find_labels, match_label, split_names, unify_labels
-from weald.data.targets import Task
+from weald.data.tasks import ANOMALY, CLASSIFICATION, REGRESSION, Task
 from weald.errors import InputError
 from weald.model.merge import Comparison, Members, Merge
 from weald.model.model import Model
 from weald.wording import counted, listing
 
-TASKS = ("classification", "regression")
+TASKS = (CLASSIFICATION, REGRESSION)  # that --task may name
 MAX_CLASSES = 500
 MAX_NUMBERED_CLASSES = 20  # more distinct whole numbers than this are a quantity
 LARGEST = 1e60  # the spread of squared errors must not overflow
@@ -35,6 +35,7 @@ Positive = str | float | Sequence[str | float] | None
 @dataclass(frozen=True)
 class TargetColumn:
     name: str
+    task: Task
     known: Array  # for each row of the column, whether it has a label
     values: Array  # for each known row: an index into `classes`, or the number to predict
     classes: Array = field(default_factory=lambda: np.empty(0))  # none for a quantity
@@ -43,8 +44,21 @@ class TargetColumn:
     is_positive_guessed: bool = False  # it is only the rarer class
 
     @property
-    def task(self) -> Task:
-        return "classification" if len(self.classes) else "regression"
+    def shown_metrics(self) -> list[str]:
+        return self.task.shown_metrics(len(self.classes))
+
+    @property
+    def group_metrics(self) -> list[str]:
+        return self.task.group_metrics(len(self.classes))
+
+    @property
+    def is_negative(self) -> Array:
+        """For each known row, whether an alert on it is a false one. With no target, every row is taken as ordinary."""
+        return np.asarray(self.values != self.positive)
+
+    def alert_scores(self, scores: Array) -> Array:
+        """Of a model's scores, those that a threshold is set on."""
+        return scores[:, self.positive or 0]
 
     @property
     def labels(self) -> Array:
@@ -65,7 +79,7 @@ class TargetColumn:
         return [str(label) for label in self.classes]
 
     def decode(self, values: Array) -> Array:
-        return values if self.task == "regression" else self.classes[values]
+        return self.classes[values] if self.task.has_classes else values
 
     def quoted(self, index: int | np.integer) -> str:
         """A class, for a sentence."""
@@ -99,23 +113,28 @@ def prepare_target(column: pl.Series, positive: Positive = None, task: str | Non
             f"the target {column.name!r} {found}, so there is nothing to learn; "
             "add rows of another class, or name another column with --target"
         )
-    if task == "regression" or (task is None and positive is None and _is_quantity(column, distinct)):
+    if task == REGRESSION or (task is None and positive is None and _is_quantity(column, distinct)):
         if positive is not None or not column.dtype.is_numeric():
             raise InputError(f"regression needs numbers in {column.name!r}, and no --positive; omit --task")
         values = column.cast(pl.Float64).to_numpy()
         if np.abs(values).max() > LARGEST:
             raise InputError(f"the target {column.name!r} has values beyond {LARGEST:g}; rescale or blank them")
-        return TargetColumn(column.name, known, values)
+        return TargetColumn(column.name, REGRESSION, known, values)
     classes = np.array(column.unique().sort().to_list())
     codes = column.rank("dense").to_numpy().astype(np.intp) - 1
     if positive is not None:
-        return _with_positive(TargetColumn(column.name, known, codes, classes), positive)
+        return _with_positive(TargetColumn(column.name, CLASSIFICATION, known, codes, classes), positive)
     if len(classes) > MAX_CLASSES or len(classes) > max(10, len(codes) / 2):
         raise InputError(
             f"the target {column.name!r} has {len(classes):,} labels in {len(codes):,} rows, but classes "
             f"must repeat and number at most {MAX_CLASSES}; name another column with --target"
         )
-    return _with_usual_positive(TargetColumn(column.name, known, codes, classes))
+    return _with_usual_positive(TargetColumn(column.name, CLASSIFICATION, known, codes, classes))
+
+
+def no_target(n_rows: int) -> TargetColumn:
+    """For a search for odd rows. No column gives it away, so the audit finds ids only."""
+    return TargetColumn("", ANOMALY, np.ones(n_rows, bool), np.zeros(n_rows, np.intp))
 
 
 def check_alert_class(target: TargetColumn, needed_by: str) -> None:
@@ -128,7 +147,7 @@ def check_alert_class(target: TargetColumn, needed_by: str) -> None:
 
 
 def check_logarithm(target: TargetColumn) -> None:
-    if target.task != "regression":
+    if not target.task.is_quantity:
         raise InputError(f"--log-target is for an amount, but {target.name!r} was taken as classes; see --task")
     if n_others := int(np.sum(target.values <= 0)):
         raise InputError(

@@ -12,7 +12,7 @@ _MOST_NAMED = 4
 
 def wild_targets(source: Source, target: TargetColumn, in_logs: bool) -> str:
     """A sentence that says where they are, or nothing if there is none."""
-    if target.task != "regression":
+    if not target.task.is_quantity:
         return ""
     rows = wild_rows(np.log(target.values) if in_logs else target.values)
     if not len(rows):

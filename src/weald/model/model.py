@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 
@@ -23,7 +23,6 @@ from weald.model.rule_list import RuleCounts
 from weald.model.trees import Trees
 from weald.threads import count_threads
 
-ModelKind = Literal["tree", "forest", "refined", "rules", "isolation"]
 MOST_SCORES = 2_000_000  # at a time, where rows come in batches
 
 

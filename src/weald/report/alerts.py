@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from weald.evaluation.baseline.learners import LEARNERS
-from weald.evaluation.baseline.run import Result
+from weald.evaluation.baseline.result import Result
 from weald.evaluation.scores.intervals import Estimate, precision_at, wilson
 from weald.evaluation.scores.thresholds import curve, shortest_between
+from weald.learners import LEARNERS
 from weald.report.charts import Axis, linear_axis
 from weald.report.overview import title
 from weald.report.phrases import asked_percent, interval, percent
@@ -43,7 +43,7 @@ def operating_chart(result: Result) -> dict[str, Any] | None:
 
 def _curve(result: Result, name: str, axis: Axis) -> dict[str, Any]:
     """The point that it starts from is the comparison's own, so that the two agree to the digit."""
-    scored, positive, groups = result.held_out[name], result.truth.positive, result.diagnosis.evidence
+    scored, positive, groups = result.held_out[name], result.truth.positive, result.evidence
     recall, rate = scored.estimates["recall"], scored.estimates["false_positive_rate"]
     assert recall and rate
 

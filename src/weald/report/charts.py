@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from weald.arrays import Array
-from weald.evaluation.baseline.run import Result
+from weald.evaluation.baseline.result import Result
 from weald.evaluation.baseline.summaries import bin_column
 from weald.evaluation.scores.intervals import Estimate
 from weald.evaluation.target import TargetColumn
@@ -106,7 +106,7 @@ def histogram(result: Result, name: str) -> dict[str, Any]:
     labels = {index: " to ".join(dict.fromkeys(ends[end] for end in span)) for index, span in enumerate(spans)}
     labels |= {-1: "(blank)"} if (of_row < 0).any() else {}
     groups = [target.values[of_row == index] for index in labels]
-    if target.task == "regression":
+    if target.task.is_quantity:
         quartiles = [Estimate(*np.quantile(values, [0.5, 0.25, 0.75])) for values in groups]
         bars = [{"range": middle, "note": number(middle.value, 3)} for middle in quartiles]
         axis = linear_axis(np.min(quartiles), np.max(quartiles), steps=3)

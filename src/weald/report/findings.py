@@ -6,13 +6,13 @@ import numpy as np
 import polars as pl
 
 from weald.evaluation.audit.suspects import MIN_ROWS, Suspect
-from weald.evaluation.baseline.learners import FOREST, MOST_REFINED_CLASSES, REFINED, RULES, TREE
-from weald.evaluation.baseline.run import Result
+from weald.evaluation.baseline.result import Result
 from weald.evaluation.baseline.scoring import COVERAGE
 from weald.evaluation.columns import is_text, looks_like_time
 from weald.evaluation.scores.intervals import Estimate, precision_at
 from weald.evaluation.scores.thresholds import negatives_needed, provable_budget
 from weald.evaluation.wild_targets import wild_targets
+from weald.learners import FOREST, REFINED, RULES, TREE
 from weald.report.failures import lean_sentence, shift_sentences
 from weald.report.leaks import score_without, warned
 from weald.report.omissions import Finding, alike, handled_rows, omitted_columns, with_names
@@ -70,8 +70,12 @@ def field_precision(result: Result, name: str, base_rate: float) -> Estimate | N
 
 def _refined_limits(result: Result) -> Iterator[Finding]:
     if REFINED.name not in result.held_out:
-        yield Finding("model", f"The refined forest: it is slow beyond {MOST_REFINED_CLASSES} classes.", "")
-    elif sample := result.final[REFINED.name].settings.get("sample"):
+        yield Finding("model", f"The refined forest: it is slow beyond {REFINED.most_classes} classes.", "")
+        return
+    if result.truth.task.is_quantity and result.held_out[REFINED.name].bounds is None:
+        evidence = f"There are too few independent rows or groups for {asked_percent(COVERAGE)} prediction intervals."
+        yield Finding("handled", evidence, "")
+    if sample := result.final[REFINED.name].settings.get("sample"):
         evidence = f"To save time, the refined forest learned from a sample of {sample:,} rows."
         yield Finding("handled", evidence, f"{code('weald fit --model refined')} learns from all.")
 
@@ -201,7 +205,7 @@ def _budget(result: Result) -> Iterator[Finding]:
 
 def _rare_classes(result: Result) -> Iterator[Finding]:
     target, split = result.design.target, result.design.split
-    if target.task == "regression":
+    if target.task.is_quantity:
         return
     total, held = (np.bincount(t.values, minlength=len(target.names)) for t in (target, result.truth))
     trained = total if split.is_cross_validation else total - held

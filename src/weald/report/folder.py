@@ -8,9 +8,10 @@ from pathlib import Path
 from typing import Any
 
 from weald.errors import InputError
-from weald.evaluation.baseline.learners import LEARNERS
+from weald.evaluation.baseline.contenders import wanted_learners
 from weald.evaluation.baseline.options import Options
 from weald.files import PathLike, check_output
+from weald.learners import LEARNERS
 from weald.report.records import metrics_json
 from weald.wording import listing
 
@@ -19,7 +20,7 @@ REPORT, METRICS, PREDICTIONS = "report.html", "metrics.json", "predictions.csv"
 
 
 def output_names(options: Options) -> list[str]:
-    models = [name for name, learner in LEARNERS.items() if learner.is_saved and learner.is_wanted(options)]
+    models = [learner.name for learner in wanted_learners(options)]
     return [REPORT, METRICS, PREDICTIONS, *(f"{name}.weald" for name in models)]
 
 

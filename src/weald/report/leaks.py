@@ -3,7 +3,7 @@
 from weald.evaluation.audit.suspects import Suspect
 from weald.evaluation.baseline.ablation import Ablation
 from weald.evaluation.baseline.decisive import DOMINANT
-from weald.evaluation.baseline.run import Result
+from weald.evaluation.baseline.result import Result
 from weald.evaluation.baseline.scoring import HeldOut
 from weald.report.phrases import alone_gives, code, figure, named
 
@@ -32,7 +32,7 @@ def score_without(result: Result, names: list[str], subject: str | None = None) 
     if len(names) == result.design.rows.features.width:
         return f"Without {subject} there is only the dummy."
     forest = "a quick forest" if ablation.is_quick else "the forest"
-    noun = "an R² of " if result.truth.task == "regression" else "an AUC of " if _is_by_auc(result) else ""
+    noun = "an R² of " if result.truth.task.is_quantity else "an AUC of " if _is_by_auc(result) else ""
     without, with_all = (_score(result, scored) for scored in (ablation.without, ablation.with_all))
     return f"Without {subject} {forest} gets {noun}{without}, against {with_all}."
 
@@ -62,7 +62,7 @@ def _is_by_auc(result: Result) -> bool:
 
 
 def _score(result: Result, scored: HeldOut) -> str:
-    if result.truth.task == "regression":
+    if result.truth.task.is_quantity:
         return figure("r2", scored.metrics["r2"])
     area = scored.metrics.get("auc")
     if _is_by_auc(result):

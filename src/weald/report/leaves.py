@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from weald.arrays import Array
-from weald.evaluation.baseline.learners import RULES, TREE
-from weald.evaluation.baseline.run import Result
+from weald.evaluation.baseline.result import Result
 from weald.export.rule_list import rule_paths
 from weald.export.tree_wording import Branch, Rules
+from weald.learners import RULES, TREE
 from weald.model.rule_list import count_alerts
 from weald.report.phrases import folded, number, shown
 
@@ -100,7 +100,7 @@ def _implies(rules: Rules, later: Branch, earlier: Branch) -> bool:
 
 def _leaf(result: Result, says: Any, reached: Array) -> Leaf:
     truth = result.truth.values[reached]
-    if result.truth.task == "regression":
+    if result.truth.task.is_quantity:
         is_held_out = len(truth) and not result.design.split.is_cross_validation
         return Leaf(number(says, 3), len(truth), mean=float(truth.mean()) if is_held_out else None, span=(says,))
     counts, label = np.bincount(truth, minlength=len(result.truth.names)), result.truth.names.index(str(says))

@@ -9,7 +9,7 @@ import numpy as np
 from weald.arrays import Array
 from weald.evaluation.audit.suspects import Suspect
 from weald.evaluation.baseline.regrouping import FEW_RELATED
-from weald.evaluation.baseline.run import Result
+from weald.evaluation.baseline.result import Result
 from weald.evaluation.grouping import count_conflicts
 from weald.report.overview import file_names
 from weald.report.phrases import LONGEST_SENTENCE, code, folded, named, option, shown

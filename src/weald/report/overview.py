@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from weald.evaluation.baseline.candidates import Settings
-from weald.evaluation.baseline.learners import LEARNERS
-from weald.evaluation.baseline.run import Result
+from weald.evaluation.baseline.contenders import contender_named
+from weald.evaluation.baseline.fitting import Settings
+from weald.evaluation.baseline.result import Result
 from weald.evaluation.baseline.scoring import HeldOut
-from weald.evaluation.scores.losses import loss_of
+from weald.evaluation.scores.catalogue import loss_of
 from weald.report.phrases import (
     CODE,
     asked_percent,
@@ -20,7 +20,6 @@ from weald.report.phrases import (
     number,
     percent,
     shown,
-    task_metrics,
     told_apart,
 )
 from weald.wording import counted, listed
@@ -28,7 +27,7 @@ from weald.wording import counted, listed
 SHORT_NAME = 40
 
 
-class Contender(NamedTuple):
+class TableRow(NamedTuple):
     name: str
     scored: HeldOut
     is_leaky: bool
@@ -41,7 +40,7 @@ class Contender(NamedTuple):
 
 
 def title(name: str) -> str:
-    return LEARNERS[name].title
+    return contender_named(name).title
 
 
 def shortener(result: Result) -> Callable[[str], str]:
@@ -56,10 +55,10 @@ def shortener(result: Result) -> Callable[[str], str]:
     return shorten
 
 
-def contenders(result: Result) -> list[Contender]:
-    honest = [Contender(name, scored, False) for name, scored in result.held_out.items()]
+def contenders(result: Result) -> list[TableRow]:
+    honest = [TableRow(name, scored, False) for name, scored in result.held_out.items()]
     leaky = leakiest(result)
-    return [*honest, Contender(leaky, result.with_leaks[leaky], True)] if leaky else honest
+    return [*honest, TableRow(leaky, result.with_leaks[leaky], True)] if leaky else honest
 
 
 def leakiest(result: Result) -> str | None:
@@ -67,14 +66,14 @@ def leakiest(result: Result) -> str | None:
     metric = result.design.metric
     leaky = {name: loss_of(metric, result.truth, one.scores, one.predicted) for name, one in result.with_leaks.items()}
     best = min(reversed(leaky), key=lambda name: leaky[name].value, default=None)
-    if best is None or result.losses[best].excess_over(leaky[best], result.diagnosis.evidence).low <= 0:
+    if best is None or result.losses[best].excess_over(leaky[best], result.evidence).low <= 0:
         return None
     return best
 
 
 def compared_metrics(result: Result) -> list[str]:
     """The one that ranks the models is among them."""
-    metrics = task_metrics(result.truth.task == "classification", result.truth.positive is not None)
+    metrics = result.truth.shown_metrics
     if result.truth.positive is not None:
         metrics = ["auc", *metrics]
     return metrics if result.design.metric in metrics else [result.design.metric, *metrics]
@@ -108,7 +107,7 @@ def _alerts(result: Result, budget: float) -> str:
 def _target(result: Result) -> str:
     target = result.design.target
     name = code(target.name) + (" (the last column)" if result.options.target is None else "")
-    if target.task == "regression":
+    if target.task.is_quantity:
         learned = "; the models learn its logarithm" if result.options.log_target else ""
         return f"{name}: a number from {number(target.values.min())} to {number(target.values.max())}{learned}"
     if target.positive is None:

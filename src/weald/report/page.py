@@ -8,12 +8,13 @@ from jinja2 import Environment, PackageLoader, StrictUndefined, pass_context
 from jinja2.runtime import Context
 from markupsafe import Markup
 
-from weald.evaluation.baseline.learners import FOREST
-from weald.evaluation.baseline.run import Result
+from weald.evaluation.baseline.result import Result
 from weald.evaluation.baseline.summaries import summarise
 from weald.evaluation.scores.calibration import brier_floor
+from weald.evaluation.scores.catalogue import METRICS
 from weald.evaluation.scores.intervals import Estimate
 from weald.evaluation.scores.thresholds import negatives_needed
+from weald.learners import FOREST
 from weald.report import alerts, charts, failures, findings, leaks, leaves, overview, phrases, verdict
 from weald.report.omissions import Finding
 from weald.report.phrases import TITLES
@@ -38,7 +39,7 @@ def render_page(result: Result, found: list[Finding], provenance: Provenance) ->
     scores = [estimate for estimate in (chance, *(row.scored.estimates[metric] for row in contenders)) if estimate]
     importances = dict(list(result.importances.items())[:MOST_IMPORTANCES])
     top = [name for name, importance in importances.items() if importance.value > 0][:MOST_HISTOGRAMS]
-    score_label = phrases.asked_percent if metric in phrases.RATES else charts.tick_text
+    score_label = phrases.asked_percent if METRICS[metric].style == "rate" else charts.tick_text
     context = {
         "result": result,
         "target": target,
@@ -62,8 +63,8 @@ def render_page(result: Result, found: list[Finding], provenance: Provenance) ->
         "metric": metric,
         "metrics": overview.compared_metrics(result),
         "score_axis": scores and charts.interval_axis(scores, score_label),
-        "colours": charts.colour_numbers(target) if target.task == "classification" else [],
-        "residuals": charts.residual_charts(result) if target.task == "regression" else {},
+        "colours": charts.colour_numbers(target) if target.task.has_classes else [],
+        "residuals": charts.residual_charts(result) if target.task.is_quantity else {},
         "calibration": charts.calibration_charts(result),
         "brier_floor": target.names and brier_floor(result.truth),
         "operating": alerts.operating_chart(result),
@@ -114,7 +115,6 @@ def _environment() -> Environment:
         "TITLES": TITLES,
         "figure": phrases.figure,
         "interval": phrases.interval,
-        "group_metrics": phrases.group_metrics,
         "COLOURS": charts.COLOURS,
         "MOST_CAVEATS": MOST_CAVEATS,
         "MOST_MATRIX_CLASSES": MOST_MATRIX_CLASSES,
@@ -161,7 +161,7 @@ def _mistakes(result: Result, columns: list[str]) -> dict[str, Any]:
     """The forest's most confident mistakes, or its largest errors; one from each set of duplicates."""
     design, truth, forest = result.design, result.truth, result.held_out[FOREST.name]
     wrong = np.flatnonzero(forest.predicted != truth.values)
-    if truth.task == "regression":
+    if truth.task.is_quantity:
         figures = badness = np.abs(forest.predicted - truth.values)[wrong]
     elif truth.positive is None:
         figures = badness = forest.confidence[wrong]

@@ -8,44 +8,18 @@ from math import floor, isfinite, log10
 from os.path import commonprefix
 from typing import Any
 
+from weald.evaluation.scores.catalogue import METRICS
 from weald.evaluation.scores.intervals import Estimate
 from weald.evaluation.scores.metrics import Metrics
 from weald.wording import listed, plain_text
 
-TITLES = {
-    "accuracy": "Accuracy",
-    "balanced_accuracy": "Mean recall",
-    "macro_f1": "Mean F1",
-    "precision": "Precision",
-    "recall": "Recall",
-    "f1": "F1",
-    "false_positives": "False positives",
-    "false_negatives": "False negatives",
-    "false_positive_rate": "False-positive rate",
-    "auc": "AUC",
-    "brier": "Brier score",
-    "r2": "R²",
-    "rmse": "RMSE",
-    "mae": "MAE",
-}
-_IN_A_SENTENCE = {
-    "accuracy": "an accuracy",
-    "balanced_accuracy": "a mean recall",
-    "recall": "a recall",
-    "f1": "an F1",
-    "auc": "an AUC",
-    "brier": "a Brier score",
-    "r2": "an R²",
-    "rmse": "an RMSE",
-    "mae": "a mean absolute error",
-}
+TITLES = {name: metric.title for name, metric in METRICS.items()}
 UNDEFINED = "undefined"
 CODE = "\0"  # brackets a name or an option inside a sentence; `shown` keeps it out of users' text
 FOLD = re.compile("\1(.*?)\1(.*?)\1")  # what is shown, and what the page shows on a click
 LONGEST_NAME, LONGEST_SENTENCE = 200, 1000
 
 _YEARS = range(1900, 2101)
-RATES = ("accuracy", "balanced_accuracy", "precision", "recall", "f1", "macro_f1", "false_positive_rate", "coverage")
 
 
 def shown(value: object, limit: int = LONGEST_NAME) -> str:
@@ -85,22 +59,6 @@ def closed(sentence: str) -> str:
 def option(flag: str, names: Sequence[str]) -> str:
     """An option that names columns, ready to paste into a shell."""
     return f"{CODE}{flag} {plain_text(shlex.quote(','.join(names)))}{CODE}"
-
-
-def task_metrics(has_classes: bool, has_positive: bool) -> list[str]:
-    """The figures by which models of one task are shown."""
-    if not has_classes:
-        return ["r2", "rmse", "mae"]
-    if not has_positive:
-        return ["accuracy", "balanced_accuracy", "macro_f1"]
-    return ["accuracy", "precision", "recall", "f1", "false_positives", "false_negatives", "false_positive_rate"]
-
-
-def group_metrics(has_classes: bool, has_positive: bool) -> list[str]:
-    """The figures by which groups are shown. A group's own spread sways R², so that comes last."""
-    if not has_classes:
-        return ["mae", "rmse", "r2"]
-    return ["accuracy", "recall", "false_positive_rate", "auc"] if has_positive else ["accuracy", "balanced_accuracy"]
 
 
 def named(names: Sequence[object], most: int = 4) -> str:
@@ -151,16 +109,17 @@ def distinct_numbers(values: Iterable[Any], digits: int = 4) -> dict[Any, str]:
 
 
 def figure(metric: str, value: float | None) -> str:
-    if value is not None and metric in ("r2", "auc", "brier"):
-        return f"{value:z.3f}"
-    if metric in ("false_positives", "false_negatives"):
-        return f"{value:,}"
-    return percent(value) if metric in RATES else number(value)
+    style = METRICS[metric].style
+    if value is None or style == "amount":
+        return number(value)
+    if style == "rate":
+        return percent(value)
+    return f"{value:,}" if style == "count" else f"{value:z.3f}"
 
 
 def score_phrase(metric: str, score: str) -> str:
     """As in "an AUC of 0.91"."""
-    return f"{_IN_A_SENTENCE[metric]} of {score}"
+    return f"{METRICS[metric].phrase} of {score}"
 
 
 def alone_gives(metrics: Metrics) -> str:

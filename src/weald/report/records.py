@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from weald.data.tasks import MOST_SCORED_CLASSES
 from weald.evaluation.baseline.ablation import Ablation
-from weald.evaluation.baseline.learners import RULES
 from weald.evaluation.baseline.regrouping import BothWays
-from weald.evaluation.baseline.run import Result
+from weald.evaluation.baseline.result import Result
 from weald.evaluation.baseline.scoring import HeldOut
 from weald.evaluation.scores.intervals import Estimate
-from weald.evaluation.scores.losses import MOST_SCORED_CLASSES
+from weald.learners import RULES
 from weald.report.failures import calibration_record, lean_record, plain, shift_records
 from weald.report.findings import field_precision
 from weald.report.leaks import warned
@@ -103,7 +103,7 @@ def _breakdowns(result: Result) -> dict[str, Any]:
     return {
         option: {column: {label: _group(scored) for label, scored in found[column].items()}}
         for option, column in result.design.named.items()
-        if option == "by" or (option == "group" and result.diagnosis.has_few_groups)
+        if option == "by" or (option == "group" and result.has_few_groups)
     }
 
 

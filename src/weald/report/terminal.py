@@ -10,8 +10,9 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from weald.evaluation.baseline.learners import RULES, TREE
-from weald.evaluation.baseline.run import Result
+from weald.evaluation.baseline.result import Result
+from weald.evaluation.scores.catalogue import METRICS
+from weald.learners import RULES, TREE
 from weald.report import overview, verdict
 from weald.report.failures import observed_and_expected
 from weald.report.leaks import top_columns, without_top_columns
@@ -22,7 +23,6 @@ from weald.report.phrases import (
     TITLES,
     closed,
     figure,
-    group_metrics,
     interval,
     number,
     percent,
@@ -42,7 +42,6 @@ _GLUE = "\N{BRAILLE PATTERN BLANK}"  # a space that Rich does not break at, so t
 _CUT = "see report"
 _RANGE = "  95% range"
 _NARROWEST = 4
-_SHORT_TITLES = {"false_positives": "FP", "false_negatives": "FN", "false_positive_rate": "FP rate", "brier": "Brier"}
 _FIRST_TO_GO = ("f1", "precision", "auc", "false_positive_rate")
 
 
@@ -147,7 +146,7 @@ def _comparison(result: Result) -> Table:
     return table
 
 
-def _comparison_rows(result: Result) -> Iterator[tuple[str, overview.Contender]]:
+def _comparison_rows(result: Result) -> Iterator[tuple[str, overview.TableRow]]:
     for row in overview.contenders(result):
         yield f"leaky {row.name}" if row.is_leaky else row.name, row
         if not row.is_leaky and row.name in (result.readable, result.rival):
@@ -156,7 +155,7 @@ def _comparison_rows(result: Result) -> Iterator[tuple[str, overview.Contender]]
 
 def _comparison_cells(result: Result, metric: str, has_intervals: bool = True) -> list[str]:
     """A column, with its heading."""
-    texts = [_SHORT_TITLES.get(metric, TITLES[metric])]
+    texts = [METRICS[metric].heading]
     for label, row in _comparison_rows(result):
         if label != _RANGE:
             texts.append(row.value(metric))
@@ -166,7 +165,7 @@ def _comparison_cells(result: Result, metric: str, has_intervals: bool = True) -
 
 
 def _per_class(result: Result) -> Iterator[Table]:
-    if result.truth.task == "regression" or result.truth.positive is not None:
+    if result.truth.task.is_quantity or result.truth.positive is not None:
         return
     best = overview.title(result.answer)
     rows = result.held_out[result.answer].metrics["per_class"]
@@ -182,8 +181,8 @@ def _per_class(result: Result) -> Iterator[Table]:
 
 
 def _per_group(result: Result) -> Iterator[Table]:
-    best, has_classes = result.answer, result.truth.task == "classification"
-    first, *others = group_metrics(has_classes, result.truth.positive is not None)
+    best, has_classes = result.answer, result.truth.task.has_classes
+    first, *others = result.truth.group_metrics
     for column, groups in result.diagnosis.breakdowns.items():
         scores, names = {label: scored[best] for label, scored in groups.items()}, told_apart(groups, 24)
         title = f"The {overview.title(best)} by {shown(column, 12)}"
@@ -191,7 +190,7 @@ def _per_group(result: Result) -> Iterator[Table]:
             worst = sorted(scores, key=lambda label: scores[label].metrics[first], reverse=not has_classes)
             title += f": worst of {len(scores)}"
             scores = {label: scores[label] for label in worst[: MOST_GROUPS - 3]}
-        table = _figures("", ["Rows", TITLES[first], "95% range", *(_SHORT_TITLES.get(m, TITLES[m]) for m in others)])
+        table = _figures("", ["Rows", TITLES[first], "95% range", *(METRICS[m].heading for m in others)])
         table.columns[0].header, table.columns[0].no_wrap = Text(title), False
         for label, scored in scores.items():
             lead, *rest = (figure(metric, scored.metrics[metric]) for metric in (first, *others))
@@ -238,7 +237,7 @@ def _rules(result: Result, rules: list[Rule], count: int) -> Table:
 
 
 def _tree(result: Result, lines: list[Line]) -> Table:
-    has_classes, headings = result.truth.task == "classification", ("Says", counted_on(result))
+    has_classes, headings = result.truth.task.has_classes, ("Says", counted_on(result))
     names = told_apart(result.truth.names, 20)
     ends = [_leaf(line, result, names) for line in lines]
     room = WIDTH - 4 - sum(max(len(headings[i]), *(end[i].cell_len for end in ends if end)) for i in range(2))

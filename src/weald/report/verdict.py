@@ -2,11 +2,12 @@
 
 import numpy as np
 
-from weald.evaluation.baseline.learners import DUMMY, FOREST, REFINED, RULES
+from weald.evaluation.baseline.contenders import DUMMY
 from weald.evaluation.baseline.regrouping import BothWays
-from weald.evaluation.baseline.run import Result
+from weald.evaluation.baseline.result import Result
 from weald.evaluation.baseline.scoring import COVERAGE, HeldOut
 from weald.evaluation.columns import is_text
+from weald.learners import FOREST, REFINED, RULES
 from weald.report.leaks import suspicion, without_top_columns
 from weald.report.overview import leakiest, title
 from weald.report.phrases import asked_percent, code, figure, interval, named, number, option, percent, score_phrase
@@ -26,7 +27,7 @@ def short_verdict(result: Result) -> list[str]:
     """The sentences that say more than the comparison and the findings do."""
     if not result.beats_chance(result.answer):
         sentences = [_how_good(result)]
-    elif result.truth.task == "classification" and result.options.max_fpr is None and _what_accuracy_hides(result):
+    elif result.truth.task.has_classes and result.options.max_fpr is None and _what_accuracy_hides(result):
         sentences = [_how_good(result), _which_model(result)]
     else:
         sentences = [_which_model(result)]
@@ -75,7 +76,7 @@ def _how_good(result: Result) -> str:
         hidden = _what_accuracy_hides(result)
         return f"The {best} gets {score} of held-out rows right, against {floor} for {guessing}{hidden}."
     sentence = f"The {best} has {score_phrase(metric, score)} on held-out rows, against {floor} for {guessing}."
-    if result.truth.task == "regression":
+    if result.truth.task.is_quantity:
         return sentence
     accuracies = [percent(one.metrics["accuracy"]) for one in (scored, result.held_out[DUMMY.name])]
     return (
@@ -91,7 +92,7 @@ def _with_interval(metric: str, scored: HeldOut) -> str:
 
 def _guessing(result: Result, metric: str) -> str:
     """What the dummy does, as far as this metric sees it."""
-    if result.truth.task == "regression":
+    if result.truth.task.is_quantity:
         return "always guessing the mean"
     if metric in ("auc", "brier"):
         return "giving every row the same score"
@@ -176,7 +177,7 @@ def _which_model(result: Result) -> str:
     own, other = (figure(metric, result.held_out[name].metrics[metric]) for name in pair)
     does = {"accuracy": f"gets {own}", "recall": f"catches {own}"}.get(metric, f"has {score_phrase(metric, own)}")
     both = f"The {small} {does} and the {large} {other}"
-    if result.diagnosis.has_few_groups:
+    if result.has_few_groups:
         column = result.design.named["group"]
         groups = named(list(result.diagnosis.breakdowns[column]), 9)
         return (

@@ -63,7 +63,7 @@ def with_class_weights(
     weights: Array | None, class_weight: ClassWeight, target: Target, in_forest: bool
 ) -> Array | None:
     """As in scikit-learn, a forest balances the classes' weights and a tree their numbers of rows."""
-    if class_weight is None or target.task != "classification":
+    if class_weight is None or not target.task.has_classes:
         return weights
     if callable(class_weight):
         return class_weight(target, weights)

@@ -14,9 +14,11 @@ from weald.training.bootstrap import Bootstrap
 from weald.training.data import TrainingData, weights_to_fit
 from weald.training.forest import forest_recipe, grow_forest, out_of_bag_scores
 from weald.training.grower import Grower
-from weald.training.parameters import Parameters
+from weald.training.logarithm import exponentiated, with_log_target
+from weald.training.parameters import Parameters, usual_parameters
 from weald.training.pruning import prune
 from weald.training.ranked import rank_data
+from weald.training.request import Learned, Request
 from weald.training.tree import grow_tree
 from weald.training.validation import cross_validated_alpha
 
@@ -33,6 +35,24 @@ class Fit:
     ccp_alpha: float = 0.0  # the strength that a single tree was pruned with
     out_of_bag: Array | None = None  # the rows' scores, if they were asked for
     rows_per_tree: int | None = None  # on a cluster
+
+
+def learn_tree(data: TrainingData, settings: dict[str, Any], request: Request) -> Learned:
+    return _learn(data, usual_parameters(data.target.task, "tree", **settings), request)
+
+
+def learn_forest(data: TrainingData, settings: dict[str, Any], request: Request) -> Learned:
+    return _learn(data, usual_parameters(data.target.task, "forest", **settings), request)
+
+
+def _learn(data: TrainingData, parameters: Parameters, request: Request) -> Learned:
+    if request.log_target:
+        logged = _learn(with_log_target(data), parameters, replace(request, log_target=False))
+        return Learned(exponentiated(logged.model), None if logged.out_of_bag is None else np.exp(logged.out_of_bag))
+    fit = fit_model(
+        data, parameters, request.seed, request.n_threads, n_workers=request.n_workers, on_progress=request.on_progress
+    )
+    return Learned(fit.model, fit.out_of_bag)
 
 
 def fit_model(data: TrainingData, parameters: Parameters, seed: int, n_threads: int, **for_forest: Any) -> Fit:

@@ -9,6 +9,7 @@ import numpy as np
 from weald.arrays import Array
 from weald.data.encoding import is_sparse
 from weald.data.schema import Schema
+from weald.data.targets import Target
 from weald.data.tasks import ANOMALY
 from weald.kernels.layout import LEAF
 from weald.model.conditions import AtMost
@@ -19,13 +20,22 @@ from weald.model.trees import Trees, join
 from weald.training.bootstrap import bootstrap_of
 from weald.training.categories import with_arranged_levels
 from weald.training.data import TrainingData, weights_to_fit
-from weald.training.fit import Fit, fit_forest
+from weald.training.fit import Fit, draw_seeds, fit_forest
 from weald.training.forest import forest_recipe
 from weald.training.parameters import Parameters
 from weald.training.ranked import rows_by_class
+from weald.training.request import Learned, Request
 
+_USUAL_TREES = 100
 USUAL_ROWS = 256  # of a tree
 _ROWS_WITHOUT_NEW_LABEL = 100  # a new label is as odd as it is likely that so many new rows bring none
+
+
+def learn(data: TrainingData, settings: dict[str, Any], request: Request) -> Learned:
+    data = replace(data, target=Target(stand_in_target(data.n_rows)[:, None]))
+    n_trees = settings.get("n_estimators", _USUAL_TREES)
+    parameters = isolation_parameters(n_trees, min(USUAL_ROWS, data.n_rows))
+    return Learned(fit_isolation(data, parameters, draw_seeds(request.seed, n_trees), request.n_threads).model)
 
 
 def stand_in_target(n_rows: int) -> Array:

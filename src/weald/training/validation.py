@@ -75,7 +75,7 @@ def _held_out_losses(ranked: RankedData, tree: Trees, rows: Array, alphas: Array
 
 def _losses(ranked: RankedData, predicted: Array, truth: Array) -> Array:
     """Mistakes for classes; absolute error for that criterion; otherwise squared error."""
-    if ranked.data.target.task == "classification":
+    if ranked.data.target.task.has_classes:
         return np.asarray((predicted != truth).mean(axis=1))
     errors = np.abs(predicted - truth) / ranked.target_unit
     return np.asarray((errors if ranked.job.criterion == ABSOLUTE_ERROR else errors**2).mean(axis=1))

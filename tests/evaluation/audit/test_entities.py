@@ -154,3 +154,19 @@ def test_a_patient_whose_answer_never_changes_still_groups_the_split():
 def test_a_name_that_never_repeats_does_not_spoil_the_leaky_models():
     metrics = weald.baseline(HEARTS.with_columns(name=pl.Series(IDS["text"])), "age", folds=2).metrics
     assert metrics["with_leaks"]["tree"]["r2"] == metrics["models"]["tree"]["r2"]
+
+
+def test_common_labels_beside_a_long_tail_are_no_id():
+    random = np.random.default_rng(0)
+    is_rare = random.random(600) < 0.55
+    suffixes = np.where(is_rare, [f"x{i}" for i in range(600)], random.choice(["com", "org", "net"], 600))
+    metrics = weald.baseline(
+        pl.DataFrame({"suffix": suffixes, "x": random.random(600), "bad": is_rare}), folds=2
+    ).metrics
+    assert metrics["left_out"] == [] and metrics["models"]["refined"]["accuracy"] > 0.9
+
+
+def test_an_ids_placeholder_links_no_rows():
+    ids = [f"P{i}" if i % 8 else "unknown" for i in range(N)]
+    design = weald.baseline(HEARTS.with_columns(patient=pl.Series(ids)), "disease", folds=2).result.design
+    assert design.rows.groups.max() == N - 1

@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 
 import weald
-from weald.evaluation.audit.single_column import audit
+from weald.evaluation.audit.run import audit
 from weald.evaluation.audit.zeros import find_blank_zeros
 from weald.evaluation.target import prepare_target
 

@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 from sklearn.datasets import load_iris, load_wine
 
-from weald.evaluation.audit.single_column import audit
+from weald.evaluation.audit.run import audit
 from weald.evaluation.target import prepare_target
 
 from support import public_data

@@ -10,7 +10,7 @@ from sklearn.preprocessing import StandardScaler
 
 import weald
 from weald.cli import main
-from weald.evaluation.scores.losses import loss_of
+from weald.evaluation.scores.catalogue import loss_of
 from weald.evaluation.target import prepare_target
 
 

@@ -12,12 +12,14 @@ from sklearn.tree import DecisionTreeClassifier
 
 import weald
 from weald.data.tables import read_source
-from weald.evaluation.baseline import candidates, learners
-from weald.evaluation.baseline.design import Dataset, make_design
-from weald.evaluation.baseline.learners import TREE
+from weald.evaluation.baseline import candidates
+from weald.evaluation.baseline.contenders import TREE
 from weald.evaluation.baseline.options import Options
 from weald.evaluation.baseline.selection import select_and_fit
+from weald.evaluation.dataset import Dataset
 from weald.evaluation.target import prepare_target
+from weald.training.rules import fit as rules
+from weald.workflows.design import make_design
 
 from support import HEART, public_data
 
@@ -238,8 +240,8 @@ def test_groups_and_time_order_do_not_fool_the_refined_forest(split):
 
 
 def test_the_rules_hold_out_twins_and_groups_together(monkeypatch):
-    given, fit = [], learners.fit_rules
-    monkeypatch.setattr(learners, "fit_rules", lambda *arguments: given.append(arguments) or fit(*arguments))
+    given, fit = [], rules.fit_rules
+    monkeypatch.setattr(rules, "fit_rules", lambda *arguments: given.append(arguments) or fit(*arguments))
     table = sample(500).with_columns(site=np.arange(500) // 10)
     table = pl.concat([table, table[:1].with_columns(site=pl.lit(1, pl.Int64))])
     run = weald.baseline(table, "label", group="site", max_fpr=0.1, test_size=0.1)

@@ -2,12 +2,13 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
+from weald.data.tasks import CLASSIFICATION
 from weald.evaluation.baseline import splits
 from weald.evaluation.target import TargetColumn
 
 
 def classes(labels):
-    return TargetColumn("y", np.ones(len(labels), bool), np.asarray(labels), np.arange(max(labels) + 1))
+    return TargetColumn("y", CLASSIFICATION, np.ones(len(labels), bool), np.asarray(labels), np.arange(max(labels) + 1))
 
 
 @given(st.lists(st.tuples(st.integers(0, 3), st.integers(0, 80)), min_size=1), st.integers(2, 6))

@@ -171,26 +171,26 @@ class _Search:
         is_pair = values[first] == values[same]
         answers = self._answers
         gaps = answers[first[is_pair]] - answers[same[is_pair]]
-        apart = np.mean(gaps**2 if self.target.task == "regression" else gaps != 0)
+        apart = np.mean(gaps**2 if self.target.task.is_quantity else gaps != 0)
         return bool(apart <= (1 - _TARGET_AGREES / 2) * self._usually_apart)
 
     @cached_property
     def _answers(self) -> Array:
         """Each row's class, or the rank of its number."""
         values = self.target.values
-        return pl.Series(values).rank().to_numpy() if self.target.task == "regression" else values
+        return pl.Series(values).rank().to_numpy() if self.target.task.is_quantity else values
 
     @cached_property
     def _usually_apart(self) -> float:
-        if self.target.task == "regression":
+        if self.target.task.is_quantity:
             return float(2 * self._answers.var())
-        return float(1 - np.sum((np.bincount(self._answers) / len(self._answers)) ** 2))
+        return self.target.task.dummy_loss(self._answers)
 
     def _agree_in_target(self, pairs: _Pairs) -> bool:
         """Against strangers and not neighbours, since patients are often numbered class by class."""
         if len(pairs.first) < MIN_ROWS:
             return False
-        same, _, stranger = _differences(pl.Series(self.target.values), pairs, self.target.task == "classification")
+        same, _, stranger = _differences(pl.Series(self.target.values), pairs, self.target.task.has_classes)
         return bool(stranger.any() and _agreement(same, stranger, stranger) >= _TARGET_AGREES)
 
 

@@ -29,7 +29,7 @@ class _Fit(NamedTuple):
 
 def find_formulas(frame: pl.DataFrame, target: TargetColumn) -> Iterator[Suspect]:
     """Every part of each formula. A price may be both area times rate, and list price times discount."""
-    if target.task == "classification" and not target.may_be_a_quantity:
+    if not (target.task.is_quantity or target.may_be_a_quantity):
         return
     rows = some_rows(frame.height, _MOST_ROWS)
     numbers = {column.name: as_floats(column.gather(rows)) for column in frame if not is_text(column)}

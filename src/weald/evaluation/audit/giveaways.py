@@ -21,7 +21,7 @@ def blanks_mean_none(frame: pl.DataFrame) -> bool:
 
 def judge_blanks(column: pl.Series, target: TargetColumn, in_sparse_table: bool) -> Suspect | None:
     """The rows where the column is filled, or those where it is blank, are of one class."""
-    if target.task == "regression" or not column.has_nulls():
+    if not target.task.has_classes or not column.has_nulls():
         return None
     blank = column.is_null().to_numpy()
     sides = {"filled": ~blank}
@@ -62,7 +62,7 @@ def _judge_side(name: str, state: str, rows: Array, target: TargetColumn, in_spa
 
 def judge_labels(column: pl.Series, target: TargetColumn) -> Suspect | None:
     """Text of which many values each go with one class, as a malware family does beside "unknown"."""
-    if target.task == "regression" or not is_text(column):
+    if not target.task.has_classes or not is_text(column):
         return None
     rows = np.arange(len(column))
     if len(rows) > _MOST_ROWS:

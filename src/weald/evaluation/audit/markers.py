@@ -32,14 +32,14 @@ def find_markers(
             [column for column in frame if column.dtype.is_numeric() or distinct[column.name] == 2], target
         )
         return
-    if target.task == "regression" or target.may_be_a_quantity:
+    if target.task.is_quantity or target.may_be_a_quantity:
         rows = some_rows(frame.height, _MOST_ROWS)
         rows = rows[np.argsort(target.values[rows], kind="stable")]
         for column in few_levels:
-            if _are_ranges(level_codes(column.gather(rows)), target.values[rows], target.task == "classification"):
+            if _are_ranges(level_codes(column.gather(rows)), target.values[rows], target.task.has_classes):
                 evidence = f"has {distinct[column.name]} values, which are ranges of the target"
                 yield Suspect(column.name, "doubt" if is_sorted else "leak", evidence)
-    if target.task == "classification":
+    if target.task.has_classes:
         yield from _class_marks(few_levels, target)
 
 

@@ -14,7 +14,7 @@ from weald.data.tables import Source
 from weald.data.tables.names import near_miss
 from weald.errors import InputError
 from weald.evaluation.audit.entities import find_repeats, is_seen_again
-from weald.evaluation.audit.single_column import audit
+from weald.evaluation.audit.run import audit
 from weald.evaluation.audit.suspects import MIN_ROWS, SMALL_PART, Suspect, merge
 from weald.evaluation.audit.zeros import find_blank_zeros
 from weald.evaluation.columns import is_learnable, is_moment, level_codes
@@ -149,7 +149,7 @@ def _screen(
     # What counts the rows and starts again may number the patients of each round of visits.
     counters = [s.column for s in left_out if s.reason == "id" and not s.links_rows and _repeats(table[s.column])]
     rest = learnable.drop([*groups, *(s.column for s in left_out if s.column not in counters)], strict=False)
-    repeats = list(find_repeats(rest, targets[0], links))
+    repeats = list(find_repeats(rest, targets[0], links)) if target.task.has_target else []
     # A column that is `kept` would teach nothing if each of its values stayed on one side.
     guessed = [suspect for suspect in repeats if suspect.column not in kept]
     linking += [suspect.column for suspect in guessed if suspect.reason != "possible group"]
@@ -157,7 +157,9 @@ def _screen(
     if not is_timed:
         merge(found, [suspect for suspect in repeats if suspect.reason == "id" and suspect.column not in unused])
     merge(found, find_blank_zeros(used))
-    return _Screened(list(found.values()), [name for name in linking if _repeats(table[name])], possible_ids)
+    return _Screened(
+        list(found.values()), [name for name in linking if name not in kept and _repeats(table[name])], possible_ids
+    )
 
 
 def _repeats(column: pl.Series) -> bool:
@@ -204,7 +206,7 @@ def _is_small_part(rows: Array, target: TargetColumn, training: Array | None) ->
         if rows[training].sum() < rows.sum():
             return False
         rows, target = rows[training], target.take(training)
-    if rows.mean() > SMALL_PART or target.task == "regression":
+    if rows.mean() > SMALL_PART or not target.task.has_classes:
         return bool(rows.mean() <= SMALL_PART)
     inside, outside = (np.bincount(target.values[side], minlength=len(target.classes)) for side in (rows, ~rows))
     return not ((inside >= outside) & (inside >= MIN_ROWS / 2)).any()

@@ -1,6 +1,5 @@
 """What the forest scores without some columns. Values cannot show when a column was recorded; this shows the stake."""
 
-from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -8,14 +7,14 @@ import numpy as np
 
 from weald.arrays import Array
 from weald.evaluation.baseline import importance
-from weald.evaluation.baseline.design import Dataset
-from weald.evaluation.baseline.learners import DUMMY, FOREST, FittedLearner
+from weald.evaluation.baseline.contenders import DUMMY, FOREST
 from weald.evaluation.baseline.options import Options
-from weald.evaluation.baseline.scoring import HeldOut, score_dummy, score_folds, skill
+from weald.evaluation.baseline.scoring import HeldOut, score_fixed, score_folds, skill
 from weald.evaluation.baseline.selection import Selected
 from weald.evaluation.baseline.splits import DataSplit, Fold
+from weald.evaluation.dataset import Dataset
+from weald.evaluation.scores.catalogue import loss_of
 from weald.evaluation.scores.intervals import Estimate
-from weald.evaluation.scores.losses import loss_of
 
 QUICK_TREES = 20
 MOST_ROWS = 20_000  # to train a quick forest on, and to score it on
@@ -70,9 +69,9 @@ class Ablator:
     def with_log_target(self) -> Ablation | None:
         """The forest on the logarithm of a skewed amount, if that clearly lowers its mean absolute error."""
         targets = self._rows.target.values
-        if self._rows.target.task != "regression" or targets.min() <= 0 or targets.mean() <= np.median(targets):
+        if not self._rows.target.task.is_quantity or targets.min() <= 0 or targets.mean() <= np.median(targets):
             return None
-        logged = self._score(self._rows, self._fits(self._rows, replace(self._options, log_target=True)))
+        logged = score_fixed(FOREST, self._settings, self._rows, self._split, replace(self._options, log_target=True))
         plain = self._scored_without([])
         change = self._excess("mae", logged, plain)
         is_better = change.high < 0 and logged.metrics["mae"] < _CLEARLY_SMALLER * plain.metrics["mae"]
@@ -82,40 +81,31 @@ class Ablator:
         rest = self._rows_without(names)
         shuffled = []
 
-        def shuffling() -> Iterator[FittedLearner]:
-            for fold, fitted in zip(self._split.folds, self._fits(rest, self._options), strict=True):
-                held_out = rest.take(fold.test)
-                shuffled.append(importance.shuffle_columns(fitted, held_out, len(self._split.folds), self._options))
-                yield fitted
+        def fit_and_shuffle(fold: Fold) -> Selected:
+            fitted = FOREST.fit(rest.take(fold.train), self._settings, self._options)
+            shuffled.append(importance.shuffle_columns(fitted, rest.take(fold.test), len(folds), self._options))
+            return Selected(fitted, self._settings)
 
-        self._scores[frozenset(names)] = self._score(rest, shuffling())
+        folds = self._split.folds
+        self._scores[frozenset(names)] = score_folds(rest, self._split, map(fit_and_shuffle, folds))
         ranked = importance.importances(shuffled, rest.features.columns, rest.target)
         return next((name for name, rise in ranked.items() if rise.low > 0 and name not in rest.calendar_only), None)
 
     def _scored_without(self, names: list[str]) -> HeldOut:
         if (key := frozenset(names)) not in self._scores:
-            if len(key) == self._rows.features.width:
-                dummies = (DUMMY.fit(self._rows.take(fold.train), {}, self._options) for fold in self._split.folds)
-                self._scores[key] = score_dummy(self._rows, self._split, (Selected(one, {}) for one in dummies))
-            else:
-                rest = self._rows_without(names)
-                self._scores[key] = self._score(rest, self._fits(rest, self._options))
+            has_columns = len(key) < self._rows.features.width
+            contender, rows = (FOREST, self._rows_without(names)) if has_columns else (DUMMY, self._rows)
+            self._scores[key] = score_fixed(contender, self._settings, rows, self._split, self._options)
         return self._scores[key]
 
     def _rows_without(self, names: list[str]) -> Dataset:
-        return replace(self._rows, features=self._rows.features.drop(names))
-
-    def _fits(self, rows: Dataset, options: Options) -> Iterator[FittedLearner]:
-        return (FOREST.fit(rows.take(fold.train), self._settings, options) for fold in self._split.folds)
-
-    def _score(self, rows: Dataset, fits: Iterator[FittedLearner]) -> HeldOut:
-        return score_folds(rows, self._split, (Selected(fitted, self._settings) for fitted in fits))
+        return self._rows.with_columns(self._rows.features.drop(names))
 
     def _excess(self, metric: str, scored: HeldOut, other: HeldOut) -> Estimate:
         held_out = self._split.held_out
         truth = self._rows.target.take(held_out)
         own, others = (loss_of(metric, truth, one.scores, one.predicted) for one in (scored, other))
-        return own.excess_over(others, self._rows.groups[held_out])
+        return own.excess_over(others, self._rows.groups[held_out]).widened(self._split.widening)
 
 
 def _sampled(split: DataSplit, seed: int) -> DataSplit:

@@ -1,12 +1,13 @@
 """The settings that each learner tries, the default first."""
 
+from collections.abc import Callable
 from itertools import product
 from typing import Any
 
-from weald.evaluation.baseline.design import Dataset
+from weald.evaluation.baseline.fitting import Settings
 from weald.evaluation.baseline.options import Options
-
-Settings = dict[str, Any]
+from weald.evaluation.dataset import Dataset
+from weald.learners import FOREST, REFINED, TREE
 
 LOOKAHEAD = 8
 MOST_CLASSES_TO_LOOK_AHEAD = 50  # 16 leaves can name few of more, and looking ahead then takes half of the run
@@ -14,8 +15,23 @@ MOST_CLASSES_TO_LOOK_AHEAD = 50  # 16 leaves can name few of more, and looking a
 # leaves that are free of them. Small leaves that are pure by luck would all share the top score.
 ALERTING_TREES = (20, 10), (80, 10), (80, 1)
 FEWEST_IN_ALERTING_LEAF = 5
+LARGER_LEAVES = 10  # times a forest's usual ones
 LEAVES_PER_TREE = 20_000  # a cap that keeps a forest's size in step with the table's
 REFINED_ROWS, REFINED_SHARE = 50_000, 0.2  # whichever is more; on all rows it would triple a large table's run
+
+
+def only_defaults(rows: Dataset, options: Options) -> list[Settings]:
+    return [{}]
+
+
+def for_threshold(learner: str, rows: Dataset) -> list[Settings]:
+    """What to try where a threshold must keep a budget. With small leaves, too many negatives share the top score."""
+    if learner == TREE.name:
+        return [
+            {"min_samples_leaf": max(FEWEST_IN_ALERTING_LEAF, len(rows) // n_leaves), "negative_weight": weight}
+            for n_leaves, weight in ALERTING_TREES
+        ]
+    return [{"min_samples_leaf": leaf} for leaf in (1, LARGER_LEAVES)] if learner == FOREST.name else [{}]
 
 
 def for_tree(rows: Dataset, options: Options) -> list[Settings]:
@@ -23,28 +39,19 @@ def for_tree(rows: Dataset, options: Options) -> list[Settings]:
     tuned = {"max_depth": (4, 3, 2), "min_samples_leaf": (leaf, 3 * leaf), "max_features": (None, "sqrt")}
     choices = _grid(rows, options, {"max_depth": (4,), "min_samples_leaf": (leaf,)}, tuned)
     if options.max_fpr is not None:
-        default, *others = ({**choices[0], **alerting} for alerting in for_alerting_tree(rows))
+        default, *others = ({**choices[0], **alerting} for alerting in for_threshold(TREE.name, rows))
         choices = [default, *others, *({**default, **choice} for choice in choices[1:])]
     if not options.plain and len(rows.target.names) <= MOST_CLASSES_TO_LOOK_AHEAD:
         choices.append({**choices[0], "lookahead": LOOKAHEAD})
     return choices
 
 
-def for_alerting_tree(rows: Dataset) -> list[Settings]:
-    """A tree keeps a budget only if some leaf is nearly free of negatives, and is large enough to show it."""
-    return [
-        {"min_samples_leaf": max(FEWEST_IN_ALERTING_LEAF, len(rows) // n_leaves), "negative_weight": weight}
-        for n_leaves, weight in ALERTING_TREES
-    ]
-
-
 def for_forest(rows: Dataset, options: Options) -> list[Settings]:
     leaf = max(1, len(rows) // LEAVES_PER_TREE)
-    # With small leaves, too many negatives may share the top score for a budget to be kept.
-    leaves = (leaf,) if options.max_fpr is None else (leaf, 10 * leaf)
+    leaves = (leaf,) if options.max_fpr is None else (leaf, LARGER_LEAVES * leaf)
     tuned = {
-        "min_samples_leaf": (leaf, 10 * leaf),
-        "max_features": ("sqrt" if rows.target.task == "classification" else 1.0, 0.5),
+        "min_samples_leaf": (leaf, LARGER_LEAVES * leaf),
+        "max_features": (rows.target.task.forest_features, 0.5),
     }
     return _grid(rows, options, {"n_estimators": (100,), "min_samples_leaf": leaves}, tuned)
 
@@ -56,5 +63,13 @@ def for_refined(rows: Dataset, _: Options) -> list[Settings]:
 
 def _grid(rows: Dataset, options: Options, grid: dict[str, Any], tuned: dict[str, Any]) -> list[Settings]:
     if options.tune:
-        grid = ({"criterion": ("gini", "entropy")} if rows.target.task == "classification" else {}) | grid | tuned
+        criteria = rows.target.task.criteria
+        grid = ({"criterion": criteria} if len(criteria) > 1 else {}) | grid | tuned
     return [dict(zip(grid, values, strict=True)) for values in product(*grid.values())]
+
+
+CANDIDATES: dict[str, Callable[[Dataset, Options], list[Settings]]] = {
+    TREE.name: for_tree,
+    FOREST.name: for_forest,
+    REFINED.name: for_refined,
+}

@@ -7,13 +7,12 @@ import numpy as np
 
 from weald.evaluation.baseline import splits
 from weald.evaluation.baseline.ablation import Ablation
-from weald.evaluation.baseline.design import FEWEST_ROWS, FOLDS, Dataset
-from weald.evaluation.baseline.learners import TREE
+from weald.evaluation.baseline.contenders import TREE
 from weald.evaluation.baseline.options import Options
-from weald.evaluation.baseline.scoring import HeldOut, score_folds, skill
-from weald.evaluation.baseline.selection import Selected
-from weald.evaluation.baseline.splits import DataSplit
+from weald.evaluation.baseline.scoring import HeldOut, score_fixed, skill
+from weald.evaluation.baseline.splits import FEWEST_ROWS, FOLDS, DataSplit
 from weald.evaluation.columns import some_rows
+from weald.evaluation.dataset import Dataset
 from weald.evaluation.scores.intervals import Estimate
 
 NEARLY_ALL = 0.9  # of the dummy's error, removed by one column
@@ -29,9 +28,7 @@ def decisive_columns(ranked: Sequence[str], rows: Dataset, split: DataSplit, opt
     """Those of the most important columns on which alone a tree is nearly always right."""
     found = {}
     for name in ranked[:MOST_TRIED]:
-        alone = replace(rows, features=rows.features[[name]])
-        trees = (Selected(TREE.fit(alone.take(fold.train), _SETTINGS, options), _SETTINGS) for fold in split.folds)
-        found[name] = score_folds(alone, split, trees)
+        found[name] = score_fixed(TREE, _SETTINGS, rows.with_columns(rows.features[[name]]), split, options)
     return {name: scored for name, scored in found.items() if skill(scored) >= NEARLY_ALL}
 
 

@@ -3,47 +3,25 @@
 from collections import Counter
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from weald.arrays import Array
-from weald.evaluation.baseline.learners import FOREST, LEARNERS
+from weald.evaluation.baseline.comparison import ENOUGH_GROUPS, Comparison
 from weald.evaluation.baseline.scoring import HeldOut
 from weald.evaluation.baseline.subgroups import MOST_LABELS, assess_part, partition
 from weald.evaluation.scores.calibration import Calibration, Lean, calibrate, find_lean
 from weald.evaluation.shift import RowSample, Shift, find_shifts, important_first, plainness, with_summary
+from weald.learners import FOREST, LEARNERS
 from weald.model.model import Model
-
-if TYPE_CHECKING:
-    from weald.evaluation.baseline.run import Result
-
-ENOUGH_GROUPS = 10  # to tell how the score varies from one to the next
 
 ByGroup = dict[str, dict[str, HeldOut]]  # for each group, each model's figures
 
 
 @dataclass(frozen=True)
 class Diagnosis:
-    result: "Result"
-
-    @cached_property
-    def has_few_groups(self) -> bool:
-        design, name = self.result.design, self.result.design.named.get("group")
-        return name is not None and design.table[name].gather(design.split.held_out).n_unique() < ENOUGH_GROUPS
-
-    @cached_property
-    def within_groups(self) -> Array:
-        """What counts as one piece of evidence about the very groups at hand: a held-out row, with its relatives."""
-        design = self.result.design
-        related = design.grouping.relations.groups if design.grouping.relations else design.grouping.duplicates
-        return np.asarray(related[design.split.held_out])
-
-    @cached_property
-    def evidence(self) -> Array:
-        """Likewise for the whole: a group, unless they are too few to compare models by."""
-        design = self.result.design
-        return self.within_groups if self.has_few_groups else design.rows.groups[design.split.held_out]
+    result: Comparison
+    models: dict[str, Model]  # those that are saved
 
     @cached_property
     def breakdowns(self) -> dict[str, ByGroup]:
@@ -52,13 +30,13 @@ class Diagnosis:
         names = {
             name: None
             for option, name in named.items()
-            if option == "by" or (option == "group" and self.has_few_groups)
+            if option == "by" or (option == "group" and self.result.has_few_groups)
         }
         return {name: self._scores_by(name) for name in names}
 
     def _scores_by(self, name: str) -> ByGroup:
         result, design = self.result, self.result.design
-        groups = self.within_groups if name == design.named.get("group") else self.evidence
+        groups = self.result.within_groups if name == design.named.get("group") else self.result.evidence
         return {
             label: {model: assess_part(result.truth, whole, groups, rows) for model, whole in result.held_out.items()}
             for label, rows in partition(design.table[name].gather(design.split.held_out)).items()
@@ -69,9 +47,11 @@ class Diagnosis:
         """Of the models whose scores are probabilities."""
         result = self.result
         return {
-            name: calibrate(result.truth, result.held_out[name].scores, result.held_out[name].predicted, self.evidence)
-            for name, model in result.models.items()
-            if model.task == "classification" and LEARNERS[name].has_scores and not model.is_weighted
+            name: calibrate(
+                result.truth, result.held_out[name].scores, result.held_out[name].predicted, self.result.evidence
+            )
+            for name, model in self.models.items()
+            if model.task.has_classes and LEARNERS[name].has_probabilities and not model.is_weighted
         }
 
     @cached_property
@@ -92,7 +72,7 @@ class Diagnosis:
     @cached_property
     def shifts(self) -> list[Shift]:
         """For each column that has shifted, the plainest change; the columns that the forest relies on first."""
-        design, forest = self.result.design, self.result.models[FOREST.name]
+        design, forest = self.result.design, self.models[FOREST.name]
         held_out, ends = design.split.held_out, np.cumsum([len(fold.test) for fold in design.split.folds])
         trained: dict[int, Model] = {} if design.split.is_cross_validation else {0: forest}
         found: list[Shift] = []
@@ -119,8 +99,8 @@ class Diagnosis:
         leans = []
         for group, rows in self._newcomers.items():
             if group is not None:
-                lean = find_lean(truth.take(rows), scores[rows], self.within_groups[rows], len(self._newcomers))
+                lean = find_lean(truth.take(rows), scores[rows], self.result.within_groups[rows], len(self._newcomers))
                 leans += [lean._replace(group=group)] if lean else []
         if leans and self._stands_out(len(leans)):
             return max(leans, key=lambda lean: lean.size)
-        return find_lean(truth, scores, self.evidence)
+        return find_lean(truth, scores, self.result.evidence)

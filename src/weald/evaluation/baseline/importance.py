@@ -5,10 +5,10 @@ from typing import NamedTuple
 import numpy as np
 
 from weald.arrays import Array
-from weald.evaluation.baseline.design import Dataset
-from weald.evaluation.baseline.learners import FittedLearner
+from weald.evaluation.baseline.fitting import Fitted
 from weald.evaluation.baseline.options import Options
 from weald.evaluation.columns import some_rows
+from weald.evaluation.dataset import Dataset
 from weald.evaluation.importance import ENOUGH_SHUFFLED, as_shares, mean_rises, repeats_for
 from weald.evaluation.scores.intervals import Estimate
 from weald.evaluation.target import TargetColumn
@@ -30,7 +30,7 @@ def effort(n_rows: int, width: int, n_folds: int = 1) -> tuple[int, int]:
     return min(n_rows, quota), repeats_for(n_rows, quota)
 
 
-def shuffle_columns(forest: FittedLearner, rows: Dataset, n_folds: int, options: Options) -> Shuffled:
+def shuffle_columns(forest: Fitted, rows: Dataset, n_folds: int, options: Options) -> Shuffled:
     model, rng = forest.model, np.random.default_rng(options.seed)
     assert model is not None
     n_rows, repeats = effort(len(rows), rows.features.width, n_folds)
@@ -44,5 +44,5 @@ def shuffle_columns(forest: FittedLearner, rows: Dataset, n_folds: int, options:
 def importances(folds: list[Shuffled], names: list[str], target: TargetColumn) -> dict[str, Estimate]:
     """Each column's rise in squared error, as a share of the error of knowing nothing; largest first."""
     rises, truth, groups = (np.concatenate(parts, axis=-1) for parts in zip(*folds, strict=True))
-    spread = truth.var() if target.task == "regression" else 1 - np.sum((np.bincount(truth) / len(truth)) ** 2)
+    spread = target.task.dummy_loss(truth)
     return as_shares(rises, names, spread, groups) if np.ptp(truth) else {}

@@ -7,43 +7,48 @@ import numpy as np
 import polars as pl
 
 from weald.arrays import Array
-from weald.evaluation.baseline.design import Dataset
+from weald.evaluation.baseline.fitting import Fitted, Settings, fit_dummy, widen
+from weald.evaluation.baseline.options import Options
 from weald.evaluation.baseline.summaries import commonest
 from weald.evaluation.columns import as_floats, is_moment, is_text
-
-Scorer = Callable[[pl.DataFrame], Array]  # the predicted number, or a score for each class among the training rows
+from weald.evaluation.dataset import Dataset
 
 _COMMONEST_LEVELS = 50
 _RIDGE_PENALTIES = np.logspace(-3, 4, 15)
 _MOST_ITERATIONS = 1_000
 
 
-def fit_ridge(rows: Dataset, targets: Array) -> Scorer:
-    """With the penalty that leave-one-out errors choose."""
-    from sklearn.linear_model import RidgeCV
+def fit_linear(rows: Dataset, _: Settings, options: Options) -> Fitted:
+    """A logistic regression; or a ridge regression, with the penalty that leave-one-out errors choose."""
+    from sklearn.linear_model import LogisticRegression, RidgeCV
 
-    pipeline, design = _fitted(RidgeCV(_RIDGE_PENALTIES), rows, targets)
-    return lambda frame: np.asarray(pipeline.predict(design(frame)))
+    targets = rows.target.values
+    if np.ptp(targets) == 0:
+        return fit_dummy(rows)
+    if rows.target.task.has_classes:
+        pipeline, design = _fitted(LogisticRegression(max_iter=_MOST_ITERATIONS), rows, targets)
+        return Fitted(lambda frame: widen(pipeline.predict_proba(design(frame)), pipeline.classes_, rows.target))
+    if not options.log_target:
+        pipeline, design = _fitted(RidgeCV(_RIDGE_PENALTIES), rows, targets)
+        return Fitted(lambda frame: pipeline.predict(design(frame)))
+    logarithms = np.log(targets)
+    pipeline, design = _fitted(RidgeCV(_RIDGE_PENALTIES), rows, logarithms)
+    return Fitted(lambda frame: np.exp(pipeline.predict(design(frame)).clip(logarithms.min(), logarithms.max())))
 
 
-def fit_logistic(rows: Dataset) -> Scorer:
-    from sklearn.linear_model import LogisticRegression
-
-    pipeline, design = _fitted(LogisticRegression(max_iter=_MOST_ITERATIONS), rows, rows.target.values)
-    return lambda frame: np.asarray(pipeline.predict_proba(design(frame)))
-
-
-def fit_perceptron(rows: Dataset, seed: int) -> Scorer:
+def fit_perceptron(rows: Dataset, _: Settings, options: Options) -> Fitted:
     from sklearn.linear_model import Perceptron
 
-    pipeline, design = _fitted(Perceptron(random_state=seed), rows, rows.target.values)
+    if np.ptp(rows.target.values) == 0:
+        return fit_dummy(rows)
+    pipeline, design = _fitted(Perceptron(random_state=options.seed), rows, rows.target.values)
 
     def score(frame: pl.DataFrame) -> Array:
         margins = pipeline.decision_function(design(frame))
         margins = margins if margins.ndim == 2 else np.column_stack([-margins, margins])
-        return np.asarray((1 + margins / (1 + np.abs(margins))) / 2)
+        return widen((1 + margins / (1 + np.abs(margins))) / 2, pipeline.classes_, rows.target)
 
-    return score
+    return Fitted(score)
 
 
 def _fitted(model: Any, rows: Dataset, targets: Array) -> tuple[Any, Callable[[pl.DataFrame], Array]]:

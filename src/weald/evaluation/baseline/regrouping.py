@@ -7,11 +7,11 @@ from typing import NamedTuple
 import numpy as np
 
 from weald.arrays import Array
-from weald.evaluation.baseline.design import Design, random_split
-from weald.evaluation.baseline.learners import FOREST
+from weald.evaluation.baseline.contenders import FOREST
+from weald.evaluation.baseline.design import Design
 from weald.evaluation.baseline.options import Options
-from weald.evaluation.baseline.scoring import HeldOut, score_folds
-from weald.evaluation.baseline.selection import select_and_fit
+from weald.evaluation.baseline.scoring import HeldOut, score_selected
+from weald.evaluation.baseline.splits import random_split
 from weald.evaluation.baseline.subgroups import assess_part
 from weald.evaluation.grouping import Guess
 from weald.evaluation.scores.intervals import Estimate
@@ -67,7 +67,7 @@ def _joins_many(wider: Array, narrower: Array) -> bool:
 def _score_by(groups: Array, design: Design, options: Options) -> HeldOut:
     rows = replace(design.rows, groups=groups)
     split = random_split(design.target, groups, replace(options, test_size=None))
-    return score_folds(rows, split, (select_and_fit(FOREST, rows.take(fold.train), options) for fold in split.folds))
+    return score_selected(FOREST, rows, split, options)
 
 
 def _joint_margin(lower: Estimate, upper: Estimate) -> float:

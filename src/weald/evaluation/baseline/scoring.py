@@ -6,13 +6,17 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from weald.arrays import Array
-from weald.evaluation.baseline.design import Dataset
-from weald.evaluation.baseline.selection import Selected, decide
+from weald.data.tasks import MOST_SCORED_CLASSES
+from weald.evaluation.baseline.contenders import DUMMY, Contender
+from weald.evaluation.baseline.fitting import Settings
+from weald.evaluation.baseline.options import Options
+from weald.evaluation.baseline.selection import Selected, decide, select_and_fit
 from weald.evaluation.baseline.splits import DataSplit
+from weald.evaluation.dataset import Dataset
 from weald.evaluation.scores import intervals
 from weald.evaluation.scores.calibration import squared_errors
+from weald.evaluation.scores.catalogue import METRICS
 from weald.evaluation.scores.intervals import Estimate
-from weald.evaluation.scores.losses import MOST_SCORED_CLASSES
 from weald.evaluation.scores.metrics import Metrics, class_metrics, regression_metrics
 from weald.evaluation.target import TargetColumn
 from weald.model.model import MOST_SCORES
@@ -50,7 +54,21 @@ def score_folds(rows: Dataset, split: DataSplit, models: Iterable[Selected]) -> 
     truth, groups = rows.target.take(split.held_out), rows.groups[split.held_out]
     whole = assess(truth, groups, np.concatenate(scores), np.concatenate(predicted))
     has_bounds = sum(map(len, bounds)) == len(groups)
-    return _with_bounds(whole, np.concatenate(bounds), truth.values, groups) if has_bounds else whole
+    if has_bounds:
+        whole = with_bounds(whole, np.concatenate(bounds), truth.values, groups)
+    return _widened(whole, split.widening)
+
+
+def score_fixed(contender: Contender, settings: Settings, rows: Dataset, split: DataSplit, options: Options) -> HeldOut:
+    """Fit these very settings in each fold, and score its held-out rows."""
+    fits = (contender.fit(rows.take(fold.train), settings, options) for fold in split.folds)
+    score = score_dummy if contender is DUMMY else score_folds
+    return score(rows, split, (Selected(fitted, settings) for fitted in fits))
+
+
+def score_selected(contender: Contender, rows: Dataset, split: DataSplit, options: Options) -> HeldOut:
+    """Choose the settings and threshold inside each fold, and score its held-out rows."""
+    return score_folds(rows, split, (select_and_fit(contender, rows.take(fold.train), options) for fold in split.folds))
 
 
 def score_dummy(rows: Dataset, split: DataSplit, dummies: Iterable[Selected]) -> HeldOut:
@@ -59,7 +77,8 @@ def score_dummy(rows: Dataset, split: DataSplit, dummies: Iterable[Selected]) ->
     if rows.target.positive is None:
         return scored
     scores = np.broadcast_to(scored.scores.mean(axis=0), scored.scores.shape)
-    return assess(rows.target.take(split.held_out), rows.groups[split.held_out], scores, scored.predicted)
+    scored = assess(rows.target.take(split.held_out), rows.groups[split.held_out], scores, scored.predicted)
+    return _widened(scored, split.widening)
 
 
 def skill(scored: HeldOut) -> float:
@@ -70,7 +89,17 @@ def skill(scored: HeldOut) -> float:
     return float((scored.metrics["balanced_accuracy"] - chance) / (1 - chance))
 
 
-def _with_bounds(scored: HeldOut, bounds: Array, truth: Array, groups: Array) -> HeldOut:
+def _widened(scored: HeldOut, factor: float) -> HeldOut:
+    if factor == 1:
+        return scored
+    estimates = {
+        name: estimate and estimate.widened(factor, METRICS[name].lowest, METRICS[name].highest)
+        for name, estimate in scored.estimates.items()
+    }
+    return replace(scored, estimates=estimates)
+
+
+def with_bounds(scored: HeldOut, bounds: Array, truth: Array, groups: Array) -> HeldOut:
     low, high = bounds.T
     is_covered = (low <= truth) & (truth <= high)
     metrics = scored.metrics | {"coverage": float(is_covered.mean()), "interval_width": float(np.median(high - low))}
@@ -80,7 +109,7 @@ def _with_bounds(scored: HeldOut, bounds: Array, truth: Array, groups: Array) ->
 
 def assess(target: TargetColumn, groups: Array, scores: Array, predicted: Array) -> HeldOut:
     truth = target.values
-    if target.task == "regression":
+    if target.task.is_quantity:
         return HeldOut(scores, predicted, regression_metrics(truth, predicted), _errors(truth, predicted, groups))
     metrics = class_metrics(truth, predicted, target.classes, target.positive)
     estimates = {

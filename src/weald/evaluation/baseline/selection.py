@@ -8,13 +8,13 @@ import numpy as np
 
 from weald.arrays import Array
 from weald.evaluation.baseline import splits
-from weald.evaluation.baseline.candidates import Settings
-from weald.evaluation.baseline.design import FOLDS, Dataset
-from weald.evaluation.baseline.learners import FittedLearner, Learner
+from weald.evaluation.baseline.contenders import Contender
+from weald.evaluation.baseline.fitting import Fitted, Settings
 from weald.evaluation.baseline.options import Options
-from weald.evaluation.baseline.splits import Fold
+from weald.evaluation.baseline.splits import FOLDS, Fold
+from weald.evaluation.dataset import Dataset
+from weald.evaluation.scores.catalogue import choose_metric, loss_of
 from weald.evaluation.scores.intervals import Estimate
-from weald.evaluation.scores.losses import choose_metric, loss_of
 from weald.evaluation.scores.thresholds import choose_threshold, shortest_between
 from weald.evaluation.target import TargetColumn
 from weald.model.model import choose_classes
@@ -43,7 +43,7 @@ class Trial(NamedTuple):
 
 @dataclass(frozen=True)
 class Selected:
-    fitted: FittedLearner
+    fitted: Fitted
     settings: Settings
     threshold: float | None = None
     out_of_fold: OutOfFold | None = None  # that set the threshold
@@ -52,20 +52,20 @@ class Selected:
 
 def decide(scores: Array, target: TargetColumn, threshold: float | None) -> Array:
     """Predictions in the terms of `target.values`, by the rule that a saved model follows."""
-    return scores if target.task == "regression" else choose_classes(scores, target.positive, threshold)
+    return choose_classes(scores, target.positive, threshold) if target.task.has_classes else scores
 
 
-def select_and_fit(learner: Learner, rows: Dataset, options: Options) -> Selected:
+def select_and_fit(contender: Contender, rows: Dataset, options: Options) -> Selected:
     """Choose settings and, under a budget, a threshold; and fit."""
-    if options.max_fpr is None or not learner.has_scores:
-        return _choose(learner, rows, options, needs_threshold=False)
-    if learner.is_stable:
-        selected = _choose(learner, rows, options, needs_threshold=True)
+    if options.max_fpr is None or not contender.has_scores:
+        return _choose(contender, rows, options, needs_threshold=False)
+    if contender.is_stable:
+        selected = _choose(contender, rows, options, needs_threshold=True)
     else:
         # A tree that is fitted again gets other leaves, which breaks a threshold. So half of the rows grow it. The
         # others have no say in its settings either, or the choice would fall on the threshold with the most luck.
         train, test = _halves(rows, options)
-        selected = _choose(learner, rows.take(train), options, needs_threshold=False)
+        selected = _choose(contender, rows.take(train), options, needs_threshold=False)
         unseen = OutOfFold(rows.target.values[test], selected.fitted.score(rows.features[test]), rows.groups[test])
         selected = replace(selected, out_of_fold=unseen)
     assert selected.out_of_fold is not None
@@ -75,34 +75,38 @@ def select_and_fit(learner: Learner, rows: Dataset, options: Options) -> Selecte
     return replace(selected, fitted=fitted, threshold=threshold)
 
 
-def _choose(learner: Learner, rows: Dataset, options: Options, *, needs_threshold: bool) -> Selected:
-    choices = learner.candidates(rows, options)
+def _choose(contender: Contender, rows: Dataset, options: Options, *, needs_threshold: bool) -> Selected:
+    choices = contender.candidates(rows, options)
     if len(choices) == 1 and not needs_threshold:
-        return Selected(learner.fit(rows, choices[0], options), choices[0])
-    out_of_folds, models = zip(*_score_choices(learner, rows, choices, options), strict=True)
+        return Selected(contender.fit(rows, choices[0], options), choices[0])
+    out_of_folds, models = zip(*_score_choices(contender, rows, choices, options), strict=True)
+    if len(choices) == 1:
+        return Selected(models[0] or contender.fit(rows, choices[0], options), choices[0], None, out_of_folds[0])
     trials = _compare(choices, out_of_folds, rows.target, options)
     index = next(index for index, trial in enumerate(trials) if trial.is_chosen)
-    fitted = models[index] or learner.fit(rows, choices[index], options)
+    fitted = models[index] or contender.fit(rows, choices[index], options)
     return Selected(fitted, choices[index], None, out_of_folds[index], trials)
 
 
 def _score_choices(
-    learner: Learner, rows: Dataset, choices: list[Settings], options: Options
-) -> Iterator[tuple[OutOfFold, FittedLearner | None]]:
+    contender: Contender, rows: Dataset, choices: list[Settings], options: Options
+) -> Iterator[tuple[OutOfFold, Fitted | None]]:
     """Each choice's scores on rows that it did not see, with its final model where that is already fitted."""
 
     def scored(which: Array, scores: Array) -> OutOfFold:
         return OutOfFold(rows.target.values[which], scores, rows.groups[which])
 
-    if learner.has_out_of_bag and (alone := _rows_out_of_bag(rows)) is not None:
+    if contender.has_out_of_bag and (alone := _rows_out_of_bag(rows)) is not None:
         for settings in choices:
-            forest = learner.fit(rows, {**settings, "oob_score": True}, options)
+            forest = contender.fit(rows, {**settings, "oob_score": True}, options)
             assert forest.out_of_bag is not None
             yield scored(alone, forest.out_of_bag[alone]), forest if settings is choices[0] else None
         return
-    folds = _inner_folds(learner, rows, options)
+    folds = _inner_folds(contender, rows, options)
     for settings in choices:
-        scores = [learner.fit(rows.take(train), settings, options).score(rows.features[test]) for train, test in folds]
+        scores = [
+            contender.fit(rows.take(train), settings, options).score(rows.features[test]) for train, test in folds
+        ]
         yield scored(np.concatenate([fold.test for fold in folds]), np.concatenate(scores)), None
 
 
@@ -125,17 +129,17 @@ def _halves(rows: Dataset, options: Options) -> Fold:
     return _cross_folds(rows, 2, options.seed)[0]
 
 
-def _inner_folds(learner: Learner, rows: Dataset, options: Options) -> list[Fold]:
+def _inner_folds(contender: Contender, rows: Dataset, options: Options) -> list[Fold]:
     """Folds of the same kind as the outer split, and no more of them than the choice needs."""
     folds = [] if rows.times is None else splits.forward_folds(rows.times, FEWER_FOLDS)
-    is_costly = learner.is_stable and not learner.has_out_of_bag
+    is_costly = contender.is_stable and not contender.has_out_of_bag
     folds = folds or _cross_folds(rows, FEWER_FOLDS if is_costly else FOLDS, options.seed)
     scored = np.cumsum([len(fold.test) for fold in folds])
     enough: float = ENOUGH_ROWS
     if options.max_fpr is not None:
-        negative_share = max(float(np.mean(rows.target.values != rows.target.positive)), 1e-9)
+        negative_share = max(float(rows.target.is_negative.mean()), 1e-9)
         enough = max(enough, ENOUGH_FALSE_ALARMS / options.max_fpr / negative_share)
-    elif not learner.is_stable and not options.tune:  # looking ahead is slow on a wide or long table
+    elif not contender.is_stable and not options.tune:  # looking ahead is slow on a wide or long table
         enough = float(np.clip(ENOUGH_CELLS / rows.features.width, 500, enough))
         folds = [Fold(*(part[:: len(part) // PLENTY_OF_ROWS + 1] for part in fold)) for fold in folds]
     return folds[: np.count_nonzero(scored < enough) + 1]
@@ -144,11 +148,11 @@ def _inner_folds(learner: Learner, rows: Dataset, options: Options) -> list[Fold
 def _threshold(out_of_fold: OutOfFold, target: TargetColumn, options: Options) -> float | None:
     if options.max_fpr is None:
         return None
-    negative = out_of_fold.truth != target.positive
+    negative = replace(target, values=out_of_fold.truth).is_negative
     if not negative.any():
         return 1.0
     independent = len(np.unique(out_of_fold.groups[negative]))
-    scores = out_of_fold.scores[:, target.positive]
+    scores = target.alert_scores(out_of_fold.scores)
     least = choose_threshold(scores[negative], options.max_fpr, independent)
     # A threshold is printed and typed again, so it has no more digits than it needs.
     return shortest_between(least, scores[scores > least].min(initial=1.0), fewest_digits=3)

@@ -7,10 +7,18 @@ import numpy as np
 import polars as pl
 
 from weald.arrays import Array
-from weald.data.folds import deal_folds, draw_held_out
+from weald.data.folds import deal_folds, draw_held_out, effective_count
 from weald.errors import InputError
+from weald.evaluation.baseline.options import Options
 from weald.evaluation.columns import level_codes
 from weald.evaluation.target import TargetColumn
+
+FEWEST_ROWS = 10
+TEST_SIZE = 0.2
+FOLDS = 5
+SMALL_TABLE = 2_000  # below this, one split is too noisy
+FEW_GROUPS = 500  # of one size, or as lumpy; one split would hold out fewer than a hundred
+RARE_CLASS = 50  # rows; one split would hold out fewer than ten of them
 
 
 class Fold(NamedTuple):
@@ -28,9 +36,36 @@ class DataSplit:
         return self.kind == "folds"
 
     @property
+    def widening(self) -> float:
+        """What intervals are multiplied by. Folds share training rows, so their errors are not independent.
+
+        It is Nadeau and Bengio's correction: 1.5 for five folds. The `honesty` benchmark's errors were 1.4 times
+        those of independent rows.
+        """
+        n_folds = len(self.folds)
+        return float(np.sqrt(1 + n_folds / (n_folds - 1))) if n_folds > 1 else 1.0
+
+    @property
     def held_out(self) -> Array:
         """Every held-out row, fold after fold."""
         return np.concatenate([fold.test for fold in self.folds])
+
+
+def random_split(target: TargetColumn, groups: Array, options: Options) -> DataSplit:
+    """One split or, where that would be too noisy, every row in turn."""
+    if groups.max() == 0:
+        raise InputError("all rows are one group or copies of one row, so none can be held out")
+    if options.plain and not (options.group or options.folds):
+        return DataSplit("random", [plain_fold(target, options.test_size or TEST_SIZE, options.seed)])
+    if options.folds or (options.test_size is None and _is_small(target, groups)):
+        return DataSplit("folds", cross_folds(target, groups, options.folds or FOLDS, options.seed))
+    return DataSplit("random", [random_fold(target, groups, options.test_size or TEST_SIZE, options.seed)])
+
+
+def _is_small(target: TargetColumn, groups: Array) -> bool:
+    has_rare_class = target.task.has_classes and np.bincount(target.values).min() < RARE_CLASS
+    is_lumpy = effective_count(groups) < FEW_GROUPS
+    return bool(len(groups) < SMALL_TABLE or is_lumpy or (has_rare_class and len(groups) < 10 * SMALL_TABLE))
 
 
 def hold_out(is_test: Array) -> Fold:
@@ -38,12 +73,12 @@ def hold_out(is_test: Array) -> Fold:
 
 
 def random_fold(target: TargetColumn, groups: Array, test_size: float, seed: int) -> Fold:
-    return hold_out(draw_held_out(groups, _strata(target), test_size, np.random.default_rng(seed)))
+    return hold_out(draw_held_out(groups, target.task.strata(target.values), test_size, np.random.default_rng(seed)))
 
 
 def cross_folds(target: TargetColumn, groups: Array, count: int, seed: int) -> list[Fold]:
     """Up to `count` stratified folds; none if every row is in one group."""
-    folds = deal_folds(groups, _strata(target), count, np.random.default_rng(seed))
+    folds = deal_folds(groups, target.task.strata(target.values), count, np.random.default_rng(seed))
     return [hold_out(folds == fold) for fold in range(int(folds.max()) + 1)] if folds.any() else []
 
 
@@ -59,7 +94,7 @@ def plain_fold(target: TargetColumn, test_size: float, seed: int) -> Fold:
     """The same rows as scikit-learn's `train_test_split`, stratified where there are classes."""
     from sklearn.model_selection import train_test_split
 
-    stratify = None if target.task == "regression" else target.values
+    stratify = None if target.task.is_quantity else target.values
     try:
         train, test = train_test_split(
             np.arange(len(target.values)), test_size=test_size, random_state=seed, stratify=stratify
@@ -95,10 +130,3 @@ def forward_folds(times: Array, count: int) -> list[Fold]:
         folds.append(Fold(rows[train], rows[test]))
         rows = rows[train]
     return folds
-
-
-def _strata(target: TargetColumn) -> Array:
-    """The class, or the decile of a numeric target."""
-    if target.task == "classification":
-        return target.values
-    return np.searchsorted(np.quantile(target.values, np.arange(1, 10) / 10), target.values)

@@ -49,7 +49,7 @@ def squared_errors(truth: TargetColumn, scores: Array) -> Array:
 
 def brier_floor(truth: TargetColumn) -> float:
     """The Brier score of giving every row the classes' shares."""
-    impurity = 1 - float(np.sum((np.bincount(truth.values) / len(truth.values)) ** 2))
+    impurity = truth.task.dummy_loss(truth.values)
     return impurity if truth.positive is None else impurity / 2
 
 

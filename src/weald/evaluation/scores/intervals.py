@@ -24,6 +24,11 @@ class Estimate(NamedTuple):
     def may_be_zero(self) -> bool:
         return self.low <= 0 <= self.high
 
+    def widened(self, factor: float, lowest: float = -np.inf, highest: float = np.inf) -> "Estimate":
+        low = self.value - factor * (self.value - self.low)
+        high = self.value + factor * (self.high - self.value)
+        return Estimate(self.value, max(low, lowest), min(high, highest))
+
 
 def margin(terms: Array, groups: Array, comparisons: int = 1) -> float:
     """Half the width of the interval, for an estimate whose error is the sum of these centred terms."""

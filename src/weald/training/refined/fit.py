@@ -1,6 +1,7 @@
 """From training data to a refined forest's model."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -24,10 +25,15 @@ from weald.training.refined.rare_labels import with_rare_labels_pooled
 from weald.training.refined.recipe import Blend, fit_blend, forest_alone
 from weald.training.refined.spread import fit_spread
 from weald.training.refined.taming import tamed
+from weald.training.request import Learned, Request
 
 # With fewer rows than this, or more in classes that have one group, a plain forest did better on generated tables.
 _FEWEST_ROWS = 8
 _MOST_LONE_SHARE = 0.25
+
+
+def learn(data: TrainingData, settings: dict[str, Any], request: Request) -> Learned:
+    return Learned(fit_refined(data, request.seed, request.n_threads, log_target=request.log_target))
 
 
 def fit_refined(

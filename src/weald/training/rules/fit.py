@@ -2,12 +2,14 @@
 
 import math
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
 from weald.arrays import Array
 from weald.data.folds import deal_folds
 from weald.data.related import related_rows
+from weald.data.tasks import CLASSIFICATION
 from weald.errors import InputError
 from weald.kernels.rules.state import MOST_TESTS as MOST_TESTS
 from weald.model.model import Model
@@ -15,6 +17,7 @@ from weald.model.rule_list import RuleCounts, any_rule_output, count_alerts
 from weald.training.categories import with_arranged_levels
 from weald.training.data import TrainingData
 from weald.training.parameters import usual_parameters
+from weald.training.request import Learned, Request
 from weald.training.rules.drafts import Draft
 from weald.training.rules.examples import make_examples, teach
 from weald.training.rules.finishing import join_rules, rule_trees
@@ -30,6 +33,12 @@ class RuleFit:
     model: Model
     expected_fpr: float  # on new rows; it chose the rules, so it is no independent test of them
     shortfall: str | None  # why the model should not be relied on: a command refuses it, and the estimator warns
+
+
+def learn(data: TrainingData, settings: dict[str, Any], request: Request) -> Learned:
+    assert request.max_fpr is not None and request.positive is not None
+    fit = fit_rules(data, request.max_fpr, request.positive, request.seed, request.n_threads, data.groups, **settings)
+    return Learned(fit.model, shortfall=fit.shortfall)
 
 
 def fit_rules(
@@ -49,7 +58,7 @@ def fit_rules(
     """
     _check(data, groups)
     random = np.random.default_rng(seed)
-    data = with_arranged_levels(data, None, usual_parameters("classification", "forest"))
+    data = with_arranged_levels(data, None, usual_parameters(CLASSIFICATION, "forest"))
     examples = make_examples(data, positive, random, n_threads)
     is_positive = examples.is_positive
     groups = related_rows(data.matrix, groups)

@@ -11,10 +11,11 @@ import numpy as np
 import polars as pl
 
 from weald.arrays import Array
+from weald.data.linking import largest_group
 from weald.evaluation.audit.formulas import find_formulas
 from weald.evaluation.audit.giveaways import blanks_mean_none, judge_blanks, judge_labels
 from weald.evaluation.audit.markers import find_markers
-from weald.evaluation.audit.suspects import LOG_CHANCE, MIN_ROWS, Suspect, log_chance_of_purity, merge
+from weald.evaluation.audit.suspects import LOG_CHANCE, MIN_ROWS, SMALL_PART, Suspect, log_chance_of_purity, merge
 from weald.evaluation.columns import (
     as_floats,
     count_runs,
@@ -68,6 +69,9 @@ class _Evidence:
     def _text_id(self, column: pl.Series) -> Suspect | None:
         distinct, filled = self.distinct[column.name], column.count()
         if not is_text(column) or distinct <= filled / 2 or distinct < min(MIN_ROWS, max(len(column), 8)):
+            return None
+        sizes = column.drop_nulls().unique_counts().to_numpy()
+        if sizes[sizes > largest_group(len(column))].sum() > SMALL_PART * filled:  # common labels beside a long tail
             return None
         if filled < len(column) / 2 and (leak := self._blanks(column)) and leak.reason == "leak":
             return leak
@@ -125,7 +129,7 @@ class _Evidence:
             and count_runs(labels[1:]) > distinct / 5
             and self._distinct_rows >= 2 * distinct
         )
-        is_recoded = self.target.task == "classification" and (
+        is_recoded = self.target.task.has_classes and (
             distinct <= self.n_labels + 3 or (self.n_labels == 2 and values_of_label.min() == 1)
         )
         if not (is_named or is_recoded):
@@ -135,7 +139,7 @@ class _Evidence:
 
     def _rescaling(self, column: pl.Series) -> Suspect | None:
         """A numeric target in other units: both put the rows in exactly the same order."""
-        if self.target.task == "classification" or is_text(column) or self.distinct[column.name] < MIN_ROWS:
+        if not self.target.task.is_quantity or is_text(column) or self.distinct[column.name] < MIN_ROWS:
             return None
         values = as_floats(column)
         filled = np.flatnonzero(~np.isnan(values))
@@ -148,7 +152,7 @@ class _Evidence:
 
     @cached_property
     def is_sorted(self) -> bool:
-        if self.target.task == "regression":
+        if self.target.task.is_quantity:
             return bool(abs(np.corrcoef(self.labels, np.arange(len(self.labels)))[0, 1]) > 0.99)
         return 1 < count_runs(self.labels) <= min(3 * self.n_labels, len(self.labels) / 10)
 

@@ -24,12 +24,12 @@ from weald.data.tables.values.missing import (
 )
 from weald.data.tables.values.offsets import in_given_zone
 from weald.errors import InputError
-from weald.evaluation.baseline.design import make_design
-from weald.evaluation.baseline.learners import FOREST, REFINED, RULES, TREE
 from weald.evaluation.baseline.options import Options
+from weald.evaluation.baseline.result import Result
 from weald.evaluation.baseline.run import run_baseline
 from weald.files import PathLike, write_together
 from weald.heap import release_freed_memory
+from weald.learners import FOREST, REFINED, RULES, TREE
 from weald.model.file import to_bytes
 from weald.model.model import Model
 from weald.progress import Update
@@ -46,22 +46,18 @@ from weald.report.folder import (
     own_checksum,
 )
 from weald.report.page import render_page
-from weald.report.provenance import record
+from weald.report.provenance import Provenance, record
 from weald.report.records import metrics_json, metrics_record, predictions_table
+from weald.workflows.design import make_design
 
 
 class Baseline:
     """The result of a baseline run. Print it for the summary; in a notebook it shows the report."""
 
-    def __init__(
-        self, source: Source, options: Options, reading: ReadOptions, n_test: int = 0, progress: Update | None = None
-    ) -> None:
-        """The last `n_test` parts of the source, files or frames, hold the test rows."""
-        n_parts = len(source.files) or 1 + n_test
-        is_test = source.file_of_row >= n_parts - n_test if n_test else None
-        self.provenance = record(source.files, n_test, options, reading)
-        self.result = run_baseline(make_design(source, options, is_test), options, progress)
-        self.findings = findings(self.result)
+    def __init__(self, result: Result, provenance: Provenance) -> None:
+        self.result = result
+        self.provenance = provenance
+        self.findings = findings(result)
 
     @cached_property
     def metrics(self) -> dict[str, Any]:
@@ -124,6 +120,16 @@ class Baseline:
         return f'<iframe {frame} srcdoc="{html.escape(self.to_html())}"></iframe>'
 
 
+def baseline_of(
+    source: Source, options: Options, reading: ReadOptions, n_test: int = 0, progress: Update | None = None
+) -> Baseline:
+    """Run a baseline on a table that was read. Its last `n_test` parts, files or frames, hold the test rows."""
+    n_parts = len(source.files) or 1 + n_test
+    is_test = source.file_of_row >= n_parts - n_test if n_test else None
+    provenance = record(source.files, n_test, options, reading)
+    return Baseline(run_baseline(make_design(source, options, is_test), options, progress), provenance)
+
+
 def baseline(data: Any, target: str | None = None, *, test: Any = None, **settings: Any) -> Baseline:
     """Audit a table for leaks, and compare a dummy, a small tree and two forests on held-out rows.
 
@@ -142,7 +148,7 @@ def baseline(data: Any, target: str | None = None, *, test: Any = None, **settin
         source, n_test = read_source(paths + test_paths, reading, unused=options.drop), len(test_paths)
     else:
         source, n_test = _frames_as_source([data] if test is None else [data, test], reading), int(test is not None)
-    return Baseline(source, options, reading, n_test)
+    return baseline_of(source, options, reading, n_test)
 
 
 def _check_keywords(given: Iterable[str]) -> None:

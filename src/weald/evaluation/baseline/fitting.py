@@ -1,0 +1,133 @@
+"""Fit any learner on a `Dataset`, and get back a function that scores frames in the target's own terms."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from weald.arrays import Array
+from weald.data.encoding import learn_schema
+from weald.data.targets import class_target, numeric_target
+from weald.errors import InputError
+from weald.evaluation.baseline.options import Options
+from weald.evaluation.columns import some_rows
+from weald.evaluation.dataset import Dataset
+from weald.evaluation.target import TargetColumn
+from weald.heap import release_freed_memory
+from weald.learners import Learner
+from weald.model.editing import route_missing_as
+from weald.model.model import Model
+from weald.threads import count_threads
+from weald.training.data import TrainingData
+from weald.training.request import Learned, Request
+
+# A learner's own settings, and two that any takes: "sample", the most rows to learn from, and "negative_weight".
+Settings = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Fitted:
+    score: Callable[[pl.DataFrame], Array]  # a column for each of the target's classes, or the predicted number
+    model: Model | None = None
+    seen: Array | None = None  # which of the target's classes the model knows
+    out_of_bag: Array | None = None
+    shortfall: str | None = None  # why the model should not be relied on
+
+
+def fit_learner(learner: Learner, rows: Dataset, settings: Settings, options: Options, **requested: Any) -> Fitted:
+    """`requested` are further fields of the learner's `Request`."""
+    if len(rows) < 2 and learner.checks_itself and not learner.needs_budget:
+        return fit_dummy(rows)
+    settings = dict(settings)
+    if len(rows) > (most_rows := settings.pop("sample", len(rows))):
+        rows = rows.take(np.sort(some_rows(len(rows), most_rows, options.seed)))
+    medians = _medians(rows.features) if options.impute else {}
+    data = _training_data(rows, medians, settings.pop("negative_weight", 1))
+    request = Request(
+        seed=options.seed,
+        n_threads=count_threads(options.n_jobs),
+        log_target=options.log_target,
+        max_fpr=options.max_fpr,
+        positive=rows.target.positive,
+        **requested,
+    )
+    release_freed_memory(data.matrix.size)
+    try:
+        learned = learner.learn(data, settings, request)
+    except InputError as error:
+        if not learner.needs_budget:
+            raise
+        return _never_alerting(rows.target, why=str(error))  # as for a fold of one class
+    release_freed_memory(data.matrix.size)
+    learned = replace(learned, model=_with_missing_as(learned.model, medians))
+    return _in_targets_terms(learned, rows.target, options.n_jobs)
+
+
+def fit_dummy(rows: Dataset) -> Fitted:
+    scores = rows.target.task.dummy(rows.target.values, len(rows.target.classes))
+    return Fitted(lambda frame: np.repeat(scores[None], frame.height, axis=0))
+
+
+def widen(scores: Array, seen: Array, target: TargetColumn) -> Array:
+    """Give a column of zeros to each class that was too rare to be among the training rows."""
+    if len(seen) == len(target.names):
+        return scores
+    wide = np.zeros((len(scores), len(target.names)))
+    wide[:, seen] = scores
+    return wide
+
+
+def _training_data(rows: Dataset, medians: dict[str, float], negative_weight: float) -> TrainingData:
+    filled = [rows.features[column].cast(pl.Float64).fill_null(median) for column, median in medians.items()]
+    features = rows.features.with_columns(filled)
+    schema, matrix = learn_schema(features, orders=rows.orders, calendar=True, sources_only=rows.calendar_only)
+    target = rows.target
+    encode = class_target if target.task.has_classes else numeric_target
+    weights = None if negative_weight == 1 else np.where(target.is_negative, negative_weight, 1.0)
+    groups = rows.groups_or_periods()
+    has_groups = np.bincount(groups).max() > 1
+    name = target.name if target.task.has_target else None
+    return TrainingData(schema, matrix, encode(target.values[:, None]), weights, name, groups if has_groups else None)
+
+
+def _medians(features: pl.DataFrame) -> dict[str, float]:
+    medians = features.select(pl.selectors.numeric().cast(pl.Float64).median())
+    return {column.name: column[0] for column in medians if column.is_finite().fill_null(False)[0]}
+
+
+def _with_missing_as(model: Model, medians: dict[str, float]) -> Model:
+    """The model with its imputation built in: a missing value goes where its column's median does."""
+    if not medians:
+        return model
+    stand_ins = [medians.get(column.name, np.nan) for column in model.schema.columns]
+    spread = model.spread and replace(model.spread, trees=route_missing_as(model.spread.trees, stand_ins))
+    return replace(model, trees=route_missing_as(model.trees, stand_ins), spread=spread)
+
+
+def _in_targets_terms(learned: Learned, target: TargetColumn, n_jobs: int) -> Fitted:
+    model = learned.model
+    out_of_bag = learned.out_of_bag
+    if not target.task.has_target:
+        return Fitted(lambda frame: model.scores(model.encode(frame), n_jobs), model)
+    if not target.task.has_classes:
+        return Fitted(
+            partial(model.predict, n_jobs=n_jobs), model, None, None if out_of_bag is None else out_of_bag[:, 0]
+        )
+    seen = model.classes
+    positive = target.positive if len(seen) == 2 else None
+    labelled = replace(model, classes_by_output=(target.classes[seen],), positive=positive, merge=target.merge)
+
+    def score(frame: pl.DataFrame) -> Array:
+        return widen(labelled.predict_proba(frame, n_jobs), seen, target)
+
+    if out_of_bag is not None:
+        out_of_bag = widen(out_of_bag, seen, target)
+    return Fitted(score, labelled, seen, out_of_bag, learned.shortfall)
+
+
+def _never_alerting(target: TargetColumn, why: str) -> Fitted:
+    scores = (np.arange(2) != target.positive).astype(float)
+    return Fitted(lambda frame: np.tile(scores, (frame.height, 1)), shortfall=why)
