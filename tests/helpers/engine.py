@@ -1,6 +1,6 @@
 """Helpers for testing the engine: random tables, a forced strategy, and the textbook tree as an oracle."""
 
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from functools import partial
 from unittest.mock import patch
 
@@ -31,6 +31,11 @@ REGRESSION_SETS = ["california_housing", "diamonds"]
 FORESTS = [
     weald.RandomForestClassifier, weald.RandomForestRegressor, weald.ExtraTreesClassifier, weald.ExtraTreesRegressor
 ]  # fmt: skip
+WAYS_TO_PACK = {  # that larger tables take
+    "as it comes": nullcontext,
+    "with no copy by row": partial(patch, "weald.training.ranks._BYTES_A_LINE", 0),
+    "picking values": partial(patch, "weald.training.packing._DISTINCT_IN_CACHE", 0),
+}
 seeds = st.integers(0, 2**32 - 1)
 
 

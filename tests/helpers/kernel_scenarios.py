@@ -15,17 +15,16 @@ from scipy import sparse
 import weald
 from weald.data.encoding import learn_schema
 from weald.data.targets import numeric_target
-from weald.kernels.ranking import copy_by_row
 from weald.model.permutation import rises_in_error
 from weald.model.prediction import Predictor
-from weald.training import grower, ranked
+from weald.training import grower
 from weald.training.data import TrainingData
 from weald.training.fit import fit_tree
 from weald.training.parameters import usual_parameters
 from weald.training.ranks import rank_columns
 from weald.training.workspace import new_buffers
 
-from engine import CLASS_CRITERIA, NUMBER_CRITERIA, STRATEGIES, column, forced, random_problem, tree_for
+from engine import CLASS_CRITERIA, NUMBER_CRITERIA, STRATEGIES, WAYS_TO_PACK, column, forced, random_problem, tree_for
 
 SCENARIOS = {}
 CRITERIA = CLASS_CRITERIA + NUMBER_CRITERIA
@@ -74,7 +73,8 @@ def each_criterion_on_categories_sparse_columns_and_random_cuts():
 def limits_and_constraints():
     X, y = noise(60, 3), noise(3, 60)[0]
     yield from fitted(weald.DecisionTreeRegressor(max_leaf_nodes=12, min_weight_fraction_leaf=0.03), X, y)
-    yield from fitted(weald.DecisionTreeRegressor(min_impurity_decrease=0.02), X, y)
+    for weights in None, np.linspace(1, 2, 60):
+        yield from fitted(weald.DecisionTreeRegressor(min_impurity_decrease=0.02), X, y, weights)
     for criterion in "squared_error", "absolute_error":
         yield from fitted(tree_for(criterion, monotonic_cst=[1, 0, -1]), X, y + X[:, 0])
 
@@ -90,7 +90,7 @@ def many_rows():
 
 
 @scenario
-def blocks_and_many_targets():
+def few_draws_and_many_targets():
     X = noise(30, 10)
     X[::4, 1], X[:, 2] = np.nan, 0
     yield from fitted(weald.DecisionTreeClassifier(max_features=1), X, np.arange(30) % 3)
@@ -105,6 +105,10 @@ def blocks_and_many_targets():
 @scenario
 def many_columns():
     yield from fitted(weald.DecisionTreeRegressor(max_features=2), noise(10, 30), noise(10))
+    X, y = np.tile(np.arange(200.0)[:, None], 2), np.isin(np.arange(200), [*range(101), 150])  # the columns tie
+    yield from fitted(weald.DecisionTreeClassifier(max_depth=1), X, y)
+    with patch("weald.kernels.packed.state.MOST_OUTER_SPANS", 0):  # which only the workspace reads
+        yield from fitted(weald.DecisionTreeClassifier(max_depth=1), X, y)
     with forced("bounded"):
         X = np.tile(noise(40, 1), 300)
         yield from fitted(weald.DecisionTreeClassifier(max_depth=1), X, np.arange(40) % 2)
@@ -117,14 +121,43 @@ def ranks_of_every_type_and_by_row():
         yield from fitted(weald.DecisionTreeRegressor(max_depth=2), np.repeat(X, 2, axis=0)[::2], noise(18))
     yield rank_columns(np.arange(6400.0)[:, None] % 260, np.zeros(1, np.uint8), True, 1).distinct
 
-    def with_copy_by_row(columns, *_):
-        by_row = np.zeros(columns.matrix.n_rows * 8, np.uint8)
-        columns = replace(columns, by_row=by_row, row_offsets=np.arange(3), row_bytes=8, by_row_up_to=20)
-        copy_by_row(columns, 0, columns.matrix.n_rows)
-        return columns
+    X = noise(40, 16).round(1)  # their ranks fill a row to its end
+    with patch("weald.training.ranks._BYTES_IN_CACHE", 0), patch("weald.training.ranks._ROWS_A_LINE", 1):
+        yield from fitted(weald.RandomForestRegressor(1, max_depth=1, max_samples=200), np.tile(X, (3, 1)), noise(120))
 
-    with patch.object(ranked, "with_copy_by_row", with_copy_by_row):
-        yield from fitted(weald.DecisionTreeRegressor(max_depth=3), noise(40, 3), noise(40))
+
+@scenario
+def packed_rows():
+    X = np.column_stack([noise(330), (noise(2, 330)[1] * 3).round(), np.maximum(noise(3, 330)[2], 0.5), np.ones(330)])
+    X[::9, :2] = np.nan
+    targets = [noise(4, 330)[3].round(1), np.arange(330) % 2, np.arange(330) % 7]
+    for y, least_rows in product(targets, [1, 4]):
+        kind = weald.DecisionTreeRegressor if y is targets[0] else weald.DecisionTreeClassifier
+        yield from fitted(kind(min_samples_leaf=least_rows, max_depth=3), X, y)
+        with WAYS_TO_PACK["with no copy by row"]():
+            yield from fitted(kind(min_samples_leaf=least_rows, max_features=1), X[:30], y[:30])
+    X = np.column_stack([np.arange(2400.0), np.arange(2400) % 3, np.arange(2400) % 2])
+    with patch("weald.training.packing._KEPT_RANKS", 0):  # the first column's ranks have to be loaded again
+        yield from fitted(weald.DecisionTreeClassifier(max_depth=1), X, np.arange(2400) % 2 * (X[:, 0] > 1234))
+    yield from fitted(weald.DecisionTreeRegressor(), noise(9, 1), noise(9), np.arange(9) * 100)
+    with patch("weald.kernels.packed.state.MOST_WAITING_ROWS", 1):  # which only the workspace reads
+        yield from fitted(weald.DecisionTreeRegressor(), noise(9, 1), noise(9) > 0)
+    yield from fitted(weald.DecisionTreeRegressor(), column(1, 2, 3), np.ones(3))
+
+
+@scenario
+def packed_random_cuts():
+    X = np.column_stack([noise(90), np.ones(90), noise(2, 90)[1].round(), np.zeros(90)])
+    X[::9, :2] = np.nan
+    X[1, 2] = np.inf
+    targets = [noise(90, 2).round(), np.arange(90) % 2, np.arange(90) % 3]
+    for way, y, least_rows in product(["as it comes", "picking values"], targets, [1, 9]):
+        kind = weald.ExtraTreeRegressor if y is targets[0] else weald.ExtraTreeClassifier
+        with WAYS_TO_PACK[way]():
+            yield from fitted(kind(min_samples_leaf=least_rows, max_depth=3, max_features=3), X, y)
+    for dtype in "f4", "i8", "i4", "u1":
+        with WAYS_TO_PACK["picking values"]():
+            yield from fitted(weald.ExtraTreeRegressor(max_depth=1), np.abs(noise(9, 2) * 9).astype(dtype), noise(9))
 
 
 @scenario
@@ -152,7 +185,12 @@ def subsets_of_many_levels():
         return new_buffers(data, n_trees, n_rows, n_leaves, subsets_size // 3, is_traced)
 
     with patch.object(grower, "new_buffers", cramped):
-        yield from fitted(weald.DecisionTreeRegressor(categorical_features=[0], max_depth=2), X, codes)
+        for weights in None, np.linspace(1, 2, 130):
+            yield from fitted(weald.DecisionTreeRegressor(categorical_features=[0], max_depth=3), X, codes, weights)
+    yield from fitted(weald.DecisionTreeRegressor(categorical_features=[0]), X[:20] // [9, 0.1], noise(2, 20)[1])
+    stump = weald.DecisionTreeRegressor(max_depth=2, n_jobs=2)  # a large tree's first splits are made one at a time
+    with patch.object(grower, "_CELLS_WORTH_A_THREAD", 0), patch("weald.training.tree._CELLS_WORTH_SHARING", 0):
+        yield stump.fit(noise(20, 1), noise(20)).apply(noise(20, 1))
 
 
 @scenario
@@ -161,7 +199,8 @@ def the_category_gate():
     X, forest = np.column_stack([codes, x]), {"categorical_features": [0], "max_depth": 3, "max_features": None}
     for y in codes * 7 % 3, (codes % 2 == 0) == (x > 0), noise(2, 300)[1] > 0:
         yield from fitted(weald.RandomForestClassifier(1, **forest), X, y)
-    yield from fitted(weald.RandomForestRegressor(1, **forest), X, codes * 7 % 5 + x)
+    for criterion in "squared_error", "poisson":
+        yield from fitted(weald.RandomForestRegressor(1, criterion=criterion, **forest), X, codes * 7 % 5 + x + 9)
     for levels in np.arange(50), np.maximum(np.arange(50) - 25, 0):  # one for each row; one for a whole branch
         X = np.column_stack([levels, np.arange(50)])
         yield from fitted(weald.RandomForestRegressor(1, **forest), X, 9 * (levels > 0) + noise(50))

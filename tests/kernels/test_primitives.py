@@ -12,7 +12,7 @@ from numba.core.typing import templates
 
 from weald import kernels
 from weald.arrays import Array
-from weald.kernels.jit import gather, lanes, pointers
+from weald.kernels.jit import gather, lanes, networks, pointers, scatter
 from weald.kernels.jit.decorators import entry, teach
 from weald.kernels.jit.lanes import load, store
 
@@ -89,6 +89,7 @@ CASES = {
     "count_true": [lambda d: lanes.count_true(load(d.floats, 0) > 0)],
     "as_floats": [
         lambda d: store(d.floats, 0, lanes.as_floats(load(d.singles, 0))),
+        lambda d: store(d.floats, 0, lanes.as_floats(load(d.positive, 0))),
         lambda d: store(d.floats, 0, lanes.as_floats(load(d.integers, 0))),
         lambda d: store(d.floats, 0, lanes.as_floats(load(d.raw, 0))),
     ],
@@ -109,7 +110,22 @@ CASES = {
         lambda d: store(d.floats, 0, gather.gather(d.positive, d.rows, 2)),
         lambda d: store(d.floats, 0, lanes.as_floats(gather.gather(d.singles, d.rows, 1))),
     ],
-    "gather_by_bytes": [lambda d: store(d.floats, 0, gather.gather_by_bytes(d.positive, d.rows))],
+    "pick": [lambda d: store(d.floats, 0, gather.pick(d.positive, load(d.rows, 0)))],
+    "words_from": [
+        lambda d: store(d.integers, 0, gather.words_from(d.raw, load(d.rows, 0) + 1)),
+        lambda d: store(d.integers, 0, gather.words_from(d.rows, load(d.rows, 0))),
+    ],
+    "truths": [lambda d: lanes.bits(lanes.truths(d.number)), lambda d: lanes.bits(lanes.truths(~d.number))],
+    "as_integers": [lambda d: store(d.integers, 0, lanes.as_integers(load(d.floats, 0)))],
+    "integer_total": [lambda d: lanes.integer_total(load(d.integers, 0))],
+    "binary_exponent": [lambda d: lanes.binary_exponent(d.positive[0])],
+    "sort_lanes": [lambda d: networks.sort_lanes(d.integers, d.rows, 2 + d.number % 3)],
+    "add_at": [lambda d: scatter.add_at(d.integers, d.rows, d.rows[8:])],
+    "add_pairs_at": [lambda d: scatter.add_pairs_at(d.floats, d.rows, d.positive)],
+    "load_pairs": [
+        lambda d: store(d.floats, 0, scatter.load_pairs(d.positive, 2)[0] - scatter.load_pairs(d.floats, 9)[1])
+    ],
+    "store_pairs": [lambda d: scatter.store_pairs(d.floats, 3, load(d.positive, 0), load(d.positive, 8))],
     "words_at": [lambda d: store(d.integers, 0, gather.words_at(d.raw, d.rows, 3))],
     "gather_nodes": [pick_nodes],
     "store_kept": [keep_floats, keep_integers],
@@ -141,8 +157,8 @@ OPERATORS = {"getitem": [index_pointers], "setitem": [index_pointers]} | {
     for names, makers in [
         (["add", "iadd", "sub", "isub", "mul", "imul"], [on_floats, on_integers]),
         (["truediv"], [on_floats]),
-        (["and_", "iand", "or_", "ior", "lshift", "rshift"], [on_integers]),
-        (["eq", "lt", "le", "gt", "ge"], [comparing]),
+        (["and_", "iand", "or_", "ior", "xor", "lshift", "rshift"], [on_integers]),
+        (["eq", "ne", "lt", "le", "gt", "ge"], [comparing]),
     ]
     for name in names
 }

@@ -41,18 +41,20 @@ def test_ranks_and_levels_are_those_of_numpy(seed, n_rows, specials):
         assert np.array_equal(columns.distinct[columns.distinct_starts[j] + expected], values, equal_nan=True)
 
 
-@pytest.mark.parametrize(("n_trees", "up_to"), [(2, 70_000), (11, 70_000 // 16)])
+@pytest.mark.parametrize(("n_trees", "up_to"), [(2, 70_000), (16, 70_000 // 16)])
 def test_the_copy_by_row_changes_no_bit_of_a_forest(monkeypatch, n_trees, up_to):
     random = np.random.default_rng(0)
     X = random.normal(size=(70_000, 4))
     X[:, 1], X[:, 3], X[::7, 2] = X[:, 1].round(3), X[:, 3].round(), np.nan  # ranks of three, two and one bytes
     y, forest = np.nansum(X, axis=1), {"n_estimators": n_trees, "min_samples_leaf": 9, "random_state": 0, "n_jobs": 2}
-    expected = RandomForestRegressor(**forest).fit(X, y)
+    monkeypatch.setattr(ranks, "_SLIGHT_BYTES", 0)
+    with monkeypatch.context() as without_copy:
+        without_copy.setattr(ranks, "_BYTES_A_ROW_AND_TREE", 0)
+        expected = RandomForestRegressor(**forest).fit(X, y)
     monkeypatch.setattr(ranks, "_BYTES_IN_CACHE", 0)
     monkeypatch.setattr(ranks, "_BYTES_A_CALL", 10_000)
-    monkeypatch.setattr(ranks, "_ROWS_IN_CACHE", 0)
     columns = ranks.with_copy_by_row(rank_columns(X, np.zeros(4, np.uint8), False, 1), 4, n_trees, 1)
-    assert (columns.row_bytes, columns.by_row_up_to) == (3 + 2 + 2 + 4, up_to)
+    assert (columns.row_bytes, columns.by_row_up_to) == (16, up_to)
     assert same_trees(RandomForestRegressor(**forest).fit(X, y), expected)
 
 

@@ -205,10 +205,17 @@ def rank_late(columns: Columns, column: int) -> None:
 
 @entry
 def copy_by_row(columns: Columns, start: int, stop: int) -> None:
-    """Fill `by_row` for these rows. The spare bytes of a row's last word fall in its own padding."""
+    """Fill `by_row` for these rows. A word's spare bytes are overwritten by the next column's, or never written."""
     for first in range(start, stop, _ROWS_AT_ONCE):
         for j in range(columns.count):
-            column, width = columns.ranks[columns.rank_starts[j] :], int(columns.widths[j])
+            column = columns.ranks[columns.rank_starts[j] :]
+            width = int(columns.widths[j])
             out = columns.by_row[columns.row_offsets[j] :]
-            for row in range(first, min(first + _ROWS_AT_ONCE, stop)):
-                put_word(out, row * columns.row_bytes, word_at(column, row * width))
+            rows = range(first, min(first + _ROWS_AT_ONCE, stop))
+            if columns.row_offsets[j] + PADDING <= columns.row_bytes:
+                for row in rows:
+                    put_word(out, row * columns.row_bytes, word_at(column, row * width))
+            else:
+                for row in rows:
+                    for byte in range(width):
+                        out[row * columns.row_bytes + byte] = column[row * width + byte]

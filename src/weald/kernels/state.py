@@ -27,7 +27,6 @@ MOST_CELLS = 2048  # of a histogram
 CELL_STEP = MOST_CELLS + 40  # room for a channel's cells, and for those that catch rows outside the span
 MOST_VIEWS = 34  # each view has at most half of the rows of the one before
 MOST_SPANS = 1024
-WIDTH, HAS_MISSING, IS_UNORDERED = 7, 8, 16  # the bits of a column's traits
 MOST_WAITING = 128  # forks without their thresholds
 HASH_BITS = 11  # of a leaf's record
 
@@ -67,8 +66,6 @@ SEARCH_STATE = records(
     turn="i8",
     in_view="i8",  # the view that holds the column under study
     n_spans="i8",
-    order_start="i8",  # see weald.kernels.split.draws
-    order_shift="i8",
     n_waiting="i8",
     n_nodes="i8",
     n_records="i8",  # of leaves
@@ -132,8 +129,8 @@ class Columns(Bundle):
     # The ranks again, row by row: a small node finds its columns in few cache lines.
     by_row: Array = field(default_factory=lambda: np.empty(0, np.uint8))
     row_offsets: Array = field(default_factory=lambda: np.empty(0, np.int64))
-    row_bytes: int = 0
-    by_row_up_to: int = 0  # the most rows of a node that reads that copy
+    row_bytes: int = 0  # 0 if there is no such copy
+    by_row_up_to: int = 0  # the most rows of a node that reads a column from it
 
 
 @dataclass(eq=False)
@@ -147,25 +144,6 @@ class Limits(Bundle):
     min_samples_leaf: int
     min_weight_fraction_leaf: float
     min_impurity_decrease: float  # in the job's unit of loss
-
-
-@dataclass(eq=False)
-class SortingNetworks(Bundle):
-    sizes: Array  # these three by a node's number of rows: how many keys its network sorts, and its part of `pairs`
-    starts: Array
-    stops: Array
-    pairs: Array  # of places in a block
-
-
-@dataclass(eq=False)
-class BlockTables(Bundle):
-    """What `weald.kernels.split.block` reads about the columns, in 32 bits so that it fits in lanes."""
-
-    most_rows: int  # of a node that is searched in blocks
-    traits: Array
-    rank_starts: Array  # in the copy by row, if there is one
-    distinct_starts: Array
-    networks: SortingNetworks
 
 
 @dataclass(eq=False)
@@ -187,7 +165,6 @@ class Job(Bundle):
     gated: Array  # the category columns of a forest, whose subsets may challenge a node's split
     gated_levels: Array  # how many each has
     strategy: int
-    blocks: BlockTables
     stop: Array  # a flag that another thread raises to cancel
 
 
@@ -220,18 +197,6 @@ class LevelScratch(Bundle):
     goes_left: Array  # all zero between uses
     axis: Array  # per channel: the direction along which levels are ordered
     table: Array  # for few levels: their sums in each channel
-
-
-@dataclass(eq=False)
-class LaneBlock(Bundle):
-    """Up to eight columns of a small node, one in each lane."""
-
-    keys: Array  # lanes for each row
-    gains: Array  # lanes for each cut
-    excesses: Array  # per row
-    features: Array  # the rest are one number a lane
-    indexes: Array
-    thresholds: Array  # NaN unless they were drawn at random
 
 
 @dataclass(eq=False)
@@ -271,7 +236,6 @@ class Workspace(Bundle):
     powers_of_ten: Array
     threshold_styles: Array  # by column; see weald.kernels.grow.thresholds
     search: Array
-    block: LaneBlock
     levels: LevelScratch
     medians: Medians | None
 

@@ -1,8 +1,8 @@
 """One or more trees, end to end in a few flat arrays."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, fields, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -15,6 +15,7 @@ from weald.model.criteria import CRITERIA
 
 _PER_NODE = ("nodes", "routing", "node_losses")
 _PER_LEAF = ("leaf_rows", "leaf_weights", "leaf_losses")
+_SPARE_ROOM = 1.25  # for later trees that are larger than the first; what is not used is never backed by memory
 _STARTS_IN = {"node_starts": "nodes", "leaf_starts": "leaf_rows", "value_starts": "values"}
 
 
@@ -167,53 +168,92 @@ def forks_and_leaves(features: Array) -> tuple[Array, Array]:
 
 
 def join(parts: Iterable[Trees], n_trees: int = 0) -> Trees:
-    """All the trees in order. Told how many to expect, it makes room once, so that no array is ever copied."""
-    piles: dict[str, _Pile] = {}
-    layouts, missing_in, fine_in = set(), set[int](), set[int]()
+    """All the trees in order. Given a list, or told how many to expect, it makes room once."""
+    pile = Pile(n_trees)
+    if isinstance(parts, list):
+        pile.make_room({name: sum(len(getattr(part, name)) for part in parts) for name in _ARRAYS}, parts[0])
     for part in parts:
-        layouts.add((part.n_features, part.n_values, part.has_sparse_values, len(part.node_losses) > 0))
-        if len(layouts) > 1:
+        pile.reserve(part, may_move=True)()
+    return pile.finished()
+
+
+class Pile:
+    """Trees being joined. Parts get their room one after the other, and any threads may then copy them in at once."""
+
+    def __init__(self, n_trees: int = 0) -> None:
+        self._n_trees = n_trees
+        self._arrays: dict[str, _GrowingArray] = {}
+        self._last: Trees | None = None
+        self._layout: tuple[int, int, bool, bool] | None = None
+        self._missing_in: set[int] = set()
+        self._fine_in: set[int] = set()
+
+    def make_room(self, lengths: dict[str, int], like: Trees) -> None:
+        self._arrays = {name: _GrowingArray(lengths[name], getattr(like, name).dtype) for name in _ARRAYS}
+
+    def reserve(self, part: Trees, may_move: bool = False) -> Callable[[], None]:
+        """Make room for the next part, and return what copies it there. `may_move` says that no copy is under way."""
+        layout = (part.n_features, part.n_values, part.has_sparse_values, len(part.node_losses) > 0)
+        if layout != (self._layout or layout):
             raise ValueError("these trees differ in their columns, classes or criterion, and make no forest")
-        missing_in.update(part.missing_in)
-        fine_in.update(part.fine_in)
-        if piles:
-            _append(piles, part)
+        if not self._arrays:
+            n_parts = max(1, _SPARE_ROOM * self._n_trees / len(part))
+            self.make_room({name: int(n_parts * len(getattr(part, name))) for name in _ARRAYS}, part)
+        before = {name: array.size for name, array in self._arrays.items()}
+        sources = {name: getattr(part, name) for name in _ARRAYS}
+        if self._layout:
+            sources |= {name: sources[name][1:] + before[counted] for name, counted in _STARTS_IN.items()}
+        rooms = {name: self._arrays[name].extended(len(source), may_move) for name, source in sources.items()}
+        self._layout = layout
+        self._last = part
+        self._missing_in.update(part.missing_in)
+        self._fine_in.update(part.fine_in)
+        return partial(_copy_part, sources, rooms, before["subsets"])
+
+    def finished(self) -> Trees:
+        """Once every part is copied."""
+        if self._last is None:
+            raise ValueError("there are no trees to join")
+        arrays: dict[str, Any] = {name: array.finished() for name, array in self._arrays.items()}
+        missing_in = tuple(sorted(self._missing_in))
+        return replace(self._last, missing_in=missing_in, fine_in=tuple(sorted(self._fine_in)), **arrays)
+
+
+def _copy_part(sources: dict[str, Array], rooms: dict[str, Array], first_subset: int) -> None:
+    for name, source in sources.items():
+        if source.dtype.names:  # NumPy copies records field by field, ten times as slowly as bytes
+            rooms[name].view(np.uint8)[:] = source.view(np.uint8)
         else:
-            room = max(1, 1.25 * n_trees / len(part))
-            piles = {name: _Pile(getattr(part, name), room) for name in _ARRAYS}
-    arrays: dict[str, Any] = {name: pile.finished() for name, pile in piles.items()}
-    return replace(part, missing_in=tuple(sorted(missing_in)), fine_in=tuple(sorted(fine_in)), **arrays)
+            rooms[name][:] = source
+    if first_subset and len(sources["subsets"]):
+        rooms["nodes"]["threshold"][np.flatnonzero(sources["routing"] == SUBSET)] += first_subset
 
 
-def _append(piles: dict[str, "_Pile"], part: Trees) -> None:
-    before = {name: pile.size for name, pile in piles.items()}
-    for name, pile in piles.items():
-        new = getattr(part, name)
-        pile.add(new[1:] + before[_STARTS_IN[name]] if name in _STARTS_IN else new)
-    if before["subsets"]:
-        thresholds = piles["nodes"].array["threshold"][before["nodes"] : piles["nodes"].size]
-        thresholds[part.routing == SUBSET] += before["subsets"]
+class _GrowingArray:
+    """What does not fit waits in pieces of its own, unless the array may move."""
 
+    def __init__(self, room: int, dtype: np.dtype[Any]) -> None:
+        self.size = 0
+        self._array = np.empty(room, dtype)
+        self._pieces: list[tuple[int, Array]] = []
 
-class _Pile:
-    """An array that grows at its end."""
-
-    def __init__(self, first: Array, room: float) -> None:
-        self.array, self.size = np.empty(int(room * len(first)), first.dtype), 0
-        self.add(first)
-
-    def add(self, new: Array) -> None:
-        start, self.size = self.size, self.size + len(new)
-        if self.size > len(self.array):
-            self.array.resize(self.size, refcheck=False)
-        if self.array.dtype.names:  # NumPy copies records field by field, ten times as slowly as bytes
-            self.array[start : self.size].view(np.uint8)[:] = new.view(np.uint8)
-        else:
-            self.array[start : self.size] = new
+    def extended(self, count: int, may_move: bool) -> Array:
+        """Room for so many more."""
+        start = self.size
+        self.size += count
+        if self.size > len(self._array):
+            if not may_move:
+                self._pieces.append((start, np.empty(count, self._array.dtype)))
+                return self._pieces[-1][1]
+            self._array.resize(self.size, refcheck=False)
+        return self._array[start : self.size]
 
     def finished(self) -> Array:
-        self.array.resize(self.size, refcheck=False)
-        return self.array
+        self._array.resize(self.size, refcheck=False)
+        while self._pieces:
+            start, piece = self._pieces.pop()
+            self._array[start : start + len(piece)] = piece
+        return self._array
 
 
 _ARRAYS = [field.name for field in fields(Trees) if field.type is Array]

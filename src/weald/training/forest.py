@@ -1,6 +1,8 @@
 """Grow a forest: batches of trees on threads, each tree from its own seed, so threads never change a bit."""
 
+import threading
 from collections.abc import Callable, Iterator
+from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -9,9 +11,10 @@ import numpy as np
 
 from weald.arrays import Array
 from weald.errors import InputError
+from weald.kernels.state import Sample
 from weald.model.editing import relisted
 from weald.model.model import Model
-from weald.model.trees import Trees, join
+from weald.model.trees import Pile, Trees, join
 from weald.threads import in_order
 from weald.training.backends import on_backend
 from weald.training.bootstrap import Bootstrap, bootstrap_of, bootstrap_size
@@ -22,8 +25,9 @@ from weald.training.parameters import UNLIMITED, Parameters
 from weald.training.pruning import prune
 from weald.training.ranked import RankedData, rank_data, rows_by_class, weighted_sample
 
-_ROWS_A_BATCH = 2**14  # small trees share a call to the kernel
+_ROWS_A_BATCH = 2**17  # small trees share a call to the kernel
 _ROWS_A_TASK = 2**19  # and more of them a task in another process, which costs milliseconds
+_ROWS_WORTH_A_CALL = 2**12  # fewer grow in the time that Python takes over one
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,21 +52,40 @@ class ForestRecipe:
     @property
     def is_weighted(self) -> bool:
         has_chances = self.bootstrap is not None and self.bootstrap.chances is not None
-        return self.ranked.is_weighted or has_chances or self.balances_draws or self.class_factors is not None
+        return self.ranked.is_weighted or has_chances or self._reweights
 
     @property
     def rows_a_tree(self) -> int:
         return min(len(self.ranked.rows), self.bootstrap.n_draws if self.bootstrap else UNLIMITED)
 
+    @property
+    def _reweights(self) -> bool:
+        return self.balances_draws or self.class_factors is not None
+
+    @property
+    def usual_sample(self) -> Sample | None:
+        """One that the grower treats as it does every tree's, unless all rows with their weights would do."""
+        if self.bootstrap is None:
+            return None
+        return weighted_sample(self.ranked.rows[:1], np.full(1, 0.5) if self._reweights else None)
+
     def grow(self, seeds: Array) -> Trees:
-        if self.bootstrap is not None and (self.balances_draws or self.class_factors is not None):
+        return self.kept(self.grow_in_place(seeds))
+
+    def kept(self, trees: Trees) -> Trees:
+        """What `grow_in_place` gave, for good."""
+        return join([trees]) if self.grower.reuses_buffers else trees
+
+    def grow_in_place(self, seeds: Array) -> Trees:
+        """They are valid until this thread grows again."""
+        if self.bootstrap is not None and self._reweights:
             trees = join(self._grow_reweighted(self.bootstrap, seed) for seed in seeds)
         else:
             sample = self.ranked.sample() if self.bootstrap is None else self.bootstrap.sample_for(seeds)
             trees = self.grower.grow(sample, roots_for(seeds)).trees
         if self.ccp_alpha:
             return join(relisted(prune(trees[i], self.ccp_alpha)) for i in range(len(trees)))
-        return join([trees]) if self.grower.reuses_buffers else trees
+        return trees
 
     def _grow_reweighted(self, bootstrap: Bootstrap, seed: int) -> Trees:
         counts = bootstrap.counts(seed)
@@ -115,29 +138,66 @@ def _only_drawn(data: TrainingData, bootstrap: Bootstrap, seeds: Array) -> tuple
 
 
 def batches_of(seeds: Array, n_rows: int, n_threads: int, is_remote: bool) -> list[Array]:
-    size = max(1, min((_ROWS_A_TASK if is_remote else _ROWS_A_BATCH) // n_rows, -(-len(seeds) // (4 * n_threads))))
-    return [seeds[start : start + size] for start in range(0, len(seeds), size)]
+    """On threads they shrink towards the end, so that all threads finish together."""
+    most = max(1, (_ROWS_A_TASK if is_remote else _ROWS_A_BATCH) // n_rows)
+    least = -(-len(seeds) // (4 * n_threads)) if is_remote else -(-_ROWS_WORTH_A_CALL // n_rows)
+    batches = []
+    while len(seeds):
+        size = min(most, least if is_remote else max(least, len(seeds) // (2 * n_threads - 1)))
+        batches.append(seeds[:size])
+        seeds = seeds[size:]
+    return batches
 
 
 def grow_forest(
     recipe: ForestRecipe, seeds: Array, n_threads: int, on_progress: Callable[[int], Any], n_workers: int
 ) -> Trees:
-    batches = batches_of(seeds, recipe.rows_a_tree, n_workers or n_threads, is_remote=n_workers > 1)
+    if n_workers > 1:
+        return _grow_on_backend(recipe, seeds, on_progress, n_workers)
+    n_threads = recipe.grower.threads_for(n_threads, len(seeds), recipe.usual_sample)
+    batches = batches_of(seeds, recipe.rows_a_tree, max(n_threads, 1), is_remote=False)
+    forest = _SharedForest(recipe, len(seeds))
+    with closing(in_order(forest.add, enumerate(batches), n_threads, recipe.ranked.job.stop)) as counts:
+        for count in counts:
+            on_progress(count)
+    return forest.pile.finished()
 
+
+class _SharedForest:
+    """The threads that grow the batches also copy them into the forest, so that no one thread copies them all."""
+
+    def __init__(self, recipe: ForestRecipe, n_trees: int) -> None:
+        self.pile = Pile(n_trees)
+        self._recipe = recipe
+        self._lock = threading.Lock()
+        self._n_reserved = 0
+        self._early: dict[int, Trees] = {}  # batches whose place is not known until an earlier one is done
+
+    def add(self, batch: tuple[int, Array]) -> int:
+        number, seeds = batch
+        trees = self._recipe.grow_in_place(seeds)
+        if number != self._n_reserved:  # it may stay behind, and this thread will grow again
+            trees = self._recipe.kept(trees)
+        copies = []
+        with self._lock:
+            self._early[number] = trees
+            while self._n_reserved in self._early:
+                copies.append(self.pile.reserve(self._early.pop(self._n_reserved)))
+                self._n_reserved += 1
+        while copies:
+            copies.pop()()
+        return len(seeds)
+
+
+def _grow_on_backend(recipe: ForestRecipe, seeds: Array, on_progress: Callable[[int], Any], n_workers: int) -> Trees:
     def reporting(parts: Iterator[Trees]) -> Iterator[Trees]:
         for part in parts:
             on_progress(len(part))
             yield part
 
-    if n_workers > 1:
-        parts = on_backend(recipe.grow, batches, n_workers)
-    else:
-        n_threads = recipe.grower.threads_for(n_threads, len(seeds))
-        parts = in_order(recipe.grow, batches if n_threads else [seeds], n_threads, recipe.ranked.job.stop)
-    try:
+    batches = batches_of(seeds, recipe.rows_a_tree, n_workers, is_remote=True)
+    with closing(on_backend(recipe.grow, batches, n_workers)) as parts:
         return join(reporting(parts), len(seeds))
-    finally:
-        parts.close()
 
 
 def out_of_bag_scores(model: Model, matrix: Any, bootstraps: list[Bootstrap], seeds: Array, n_threads: int) -> Array:

@@ -1,7 +1,7 @@
 """Python's side of the growing kernel: memory in, trees out."""
 
 import threading
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import CancelledError
 from dataclasses import dataclass, replace
 from typing import Any
@@ -12,7 +12,10 @@ from weald.arrays import Array
 from weald.kernels import state
 from weald.kernels.grow.growing import grow
 from weald.kernels.jit.pointers import Record
+from weald.kernels.packed.growing import ROOT_AND_CHILDREN, grow_packed
+from weald.kernels.packed.state import STOPPED, UNSUITED, Packed
 from weald.model.trees import Trees, join
+from weald.training.packing import new_packed, plan_packing
 from weald.training.ranked import RankedData, loss_unit
 from weald.training.workspace import new_buffers, new_workspace
 
@@ -41,7 +44,7 @@ NO_PLAN = ForcedSplits(np.empty(0, state.OPEN_NODE), state.NO_INTEGERS)
 @dataclass(frozen=True)
 class Growth:
     trees: Trees  # if the grower `reuses_buffers`, valid until this thread grows again
-    trace: Array  # each node's OPEN_NODE, if that was asked for
+    trace: Array  # each node's OPEN_NODE, if that was asked for or the batch `defers`
     rows: Array  # of the last tree, by the positions of its nodes; valid until this thread grows again
 
 
@@ -59,21 +62,28 @@ class Subtree:
         return replace(self, root=node)
 
 
+def _sample_of(sample: state.Sample, tree: int) -> state.Sample:
+    """That of one tree of a batch."""
+    return replace(sample, rows=sample.rows[tree * sample.count :]) if sample.is_listed else sample
+
+
 class Grower:
     """Grows trees on one fit's data, from any number of threads."""
 
     def __init__(self, ranked: RankedData) -> None:
         self.ranked = ranked
         self._own = threading.local()
+        self._packing = plan_packing(ranked.job)
         self.reuses_buffers = ranked.parameters.in_forest and len(ranked.rows) < _ROWS_MAPPED_APART
 
-    def threads_for(self, n_threads: int, n_trees: int = 1) -> int:
-        """0, for the caller's own thread, if the work is slight."""
+    def threads_for(self, n_threads: int, n_trees: int = 1, sample: state.Sample | None = None) -> int:
+        """0, for the caller's own thread, if the work is slight. `sample` is a small one like the trees' own."""
         job = self.ranked.job
         if n_trees * len(self.ranked.rows) * (job.limits.max_features + 4) < _CELLS_WORTH_A_THREAD:
             return 0
         # Compile here and not in a thread, where Ctrl-C would have to wait for it.
-        self.grow(self.ranked.sample(self.ranked.rows[:1]), roots_for([0]))
+        self.grow(sample or self.ranked.sample(self.ranked.rows[:1]), roots_for([0]))
+        vars(self._own).clear()  # this thread has no further use for that memory
         return 1 if job.columns.late.n_rows else n_threads
 
     def grow(
@@ -87,18 +97,54 @@ class Grower:
         is_traced: bool = False,
     ) -> Growth:
         """One tree for each root. See `weald.kernels.state.TreeBatch` for the arguments."""
-        ranked, job = self.ranked, self.ranked.job
-        max_leaves = ranked.job.limits.max_leaf_nodes if max_leaves is None else max_leaves
-        work = self._workspace(sample.count)
+        max_leaves = self.ranked.job.limits.max_leaf_nodes if max_leaves is None else max_leaves
         batch = state.TreeBatch(len(roots), roots, max_leaves, plan.nodes, plan.subsets, float(whole_weight), defers)
-        depth = min(job.limits.max_depth - int(roots["depth"][0]), 31)
-        n_leaves = min(sample.count, max_leaves or sample.count, 2 if defers else 2**depth)
-        subsets_size = 4 * (work.levels.capacity + 1) + min(8, work.levels.capacity) * n_leaves * len(roots)
+        is_plain = not (max_leaves or is_traced or len(plan.nodes) or self.ranked.parameters.lookahead)
+        if not (self._packing and is_plain and self._has_counts(sample)):
+            return self._grow_generally(sample, batch, is_traced or defers)
+        if growth := self._grow_packed(sample, batch):
+            return growth
+        if len(roots) == 1:
+            return self._grow_generally(sample, batch, defers)
+        # Tree by tree, so that a tree's path never depends on which others are in its batch.
+        parts = (self.grow(_sample_of(sample, i), roots[i : i + 1], 0, plan, whole_weight) for i in range(len(roots)))
+        return Growth(join(part.trees for part in parts), NO_PLAN.nodes, state.NO_INTEGERS)
+
+    def _has_counts(self, sample: state.Sample) -> bool:
+        if sample.n_draws or not sample.is_weighted:
+            return True
+        return self.ranked.is_weighted and self.ranked.has_whole_weights
+
+    def _grow_packed(self, sample: state.Sample, batch: state.TreeBatch) -> Growth | None:
+        """None if a weight is no count that fits a word."""
+        packed = self._packed(self._workspace(sample.count))
+        for buffers in self._ever_larger_buffers(packed.work, sample, batch, False):
+            if (outcome := grow_packed(packed, sample, batch, buffers)) != STOPPED:
+                break
+        if outcome == UNSUITED:
+            return None
+        trees = self._trees(buffers, batch.count, packed.work.search[0], sample.unit)
+        trace = packed.frontier[ROOT_AND_CHILDREN[: len(trees.nodes)]] if batch.defers else NO_PLAN.nodes
+        return Growth(trees, trace, packed.work.rows)
+
+    def _grow_generally(self, sample: state.Sample, batch: state.TreeBatch, is_traced: bool) -> Growth:
+        work = self._workspace(sample.count)
+        for buffers in self._ever_larger_buffers(work, sample, batch, is_traced):
+            if grow(self.ranked.job, work, sample, batch, buffers):
+                break
+        trees = self._trees(buffers, batch.count, work.search[0], sample.unit)
+        return Growth(trees, buffers.trace[: len(trees.nodes)], work.rows)
+
+    def _ever_larger_buffers(
+        self, work: state.Workspace, sample: state.Sample, batch: state.TreeBatch, is_traced: bool
+    ) -> Iterator[state.TreeBuffers]:
+        """A kernel stops when it is cancelled, and when it runs out of room for subsets."""
+        job = self.ranked.job
+        depth = min(job.limits.max_depth - int(batch.roots["depth"][0]), 31)
+        n_leaves = min(sample.count, batch.max_leaves or sample.count, 2 if batch.defers else 2**depth)
+        subsets_size = 4 * (work.levels.capacity + 1) + min(8, work.levels.capacity) * n_leaves * batch.count
         while True:
-            buffers = self._buffers(len(roots), sample.count, n_leaves, subsets_size, is_traced)
-            if grow(job, work, sample, batch, buffers):
-                n_nodes = work.search[0].n_nodes
-                return Growth(self._trees(buffers, work.search[0], sample.unit), buffers.trace[:n_nodes], work.rows)
+            yield self._buffers(batch.count, sample.count, n_leaves, subsets_size, is_traced)
             if job.stop[0]:
                 raise CancelledError
             subsets_size *= 8
@@ -113,7 +159,7 @@ class Grower:
     def split(self, subtree: Subtree, plan: ForcedSplits = NO_PLAN) -> tuple[Trees, list[Subtree]]:
         """The subtree's first split as a stump, and its two children; or a leaf, and none."""
         sample = self.ranked.sample(subtree.rows)
-        growth = self.grow(sample, subtree.root, 0, plan, subtree.whole_weight, defers=True, is_traced=True)
+        growth = self.grow(sample, subtree.root, 0, plan, subtree.whole_weight, defers=True)
         nodes, whole_weight = growth.trace, subtree.whole_weight or growth.trace[0].weight
         nodes["plan"] = -1
         rows = [growth.rows[node.start : node.stop].copy() for node in nodes[1:]]
@@ -125,16 +171,25 @@ class Grower:
             work = self._own.work = new_workspace(self.ranked, n_rows)
         return work
 
+    def _packed(self, work: state.Workspace) -> Packed:
+        packed: Packed | None = getattr(self._own, "packed", None)
+        if packed is None or packed.work is not work:
+            assert self._packing is not None
+            packed = self._own.packed = new_packed(self.ranked.job, work, self._packing)
+        return packed
+
     def _buffers(self, *sizes: Any) -> state.TreeBuffers:
         """A forest's batches share one set for each thread, or fresh ones would leave ever more of the heap touched."""
         if not self.reuses_buffers:
             return new_buffers(self.ranked, *sizes)
-        if getattr(self._own, "sizes", None) != sizes:
+        held = getattr(self._own, "sizes", None)
+        if held is None or any(wanted > own for wanted, own in zip(sizes, held, strict=True)):
             self._own.sizes, self._own.buffers = sizes, new_buffers(self.ranked, *sizes)
         buffers: state.TreeBuffers = self._own.buffers
+        buffers.is_fine[:] = 0
         return buffers
 
-    def _trees(self, buffers: state.TreeBuffers, counts: Record, weight_unit: float) -> Trees:
+    def _trees(self, buffers: state.TreeBuffers, n_trees: int, counts: Record, weight_unit: float) -> Trees:
         """Views of the buffers; `weald.model.trees.join` copies them out."""
         ranked, job = self.ranked, self.ranked.job
         n_nodes, n_records, n_entries = counts.n_nodes, counts.n_records, counts.n_entries
@@ -154,11 +209,11 @@ class Grower:
             n_values=job.n_values,
             missing_in=tuple(np.flatnonzero(job.columns.has_missing).tolist()),
             fine_in=tuple(buffers.is_fine.nonzero()[0].tolist()),
-            node_starts=np.concatenate([[0], buffers.node_ends]),
+            node_starts=np.concatenate([[0], buffers.node_ends[:n_trees]]),
             nodes=buffers.nodes[:n_nodes],
             routing=buffers.routing[:n_nodes],
             subsets=buffers.subsets[: counts.subsets_size],
-            leaf_starts=np.concatenate([[0], buffers.leaf_ends]),
+            leaf_starts=np.concatenate([[0], buffers.leaf_ends[:n_trees]]),
             leaf_rows=buffers.leaf_rows[:n_records],
             leaf_weights=leaf_weights,
             leaf_losses=leaf_losses,

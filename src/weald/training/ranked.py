@@ -11,9 +11,9 @@ from weald.errors import InputError
 from weald.heap import release_freed_memory
 from weald.kernels import state
 from weald.model.criteria import CRITERIA, CRITERION_CODES
-from weald.training.blocks import block_tables, column_orders, count_orders
 from weald.training.categories import with_arranged_levels
 from weald.training.data import TrainingData, unit_for
+from weald.training.orders import column_orders, count_orders
 from weald.training.parameters import UNLIMITED, Parameters, monotonic_directions
 from weald.training.ranks import rank_columns, with_copy_by_row
 
@@ -39,6 +39,11 @@ class RankedData:
     @property
     def is_weighted(self) -> bool:
         return self._weighing[0] is not None
+
+    @cached_property
+    def has_whole_weights(self) -> bool:
+        weights, unit = self._weighing
+        return weights is None or (unit == 1 and np.array_equal(weights, np.floor(weights)))
 
     @property
     def class_weights(self) -> tuple[float, ...]:
@@ -105,7 +110,6 @@ def rank_data(
     gated = [j for j in schema.categorical if not is_unordered[j] and len(schema.columns[j].categories) > 2]
     shuffles = parameters.in_forest or parameters.cuts_at_random or limits.max_features < n_columns
     n_orders = count_orders(n_columns) if shuffles else 0
-    suits_blocks = directions is None and criterion in (state.GINI, state.SQUARED_ERROR)
     job = state.Job(
         columns=columns,
         criterion=criterion,
@@ -124,7 +128,6 @@ def rank_data(
         gated=np.array(gated, np.int32),
         gated_levels=np.array([len(schema.columns[j].categories) for j in gated], np.int32),
         strategy=state.AUTOMATIC,
-        blocks=block_tables(columns, limits.max_features, suits_blocks),
         stop=np.zeros(1, np.uint8),
     )
     return RankedData(data, weights, parameters, rows, job, unit)

@@ -11,15 +11,21 @@ from weald.arrays import Array
 from weald.data.encoding import is_sparse
 from weald.kernels import ranking
 from weald.kernels.jit.lanes import LANES
+from weald.kernels.jit.pointers import aligned_zeros
 from weald.kernels.matrix import matrix_of
+from weald.kernels.packed.queues import padded_row_bytes
 from weald.kernels.sorting import FEW_KEYS
 from weald.kernels.state import ColumnBlock, Columns, Sparse
 from weald.threads import share_out
 
 _BLOCK_CELLS = 2**15
 _CELLS_FOR_THREADS = 2**17
-_ROWS_IN_CACHE, _BYTES_IN_CACHE = 2**17, 2**24
-_BYTES_A_CALL = 2**22
+_BYTES_IN_CACHE = 2**20  # about a second-level cache
+_SLIGHT_BYTES = 2**25  # of a copy by row
+_BYTES_A_ROW_AND_TREE = 10  # the most that a larger copy may take
+_BYTES_A_LINE = 64
+_ROWS_A_LINE = 16  # a node with fewer than this part of the rows finds few of them in a line of a column
+_BYTES_A_CALL = 2**20
 _MOST_HASHED = 2**14  # distinct values; the table holds their numbers in 16 bits
 _ENTRIES_TO_START = 32  # finding a sparse row or column takes as long as going through so many entries
 
@@ -54,25 +60,32 @@ def ranks_of(columns: Columns, j: int, n_rows: int) -> Array:
 
 
 def with_copy_by_row(columns: Columns, n_searched: int, n_trees: int, n_threads: int) -> Columns:
-    """For a forest on ranks that outgrow the cache, unless a node searches too few columns to share cache lines.
+    """From which a small node reads all of a row at once; unless it searches too few columns to repay that.
 
-    A tree takes a few bytes a row. Where the copy would be large beside all the trees, it serves the large nodes
-    too, which costs a tenth of the speed, and the ranks by column are let go.
+    A tree takes a few bytes a row, so a large copy is made only for many trees. Where it would still be large beside
+    them all, it serves the large nodes too, which costs a tenth of the speed, and the ranks by column are let go.
     """
-    ends = columns.widths.cumsum(dtype=np.int64)
-    n_rows, row_bytes = columns.matrix.n_rows, int(ends[-1] - columns.widths[-1]) + ranking.PADDING
-    if (
-        n_rows < _ROWS_IN_CACHE
-        or n_rows * row_bytes < _BYTES_IN_CACHE
-        or row_bytes > min(64 * n_searched, 10 * n_trees)
-    ):
+    if columns.sparse or columns.late.n_rows:
         return columns
-    by_row, step = np.empty(n_rows * row_bytes, np.uint8), 1 + _BYTES_A_CALL // row_bytes
+    n_rows = columns.matrix.n_rows
+    ends = columns.widths.cumsum(dtype=np.int64)
+    row_bytes = padded_row_bytes(int(ends[-1]))
+    n_bytes = n_rows * row_bytes
+    is_slight = n_bytes <= _SLIGHT_BYTES
+    if row_bytes > _BYTES_A_LINE * n_searched or not (is_slight or row_bytes <= _BYTES_A_ROW_AND_TREE * n_trees):
+        return columns
     both = replace(
-        columns, by_row=by_row, row_offsets=ends - columns.widths, row_bytes=row_bytes, by_row_up_to=n_rows // 16
+        columns,
+        by_row=aligned_zeros(n_bytes // 8 + LANES).view(np.uint8),
+        row_offsets=ends - columns.widths,
+        row_bytes=row_bytes,
+        by_row_up_to=n_rows // _ROWS_A_LINE if n_bytes > _BYTES_IN_CACHE else 0,
     )
+    step = 1 + _BYTES_A_CALL // row_bytes
     share_out(lambda i: ranking.copy_by_row(both, i, min(i + step, n_rows)), range(0, n_rows, step), n_threads)
-    return both if row_bytes <= n_trees else replace(both, ranks=np.empty(0, np.uint8), by_row_up_to=n_rows)
+    if is_slight or row_bytes <= n_trees:
+        return both
+    return replace(both, ranks=np.empty(0, np.uint8), by_row_up_to=n_rows)
 
 
 def _new_block(n_rows: int, width: int, few: int, most_kept: int, ends: Array) -> ColumnBlock:

@@ -12,7 +12,6 @@ from weald.kernels.layout import NODE
 from weald.kernels.sorting import MOST_DIGIT_BITS
 from weald.kernels.split.medians import TREE_STEP
 from weald.kernels.split.subsets import FEW_LEVELS
-from weald.training.blocks import MOST_ROWS
 from weald.training.ranked import RankedData
 
 
@@ -65,7 +64,6 @@ def new_workspace(ranked: RankedData, capacity: int) -> state.Workspace:
         powers_of_ten=np.array(POWERS_OF_TEN),
         threshold_styles=threshold_styles(ranked.data.schema, ranked.parameters.rounds_thresholds),
         search=np.zeros(1, state.SEARCH_STATE),
-        block=_new_block(),
         levels=_new_levels(ranked, n_channels),
         medians=_new_medians(capacity + 2 * LANES, job.n_targets) if job.criterion == state.ABSOLUTE_ERROR else None,
     )
@@ -77,12 +75,6 @@ def threshold_styles(schema: Schema, rounds: bool) -> Array:
         kinds = np.array([column.kind for column in schema.columns])
         styles[kinds == "category"], styles[np.isin(kinds, ("date", "datetime", "time"))] = CODES, WHOLE
     return styles
-
-
-def _new_block() -> state.LaneBlock:
-    size, (features, indexes) = MOST_ROWS * LANES, np.zeros((2, LANES), np.int32)
-    keys, gains, excesses = aligned_zeros(size // 2).view(np.int32), aligned_zeros(size), aligned_zeros(MOST_ROWS)
-    return state.LaneBlock(keys, gains, excesses, features, indexes, np.full(LANES, np.nan))
 
 
 def _new_levels(ranked: RankedData, n_channels: int) -> state.LevelScratch:

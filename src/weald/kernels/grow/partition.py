@@ -2,14 +2,13 @@
 
 import math
 
-from weald.arrays import Array
 from weald.kernels.grow.thresholds import settle_threshold
 from weald.kernels.jit.decorators import inlined, kernel
 from weald.kernels.jit.gather import store_kept
 from weald.kernels.jit.lanes import LANES, bits, count_true, lane_index, load, lowest_bit, store
 from weald.kernels.jit.pointers import Record
 from weald.kernels.layout import MISSING_LEFT, SUBSET
-from weald.kernels.matrix import copy_cells
+from weald.kernels.matrix import cell_at
 from weald.kernels.split.spans import load_routed
 from weald.kernels.split.subsets import rank_by_subset
 from weald.kernels.split.views import ranks_beside_cut
@@ -27,23 +26,43 @@ def apply_split(job: Job, work: Workspace, buffers: TreeBuffers, node: Record) -
     elif has_missing and node.routing != MISSING_LEFT and cut + 1 == high:
         fork.threshold = math.inf  # "is missing"
     else:
-        _defer_threshold(job, work, buffers, node)
+        below, above = _beside_cut(job, work, node)
+        defer_threshold(job, work, buffers, node.id, node.feature, below, above, node.threshold)
     middle = _move_rows(work, node.start, node.stop, cut)
     track_positions(job.columns.sparse, work, node.start, node.stop, True)
     fork.feature, buffers.routing[node.id] = node.feature, node.routing
-    if node.routing != SUBSET and not has_missing:  # those met later follow the larger child
-        buffers.routing[node.id] = middle - node.start > node.stop - middle
+    if node.routing != SUBSET and not has_missing:
+        buffers.routing[node.id] = toward_larger_child(node.start, middle, node.stop)
     return middle
 
 
 @inlined
-def _defer_threshold(job: Job, work: Workspace, buffers: TreeBuffers, node: Record) -> None:
-    """The grower needs no thresholds, so forks wait until the values beside many cuts can be fetched together."""
-    search, (below, above) = work.search[0], ranks_beside_cut(work, node)
+def toward_larger_child(start: int, middle: int, stop: int) -> int:
+    """The routing of a fork that met no missing value."""
+    return int(middle - start > stop - middle)
+
+
+@inlined
+def _beside_cut(job: Job, work: Workspace, node: Record) -> tuple[int, int]:
+    """The ranks or, if the column keeps no distinct values, rows that have them."""
+    below, above = ranks_beside_cut(work, node)
     if job.columns.distinct_starts[node.feature] < 0:
-        below, above = _row_of(work, node, below), _row_of(work, node, above)
+        return _row_of(work, node, below), _row_of(work, node, above)
+    return int(below), int(above)
+
+
+@inlined
+def defer_threshold(
+    job: Job, work: Workspace, buffers: TreeBuffers, node_id: int, feature: int, below: int, above: int, drawn: float
+) -> None:
+    """The grower needs no thresholds, so forks wait until the values beside many cuts can be fetched together."""
+    search = work.search[0]
     fork = work.waiting[search.n_waiting]
-    fork.id, fork.feature, fork.below, fork.above, fork.drawn = node.id, node.feature, below, above, node.threshold
+    fork.id = node_id
+    fork.feature = feature
+    fork.below = below
+    fork.above = above
+    fork.drawn = drawn
     search.n_waiting += 1
     if search.n_waiting == MOST_WAITING:
         settle_waiting(job, work, buffers)
@@ -60,24 +79,34 @@ def _row_of(work: Workspace, node: Record, rank: int) -> int:
 
 @kernel
 def settle_waiting(job: Job, work: Workspace, buffers: TreeBuffers) -> None:
-    count, values, work.search[0].n_waiting = work.search[0].n_waiting, work.neighbours, 0
+    count = work.search[0].n_waiting
+    values = work.neighbours
+    work.search[0].n_waiting = 0
     for i in range(count):
-        _look_up(job.columns, work.waiting[i].feature, work.waiting[i].below, values[2 * i :])
-        _look_up(job.columns, work.waiting[i].feature, work.waiting[i].above, values[2 * i + 1 :])
+        fork = work.waiting[i]
+        values[2 * i] = _look_up(job.columns, fork.feature, fork.below)
+        values[2 * i + 1] = _look_up(job.columns, fork.feature, fork.above)
     for i in range(count):
-        fork, style = work.waiting[i], work.threshold_styles[work.waiting[i].feature]
-        threshold, survives = settle_threshold(values[2 * i], values[2 * i + 1], fork.drawn, style, work.powers_of_ten)
+        fork = work.waiting[i]
+        threshold = threshold_between(work, buffers, fork.feature, values[2 * i], values[2 * i + 1], fork.drawn)
         buffers.nodes[fork.id].threshold = threshold
-        buffers.is_fine[fork.feature] |= not survives
+
+
+@kernel
+def threshold_between(
+    work: Workspace, buffers: TreeBuffers, feature: int, below: float, above: float, drawn: float
+) -> float:
+    """Also notes the column if float32 cannot stand for the threshold."""
+    threshold, survives = settle_threshold(below, above, drawn, work.threshold_styles[feature], work.powers_of_ten)
+    buffers.is_fine[feature] |= not survives
+    return threshold
 
 
 @inlined
-def _look_up(columns: Columns, feature: int, rank_or_row: int, out: Array) -> None:
+def _look_up(columns: Columns, feature: int, rank_or_row: int) -> float:
     if columns.distinct_starts[feature] >= 0:
-        out[0] = columns.distinct[columns.distinct_starts[feature] + rank_or_row]
-    else:
-        matrix = columns.matrix
-        copy_cells(matrix, rank_or_row * matrix.row_step + feature * matrix.column_step, 1, 1, out, 1)
+        return float(columns.distinct[columns.distinct_starts[feature] + rank_or_row])
+    return cell_at(columns.matrix, rank_or_row, feature)
 
 
 @inlined

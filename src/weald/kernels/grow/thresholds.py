@@ -10,6 +10,7 @@ import numpy as np
 
 from weald.arrays import Array
 from weald.kernels.jit.decorators import inlined
+from weald.kernels.jit.lanes import binary_exponent
 
 # A column's style: halfway; the fewest digits; whole days or seconds; between two codes of categories.
 MIDPOINT, ROUND, WHOLE, CODES = range(4)
@@ -51,7 +52,7 @@ def _rounded(number: float, power: int, powers: Array) -> float:
 @inlined
 def _power_below(number: float) -> int:
     """10 ** power is at most the number, and more than a twentieth of it."""
-    return math.floor((math.frexp(number)[1] - 1) * 0.30103)
+    return math.floor((binary_exponent(number) - 1) * 0.30103)
 
 
 @inlined
@@ -59,6 +60,8 @@ def _midpoint(below: float, above: float, powers: Array) -> float:
     """Halfway, such that a new value which is halfway too goes left in any unit, however the last bits fell."""
     middle, size = below / 2 + above / 2, max(abs(below), abs(above))
     slack = size * 2.0**-50
+    if size <= _LAST_WHOLE and _are_whole(below, above):
+        return middle
     if not (1e-12 < size < 1e22 and above - below > 1024 * slack):
         return middle
     decimal = _rounded(middle, _power_below(size) - 9, powers)
@@ -89,13 +92,13 @@ def _are_short(one: float, other: float, powers: Array) -> bool:
         return size <= _LAST_WHOLE
     if not 1e-14 < size < _LAST_WHOLE / 2:
         return False
-    power = math.ceil((math.frexp(size)[1] - 23) * 0.30103)  # of two steps of float32
+    power = math.ceil((binary_exponent(size) - 23) * 0.30103)  # of two steps of float32
     return _rounded(one, power, powers) == one and _rounded(other, power, powers) == other
 
 
 @inlined
 def _are_whole(one: float, other: float) -> bool:
-    return bool(np.floor(one) == one and np.floor(other) == other)
+    return bool((np.floor(one) == one) & (np.floor(other) == other))
 
 
 @inlined

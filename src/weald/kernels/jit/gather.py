@@ -18,19 +18,11 @@ _BYTES, _WORDS = ir.VectorType(_BYTE, 16), ir.VectorType(INT32, 8)  # registers,
 
 
 def _emit_gather(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-    step = context.cast(builder, arguments[2], signature.args[2], types.int64)
-    return _emit_loads(context, builder, signature, arguments, lambda row: builder.mul(row, step))
-
-
-def _emit_gather_by_bytes(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-    return _emit_loads(context, builder, signature, arguments, lambda word: builder.and_(word, INT64(255)))
-
-
-def _emit_loads(context: Any, builder: Any, signature: Any, arguments: Any, index_of: Callable[[Any], Any]) -> Any:
     """Eight loads, which are faster than the gather instructions of most processors."""
+    step = context.cast(builder, arguments[2], signature.args[2], types.int64)
     lanes = ir.Constant(context.get_value_type(signature.return_type), ir.Undefined)
     for lane in map(INT32, range(LANES)):
-        index = index_of(builder.zext(builder.load(builder.gep(arguments[1], [lane])), INT64))
+        index = builder.mul(builder.zext(builder.load(builder.gep(arguments[1], [lane])), INT64), step)
         address = builder.bitcast(builder.gep(arguments[0], [index]), lanes.type.element.as_pointer())
         lanes = builder.insert_element(lanes, builder.load(address, align=1), lane)
     return lanes
@@ -42,16 +34,31 @@ def gather(array: Array, rows: Array, step: int) -> Lanes:
     return array[rows[:LANES] * step]
 
 
-@primitive(lambda pointer, _: LanesType(pointer.dtype), _emit_gather_by_bytes)
-def gather_by_bytes(array: Array, words: Array) -> Lanes:
-    """For each of eight words, the element whose index is its lowest byte."""
-    return array[words[:LANES] & 255]
-
-
 @primitive(lambda *_: INTEGERS, _emit_gather)
 def words_at(raw: Array, rows: Array, width: int) -> Lanes:
     """For each of eight rows, the four bytes at `row * width`."""
     return np.array([word_at(raw, int(row) * width) for row in rows[:LANES]])
+
+
+def _emit_pick(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    lanes = ir.Constant(context.get_value_type(signature.return_type), ir.Undefined)
+    for lane in map(INT32, range(LANES)):
+        address = builder.gep(arguments[0], [builder.zext(builder.extract_element(arguments[1], lane), INT64)])
+        address = builder.bitcast(address, lanes.type.element.as_pointer())
+        lanes = builder.insert_element(lanes, builder.load(address, align=1), lane)
+    return lanes
+
+
+@primitive(lambda pointer, _: LanesType(pointer.dtype), _emit_pick)
+def pick(array: Array, indexes: Lanes) -> Lanes:
+    """As `gather`, for indexes that a loop does not change: they stay in registers."""
+    return array[indexes]
+
+
+@primitive(lambda *_: INTEGERS, _emit_pick)
+def words_from(array: Array, indexes: Lanes) -> Lanes:
+    """As `pick`: the four bytes from each index on."""
+    return np.array([array[index:].view(np.uint8)[:4].view(np.int32)[0] for index in indexes])
 
 
 def _emit_gather_nodes(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:

@@ -73,6 +73,7 @@ for _functions, _on_floats, _on_integers in [
     ((operator.truediv,), _B.fdiv, _B.sdiv),
     ((operator.and_, operator.iand), _B.and_, _B.and_),
     ((operator.or_, operator.ior), _B.or_, _B.or_),
+    ((operator.xor,), _B.xor, _B.xor),
     ((operator.lshift,), _B.shl, _B.shl),
     ((operator.rshift,), _B.ashr, _B.ashr),
 ]:
@@ -81,10 +82,12 @@ for _functions, _on_floats, _on_integers in [
 
 
 def _compare(symbol: str) -> Callable[..., Any]:
-    return _lanewise(lambda b, x, y: b.fcmp_ordered(symbol, x, y), lambda b, x, y: b.icmp_signed(symbol, x, y))
+    on_floats = _B.fcmp_unordered if symbol == "!=" else _B.fcmp_ordered  # NaN differs from everything
+    return _lanewise(lambda b, x, y: on_floats(b, symbol, x, y), lambda b, x, y: b.icmp_signed(symbol, x, y))
 
 
 _COMPARISONS = {operator.eq: "==", operator.lt: "<", operator.le: "<=", operator.gt: ">", operator.ge: ">="}
+_COMPARISONS[operator.ne] = "!="
 for _function, _symbol in _COMPARISONS.items():
     teach(_function, lambda x, y: _TRUTHS if _common(x, y) else None, _compare(_symbol), *_EITHER_SIDE)
 
@@ -148,6 +151,16 @@ def bits(truths: Lanes) -> int:
     return int(truths @ (1 << np.arange(LANES)))
 
 
+def _emit_truths(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    return builder.bitcast(builder.trunc(arguments[0], ir.IntType(LANES)), context.get_value_type(_TRUTHS))
+
+
+@primitive(lambda _: _TRUTHS, _emit_truths)
+def truths(number: int) -> Lanes:
+    """The reverse of `bits`, from the number's lowest eight."""
+    return (int(number) & 255) >> np.arange(LANES) & 1 > 0
+
+
 def emit_count(builder: Any, truths: Any) -> Any:
     return builder.ctpop(builder.zext(builder.bitcast(truths, ir.IntType(LANES)), INT64))
 
@@ -159,6 +172,8 @@ def count_true(truths: Lanes) -> int:
 
 def _emit_as_floats(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
     dtype = signature.args[0].dtype
+    if dtype == types.float64:
+        return arguments[0]
     convert = builder.fpext if isinstance(dtype, types.Float) else builder.sitofp if dtype.signed else builder.uitofp
     return convert(arguments[0], context.get_value_type(FLOATS))
 
@@ -166,6 +181,12 @@ def _emit_as_floats(context: Any, builder: Any, signature: Any, arguments: Any) 
 @primitive(lambda _: FLOATS, _emit_as_floats)
 def as_floats(lanes: Lanes) -> Lanes:
     return lanes.astype(np.float64)
+
+
+@primitive(lambda _: INTEGERS, lambda c, b, s, a: b.fptosi(a[0], c.get_value_type(INTEGERS)))
+def as_integers(floats: Lanes) -> Lanes:
+    """Rounded towards zero. They must fit in 32 bits."""
+    return floats.astype(np.int32)
 
 
 @primitive(lambda _: types.int64, lambda c, b, s, a: b.cttz(a[0], ir.IntType(1)(0)))
@@ -182,6 +203,16 @@ def bit_length(number: int) -> int:
     return int(number).bit_length()
 
 
+def _emit_binary_exponent(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    return builder.sub(builder.lshr(builder.bitcast(arguments[0], INT64), INT64(52)), INT64(1022))
+
+
+@primitive(lambda _: types.int64, _emit_binary_exponent)
+def binary_exponent(positive: float) -> int:
+    """The exponent that `math.frexp` gives, with no call. Not for the tiny floats that have fewer digits."""
+    return math.frexp(positive)[1]
+
+
 def _emit_shifted(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
     steps = signature.args[1].literal_value
     sources = [lane - steps if lane >= steps else LANES for lane in range(LANES)]
@@ -190,7 +221,7 @@ def _emit_shifted(context: Any, builder: Any, signature: Any, arguments: Any) ->
 
 @primitive(lambda lanes, steps: lanes if isinstance(steps, types.Literal) else None, _emit_shifted)
 def _shifted(lanes: Lanes, steps: int) -> Lanes:
-    return np.concatenate([np.zeros(steps), lanes[:-steps]])
+    return np.concatenate([np.zeros(steps, lanes.dtype), lanes[:-steps]])
 
 
 def _reduction(combine: Callable[..., Any]) -> Callable[..., Any]:
@@ -210,6 +241,12 @@ def _reduction(combine: Callable[..., Any]) -> Callable[..., Any]:
 def total(floats: Lanes) -> float:
     fours = floats[:4] + floats[4:]
     return float((fours[0] + fours[2]) + (fours[1] + fours[3]))
+
+
+@primitive(lambda _: types.int64, lambda c, b, s, a: b.sext(call(b, "llvm.vector.reduce.add.v8i32", INT32, *a), INT64))
+def integer_total(integers: Lanes) -> int:
+    """It must fit in 32 bits."""
+    return int(integers.sum())
 
 
 def _keeping(symbol: str) -> Callable[..., Any]:
@@ -255,11 +292,11 @@ def minimum(one: Lanes, other: Lanes) -> Lanes:
 
 
 @inlined
-def running_total(floats: Lanes) -> Lanes:
+def running_total(lanes: Lanes) -> Lanes:
     """Each lane plus all before it."""
-    floats = floats + _shifted(floats, 1)
-    floats = floats + _shifted(floats, 2)
-    return floats + _shifted(floats, 4)
+    lanes = lanes + _shifted(lanes, 1)
+    lanes = lanes + _shifted(lanes, 2)
+    return lanes + _shifted(lanes, 4)
 
 
 _LOG_2, _ROOT_HALF = math.log(2), math.sqrt(0.5)

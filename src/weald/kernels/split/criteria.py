@@ -9,7 +9,6 @@ from weald.kernels.jit.lanes import (
     Lanes,
     bits,
     broadcast,
-    lane_index,
     largest,
     load,
     maximum,
@@ -17,6 +16,7 @@ from weald.kernels.jit.lanes import (
     smallest,
     sqrt,
     store,
+    truths,
     where,
     xlogy,
 )
@@ -55,11 +55,6 @@ def _offer_sums(job: Job, work: Workspace, node: Record, gains: Lanes, cuts: Lan
 
 
 @inlined
-def truths(number: int) -> Lanes:
-    return (number >> lane_index()) & 1 > 0
-
-
-@inlined
 def fits_leaves(job: Job, work: Workspace, node: Record, left_weight: Lanes, left_rows: Lanes) -> Lanes:
     fraction, least_rows = job.limits.min_weight_fraction_leaf, job.limits.min_samples_leaf
     least = fraction * work.search[0].whole_weight if fraction > 0 else -math.inf
@@ -81,12 +76,22 @@ def keeps_direction(job: Job, work: Workspace, node: Record, left_value: Lanes, 
 @inlined
 def offer(work: Workspace, node: Record, gains: Lanes, cuts: Lanes) -> None:
     """Adopt the best of these cuts of the column under study, if it beats the node's. Forbidden cuts gain -inf."""
-    search = work.search[0]
     gain = largest(gains)
-    cut = smallest(where(gains >= gain - search.tolerance, cuts, 2**31 - 1))
-    if gain > -math.inf and would_win(work, node, gain, search.turn, cut):
-        node.gain, node.cut = max(gain, node.gain), cut
-        node.feature, node.routing, node.turn, node.threshold = search.feature, search.routing, search.turn, math.nan
+    if gain > -math.inf:
+        offer_cut(work, node, gain, smallest(where(gains >= gain - work.search[0].tolerance, cuts, 2**31 - 1)))
+
+
+@inlined
+def offer_cut(work: Workspace, node: Record, gain: float, cut: int) -> None:
+    """Adopt this cut of the column under study, if it beats the node's."""
+    search = work.search[0]
+    if would_win(work, node, gain, search.turn, cut):
+        node.gain = max(gain, node.gain)
+        node.cut = cut
+        node.feature = search.feature
+        node.routing = search.routing
+        node.turn = search.turn
+        node.threshold = math.nan
 
 
 @inlined

@@ -39,8 +39,8 @@ _EXTRA_CELL_BITS = 2  # coarse cells number about 4 sqrt(rows), which balances t
 _MOST_CELL_BITS = 10  # but few enough to stay in the first-level cache
 _MANY_TARGETS = 8  # from here on, sorting beats bounding
 _ROWS_WORTH_COPIES = 8  # in a cell, to pay for adding up its four copies
-_GAP_PARTS = 16  # promising cells within this part of all cells are one run: searching a gap beats copying rows twice
-_RUN_PARTS = 4  # but a run is at most this part of them, so that spans shrink
+GAP_PARTS = 16  # promising cells within this part of all cells are one run: searching a gap beats copying rows twice
+RUN_PARTS = 4  # but a run is at most this part of them, so that spans shrink
 
 _FIRST_CELL = 2 * LANES  # before it: eight cells for rows below the span and eight for those above
 _COPY_STEP = MOST_CELLS // 4 - LANES
@@ -73,8 +73,15 @@ def _cell_shift(job: Job, n_rows: int, n_cuts: int, n_groups: int) -> int:
     """A cell covers 2 ** shift ranks."""
     if job.strategy == BOUNDED:
         return max(0, bit_length(n_cuts - 1) - 3)  # so few cells that small tests are bounded again and again
-    is_cheap = n_cuts * (n_groups + _READS_TO_WEIGH) <= _FREE_CELL_READS + n_rows // 2
-    if n_cuts <= MOST_CELLS and (job.strategy != AUTOMATIC or is_cheap):
+    if n_cuts <= MOST_CELLS and job.strategy != AUTOMATIC:
+        return 0
+    return coarse_shift(n_rows, n_cuts, n_groups, MOST_CELLS)
+
+
+@inlined
+def coarse_shift(n_rows: int, n_cuts: int, n_groups: int, most_cells: int) -> int:
+    """0 if a cell for each rank is cheap."""
+    if n_cuts <= most_cells and n_cuts * (n_groups + _READS_TO_WEIGH) <= _FREE_CELL_READS + n_rows // 2:
         return 0
     cell_bits = min(bit_length(n_rows) // 2 + _EXTRA_CELL_BITS, _MOST_CELL_BITS)
     return max(0, bit_length(n_cuts - 1) - cell_bits)
@@ -218,7 +225,7 @@ def _keep_promising(work: Workspace, node: Record, view: int, low: int, high: in
     """Add a span for each run of promising cells."""
     search = work.search[0]
     least = max(node.gain - search.tolerance, -1e300)
-    gap, longest = 1 + n_cells // _GAP_PARTS, 1 + n_cells // _RUN_PARTS
+    gap, longest = 1 + n_cells // GAP_PARTS, 1 + n_cells // RUN_PARTS
     run_start, run_end = -n_cells, -n_cells
     for first in range(0, n_cells, LANES):
         promising = bits(load(work.cell_bounds, first) >= least)

@@ -12,7 +12,7 @@ from weald.kernels.jit.pointers import Record, is_raised
 from weald.kernels.layout import LEAF, MISSING_LEFT, SUBSET
 from weald.kernels.random import draw, draw_below
 from weald.kernels.split.anova import analyse_variance
-from weald.kernels.split.draws import column_at
+from weald.kernels.split.draws import column_at, draw_order
 from weald.kernels.split.levels import count_levels, forget_levels, key_by_principal_axis, prepare_levels
 from weald.kernels.split.spans import load_routed, search_cuts, settle_spans
 from weald.kernels.split.subsets import weigh_order
@@ -30,13 +30,23 @@ _WORTH = 1 / 4  # of the split's gain: an interaction that is worth putting the 
 _TESTS_A_DRAW, _LEAST_TESTS, _MOST_PROBES = 4, 16, 2  # in one node, which bounds the time on wide tables
 
 
+@inlined
+def may_be_tested(work: Workspace, weight: float, significant: int) -> bool:
+    return bool(significant or weight >= _LARGE * work.search[0].whole_weight)
+
+
+@inlined
+def is_tested(work: Workspace, node: Record) -> bool:
+    """Whether `challenge_split` is for this node, whose search is over."""
+    is_perfect = node.gain >= node.loss - work.search[0].tolerance
+    return may_be_tested(work, node.weight, node.significant) and not is_perfect
+
+
 @kernel
 def challenge_split(job: Job, work: Workspace, node: Record, n_drawn: int, subset: Array) -> None:
     """Test large nodes, and any other node on the columns that were significant in its parent."""
     search, inherited = work.search[0], node.significant
     is_large = node.weight >= _LARGE * search.whole_weight
-    if not (is_large or inherited):
-        return
     is_weak = is_large and node.stop - node.start >= _LEAST_ROWS and _is_weak(node)
     seed = draw(node.seed, 2**61)
     first, n_tests, node.significant = draw_below(seed, 0, job.n_gated), max(_TESTS_A_DRAW * n_drawn, _LEAST_TESTS), 0
@@ -121,9 +131,11 @@ def _find_partner(job: Job, work: Workspace, node: Record, index: int, n_drawn: 
     by_level = analyse_variance(job, work, node, stride)[0]
     for position in range(node.start, node.stop, stride):
         work.slots[position] = work.ranks[position]
+    order = draw_order(job, node.seed)
     for i in range(n_drawn):
-        low, high, _ = load_routed(job, work, node, column_at(job, work, i), MISSING_LEFT)
-        if low >= high or column_at(job, work, i) == job.gated[index] or is_raised(job.stop):
+        feature = column_at(job, order, i)
+        low, high, _ = load_routed(job, work, node, feature, MISSING_LEFT)
+        if low >= high or feature == job.gated[index] or is_raised(job.stop):
             continue
         for position in range(node.start, node.stop, stride):
             work.ranks[position] = work.ranks[position] > _middle_cut(low, high)
@@ -132,7 +144,7 @@ def _find_partner(job: Job, work: Workspace, node: Record, index: int, n_drawn: 
             work.ranks[position] += 2 * work.slots[position]
         crossed, _, deviation = analyse_variance(job, work, node, stride)
         if crossed - by_level - by_half > max(_SIGMAS * deviation, _WORTH * node.gain / node.loss):
-            return int(column_at(job, work, i))
+            return int(feature)
     return -1
 
 

@@ -62,13 +62,20 @@ def _load_any(
 def _load_dense(columns: Columns, work: Workspace, node: Record, feature: int) -> tuple[int, int]:
     if columns.widths[feature] == 0:
         rank_late(columns, feature)
-    column, width = columns.ranks[columns.rank_starts[feature] :], int(columns.widths[feature])
-    mask = (1 << 8 * width) - 1
-    if node.stop - node.start <= columns.by_row_up_to:
-        column, width = columns.by_row[columns.row_offsets[feature] :], columns.row_bytes
+    column, width, mask = locate_ranks(columns, feature, node.stop - node.start)
     if width == 1:  # a step that is known when compiling saves a multiplication a row
         return _load_spaced(column, 1, mask, work, node)
     return _load_spaced(column, 2, mask, work, node) if width == 2 else _load_spaced(column, width, mask, work, node)
+
+
+@inlined
+def locate_ranks(columns: Columns, feature: int, n_rows: int) -> tuple[Array, int, int]:
+    """Where a node of so many rows reads a column: the bytes, the step from row to row, and the mask of a rank."""
+    width = int(columns.widths[feature])
+    mask = (1 << 8 * width) - 1
+    if n_rows <= columns.by_row_up_to:
+        return columns.by_row[columns.row_offsets[feature] :], columns.row_bytes, mask
+    return columns.ranks[columns.rank_starts[feature] :], width, mask
 
 
 @inlined

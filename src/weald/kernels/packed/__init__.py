@@ -1,0 +1,1 @@
+"""The packed path: trees by Gini or squared error on dense rows with whole counts, each row packed into one word."""
