@@ -63,12 +63,12 @@ def list_slices(paths: Sequence[Path]) -> list[Slice]:
 
 
 def _find_files(path: Path) -> Iterator[tuple[Path, dict[str, str | None]]]:
-    """Each file with its keys. What starts with . or _ is a writer's own, as in Spark's _SUCCESS."""
+    """List the Parquet files at a path, each with its keys."""
     if not path.is_dir():
         yield path.resolve(strict=True), {}
         return
     found = [file.relative_to(path) for file in path.rglob("*") if file.is_file()]
-    files = [file for file in found if not any(part[0] in "._" and "=" not in part for part in file.parts)]
+    files = [file for file in found if not any(map(_is_writers_own, file.parts))]
     if strays := [file for file in files if not is_parquet(path / file)]:
         # A file of data that is passed over would be rows lost without a word.
         raise InputError(f"{path / min(strays)} is not Parquet; a folder must hold Parquet files only")
@@ -77,6 +77,11 @@ def _find_files(path: Path) -> Iterator[tuple[Path, dict[str, str | None]]]:
     for file in sorted(files, key=_counting_order):
         pairs = (map(unquote, folder.split("=", 1)) for folder in file.parts[:-1] if "=" in folder)
         yield path.resolve() / file, {name: None if value == _HIVE_NULL else value for name, value in pairs}
+
+
+def _is_writers_own(name: str) -> bool:
+    """Whether a file or folder holds no data, like Spark's _SUCCESS."""
+    return name[0] in "._" and "=" not in name
 
 
 def is_parquet(path: Path) -> bool:

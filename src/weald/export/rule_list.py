@@ -53,10 +53,9 @@ def _of_one_source(words: Rules, tests: dict[int, list[Branch]]) -> dict[int, li
     for j in tests.keys() & schema.derived.keys():
         if not schema.derived[j].recipe.is_missing_only_with_source(schema.columns[j]):
             return tests
-    on_values = {
-        j: [replace(test, takes_missing=False) for test in own if not _asks_if_missing(words, test)]
-        for j, own in tests.items()
-    }
+    on_values = {}
+    for j, own in tests.items():
+        on_values[j] = [replace(test, takes_missing=False) for test in own if not _asks_if_missing(words, test)]
     return on_values if any(on_values.values()) else tests
 
 

@@ -110,7 +110,8 @@ class Rules:
         stack: list[tuple[Branch | None, dict[int, tuple[int, ...]]]] = [(None, {})]
         while stack:
             branch, possible = stack.pop()
-            node, depth = (0, 0) if branch is None else (branch.node, branch.depth)
+            node = branch.node if branch else 0
+            depth = branch.depth if branch else 0
             if branch is not None:
                 yield branch
             if not self.is_end[node] and (max_depth is None or depth < max_depth):

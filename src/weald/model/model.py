@@ -28,6 +28,18 @@ MOST_SCORES = 2_000_000  # at a time, where rows come in batches
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Model:
+    """A fitted model, as `weald.load` returns it. `predict` and `predict_proba` match a frame's columns by name.
+
+    `kind` names its learner and `task` what it is for. It predicts the column `target` from those in `schema`, by
+    adding up `trees` and passing the sum through `output`.
+
+    A classifier's labels are in `classes`, and for each output in `classes_by_output`. Of two classes, the one at the
+    index `positive` is predicted above `threshold`; `merge` says how they were made from more labels.
+
+    From training it keeps `is_weighted` and `class_weights`, the table's `conventions` and a `summary` of its columns.
+    A rule list has `rule_counts`, and a regression that gives intervals has `spread`.
+    """
+
     schema: Schema
     trees: Trees
     kind: str  # the name of its learner. That decides how it is described, and never what it predicts.

@@ -15,6 +15,8 @@ _NUMBER = "^[+-]?([0-9]+[.]?[0-9]*|[.][0-9]+)(e[+-][0-9]+)?$"
 _EXACT_TYPES = "u?(tiny|small|big|huge)?int(eger)?|numeric|decimal.*|boolean"
 _FLOAT_TYPES = "real|float|double.*"
 _EXACT_DIGITS = 15  # a decimal of up to so many survives a float64
+_BITS_OF_A_FLOAT = 53
+_LARGEST_POWER = 62  # of two, that a 64-bit integer holds
 _MOST_TREES_A_SUM = 400  # databases take expressions about 1,000 deep, and each + is one level
 _MOST_SUBQUERIES = 50
 _DUCKDB_SUBQUERIES = 40  # that its trees are spread over, to keep each expression shallow
@@ -321,7 +323,7 @@ def _quoted(text: str, mark: str) -> str:
 def _by_powers_of_two(number: float) -> str:
     """Write a number as a whole number times or over powers of two, in steps that are all exact."""
     fraction, exponent = math.frexp(number)
-    n_steps, rest = divmod(abs(exponent - 53), 62)
-    operator = "*" if exponent > 53 else "/"
-    steps = "".join(f" {operator} {2**power}" for power in [62] * n_steps + [rest])
-    return f"(1.0 * {int(fraction * 2**53)}{steps})"
+    n_steps, rest = divmod(abs(exponent - _BITS_OF_A_FLOAT), _LARGEST_POWER)
+    operator = "*" if exponent > _BITS_OF_A_FLOAT else "/"
+    steps = "".join(f" {operator} {2**power}" for power in [_LARGEST_POWER] * n_steps + [rest])
+    return f"(1.0 * {int(fraction * 2**_BITS_OF_A_FLOAT)}{steps})"

@@ -227,10 +227,7 @@ def _names_take_two_rows(
         return n_joined > n_alone
     if body.values_in(lower) or (body.values_in(upper) and not is_spanned) or set(lower.cells) <= _ORANGE_TYPES:
         return False
-    oddities = [
-        [stands_out(cell, _column(rest, place)) for place in body.judged for cell in _present(row, [place])]
-        for row in (upper, lower)
-    ]
+    oddities = [_oddities(row, rest, body) for row in (upper, lower)]
     fills_gap = any(cell and not above for above, cell in zip(upper.cells[1:], lower.cells[1:], strict=False))
     if fills_gap:
         are_odd = all(any(odd) for odd in oddities)
@@ -243,6 +240,11 @@ def _names_take_two_rows(
             + ("" if is_spanned else f", or --header if line {lower.line} is a case")
         )
     return False
+
+
+def _oddities(row: Row, rest: Sequence[Row], body: _Body) -> list[bool]:
+    """Whether each filled cell of a row stands out from those below it."""
+    return [stands_out(cell, _column(rest, place)) for place in body.judged for cell in _present(row, [place])]
 
 
 def _lacks_name_for_row_names(header: Row, rest: Sequence[Row]) -> bool:

@@ -21,7 +21,8 @@ from weald.data.zones import is_local
 
 def texts_by_column(given: Sequence[str], columns: Sequence[str]) -> dict[str, list[str]]:
     scoped = {text: scope for text in given if (scope := _scope(text, columns))}
-    texts = {name: [text for text in given if text not in scoped] for name in columns}
+    for_all = [text for text in given if text not in scoped]
+    texts = {name: list(for_all) for name in columns}
     for name, text in scoped.values():
         texts[name].append(text)
     return texts
