@@ -20,7 +20,7 @@ def test_every_public_name_exists_and_is_in_the_reference():
         assert f"`{name}" in reference
 
 
-@pytest.mark.parametrize("name", weald.__all__)
+@pytest.mark.parametrize("name", [name for name in weald.__all__ if not name.endswith("Error")])
 def test_help_names_every_parameter(name):
     public = getattr(weald, name)
     named = [one.name for one in inspect.signature(public).parameters.values() if one.kind != one.VAR_KEYWORD]
@@ -31,7 +31,7 @@ def test_help_names_every_parameter(name):
 def test_the_wheel_alone_runs_the_demo(tmp_path):
     subprocess.run([sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path], cwd=ROOT, check=True)
     with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
-        assert {"weald/py.typed", "weald/demo/CREDIT.md"} <= set(wheel.namelist())
+        assert {"weald/py.typed", "weald/__init__.pyi", "weald/demo/CREDIT.md"} <= set(wheel.namelist())
         wheel.extractall(tmp_path / "site")
     command = [sys.executable, "-m", "weald", "baseline", "--demo"]
     environment = {"PYTHONPATH": str(tmp_path / "site"), "NUMBA_CACHE_DIR": ""}

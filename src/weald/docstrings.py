@@ -55,6 +55,8 @@ _MEANINGS = {
 
 def add_parameters(public: Any) -> None:
     """Complete a class's or function's docstring with those of its parameters that it does not explain itself."""
+    if inspect.isclass(public) and issubclass(public, Exception):  # which has no signature
+        return
     text = inspect.cleandoc(public.__doc__ or "")
     lines = [
         f"{name}: {_MEANINGS[name]}"

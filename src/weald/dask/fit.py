@@ -36,7 +36,7 @@ Rows = tuple[Any, Any]  # a partition's features, as a frame, and its targets
 
 
 @dataclass(frozen=True)
-class Request:
+class ForestRequest:
     """The forest that is wanted."""
 
     task: Task
@@ -48,7 +48,7 @@ class Request:
 
 
 def fit_partitions(
-    partitions: Sequence[Any], request: Request, budget: Budget, say: Callable[[str], Any], shows_progress: bool
+    partitions: Sequence[Any], request: ForestRequest, budget: Budget, say: Callable[[str], Any], shows_progress: bool
 ) -> tuple[Fit, int]:
     """Fit on delayed `Rows`. Also returns how many rows they have."""
     client = current_client()
@@ -72,7 +72,7 @@ def fit_partitions(
     return Fit(model, seeds, [None] * len(seeds), rows_per_tree=rows_per_tree), survey.n_rows
 
 
-def _survey(client: Any, request: Request, partitions: Sequence[Any]) -> tuple[Survey, list[Any]]:
+def _survey(client: Any, request: ForestRequest, partitions: Sequence[Any]) -> tuple[Survey, list[Any]]:
     """The survey, and the partitions that have rows."""
     parcel = shared(pack(request))
     surveys = [dask.delayed(_survey_partition)(rows, parcel) for rows in partitions]
@@ -87,7 +87,7 @@ def _survey(client: Any, request: Request, partitions: Sequence[Any]) -> tuple[S
     return survey, [rows for rows, is_filled in zip(partitions, are_filled, strict=True) if is_filled]
 
 
-def _survey_partition(rows: Rows, parcel: Parcel[Request]) -> Survey | None:
+def _survey_partition(rows: Rows, parcel: Parcel[ForestRequest]) -> Survey | None:
     features = rows[0]
     y = np.asarray(rows[1])[:, None]
     request = parcel.content

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from weald.dask.client import shared
-from weald.dask.fit import Request, fit_partitions
+from weald.dask.fit import ForestRequest, fit_partitions
 from weald.dask.plan import Budget
 from weald.data.tasks import CLASSIFICATION, REGRESSION
 from weald.errors import InputError
@@ -58,7 +58,7 @@ def fit(
     return forest
 
 
-def _request(forest: Any, target: str | None) -> Request:
+def _request(forest: Any, target: str | None) -> ForestRequest:
     from sklearn.base import is_classifier  # which predicting does without
 
     from weald.estimators.forest_base import Forest
@@ -72,7 +72,7 @@ def _request(forest: Any, target: str | None) -> Request:
     if forest.warm_start and forest.__sklearn_is_fitted__():
         raise InputError("weald.dask.fit cannot add to a fitted forest; set warm_start=False to grow it anew")
     task = CLASSIFICATION if is_classifier(forest) else REGRESSION
-    return Request(task, target, parameters, seeds_of(forest), forest.categorical_features)
+    return ForestRequest(task, target, parameters, seeds_of(forest), forest.categorical_features)
 
 
 def predict(model: Any, frame: Any) -> Any:

@@ -12,7 +12,7 @@ import polars as pl
 
 from weald.arrays import Array
 from weald.dask.client import map_in_order, shared
-from weald.dask.fit import Request, fit_partitions
+from weald.dask.fit import ForestRequest, fit_partitions
 from weald.dask.parquet import Slice
 from weald.dask.plan import Budget
 from weald.data.conventions import ReadConventions
@@ -94,7 +94,7 @@ class RemoteTable:
         seeds = draw_seeds(seed, parameters.n_estimators)
         schema, _ = learn_schema(features, calendar=True)
         derived = schema.columns[features.width :]
-        request = Request(truth.task, truth.name, parameters, seeds, derived=derived)
+        request = ForestRequest(truth.task, truth.name, parameters, seeds, derived=derived)
         known = truth.known
         labels = truth.labels
         budget = Budget(rows_per_tree=most_rows)

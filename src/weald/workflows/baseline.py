@@ -52,7 +52,10 @@ from weald.workflows.design import make_design
 
 
 class Baseline:
-    """The result of a baseline run. Print it for the summary; in a notebook it shows the report."""
+    """The result of a baseline run. Print it for the summary; in a notebook it shows the report.
+
+    `weald.baseline` makes one, from the run's `result` and the `provenance` that says how to repeat it.
+    """
 
     def __init__(self, result: Result, provenance: Provenance) -> None:
         self.result = result
