@@ -31,7 +31,8 @@ def run(
     """
     if row < 1:
         raise InputError(f"--row {row}: rows count from 1, which is the first below the header")
-    model, n_before = load_at(model_file, threshold), 0
+    model = load_at(model_file, threshold)
+    n_before = 0
     for batch in read_for_model(file, model, reading):
         if (index := row - 1 - n_before) < batch.frame.height:
             story = explain(model, batch.with_new_labels(model.schema).slice(index, 1), top=top, n_jobs=jobs or -1)[0]

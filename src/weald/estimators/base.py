@@ -86,7 +86,8 @@ class Estimator(MultiOutputMixin, KnownParameters):  # type: ignore[misc]
     ) -> TrainingData:
         """`is_more` reads X by the schema of the trees that there are already."""
         if is_more:
-            schema, matrix = self.model_.schema, self._encoded(X)
+            schema = self.model_.schema
+            matrix = self._encoded(X)
         else:
             names_some = not isinstance(self.categorical_features, str | None)
             checked = inputs.checked_features(self, X, names_some)
@@ -98,7 +99,8 @@ class Estimator(MultiOutputMixin, KnownParameters):  # type: ignore[misc]
 
     def _adopt(self, model: Model) -> None:
         self._model = model
-        self.n_features_in_, self.n_outputs_ = len(model.schema.inputs.columns), model.trees.n_outputs
+        self.n_features_in_ = len(model.schema.inputs.columns)
+        self.n_outputs_ = model.trees.n_outputs
         self.__dict__.pop("feature_names_in_", None)
         if model.schema.is_named:
             self.feature_names_in_ = np.array(model.schema.names, dtype=object)
@@ -142,7 +144,8 @@ class Estimator(MultiOutputMixin, KnownParameters):  # type: ignore[misc]
 
     def _compute_partial_dependence_recursion(self, grid: Array, target_features: Array) -> Array:
         """Outputs by points of the grid, for `sklearn.inspection`."""
-        model, columns = self.model_, np.asarray(target_features)
+        model = self.model_
+        columns = np.asarray(target_features)
         points = encode(Schema([model.schema.columns[j] for j in columns], is_named=False), grid)
         return partial_dependence(model, columns, points).T
 

@@ -27,7 +27,10 @@ class RandomTreesEmbedding(TransformerMixin, Forest):  # type: ignore[misc]
     """
 
     _member = ExtraTreeRegressor
-    criterion, max_features, ccp_alpha, monotonic_cst = "squared_error", 1, 0.0, None
+    criterion = "squared_error"
+    max_features = 1
+    ccp_alpha = 0.0
+    monotonic_cst = None
     bootstrap = oob_score = is_supervised = False
     _parameter_constraints = {name: rule for name, rule in parameters.FOREST.items() if name not in _FIXED} | {
         "sparse_output": ["boolean"]
@@ -64,7 +67,8 @@ class RandomTreesEmbedding(TransformerMixin, Forest):  # type: ignore[misc]
     def transform(self, X: Any) -> Any:
         """Rows by the leaves of all trees, with a one for each tree."""
         model, matrix = self._model_and_rows(X)
-        trees, leaves = model.trees, model.predictor.leaves(matrix, self._threads_for(matrix))
+        trees = model.trees
+        leaves = model.predictor.leaves(matrix, self._threads_for(matrix))
         places, is_leaf = _in_preorder(trees)
         index_type = np.int32 if leaves.size < 2**31 else np.int64
         leaves += trees.node_starts[:-1]

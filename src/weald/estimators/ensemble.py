@@ -32,7 +32,8 @@ class Ensemble(Estimator):
         """Take the trees that were grown for this forest's parameters, here or on a cluster."""
         with self._draft() as draft:
             draft._adopt(fit.model)
-            draft._seeds, draft._bootstraps = fit.seeds, fit.drawn
+            draft._seeds = fit.seeds
+            draft._bootstraps = fit.drawn
             draft._member_parameters = {name: getattr(self, name) for name in self.estimator_params}
             if fit.rows_per_tree is not None:
                 draft.rows_per_tree_ = fit.rows_per_tree
@@ -77,20 +78,24 @@ class Ensemble(Estimator):
         now = self._snapshot()
         model = now.model_ if "_members" not in vars(now) else now._model
         if "_members" not in vars(now):
-            template, members = vars(now.estimator_), []
+            template = vars(now.estimator_)
+            members = []
             max_features = count_features(template["max_features"], now.n_features_in_)
             for index, (seed, drawn) in enumerate(zip(now._seeds.tolist(), now._bootstraps, strict=True)):
-                member, state = now._member(), seed if isinstance(drawn, int) else Seed(seed, drawn)
+                member = now._member()
+                state = seed if isinstance(drawn, int) else Seed(seed, drawn)
                 member.__dict__.update(template, random_state=state, max_features_=max_features, _drawn=drawn)
                 member._adopt(model.member(index))
                 member._is_member = True
                 members.append(member)
-            now._members, now._members_in_model = members, [member.model_ for member in members]
+            now._members = members
+            now._members_in_model = [member.model_ for member in members]
         return now._members
 
     @estimators_.setter
     def estimators_(self, members: list[Tree]) -> None:
-        self._members, self._members_in_model = members, vars(self).get("_members_in_model", [])
+        self._members = members
+        self._members_in_model = vars(self).get("_members_in_model", [])
 
     @property
     def estimators_samples_(self) -> list[Array]:
@@ -125,12 +130,14 @@ class Ensemble(Estimator):
         from scipy.sparse import hstack
 
         now = self._snapshot()
-        leaves, model = now.apply(X), now.model_
+        leaves = now.apply(X)
+        model = now.model_
         paths = [PreorderTable(model.tree(index)).paths_to(column) for index, column in enumerate(leaves.T)]
         return hstack(paths).tocsr(), model.trees.node_starts.copy()
 
 
 def _reads_alike(one: Model, other: Model) -> bool:
-    ours, theirs = one.classes_by_output, other.classes_by_output
+    ours = one.classes_by_output
+    theirs = other.classes_by_output
     same_classes = len(ours) == len(theirs) and all(map(np.array_equal, ours, theirs))
     return same_classes and one.schema.columns == other.schema.columns

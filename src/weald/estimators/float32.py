@@ -103,7 +103,8 @@ def _is_decimal(numbers: Array) -> Array:
 
 
 def _fit_to_rows(thresholds: Array, table: NodeTable, forks: Array, matrix: Any) -> None:
-    matrix, forks = matrix.tocsc() if is_sparse(matrix) else matrix, forks[table.feature[forks].argsort()]
+    matrix = matrix.tocsc() if is_sparse(matrix) else matrix
+    forks = forks[table.feature[forks].argsort()]
     columns, starts = np.unique(table.feature[forks], return_index=True)
     for j, own in zip(columns, np.split(forks, starts[1:]), strict=False):
         values = np.append(matrix[:, [j]].data, 0) if is_sparse(matrix) else matrix[:, j]

@@ -50,7 +50,8 @@ class Seed(np.random.RandomState):
 
     def __init__(self, number: int, bootstrap: Bootstrap | None) -> None:
         super().__init__(number % 2**32)
-        self.number, self.bootstrap = number, bootstrap
+        self.number = number
+        self.bootstrap = bootstrap
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Seed, (self.number, self.bootstrap)

@@ -52,7 +52,8 @@ class Forest(Ensemble):
             raise InputError(
                 f"n_estimators={self.n_estimators} is below the {len(model.trees)} trees that warm_start keeps"
             )
-        known, given = model.classes_by_output, data.target.classes
+        known = model.classes_by_output
+        given = data.target.classes
         is_alike = data.target.n_outputs == model.trees.n_outputs and all(map(np.array_equal, known, given))
         if not is_alike and (self.n_estimators > len(model.trees) or self.oob_score):
             raise InputError("warm_start needs y to have the same classes and outputs as before")

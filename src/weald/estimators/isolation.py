@@ -35,7 +35,9 @@ class IsolationForest(OutlierMixin, Ensemble):  # type: ignore[misc]
     bootstrap: whether a tree may draw a row twice.
     """
 
-    _member, criterion, estimator_params = ExtraTreeRegressor, "squared_error", ()
+    _member = ExtraTreeRegressor
+    criterion = "squared_error"
+    estimator_params = ()
     _parameter_constraints = {name: parameters.FOREST[name] for name in _SHARED} | {
         "max_samples": [StrOptions({"auto"}), *_COUNT_OR_SHARE],
         "contamination": [StrOptions({"auto"}), Interval(Real, 0, 0.5, closed="right")],
@@ -76,8 +78,10 @@ class IsolationForest(OutlierMixin, Ensemble):  # type: ignore[misc]
             warnings.warn("Warm-start fitting without increasing n_estimators does not fit new trees.", stacklevel=3)
         stand_in = isolation.stand_in_target(count_rows(X))
         data = self._training_data(X, stand_in, sample_weight, is_forest=True, is_more=keep is not None)
-        seeds, n_threads = parameters.seeds_of(self)[n_kept:], self._n_threads()
-        self.max_samples_, columns = self._count_draws(data.n_rows), self._draw_columns(data.matrix.shape[1], seeds)
+        seeds = parameters.seeds_of(self)[n_kept:]
+        n_threads = self._n_threads()
+        self.max_samples_ = self._count_draws(data.n_rows)
+        columns = self._draw_columns(data.matrix.shape[1], seeds)
         self._max_samples = self.max_samples_  # scikit-learn has both
         growth = isolation.isolation_parameters(self.n_estimators, self.max_samples_, bool(self.bootstrap))
         with progress(GROWING_TREES, len(seeds), bool(self.verbose)) as advance:

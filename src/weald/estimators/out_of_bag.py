@@ -21,10 +21,14 @@ def out_of_bag_attributes(model: Model, data: TrainingData, scores: Array, metri
         is_scored &= data.weights > 0
     if model.task.is_quantity:
         predicted = model.predictions_from_raw(scores)
-        attributes, usual_metric = {"oob_prediction_": predicted}, r2_score
+        attributes = {"oob_prediction_": predicted}
+        usual_metric = r2_score
     else:
         shares = model.probabilities(scores)
         shares = np.stack(shares, axis=2) if isinstance(shares, list) else shares
-        attributes, usual_metric, predicted = {"oob_decision_function_": shares}, accuracy_score, shares.argmax(axis=1)
-    metric, truth = metric if callable(metric) else usual_metric, data.target.values.reshape(predicted.shape)
+        attributes = {"oob_decision_function_": shares}
+        usual_metric = accuracy_score
+        predicted = shares.argmax(axis=1)
+    metric = metric if callable(metric) else usual_metric
+    truth = data.target.values.reshape(predicted.shape)
     return attributes | {"oob_score_": metric(truth[is_scored], predicted[is_scored]) if is_scored.any() else np.nan}

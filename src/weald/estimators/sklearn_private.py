@@ -52,7 +52,8 @@ class KnownParameters(BaseEstimator):  # type: ignore[misc]
 
 def tree_from(table: PreorderTable) -> Any:
     """scikit-learn's own `tree_` for a tree on numbers."""
-    state, nodes = table.__getstate__(), np.zeros(table.node_count, NODE_DTYPE)
+    state = table.__getstate__()
+    nodes = np.zeros(table.node_count, NODE_DTYPE)
     for name in state["nodes"].dtype.names:
         nodes[name] = state["nodes"][name]
     shape = [table.n_features, table.n_classes, table.n_outputs]

@@ -28,7 +28,8 @@ def to_sklearn(model: Any, X: Any = None) -> Any:
         *steps, (name, last) = model.steps
         rows = model[:-1].transform(X) if steps and X is not None else X
         return Pipeline(**model.get_params(deep=False) | {"steps": [*steps, (name, to_sklearn(last, rows))]})
-    fitted, model = model, as_model(model)
+    fitted = model
+    model = as_model(model)
     converted = for_float32(model, X)
     planted = [tree_from(PreorderTable(converted.tree(index))) for index in range(len(model.trees))]
     result = _unfitted(fitted, model)
@@ -36,7 +37,8 @@ def to_sklearn(model: Any, X: Any = None) -> Any:
     if model.schema.is_named:
         result.feature_names_in_ = np.array(model.schema.names, dtype=object)
     if model.kind != "tree":
-        result.n_estimators, result.estimator_ = len(planted), result.estimator
+        result.n_estimators = len(planted)
+        result.estimator_ = result.estimator
         result.estimators_ = [_member(result, model, one) for one in planted]
     else:
         result.tree_ = planted[0]
@@ -57,9 +59,11 @@ def _unfitted(fitted: Any, model: Model) -> Any:
 def _describe(estimator: Any, model: Model, classes: tuple[Array, ...]) -> None:
     vars(estimator).update(UNCATEGORIZED, n_features_in_=model.trees.n_features, n_outputs_=model.trees.n_outputs)
     if len(classes) == 1:
-        estimator.classes_, estimator.n_classes_ = classes[0].copy(), len(classes[0])
+        estimator.classes_ = classes[0].copy()
+        estimator.n_classes_ = len(classes[0])
     elif classes:
-        estimator.classes_, estimator.n_classes_ = list(classes), np.array([len(labels) for labels in classes])
+        estimator.classes_ = list(classes)
+        estimator.n_classes_ = np.array([len(labels) for labels in classes])
 
 
 def _member(forest: Any, model: Model, planted: Any) -> Any:

@@ -29,14 +29,16 @@ class Tree(Estimator):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, check_input: bool = True) -> Self:
         """Grow the tree on an array, a sparse matrix, or a pandas, polars or Arrow frame."""
-        parameters, data = parameters_of(self), self._training_data(X, y, sample_weight, is_forest=False)
+        parameters = parameters_of(self)
+        data = self._training_data(X, y, sample_weight, is_forest=False)
         n_columns = len(data.schema.columns)
         max_features = count_features(self.max_features, n_columns)
         seed = self._seed(is_random=self.splitter == "random" or max_features < n_columns)
         fit = fit_tree(data, parameters, seed, self._n_threads())
         with self._draft() as draft:
             draft._adopt(fit.model)
-            draft.ccp_alpha_, draft.max_features_ = fit.ccp_alpha, max_features
+            draft.ccp_alpha_ = fit.ccp_alpha
+            draft.max_features_ = max_features
         return self
 
     def _seed(self, is_random: bool) -> int:

@@ -48,7 +48,8 @@ def importances(
     random_state: the seed of the shuffles.
     n_jobs: how many threads.
     """
-    fitted, model = model, as_model(model)
+    fitted = model
+    model = as_model(model)
     matrix = model.encode(X)
     matrix = matrix.tocsr() if is_sparse(matrix) else matrix
     if n_repeats is not None and n_repeats < 1:
@@ -96,12 +97,14 @@ def as_shares(rises: Array, names: list[str], spread: float, groups: Array) -> d
 
 def _wanted(model: Model, y: Any, n_rows: int) -> Array:
     """The scores of a model that is always right."""
-    values, n_outputs = np.asarray(y), model.trees.n_outputs
+    values = np.asarray(y)
+    n_outputs = model.trees.n_outputs
     if values.shape not in [(n_rows, n_outputs), *[(n_rows,)] * (n_outputs == 1)]:
         raise InputError(f"y must hold the target of each of the {n_rows:,} rows of X, but has shape {values.shape}")
     if model.task.is_quantity:
         return numeric_target(values.reshape(n_rows, -1)).values
-    target, parts = class_target(values.reshape(n_rows, -1)), []
+    target = class_target(values.reshape(n_rows, -1))
+    parts = []
     for codes, labels, classes in zip(target.values.T, target.classes, model.classes_by_output, strict=True):
         own = model if n_outputs == 1 else replace(model, classes_by_output=(classes,))
         places = class_indexes(own, [str(label) for label in labels])
@@ -114,7 +117,8 @@ def _wanted(model: Model, y: Any, n_rows: int) -> Array:
 
 def _votes_out_of_bag(fitted: Any, model: Model, matrix: Any) -> Array:
     """Trees by rows: whether the tree did not draw the row."""
-    bags, n_rows = getattr(fitted, "estimators_samples_", None), matrix.shape[0]
+    bags = getattr(fitted, "estimators_samples_", None)
+    n_rows = matrix.shape[0]
     if bags is None or not (fitted.bootstrap or not model.task.has_target):
         raise InputError("out_of_bag needs a forest fitted here with bootstrap=True; for any other, pass held-out rows")
     votes = np.ones((len(bags), max(n_rows, *(bag.max() + 1 for bag in bags))), bool)

@@ -46,7 +46,8 @@ class RowSample:
         if names is None:
             names = {column.name for column in model.summary.columns} if model.summary else ()
         self.columns = tuple(column for column in model.schema.columns if column.name in names) if names else ()
-        self.matrix, self._keys = np.empty((0, len(self.columns))), np.empty(0)
+        self.matrix = np.empty((0, len(self.columns)))
+        self._keys = np.empty(0)
         self._random = np.random.default_rng(0)
 
     def add(self, frame: pl.DataFrame, as_read: pl.DataFrame | None = None) -> None:
@@ -70,7 +71,8 @@ class RowSample:
 
     def _keep(self, matrix: Array, keys: Array) -> None:
         kept = _lowest(keys := np.append(self._keys, keys))
-        self.matrix, self._keys = np.vstack([self.matrix, matrix])[kept], keys[kept]
+        self.matrix = np.vstack([self.matrix, matrix])[kept]
+        self._keys = keys[kept]
 
     def filled(self) -> Iterator[tuple[Column, Array]]:
         return ((column, row[~np.isnan(row)]) for column, row in zip(self.columns, self.matrix.T, strict=True))
@@ -98,7 +100,8 @@ def find_shifts(model: Model, sample: RowSample, comparisons: int = 1) -> list[S
     if (summary := model.summary) is None or (n_rows := len(sample.matrix)) < FEWEST_ROWS:
         return []
     n_tests = 2 * comparisons * sum(2 + len(one.equal_to) + len(one.at_most) for one in summary.columns)
-    needed, trained = log(n_tests / RISK), {one.name: one for one in summary.columns}
+    needed = log(n_tests / RISK)
+    trained = {one.name: one for one in summary.columns}
     found = []
     for column, filled in sample.filled():
         then = trained[column.name]
@@ -134,7 +137,8 @@ def _changes(column: Column, then: ColumnShares, ordered: Array) -> Iterator[Shi
     def share(value: float, is_equal: bool = True) -> float:
         return float(ordered.searchsorted(value, "right") - is_equal * ordered.searchsorted(value)) / len(ordered)
 
-    name, is_category = column.name, column.kind == "category"
+    name = column.name
+    is_category = column.kind == "category"
     for value, before in then.equal_to:
         yield Shift(name, "equal_to", column.categories[int(value)] if is_category else value, share(value), before)
     if is_category and then.equal_to:
@@ -147,7 +151,8 @@ def _changes(column: Column, then: ColumnShares, ordered: Array) -> Iterator[Shi
         )
     if then.at_most:
         values, counts = np.unique(ordered, return_counts=True)
-        mode, (cuts, running) = float(values[counts.argmax()]), zip(*then.at_most, strict=True)
+        mode = float(values[counts.argmax()])
+        (cuts, running) = zip(*then.at_most, strict=True)
         span = np.searchsorted(cuts, mode)  # whose share, less that of its common values, bounds the mode's
         taken = sum(before for value, before in then.equal_to if np.searchsorted(cuts, value) == span)
         bound = max(round(float(np.diff([0, *running, 1])[span]) - taken, 3), 0)

@@ -100,7 +100,8 @@ def prepare_target(column: pl.Series, positive: Positive = None, task: str | Non
     if task not in (None, *TASKS):
         raise InputError(f"--task must be {' or '.join(TASKS)}, not {task!r}")
     column = _plain_values(column)
-    known, column = column.is_not_null().to_numpy(), column.drop_nulls()
+    known = column.is_not_null().to_numpy()
+    column = column.drop_nulls()
     if (distinct := column.n_unique()) < 2:
         if distinct and not known.all():
             raise InputError(
@@ -225,7 +226,8 @@ def class_indexes(model: Model, labels: list[str]) -> list[int | None]:
     places = find_labels(labels, [str(label) for label in model.classes])
     if None not in places or model.merge is None or model.positive is None:
         return places
-    positive, negative = model.positive, 1 - model.positive
+    positive = model.positive
+    negative = 1 - model.positive
     if isinstance(model.merge, Comparison):
         if (numbers := pl.Series(labels).cast(pl.Float64, strict=False)).has_nulls():
             return places

@@ -32,7 +32,11 @@ class Fork(NamedTuple):
 
 def build_tree(root: Fork | Tip, n_features: int, missing_in: tuple[int, ...] = ()) -> Trees:
     """One tree for one output, whose leaves may hold any numbers. `join` makes a sum of such trees."""
-    queue, nodes, routing, subsets, tips = [root], [], [], list[int](), list[Tip]()
+    queue = [root]
+    nodes = []
+    routing = []
+    subsets = list[int]()
+    tips = list[Tip]()
     for place, node in enumerate(queue):
         if isinstance(node, Tip):
             nodes.append((float(len(tips)), LEAF, 0))
@@ -126,7 +130,8 @@ def relisted(tree: Trees) -> Trees:
 
 def graft(stump: Trees, left: Trees, right: Trees) -> Trees:
     """Put two trees in the place of a stump's leaves, numbered as the grower would have numbered them."""
-    n_left, n_right = len(left.nodes), len(right.nodes)
+    n_left = len(left.nodes)
+    n_right = len(right.nodes)
     first, second = (right, left) if n_right == 1 else (left, right)  # the order in which their leaves closed
     both = join([first, second])
     renumbered = both.nodes.copy()
@@ -137,7 +142,8 @@ def graft(stump: Trees, left: Trees, right: Trees) -> Trees:
 
     def arranged(name: str, width: int = 1) -> Array:
         top, nodes = (getattr(trees, name).reshape(-1, width) for trees in (stump, both))
-        lefts, rights = nodes[at_left : at_left + n_left], nodes[at_right : at_right + n_right]
+        lefts = nodes[at_left : at_left + n_left]
+        rights = nodes[at_right : at_right + n_right]
         return np.concatenate([top[:1], lefts[:1], rights[:1], lefts[1:], rights[1:]], dtype=top.dtype).ravel()
 
     nodes = arranged("nodes")
@@ -160,16 +166,20 @@ def cut_back(table: NodeTable, stays_fork: Array) -> Trees:
     """The tree with only these forks, which must include the parent of each."""
     tree = table.trees
     stays = np.append(True, stays_fork[table.parents[1:]])
-    kept, leaves = np.flatnonzero(stays), np.flatnonzero(stays & ~stays_fork)
-    is_leaf, new_index = ~stays_fork[kept], np.cumsum(stays) - 1
+    kept = np.flatnonzero(stays)
+    leaves = np.flatnonzero(stays & ~stays_fork)
+    is_leaf = ~stays_fork[kept]
+    new_index = np.cumsum(stays) - 1
     nodes = tree.nodes[kept]
     nodes["skip"] = np.where(is_leaf, 0, new_index[table.children_left[kept]] - new_index[kept])
     nodes["feature"][is_leaf], nodes["threshold"][is_leaf] = LEAF, np.arange(len(leaves))
-    values, listed = table.predictions[leaves], {}
+    values = table.predictions[leaves]
+    listed = {}
     if tree.has_sparse_values:
         leaf_of, classes = np.nonzero(values)
         starts = np.searchsorted(leaf_of, np.arange(len(leaves) + 1))
-        values, listed = (values[leaf_of, classes], {"value_starts": starts, "value_classes": classes.astype(np.int32)})
+        values = values[leaf_of, classes]
+        listed = {"value_starts": starts, "value_classes": classes.astype(np.int32)}
     keeps_forks = len(tree.node_losses) > 0
     return replace(
         tree,

@@ -8,7 +8,9 @@ from weald.kernels.fitted.permutation import SIDE_PATH, Swaps, sum_side_paths
 from weald.model.model import Model
 from weald.threads import count_threads, share_out
 
-_CELLS_A_BLOCK, _FEWEST_ROWS, _MOST_ROWS = 2**16, 16, 2048
+_CELLS_A_BLOCK = 2**16
+_FEWEST_ROWS = 16
+_MOST_ROWS = 2048
 
 
 def rises_in_error(
@@ -18,8 +20,11 @@ def rises_in_error(
 
     A date takes its calendar parts along. With `votes`, trees by rows, those that vote on a row stand in for all.
     """
-    (n_rows, width), n_trees, n_threads = matrix.shape, len(model.trees), count_threads(n_jobs)
-    rises, sources = np.zeros((len(model.schema.inputs.columns), n_rows)), np.arange(width, dtype=np.int32)
+    (n_rows, width) = matrix.shape
+    n_trees = len(model.trees)
+    n_threads = count_threads(n_jobs)
+    rises = np.zeros((len(model.schema.inputs.columns), n_rows))
+    sources = np.arange(width, dtype=np.int32)
     sources[list(model.schema.derived)] = [derived.source for derived in model.schema.derived.values()]
     step = max(_FEWEST_ROWS, min(_CELLS_A_BLOCK // width, _MOST_ROWS, -(-n_rows // n_threads)))
 
@@ -29,7 +34,8 @@ def rises_in_error(
         work = _swaps(as_dense(matrix[np.append(rows, donors[rows])]), sources, voters, model.trees.n_values)
         sum_side_paths(model.trees.for_kernels, work)
         sums, new, old = (flat.reshape(-1, model.trees.n_values) for flat in (work.sums, work.new_sums, work.old_sums))
-        cells, scales = np.flatnonzero(work.last_turn >= 0), n_trees / voters.sum(axis=0)[:, None]
+        cells = np.flatnonzero(work.last_turn >= 0)
+        scales = n_trees / voters.sum(axis=0)[:, None]
         own, columns = np.divmod(cells, width)
         before = ((model.output.scores(sums * scales) - wanted[rows]) ** 2).sum(axis=1)
         after = model.output.scores((sums[own] + (new[cells] - old[cells])) * scales[own])
@@ -40,7 +46,8 @@ def rises_in_error(
 
 
 def _swaps(own_and_donated: Array, sources: Array, votes: Array, n_values: int) -> Swaps:
-    n_rows, n_cells = votes.shape[1], own_and_donated.size // 2
+    n_rows = votes.shape[1]
+    n_cells = own_and_donated.size // 2
     return Swaps(
         n_rows=n_rows,
         cells=np.ascontiguousarray(own_and_donated, np.float64).ravel(),

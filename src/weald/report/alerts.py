@@ -18,7 +18,8 @@ MOST_POINTS = 150
 
 def operating_chart(result: Result) -> dict[str, Any] | None:
     """Recall against a log false-positive rate. Unless another is given, the base rate is the held-out rows' own."""
-    truth, budget = result.truth, result.options.max_fpr
+    truth = result.truth
+    budget = result.options.max_fpr
     if truth.positive is None or np.ptp(truth.values) == 0:
         return None
     is_positive = truth.values == truth.positive
@@ -27,7 +28,8 @@ def operating_chart(result: Result) -> dict[str, Any] | None:
     axis = axis._replace(ticks=[(axis.at(-k), asked_percent(10.0**-k)) for k in range(decades + 1)])
     names = sorted(result.models, key=lambda name: name != result.answer)
     curves = {name: _curve(result, name, axis) for name in names}
-    base_rate, first = result.options.base_rate or float(is_positive.mean()), curves[names[0]]
+    base_rate = result.options.base_rate or float(is_positive.mean())
+    first = curves[names[0]]
     start = first["points"][first["start"]]
     precision = precision_at(base_rate, start["recall"], start["rate"])
     return {
@@ -43,8 +45,11 @@ def operating_chart(result: Result) -> dict[str, Any] | None:
 
 def _curve(result: Result, name: str, axis: Axis) -> dict[str, Any]:
     """The point that it starts from is the comparison's own, so that the two agree to the digit."""
-    scored, positive, groups = result.held_out[name], result.truth.positive, result.evidence
-    recall, rate = scored.estimates["recall"], scored.estimates["false_positive_rate"]
+    scored = result.held_out[name]
+    positive = result.truth.positive
+    groups = result.evidence
+    recall = scored.estimates["recall"]
+    rate = scored.estimates["false_positive_rate"]
     assert recall and rate
 
     def point(rule: str, threshold: str | None, recall: Estimate, rate: Estimate) -> dict[str, Any]:
@@ -56,7 +61,8 @@ def _curve(result: Result, name: str, axis: Axis) -> dict[str, Any]:
         return {"title": title(name), "path": "", "points": [own], "start": 0}
     is_positive = result.truth.values == positive
     thresholds, caught, alarms = curve(is_positive, scored.scores[:, positive])
-    recalls, rates = caught / caught[-1], alarms / alarms[-1]
+    recalls = caught / caught[-1]
+    rates = alarms / alarms[-1]
     lengths = axis.at(np.log10(np.maximum(rates, 1e-12))) + 100 * recalls
     spaced = np.searchsorted(lengths, np.linspace(0, 200, MOST_POINTS))
     n_positives, n_negatives = (len(np.unique(groups[rows])) for rows in (is_positive, ~is_positive))

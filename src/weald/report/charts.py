@@ -48,7 +48,8 @@ def linear_axis(low: float, high: float, label: Callable[[float], str] = tick_te
 def interval_axis(estimates: list[Estimate], label: Callable[[float], str]) -> Axis:
     """Intervals too wide to draw are cut at the axis' ends."""
     values = np.array(estimates)
-    low, high = values[:, 0].min(), values[:, 0].max()
+    low = values[:, 0].min()
+    high = values[:, 0].max()
     reach = max(high - low, 0.25)
     return linear_axis(max(values.min(), low - reach), min(values.max(), high + reach), label)
 
@@ -74,7 +75,8 @@ def residual_charts(result: Result) -> dict[str, dict[str, Any]]:
     said = {name: result.held_out[name].predicted[rows] for name in result.models}
     both = np.array(list(said.values()))
     reach = float(np.abs(truth[rows] - both).max())
-    x, y = linear_axis(both.min(), both.max(), steps=3), linear_axis(-reach, reach, steps=6)
+    x = linear_axis(both.min(), both.max(), steps=3)
+    y = linear_axis(-reach, reach, steps=6)
     dots = {name: zip(x.at(values), 100 - y.at(truth[rows] - values), strict=True) for name, values in said.items()}
     return {
         name: {"x": x, "y": y, "path": "".join(f"M{a:.1f} {b:.1f}h0" for a, b in places)}
@@ -86,7 +88,8 @@ def calibration_charts(result: Result) -> dict[str, dict[str, Any]]:
     """Observed against expected shares, on one axis that rare positives do not leave empty."""
     found = result.diagnosis.calibrations
     reach = max((max(one.expected, one.observed.high) for each in found.values() for one in each.bins), default=1)
-    axis, charts = linear_axis(0, reach, asked_percent), {}
+    axis = linear_axis(0, reach, asked_percent)
+    charts = {}
     for name, calibration in found.items():
         places = [(axis.at(one.expected), *(100 - axis.at(np.array(one.observed)))) for one in calibration.bins]
         charts[name] = {
@@ -111,7 +114,8 @@ def histogram(result: Result, name: str) -> dict[str, Any]:
         bars = [{"range": middle, "note": number(middle.value, 3)} for middle in quartiles]
         axis = linear_axis(np.min(quartiles), np.max(quartiles), steps=3)
         return {"axis": axis, "bars": list(zip(labels.values(), bars, strict=True))}
-    colours, axis = colour_numbers(target), linear_axis(0, max(3, *map(len, groups)), steps=3)
+    colours = colour_numbers(target)
+    axis = linear_axis(0, max(3, *map(len, groups)), steps=3)
     stacks = [
         {
             "parts": stacked(np.bincount(values, minlength=len(colours)), colours),

@@ -49,7 +49,8 @@ def lean_sentence(lean: Lean, who: str) -> str:
     where = "" if lean.group is None else f" in {code(lean.group)}"
     side = "low" if lean.expected < lean.observed else "high"
     if lean.label is None:
-        gap, mean = number(abs(lean.observed - lean.expected), 3), number(lean.observed)
+        gap = number(abs(lean.observed - lean.expected), 3)
+        mean = number(lean.observed)
         return f"The errors lean one way{where}: the {who} is too {side} by {gap} on average, on a mean of {mean}."
     return (
         f"The errors lean one way{where}: the {who}'s scores for {code(lean.label)} are too {side}. They expect it "

@@ -48,7 +48,8 @@ def findings(result: Result) -> list[Finding]:
 
 
 def unchecked(result: Result) -> list[str]:
-    options, design = result.options, result.design
+    options = result.options
+    design = result.design
     gaps = ["Whether each column is known before the answer is. Values cannot show when they were recorded."]
     if options.plain:
         gaps.insert(0, f"Ids, leaks, constant columns and repeated rows: {code('--plain')} skips the audit.")
@@ -178,7 +179,8 @@ def _broken_promises(result: Result) -> Iterator[Finding]:
 def _budget(result: Result) -> Iterator[Finding]:
     if (budget := result.options.max_fpr) is None:
         return
-    asked, needed = asked_percent(budget), negatives_needed(budget)
+    asked = asked_percent(budget)
+    needed = negatives_needed(budget)
     for name, who in (FOREST.name, "Too few negatives"), (TREE.name, "Too few negatives for the tree"):
         out_of_fold = result.final[name].out_of_fold
         assert out_of_fold is not None
@@ -204,7 +206,8 @@ def _budget(result: Result) -> Iterator[Finding]:
 
 
 def _rare_classes(result: Result) -> Iterator[Finding]:
-    target, split = result.design.target, result.design.split
+    target = result.design.target
+    split = result.design.split
     if target.task.is_quantity:
         return
     total, held = (np.bincount(t.values, minlength=len(target.names)) for t in (target, result.truth))
@@ -219,7 +222,8 @@ def _rare_classes(result: Result) -> Iterator[Finding]:
 
 
 def _base_rate(result: Result) -> Iterator[Finding]:
-    best, rate = result.answer, result.options.base_rate
+    best = result.answer
+    rate = result.options.base_rate
     if rate is None or (field := field_precision(result, best, rate)) is None:
         return
     here = percent(result.held_out[best].metrics["precision"])

@@ -16,7 +16,9 @@ from weald.report.records import metrics_json
 from weald.wording import listing
 
 FOLDER = "weald-baseline"
-REPORT, METRICS, PREDICTIONS = "report.html", "metrics.json", "predictions.csv"
+REPORT = "report.html"
+METRICS = "metrics.json"
+PREDICTIONS = "predictions.csv"
 
 
 def output_names(options: Options) -> list[str]:

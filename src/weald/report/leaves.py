@@ -60,7 +60,8 @@ def clauses(conditions: tuple[str, ...]) -> list[str]:
 
 def _condition(rules: Rules, branch: Branch, most_levels: int | None) -> str:
     """The labels beyond `most_levels` are in a fold."""
-    test, whole = rules.test(branch, most_levels), rules.test(branch).operand
+    test = rules.test(branch, most_levels)
+    whole = rules.test(branch).operand
     if test.operand != whole:
         first, _, count = test.operand[:-1].rpartition("and ")
         test = test._replace(operand=f"{first}and {folded(count, whole[len(first) : -1])}}}")
@@ -103,5 +104,6 @@ def _leaf(result: Result, says: Any, reached: Array) -> Leaf:
     if result.truth.task.is_quantity:
         is_held_out = len(truth) and not result.design.split.is_cross_validation
         return Leaf(number(says, 3), len(truth), mean=float(truth.mean()) if is_held_out else None, span=(says,))
-    counts, label = np.bincount(truth, minlength=len(result.truth.names)), result.truth.names.index(str(says))
+    counts = np.bincount(truth, minlength=len(result.truth.names))
+    label = result.truth.names.index(str(says))
     return Leaf(str(says), len(truth), label, int(counts[label]), counts)

@@ -63,7 +63,9 @@ def omitted_rows(result: Result) -> dict[str, Array]:
 
 def line_runs(result: Result, places: Array) -> dict[str | None, list[str]]:
     """For each file, its lines, as in "4" and "9-12". A frame has no name, and positions from 0."""
-    source, names, runs = result.design.source, file_names(result), {}
+    source = result.design.source
+    names = file_names(result)
+    runs = {}
     for file in np.unique(source.file_of_row[places]):
         lines = source.line_of_row[places[source.file_of_row[places] == file]]
         is_first = np.diff(lines, prepend=-2) != 1
@@ -73,7 +75,8 @@ def line_runs(result: Result, places: Array) -> dict[str | None, list[str]]:
 
 
 def _where(result: Result, places: Array) -> str:
-    sentences, unit = [], "Lines" if result.design.source.files else "Rows"
+    sentences = []
+    unit = "Lines" if result.design.source.files else "Rows"
     for file, runs in line_runs(result, places).items():
         rest = f", and {folded('more', ', '.join(runs[MOST_RUNS:]))}" * (len(runs) > MOST_RUNS)
         sentences.append(f"{unit}{f' of {code(file)}' if file else ''}: {', '.join(runs[:MOST_RUNS])}{rest}.")
@@ -113,7 +116,8 @@ def _count_near_duplicates(result: Result) -> int:
 
 
 def _repeats(result: Result) -> Iterator[Finding]:
-    design, relations = result.design, result.design.grouping.relations
+    design = result.design
+    relations = result.design.grouping.relations
     if relations is None or not relations.n_repeats:
         return
     evidence = f"{counted(relations.n_repeats, 'row repeats', 'rows repeat')} an earlier row"

@@ -115,12 +115,14 @@ def _target(result: Result) -> str:
         hint = f"; for a quantity, use {code('--task regression')}" if may_be_a_quantity else ""
         return f"{name}: {len(target.names)} classes, {named(target.names)}{hint}"
     share = percent(float(np.mean(target.values == target.positive)), 0)
-    positive, negative = code(target.names[target.positive]), code(target.names[1 - target.positive])
+    positive = code(target.names[target.positive])
+    negative = code(target.names[1 - target.positive])
     return f"{name}: {positive} is positive ({share} of rows), {negative} is negative"
 
 
 def _split(result: Result) -> str:
-    split, options = result.design.split, result.options
+    split = result.design.split
+    options = result.options
     train, test = (len(rows) for rows in split.folds[0])
     how = "stratified"
     if options.group:

@@ -33,7 +33,8 @@ MOST_HISTOGRAMS = 6
 
 
 def render_page(result: Result, found: list[Finding], provenance: Provenance) -> str:
-    target, metric = result.design.target, result.design.metric
+    target = result.design.target
+    metric = result.design.metric
     contenders = overview.contenders(result)
     chance = (budget := result.options.max_fpr) and Estimate(budget, budget, budget)
     scores = [estimate for estimate in (chance, *(row.scored.estimates[metric] for row in contenders)) if estimate]
@@ -125,7 +126,8 @@ def _environment() -> Environment:
 @pass_context
 def _prose(context: Context, sentence: str) -> Markup:
     """A fold cannot stand in a `<p>`: there, use `closed` first."""
-    texts, most = phrases.FOLD.split(sentence), context["most_characters"]
+    texts = phrases.FOLD.split(sentence)
+    most = context["most_characters"]
     markup = _with_code(texts[0])
     for summary, rest, after in zip(texts[1::3], texts[2::3], texts[3::3], strict=True):
         cut = "… (too long for this page; metrics.json and the saved models have the rest)" * (len(rest) > most)
@@ -159,19 +161,23 @@ def _summaries(result: Result) -> list[tuple[str, ...]]:
 
 def _mistakes(result: Result, columns: list[str]) -> dict[str, Any]:
     """The forest's most confident mistakes, or its largest errors; one from each set of duplicates."""
-    design, truth, forest = result.design, result.truth, result.held_out[FOREST.name]
+    design = result.design
+    truth = result.truth
+    forest = result.held_out[FOREST.name]
     wrong = np.flatnonzero(forest.predicted != truth.values)
     if truth.task.is_quantity:
         figures = badness = np.abs(forest.predicted - truth.values)[wrong]
     elif truth.positive is None:
         figures = badness = forest.confidence[wrong]
     else:
-        figures, badness = forest.scores[wrong, truth.positive], forest.confidence[wrong]
+        figures = forest.scores[wrong, truth.positive]
+        badness = forest.confidence[wrong]
     order = np.argsort(-badness, kind="stable")
     held_out = design.split.held_out
     order = order[np.sort(np.unique(design.grouping.duplicates[held_out[wrong[order]]], return_index=True)[1])]
     order = order[:MOST_MISTAKES]
-    worst, files = wrong[order], overview.file_names(result)
+    worst = wrong[order]
+    files = overview.file_names(result)
     places = np.flatnonzero(design.target.known)[held_out[worst]]
     by_column = [_cell_texts(design.table[name].gather(held_out[worst]).to_list()) for name in columns]
     rows = [

@@ -17,7 +17,8 @@ TITLES = {name: metric.title for name, metric in METRICS.items()}
 UNDEFINED = "undefined"
 CODE = "\0"  # brackets a name or an option inside a sentence; `shown` keeps it out of users' text
 FOLD = re.compile("\1(.*?)\1(.*?)\1")  # what is shown, and what the page shows on a click
-LONGEST_NAME, LONGEST_SENTENCE = 200, 1000
+LONGEST_NAME = 200
+LONGEST_SENTENCE = 1000
 
 _YEARS = range(1900, 2101)
 
@@ -32,10 +33,12 @@ def shown(value: object, limit: int = LONGEST_NAME) -> str:
 def told_apart(names: Iterable[str], limit: int) -> dict[str, str]:
     """Each name within the limit, keeping the part where it differs from the name that is most like it."""
     whole = {name: plain_text(name) for name in names}
-    ordered, short = ["", *sorted(whole.values()), ""], {}
+    ordered = ["", *sorted(whole.values()), ""]
+    short = {}
     for before, text, after in zip(ordered, ordered[1:], ordered[2:], strict=False):
         shared = max(len(commonprefix([text, other])) for other in (before, after))  # noqa: RUF071
-        head, word = text[: limit // 3].rsplit(" ", 1)[0] + "…", text.rfind(" ", 0, max(shared - 1, 0)) + 1
+        head = text[: limit // 3].rsplit(" ", 1)[0] + "…"
+        word = text.rfind(" ", 0, max(shared - 1, 0)) + 1
         start = word if shared - word <= limit // 3 else shared - 3
         kept = head + text[start:] if len(text) > limit and shared > limit - 6 else text
         short[text] = kept if len(kept) <= limit else kept[: limit - 1] + "…"
@@ -132,7 +135,8 @@ def alone_gives(metrics: Metrics) -> str:
 def interval(metric: str, estimate: Estimate | None, compact: bool = False) -> str:
     if estimate is None or not isfinite(estimate.high - estimate.low):
         return ""
-    low, high = figure(metric, estimate.low), figure(metric, estimate.high)
+    low = figure(metric, estimate.low)
+    high = figure(metric, estimate.high)
     if low == high:
         return ""
     if not compact or estimate.low < 0:

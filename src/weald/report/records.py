@@ -26,7 +26,9 @@ from weald.report.verdict import verdict
 
 
 def metrics_record(result: Result, found: list[Finding], provenance: Provenance) -> dict[str, Any]:
-    design, target, split = result.design, result.design.target, result.design.split
+    design = result.design
+    target = result.design.target
+    split = result.design.split
     return {
         "task": target.task,
         "target": target.name,
@@ -142,7 +144,8 @@ def _bounds(estimate: Estimate) -> list[float | None]:
 
 def predictions_table(result: Result) -> pl.DataFrame:
     """Every held-out row, in the order of the input: where it is, the truth, and what each model said."""
-    design, truth = result.design, result.truth
+    design = result.design
+    truth = result.truth
     places = np.flatnonzero(design.target.known)[design.split.held_out]
     columns: dict[str, Any] = {"row": places}
     if names := file_names(result):

@@ -31,7 +31,8 @@ from weald.report.phrases import (
 )
 from weald.wording import counted, listed
 
-WIDTH, HEIGHT = 80, 44
+WIDTH = 80
+HEIGHT = 44
 MOST_FINDINGS = 5
 MOST_CLASSES = 6
 MOST_GROUPS = 9
@@ -181,17 +182,20 @@ def _per_class(result: Result) -> Iterator[Table]:
 
 
 def _per_group(result: Result) -> Iterator[Table]:
-    best, has_classes = result.answer, result.truth.task.has_classes
+    best = result.answer
+    has_classes = result.truth.task.has_classes
     first, *others = result.truth.group_metrics
     for column, groups in result.diagnosis.breakdowns.items():
-        scores, names = {label: scored[best] for label, scored in groups.items()}, told_apart(groups, 24)
+        scores = {label: scored[best] for label, scored in groups.items()}
+        names = told_apart(groups, 24)
         title = f"The {overview.title(best)} by {shown(column, 12)}"
         if len(scores) > MOST_GROUPS:
             worst = sorted(scores, key=lambda label: scores[label].metrics[first], reverse=not has_classes)
             title += f": worst of {len(scores)}"
             scores = {label: scores[label] for label in worst[: MOST_GROUPS - 3]}
         table = _figures("", ["Rows", TITLES[first], "95% range", *(METRICS[m].heading for m in others)])
-        table.columns[0].header, table.columns[0].no_wrap = Text(title), False
+        table.columns[0].header = Text(title)
+        table.columns[0].no_wrap = False
         for label, scored in scores.items():
             lead, *rest = (figure(metric, scored.metrics[metric]) for metric in (first, *others))
             bounds = Text(interval(first, scored.estimates[first], compact=True), "dim")
@@ -237,7 +241,8 @@ def _rules(result: Result, rules: list[Rule], count: int) -> Table:
 
 
 def _tree(result: Result, lines: list[Line]) -> Table:
-    has_classes, headings = result.truth.task.has_classes, ("Says", counted_on(result))
+    has_classes = result.truth.task.has_classes
+    headings = ("Says", counted_on(result))
     names = told_apart(result.truth.names, 20)
     ends = [_leaf(line, result, names) for line in lines]
     room = WIDTH - 4 - sum(max(len(headings[i]), *(end[i].cell_len for end in ends if end)) for i in range(2))

@@ -44,7 +44,8 @@ class TrainingData:
 
     def model_of(self, trees: Trees, kind: str, is_weighted: bool) -> Model:
         """The mean of trees that were grown on this data."""
-        task, output = self.target.task, Output(divisor=float(len(trees)))
+        task = self.target.task
+        output = Output(divisor=float(len(trees)))
         return Model(self.schema, trees, kind, task, output, self.target.classes, self.target_name, is_weighted)
 
 
@@ -67,7 +68,8 @@ def with_class_weights(
         return weights
     if callable(class_weight):
         return class_weight(target, weights)
-    counted, factors = weights if in_forest or weights is None else weights > 0, np.ones(len(target.values))
+    counted = weights if in_forest or weights is None else weights > 0
+    factors = np.ones(len(target.values))
     for labels in target.values.T:
         sizes = np.bincount(labels, counted)
         factors *= (sizes.sum() / np.count_nonzero(sizes) / np.where(sizes > 0, sizes, np.inf))[labels]

@@ -74,7 +74,8 @@ def fit_tree(data: TrainingData, parameters: Parameters, seed: int, n_threads: i
     def grow(rows: Array) -> Trees:
         return grow_tree(grower, rows, seed, n_threads)
 
-    tree, alpha = grow(ranked.rows), parameters.ccp_alpha
+    tree = grow(ranked.rows)
+    alpha = parameters.ccp_alpha
     if isinstance(alpha, str):
         alpha = cross_validated_alpha(ranked, tree, grow, seed)
     model = ranked.data.model_of(prune(tree, alpha) if alpha else tree, "tree", ranked.is_weighted)
@@ -97,13 +98,17 @@ def fit_forest(
     `n_workers` are those of joblib's backend. `on_progress` is told of each further count of finished trees.
     """
     recipe = forest_recipe(data, parameters, n_threads, keep is not None, seeds)
-    (data, bootstrap), fit = recipe.whole or (recipe.ranked.data, recipe.bootstrap), keep
+    (data, bootstrap) = recipe.whole or (recipe.ranked.data, recipe.bootstrap)
+    fit = keep
     if len(seeds) or fit is None:
-        trees, is_weighted = grow_forest(recipe, seeds, n_threads, on_progress, n_workers), recipe.is_weighted
+        trees = grow_forest(recipe, seeds, n_threads, on_progress, n_workers)
+        is_weighted = recipe.is_weighted
         drawn: list[Drawn] = [bootstrap or data.n_rows] * len(seeds)
         if keep is not None:
-            trees, is_weighted = join([keep.model.trees, trees]), is_weighted or bool(keep.model.is_weighted)
-            seeds, drawn = np.append(keep.seeds, seeds), keep.drawn + drawn
+            trees = join([keep.model.trees, trees])
+            is_weighted = is_weighted or bool(keep.model.is_weighted)
+            seeds = np.append(keep.seeds, seeds)
+            drawn = keep.drawn + drawn
         fit = Fit(data.model_of(trees, "forest", is_weighted), seeds, drawn)
     if not parameters.oob_score:
         return fit

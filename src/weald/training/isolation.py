@@ -144,7 +144,8 @@ def isolation_output(trees: Trees) -> Output:
 
 
 def _with_path_lengths(trees: Trees) -> Trees:
-    leaves, lengths = np.flatnonzero(trees.nodes["feature"] == LEAF), mean_path_length(trees.leaf_rows)
+    leaves = np.flatnonzero(trees.nodes["feature"] == LEAF)
+    lengths = mean_path_length(trees.leaf_rows)
     lengths[trees.records()[leaves]] += trees.locate_nodes().depths[leaves]
     return replace(trees, values=lengths, leaf_losses=np.zeros(len(lengths)))
 
@@ -156,12 +157,14 @@ def _fit_on_columns(
     weights = weights_to_fit(data, None, in_forest=True)
     data = data if keep else with_arranged_levels(data, weights, parameters)
     data = replace(data, matrix=data.matrix.tocsr()) if is_sparse(data.matrix) else data
-    n_draws, on_all = int(parameters.max_samples or 0), replace(parameters, bootstrap=False, max_samples=None)
+    n_draws = int(parameters.max_samples or 0)
+    on_all = replace(parameters, bootstrap=False, max_samples=None)
     bootstrap = bootstrap_of(rows_by_class(data, weights), weights, n_draws, parameters.replaces)
     parts = [keep.model.trees] if keep else []
     for seed, own in zip(seeds[:, None], columns, strict=True):
         places, counts = np.unique(bootstrap.draws(seed), return_counts=True)
-        drawn, is_cut = data.take(bootstrap.rows[places]), np.isin(np.arange(data.matrix.shape[1]), own)
+        drawn = data.take(bootstrap.rows[places])
+        is_cut = np.isin(np.arange(data.matrix.shape[1]), own)
         matrix = drawn.matrix.multiply(is_cut) if is_sparse(drawn.matrix) else np.where(is_cut, drawn.matrix, 0)
         parts.append(forest_recipe(replace(drawn, matrix=matrix, weights=counts * 1.0), on_all, 1, True).grow(seed))
     model = data.model_of(join(parts), "forest", bootstrap.chances is not None)

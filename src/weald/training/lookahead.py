@@ -20,12 +20,14 @@ from weald.training.grower import ForcedSplits, Grower, Growth, Subtree
 from weald.training.polishing import Polisher, can_polish
 
 _NO_DEPTH_LIMIT = -(2**30)
-CANDIDATES_A_POLISHED, ROUNDS = 2, 1
+CANDIDATES_A_POLISHED = 2
+ROUNDS = 1
 
 
 def plan_ahead(grower: Grower, root: Subtree, pool: Executor, n_threads: int) -> ForcedSplits:
     """The whole tree, as a plan for the grower."""
-    limits, planner = grower.ranked.job.limits, _Planner(grower, pool, n_threads)
+    limits = grower.ranked.job.limits
+    planner = _Planner(grower, pool, n_threads)
     plan = np.zeros(1, OPEN_NODE)
     plan["feature"], plan["left"] = LEAF, -1
     queue = deque([(0, root, limits.max_leaf_nodes)])
@@ -48,7 +50,9 @@ def plan_ahead(grower: Grower, root: Subtree, pool: Executor, n_threads: int) ->
 
 class _Planner:
     def __init__(self, grower: Grower, pool: Executor, n_threads: int) -> None:
-        self._grower, self._pool, self._n_threads = grower, pool, n_threads
+        self._grower = grower
+        self._pool = pool
+        self._n_threads = n_threads
         self._n_candidates = grower.ranked.parameters.lookahead
         self._polisher = Polisher(grower.ranked) if self._n_candidates > 1 and can_polish(grower.ranked) else None
         self.subsets = np.empty(0, np.int32)  # of all the trees that were tried
@@ -57,8 +61,10 @@ class _Planner:
         candidates = self._pool.submit(self._candidates, subtree).result()
         if not len(candidates.nodes):
             return so_far
-        grower, roots = self._grower, subtree.root.repeat(len(candidates.nodes))
-        sample, roots["plan"] = grower.ranked.sample(subtree.rows), np.arange(len(roots))
+        grower = self._grower
+        roots = subtree.root.repeat(len(candidates.nodes))
+        sample = grower.ranked.sample(subtree.rows)
+        roots["plan"] = np.arange(len(roots))
         finish = partial(
             grower.grow,
             sample,
@@ -84,7 +90,8 @@ class _Planner:
         return trees[int(np.argmax(right >= right.max() - TIE))]
 
     def _candidates(self, subtree: Subtree) -> ForcedSplits:
-        root, grower = subtree.root.copy(), self._grower
+        root = subtree.root.copy()
+        grower = self._grower
         root["depth"] = _NO_DEPTH_LIMIT
         sample = grower.ranked.sample(subtree.rows)
         growth = grower.grow(sample, root, self._n_candidates + 1, whole_weight=subtree.whole_weight, is_traced=True)
@@ -102,7 +109,9 @@ class _Planner:
 
 def _below(nodes: Array, root: int) -> Array:
     """A copy of one node and all below it, level by level."""
-    order, features, lefts = [root], nodes["feature"], nodes["left"]
+    order = [root]
+    features = nodes["feature"]
+    lefts = nodes["left"]
     for index in order:
         if features[index] != LEAF:
             order += [lefts[index], lefts[index] + 1]
@@ -114,7 +123,8 @@ def _below(nodes: Array, root: int) -> Array:
 
 def _faults(growth: Growth, has_classes: bool) -> Array:
     """For each tree, the share of the weight that it misclassifies and its loss; or infinity if a limit forbade it."""
-    trees, is_leaf = growth.trees, growth.trace["feature"] == LEAF
+    trees = growth.trees
+    is_leaf = growth.trace["feature"] == LEAF
     losses = np.add.reduceat(growth.trace["loss"] * is_leaf, trees.node_starts[:-1])
     mistakes = trees.leaf_weights * (1 - trees.leaf_values().max(axis=1)) * has_classes
     errors = np.add.reduceat(mistakes, trees.leaf_starts[:-1]) * len(trees) / trees.leaf_weights.sum()
@@ -123,7 +133,8 @@ def _faults(growth: Growth, has_classes: bool) -> Array:
 
 def _fewest(faults: Array, count: int) -> list[int]:
     """The best trees, by mistakes and then loss. Of those that differ only by rounding, the earlier comes first."""
-    chosen, is_left = list[int](), np.isfinite(faults[:, 0])
+    chosen = list[int]()
+    is_left = np.isfinite(faults[:, 0])
     is_left[0] = True
     while len(chosen) < count and is_left.any():
         is_best = is_left.copy()

@@ -56,7 +56,8 @@ def _held_out_losses(ranked: RankedData, tree: Trees, rows: Array, alphas: Array
     classes = ranked.data.target.classes
     table = NodeTable(tree, [len(labels) for labels in classes])
     predictions = table.value.argmax(axis=2) if classes else table.predictions
-    nodes, truth = Predictor(tree).leaves(ranked.data.matrix[rows])[:, 0], ranked.data.target.values[rows]
+    nodes = Predictor(tree).leaves(ranked.data.matrix[rows])[:, 0]
+    truth = ranked.data.target.values[rows]
     weights = _weights_of(ranked, rows)
     at_nodes = np.zeros((2, table.node_count))
     while len(nodes):  # what each node on a row's path would lose on it as a leaf
@@ -64,7 +65,9 @@ def _held_out_losses(ranked: RankedData, tree: Trees, rows: Array, alphas: Array
         np.add.at(at_nodes[0], nodes, weights * losses)
         np.add.at(at_nodes[1], nodes, weights * losses**2)
         goes_on = nodes > 0
-        nodes, truth, weights = table.parents[nodes[goes_on]], truth[goes_on], weights[goes_on]
+        nodes = table.parents[nodes[goes_on]]
+        truth = truth[goes_on]
+        weights = weights[goes_on]
     strengths = folding_strengths(table)  # a node is a leaf from its own strength up to its parent's
     starts = np.searchsorted(alphas, strengths)
     stops = np.append(len(alphas), starts[table.parents[1:]])

@@ -98,7 +98,8 @@ class Baseline:
 
         Only an earlier run's unchanged files are replaced, unless `force` is true.
         """
-        folder, source = Path(folder).expanduser(), self.result.design.source
+        folder = Path(folder).expanduser()
+        source = self.result.design.source
         check_folder(folder, [file.path for file in source.files], self.result.options, force)
         release_freed_memory(source.frame.height * source.frame.width)
         write_csv(self.predictions, predictions := io.BytesIO())
@@ -144,13 +145,16 @@ def baseline(data: Any, target: str | None = None, *, test: Any = None, **settin
         settings["n_jobs"] = settings.pop("jobs")
     reading = ReadOptions(**{f.name: settings.pop(f.name) for f in fields(ReadOptions) if f.name in settings})
     options = Options(target=target, **settings)
-    paths, test_paths = _paths(data), [] if test is None else _paths(test)
+    paths = _paths(data)
+    test_paths = [] if test is None else _paths(test)
     if test is not None and bool(paths) != bool(test_paths):
         raise InputError("give the data and the test rows in the same form: both as paths, or both as frames")
     if paths:
-        source, n_test = read_source(paths + test_paths, reading, unused=options.drop), len(test_paths)
+        source = read_source(paths + test_paths, reading, unused=options.drop)
+        n_test = len(test_paths)
     else:
-        source, n_test = _frames_as_source([data] if test is None else [data, test], reading), int(test is not None)
+        source = _frames_as_source([data] if test is None else [data, test], reading)
+        n_test = int(test is not None)
     return baseline_of(source, options, reading, n_test)
 
 

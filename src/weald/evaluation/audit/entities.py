@@ -18,7 +18,9 @@ from weald.evaluation.columns import is_text, level_codes
 from weald.evaluation.target import TargetColumn
 
 # Agreement is 0 where rows differ as much as any two do, and 1 where they are equal.
-_TARGET_AGREES, _AGREES, _HARDLY_VARIES = 0.15, 0.3, 0.7
+_TARGET_AGREES = 0.15
+_AGREES = 0.3
+_HARDLY_VARIES = 0.7
 _STANDARD_ERRORS = 3
 _MOST_ROWS_EACH = 100
 _HASH = r"^[0-9a-fA-F-]{8,}$"
@@ -141,7 +143,9 @@ def _are_uneven(levels: Array) -> bool:
 
 class _Search:
     def __init__(self, frame: pl.DataFrame, target: TargetColumn, links: list[Array]) -> None:
-        self._compared, self.target, self.links = _some_columns(frame), target, links
+        self._compared = _some_columns(frame)
+        self.target = target
+        self.links = links
 
     def judge(self, candidate: _Candidate) -> Suspect | None:
         column = candidate.column
@@ -167,7 +171,8 @@ class _Search:
             return True
         values = column.to_numpy()
         order = values.argsort()
-        first, same = order[:-1], order[1:]
+        first = order[:-1]
+        same = order[1:]
         is_pair = values[first] == values[same]
         answers = self._answers
         gaps = answers[first[is_pair]] - answers[same[is_pair]]
@@ -196,7 +201,8 @@ class _Search:
 
 def _verdict(candidate: _Candidate, agreement: Array) -> Suspect | None:
     """`agreement` has a figure for each other column. A postcode fixes a few of them, and a patient most."""
-    name, n_columns = candidate.column.name, len(agreement)
+    name = candidate.column.name
+    n_columns = len(agreement)
     n_agreeing = np.sum(agreement >= _AGREES)
     n_steady = np.sum(agreement >= _HARDLY_VARIES)
     if n_agreeing < max(2, n_columns / 10) or not n_steady:

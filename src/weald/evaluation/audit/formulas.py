@@ -15,7 +15,9 @@ _EXACT = 1e-4  # of the target's variance, left unexplained
 _FLOAT_NOISE = 1e-12  # likewise
 _FITTING = 0.97  # of the rows; the others may hold typing errors
 _MOST_ROWS = 1_000
-_MOST_PARTS, _MOST_PARTS_IF_WIDE, _WIDE = 24, 8, 200
+_MOST_PARTS = 24
+_MOST_PARTS_IF_WIDE = 8
+_WIDE = 200
 _ROWS_A_PART = 5
 _MOST_FORMULAS = 5
 _WEIGHT_TOLERANCE = 0.02
@@ -76,7 +78,8 @@ def _exact_fit(columns: Array, answers: Array) -> _Fit | None:
 
 def _choose_parts(columns: Array, answers: Array) -> list[int]:
     """Forward selection: each time the column that explains most of what is left, among the rows that it fills."""
-    is_filled, fewest_rows = np.isfinite(columns), max(MIN_ROWS, len(answers) / 2)
+    is_filled = np.isfinite(columns)
+    fewest_rows = max(MIN_ROWS, len(answers) / 2)
     columns = np.where(is_filled, columns, 0)
     columns = np.where(is_filled, columns - columns.sum(axis=0) / np.maximum(is_filled.sum(axis=0), 1), 0)
     columns /= np.maximum(np.abs(columns).max(axis=0), 1e-100)
@@ -95,14 +98,17 @@ def _choose_parts(columns: Array, answers: Array) -> list[int]:
         gains = (left @ news) ** 2 / np.maximum(sizes * (left**2 @ is_filled), 1e-300)
         parts.append(int(np.where(is_usable, gains, -1).argmax()))
         if not (rows := is_filled[:, parts[-1]]).all():
-            columns, answers, is_filled = columns[rows], answers[rows], is_filled[rows]
+            columns = columns[rows]
+            answers = answers[rows]
+            is_filled = is_filled[rows]
     return parts
 
 
 def _fit(columns: Array, answers: Array, parts: list[int]) -> _Fit:
     """Least squares, again and again on the rows that fit best."""
     rows = np.isfinite(columns[:, parts]).all(axis=1)
-    chosen, answers = columns[:, parts][rows], answers[rows]
+    chosen = columns[:, parts][rows]
+    answers = answers[rows]
     scales = np.maximum(chosen.std(axis=0), 1e-100)
     design = np.column_stack([(chosen - chosen.mean(axis=0)) / scales, np.ones(len(answers))])
     best = np.arange(len(answers))

@@ -34,8 +34,10 @@ def judge_blanks(column: pl.Series, target: TargetColumn, in_sparse_table: bool)
 def _judge_side(name: str, state: str, rows: Array, target: TargetColumn, in_sparse_table: bool) -> Suspect | None:
     totals = np.bincount(target.values)
     counts = np.bincount(target.values[rows], minlength=len(totals))
-    label, size = int(counts.argmax()), int(counts.sum())
-    usual_share, covered = totals[label] / len(rows), counts[label] / totals[label]
+    label = int(counts.argmax())
+    size = int(counts.sum())
+    usual_share = totals[label] / len(rows)
+    covered = counts[label] / totals[label]
     exceptions = size - int(counts[label])
     answer = target.quoted(label)
     is_exact = covered == 1 and not exceptions
@@ -67,9 +69,11 @@ def judge_labels(column: pl.Series, target: TargetColumn) -> Suspect | None:
     rows = np.arange(len(column))
     if len(rows) > _MOST_ROWS:
         rows = some_rows(len(rows), _MOST_ROWS)
-    codes, labels = level_codes(column.gather(rows)), np.unique(target.values[rows], return_inverse=True)[1]
+    codes = level_codes(column.gather(rows))
+    labels = np.unique(target.values[rows], return_inverse=True)[1]
     label_of_code = label_by_code(codes, labels)
-    sizes, totals = np.bincount(codes), np.bincount(labels)
+    sizes = np.bincount(codes)
+    totals = np.bincount(labels)
     is_mixed = np.bincount(codes, weights=label_of_code[codes] != labels) > 0
     is_pure = ~is_mixed & (sizes > 0)
     is_pure[0] = False  # blanks have their own check

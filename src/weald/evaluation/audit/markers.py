@@ -52,8 +52,10 @@ def _are_ranges(codes: Array, answers: Array, are_classes: bool) -> bool:
     order = np.argsort(np.bincount(codes, weights=np.arange(len(codes))) / np.maximum(sizes, 1))
     in_bands = np.repeat(order, sizes[order])
     ends = np.flatnonzero(np.diff(in_bands))
-    lows, highs = np.empty(len(sizes)), np.empty(len(sizes))
-    lows[in_bands[::-1]], highs[in_bands] = answers[::-1], answers
+    lows = np.empty(len(sizes))
+    highs = np.empty(len(sizes))
+    lows[in_bands[::-1]] = answers[::-1]
+    highs[in_bands] = answers
     misplaced = np.sum((answers < lows[codes]) | (answers > highs[codes]))
     if misplaced > _MISPLACED * (len(codes) - sizes.max()):
         return False
@@ -136,9 +138,11 @@ def _flags(columns: list[pl.Series], target: TargetColumn) -> Iterator[Suspect]:
     flags: tuple[dict[str, pl.Series], ...] = {}, {}
     for column in columns:
         is_set = _is_set(column)
-        size, seconds = int(is_set.sum()), int((is_set & is_second).sum())
+        size = int(is_set.sum())
+        seconds = int((is_set & is_second).sum())
         label = int(seconds > size / 2)
-        hits, share = (size - seconds, seconds)[label], totals[label] / totals.sum()
+        hits = (size - seconds, seconds)[label]
+        share = totals[label] / totals.sum()
         if hits == size and size * np.log(share) < np.log(0.01):
             flags[label][column.name] = is_set
         elif _nearly_marks(np.array(hits), np.array(size), totals[label], totals.sum()):

@@ -48,7 +48,8 @@ def audit(frame: pl.DataFrame, target: TargetColumn) -> list[Suspect]:
 
 class _Evidence:
     def __init__(self, frame: pl.DataFrame, target: TargetColumn) -> None:
-        self.frame, self.target = frame, target
+        self.frame = frame
+        self.target = target
         self.labels = np.unique(target.values, return_inverse=True)[1]
         self.n_labels = int(self.labels.max()) + 1
         self._is_sparse = blanks_mean_none(frame)
@@ -67,7 +68,8 @@ class _Evidence:
         return doubt
 
     def _text_id(self, column: pl.Series) -> Suspect | None:
-        distinct, filled = self.distinct[column.name], column.count()
+        distinct = self.distinct[column.name]
+        filled = column.count()
         if not is_text(column) or distinct <= filled / 2 or distinct < min(MIN_ROWS, max(len(column), 8)):
             return None
         sizes = column.drop_nulls().unique_counts().to_numpy()
@@ -79,13 +81,15 @@ class _Evidence:
         return Suspect(column.name, "id", evidence, links_rows=True)
 
     def _row_number(self, column: pl.Series) -> Suspect | None:
-        distinct, rows = self.distinct[column.name], len(column)
+        distinct = self.distinct[column.name]
+        rows = len(column)
         if distinct < max(MIN_ROWS, rows / 20) or is_text(column) or column.null_count() > rows / 100:
             return None
         values = as_floats(column.drop_nulls())
         if not np.isfinite(values).all():
             return None
-        steps, whole = np.diff(values), is_whole(column)
+        steps = np.diff(values)
+        whole = is_whole(column)
         in_order = bool((steps >= 0).all() or (steps <= 0).all())
         is_unique = distinct == len(values)
         counts_up = np.mean(steps == 1) > 0.9 and np.sum(steps < 0) < 10 and values.max() > 31  # unlike a month's days

@@ -132,7 +132,8 @@ def _screen(
     found = {suspect.column: suspect for suspect in _partial_columns(source, candidates, target, training)}
     targets = _readings(source, target)
     if training is not None:
-        learnable, targets = learnable[training], [one.take(training) for one in targets]
+        learnable = learnable[training]
+        targets = [one.take(training) for one in targets]
     if (candidates := learnable.drop([*unused, *found], strict=False)).width:
         for one in targets:
             merge(found, audit(candidates, one))
@@ -205,7 +206,8 @@ def _is_small_part(rows: Array, target: TargetColumn, training: Array | None) ->
     if training is not None:
         if rows[training].sum() < rows.sum():
             return False
-        rows, target = rows[training], target.take(training)
+        rows = rows[training]
+        target = target.take(training)
     if rows.mean() > SMALL_PART or not target.task.has_classes:
         return bool(rows.mean() <= SMALL_PART)
     inside, outside = (np.bincount(target.values[side], minlength=len(target.classes)) for side in (rows, ~rows))

@@ -35,7 +35,8 @@ class Comparison:
 
     @cached_property
     def has_few_groups(self) -> bool:
-        design, name = self.design, self.design.named.get("group")
+        design = self.design
+        name = self.design.named.get("group")
         return name is not None and design.table[name].gather(design.split.held_out).n_unique() < ENOUGH_GROUPS
 
     @cached_property
@@ -69,7 +70,8 @@ class Comparison:
 
     def breaks_budget(self, name: str) -> bool:
         """Whether its held-out false alarms exceed the budget by more than chance explains."""
-        budget, alarms = self.options.max_fpr, self.held_out[name].estimates.get("false_positive_rate")
+        budget = self.options.max_fpr
+        alarms = self.held_out[name].estimates.get("false_positive_rate")
         return bool(budget and alarms and alarms.low > budget)
 
     def beats_chance(self, name: str) -> bool:
@@ -77,7 +79,8 @@ class Comparison:
         if self.options.max_fpr is None:
             return self.lead(name, over=DUMMY.name).low > 0
         is_positive = self.truth.values == self.truth.positive
-        alerted, share = self.held_out[name].predicted == self.truth.positive, is_positive.mean()
+        alerted = self.held_out[name].predicted == self.truth.positive
+        share = is_positive.mean()
         together = (alerted - alerted.mean()) * (is_positive - share)
         return intervals.mean(together, self.evidence, len(self.held_out) - 1).low > 0
 

@@ -35,7 +35,8 @@ class Diagnosis:
         return {name: self._scores_by(name) for name in names}
 
     def _scores_by(self, name: str) -> ByGroup:
-        result, design = self.result, self.result.design
+        result = self.result
+        design = self.result.design
         groups = self.result.within_groups if name == design.named.get("group") else self.result.evidence
         return {
             label: {model: assess_part(result.truth, whole, groups, rows) for model, whole in result.held_out.items()}
@@ -72,8 +73,10 @@ class Diagnosis:
     @cached_property
     def shifts(self) -> list[Shift]:
         """For each column that has shifted, the plainest change; the columns that the forest relies on first."""
-        design, forest = self.result.design, self.models[FOREST.name]
-        held_out, ends = design.split.held_out, np.cumsum([len(fold.test) for fold in design.split.folds])
+        design = self.result.design
+        forest = self.models[FOREST.name]
+        held_out = design.split.held_out
+        ends = np.cumsum([len(fold.test) for fold in design.split.folds])
         trained: dict[int, Model] = {} if design.split.is_cross_validation else {0: forest}
         found: list[Shift] = []
         for group, places in self._newcomers.items():

@@ -31,7 +31,8 @@ def effort(n_rows: int, width: int, n_folds: int = 1) -> tuple[int, int]:
 
 
 def shuffle_columns(forest: Fitted, rows: Dataset, n_folds: int, options: Options) -> Shuffled:
-    model, rng = forest.model, np.random.default_rng(options.seed)
+    model = forest.model
+    rng = np.random.default_rng(options.seed)
     assert model is not None
     n_rows, repeats = effort(len(rows), rows.features.width, n_folds)
     rows = rows.take(np.sort(some_rows(len(rows), n_rows, rng)))

@@ -29,7 +29,8 @@ class BothWays(NamedTuple):
 
     def differ(self, metric: str) -> bool:
         """Whether the two scores are further apart than their 95% intervals explain."""
-        first, second = self.like_these.estimates[metric], self.new_groups.estimates[metric]
+        first = self.like_these.estimates[metric]
+        second = self.new_groups.estimates[metric]
         if first is None or second is None:
             return False
         lower, upper = sorted([first, second], key=lambda estimate: estimate.value)

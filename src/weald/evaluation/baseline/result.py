@@ -50,7 +50,8 @@ class Result(Comparison):
     def models(self) -> dict[str, Model]:
         """Those that are saved."""
         models = {name: selected.fitted.model for name, selected in self.final.items() if selected.fitted.model}
-        design, features = self.design, self.design.rows.features
+        design = self.design
+        features = self.design.rows.features
         trained = features if design.split.is_cross_validation else features[design.split.folds[0].train]
         return {
             name: with_summary(replace(model, conventions=design.source.conventions), trained, design.split_by)

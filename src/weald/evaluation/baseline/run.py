@@ -25,7 +25,8 @@ _TRIED_WITH_LEAKS = TREE, FOREST
 
 
 def run_baseline(design: Design, options: Options, progress: Update | None = None) -> Result:
-    rows, split = design.rows, design.split
+    rows = design.rows
+    split = design.split
     contenders = contenders_for(rows.target, options)
     steps_a_fold = len(contenders) + 1 + len(_TRIED_WITH_LEAKS) * bool(design.leaks)
     steps = len(split.folds) * steps_a_fold + len(contenders) * split.is_cross_validation + 2
@@ -63,7 +64,8 @@ def run_baseline(design: Design, options: Options, progress: Update | None = Non
 
 def _with_ablations(result: Result) -> Result:
     """The scores without the top columns, without all that may leak, and without those whose zeros may be blanks."""
-    design, options = result.design, result.options
+    design = result.design
+    options = result.options
     metric = "auc" if options.max_fpr is not None else design.metric  # a quick forest has no threshold of its own
     forest = FOREST.name
     ablator = Ablator(design.rows, design.split, result.final[forest], result.held_out[forest], metric, options)

@@ -42,7 +42,9 @@ class HeldOut:
 
 def score_folds(rows: Dataset, split: DataSplit, models: Iterable[Selected]) -> HeldOut:
     """Score each fold's held-out rows with that fold's model. One model is in memory at a time."""
-    scores, predicted, bounds = [], [], []
+    scores = []
+    predicted = []
+    bounds = []
     n_classes = len(rows.target.names)
     for fold, selected in zip(split.folds, models, strict=True):
         for part in rows.features[fold.test].iter_slices(MOST_SCORES // max(n_classes, 1)):
@@ -51,7 +53,8 @@ def score_folds(rows: Dataset, split: DataSplit, models: Iterable[Selected]) -> 
             scores.append(scored.max(axis=1, keepdims=True) if n_classes > MOST_SCORED_CLASSES else scored)
             if (model := selected.fitted.model) and model.spread and model.spread.supports(COVERAGE):
                 bounds.append(model.predict_interval(part, COVERAGE))
-    truth, groups = rows.target.take(split.held_out), rows.groups[split.held_out]
+    truth = rows.target.take(split.held_out)
+    groups = rows.groups[split.held_out]
     whole = assess(truth, groups, np.concatenate(scores), np.concatenate(predicted))
     has_bounds = sum(map(len, bounds)) == len(groups)
     if has_bounds:
@@ -117,7 +120,8 @@ def assess(target: TargetColumn, groups: Array, scores: Array, predicted: Array)
         "balanced_accuracy": intervals.mean_recall(truth, predicted, groups),
     }
     if target.positive is not None:
-        positive, alerted = truth == target.positive, predicted == target.positive
+        positive = truth == target.positive
+        alerted = predicted == target.positive
         area = intervals.auc(positive, scores[:, target.positive], groups)
         metrics["auc"] = area and area.value
         estimates |= {
@@ -137,7 +141,8 @@ def assess(target: TargetColumn, groups: Array, scores: Array, predicted: Array)
 
 
 def _errors(truth: Array, predicted: Array, groups: Array) -> Estimates:
-    errors, ones = predicted - truth, np.ones(len(truth))
+    errors = predicted - truth
+    ones = np.ones(len(truth))
     squared = intervals.loss_ratio(errors**2, ones, groups)
     left = intervals.loss_ratio(errors**2, (truth - truth.mean()) ** 2, groups) if np.ptp(truth) else None
     return {

@@ -69,7 +69,8 @@ def select_and_fit(contender: Contender, rows: Dataset, options: Options) -> Sel
         unseen = OutOfFold(rows.target.values[test], selected.fitted.score(rows.features[test]), rows.groups[test])
         selected = replace(selected, out_of_fold=unseen)
     assert selected.out_of_fold is not None
-    fitted, threshold = selected.fitted, _threshold(selected.out_of_fold, rows.target, options)
+    fitted = selected.fitted
+    threshold = _threshold(selected.out_of_fold, rows.target, options)
     if fitted.model is not None and fitted.model.positive is not None:
         fitted = replace(fitted, model=replace(fitted.model, threshold=threshold))
     return replace(selected, fitted=fitted, threshold=threshold)

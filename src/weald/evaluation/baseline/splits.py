@@ -122,7 +122,8 @@ def latest_fold(times: Array, test_size: float) -> Fold:
 
 def forward_folds(times: Array, count: int) -> list[Fold]:
     """Folds that each train on the past and hold out the next fifth of it, latest first."""
-    folds, rows = [], np.arange(len(times))
+    folds = []
+    rows = np.arange(len(times))
     for _ in range(count):
         train, test = latest_fold(times[rows], 0.2)
         if not len(test):

@@ -56,9 +56,11 @@ def brier_floor(truth: TargetColumn) -> float:
 def calibrate(truth: TargetColumn, scores: Array, predicted: Array, groups: Array) -> Calibration:
     """In bins of about as many rows each, which never part equal scores."""
     if truth.positive is None:
-        chances, hits = scores.max(axis=1), truth.values == predicted
+        chances = scores.max(axis=1)
+        hits = truth.values == predicted
     else:
-        chances, hits = scores[:, truth.positive], truth.values == truth.positive
+        chances = scores[:, truth.positive]
+        hits = truth.values == truth.positive
     count = int(np.clip(len(hits) // ROWS_A_BIN, 2, MOST_BINS))
     of_row = np.sort(chances)[np.arange(1, count) * len(hits) // count].searchsorted(chances)
     bins = [
@@ -73,13 +75,19 @@ def find_lean(truth: TargetColumn, scores: Array, groups: Array, comparisons: in
     """Errors that do not cancel out. For classes the scores are judged, as verdicts miss a rare class by design."""
     if len(scores) < ROWS_A_BIN or (truth.names and scores.shape[1] != len(truth.names)):
         return None
-    label, actual, said = None, truth.values, scores
+    label = None
+    actual = truth.values
+    said = scores
     if truth.names:
         gaps = np.bincount(actual, minlength=len(truth.names)) / len(actual) - scores.mean(axis=0)
         index = int(np.abs(gaps).argmax()) if truth.positive is None else truth.positive
-        label, actual, said = truth.names[index], actual == index, scores[:, index]
+        label = truth.names[index]
+        actual = actual == index
+        said = scores[:, index]
         comparisons *= max(len(truth.names) - 1, 1)
-    observed, expected, errors = float(actual.mean()), float(said.mean()), actual - said
+    observed = float(actual.mean())
+    expected = float(said.mean())
+    errors = actual - said
     if intervals.mean(errors, groups, _CAUTION * comparisons).may_be_zero:
         return None
     if label is None:

@@ -42,7 +42,8 @@ def margin(terms: Array, groups: Array, comparisons: int = 1) -> float:
 def wilson(value: float, n: float) -> Estimate:
     centre = n * value + Z**2 / 2
     half = Z * np.sqrt(n * value * (1 - value) + Z**2 / 4)
-    low, high = (centre - half) / (n + Z**2), (centre + half) / (n + Z**2)
+    low = (centre - half) / (n + Z**2)
+    high = (centre + half) / (n + Z**2)
     return Estimate(value, float(np.clip(low, 0, value)), float(np.clip(high, value, 1)))
 
 
@@ -50,7 +51,8 @@ def share(hits: Array, groups: Array) -> Estimate | None:
     """Wilson's interval, on as many independent rows as these are worth."""
     if not len(hits):
         return None
-    value, n_groups = float(hits.mean()), int(np.count_nonzero(np.bincount(groups)))
+    value = float(hits.mean())
+    n_groups = int(np.count_nonzero(np.bincount(groups)))
     if n_groups == len(hits) or value in (0, 1):
         return wilson(value, n_groups)
     half = margin((hits - value) / len(hits), groups)
@@ -75,7 +77,8 @@ def f1_score(is_positive: Array, alerted: Array, groups: Array) -> Estimate | No
 
 def auc(is_positive: Array, scores: Array, groups: Array) -> Estimate | None:
     """The area under the ROC curve, with DeLong's variance."""
-    positives, negatives = int(is_positive.sum()), int((~is_positive).sum())
+    positives = int(is_positive.sum())
+    negatives = int((~is_positive).sum())
     if not (positives and negatives):
         return None
     placed = placements(is_positive, scores)
@@ -98,7 +101,8 @@ def mean(values: Array, groups: Array, comparisons: int = 1) -> Estimate:
 
 def loss_ratio(losses: Array, reference: Array, groups: Array) -> Estimate | None:
     """The ratio of two sums. Losses are skewed, so the interval is made on a log scale."""
-    total, base = float(losses.sum()), float(reference.sum())
+    total = float(losses.sum())
+    base = float(reference.sum())
     if not (total and base):
         return Estimate(0.0, 0.0, 0.0) if base else None
     half = margin(losses / total - reference / base, groups)

@@ -41,7 +41,9 @@ def class_metrics(truth: Array, predicted: Array, classes: Array, positive: int 
     """
     size = len(classes)
     confusion = np.bincount(truth.astype(np.intp) * size + predicted, minlength=size**2).reshape(size, size)
-    right, actual, said = confusion.diagonal(), confusion.sum(axis=1), confusion.sum(axis=0)
+    right = confusion.diagonal()
+    actual = confusion.sum(axis=1)
+    said = confusion.sum(axis=0)
     per_class = {
         str(label): {
             "precision": ratio(right[i], said[i]),
@@ -91,7 +93,8 @@ def security_metrics(y_true: ArrayLike, y_pred: ArrayLike, positive: object = 1)
     `positive` is the label that means malware; every other label is benign. A ratio with nothing under it,
     such as the precision of a model that never alerts, is None.
     """
-    truth, predicted = _labels(y_true, "y_true"), _labels(y_pred, "y_pred")
+    truth = _labels(y_true, "y_true")
+    predicted = _labels(y_pred, "y_pred")
     if len(truth) != len(predicted):
         raise InputError(f"y_true has {len(truth)} labels but y_pred has {len(predicted)}")
     seen = set(truth.tolist()) | set(predicted.tolist())

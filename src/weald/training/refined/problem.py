@@ -69,7 +69,8 @@ class Problem:
 
     def grower(self, targets: Array | None, column_share: float, at_random: bool, **limits: int) -> Grower:
         """For the squared error of `targets`, rows by numbers, which may change between trees; or for the classes."""
-        job, (n_rows, n_columns) = self.ranked.job, self.matrix.shape
+        job = self.ranked.job
+        (n_rows, n_columns) = self.matrix.shape
         parameters = replace(self.ranked.parameters, max_features=math.ceil(column_share * n_columns), **limits)  # type: ignore[arg-type]
         job = replace(job, limits=parameters.limits(n_rows, n_columns, 1.0), cuts_at_random=at_random)
         is_gated = job.gated_levels > _MANY_LEVELS
@@ -77,7 +78,8 @@ class Problem:
             job, n_gated=int(is_gated.sum()), gated=job.gated[is_gated], gated_levels=job.gated_levels[is_gated]
         )
         if targets is not None:
-            width, flat = targets.shape[1], targets.reshape(-1)
+            width = targets.shape[1]
+            flat = targets.reshape(-1)
             job = replace(
                 job,
                 criterion=state.SQUARED_ERROR,

@@ -13,7 +13,9 @@ PRICE_IN_POSITIVES, PRICE_IN_NEGATIVES, PRICE_AS_SHARE = 1.0, 0.1, 0.0003  # of 
 
 class Draft:
     def __init__(self, grid: Grid, lesson: Lesson, max_rules: int, max_tests: int) -> None:
-        self.grid, n_rows, n_cells = grid, grid.n_rows, grid.starts[-1]
+        self.grid = grid
+        n_rows = grid.n_rows
+        n_cells = grid.starts[-1]
         self.tests = np.zeros((max_rules, max_tests), TEST)
         self.listed = np.zeros((max_rules, max_tests, MOST_LISTED), np.int64)
         self.fails = np.zeros((max_rules, n_rows), np.uint8)
@@ -76,13 +78,15 @@ class Draft:
     def _drop(self, rule: int) -> None:
         if (self.tests["kind"][rule] != UNUSED).any():
             self.cover.n_fired[:] -= self.fails[rule] == 0
-        self.tests[rule], self.fails[rule] = 0, 0
+        self.tests[rule] = 0
+        self.fails[rule] = 0
 
     def _grow(self, rule: int, strictness: float) -> int:
         """A strict first test would settle for a small pure corner. So start where the open rows' classes balance."""
         is_open = self.cover.n_fired == 0
         balance = (self.cover.gains @ is_open + 1) / (self.cover.costs @ is_open + 1)
-        start, n_steps = min(balance, strictness), max(1, self.cover.max_tests - 2)
+        start = min(balance, strictness)
+        n_steps = max(1, self.cover.max_tests - 2)
         for step in range(self.cover.max_tests):
             self._revise(rule, strictness, start * (strictness / start) ** min(1, step / n_steps))
         return self._revise_or_drop(rule, strictness)

@@ -18,11 +18,13 @@ from weald.training.fit import fit_model
 from weald.training.parameters import usual_parameters
 from weald.training.ranks import rank_columns, ranks_of
 
-NEAR_MISSES_A_ROW, MOST_NEAR_MISSES = 2.0, 8_000
+NEAR_MISSES_A_ROW = 2.0
+MOST_NEAR_MISSES = 8_000
 SWAPPED = 0.15  # the share of a near miss's values that come from other rows
 NEAR_MISS_WEIGHT = 0.3
 TRUST = 0.5  # in the forest's out-of-bag opinion of a real row, against the row's own label
-TREES, MOST_LEAVES = 25, 20_000
+TREES = 25
+MOST_LEAVES = 20_000
 MOST_COLUMNS = 100  # of a wider table, only those that the forest relies on most are searched
 
 
@@ -71,7 +73,9 @@ def make_examples(data: TrainingData, positive: int, random: np.random.Generator
 
 def _fill_cells(cells: Array, matrix: Array, is_unordered: Array, n_threads: int) -> tuple[Array, Array]:
     """From the engine's ranks. Returns the grid's `starts`, and each cell's value."""
-    ranked, starts, values = rank_columns(matrix, is_unordered, True, n_threads), [0], list[Array]()
+    ranked = rank_columns(matrix, is_unordered, True, n_threads)
+    starts = [0]
+    values = list[Array]()
     for j, n_blanks in enumerate(ranked.has_missing.tolist()):
         ranks = ranks_of(ranked, j, len(cells))
         cells[:, j] = ranks + np.int64(starts[-1] + 1 - n_blanks)
@@ -83,7 +87,9 @@ def _fill_cells(cells: Array, matrix: Array, is_unordered: Array, n_threads: int
 
 def teach(examples: Examples, is_known: Array, seed: int, n_threads: int) -> Lesson:
     """From the real rows that are known. The others, and their near misses, count for nothing."""
-    data, n_columns, is_positive = examples.data, examples.grid.n_columns, examples.is_positive
+    data = examples.data
+    n_columns = examples.grid.n_columns
+    is_positive = examples.is_positive
     target = replace(data.target, values=is_positive[is_known, None].astype(np.int32))
     known = TrainingData(numeric_schema(n_columns), data.matrix[is_known], target)
     leaf = max(1, known.n_rows // MOST_LEAVES)

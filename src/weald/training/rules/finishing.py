@@ -46,8 +46,11 @@ def join_rules(examples: Examples, trees: list[Trees], positive: int) -> Trees:
 
 
 def _as_test(examples: Examples, test: Record, listed: Array) -> _Test:
-    column, is_left, listed = int(test.feature), test.kind in (AT_MOST, AMONG), np.sort(listed[: test.n_listed])
-    cells, blank = examples.cells[:, column], examples.grid.starts[column]
+    column = int(test.feature)
+    is_left = test.kind in (AT_MOST, AMONG)
+    listed = np.sort(listed[: test.n_listed])
+    cells = examples.cells[:, column]
+    blank = examples.grid.starts[column]
     if test.kind in (AMONG, NOT_AMONG):
         codes = tuple(examples.values[listed].astype(int).tolist())
         return _Test(InSet(column, codes), is_left, np.isin(cells, listed) == is_left)
@@ -90,8 +93,10 @@ def _round(examples: Examples, test: _Test, decides: Array, styles: Array) -> No
     if not isinstance(asked := test.condition, AtMost):
         return
     values = examples.values[examples.cells[:, asked.column]]
-    lower, upper = values <= asked.threshold, values > asked.threshold
-    below, above = values[lower].max(), values[upper].min()
+    lower = values <= asked.threshold
+    upper = values > asked.threshold
+    below = values[lower].max()
+    above = values[upper].min()
     middle = below / 2 + above / 2
     below = values[lower & decides].max() if (lower & decides).any() else below
     above = values[upper & decides].min() if (upper & decides).any() else above

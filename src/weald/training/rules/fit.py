@@ -24,7 +24,8 @@ from weald.training.rules.finishing import join_rules, rule_trees
 from weald.training.rules.strictness import FOLDS, choose_rules
 from weald.wording import counted
 
-MAX_RULES, MAX_TESTS = 8, 6
+MAX_RULES = 8
+MAX_TESTS = 6
 _MARGIN = 0.2  # in standard deviations of the count of false alarms
 
 
@@ -76,7 +77,8 @@ def fit_rules(
     allowed = _allowed_false_alarms(max_fpr, n_independent) * n_negatives / n_independent
     choice = choose_rules(whole, parts, folds, is_positive, allowed, n_threads)
     rules = rule_trees(examples, choice, positive)
-    trees, zeros = join_rules(examples, rules, positive), (0,) * len(rules)
+    trees = join_rules(examples, rules, positive)
+    zeros = (0,) * len(rules)
     model = replace(
         data.model_of(trees, "rules", is_weighted=False),
         output=any_rule_output(len(trees), positive),

@@ -15,7 +15,9 @@ from weald.threads import share_out
 from weald.training.rules.drafts import Draft
 
 FOLDS = 4
-_MOST_STEPS, _MOST_EASINGS, _BISECTIONS = 30, 5, 5
+_MOST_STEPS = 30
+_MOST_EASINGS = 5
+_BISECTIONS = 5
 _NEAR_ENOUGH = 0.96  # of the budget, to stop at
 _LEAST_FACTOR, _MOST_FACTOR = 1.3, 2.0  # from one strictness to the next
 
@@ -33,13 +35,17 @@ def choose_rules(
 ) -> ChosenRules:
     """The list that catches most, of those met whose false alarms are expected to be at most `allowed`."""
     best = ChosenRules(whole.tests[:0], whole.listed[:0], 0, 0.0)
-    drafts, n_positives = [whole, *parts], int(is_positive.sum())
+    drafts = [whole, *parts]
+    n_positives = int(is_positive.sum())
     strictness = n_positives / (len(folds) - n_positives)
-    too_lenient, strict_enough, bisections = 0.0, math.inf, 0
+    too_lenient = 0.0
+    strict_enough = math.inf
+    bisections = 0
     for step in range(_MOST_STEPS):
         share_out(lambda draft: draft.improve(strictness), drafts, n_threads)  # noqa: B023
         alerts = whole.alerts[: len(folds)]
-        caught, seen = int((alerts & is_positive).sum()), int((alerts & ~is_positive).sum())
+        caught = int((alerts & is_positive).sum())
+        seen = int((alerts & ~is_positive).sum())
         false_alarms = seen + _unseen_excess(parts, folds, ~is_positive)
         if false_alarms <= allowed and (caught, -false_alarms) >= (best.caught, -best.false_alarms):
             best = ChosenRules(whole.tests[whole.rules], whole.listed[whole.rules], caught, false_alarms)
@@ -48,7 +54,8 @@ def choose_rules(
             if is_flawless or has_spent_budget:
                 break
         if false_alarms > allowed or caught == n_positives:  # a budget need not be spent
-            too_lenient, lenient_lists = strictness, [draft.saved() for draft in drafts]
+            too_lenient = strictness
+            lenient_lists = [draft.saved() for draft in drafts]
         else:
             strict_enough = strictness
         if bisections == _BISECTIONS or (not too_lenient and step == _MOST_EASINGS):
@@ -58,7 +65,8 @@ def choose_rules(
         elif not too_lenient:
             strictness /= _MOST_FACTOR
         else:
-            strictness, bisections = math.sqrt(too_lenient * strict_enough), bisections + 1
+            strictness = math.sqrt(too_lenient * strict_enough)
+            bisections = bisections + 1
             # A wide rule narrows well, but not the reverse.
             for draft, saved in zip(drafts, lenient_lists, strict=True):
                 draft.restore(saved)
@@ -70,5 +78,6 @@ def _unseen_excess(parts: list[Draft], folds: Array, is_negative: Array) -> floa
     new = known = 0
     for fold, part in enumerate(parts):
         alarms = folds[part.alerts[: len(folds)] & is_negative]
-        new, known = new + int(np.sum(alarms == fold)), known + int(np.sum(alarms != fold))
+        new = new + int(np.sum(alarms == fold))
+        known = known + int(np.sum(alarms != fold))
     return max(0, new - known / (len(parts) - 1))
