@@ -22,7 +22,7 @@ def made(n_rows, seed):
 
 
 @pytest.mark.parametrize("kind", ["tree", "forest", "refined", "rules", "isolation"])
-def test_a_budget_holds_on_new_rows_though_every_training_row_has_twins(run, kind):
+def test_a_budget_holds_on_new_rows_though_every_training_row_has_duplicates(run, kind):
     table = made(700, 0)
     table = table.filter(pl.col("y") == "normal") if kind == "isolation" else table
     options = "--drop y" if kind == "isolation" else "--target y"

@@ -73,16 +73,16 @@ def test_false_alarms_on_new_rows_keep_the_budget_on_average_and_use_most_of_it(
     assert 0.03 < np.mean(rates) <= 0.05
 
 
-@pytest.mark.parametrize("are_twins", [True, False])
-def test_twins_and_groups_do_not_vouch_for_one_another(are_twins):
+@pytest.mark.parametrize("are_duplicates", [True, False])
+def test_duplicates_and_groups_do_not_vouch_for_one_another(are_duplicates):
     """The labels are chance, so what is caught in training is only remembered."""
 
     def rate(seed):
         random = np.random.default_rng(seed)
         X, y = random.normal(size=(150, 10)).repeat(8, axis=0), (random.random(150) < 0.5).repeat(8)
-        groups = None if are_twins else np.arange(150).repeat(8).astype(str)
+        groups = None if are_duplicates else np.arange(150).repeat(8).astype(str)
         with warnings.catch_warnings(action="ignore"):
-            fitted = RuleListClassifier(0.1).fit(X + (not are_twins) * random.normal(0, 1e-6, X.shape), y, groups)
+            fitted = RuleListClassifier(0.1).fit(X + (not are_duplicates) * random.normal(0, 1e-6, X.shape), y, groups)
         return fitted.predict(random.normal(size=(2000, 10))).mean()
 
     assert np.mean([rate(seed) for seed in range(6)]) < 0.12
@@ -94,7 +94,7 @@ def test_rows_without_a_group_are_not_one_group():
     assert weald.export_text(fits[0]) == weald.export_text(fits[1])
 
 
-def test_a_table_of_few_patterns_is_not_taken_for_twins():
+def test_a_table_of_few_patterns_is_not_taken_for_duplicates():
     X = np.random.default_rng(0).integers(0, 2, (1000, 2))
     assert RuleListClassifier().fit(X, X.all(axis=1)).rules_ == ["feature_0 > 0.5 and feature_1 > 0.5"]
 

@@ -17,7 +17,7 @@ from weald.data.tasks import CLASSIFICATION
 from weald.export.programs.verify import python_runner, sql_runner
 from weald.export.rule_list import rule_texts
 from weald.model.conditions import AtMost, InSet, IsMissing
-from weald.model.editing import Fork, Tip, build_tree
+from weald.model.editing import LeafNode, SplitNode, build_tree
 from weald.model.model import Model
 from weald.model.rule_list import RuleCounts, any_rule_output, first_rule
 from weald.model.trees import join
@@ -33,10 +33,10 @@ def rule_list(*rules):
     """Each rule is a list of conditions, each with the side that passes."""
     trees = []
     for rule in rules:
-        node = Tip([0.0, 1.0], 1, 1)
+        node = LeafNode([0.0, 1.0], 1, 1)
         for condition, side in reversed(rule):
-            quiet = Tip([1.0, 0.0], 1, 1)
-            node = Fork(condition, node, quiet) if side is LEFT else Fork(condition, quiet, node)
+            quiet = LeafNode([1.0, 0.0], 1, 1)
+            node = SplitNode(condition, node, quiet) if side is LEFT else SplitNode(condition, quiet, node)
         trees.append(build_tree(node, 2))
     counts = RuleCounts(0.01, 9, 9, (1,) * len(rules), (0,) * len(rules))
     output = any_rule_output(len(rules), 1)

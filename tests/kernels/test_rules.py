@@ -11,7 +11,7 @@ from weald.kernels.rules.revising import revise
 from weald.kernels.rules.state import MOST_LISTED
 from weald.training.data import TrainingData
 from weald.training.rules.drafts import Draft
-from weald.training.rules.examples import Lesson, make_examples
+from weald.training.rules.examples import SoftLabels, make_examples
 
 from engine import seeds
 
@@ -40,7 +40,7 @@ def test_each_added_test_is_the_best_there_is(seed):
     examples = make_examples(TrainingData(schema, X, class_target(np.arange(60)[:, None] % 2)), 1, random, 1)
     X = examples.values[examples.cells]
     gains, costs = random.integers(0, 4, (2, len(X)))
-    draft, amounts = Draft(examples.grid, Lesson(gains, costs, np.arange(3)), 1, 3), 1024 * (gains - costs)
+    draft, amounts = Draft(examples.grid, SoftLabels(gains, costs, np.arange(3)), 1, 3), 1024 * (gains - costs)
     inside, paid = np.ones(len(X), bool), 0
     for _ in range(3):
         best = max(amounts[inside & passes].sum() - price for passes, price in all_tests(X))

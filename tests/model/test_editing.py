@@ -6,7 +6,7 @@ from weald.data.schema import Column, Schema
 from weald.data.tasks import REGRESSION
 from weald.export.programs.verify import onnx_runner, python_runner, sql_runner
 from weald.model.conditions import AtMost, InSet, IsMissing
-from weald.model.editing import Fork, Tip, build_tree
+from weald.model.editing import LeafNode, SplitNode, build_tree
 from weald.model.model import Model
 from weald.model.output import Output
 from weald.model.trees import join
@@ -16,10 +16,10 @@ CONDITIONS = AtMost(0, 1.5, missing_goes_left=True), InSet(1, (0, 2)), IsMissing
 
 def test_built_trees_ask_their_conditions_in_a_file_and_in_every_export(tmp_path):
     cut, among, blank = CONDITIONS
-    first = build_tree(Fork(cut, Fork(among, Tip([1]), Tip([-2])), Tip([4])), 2)
-    second = build_tree(Fork(blank, Fork(InSet(1, (1,)), Tip([10]), Tip([20])), Tip([30])), 2)
+    first = build_tree(SplitNode(cut, SplitNode(among, LeafNode([1]), LeafNode([-2])), LeafNode([4])), 2)
+    second = build_tree(SplitNode(blank, SplitNode(InSet(1, (1,)), LeafNode([10]), LeafNode([20])), LeafNode([30])), 2)
     schema = Schema((Column("x"), Column("c", "category", ("a", "b", "c"))), True)
-    trees = join([first, second, build_tree(Tip([100]), 2)])
+    trees = join([first, second, build_tree(LeafNode([100]), 2)])
     weald.save(Model(schema, trees, "forest", REGRESSION, Output(bias=(0.5,))), tmp_path / "built.weald")
     model = weald.load(tmp_path / "built.weald")
     assert (model.tree().condition(0), model.tree().condition(1), model.tree(1).condition(0)) == CONDITIONS

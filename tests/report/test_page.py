@@ -61,7 +61,7 @@ def heart():
 
 @pytest.fixture(scope="module")
 def drifting(tmp_path_factory):
-    """Later negatives look like positives. Some rows have no label or are twins, and seven columns are constant."""
+    """Later negatives look like positives. Some rows lack a label or are duplicates; seven columns are constant."""
     rng, path = np.random.default_rng(0), tmp_path_factory.mktemp("drifting") / "drifting.csv"
     day, label = np.arange(800), rng.random(800) < 0.4
     table = pl.DataFrame({"day": day, "x": rng.normal(3 * label + 2 * (day >= 640)), "noise": rng.random(800)})

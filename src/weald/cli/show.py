@@ -63,8 +63,8 @@ def run(
     if model.kind != "tree" and tree is None:
         print(printable("\n".join(_columns_relied_on(model))))
     else:
-        depth_of_last_fork = None if max_depth is None else max_depth - 1
-        print(printable(weald.export_text(one, max_depth=depth_of_last_fork).rstrip("\n")))
+        depth_of_last_split = None if max_depth is None else max_depth - 1
+        print(printable(weald.export_text(one, max_depth=depth_of_last_split).rstrip("\n")))
 
 
 def describe_model(model: Model) -> str:

@@ -1,7 +1,7 @@
 """How much information pairs of rows share, and a quick way to find the pairs that share most.
 
 A value that a share p of the rows have holds -log(p) of information, in nats. Two rows share the information of the
-values that they agree on, so e to the minus that is the chance that two unrelated rows would agree as well.
+values that they agree on, so e to the minus that is the probability that two unrelated rows would agree as well.
 """
 
 from dataclasses import dataclass
@@ -15,6 +15,7 @@ from weald.arrays import Array
 _N_ORDERS = 8  # with one of six columns changed, so many sortings miss under one pair in 200
 _KEY_BITS = 63
 _PAIRS_AT_ONCE = 2**14  # so that the arrays of one step stay in the cache
+_PAIRS_FOR_ONE_ALIKE = 50  # one pair in so many counts among the most alike; by judgement
 
 
 class Pairs(NamedTuple):
@@ -100,13 +101,13 @@ class CodedRows:
         """The columns, by how often the most alike of these pairs agree on them. It finds the rest of such pairs."""
         step = len(self) // _PAIRS_AT_ONCE + 1
         pairs = self.compare(*(np.concatenate([pair[end][::step] for pair in found]) for end in range(2)))
-        best = np.argsort(-self.likeness(pairs), kind="stable")[: len(pairs.shared) // 50 + 1]
+        best = np.argsort(-self.likeness(pairs), kind="stable")[: len(pairs.shared) // _PAIRS_FOR_ONE_ALIKE + 1]
         agreements = (self.codes[pairs.firsts[best]] == self.codes[pairs.seconds[best]]).sum(axis=0)
         return list(np.argsort(-agreements, kind="stable"))
 
 
 def code_rows(columns: list[Array]) -> CodedRows:
-    """From columns of numbers, with NaN for missing."""
+    """Number the values of columns of numbers, in which NaN is missing, and give each value its information."""
     n_rows = len(columns[0])
     codes = np.empty((len(columns), n_rows), np.int32)
     information = np.empty((len(columns), n_rows), np.float32)

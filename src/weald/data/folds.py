@@ -1,4 +1,4 @@
-"""Deal groups of rows into folds, so that every row has the same chance to be held out.
+"""Deal groups of rows into folds, so that every row has the same probability of being held out.
 
 Groups are lined up by stratum and size, and dealt in turn from a random start. No fold is evened out afterwards:
 making up for one large group with other rows would leave the held-out rows unlike the training rows.
@@ -21,7 +21,7 @@ def deal_folds(groups: Array, strata: Array, n_folds: int, random: np.random.Gen
 
 
 def draw_held_out(groups: Array, strata: Array, share: float, random: np.random.Generator) -> Array:
-    """Whether each row is held out, which has a chance of `share` whatever its group."""
+    """Whether each row is held out, which has a probability of `share` whatever its group."""
     progress = _places_in_line(groups, strata, random) * share + random.random()
     return np.asarray(np.floor(progress + share) > np.floor(progress))
 

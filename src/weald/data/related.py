@@ -19,14 +19,16 @@ from weald.data.agreement import CodedRows, Pairs, code_rows
 from weald.data.encoding import is_sparse
 from weald.data.linking import components, first_rows, largest_group, link_rows, renumbered
 
+# The limits are set by judgement.
 _MOST_COLUMNS = 64  # to measure agreement on; duplicates must agree on all
 _GLANCE = 1_000  # rows by which those columns are chosen
 _LIKENESSES = (0.9, 0.75, 0.6, 0.4, 0.2)  # groups are sought at each, as a table may hold tight and loose ones
 _NEARLY_ALL = 0.7  # the likeness of near-duplicates
 _FALSE_DUPLICATES = 1 / 3  # the share of the linked duplicates that chance may explain
-_FALSE_GROUPS = 0.02  # likewise of the other groups, whose chance is known less well
-_UNLIKELY = 1e-3
+_FALSE_GROUPS = 0.02  # likewise of the other groups, whose probability is known less well
+_UNLIKELY = 1e-3  # the significance level for a count of duplicates
 _HARDLY_VARIES = 0.1  # the share of relatives that may differ in a fixed column
+_CELLS_AT_ONCE = 2**17  # that are hashed; it changes only the time and the memory
 
 
 @dataclass(frozen=True)
@@ -54,22 +56,22 @@ def find_relations(matrix: Any) -> Relations:
     hashes, columns = _sparse_columns(matrix) if is_sparse(matrix) else _dense_columns(matrix)
     if not columns:
         return Relations(every_row, every_row, every_row, n_repeats=0)
-    _, originals, patterns, counts = np.unique(hashes, return_index=True, return_inverse=True, return_counts=True)
-    distinct = code_rows([column[originals] for column in columns])
+    _, representatives, patterns, counts = np.unique(hashes, return_index=True, return_inverse=True, return_counts=True)
+    distinct = code_rows([column[representatives] for column in columns])
     neighbours = distinct.neighbours()
 
-    is_copied = _are_copied(distinct, neighbours, counts)
+    is_duplicated = _are_duplicated(distinct, neighbours, counts)
     # A row that is far commoner than the others is a kind of row, such as all zeros, which new rows will have too.
     is_usual = counts > largest_group(len(distinct)) * np.median(counts)
-    duplicates = np.where((is_copied & ~is_usual)[patterns], originals[patterns], every_row)
+    duplicates = np.where((is_duplicated & ~is_usual)[patterns], representatives[patterns], every_row)
     groups = alike = duplicates
     for leaders in _ever_wider_groups(distinct, neighbours, counts):
         has_relatives = np.bincount(leaders)[leaders] > 1
-        alike = np.where(has_relatives[patterns], originals[leaders[patterns]], duplicates)
+        alike = np.where(has_relatives[patterns], representatives[leaders[patterns]], duplicates)
         if _typical_likeness(distinct, leaders) >= _NEARLY_ALL or are_even(alike):
             groups = alike
-    alike = np.where((is_copied & is_usual)[patterns], alike[originals[patterns]], alike)
-    if (fixed := _fixed_columns(distinct, groups, originals, patterns)) is not None:
+    alike = np.where((is_duplicated & is_usual)[patterns], alike[representatives[patterns]], alike)
+    if (fixed := _fixed_columns(distinct, groups, representatives, patterns)) is not None:
         keys = _equal_in(fixed, distinct, neighbours, np.where(is_usual, 0, counts))
         groups = link_rows(len(groups), [groups, keys[patterns]])
         alike = link_rows(len(groups), [groups, alike])
@@ -94,7 +96,7 @@ def _dense_columns(matrix: Array) -> tuple[Array, list[Array]]:
     serial = {j for j in may_be_serial if len(np.unique(matrix[:, j])) == len(matrix)}
     compared = [j for j in np.argsort(-variety, kind="stable") if j not in serial]
     hashes = np.zeros(len(matrix), np.uint64)
-    step = max(1, 2**17 // matrix.shape[1])
+    step = max(1, _CELLS_AT_ONCE // matrix.shape[1])
     for start in range(0, len(matrix), step):
         cells = _mixed(matrix[start : start + step, compared], np.arange(len(compared)))
         hashes[start : start + step] = cells.sum(axis=1)
@@ -122,7 +124,7 @@ def _mixed(values: Array, columns: Array) -> Array:
     return np.asarray(bits ^ (bits >> np.uint64(31)))
 
 
-def _are_copied(distinct: CodedRows, neighbours: Pairs, counts: Array) -> Array:
+def _are_duplicated(distinct: CodedRows, neighbours: Pairs, counts: Array) -> Array:
     """For each distinct row, whether it repeats and rows as rare as it repeat far more often than chance explains."""
     if counts.max() == 1:
         return np.zeros(len(counts), bool)
@@ -136,7 +138,8 @@ def _are_copied(distinct: CodedRows, neighbours: Pairs, counts: Array) -> Array:
     observed = np.cumsum(counts[rarest_first] > 1)
     ends = np.flatnonzero((expected <= _FALSE_DUPLICATES * observed) & (counts[rarest_first] > 1))
     ends = ends[pdtrc(observed[ends] - 1, expected[ends]) < _UNLIKELY]
-    is_rare_enough = expected_repeats <= (expected_repeats[rarest_first[ends[-1]]] if len(ends) else -1)
+    most_expected = expected_repeats[rarest_first[ends[-1]]] if len(ends) else -1
+    is_rare_enough = expected_repeats <= most_expected
     return np.asarray(is_rare_enough & (counts > 1))
 
 
@@ -155,23 +158,24 @@ def _ever_wider_groups(distinct: CodedRows, neighbours: Pairs, counts: Array) ->
     close = Pairs(*(own[neighbours.shared > by_luck] for own in neighbours))
     likeness = distinct.likeness(close)
     chosen = np.arange(len(distinct))
-    least_chances = np.ones(len(distinct))
+    least_probabilities = np.ones(len(distinct))
     for least in _LIKENESSES:
         is_link = likeness >= least
         leaders = first_rows(components(len(distinct), close.firsts[is_link], close.seconds[is_link]))
         is_small = np.bincount(leaders, counts)[leaders] <= largest_group(counts.sum())
         leaders = np.where(is_small, leaders, np.arange(len(distinct)))
-        chances = _chance_of_groups(distinct, close, leaders, by_luck)
-        least_chances = np.minimum(least_chances, chances)
-        wider = np.where(chances <= _limit_on_chance(least_chances), leaders, chosen)
+        probabilities = _probability_of_groups(distinct, close, leaders, by_luck)
+        least_probabilities = np.minimum(least_probabilities, probabilities)
+        wider = np.where(probabilities <= _limit_on_probability(least_probabilities), leaders, chosen)
         if not np.array_equal(wider, chosen):
-            yield (chosen := wider)
+            chosen = wider
+            yield chosen
         if is_small.mean() < 1 / 2:  # the rows have run together, and would only do so further
             return
 
 
-def _chance_of_groups(distinct: CodedRows, close: Pairs, leaders: Array, by_luck: float) -> Array:
-    """For each row, the chance that unrelated rows would agree as its group does; 1 for a row that is alone.
+def _probability_of_groups(distinct: CodedRows, close: Pairs, leaders: Array, by_luck: float) -> Array:
+    """For each row, the probability that unrelated rows would agree as its group does; 1 for a row that is alone.
 
     Each row is compared with its group's leader, so that a chain whose ends have little in common fails.
     """
@@ -187,23 +191,27 @@ def _chance_of_groups(distinct: CodedRows, close: Pairs, leaders: Array, by_luck
     return np.asarray(np.exp(np.minimum(outside - inside, 0))[leaders])
 
 
-def _limit_on_chance(chances: Array) -> float:
-    """The more rows stand apart, the less each must: Benjamini and Hochberg's rule, for the rows that remain."""
-    ordered = np.sort(chances[chances < 1])
+def _limit_on_probability(probabilities: Array) -> float:
+    """The highest probability at which a group still counts.
+
+    The more rows stand apart, the less each must: Benjamini and Hochberg's rule, for the rows that remain.
+    """
+    ordered = np.sort(probabilities[probabilities < 1])
     n_passing = np.arange(1, len(ordered) + 1)
-    passing = ordered[ordered * (len(chances) - n_passing + 1) <= _FALSE_GROUPS * n_passing]
+    passing = ordered[ordered * (len(probabilities) - n_passing + 1) <= _FALSE_GROUPS * n_passing]
     return float(passing[-1]) if len(passing) else -1.0
 
 
-def _fixed_columns(distinct: CodedRows, groups: Array, originals: Array, patterns: Array) -> Array | None:
+def _fixed_columns(distinct: CodedRows, groups: Array, representatives: Array, patterns: Array) -> Array | None:
     """If the table is made of groups, a mask of the columns that hardly vary within one; else None.
 
     Rows of common values cannot show their relatives. But if most of the other rows have some, so do they.
     """
     is_telling = distinct.totals >= np.median(distinct.totals)
-    if np.mean((np.bincount(groups)[groups[originals]] > 1)[is_telling]) <= 1 / 2:
+    has_relatives = np.bincount(groups)[groups[representatives]] > 1
+    if np.mean(has_relatives[is_telling]) <= 1 / 2:
         return None
-    leaders = patterns[first_rows(groups)[originals]]
+    leaders = patterns[first_rows(groups)[representatives]]
     members = np.flatnonzero(leaders != np.arange(len(distinct)))
     n_conflicts = distinct.conflicts(members, leaders[members]).sum(axis=0)
     is_fixed = n_conflicts <= _HARDLY_VARIES * (len(groups) - len(np.unique(groups)))

@@ -16,22 +16,22 @@ from weald.model.nodes import NodeTable
 _ROUNDS = "scikit-learn's trees and the tools that read them round their input to float32"
 _WAY_OUT = "subtract a typical value from the column, or round it, and fit again"
 _OUR_OWN = "weald.shap_values, weald.plot_tree, weald.export_text and weald.to_onnx take the model as it is"
-_ROWS_FOR_A_CHANCE_FORK = 100  # with fewer training rows for each, such forks are no accident
+_ROWS_FOR_AN_ACCIDENTAL_SPLIT = 100  # with fewer training rows for each, such splits are no accident
 
 
 def for_float32(model: Model, X: Any = None) -> Model:
     """A model that routes float32 copies of rows as this one routes the rows: those of X, or else any."""
     _refuse_inexpressible(model)
     table = NodeTable(model.trees)
-    forks = np.flatnonzero(~table.is_leaf)
+    splits = np.flatnonzero(~table.is_leaf)
     with np.errstate(over="ignore", invalid="ignore", divide="ignore"):
         thresholds = _raised(table.threshold)
         if X is None:
-            forks = np.setdiff1d(forks, _chance_forks(model, table), assume_unique=True)
+            splits = np.setdiff1d(splits, _accidental_splits(model, table), assume_unique=True)
         else:
             matrix = model.encode(X)
-            _fit_to_rows(thresholds, table, forks, matrix)
-        converted = replace(model, trees=with_thresholds(model.trees, forks, thresholds[forks]))
+            _fit_to_rows(thresholds, table, splits, matrix)
+        converted = replace(model, trees=with_thresholds(model.trees, splits, thresholds[splits]))
         if X is not None:
             _refuse_other_leaves(model, converted, matrix)
     return converted
@@ -68,32 +68,32 @@ def _raised(thresholds: Array) -> Array:
     return np.where((thresholds % 0.5 == 0) | np.isinf(single), thresholds, np.maximum(thresholds, single))
 
 
-def _chance_forks(model: Model, table: NodeTable) -> Array:
-    """Warn of the forks that part two long measurements which happen to share a float32, and refuse its other faults.
+def _accidental_splits(model: Model, table: NodeTable) -> Array:
+    """Warn of the splits that part two long measurements which happen to share a float32, and refuse its other faults.
 
-    Such a fork misroutes about one row. Among dates, codes and decimals, any number of rows may share the float32.
+    Such a split misroutes about one row. Among dates, codes and decimals, any number of rows may share the float32.
     """
     fine = np.flatnonzero(np.isin(table.feature, model.trees.fine_in) & np.isfinite(table.threshold))
     thresholds = table.threshold[fine]
-    forks: Array = fine[thresholds.astype(np.float32) == np.nextafter(thresholds, np.inf).astype(np.float32)]
-    if not len(forks):
-        return forks
-    is_grave = _is_decimal(table.threshold[forks]) | np.isinf(table.threshold[forks].astype(np.float32))
-    name = model.schema.columns[int(table.feature[forks[is_grave.argmax()]])].name
+    splits: Array = fine[thresholds.astype(np.float32) == np.nextafter(thresholds, np.inf).astype(np.float32)]
+    if not len(splits):
+        return splits
+    is_grave = _is_decimal(table.threshold[splits]) | np.isinf(table.threshold[splits].astype(np.float32))
+    name = model.schema.columns[int(table.feature[splits[is_grave.argmax()]])].name
     n_rows = model.trees.leaf_rows[model.trees.records()[table.is_leaf]].sum()
-    if is_grave.any() or len(forks) * _ROWS_FOR_A_CHANCE_FORK > n_rows:
+    if is_grave.any() or len(splits) * _ROWS_FOR_AN_ACCIDENTAL_SPLIT > n_rows:
         raise InputError(
             f"{_ROUNDS}, and the thresholds on {name!r} need more digits than that, or were saved before weald 0.3, "
             f"which did not check. {_OUR_OWN}, and weald.to_sklearn(model, X) converts it for the rows of X if it "
             f"can. Or {_WAY_OUT}"
         )
     warnings.warn(
-        f"{_ROUNDS}, and a few forks, as one on {name!r}, part values that are equal in float32. A row that equals "
+        f"{_ROUNDS}, and a few splits, as one on {name!r}, part values that are equal in float32. A row that equals "
         "such a threshold to seven digits may take the other branch in that tree. weald.to_sklearn(model, X) checks "
         "the rows of X, and weald.shap_values is exact",
         stacklevel=2,
     )
-    return forks
+    return splits
 
 
 def _is_decimal(numbers: Array) -> Array:
@@ -102,11 +102,11 @@ def _is_decimal(numbers: Array) -> Array:
     return np.asarray(np.abs(digits - np.rint(digits)) < 1e-4)
 
 
-def _fit_to_rows(thresholds: Array, table: NodeTable, forks: Array, matrix: Any) -> None:
+def _fit_to_rows(thresholds: Array, table: NodeTable, splits: Array, matrix: Any) -> None:
     matrix = matrix.tocsc() if is_sparse(matrix) else matrix
-    forks = forks[table.feature[forks].argsort()]
-    columns, starts = np.unique(table.feature[forks], return_index=True)
-    for j, own in zip(columns, np.split(forks, starts[1:]), strict=False):
+    splits = splits[table.feature[splits].argsort()]
+    columns, starts = np.unique(table.feature[splits], return_index=True)
+    for j, own in zip(columns, np.split(splits, starts[1:]), strict=False):
         values = np.append(matrix[:, [j]].data, 0) if is_sparse(matrix) else matrix[:, j]
         thresholds[own] = np.clip(thresholds[own], *_room(table.threshold[own], values))
 

@@ -61,7 +61,7 @@ class IsolationForest(OutlierMixin, Ensemble):  # type: ignore[misc]
         self._keep_parameters(locals())
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
-        """Grow the forest. `y` is ignored, and a row's weight is its chance to be drawn."""
+        """Grow the forest. `y` is ignored, and a row's weight is its probability to be drawn."""
         self._validate_params()
         with self._draft() as draft:
             draft._grow(X, sample_weight)

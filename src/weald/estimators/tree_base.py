@@ -91,7 +91,7 @@ class Tree(Estimator):
         return bundle
 
     def get_depth(self) -> int:
-        """The most forks between the root and a leaf."""
+        """The most splits between the root and a leaf."""
         return self.model_.tree().max_depth
 
     def get_n_leaves(self) -> int:

@@ -16,7 +16,7 @@ from weald.model.trees import Trees, join
 _NEXT_TO_NOTHING = 2.0**-60  # lost in any sum of weights, yet SHAP needs them above zero
 
 
-class Tip(NamedTuple):
+class LeafNode(NamedTuple):
     """A leaf to build. SHAP averages over the training `weight`, which must be above zero."""
 
     values: Sequence[float]
@@ -24,31 +24,36 @@ class Tip(NamedTuple):
     weight: float = 1.0
 
 
-class Fork(NamedTuple):
+class SplitNode(NamedTuple):
     condition: Condition
-    left: "Fork | Tip"
-    right: "Fork | Tip"
+    left: "SplitNode | LeafNode"
+    right: "SplitNode | LeafNode"
 
 
-def build_tree(root: Fork | Tip, n_features: int, missing_in: tuple[int, ...] = ()) -> Trees:
+def build_tree(root: SplitNode | LeafNode, n_features: int, missing_in: tuple[int, ...] = ()) -> Trees:
     """One tree for one output, whose leaves may hold any numbers. `join` makes a sum of such trees."""
     queue = [root]
     nodes = []
     routing = []
     subsets = list[int]()
-    tips = list[Tip]()
+    leaves = list[LeafNode]()
     for place, node in enumerate(queue):
-        if isinstance(node, Tip):
-            nodes.append((float(len(tips)), LEAF, 0))
+        if isinstance(node, LeafNode):
+            nodes.append((float(len(leaves)), LEAF, 0))
             routing.append(MISSING_LEFT)
-            tips.append(node)
+            leaves.append(node)
             continue
         asked = node.condition
-        nodes.append((len(subsets) if isinstance(asked, InSet) else asked.threshold, asked.column, len(queue) - place))
-        routing.append(SUBSET if isinstance(asked, InSet) else int(asked.missing_goes_left))
-        subsets += [len(asked.codes), *asked.codes] if isinstance(asked, InSet) else []
+        skip = len(queue) - place
+        if isinstance(asked, InSet):
+            nodes.append((len(subsets), asked.column, skip))
+            routing.append(SUBSET)
+            subsets += [len(asked.codes), *asked.codes]
+        else:
+            nodes.append((asked.threshold, asked.column, skip))
+            routing.append(int(asked.missing_goes_left))
         queue += [node.left, node.right]
-    values, rows, weights = zip(*tips, strict=True)
+    values, rows, weights = zip(*leaves, strict=True)
     return Trees(
         criterion=SQUARED_ERROR,
         n_features=n_features,
@@ -60,10 +65,10 @@ def build_tree(root: Fork | Tip, n_features: int, missing_in: tuple[int, ...] = 
         nodes=np.array(nodes, NODE),
         routing=np.array(routing, np.uint8),
         subsets=np.array(subsets, np.int32),
-        leaf_starts=np.array([0, len(tips)]),
+        leaf_starts=np.array([0, len(leaves)]),
         leaf_rows=np.array(rows, np.int32),
         leaf_weights=np.array(weights, np.float64),
-        leaf_losses=np.zeros(len(tips)),
+        leaf_losses=np.zeros(len(leaves)),
         values=np.array(values, np.float64).ravel(),
         value_starts=np.empty(0, np.int64),
         value_classes=np.empty(0, np.int32),
@@ -72,14 +77,14 @@ def build_tree(root: Fork | Tip, n_features: int, missing_in: tuple[int, ...] = 
     )
 
 
-def with_thresholds(trees: Trees, forks: Array, thresholds: Array) -> Trees:
+def with_thresholds(trees: Trees, splits: Array, thresholds: Array) -> Trees:
     nodes = trees.nodes.copy()
-    nodes["threshold"][forks] = thresholds
+    nodes["threshold"][splits] = thresholds
     return replace(trees, nodes=nodes)
 
 
 def behind_exits(tree: Trees, exits: Sequence[AtMost], value: float) -> Trees:
-    """One tree of one value, below a chain of forks. A row that goes right at one of those gets `value` at once.
+    """One tree of one value, below a chain of splits. A row that goes right at one of those gets `value` at once.
 
     No training row did, so those leaves have next to no weight.
     """
@@ -87,7 +92,7 @@ def behind_exits(tree: Trees, exits: Sequence[AtMost], value: float) -> Trees:
         return tree
     # Each exit but the first, and then the old root, stands before the leaf of the exit above it.
     n_added = 2 * len(exits)
-    forks = np.append(0, np.arange(1, n_added - 2, 2))
+    splits = np.append(0, np.arange(1, n_added - 2, 2))
     leaves = np.arange(2, n_added + 1, 2)
     old = np.append(n_added - 1, n_added + np.arange(1, len(tree.nodes)))
     nodes = np.zeros(len(tree.nodes) + n_added, NODE)
@@ -95,8 +100,8 @@ def behind_exits(tree: Trees, exits: Sequence[AtMost], value: float) -> Trees:
     nodes[old] = tree.nodes
     routing[old] = tree.routing
     nodes["skip"][old[0]] += len(tree.nodes) > 1
-    nodes[forks] = [(asked.threshold, asked.column, 2 if place else 1) for place, asked in enumerate(exits)]
-    routing[forks] = [asked.missing_goes_left for asked in exits]
+    nodes[splits] = [(asked.threshold, asked.column, 2 if place else 1) for place, asked in enumerate(exits)]
+    routing[splits] = [asked.missing_goes_left for asked in exits]
     nodes[leaves] = len(tree.leaf_rows), LEAF, 0  # they share one record
     return replace(
         tree,
@@ -112,14 +117,14 @@ def behind_exits(tree: Trees, exits: Sequence[AtMost], value: float) -> Trees:
 
 
 def route_missing_as(trees: Trees, stand_ins: Sequence[float]) -> Trees:
-    """At each fork, a missing value goes the way that its column's stand-in goes, unless that is NaN."""
+    """At each split, a missing value goes the way that its column's stand-in goes, unless that is NaN."""
     values = np.append(stand_ins, np.nan)[trees.nodes["feature"]]  # a leaf's feature is -1
     routing = np.where(np.isnan(values), trees.routing, values <= trees.nodes["threshold"])
     return replace(trees, routing=routing.astype(np.uint8))
 
 
 def relisted(tree: Trees) -> Trees:
-    """With only its own subsets, in the order of its nodes: one tree of several still holds those of all."""
+    """Keep only the tree's own subsets, in the order of its nodes: one tree of several still holds those of all."""
     if not len(tree.subsets):
         return tree
     sizes, codes = tree.subset_codes()
@@ -141,14 +146,17 @@ def graft(stump: Trees, left: Trees, right: Trees) -> Trees:
     at_left, at_right = (1, 0) if n_right == 1 else (0, n_left)
 
     def arranged(name: str, width: int = 1) -> Array:
-        top, nodes = (getattr(trees, name).reshape(-1, width) for trees in (stump, both))
+        top = getattr(stump, name).reshape(-1, width)
+        nodes = getattr(both, name).reshape(-1, width)
         lefts = nodes[at_left : at_left + n_left]
         rights = nodes[at_right : at_right + n_right]
         return np.concatenate([top[:1], lefts[:1], rights[:1], lefts[1:], rights[1:]], dtype=top.dtype).ravel()
 
     nodes = arranged("nodes")
-    nodes["skip"][1:3] = 2 * (n_left > 1), n_left * (n_right > 1)
-    nodes["threshold"][0] += len(both.subsets) * (stump.routing[0] == SUBSET)
+    nodes["skip"][1] = 2 if n_left > 1 else 0
+    nodes["skip"][2] = n_left if n_right > 1 else 0
+    if stump.routing[0] == SUBSET:
+        nodes["threshold"][0] += len(both.subsets)
     return replace(
         both,
         node_starts=np.array([0, len(nodes)]),
@@ -162,17 +170,18 @@ def graft(stump: Trees, left: Trees, right: Trees) -> Trees:
     )
 
 
-def cut_back(table: NodeTable, stays_fork: Array) -> Trees:
-    """The tree with only these forks, which must include the parent of each."""
+def cut_back(table: NodeTable, stays_split: Array) -> Trees:
+    """The tree with only these splits, which must include the parent of each."""
     tree = table.trees
-    stays = np.append(True, stays_fork[table.parents[1:]])
+    stays = np.append(True, stays_split[table.parents[1:]])
     kept = np.flatnonzero(stays)
-    leaves = np.flatnonzero(stays & ~stays_fork)
-    is_leaf = ~stays_fork[kept]
+    leaves = np.flatnonzero(stays & ~stays_split)
+    is_leaf = ~stays_split[kept]
     new_index = np.cumsum(stays) - 1
     nodes = tree.nodes[kept]
     nodes["skip"] = np.where(is_leaf, 0, new_index[table.children_left[kept]] - new_index[kept])
-    nodes["feature"][is_leaf], nodes["threshold"][is_leaf] = LEAF, np.arange(len(leaves))
+    nodes["feature"][is_leaf] = LEAF
+    nodes["threshold"][is_leaf] = np.arange(len(leaves))
     values = table.predictions[leaves]
     listed = {}
     if tree.has_sparse_values:
@@ -180,7 +189,7 @@ def cut_back(table: NodeTable, stays_fork: Array) -> Trees:
         starts = np.searchsorted(leaf_of, np.arange(len(leaves) + 1))
         values = values[leaf_of, classes]
         listed = {"value_starts": starts, "value_classes": classes.astype(np.int32)}
-    keeps_forks = len(tree.node_losses) > 0
+    keeps_splits = len(tree.node_losses) > 0
     return replace(
         tree,
         node_starts=np.array([0, len(kept)]),
@@ -191,7 +200,7 @@ def cut_back(table: NodeTable, stays_fork: Array) -> Trees:
         leaf_weights=table.weighted_n_node_samples[leaves],
         leaf_losses=table.losses[leaves] if len(tree.leaf_losses) else tree.leaf_losses,
         values=values.ravel(),
-        node_values=table.predictions[kept].ravel() if keeps_forks else tree.node_values,
-        node_losses=tree.node_losses[kept] if keeps_forks else tree.node_losses,
+        node_values=table.predictions[kept].ravel() if keeps_splits else tree.node_values,
+        node_losses=tree.node_losses[kept] if keeps_splits else tree.node_losses,
         **listed,  # type: ignore[arg-type]
     )

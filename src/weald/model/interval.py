@@ -39,13 +39,14 @@ class Spread:
         return len(self.errors) >= errors_needed(central_levels(coverage)[0])
 
     def quantiles(self, matrix: Any, predictions: Array, levels: Any, is_logarithm: bool, n_threads: int) -> Array:
-        """Rows by levels. None lies further out than both the training targets and the row's own prediction."""
+        """The quantiles, as rows by levels. None lies beyond both the training targets and the row's own prediction."""
         levels = _checked(levels)
         count = len(self.errors)
         if (needed := max(map(errors_needed, levels.tolist()), default=0)) > count:
             raise InputError(_too_few(levels, needed, count))
         errors = np.interp(levels * (count + 1), np.arange(1, count + 1), self.errors)
-        scales = self._predictor.sums(matrix, n_threads)[:, (errors > 0) * 1]
+        sides = (errors > 0).astype(int)
+        scales = self._predictor.sums(matrix, n_threads)[:, sides]
         middles = predictions[:, None]
         with np.errstate(over="ignore"):  # the bounds below take care of it
             quantiles = middles * np.exp(errors * scales) if is_logarithm else middles + errors * scales

@@ -8,6 +8,7 @@ from weald.kernels.fitted.permutation import SIDE_PATH, Swaps, sum_side_paths
 from weald.model.model import Model
 from weald.threads import count_threads, share_out
 
+# The size of a block of rows changes only the time and the memory.
 _CELLS_A_BLOCK = 2**16
 _FEWEST_ROWS = 16
 _MOST_ROWS = 2048
@@ -20,7 +21,7 @@ def rises_in_error(
 
     A date takes its calendar parts along. With `votes`, trees by rows, those that vote on a row stand in for all.
     """
-    (n_rows, width) = matrix.shape
+    n_rows, width = matrix.shape
     n_trees = len(model.trees)
     n_threads = count_threads(n_jobs)
     rises = np.zeros((len(model.schema.inputs.columns), n_rows))
@@ -33,7 +34,9 @@ def rises_in_error(
         voters = np.ones((n_trees, len(rows)), bool) if votes is None else votes[:, rows]
         work = _swaps(as_dense(matrix[np.append(rows, donors[rows])]), sources, voters, model.trees.n_values)
         sum_side_paths(model.trees.for_kernels, work)
-        sums, new, old = (flat.reshape(-1, model.trees.n_values) for flat in (work.sums, work.new_sums, work.old_sums))
+        sums = work.sums.reshape(-1, model.trees.n_values)
+        new = work.new_sums.reshape(-1, model.trees.n_values)
+        old = work.old_sums.reshape(new.shape)
         cells = np.flatnonzero(work.last_turn >= 0)
         scales = n_trees / voters.sum(axis=0)[:, None]
         own, columns = np.divmod(cells, width)

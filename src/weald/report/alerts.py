@@ -81,7 +81,9 @@ def _own_rule(result: Result, name: str) -> str:
         return "where any rule holds"
     if (threshold := result.final[name].threshold) is None:
         return "above 0.5"
-    return "above each fold's own threshold" if result.design.split.is_cross_validation else f"above {threshold:.15g}"
+    return (
+        "above each fold's own threshold" if result.experiment.split.is_cross_validation else f"above {threshold:.15g}"
+    )
 
 
 def _rounded(estimate: Estimate) -> Estimate:

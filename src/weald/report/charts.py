@@ -103,8 +103,8 @@ def calibration_charts(result: Result) -> dict[str, dict[str, Any]]:
 
 def histogram(result: Result, name: str) -> dict[str, Any]:
     """For each range of a column: its rows by class, or the quartiles of a numeric target."""
-    target = result.design.target
-    of_row, spans = bin_column(result.design.table[name])
+    target = result.experiment.target
+    of_row, spans = bin_column(result.experiment.table[name])
     ends = distinct_numbers(end for span in spans for end in span) | {None: "(all others)"}
     labels = {index: " to ".join(dict.fromkeys(ends[end] for end in span)) for index, span in enumerate(spans)}
     labels |= {-1: "(blank)"} if (of_row < 0).any() else {}

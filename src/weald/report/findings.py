@@ -49,13 +49,13 @@ def findings(result: Result) -> list[Finding]:
 
 def unchecked(result: Result) -> list[str]:
     options = result.options
-    design = result.design
+    experiment = result.experiment
     gaps = ["Whether each column is known before the answer is. Values cannot show when they were recorded."]
     if options.plain:
         gaps.insert(0, f"Ids, leaks, constant columns and repeated rows: {code('--plain')} skips the audit.")
-    elif len(design.rows) < MIN_ROWS:
+    elif len(experiment.rows) < MIN_ROWS:
         gaps.insert(0, f"Row numbers and copies of the target: under {MIN_ROWS} rows, they look like chance.")
-    if design.split.kind != "time":
+    if experiment.split.kind != "time":
         gaps.append(f"Whether the score holds on later data. That needs {code('--time')} and a column of dates.")
     if not options.group:
         gaps.append(
@@ -82,8 +82,8 @@ def _refined_limits(result: Result) -> Iterator[Finding]:
 
 
 def _suspicions(result: Result) -> Iterator[Finding]:
-    design = result.design
-    for reason, _, evidence in alike(design.overruled):
+    experiment = result.experiment
+    for reason, _, evidence in alike(experiment.overruled):
         if reason != "constant":
             effect = "the scores may flatter" if result.may_flatter else "the score is as good without"
             yield Finding("check", evidence, f"Kept as you asked; {effect}.")
@@ -91,9 +91,9 @@ def _suspicions(result: Result) -> Iterator[Finding]:
     if result.is_flawless and not result.decisive:
         evidence = f"The score is close to perfect, mostly through {named(list(result.importances)[:2])}."
         yield Finding("check", evidence, "Make sure that the target was not worked out from the columns.")
-    files = design.source.file_of_row[design.target.known]
-    if len(design.source.files) > 1 and all(
-        np.ptp(design.target.values[files == file]) == 0 for file in np.unique(files)
+    files = experiment.source.file_of_row[experiment.target.known]
+    if len(experiment.source.files) > 1 and all(
+        np.ptp(experiment.target.values[files == file]) == 0 for file in np.unique(files)
     ):
         action = "Any difference in how the files were collected will pass for signal."
         yield Finding("check", "Each file holds a single class.", action)
@@ -101,7 +101,7 @@ def _suspicions(result: Result) -> Iterator[Finding]:
 
 def _doubts(result: Result, doubts: list[Suspect]) -> Iterator[Finding]:
     """The verdict gives the score without those that may leak."""
-    giveaways = [doubt for doubt in doubts if not doubt.may_be_blanks]
+    giveaways = [doubt for doubt in doubts if not doubt.may_be_missing]
     told = [(names, evidence) for _, names, evidence in alike(giveaways)]
     if len(told) > MOST_DOUBTS:  # a sparse table has hundreds, which would bury the other findings
         names = [doubt.column for doubt in giveaways]
@@ -114,7 +114,7 @@ def _doubts(result: Result, doubts: list[Suspect]) -> Iterator[Finding]:
             stayed += f", though the score is as good without {it}"
         advice = f"If {it_is} recorded after the answer, use {with_names('--drop', names)}."
         yield Finding("check", evidence, f"{stayed}. {advice}")
-    for _, names, evidence in alike([doubt for doubt in doubts if doubt.may_be_blanks]):
+    for _, names, evidence in alike([doubt for doubt in doubts if doubt.may_be_missing]):
         options = [option("--missing", [f"{name}=0"]) for name in names]
         mend = " ".join(options[:MOST_MENDED])
         mend += f", {folded('and so on', ' '.join(options[MOST_MENDED:]))}" * (len(names) > MOST_MENDED)
@@ -123,8 +123,8 @@ def _doubts(result: Result, doubts: list[Suspect]) -> Iterator[Finding]:
 
 
 def _wild_targets(result: Result) -> Iterator[Finding]:
-    design = result.design
-    if told := wild_targets(design.source, design.target, result.options.log_target):
+    experiment = result.experiment
+    if told := wild_targets(experiment.source, experiment.target, result.options.log_target):
         yield Finding("check", shown(told, LONGEST_SENTENCE), "A few such rows can decide R² and RMSE.")
 
 
@@ -138,21 +138,21 @@ def _shifts(result: Result) -> Iterator[Finding]:
 
 def _unlike_training(result: Result) -> Iterator[Finding]:
     """What only a split that was given, by a file or by time, can get wrong."""
-    design = result.design
-    if design.split.kind not in ("file", "time"):
+    experiment = result.experiment
+    if experiment.split.kind not in ("file", "time"):
         return
-    train, test = design.split.folds[0]
-    for name in design.linking:
-        if seen := design.count_seen_in_training(name):
+    train, test = experiment.split.folds[0]
+    for name in experiment.linking:
+        if seen := experiment.count_seen_in_training(name):
             evidence = f"In {seen:,} of {len(test):,} held-out rows, {code(name)} has a value that training has too."
             yield Finding("check", evidence, f"For a score on new cases, use {option('--group', [name])}.")
-    for column in design.rows.features:
+    for column in experiment.rows.features:
         is_told = any(shift.column == column.name for shift in result.diagnosis.shifts)
         if not is_told and column.null_count() >= len(test) and not column[test].count():
             yield Finding("check", f"{code(column.name)} is blank in every held-out row.", "")
         elif is_text(column):
             held = column[test].cast(pl.String).drop_nulls()
-            grades = design.source.orders.get(column.name)  # all of which have their place, seen or not
+            grades = experiment.source.orders.get(column.name)  # all of which have their place, seen or not
             known = pl.Series(grades, strict=False) if grades else column[train]
             unseen = held.filter(~held.is_in(known.cast(pl.String).unique().implode()))
             if len(unseen) >= len(test) * MANY_UNSEEN:
@@ -163,7 +163,7 @@ def _unlike_training(result: Result) -> Iterator[Finding]:
 
 
 def _broken_promises(result: Result) -> Iterator[Finding]:
-    is_unlike = result.design.split.kind in ("time", "file") or result.options.group
+    is_unlike = result.experiment.split.kind in ("time", "file") or result.options.group
     action = "Held-out rows may differ from training's; expect the same in use." if is_unlike else ""
     rates = {name: scored.metrics.get("false_positive_rate") for name, scored in result.held_out.items()}
     if broken := [f"the {title(name)} ({percent(rates[name])})" for name in rates if result.breaks_budget(name)]:
@@ -206,8 +206,8 @@ def _budget(result: Result) -> Iterator[Finding]:
 
 
 def _rare_classes(result: Result) -> Iterator[Finding]:
-    target = result.design.target
-    split = result.design.split
+    target = result.experiment.target
+    split = result.experiment.split
     if target.task.is_quantity:
         return
     total, held = (np.bincount(t.values, minlength=len(target.names)) for t in (target, result.truth))
@@ -239,9 +239,9 @@ def _base_rate(result: Result) -> Iterator[Finding]:
 
 def _time_split(result: Result) -> Iterator[Finding]:
     """Values cannot tell when a row was recorded from a birth date or the year that a house was built."""
-    design = result.design
-    if design.split.kind in ("random", "folds"):
-        usable = design.table.drop(s.column for s in design.left_out if s.reason in ("constant", "leak"))
+    experiment = result.experiment
+    if experiment.split.kind in ("random", "folds"):
+        usable = experiment.table.drop(s.column for s in experiment.left_out if s.reason in ("constant", "leak"))
         if timed := next((column.name for column in usable if looks_like_time(column)), None):
             evidence = f"If {code(timed)} is when each row was recorded, a random split lets a model see the future."
             yield Finding("advice", evidence, f"In that case, use {option('--time', [timed])}.")

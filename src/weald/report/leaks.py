@@ -12,14 +12,14 @@ MOST_TOP = 3
 
 def warned(result: Result) -> list[Suspect]:
     """The columns that stayed in under suspicion, each with the plainest evidence against it."""
-    design = result.design
-    found = [suspect for suspect in design.overruled if suspect.reason != "constant"]
+    experiment = result.experiment
+    found = [suspect for suspect in experiment.overruled if suspect.reason != "constant"]
     found += [Suspect(name, "doubt", alone_gives(alone.metrics)) for name, alone in result.decisive.items()]
-    found += [doubt for doubt in design.doubts if not doubt.may_be_blanks]
+    found += [doubt for doubt in experiment.doubts if not doubt.may_be_missing]
     if result.dominant:
         found.append(Suspect(result.dominant, "doubt", f"matters over {DOMINANT} times as much as any other column"))
     first: dict[str, Suspect] = {}
-    for suspect in [*found, *design.doubts]:
+    for suspect in [*found, *experiment.doubts]:
         first.setdefault(suspect.column, suspect)
     return list(first.values())
 
@@ -29,7 +29,7 @@ def score_without(result: Result, names: list[str], subject: str | None = None) 
     if (ablation := _ablation(result, names)) is None:
         return ""
     subject = subject or ("it" if len(names) == 1 else "them")
-    if len(names) == result.design.rows.features.width:
+    if len(names) == result.experiment.rows.features.width:
         return f"Without {subject} there is only the dummy."
     forest = "a quick forest" if ablation.is_quick else "the forest"
     noun = "an R² of " if result.truth.task.is_quantity else "an AUC of " if _is_by_auc(result) else ""
@@ -79,7 +79,7 @@ def top_columns(result: Result) -> str:
 def suspicion(result: Result) -> str:
     """What must be said beside a score that owes something to suspected columns."""
     names = result.suspected
-    kept = [suspect.column for suspect in result.design.overruled]
+    kept = [suspect.column for suspect in result.experiment.overruled]
     if set(names) <= set(kept):
         doubt = f"You kept {named(names, 3)}, which the audit would leave out, so these scores may flatter."
     else:

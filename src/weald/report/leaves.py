@@ -23,7 +23,7 @@ class Leaf(NamedTuple):
     right: int = 0
     counts: Array | None = None  # of each class
     mean: float | None = None  # of a numeric target among held-out rows
-    span: tuple[float, ...] = ()  # the numbers that it says; several where it stands for a fork
+    span: tuple[float, ...] = ()  # the numbers that it says; several where it stands for a split
 
 
 class Line(NamedTuple):
@@ -40,14 +40,14 @@ class Rule(NamedTuple):
 
 
 def counted_on(result: Result) -> str:
-    return "Training" if result.design.split.is_cross_validation else "Held out"
+    return "Training" if result.experiment.split.is_cross_validation else "Held out"
 
 
 def rule_lines(result: Result) -> list[Rule]:
     """A row counts for the first rule that holds."""
     if (model := result.models.get(RULES.name)) is None:
         return []
-    matrix = model.encode(result.design.rows.features[result.design.split.held_out])
+    matrix = model.encode(result.experiment.rows.features[result.experiment.split.held_out])
     counts = count_alerts(model, matrix, result.truth.values == result.truth.positive)
     conditions = [tuple(_condition(words, branch, None) for branch in path) for words, path in rule_paths(model)]
     return list(map(Rule, conditions, counts.caught, counts.false_alarms))
@@ -70,7 +70,7 @@ def _condition(rules: Rules, branch: Branch, most_levels: int | None) -> str:
 
 def tree_lines(result: Result, most_levels: int) -> list[Line]:
     rules = Rules(result.models[TREE.name])
-    held_out = rules.model.encode(result.design.rows.features[result.design.split.held_out])
+    held_out = rules.model.encode(result.experiment.rows.features[result.experiment.split.held_out])
     ends = rules.model.predictor.leaves(held_out)[:, 0]
     while (is_folded := (ends > 0) & rules.is_end[rules.table.parents[ends]]).any():
         ends = np.where(is_folded, rules.table.parents[ends], ends)
@@ -102,7 +102,7 @@ def _implies(rules: Rules, later: Branch, earlier: Branch) -> bool:
 def _leaf(result: Result, says: Any, reached: Array) -> Leaf:
     truth = result.truth.values[reached]
     if result.truth.task.is_quantity:
-        is_held_out = len(truth) and not result.design.split.is_cross_validation
+        is_held_out = len(truth) and not result.experiment.split.is_cross_validation
         return Leaf(number(says, 3), len(truth), mean=float(truth.mean()) if is_held_out else None, span=(says,))
     counts = np.bincount(truth, minlength=len(result.truth.names))
     label = result.truth.names.index(str(says))

@@ -46,24 +46,24 @@ def with_names(flag: str, names: Sequence[str]) -> str:
 
 
 def omitted_columns(result: Result) -> Iterator[Finding]:
-    suspects = result.design.left_out
+    suspects = result.experiment.left_out
     if len({s.evidence for s in suspects if s.reason == "constant"}) > 1:  # one line for them all
         suspects = [replace(s, evidence="is constant or blank") if s.reason == "constant" else s for s in suspects]
     for reason, names, evidence in alike(suspects):
-        is_dropped = reason == "asked" and names[0] not in result.design.split_by
+        is_dropped = reason == "asked" and names[0] not in result.experiment.split_by
         undo = f"Undo by leaving out {code('--drop')}." if is_dropped else f"Undo with {with_names('--keep', names)}."
         yield Finding(reason, evidence, *((undo, "") if reason in ("leak", "id") else ("", undo)))
 
 
 def omitted_rows(result: Result) -> dict[str, Array]:
     """Places in the source, by the reason that metrics.json gives."""
-    known = result.design.target.known
-    return {"no target": np.flatnonzero(~known), "twin held out": np.flatnonzero(known)[result.design.withheld]}
+    known = result.experiment.target.known
+    return {"no target": np.flatnonzero(~known), "twin held out": np.flatnonzero(known)[result.experiment.withheld]}
 
 
 def line_runs(result: Result, places: Array) -> dict[str | None, list[str]]:
     """For each file, its lines, as in "4" and "9-12". A frame has no name, and positions from 0."""
-    source = result.design.source
+    source = result.experiment.source
     names = file_names(result)
     runs = {}
     for file in np.unique(source.file_of_row[places]):
@@ -76,7 +76,7 @@ def line_runs(result: Result, places: Array) -> dict[str | None, list[str]]:
 
 def _where(result: Result, places: Array) -> str:
     sentences = []
-    unit = "Lines" if result.design.source.files else "Rows"
+    unit = "Lines" if result.experiment.source.files else "Rows"
     for file, runs in line_runs(result, places).items():
         rest = f", and {folded('more', ', '.join(runs[MOST_RUNS:]))}" * (len(runs) > MOST_RUNS)
         sentences.append(f"{unit}{f' of {code(file)}' if file else ''}: {', '.join(runs[:MOST_RUNS])}{rest}.")
@@ -84,12 +84,12 @@ def _where(result: Result, places: Array) -> str:
 
 
 def handled_rows(result: Result) -> Iterator[Finding]:
-    design = result.design
-    if missing := design.target.n_missing:
-        evidence = f"{code(design.target.name)} is blank in {counted(missing, 'row')}."
+    experiment = result.experiment
+    if missing := experiment.target.n_missing:
+        evidence = f"{code(experiment.target.name)} is blank in {counted(missing, 'row')}."
         detail = f"{_where(result, omitted_rows(result)['no target'])} Undo by filling in their answers."
         yield Finding("handled", evidence, "Such rows were set aside.", detail)
-    if design.rows.times is not None and (undated := int(np.sum(design.rows.times == 0))):
+    if experiment.rows.times is not None and (undated := int(np.sum(experiment.rows.times == 0))):
         evidence = f"{code(result.options.time)} is blank in {counted(undated, 'row')}."
         yield Finding("handled", evidence, "Such rows count as the earliest.")
     yield from _related_rows(result)
@@ -97,11 +97,11 @@ def handled_rows(result: Result) -> Iterator[Finding]:
 
 
 def _related_rows(result: Result) -> Iterator[Finding]:
-    design = result.design
-    if design.split.kind not in ("random", "folds"):
+    experiment = result.experiment
+    if experiment.split.kind not in ("random", "folds"):
         return
-    if design.linking:
-        evidence = f"Some rows share a value of {named(design.linking)}."
+    if experiment.linking:
+        evidence = f"Some rows share a value of {named(experiment.linking)}."
         yield Finding("handled", evidence, "They stayed on one side of the split.")
     elif count := _count_near_duplicates(result):
         evidence = f"{counted(count, 'row agrees', 'rows agree')} with an earlier row far more than chance explains."
@@ -110,19 +110,19 @@ def _related_rows(result: Result) -> Iterator[Finding]:
 
 def _count_near_duplicates(result: Result) -> int:
     """Or 0, if they are too few to be worth a line."""
-    relations = result.design.grouping.relations
+    relations = result.experiment.grouping.relations
     count = int(relations.duplicates.max() - relations.groups.max()) if relations else 0
-    return count if count >= FEW_RELATED * len(result.design.rows) else 0
+    return count if count >= FEW_RELATED * len(result.experiment.rows) else 0
 
 
 def _repeats(result: Result) -> Iterator[Finding]:
-    design = result.design
-    relations = result.design.grouping.relations
+    experiment = result.experiment
+    relations = result.experiment.grouping.relations
     if relations is None or not relations.n_repeats:
         return
     evidence = f"{counted(relations.n_repeats, 'row repeats', 'rows repeat')} an earlier row"
-    n_linked = len(design.rows) - 1 - int(relations.duplicates.max())
-    if conflicts := count_conflicts(relations.duplicates, design.target.values):
+    n_linked = len(experiment.rows) - 1 - int(relations.duplicates.max())
+    if conflicts := count_conflicts(relations.duplicates, experiment.target.values):
         evidence += f"; in all, {conflicts:,} rows have a duplicate with another answer"
     detail = ""
     if len(withheld := omitted_rows(result)["twin held out"]):
@@ -134,7 +134,7 @@ def _repeats(result: Result) -> Iterator[Finding]:
         return  # they are among the near-duplicates, or chance explains them
     elif n_linked:
         action = f"Chance explains all but {n_linked:,}, which stayed on one side of the split."
-    elif design.split.kind == "time":
+    elif experiment.split.kind == "time":
         action = "They were split by time like any others."
     else:
         action = "Among so few possible rows that is natural, so they were split like any others."

@@ -45,7 +45,7 @@ def title(name: str) -> str:
 
 def shortener(result: Result) -> Callable[[str], str]:
     """For where room is short: a sentence with its long names cut to the part that differs."""
-    names = told_apart([*result.design.table.columns, *result.truth.names], SHORT_NAME)
+    names = told_apart([*result.experiment.table.columns, *result.truth.names], SHORT_NAME)
     short = {shown(name): text for name, text in names.items()}
 
     def shorten(sentence: str) -> str:
@@ -63,7 +63,7 @@ def contenders(result: Result) -> list[TableRow]:
 
 def leakiest(result: Result) -> str | None:
     """The model that scores most with the ids and leaks, if they clearly help it."""
-    metric = result.design.metric
+    metric = result.experiment.metric
     leaky = {name: loss_of(metric, result.truth, one.scores, one.predicted) for name, one in result.with_leaks.items()}
     best = min(reversed(leaky), key=lambda name: leaky[name].value, default=None)
     if best is None or result.losses[best].excess_over(leaky[best], result.evidence).low <= 0:
@@ -76,20 +76,24 @@ def compared_metrics(result: Result) -> list[str]:
     metrics = result.truth.shown_metrics
     if result.truth.positive is not None:
         metrics = ["auc", *metrics]
-    return metrics if result.design.metric in metrics else [result.design.metric, *metrics]
+    return metrics if result.experiment.metric in metrics else [result.experiment.metric, *metrics]
 
 
 def file_names(result: Result) -> list[str]:
     """The files' own names; their paths where two names are alike."""
-    paths = [file.path for file in result.design.source.files]
+    paths = [file.path for file in result.experiment.source.files]
     names = [path.name for path in paths]
     return names if len(set(names)) == len(names) else [str(path) for path in paths]
 
 
 def facts(result: Result) -> dict[str, str]:
-    design = result.design
-    used = f"{design.rows.features.width:,} of {counted(design.table.width, 'column')} used"
-    told = {"Data": f"{counted(len(design.rows), 'row')}, {used}", "Target": _target(result), "Split": _split(result)}
+    experiment = result.experiment
+    used = f"{experiment.rows.features.width:,} of {counted(experiment.table.width, 'column')} used"
+    told = {
+        "Data": f"{counted(len(experiment.rows), 'row')}, {used}",
+        "Target": _target(result),
+        "Split": _split(result),
+    }
     if result.options.max_fpr is not None:
         told["Alerts"] = _alerts(result, result.options.max_fpr)
     return told
@@ -105,7 +109,7 @@ def _alerts(result: Result, budget: float) -> str:
 
 
 def _target(result: Result) -> str:
-    target = result.design.target
+    target = result.experiment.target
     name = code(target.name) + (" (the last column)" if result.options.target is None else "")
     if target.task.is_quantity:
         learned = "; the models learn its logarithm" if result.options.log_target else ""
@@ -121,13 +125,13 @@ def _target(result: Result) -> str:
 
 
 def _split(result: Result) -> str:
-    split = result.design.split
+    split = result.experiment.split
     options = result.options
     train, test = (len(rows) for rows in split.folds[0])
     how = "stratified"
     if options.group:
         how = f"keeping each {code(options.group)} together"
-    elif result.design.grouping.sure.groups.max() + 1 < len(result.design.rows):
+    elif result.experiment.grouping.sure.groups.max() + 1 < len(result.experiment.rows):
         how = "keeping related rows together"
     if split.is_cross_validation:
         return f"{len(split.folds)}-fold cross-validation, {how}, seed {options.seed}"

@@ -33,8 +33,8 @@ MOST_HISTOGRAMS = 6
 
 
 def render_page(result: Result, found: list[Finding], provenance: Provenance) -> str:
-    target = result.design.target
-    metric = result.design.metric
+    target = result.experiment.target
+    metric = result.experiment.metric
     contenders = overview.contenders(result)
     chance = (budget := result.options.max_fpr) and Estimate(budget, budget, budget)
     scores = [estimate for estimate in (chance, *(row.scored.estimates[metric] for row in contenders)) if estimate]
@@ -54,7 +54,7 @@ def render_page(result: Result, found: list[Finding], provenance: Provenance) ->
         "coverage": verdict.coverage(result),
         "readings": [
             file.how.replace(str(file.path), name, 1)
-            for file, name in zip(result.design.source.files, overview.file_names(result), strict=True)
+            for file, name in zip(result.experiment.source.files, overview.file_names(result), strict=True)
         ],
         "findings": found,
         "top_columns": leaks.top_columns(result),
@@ -148,12 +148,12 @@ def _cell_texts(values: list[Any]) -> list[str]:
 
 def _summaries(result: Result) -> list[tuple[str, ...]]:
     """A row of text for each column: the important ones first, those left out last."""
-    design = result.design
-    status = {suspect.column: f"left out: {suspect.reason}" for suspect in design.left_out}
-    names = list(dict.fromkeys([*result.importances, *design.rows.features.columns, *status]))
+    experiment = result.experiment
+    status = {suspect.column: f"left out: {suspect.reason}" for suspect in experiment.left_out}
+    names = list(dict.fromkeys([*result.importances, *experiment.rows.features.columns, *status]))
     rows: list[tuple[str, ...]] = []
     for name in names[: ROOMS[0][1]]:
-        kind, blank, distinct, typical = summarise(design.table[name])[1:]
+        kind, blank, distinct, typical = summarise(experiment.table[name])[1:]
         values = " · ".join(_cell_texts(typical))
         rows.append((phrases.shown(name), status.get(name, kind), phrases.percent(blank, 0), f"{distinct:,}", values))
     return rows
@@ -161,7 +161,7 @@ def _summaries(result: Result) -> list[tuple[str, ...]]:
 
 def _mistakes(result: Result, columns: list[str]) -> dict[str, Any]:
     """The forest's most confident mistakes, or its largest errors; one from each set of duplicates."""
-    design = result.design
+    experiment = result.experiment
     truth = result.truth
     forest = result.held_out[FOREST.name]
     wrong = np.flatnonzero(forest.predicted != truth.values)
@@ -173,17 +173,17 @@ def _mistakes(result: Result, columns: list[str]) -> dict[str, Any]:
         figures = forest.scores[wrong, truth.positive]
         badness = forest.confidence[wrong]
     order = np.argsort(-badness, kind="stable")
-    held_out = design.split.held_out
-    order = order[np.sort(np.unique(design.grouping.duplicates[held_out[wrong[order]]], return_index=True)[1])]
+    held_out = experiment.split.held_out
+    order = order[np.sort(np.unique(experiment.grouping.duplicates[held_out[wrong[order]]], return_index=True)[1])]
     order = order[:MOST_MISTAKES]
     worst = wrong[order]
     files = overview.file_names(result)
-    places = np.flatnonzero(design.target.known)[held_out[worst]]
-    by_column = [_cell_texts(design.table[name].gather(held_out[worst]).to_list()) for name in columns]
+    places = np.flatnonzero(experiment.target.known)[held_out[worst]]
+    by_column = [_cell_texts(experiment.table[name].gather(held_out[worst]).to_list()) for name in columns]
     rows = [
         {
-            "file": files[design.source.file_of_row[place]] if files else None,
-            "line": design.source.line_of_row[place],
+            "file": files[experiment.source.file_of_row[place]] if files else None,
+            "line": experiment.source.line_of_row[place],
             "actual": truth.decode(truth.values[index]).item(),
             "said": truth.decode(forest.predicted[index]).item(),
             "figure": float(figure),

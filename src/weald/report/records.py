@@ -26,19 +26,19 @@ from weald.report.verdict import verdict
 
 
 def metrics_record(result: Result, found: list[Finding], provenance: Provenance) -> dict[str, Any]:
-    design = result.design
-    target = result.design.target
-    split = result.design.split
+    experiment = result.experiment
+    target = result.experiment.target
+    split = result.experiment.split
     return {
         "task": target.task,
         "target": target.name,
         "classes": target.names or None,
         "positive": None if target.positive is None else target.names[target.positive],
-        "rows": len(design.rows),
+        "rows": len(experiment.rows),
         "rows_without_target": target.n_missing,
-        "repeated_rows": design.grouping.relations and design.grouping.relations.n_repeats,
-        "features": design.rows.features.columns,
-        "left_out": [{"column": s.column, "reason": s.reason, "evidence": s.evidence} for s in design.left_out],
+        "repeated_rows": experiment.grouping.relations and experiment.grouping.relations.n_repeats,
+        "features": experiment.rows.features.columns,
+        "left_out": [{"column": s.column, "reason": s.reason, "evidence": s.evidence} for s in experiment.left_out],
         "left_out_rows": [
             {"reason": reason, "file": file, "lines": ",".join(runs)}
             for reason, places in omitted_rows(result).items()
@@ -50,15 +50,15 @@ def metrics_record(result: Result, found: list[Finding], provenance: Provenance)
         "split": {
             "kind": split.kind,
             "folds": len(split.folds),
-            "training_rows": len(design.rows if split.is_cross_validation else split.folds[0].train),
+            "training_rows": len(experiment.rows if split.is_cross_validation else split.folds[0].train),
             "held_out_rows": len(result.truth.values),
         },
         "max_fpr": result.options.max_fpr,
         "base_rate": result.options.base_rate,
         "models": {name: _model(result, name) for name in result.held_out},
-        "metric": design.metric,
+        "metric": experiment.metric,
         "answer": result.answer,
-        "both_ways": [_both_ways(ways, design.metric) for ways in result.both_ways],
+        "both_ways": [_both_ways(ways, experiment.metric) for ways in result.both_ways],
         "with_leaks": {name: figures_record(scored) for name, scored in result.with_leaks.items()},
         **_breakdowns(result),
         "without": [_ablation(names, ablation) for names, ablation in result.ablations.items()],
@@ -104,7 +104,7 @@ def _breakdowns(result: Result) -> dict[str, Any]:
     found = result.diagnosis.breakdowns
     return {
         option: {column: {label: _group(scored) for label, scored in found[column].items()}}
-        for option, column in result.design.named.items()
+        for option, column in result.experiment.named.items()
         if option == "by" or (option == "group" and result.has_few_groups)
     }
 
@@ -144,15 +144,15 @@ def _bounds(estimate: Estimate) -> list[float | None]:
 
 def predictions_table(result: Result) -> pl.DataFrame:
     """Every held-out row, in the order of the input: where it is, the truth, and what each model said."""
-    design = result.design
+    experiment = result.experiment
     truth = result.truth
-    places = np.flatnonzero(design.target.known)[design.split.held_out]
+    places = np.flatnonzero(experiment.target.known)[experiment.split.held_out]
     columns: dict[str, Any] = {"row": places}
     if names := file_names(result):
-        files = pl.Series(names).gather(design.source.file_of_row[places])
-        columns = {"file": files, "line": design.source.line_of_row[places]}
-    if design.split.is_cross_validation:
-        sizes = [len(fold.test) for fold in design.split.folds]
+        files = pl.Series(names).gather(experiment.source.file_of_row[places])
+        columns = {"file": files, "line": experiment.source.line_of_row[places]}
+    if experiment.split.is_cross_validation:
+        sizes = [len(fold.test) for fold in experiment.split.folds]
         columns["fold"] = np.repeat(np.arange(len(sizes)) + 1, sizes)
     columns["actual"] = truth.labels
     columns |= {name: truth.decode(scored.predicted) for name, scored in result.held_out.items()}

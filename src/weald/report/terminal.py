@@ -125,7 +125,7 @@ def _figures(title: str, headings: Sequence[str]) -> Table:
 
 def _comparison(result: Result) -> Table:
     """What does not fit is left to the report: first the intervals of the lesser metrics, and then those metrics."""
-    ranking = result.design.metric
+    ranking = result.experiment.metric
     cells = {metric: _comparison_cells(result, metric) for metric in overview.compared_metrics(result)}
     labels = [label for label, _ in _comparison_rows(result)]
 
@@ -221,7 +221,7 @@ def _readable_model(result: Result) -> Iterator[Table]:
     lines = tree_lines(result, MOST_LEVELS)
     yield _tree(result, lines)
     while len(lines) > 2:
-        yield _tree(result, lines := _without_smallest_fork(lines))
+        yield _tree(result, lines := _without_smallest_split(lines))
 
 
 def _rules(result: Result, rules: list[Rule], count: int) -> Table:
@@ -256,15 +256,15 @@ def _tree(result: Result, lines: list[Line]) -> Table:
     return table
 
 
-def _without_smallest_fork(lines: list[Line]) -> list[Line]:
-    """Of the last forks, the one that the fewest rows reach is left to the report."""
+def _without_smallest_split(lines: list[Line]) -> list[Line]:
+    """Of the last splits, the one that the fewest rows reach is left to the report."""
     leaves = [line.leaf for line in lines]
-    forks = {i: (a, b) for i, (a, b) in enumerate(pairwise(leaves[1:])) if not leaves[i] and a and b}
-    fork, (left, right) = min(forks.items(), key=lambda item: sum(leaf.rows for leaf in item[1]))
+    splits = {i: (a, b) for i, (a, b) in enumerate(pairwise(leaves[1:])) if not leaves[i] and a and b}
+    split, (left, right) = min(splits.items(), key=lambda item: sum(leaf.rows for leaf in item[1]))
     span = left.span + right.span
     says = f"{number(min(span), 3)} to {number(max(span), 3)}" if span else _CUT
     both = left._replace(says=says, rows=left.rows + right.rows, right=left.right + right.right, mean=None, span=span)
-    return [*lines[:fork], lines[fork]._replace(leaf=both), *lines[fork + 3 :]]
+    return [*lines[:split], lines[split]._replace(leaf=both), *lines[split + 3 :]]
 
 
 def _branch(line: Line, room: int) -> Text:

@@ -50,7 +50,7 @@ def coverage(result: Result) -> str:
 
 
 def _how_good(result: Result) -> str:
-    metric = result.design.metric
+    metric = result.experiment.metric
     scored = result.held_out[result.answer]
     if scored.estimates[metric] is None:
         return "The held-out rows lack the variety to score a model on; choose another split."
@@ -131,7 +131,9 @@ def _what_accuracy_hides(result: Result) -> str:
     classes = scored.metrics["per_class"]
     commonest = max(classes, key=lambda name: classes[name]["rows"])
     share = classes[commonest]["rows"] / len(scored.predicted)
-    is_unlike = result.design.split.kind in ("file", "time") and share > result.held_out[DUMMY.name].metrics["accuracy"]
+    is_unlike = (
+        result.experiment.split.kind in ("file", "time") and share > result.held_out[DUMMY.name].metrics["accuracy"]
+    )
     if is_unlike and share > scored.metrics["accuracy"]:
         return f", but these rows are unlike the training rows: {percent(share)} of them are {code(commonest)}"
     if lost := [name for name, row in classes.items() if row["recall"] == 0]:
@@ -143,20 +145,20 @@ def _what_accuracy_hides(result: Result) -> str:
 
 
 def _both_ways(result: Result) -> list[str]:
-    metric = result.design.metric
+    metric = result.experiment.metric
     return [_two_scores(result, ways) for ways in result.both_ways if ways.differ(metric)]
 
 
 def _two_scores(result: Result, ways: BothWays) -> str:
     """Both scores, and which of them the rest of the report gives."""
-    metric = result.design.metric
+    metric = result.experiment.metric
     like_these, new_groups = (figure(metric, one.metrics[metric]) for one in (ways.like_these, ways.new_groups))
     columns = ways.guess.ids or ways.guess.shared
     new = f"new values of {named(columns, 3)}"
-    if not ways.guess.ids and (ways.guess is result.design.grouping.sure or not columns):
+    if not ways.guess.ids and (ways.guess is result.experiment.grouping.sure or not columns):
         new = f"rows with no {'near-duplicate' if columns else 'duplicate'} in training"
     has = f"the forest has {score_phrase(metric, like_these)}"
-    if result.design.split.kind == "file":
+    if result.experiment.split.kind == "file":
         return f"Some test rows are related to training rows: on all, {has}; on {new}, {new_groups}."
     both = f"Some rows are related: on new rows like these, {has}; on {new}, {new_groups}."
     if ways.is_cautious:
@@ -166,7 +168,7 @@ def _two_scores(result: Result, ways: BothWays) -> str:
 
 
 def _which_model(result: Result) -> str:
-    metric = result.design.metric
+    metric = result.experiment.metric
     pair = result.readable, result.rival
     if silent := [title(name) for name in pair if result.never_alerts(name)]:
         do_rules_break = RULES.name not in pair and result.breaks_budget(RULES.name)
@@ -178,7 +180,7 @@ def _which_model(result: Result) -> str:
     does = {"accuracy": f"gets {own}", "recall": f"catches {own}"}.get(metric, f"has {score_phrase(metric, own)}")
     both = f"The {small} {does} and the {large} {other}"
     if result.has_few_groups:
-        column = result.design.named["group"]
+        column = result.experiment.named["group"]
         groups = named(list(result.diagnosis.breakdowns[column]), 9)
         return (
             f"{both}, but there are too few groups to say how either would do in a new one: "
@@ -208,27 +210,29 @@ def _how_far_to_trust(result: Result) -> str:
 
 
 def _gravest_doubt(result: Result) -> str:
-    design = result.design
+    experiment = result.experiment
     if result.may_flatter:
         return suspicion(result)
     if result.is_flawless:
         return "A score this close to perfect is suspect: make sure the target was not worked out from the columns."
-    if design.split.kind in ("file", "time"):
-        seen = [name for name in design.linking if design.count_seen_in_training(name)]
+    if experiment.split.kind in ("file", "time"):
+        seen = [name for name in experiment.linking if experiment.count_seen_in_training(name)]
         if seen:
             return f"Held-out rows share values of {named(seen, 3)} with training rows, so new cases may score lower."
-    return _what_was_left_out(result) if design.leaks else _ONLY_YOU
+    return _what_was_left_out(result) if experiment.leaks else _ONLY_YOU
 
 
 def _what_was_left_out(result: Result) -> str:
-    design = result.design
-    leaks = [suspect.column for suspect in sorted(design.leaks, key=lambda suspect: suspect.reason != "leak")]
+    experiment = result.experiment
+    leaks = [suspect.column for suspect in sorted(experiment.leaks, key=lambda suspect: suspect.reason != "leak")]
     texts = _unused_texts(result)
     was, them = ("was", "it") if len(leaks) == 1 else ("were", "them")
-    if set(leaks) <= set(design.linking) and not texts:  # the split has already taken away what they would give
+    if set(leaks) <= set(experiment.linking) and not texts:  # the split has already taken away what they would give
         return f"Rows that share a value of {named(leaks, 3)} stayed on one side, so the scores are for new cases."
     if (best := leakiest(result)) is not None:
-        claim = score_phrase(design.metric, figure(design.metric, result.with_leaks[best].metrics[design.metric]))
+        claim = score_phrase(
+            experiment.metric, figure(experiment.metric, result.with_leaks[best].metrics[experiment.metric])
+        )
         return f"{named(leaks, 3)} {was} left out; with {them}, the {best} would have claimed {claim}."
     if texts:
         unusable = "The models cannot use text that hardly repeats"
@@ -238,6 +242,6 @@ def _what_was_left_out(result: Result) -> str:
 
 def _unused_texts(result: Result) -> list[str]:
     """Columns that were left out for having too many labels. They may be ids, but also URLs, titles or notes."""
-    design = result.design
-    texts = [design.table[suspect.column] for suspect in design.leaks if suspect.reason == "id"]
+    experiment = result.experiment
+    texts = [experiment.table[suspect.column] for suspect in experiment.leaks if suspect.reason == "id"]
     return [text.name for text in texts if is_text(text) and text.n_unique() > text.count() / 2]

@@ -20,6 +20,7 @@ from weald.model.trees import Trees
 ClassWeight = str | Callable[[Target, Array | None], Array] | None
 
 _LIGHTEST = 1e-120  # times the heaviest weight: lost in any sum with that, yet its square is still a float
+_ORDINARY_EXPONENT = 100  # of two; within it, sums of squares are far from overflow and underflow
 
 
 @dataclass(frozen=True)
@@ -63,7 +64,10 @@ def weights_to_fit(data: TrainingData, class_weight: ClassWeight, in_forest: boo
 def with_class_weights(
     weights: Array | None, class_weight: ClassWeight, target: Target, in_forest: bool
 ) -> Array | None:
-    """As in scikit-learn, a forest balances the classes' weights and a tree their numbers of rows."""
+    """Multiply the rows' weights by their classes'.
+
+    As in scikit-learn, a forest balances the classes' weights and a tree their numbers of rows.
+    """
     if class_weight is None or not target.task.has_classes:
         return weights
     if callable(class_weight):
@@ -77,6 +81,6 @@ def with_class_weights(
 
 
 def unit_for(numbers: Array) -> float:
-    """1 for any ordinary numbers; otherwise a power of two, so dividing by it rounds nothing."""
+    """Choose a divisor that brings huge or tiny numbers near 1: a power of two, or 1 for ordinary numbers."""
     exponent = math.frexp(max(numbers.max(), -numbers.min()))[1]
-    return 1.0 if abs(exponent) < 100 else math.ldexp(1, exponent - 1)
+    return 1.0 if abs(exponent) < _ORDINARY_EXPONENT else math.ldexp(1, exponent - 1)

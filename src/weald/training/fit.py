@@ -98,7 +98,7 @@ def fit_forest(
     `n_workers` are those of joblib's backend. `on_progress` is told of each further count of finished trees.
     """
     recipe = forest_recipe(data, parameters, n_threads, keep is not None, seeds)
-    (data, bootstrap) = recipe.whole or (recipe.ranked.data, recipe.bootstrap)
+    data, bootstrap = recipe.whole or (recipe.ranked.data, recipe.bootstrap)
     fit = keep
     if len(seeds) or fit is None:
         trees = grow_forest(recipe, seeds, n_threads, on_progress, n_workers)

@@ -26,7 +26,7 @@ from weald.training.parameters import Parameters
 from weald.training.ranked import rows_by_class
 from weald.training.request import Learned, Request
 
-_USUAL_TREES = 100
+_USUAL_TREES = 100  # this and the next are the paper's, and scikit-learn's
 USUAL_ROWS = 256  # of a tree
 _ROWS_WITHOUT_NEW_LABEL = 100  # a new label is as odd as it is likely that so many new rows bring none
 
@@ -39,7 +39,7 @@ def learn(data: TrainingData, settings: dict[str, Any], request: Request) -> Lea
 
 
 def stand_in_target(n_rows: int) -> Array:
-    """The grower splits a node for as long as its rows' targets differ."""
+    """Make a target that differs in every row, since the grower splits a node only while its targets differ."""
     return np.arange(n_rows, dtype=np.float64)
 
 
@@ -65,7 +65,10 @@ def fit_isolation(
     keep: Fit | None = None,
     **for_forest: Any,
 ) -> Fit:
-    """`data` has a `stand_in_target`, and `columns` are those that each tree may cut. See also `fit_forest`."""
+    """Grow an isolation tree from each seed.
+
+    `data` has a `stand_in_target`, and `columns` are those that each tree may cut. See also `fit_forest`.
+    """
     if keep is not None:
         data = _with_new_labels_missing(data)
     if columns is None or not len(seeds):
@@ -94,7 +97,7 @@ def _with_new_codes(schema: Schema) -> Schema:
 
 
 def _with_new_labels_missing(data: TrainingData) -> TrainingData:
-    """For a warm start, since the grower knows only the first fit's labels."""
+    """Make new labels missing for a warm start, since the grower knows only the first fit's labels."""
     if not data.schema.categorical:
         return data
     new_codes = np.array([column.new_code for column in data.schema.columns], np.float64)
@@ -102,7 +105,7 @@ def _with_new_labels_missing(data: TrainingData) -> TrainingData:
 
 
 def _with_odd_labels(trees: Trees, schema: Schema, data: TrainingData, seeds: Array) -> Trees:
-    """Make a new label odd, and a blank as rare as any label where training had none.
+    """Make a new label odd, and a missing value as rare as any label where training had none.
 
     A cut falls between labels that a tree drew, so none would set a new label apart. Trees therefore first ask for one:
     the more of them, the less a new label is to be expected.
@@ -112,21 +115,21 @@ def _with_odd_labels(trees: Trees, schema: Schema, data: TrainingData, seeds: Ar
     trees = route_missing_as(trees, rarest.tolist())
     columns = [j for j in schema.categorical if schema.columns[j].new_code is not None]
     exits = [AtMost(j, len(schema.columns[j].categories) - 0.5, missing_goes_left=True) for j in columns]
-    shares = np.array([(1 - _chance_of_new_label(data.matrix[:, j])) ** _ROWS_WITHOUT_NEW_LABEL for j in columns])
+    shares = np.array([(1 - _probability_of_new_label(data.matrix[:, j])) ** _ROWS_WITHOUT_NEW_LABEL for j in columns])
     draws = seeds / 2**31  # from 0 to 1, and the same for a tree of a warm start
     return join(
         behind_exits(trees[index], list(compress(exits, draw < shares)), value=1.0) for index, draw in enumerate(draws)
     )
 
 
-def _chance_of_new_label(codes: Array) -> float:
+def _probability_of_new_label(codes: Array) -> float:
     """Good and Turing's estimate: the share of rows whose label no other row has."""
     counts = np.bincount(codes[~np.isnan(codes)].astype(np.intp))
     return float(np.count_nonzero(counts == 1) / len(codes))
 
 
 def flagging(model: Model, matrix: Any, share: float, n_threads: int) -> Model:
-    """With the threshold that this share of the rows is above."""
+    """Set the model's threshold so that this share of the rows is above it."""
     return replace(model, threshold=-float(np.percentile(-model.scores(matrix, n_threads), 100 * share)))
 
 
@@ -137,7 +140,10 @@ def mean_path_length(n_rows: Array) -> Array:
 
 
 def isolation_output(trees: Trees) -> Output:
-    """A row's paths are measured against the usual ones, added in the same order so that equal paths score 0.5."""
+    """Make the output that turns path lengths into scores.
+
+    A row's paths are measured against the usual ones, added in the same order so that equal paths score 0.5.
+    """
     n_draws = np.add.reduceat(trees.leaf_weights, trees.leaf_starts[:-1])
     usual = float(mean_path_length(n_draws).cumsum()[-1])
     return Output(usual, link="isolation") if usual else Output(bias=(1.0,), link="isolation")
@@ -153,7 +159,7 @@ def _with_path_lengths(trees: Trees) -> Trees:
 def _fit_on_columns(
     data: TrainingData, parameters: Parameters, seeds: Array, columns: list[Array], keep: Fit | None
 ) -> Fit:
-    """Each tree grows on a copy of its rows, in which the other columns are constant."""
+    """Grow each tree on a copy of its rows, in which all columns but its own are constant."""
     weights = weights_to_fit(data, None, in_forest=True)
     data = data if keep else with_arranged_levels(data, weights, parameters)
     data = replace(data, matrix=data.matrix.tocsr()) if is_sparse(data.matrix) else data

@@ -29,7 +29,8 @@ def plan_ahead(grower: Grower, root: Subtree, pool: Executor, n_threads: int) ->
     limits = grower.ranked.job.limits
     planner = _Planner(grower, pool, n_threads)
     plan = np.zeros(1, OPEN_NODE)
-    plan["feature"], plan["left"] = LEAF, -1
+    plan["feature"] = LEAF
+    plan["left"] = -1
     queue = deque([(0, root, limits.max_leaf_nodes)])
     while queue:
         place, subtree, max_leaves = queue.popleft()
@@ -76,13 +77,18 @@ class _Planner:
         growths = list(self._pool.map(finish, np.array_split(roots, min(len(roots), max(1, 2 * self._n_threads)))))
         faults = np.concatenate([_faults(growth, grower.ranked.job.has_class_groups) for growth in growths])
         places = [(growth, int(start)) for growth in growths for start in growth.trees.node_starts[:-1]]
-        best = _fewest(faults / (1, candidates.nodes[0].loss or 1), -(-self._n_candidates // CANDIDATES_A_POLISHED))
-        trees = [self._kept(*places[index]) for index in best[: None if self._polisher else 1]]
+        n_polished = -(-self._n_candidates // CANDIDATES_A_POLISHED)
+        best = _fewest(faults / (1, candidates.nodes[0].loss or 1), n_polished)
+        if self._polisher is None:
+            best = best[:1]
+        trees = [self._kept(*places[index]) for index in best]
+        if self._polisher and len(so_far) > 1:
+            trees.insert(0, so_far)
         features = np.concatenate([growth.trace["feature"] for growth in growths])
-        return self.polished([so_far, *trees] if self._polisher and len(so_far) > 1 else trees, features, subtree.rows)
+        return self.polished(trees, features, subtree.rows)
 
     def polished(self, trees: list[Array], features: Array, rows: Array) -> Array:
-        """The first of those that then make the fewest mistakes. `features` may be cut from now on."""
+        """Polish the trees, and return the first with the fewest mistakes. `features` may be cut from now on."""
         if (polisher := self._polisher) is None:
             return trees[0]
         table = polisher.shortlist(features, self.subsets)
@@ -95,9 +101,9 @@ class _Planner:
         root["depth"] = _NO_DEPTH_LIMIT
         sample = grower.ranked.sample(subtree.rows)
         growth = grower.grow(sample, root, self._n_candidates + 1, whole_weight=subtree.whole_weight, is_traced=True)
-        forks = growth.trace[growth.trace["feature"] != LEAF]
-        forks["left"] = -1
-        return ForcedSplits(forks, growth.trees.subsets)
+        splits = growth.trace[growth.trace["feature"] != LEAF]
+        splits["left"] = -1
+        return ForcedSplits(splits, growth.trees.subsets)
 
     def _kept(self, growth: Growth, root: int) -> Array:
         tree = _below(growth.trace, root)
@@ -116,8 +122,8 @@ def _below(nodes: Array, root: int) -> Array:
         if features[index] != LEAF:
             order += [lefts[index], lefts[index] + 1]
     tree = nodes[order]
-    is_fork = tree["feature"] != LEAF
-    tree["left"] = np.where(is_fork, 2 * is_fork.cumsum() - 1, -1)
+    is_split = tree["feature"] != LEAF
+    tree["left"] = np.where(is_split, 2 * is_split.cumsum() - 1, -1)
     return tree
 
 

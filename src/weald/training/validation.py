@@ -15,11 +15,11 @@ from weald.training.data import unit_for
 from weald.training.pruning import folding_strengths, pruning_path
 from weald.training.ranked import RankedData
 
-FOLDS = 10
+FOLDS = 10  # as in rpart
 
 
 def cross_validated_alpha(ranked: RankedData, tree: Trees, grow: Callable[[Array], Trees], seed: int) -> float:
-    """`tree` is grown on all of the ranked rows, and `grow` grows its like on some."""
+    """Choose `ccp_alpha` for `tree`, which is grown on all of the ranked rows. `grow` grows its like on some."""
     rows = ranked.rows
     steps = np.unique(np.append(0.0, pruning_path(NodeTable(tree)).alphas))
     if len(steps) == 1:
@@ -38,7 +38,9 @@ def cross_validated_alpha(ranked: RankedData, tree: Trees, grow: Callable[[Array
     group_weights = np.bincount(groups, weights)  # a group is one piece of evidence
     error = np.sqrt(max(mean_square[best] - mean[best] ** 2, 0) * (group_weights @ group_weights)) / weights.sum()
     chosen = np.flatnonzero(mean <= mean[best] + error + 1e-12 * mean.max())[-1]
-    return float(steps[-1] if chosen == len(steps) - 1 else alphas[chosen] or steps[1] * 1e-9)
+    if chosen == len(steps) - 1:  # only the root is left
+        return float(steps[-1])
+    return float(alphas[chosen] or steps[1] * 1e-9)  # a strength of 0 would not prune at all
 
 
 def _weights_of(ranked: RankedData, rows: Array) -> Array:

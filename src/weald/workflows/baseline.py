@@ -48,7 +48,7 @@ from weald.report.folder import (
 from weald.report.page import render_page
 from weald.report.provenance import Provenance, record
 from weald.report.records import metrics_json, metrics_record, predictions_table
-from weald.workflows.design import make_design
+from weald.workflows.experiment import make_experiment
 
 
 class Baseline:
@@ -99,7 +99,7 @@ class Baseline:
         Only an earlier run's unchanged files are replaced, unless `force` is true.
         """
         folder = Path(folder).expanduser()
-        source = self.result.design.source
+        source = self.result.experiment.source
         check_folder(folder, [file.path for file in source.files], self.result.options, force)
         release_freed_memory(source.frame.height * source.frame.width)
         write_csv(self.predictions, predictions := io.BytesIO())
@@ -131,7 +131,7 @@ def baseline_of(
     n_parts = len(source.files) or 1 + n_test
     is_test = source.file_of_row >= n_parts - n_test if n_test else None
     provenance = record(source.files, n_test, options, reading)
-    return Baseline(run_baseline(make_design(source, options, is_test), options, progress), provenance)
+    return Baseline(run_baseline(make_experiment(source, options, is_test), options, progress), provenance)
 
 
 def baseline(data: Any, target: str | None = None, *, test: Any = None, **settings: Any) -> Baseline:

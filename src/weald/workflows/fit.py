@@ -102,7 +102,7 @@ class Fitting:
             self.tell(f"Left out {len(ids) - _MOST_NAMED:,} more; `weald baseline` reports on them all.")
         for doubt in choice.doubts[:_MOST_NAMED]:
             advice = f"--drop {doubt.column!r} leaves it out"
-            if doubt.may_be_blanks:
+            if doubt.may_be_missing:
                 advice = f"if 0 stands for a blank, use --missing {doubt.column + '=0'!r}"
             self.tell(f"Check {doubt.column!r}, which {doubt.evidence}; {advice}.")
         if self.options.max_fpr is None:  # a budget already holds for their new values

@@ -129,9 +129,9 @@ def test_a_shop_is_learned_from_when_forecasting_or_when_kept(options):
 
 def test_a_number_that_starts_again_links_rows_only_if_they_agree():
     rounds = pl.concat([visits(IDS["serial"]).unique("patient", keep=end).sort("patient") for end in ("first", "last")])
-    assert weald.baseline(rounds, "disease").result.design.linking == ["patient"]
+    assert weald.baseline(rounds, "disease").result.experiment.linking == ["patient"]
     strangers = HEARTS.with_columns(row=np.arange(N) % 101)
-    assert weald.baseline(strangers, "disease").result.design.linking == []
+    assert weald.baseline(strangers, "disease").result.experiment.linking == []
 
 
 @pytest.mark.parametrize("form", ["{0}{1}", "{1}{0}"])
@@ -141,14 +141,14 @@ def test_a_year_joined_to_the_answer_does_not_group_the_split(form, dtype):
     year, y = random.integers(2000, 2020, 400), random.choice(["fail", "pass"], 400)
     table = pl.DataFrame({"year": year, "x": random.random(400), "tag": map(form.format, year, y), "y": y})
     run = weald.baseline(table.cast({"year": dtype}), folds=2)
-    assert run.result.design.linking == [] and 0.4 < run.metrics["models"]["forest"]["accuracy"] < 0.6
+    assert run.result.experiment.linking == [] and 0.4 < run.metrics["models"]["forest"]["accuracy"] < 0.6
 
 
 def test_a_patient_whose_answer_never_changes_still_groups_the_split():
     random, patient = np.random.default_rng(0), np.arange(400) // 4
     x = random.normal(size=100)[patient] + random.normal(size=400)
     table = pl.DataFrame({"patient": [f"P{i}" for i in patient], "x": x, "y": random.integers(2, size=100)[patient]})
-    assert weald.baseline(table, folds=2).result.design.linking == ["patient"]
+    assert weald.baseline(table, folds=2).result.experiment.linking == ["patient"]
 
 
 def test_a_name_that_never_repeats_does_not_spoil_the_leaky_models():
@@ -168,5 +168,5 @@ def test_common_labels_beside_a_long_tail_are_no_id():
 
 def test_an_ids_placeholder_links_no_rows():
     ids = [f"P{i}" if i % 8 else "unknown" for i in range(N)]
-    design = weald.baseline(HEARTS.with_columns(patient=pl.Series(ids)), "disease", folds=2).result.design
-    assert design.rows.groups.max() == N - 1
+    experiment = weald.baseline(HEARTS.with_columns(patient=pl.Series(ids)), "disease", folds=2).result.experiment
+    assert experiment.rows.groups.max() == N - 1

@@ -6,7 +6,7 @@ import pytest
 
 import weald
 from weald.evaluation.audit.run import audit
-from weald.evaluation.audit.zeros import find_blank_zeros
+from weald.evaluation.audit.zeros import find_zeros_for_missing
 from weald.evaluation.target import prepare_target
 
 ROWS = 600
@@ -83,7 +83,7 @@ def test_zeros_far_below_a_measurement_are_doubted_but_not_counts_or_explained_z
             "garage": np.where(CHANCE > 0.8, "none", "attached"),
         }
     )
-    assert [suspect.column for suspect in find_blank_zeros(table)] == ["pressure"]
+    assert [suspect.column for suspect in find_zeros_for_missing(table)] == ["pressure"]
     run = weald.baseline(table.with_columns(label=A > B), "label")
     assert [warning["column"] for warning in run.metrics["warned"]] == ["pressure"]
     assert "--missing pressure=0" in str(run)

@@ -45,11 +45,11 @@ def test_the_metric_that_is_asked_for_ranks_the_models(metric):
 
 def test_losses_agree_with_scikit_learn_and_their_errors_with_a_bootstrap():
     table = rare_events(400, bias=-1)
-    truth, chances = prepare_target(table["event"]), 1 / (1 + np.exp(1 - table["column_0"].to_numpy()))
-    scores, predicted = np.column_stack([1 - chances, chances]), (chances > 0.5).astype(int)
+    truth, probabilities = prepare_target(table["event"]), 1 / (1 + np.exp(1 - table["column_0"].to_numpy()))
+    scores, predicted = np.column_stack([1 - probabilities, probabilities]), (probabilities > 0.5).astype(int)
     expected = {
-        "auc": 1 - reference.roc_auc_score(truth.values, chances),
-        "brier": reference.brier_score_loss(truth.values, chances),
+        "auc": 1 - reference.roc_auc_score(truth.values, probabilities),
+        "brier": reference.brier_score_loss(truth.values, probabilities),
         "balanced_accuracy": 1 - reference.balanced_accuracy_score(truth.values, predicted),
         "f1": 1 - reference.f1_score(truth.values, predicted),
         "recall": 1 - reference.recall_score(truth.values, predicted),

@@ -84,11 +84,11 @@ def test_lumpy_groups_are_all_held_out_in_turn():
 
 def test_a_duplicate_in_another_hospital_neither_joins_them_nor_trains():
     table = visits(400, 1).with_columns(site=np.arange(400) % 4)
-    design = weald.baseline(
+    experiment = weald.baseline(
         pl.concat([table, table[:1].with_columns(site=pl.col("site") + 1)]), "y", group="site"
-    ).result.design
-    assert len(design.split.folds) == 4
-    assert not any({0, 400} & set(train) and {0, 400} & set(test) for train, test in design.split.folds)
+    ).result.experiment
+    assert len(experiment.split.folds) == 4
+    assert not any({0, 400} & set(train) and {0, 400} & set(test) for train, test in experiment.split.folds)
 
 
 def test_out_of_bag_importances_are_not_fooled_by_duplicates():

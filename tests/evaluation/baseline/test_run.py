@@ -19,7 +19,7 @@ from weald.evaluation.baseline.selection import select_and_fit
 from weald.evaluation.dataset import Dataset
 from weald.evaluation.target import prepare_target
 from weald.training.rules import fit as rules
-from weald.workflows.design import make_design
+from weald.workflows.experiment import make_experiment
 
 from support import HEART, public_data
 
@@ -43,8 +43,8 @@ def left_out(run):
 
 def sides(run, column):
     """The values of a column among the training rows and among the held-out rows of each fold."""
-    values = run.result.design.table[column]
-    return [(set(values[train]), set(values[test])) for train, test in run.result.design.split.folds]
+    values = run.result.experiment.table[column]
+    return [(set(values[train]), set(values[test])) for train, test in run.result.experiment.split.folds]
 
 
 @pytest.fixture(scope="module")
@@ -100,10 +100,10 @@ def test_a_target_summed_from_columns_is_flagged():
     assert "close to perfect" in told(run)
 
 
-def test_twins_behind_an_id_stay_on_one_side(clamp, clamp_run):
+def test_duplicates_behind_an_id_stay_on_one_side(clamp, clamp_run):
     run = clamp_run
     assert run.metrics["repeated_rows"] == 624
-    train, test = (set(clamp[rows].rows()) for rows in run.result.design.split.folds[0])
+    train, test = (set(clamp[rows].rows()) for rows in run.result.experiment.split.folds[0])
     assert not train & test
     assert run.metrics["positive"] == "1"
     assert "1 is positive (52% of rows)" in str(run)
@@ -141,7 +141,7 @@ def test_later_years_are_harder(clamp):
     assert greedy.metrics["models"]["forest"]["false_positive_rate"] > 2 * at_random["false_positive_rate"]
 
 
-def test_twins_of_test_rows_are_kept_out_of_training():
+def test_duplicates_of_test_rows_are_kept_out_of_training():
     table = sample(300).sample(fraction=1, shuffle=True, seed=0)
     run = weald.baseline(table[:220], test=table[200:])
     assert run.metrics["split"] == {"kind": "file", "folds": 1, "training_rows": 200, "held_out_rows": 100}
@@ -164,7 +164,7 @@ def test_choices_are_nested_under_cross_validation():
     """A fold's predictions are those of a run that was given only the other folds to learn from."""
     table = sample(400)
     run = weald.baseline(table, max_fpr=0.1, folds=2)
-    train, test = run.result.design.split.folds[0]
+    train, test = run.result.experiment.split.folds[0]
     alone = weald.baseline(table[train], test=table[test], max_fpr=0.1)
     assert run.predictions.filter(fold=1).drop("row", "fold").equals(alone.predictions.drop("row"))
 
@@ -176,7 +176,7 @@ def test_a_small_table_is_cross_validated_and_ties_are_ties():
     best = min(others, key=lambda trial: trial["loss"])
     assert best["loss"] < default["loss"] and default["ties_best"] and default["chosen"]
     assert "<td>tie, chosen</td>" in run.to_html()
-    assert make_design(read_source(HEART), Options()).split.kind == "folds"
+    assert make_experiment(read_source(HEART), Options()).split.kind == "folds"
 
 
 def test_a_budget_holds_on_fresh_rows():
@@ -239,13 +239,13 @@ def test_groups_and_time_order_do_not_fool_the_refined_forest(split):
     assert scores["refined_p_1"].std() < 0.15 < scores["forest_p_1"].std()
 
 
-def test_the_rules_hold_out_twins_and_groups_together(monkeypatch):
+def test_the_rules_hold_out_duplicates_and_groups_together(monkeypatch):
     given, fit = [], rules.fit_rules
     monkeypatch.setattr(rules, "fit_rules", lambda *arguments: given.append(arguments) or fit(*arguments))
     table = sample(500).with_columns(site=np.arange(500) // 10)
     table = pl.concat([table, table[:1].with_columns(site=pl.lit(1, pl.Int64))])
     run = weald.baseline(table, "label", group="site", max_fpr=0.1, test_size=0.1)
-    sites = table["site"].to_numpy()[run.result.design.split.folds[0].train]
+    sites = table["site"].to_numpy()[run.result.experiment.split.folds[0].train]
     assert len(set(zip(given[0][-1], sites.clip(1), strict=True))) == len(set(given[0][-1])) == len(set(sites.clip(1)))
 
 

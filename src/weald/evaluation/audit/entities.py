@@ -131,8 +131,8 @@ def _are_spread_thinly(sizes: Array, n_rows: int) -> bool:
     """Judged by how often values meet in a glance, which clears nearly every column of a large table."""
     if len(sizes) < MIN_ROWS or sizes.max() > sizes.sum() / 8:
         return False
-    chance_to_meet = np.sum(sizes * (sizes - 1.0)) / sizes.sum() ** 2
-    return bool(chance_to_meet * n_rows <= 4 * _MOST_ROWS_EACH)
+    probability_to_meet = np.sum(sizes * (sizes - 1.0)) / sizes.sum() ** 2
+    return bool(probability_to_meet * n_rows <= 4 * _MOST_ROWS_EACH)
 
 
 def _are_uneven(levels: Array) -> bool:

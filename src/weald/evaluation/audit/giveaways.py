@@ -5,7 +5,7 @@ import polars as pl
 from scipy.special import bdtr
 
 from weald.arrays import Array
-from weald.evaluation.audit.suspects import LOG_CHANCE, MIN_ROWS, SMALL_PART, Suspect, log_chance_of_purity
+from weald.evaluation.audit.suspects import LOG_SIGNIFICANCE, MIN_ROWS, SMALL_PART, Suspect, log_probability_of_purity
 from weald.evaluation.columns import count_runs, is_text, label_by_code, level_codes, some_rows
 from weald.evaluation.target import TargetColumn
 
@@ -13,13 +13,13 @@ _MOST_ROWS = 10_000  # to judge a column's labels on
 _SPARSE_COLUMNS = 10
 
 
-def blanks_mean_none(frame: pl.DataFrame) -> bool:
+def missing_means_none(frame: pl.DataFrame) -> bool:
     """Whether a blank is this table's way to say "none", as in counts of the calls that a program made."""
-    n_mostly_blank = sum(count > frame.height / 2 for count in frame.null_count().row(0))
-    return n_mostly_blank >= max(_SPARSE_COLUMNS, frame.width / 2)
+    n_mostly_missing = sum(count > frame.height / 2 for count in frame.null_count().row(0))
+    return n_mostly_missing >= max(_SPARSE_COLUMNS, frame.width / 2)
 
 
-def judge_blanks(column: pl.Series, target: TargetColumn, in_sparse_table: bool) -> Suspect | None:
+def judge_missing(column: pl.Series, target: TargetColumn, in_sparse_table: bool) -> Suspect | None:
     """The rows where the column is filled, or those where it is blank, are of one class."""
     if not target.task.has_classes or not column.has_nulls():
         return None
@@ -41,10 +41,13 @@ def _judge_side(name: str, state: str, rows: Array, target: TargetColumn, in_spa
     exceptions = size - int(counts[label])
     answer = target.quoted(label)
     is_exact = covered == 1 and not exceptions
-    if is_exact and log_chance_of_purity(np.bincount(rows), (target.values == label).astype(int)) < LOG_CHANCE:
+    if (
+        is_exact
+        and log_probability_of_purity(np.bincount(rows), (target.values == label).astype(int)) < LOG_SIGNIFICANCE
+    ):
         return Suspect(name, "leak", f"is {state} exactly when the target is {answer}")
     expected_exceptions = size * (1 - usual_share)
-    if exceptions > expected_exceptions / 10 or bdtr(exceptions, size, 1 - usual_share) >= np.exp(LOG_CHANCE):
+    if exceptions > expected_exceptions / 10 or bdtr(exceptions, size, 1 - usual_share) >= np.exp(LOG_SIGNIFICANCE):
         return None
     how_many = f"{counts[label]:,}" if exceptions else "all"
     evidence = f"is {state} in {size:,} rows, and the target is {answer} in {how_many} of them"
@@ -77,7 +80,7 @@ def judge_labels(column: pl.Series, target: TargetColumn) -> Suspect | None:
     is_mixed = np.bincount(codes, weights=label_of_code[codes] != labels) > 0
     is_pure = ~is_mixed & (sizes > 0)
     is_pure[0] = False  # blanks have their own check
-    if not is_pure.any() or log_chance_of_purity(sizes[is_pure], labels) >= LOG_CHANCE:
+    if not is_pure.any() or log_probability_of_purity(sizes[is_pure], labels) >= LOG_SIGNIFICANCE:
         return None
     # A value of a few rows is pure by luck, above all in the largest class.
     is_telling = is_pure & (sizes * np.log(totals[label_of_code] / len(labels)) < np.log(0.01))

@@ -8,7 +8,7 @@ import polars as pl
 from scipy.special import gammaln
 
 from weald.arrays import Array
-from weald.evaluation.audit.suspects import LOG_CHANCE, MIN_ROWS, Suspect
+from weald.evaluation.audit.suspects import LOG_SIGNIFICANCE, MIN_ROWS, Suspect
 from weald.evaluation.columns import is_text, level_codes, some_rows
 from weald.evaluation.target import TargetColumn
 
@@ -62,8 +62,8 @@ def _are_ranges(codes: Array, answers: Array, are_classes: bool) -> bool:
     # Rounding leaves one value on both sides of an edge; but where most rows have that value, nothing is shown.
     on_edge = np.isin(answers, answers[ends][answers[ends] == answers[ends + 1]])
     clear = np.bincount(codes[~on_edge], minlength=len(sizes))
-    log_chance = gammaln(np.count_nonzero(clear) + 1) + gammaln(clear + 1).sum() - gammaln(clear.sum() + 1)
-    if on_edge.mean() > (0 if are_classes else 1 / 5) or log_chance >= 2 * LOG_CHANCE:
+    log_probability = gammaln(np.count_nonzero(clear) + 1) + gammaln(clear + 1).sum() - gammaln(clear.sum() + 1)
+    if on_edge.mean() > (0 if are_classes else 1 / 5) or log_probability >= 2 * LOG_SIGNIFICANCE:
         return False
     levels = np.unique(answers)
     if are_classes:  # numbers may only name the classes, and then a trait that two neighbours share is chance
@@ -149,7 +149,7 @@ def _flags(columns: list[pl.Series], target: TargetColumn) -> Iterator[Suspect]:
             yield Suspect(column.name, "doubt", _mostly(_state(column), size, hits, target.quoted(label)))
     for label, found in enumerate(flags):
         log_share = np.log(totals[label] / totals.sum())
-        clear = [name for name, is_set in found.items() if is_set.sum() * log_share < LOG_CHANCE]
+        clear = [name for name, is_set in found.items() if is_set.sum() * log_share < LOG_SIGNIFICANCE]
         if not clear:
             continue
         covered = int(pl.DataFrame(found).select(pl.any_horizontal(clear).sum()).item())

@@ -13,9 +13,16 @@ import polars as pl
 from weald.arrays import Array
 from weald.data.linking import largest_group
 from weald.evaluation.audit.formulas import find_formulas
-from weald.evaluation.audit.giveaways import blanks_mean_none, judge_blanks, judge_labels
+from weald.evaluation.audit.giveaways import judge_labels, judge_missing, missing_means_none
 from weald.evaluation.audit.markers import find_markers
-from weald.evaluation.audit.suspects import LOG_CHANCE, MIN_ROWS, SMALL_PART, Suspect, log_chance_of_purity, merge
+from weald.evaluation.audit.suspects import (
+    LOG_SIGNIFICANCE,
+    MIN_ROWS,
+    SMALL_PART,
+    Suspect,
+    log_probability_of_purity,
+    merge,
+)
 from weald.evaluation.columns import (
     as_floats,
     count_runs,
@@ -52,7 +59,7 @@ class _Evidence:
         self.target = target
         self.labels = np.unique(target.values, return_inverse=True)[1]
         self.n_labels = int(self.labels.max()) + 1
-        self._is_sparse = blanks_mean_none(frame)
+        self._is_sparse = missing_means_none(frame)
         self._glance = pl.Series(np.arange(0, frame.height, frame.height // 200 + 1), dtype=pl.UInt32)
         self.distinct = {column.name: column.n_unique() - column.has_nulls() for column in frame}
 
@@ -61,7 +68,14 @@ class _Evidence:
             evidence = "is the same in every row" if column.count() else "is blank in every row"
             return Suspect(column.name, "constant", evidence)
         doubt = None
-        for check in self._text_id, self._row_number, self._blanks, self._relabelling, self._rescaling, self._giveaway:
+        for check in (
+            self._text_id,
+            self._row_number,
+            self._missing_values,
+            self._relabelling,
+            self._rescaling,
+            self._giveaway,
+        ):
             if (suspect := check(column)) and suspect.reason != "doubt":
                 return suspect
             doubt = doubt or suspect
@@ -75,7 +89,7 @@ class _Evidence:
         sizes = column.drop_nulls().unique_counts().to_numpy()
         if sizes[sizes > largest_group(len(column))].sum() > SMALL_PART * filled:  # common labels beside a long tail
             return None
-        if filled < len(column) / 2 and (leak := self._blanks(column)) and leak.reason == "leak":
+        if filled < len(column) / 2 and (leak := self._missing_values(column)) and leak.reason == "leak":
             return leak
         evidence = f"has {distinct:,} different values in {filled:,} rows"
         return Suspect(column.name, "id", evidence, links_rows=True)
@@ -95,7 +109,7 @@ class _Evidence:
         counts_up = np.mean(steps == 1) > 0.9 and np.sum(steps < 0) < 10 and values.max() > 31  # unlike a month's days
         if whole and ((in_order and is_unique) or counts_up):
             evidence = "numbers the rows"
-        elif whole and is_unique and _expected_collisions(values) > -LOG_CHANCE / 2:
+        elif whole and is_unique and _expected_collisions(values) > -LOG_SIGNIFICANCE / 2:
             evidence = "never repeats a number, as a measurement of its range would"
         elif in_order and self.is_sorted and (is_moment(column) or (whole and distinct > rows / 2)):
             evidence = "follows the order of the rows"
@@ -109,8 +123,8 @@ class _Evidence:
     def _giveaway(self, column: pl.Series) -> Suspect | None:
         return judge_labels(column, self.target)
 
-    def _blanks(self, column: pl.Series) -> Suspect | None:
-        return judge_blanks(column, self.target, self._is_sparse)
+    def _missing_values(self, column: pl.Series) -> Suspect | None:
+        return judge_missing(column, self.target, self._is_sparse)
 
     def _relabelling(self, column: pl.Series) -> Suspect | None:
         """Each value goes with one value of the target, and the values are names rather than amounts."""
@@ -124,7 +138,7 @@ class _Evidence:
             return None
         sizes = np.bincount(codes)[1:]
         values_of_label = np.bincount(labels[1:])
-        if log_chance_of_purity(sizes, self.labels[codes > 0]) >= LOG_CHANCE:
+        if log_probability_of_purity(sizes, self.labels[codes > 0]) >= LOG_SIGNIFICANCE:
             return None
         is_entity = distinct >= MIN_ROWS and sizes.max() <= len(column) / 10
         is_named = is_text(column) or (

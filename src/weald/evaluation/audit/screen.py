@@ -16,7 +16,7 @@ from weald.errors import InputError
 from weald.evaluation.audit.entities import find_repeats, is_seen_again
 from weald.evaluation.audit.run import audit
 from weald.evaluation.audit.suspects import MIN_ROWS, SMALL_PART, Suspect, merge
-from weald.evaluation.audit.zeros import find_blank_zeros
+from weald.evaluation.audit.zeros import find_zeros_for_missing
 from weald.evaluation.columns import is_learnable, is_moment, level_codes
 from weald.evaluation.target import TargetColumn, prepare_target
 from weald.wording import listed, listing
@@ -157,7 +157,7 @@ def _screen(
     possible_ids = [suspect.column for suspect in guessed if suspect.reason == "possible group" and not is_timed]
     if not is_timed:
         merge(found, [suspect for suspect in repeats if suspect.reason == "id" and suspect.column not in unused])
-    merge(found, find_blank_zeros(used))
+    merge(found, find_zeros_for_missing(used))
     return _Screened(
         list(found.values()), [name for name in linking if name not in kept and _repeats(table[name])], possible_ids
     )
@@ -186,8 +186,8 @@ def _partial_columns(
     for index, file in enumerate(source.files):
         rows = table.filter(file_of_row == index)
         for column in rows:
-            is_blank = column.null_count() == rows.height >= MIN_ROWS
-            if is_blank or (rows.height and column.name in file.absent):
+            is_missing = column.null_count() == rows.height >= MIN_ROWS
+            if is_missing or (rows.height and column.name in file.absent):
                 lacking.setdefault(column.name, []).append(index)
     for name, indexes in lacking.items():
         if table[name].count() and not _is_small_part(np.isin(file_of_row, indexes), target, training):

@@ -10,7 +10,7 @@ from weald.arrays import Array
 
 MIN_ROWS = 20  # fewer rows, or fewer distinct values, show no pattern
 SMALL_PART = 1 / 5  # of the rows; a column may be blank in so small a file or block and be no leak
-LOG_CHANCE = np.log(1e-5)  # a pattern counts when chance makes it less often than this
+LOG_SIGNIFICANCE = np.log(1e-5)  # a pattern counts when chance makes it less often than this
 
 
 @dataclass(frozen=True)
@@ -19,11 +19,11 @@ class Suspect:
     reason: str  # "leak", "id", "constant" or "asked"; for a column that stays in, "doubt", "group" or "possible group"
     evidence: str  # completes a sentence that begins with the column's name
     links_rows: bool = False  # rows that share a value are one thing seen again; for a leak, may be
-    may_be_blanks: bool = False  # the doubt is whether its zeros are blanks
+    may_be_missing: bool = False  # the doubt is whether its zeros are blanks
 
 
-def log_chance_of_purity(sizes: Array, labels: Array) -> float:
-    """The log of the chance that sets of these sizes, drawn from `labels`, each hold a single label."""
+def log_probability_of_purity(sizes: Array, labels: Array) -> float:
+    """The log of the probability that sets of these sizes, drawn from `labels`, each hold a single label."""
     counts = np.bincount(labels)
     log_shares = np.log(counts[counts > 0] / counts.sum())
     kinds = zip(*np.unique(sizes, return_counts=True), strict=True)

@@ -13,12 +13,12 @@ _MOST_ROWS = 20_000
 _LOWEST_LEVELS = 10
 
 
-def find_blank_zeros(frame: pl.DataFrame) -> Iterator[Suspect]:
+def find_zeros_for_missing(frame: pl.DataFrame) -> Iterator[Suspect]:
     sample = frame.gather_every(frame.height // _MOST_ROWS + 1)
     for column in sample.select(pl.selectors.numeric()):
         if column.min() == 0 and _has_lone_spike(column) and not _is_explained(column == 0, sample):
             evidence = "is 0 in some rows, far below its other values"
-            yield Suspect(column.name, "doubt", evidence, may_be_blanks=True)
+            yield Suspect(column.name, "doubt", evidence, may_be_missing=True)
 
 
 def _has_lone_spike(column: pl.Series) -> bool:

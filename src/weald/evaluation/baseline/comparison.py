@@ -7,7 +7,7 @@ import numpy as np
 
 from weald.arrays import Array
 from weald.evaluation.baseline.contenders import DUMMY
-from weald.evaluation.baseline.design import Design
+from weald.evaluation.baseline.experiment import Experiment
 from weald.evaluation.baseline.options import Options
 from weald.evaluation.baseline.scoring import HeldOut
 from weald.evaluation.scores import intervals
@@ -23,48 +23,50 @@ WIDEST_TIE = 0.05  # of the dummy's loss or, for rates, of all; a wider gap that
 
 @dataclass(frozen=True)
 class Comparison:
-    """Held-out arrays follow `design.split.held_out`."""
+    """Held-out arrays follow `experiment.split.held_out`."""
 
-    design: Design
+    experiment: Experiment
     options: Options
     held_out: dict[str, HeldOut]  # by model, the dummy first
 
     @cached_property
     def truth(self) -> TargetColumn:
-        return self.design.target.take(self.design.split.held_out)
+        return self.experiment.target.take(self.experiment.split.held_out)
 
     @cached_property
     def has_few_groups(self) -> bool:
-        design = self.design
-        name = self.design.named.get("group")
-        return name is not None and design.table[name].gather(design.split.held_out).n_unique() < ENOUGH_GROUPS
+        experiment = self.experiment
+        name = self.experiment.named.get("group")
+        return name is not None and experiment.table[name].gather(experiment.split.held_out).n_unique() < ENOUGH_GROUPS
 
     @cached_property
     def within_groups(self) -> Array:
         """What counts as one piece of evidence about the very groups at hand: a held-out row, with its relatives."""
-        design = self.design
-        related = design.grouping.relations.groups if design.grouping.relations else design.grouping.duplicates
-        return np.asarray(related[design.split.held_out])
+        experiment = self.experiment
+        related = (
+            experiment.grouping.relations.groups if experiment.grouping.relations else experiment.grouping.duplicates
+        )
+        return np.asarray(related[experiment.split.held_out])
 
     @cached_property
     def evidence(self) -> Array:
         """Likewise for the whole: a group, unless they are too few to compare models by."""
-        design = self.design
-        return self.within_groups if self.has_few_groups else design.rows.groups[design.split.held_out]
+        experiment = self.experiment
+        return self.within_groups if self.has_few_groups else experiment.rows.groups[experiment.split.held_out]
 
     @cached_property
     def losses(self) -> dict[str, Loss]:
         """By the metric that ranks the models."""
-        metric = self.design.metric
+        metric = self.experiment.metric
         return {name: loss_of(metric, self.truth, one.scores, one.predicted) for name, one in self.held_out.items()}
 
     def lead(self, name: str, over: str) -> Estimate:
         """By how much one model's loss is lower than another's, on the same rows."""
-        return self.losses[over].excess_over(self.losses[name], self.evidence).widened(self.design.split.widening)
+        return self.losses[over].excess_over(self.losses[name], self.evidence).widened(self.experiment.split.widening)
 
     def is_tie(self, gap: Estimate) -> bool:
         """Whether a gap in loss is small, and may be chance."""
-        is_rate = self.truth.task.has_classes and self.design.metric != "brier"
+        is_rate = self.truth.task.has_classes and self.experiment.metric != "brier"
         scale = 1.0 if is_rate else self.losses[DUMMY.name].value
         return gap.may_be_zero and abs(gap.value) <= WIDEST_TIE * scale
 

@@ -26,7 +26,7 @@ class Diagnosis:
     @cached_property
     def breakdowns(self) -> dict[str, ByGroup]:
         """For the column of --by, and for that of --group if it has few values."""
-        named = self.result.design.named
+        named = self.result.experiment.named
         names = {
             name: None
             for option, name in named.items()
@@ -36,11 +36,11 @@ class Diagnosis:
 
     def _scores_by(self, name: str) -> ByGroup:
         result = self.result
-        design = self.result.design
-        groups = self.result.within_groups if name == design.named.get("group") else self.result.evidence
+        experiment = self.result.experiment
+        groups = self.result.within_groups if name == experiment.named.get("group") else self.result.evidence
         return {
             label: {model: assess_part(result.truth, whole, groups, rows) for model, whole in result.held_out.items()}
-            for label, rows in partition(design.table[name].gather(design.split.held_out)).items()
+            for label, rows in partition(experiment.table[name].gather(experiment.split.held_out)).items()
         }
 
     @cached_property
@@ -58,33 +58,33 @@ class Diagnosis:
     @cached_property
     def _newcomers(self) -> dict[str | None, Array]:
         """Places among the held-out rows that may be unlike training: all of them, or each sizeable group's."""
-        design = self.result.design
-        held_out = design.split.held_out
-        if design.split.kind in ("file", "time"):
+        experiment = self.result.experiment
+        held_out = experiment.split.held_out
+        if experiment.split.kind in ("file", "time"):
             return {None: np.arange(len(held_out))}
-        if (name := design.named.get("group")) is None:
+        if (name := experiment.named.get("group")) is None:
             return {}
-        column = design.table[name].gather(held_out)
+        column = experiment.table[name].gather(held_out)
         counts = column.drop_nulls().alias("level").value_counts()
-        large = counts.filter(counts["count"] * MOST_LABELS >= len(design.rows))["level"]
+        large = counts.filter(counts["count"] * MOST_LABELS >= len(experiment.rows))["level"]
         places = np.flatnonzero(column.is_in(large.implode()).fill_null(False).to_numpy())
         return {label: places[rows] for label, rows in partition(column.gather(places), MOST_LABELS).items()}
 
     @cached_property
     def shifts(self) -> list[Shift]:
         """For each column that has shifted, the plainest change; the columns that the forest relies on first."""
-        design = self.result.design
+        experiment = self.result.experiment
         forest = self.models[FOREST.name]
-        held_out = design.split.held_out
-        ends = np.cumsum([len(fold.test) for fold in design.split.folds])
-        trained: dict[int, Model] = {} if design.split.is_cross_validation else {0: forest}
+        held_out = experiment.split.held_out
+        ends = np.cumsum([len(fold.test) for fold in experiment.split.folds])
+        trained: dict[int, Model] = {} if experiment.split.is_cross_validation else {0: forest}
         found: list[Shift] = []
         for group, places in self._newcomers.items():
             if (fold := int(ends.searchsorted(places[0], "right"))) not in trained:
-                features = design.rows.features[design.split.folds[fold].train]
-                trained[fold] = with_summary(replace(forest, summary=None), features, design.split_by)
+                features = experiment.rows.features[experiment.split.folds[fold].train]
+                trained[fold] = with_summary(replace(forest, summary=None), features, experiment.split_by)
             sample = RowSample(trained[fold])
-            sample.add(design.rows.features[held_out[places]])
+            sample.add(experiment.rows.features[held_out[places]])
             found += [one._replace(group=group) for one in find_shifts(trained[fold], sample, len(self._newcomers))]
         counts = Counter(one.column for one in found)
         plainest = {one.column: one for one in sorted(found, key=plainness) if self._stands_out(counts[one.column])}

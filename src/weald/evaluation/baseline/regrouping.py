@@ -8,7 +8,7 @@ import numpy as np
 
 from weald.arrays import Array
 from weald.evaluation.baseline.contenders import FOREST
-from weald.evaluation.baseline.design import Design
+from weald.evaluation.baseline.experiment import Experiment
 from weald.evaluation.baseline.options import Options
 from weald.evaluation.baseline.scoring import HeldOut, score_selected
 from weald.evaluation.baseline.splits import random_split
@@ -37,37 +37,37 @@ class BothWays(NamedTuple):
         return bool(upper.value - lower.value > _joint_margin(lower, upper))
 
 
-def score_both_ways(design: Design, scored: HeldOut, options: Options) -> Iterator[BothWays]:
-    """`scored` is what the forest gave on the design's own split. Of all models, it gains most from relatives."""
-    grouping = design.grouping
-    if design.split.kind == "file":
-        yield from _on_new_test_rows(design, scored)
-    elif design.split.kind != "time":
+def score_both_ways(experiment: Experiment, scored: HeldOut, options: Options) -> Iterator[BothWays]:
+    """`scored` is what the forest gave on the experiment's own split. Of all models, it gains most from relatives."""
+    grouping = experiment.grouping
+    if experiment.split.kind == "file":
+        yield from _on_new_test_rows(experiment, scored)
+    elif experiment.split.kind != "time":
         if _joins_many(grouping.sure.groups, grouping.given):
-            like_these = _score_by(grouping.given, design, options)
+            like_these = _score_by(grouping.given, experiment, options)
             yield BothWays(grouping.sure, like_these, scored, is_cautious=True)
         if _joins_many(grouping.cautious.groups, grouping.sure.groups) and grouping.cautious.groups.any():
-            new_groups = _score_by(grouping.cautious.groups, design, options)
+            new_groups = _score_by(grouping.cautious.groups, experiment, options)
             yield BothWays(grouping.cautious, scored, new_groups, is_cautious=False)
 
 
-def _on_new_test_rows(design: Design, scored: HeldOut) -> Iterator[BothWays]:
+def _on_new_test_rows(experiment: Experiment, scored: HeldOut) -> Iterator[BothWays]:
     """A given split stands, but its rows that have no relative in training can be scored apart."""
-    train, test = design.split.folds[0]
-    groups = design.grouping.sure.groups
+    train, test = experiment.split.folds[0]
+    groups = experiment.grouping.sure.groups
     new = np.flatnonzero(~np.isin(groups[test], groups[train]))
     if 1 < len(new) <= (1 - FEW_RELATED) * len(test):
-        new_groups = assess_part(design.target.take(test), scored, groups[test], new)
-        yield BothWays(design.grouping.sure, scored, new_groups, is_cautious=False)
+        new_groups = assess_part(experiment.target.take(test), scored, groups[test], new)
+        yield BothWays(experiment.grouping.sure, scored, new_groups, is_cautious=False)
 
 
 def _joins_many(wider: Array, narrower: Array) -> bool:
     return bool(narrower.max() - wider.max() >= FEW_RELATED * (narrower.max() + 1))
 
 
-def _score_by(groups: Array, design: Design, options: Options) -> HeldOut:
-    rows = replace(design.rows, groups=groups)
-    split = random_split(design.target, groups, replace(options, test_size=None))
+def _score_by(groups: Array, experiment: Experiment, options: Options) -> HeldOut:
+    rows = replace(experiment.rows, groups=groups)
+    split = random_split(experiment.target, groups, replace(options, test_size=None))
     return score_selected(FOREST, rows, split, options)
 
 

@@ -33,11 +33,11 @@ class Result(Comparison):
     @property
     def suspected(self) -> list[str]:
         """The columns that stayed in and may leak, the most important first."""
-        doubts = [doubt for doubt in self.design.doubts if not doubt.may_be_blanks]
-        names = {s.column for s in [*self.design.overruled, *doubts] if s.reason != "constant"}
+        doubts = [doubt for doubt in self.experiment.doubts if not doubt.may_be_missing]
+        names = {s.column for s in [*self.experiment.overruled, *doubts] if s.reason != "constant"}
         names.update(self.decisive, filter(None, [self.dominant]))
         return [
-            name for name in dict.fromkeys([*self.importances, *self.design.rows.features.columns]) if name in names
+            name for name in dict.fromkeys([*self.importances, *self.experiment.rows.features.columns]) if name in names
         ]
 
     @property
@@ -50,11 +50,11 @@ class Result(Comparison):
     def models(self) -> dict[str, Model]:
         """Those that are saved."""
         models = {name: selected.fitted.model for name, selected in self.final.items() if selected.fitted.model}
-        design = self.design
-        features = self.design.rows.features
-        trained = features if design.split.is_cross_validation else features[design.split.folds[0].train]
+        experiment = self.experiment
+        features = self.experiment.rows.features
+        trained = features if experiment.split.is_cross_validation else features[experiment.split.folds[0].train]
         return {
-            name: with_summary(replace(model, conventions=design.source.conventions), trained, design.split_by)
+            name: with_summary(replace(model, conventions=experiment.source.conventions), trained, experiment.split_by)
             for name, model in models.items()
         }
 

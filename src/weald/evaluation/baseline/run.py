@@ -10,7 +10,7 @@ from weald.evaluation.baseline import importance
 from weald.evaluation.baseline.ablation import Ablator
 from weald.evaluation.baseline.contenders import DUMMY, FOREST, TREE, Contender, contenders_for
 from weald.evaluation.baseline.decisive import NEARLY_ALL, decisive_columns, dominant_column
-from weald.evaluation.baseline.design import Design
+from weald.evaluation.baseline.experiment import Experiment
 from weald.evaluation.baseline.options import Options
 from weald.evaluation.baseline.regrouping import score_both_ways
 from weald.evaluation.baseline.result import Result
@@ -24,13 +24,13 @@ from weald.progress import Update
 _TRIED_WITH_LEAKS = TREE, FOREST
 
 
-def run_baseline(design: Design, options: Options, progress: Update | None = None) -> Result:
-    rows = design.rows
-    split = design.split
+def run_baseline(experiment: Experiment, options: Options, progress: Update | None = None) -> Result:
+    rows = experiment.rows
+    split = experiment.split
     contenders = contenders_for(rows.target, options)
-    steps_a_fold = len(contenders) + 1 + len(_TRIED_WITH_LEAKS) * bool(design.leaks)
+    steps_a_fold = len(contenders) + 1 + len(_TRIED_WITH_LEAKS) * bool(experiment.leaks)
     steps = len(split.folds) * steps_a_fold + len(contenders) * split.is_cross_validation + 2
-    run = _Run(design, options, progress or (lambda **_: None), steps)
+    run = _Run(experiment, options, progress or (lambda **_: None), steps)
 
     training = rows if split.is_cross_validation else rows.take(split.folds[0].train)
     final = {one.name: run.select_and_fit(one, training) for one in contenders}
@@ -54,26 +54,28 @@ def run_baseline(design: Design, options: Options, progress: Update | None = Non
     may_be_decided = not options.plain and skill(held_out[FOREST.name]) >= NEARLY_ALL / 2
     may_be_late = [name for name in ranked if name not in rows.calendar_only]  # a weekday is known in advance
     decisive = decisive_columns(may_be_late, rows, split, options) if may_be_decided else {}
-    result = Result(design, options, held_out, final, run.with_leaks(held_out), ranked, decisive)
+    result = Result(experiment, options, held_out, final, run.with_leaks(held_out), ranked, decisive)
     run.step("Trying without the top columns")
     result = _with_ablations(result)
     run.step("Trying other ways to split")
-    both_ways = score_both_ways(design, held_out[FOREST.name], options)
+    both_ways = score_both_ways(experiment, held_out[FOREST.name], options)
     return replace(result, both_ways=list(both_ways))
 
 
 def _with_ablations(result: Result) -> Result:
     """The scores without the top columns, without all that may leak, and without those whose zeros may be blanks."""
-    design = result.design
+    experiment = result.experiment
     options = result.options
-    metric = "auc" if options.max_fpr is not None else design.metric  # a quick forest has no threshold of its own
+    metric = "auc" if options.max_fpr is not None else experiment.metric  # a quick forest has no threshold of its own
     forest = FOREST.name
-    ablator = Ablator(design.rows, design.split, result.final[forest], result.held_out[forest], metric, options)
+    ablator = Ablator(experiment.rows, experiment.split, result.final[forest], result.held_out[forest], metric, options)
     first = list(result.importances)[:1]
-    if first and not options.plain and first[0] not in design.rows.calendar_only:
+    if first and not options.plain and first[0] not in experiment.rows.calendar_only:
         in_turn = ablator.in_turn(first[0]) if result.beats_chance(forest) else first
         result = replace(result, in_turn=in_turn, dominant=dominant_column(result.importances, ablator.without(first)))
-    zeros = [doubt.column for doubt in design.doubts if doubt.may_be_blanks and doubt.column not in result.suspected]
+    zeros = [
+        doubt.column for doubt in experiment.doubts if doubt.may_be_missing and doubt.column not in result.suspected
+    ]
     sets = [names for names in (first, result.suspected, zeros, result.in_turn) if names]
     return replace(
         result,
@@ -84,7 +86,7 @@ def _with_ablations(result: Result) -> Result:
 
 @dataclass
 class _Run:
-    design: Design
+    experiment: Experiment
     options: Options
     progress: Update
     steps: int
@@ -100,19 +102,19 @@ class _Run:
 
     def with_leaks(self, honest: dict[str, HeldOut]) -> dict[str, HeldOut]:
         """The scores that one would have believed, on the same rows, had the leaks and ids stayed in."""
-        design = self.design
-        if not design.leaks:
+        experiment = self.experiment
+        if not experiment.leaks:
             return {}
-        leaks = [_shared_labels(design.table[suspect.column], design.split) for suspect in design.leaks]
+        leaks = [_shared_labels(experiment.table[suspect.column], experiment.split) for suspect in experiment.leaks]
         if not (leaks := [leak for leak in leaks if leak.n_unique() > 1]):
             return {contender.name: honest[contender.name] for contender in _TRIED_WITH_LEAKS}
-        timed = tuple(name for name in design.rows.calendar_only if all(name != leak.name for leak in leaks))
-        rows = replace(design.rows, features=design.rows.features.with_columns(leaks), calendar_only=timed)
+        timed = tuple(name for name in experiment.rows.calendar_only if all(name != leak.name for leak in leaks))
+        rows = replace(experiment.rows, features=experiment.rows.features.with_columns(leaks), calendar_only=timed)
         return {
             contender.name: score_folds(
                 rows,
-                design.split,
-                (self.select_and_fit(contender, rows.take(fold.train)) for fold in design.split.folds),
+                experiment.split,
+                (self.select_and_fit(contender, rows.take(fold.train)) for fold in experiment.split.folds),
             )
             for contender in _TRIED_WITH_LEAKS
         }

@@ -56,19 +56,19 @@ def brier_floor(truth: TargetColumn) -> float:
 def calibrate(truth: TargetColumn, scores: Array, predicted: Array, groups: Array) -> Calibration:
     """In bins of about as many rows each, which never part equal scores."""
     if truth.positive is None:
-        chances = scores.max(axis=1)
+        probabilities = scores.max(axis=1)
         hits = truth.values == predicted
     else:
-        chances = scores[:, truth.positive]
+        probabilities = scores[:, truth.positive]
         hits = truth.values == truth.positive
     count = int(np.clip(len(hits) // ROWS_A_BIN, 2, MOST_BINS))
-    of_row = np.sort(chances)[np.arange(1, count) * len(hits) // count].searchsorted(chances)
+    of_row = np.sort(probabilities)[np.arange(1, count) * len(hits) // count].searchsorted(probabilities)
     bins = [
-        Bin(len(rows), float(chances[rows].mean()), observed)
+        Bin(len(rows), float(probabilities[rows].mean()), observed)
         for rows in (np.flatnonzero(of_row == index) for index in range(count))
         if (observed := intervals.share(hits[rows], groups[rows]))
     ]
-    return Calibration(int(hits.sum()), float(chances.sum()), bins)
+    return Calibration(int(hits.sum()), float(probabilities.sum()), bins)
 
 
 def find_lean(truth: TargetColumn, scores: Array, groups: Array, comparisons: int = 1) -> Lean | None:

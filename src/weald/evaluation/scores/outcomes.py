@@ -60,8 +60,10 @@ class Outcomes:
     @property
     def likeliest(self) -> str:
         """The name of the likeliest outcome; outcomes that tie are joined by " or "."""
-        chances = asdict(self)
-        return " or ".join(name for name, chance in chances.items() if isclose(chance, max(chances.values())))
+        probabilities = asdict(self)
+        return " or ".join(
+            name for name, chance in probabilities.items() if isclose(chance, max(probabilities.values()))
+        )
 
     def __str__(self) -> str:
         table = {
@@ -78,12 +80,12 @@ class Outcomes:
         likeliest = self.likeliest.split(" or ")
         lines = [
             f"{'':8}{'Positive':>13}{'Negative':>13}{'Total':>13}",
-            *(f"{name:8}" + "".join(f"{_chance(p):>13}" for p in row) for name, row in table.items()),
+            *(f"{name:8}" + "".join(f"{_probability(p):>13}" for p in row) for name, row in table.items()),
             "",
-            *(f"{name:24}{_chance(p):>10}   {term}" for name, (p, term) in posteriors.items()),
+            *(f"{name:24}{_probability(p):>10}   {term}" for name, (p, term) in posteriors.items()),
             "",
             f"Likeliest: {'; or '.join(map(_MEANINGS.__getitem__, likeliest))} "
-            f"({_chance(getattr(self, likeliest[0]))})",
+            f"({_probability(getattr(self, likeliest[0]))})",
         ]
         return "\n".join(lines)
 
@@ -136,7 +138,7 @@ def parse_rate(rate: Rate, option: str) -> float:
     return share
 
 
-def _chance(share: float | None) -> str:
+def _probability(share: float | None) -> str:
     if share is None:
         return "undefined"
     is_near_an_end = 0 < min(share, 1 - share) < 0.0005

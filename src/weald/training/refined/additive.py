@@ -11,19 +11,23 @@ from weald.training.refined.parts import LOG_ODDS_STEP, Part, on_grid, own_folds
 from weald.training.refined.problem import Problem
 from weald.training.refined.steps import KNOTS, MOST_LEVELS, Steps, steps_of
 
-_PENALTIES = (3.0, 30.0)  # in rows
-_ITERATIONS = 8
-_MOST_TERMS = 400
+# The sizes and penalties are set by judgement.
+_PENALTIES = (3.0, 30.0)  # in rows; the held-out rows choose between them
+_ITERATIONS = 8  # of conjugate gradients
+_MOST_TERMS = 400  # over all columns: the Gram matrix grows with its square
 _MOST_STEPS = 256  # of a column's tree
 _MOST_STEPS_FOR_CLASSES = 64
+_MOST_ROWS = 2**17  # few enough for `_product` to be exact
 _MOST_CELLS = 2**23  # of rows times terms
-_TERM_STEP = 2.0**-8
-_USUAL_CURVATURE = 0.1  # of a row's log loss
+_TERM_STEP = 2.0**-8  # terms are multiples of this, so that their sums are exact
+_WEIGHT_LEVELS = 16  # likewise, the roots of the weights are rounded to whole numbers up to this
+_USUAL_HESSIAN = 0.1  # of a row's log loss
 _INTERCEPT = 16.0  # so large a term is hardly penalised
+_TINY = 1e-300  # guards against a division by zero
 
 
 def additive(problem: Problem, folds: Array, like: Trees, random: np.random.Generator) -> tuple[Part, Array]:
-    """The mean of one model for each fold; and each of those models' raw scores, less the prior."""
+    """Fit one model for each fold. Return their mean, and each one's raw scores less the prior."""
     loss = problem.loss
     n_folds = int(folds.max()) + 1
     columns = _columns(problem)
@@ -32,11 +36,13 @@ def additive(problem: Problem, folds: Array, like: Trees, random: np.random.Gene
         return Part([], 1.0, scores[0]), scores
     tables = [on_grid(steps.terms, _TERM_STEP) for steps in columns]
     ends = np.cumsum([terms.shape[1] for terms in tables])
-    rows = np.sort(problem.bag(np.ones(len(folds), bool), random, min(2**17, _MOST_CELLS // ends[-1])))
+    most_rows = min(_MOST_ROWS, _MOST_CELLS // ends[-1])
+    rows = np.sort(problem.bag(np.ones(len(folds), bool), random, most_rows))
     design = [terms.T.take(steps.of_row[rows], axis=1) for steps, terms in zip(columns, tables, strict=True)]
     own = type(loss)(loss.targets[:, rows], loss.weights[rows])
     ridge = _Ridge(np.vstack([*design, np.full(len(rows), _INTERCEPT)]), own, folds[rows], loss.prior, n_folds)
-    *slopes, intercepts = np.split(ridge.best(_USUAL_CURVATURE if problem.has_classes else 1.0), ends, axis=2)
+    coefficients = ridge.best(_USUAL_HESSIAN if problem.has_classes else 1.0)
+    *slopes, intercepts = np.split(coefficients, ends, axis=2)
     scores += intercepts * _INTERCEPT
     trees = []
     for steps, terms, own_slopes in zip(columns, tables, slopes, strict=True):
@@ -49,7 +55,7 @@ def additive(problem: Problem, folds: Array, like: Trees, random: np.random.Gene
 
 
 def _columns(problem: Problem) -> list[Steps]:
-    """The more columns, the fewer terms each; and none at all if there are too many columns."""
+    """Cut each column into steps. The more columns, the fewer terms each; none if there are too many columns."""
     schema = problem.ranked.data.schema
     most_steps = _MOST_STEPS_FOR_CLASSES if problem.has_classes else _MOST_STEPS
     needs = np.full(len(schema.columns), KNOTS)
@@ -73,19 +79,20 @@ class _Ridge:
     prior: Array
     n_folds: int
 
-    def best(self, curvature: float) -> Array:
+    def best(self, usual_hessian: float) -> Array:
         """Slopes, as folds by scores by terms, under the penalty that does best on the rows left out."""
         weights = self.loss.weights
-        weighed = self.design * np.ceil(np.sqrt(weights / weights.max()) * 16)
-        gram = weighed @ weighed.T * (weights.max() / 256 * (1 - 1 / self.n_folds))  # exact, as in `_product`
-        fits = [self._fit(gram, penalty, curvature) for penalty in _PENALTIES]
+        weighed = self.design * np.ceil(np.sqrt(weights / weights.max()) * _WEIGHT_LEVELS)
+        training_share = 1 - 1 / self.n_folds
+        gram = weighed @ weighed.T * (weights.max() / _WEIGHT_LEVELS**2 * training_share)  # exact, as in `_product`
+        fits = [self._fit(gram, penalty, usual_hessian) for penalty in _PENALTIES]
         return min(fits, key=lambda fit: self.loss.squared_error(own_folds(fit[1], self.folds)))[0]
 
-    def _fit(self, gram: Array, penalty: float, curvature: float) -> tuple[Array, Array]:
+    def _fit(self, gram: Array, penalty: float, usual_hessian: float) -> tuple[Array, Array]:
         """The slopes, and the raw scores that they give, by Polak and Ribière's method."""
         loss = self.loss
         root = _inverse_root(gram + penalty * np.eye(len(gram)))
-        penalty *= curvature
+        penalty *= usual_hessian
         weights = loss.weights * (self.folds != np.arange(self.n_folds)[:, None, None])
         raw = np.zeros((self.n_folds, *loss.targets.shape)) + self.prior
         slopes = np.zeros((*raw.shape[:2], len(gram)))
@@ -99,12 +106,12 @@ class _Ridge:
             momentum = np.maximum(_dot(preconditioned, descent - last_descent), 0) / last_size
             direction = preconditioned + direction * momentum
             last_descent = descent
-            last_size = _dot(preconditioned, descent) + 1e-300
+            last_size = _dot(preconditioned, descent) + _TINY
 
             # One Newton step along the direction.
             change = _product(direction, self.design)
             hessian = _dot(change * weights, loss.hessian_times(means, change)) + penalty * _dot(direction, direction)
-            length = _dot(descent, direction) / (hessian + 1e-300)
+            length = _dot(descent, direction) / (hessian + _TINY)
             change *= length
             damping = loss.damping(change)
             slopes = slopes + direction * (length * damping)
@@ -117,7 +124,10 @@ def _dot(one: Array, other: Array) -> Array:
 
 
 def _product(numbers: Array, design: Array) -> Array:
-    """With the numbers rounded to 22 bits, no sum of 2**18 products is rounded, so their order does not matter."""
+    """Multiply `numbers` by `design`, with the same result on any number of threads.
+
+    With the numbers rounded to 22 bits, no sum of 2**18 products is rounded, so their order does not matter.
+    """
     step = 2.0 ** (np.frexp(max(numbers.max(), -numbers.min(), 1e-100))[1] - 22)
     whole = np.rint(numbers.reshape(-1, len(design)) * (1 / step))
     return np.asarray((whole @ design).reshape(*numbers.shape[:2], -1) * step)

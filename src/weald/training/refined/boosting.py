@@ -18,7 +18,8 @@ from weald.training.refined.parts import (
 )
 from weald.training.refined.problem import Problem
 
-_ROUNDS_A_LOOK = 5
+# All are set by judgement.
+_ROUNDS_A_LOOK = 5  # between two looks at the held-out error
 _MOST_ROUNDS = 100
 _ROUNDS_OF_ANY_TABLE = 50
 _ROWS_A_ROUND = 150  # a larger table may have a round for so many rows
@@ -29,6 +30,10 @@ _LEAF_PENALTY = 2.0  # added to a leaf's Hessian
 _LEAVES_A_ROOT = 0.45  # times the root of the number of rows
 _MOST_LEAVES = 256
 _MOST_ROWS = 2**17
+_FEWEST_LEAVES = 4
+_FEWEST_IN_A_LEAF = 5  # rows
+_LEAVES_A_LEAF_ROW = 6  # a tree of more leaves needs one row in each for so many
+_PATIENCE = 20  # boosting stops after one part in so many of the most rounds without a gain
 
 
 class _Chain:
@@ -42,8 +47,9 @@ class _Chain:
         self._random = random
         self._weights = problem.loss.weights * is_seen
         self._targets = np.empty((len(is_seen), sketch_width(len(raw))))
-        n_leaves = int(np.clip(_LEAVES_A_ROOT * np.sqrt(len(is_seen)), 4, _MOST_LEAVES))
-        limits = {"min_samples_leaf": max(5, n_leaves // 6), "max_leaf_nodes": n_leaves}
+        n_leaves = int(np.clip(_LEAVES_A_ROOT * np.sqrt(len(is_seen)), _FEWEST_LEAVES, _MOST_LEAVES))
+        least_rows = max(_FEWEST_IN_A_LEAF, n_leaves // _LEAVES_A_LEAF_ROW)
+        limits = {"min_samples_leaf": least_rows, "max_leaf_nodes": n_leaves}
         self._grower = problem.grower(self._targets, _COLUMN_SHARE, at_random=False, **limits)
 
     def add_rounds(self) -> None:
@@ -57,7 +63,7 @@ class _Chain:
             tree = grow(self._grower, sample, 1, self._random)
             records = records_reached(tree, problem.matrix)
             negative_gradients = sums_by_record(tree, records, residuals * self._weights)
-            hessians = sums_by_record(tree, records, loss.curvatures(means) * self._weights)
+            hessians = sums_by_record(tree, records, loss.hessians(means) * self._weights)
             steps = _LEARNING_RATE * loss.limited(negative_gradients / (hessians + _LEAF_PENALTY))
             steps = on_grid(steps, LOG_ODDS_STEP) if len(steps) > 1 else steps
             self._raw += steps.take(records[:, 0], axis=1)
@@ -79,7 +85,7 @@ def boosted(problem: Problem, folds: Array, starts: Array, random: np.random.Gen
             best = raw.copy()
             least_error = error
             n_kept = n_rounds
-        elif n_rounds - n_kept > most_rounds / 20:
+        elif n_rounds - n_kept > most_rounds / _PATIENCE:
             break
     trees = [tree for chain in chains for tree in chain.trees[:n_kept]]
     return Part(trees, 1 / len(chains), own_folds(best, folds) - own_folds(starts, folds)), best

@@ -29,7 +29,7 @@ def conformal_errors(errors: Array, weights: Array, groups: Array) -> Array:
 
 
 def _independent_count(errors: Array, weights: Array, groups: Array) -> float:
-    """How many independent rows these are worth: one a group if its rows err alike, and up to all if they do not."""
+    """Estimate how many independent rows these are worth: one a group if its rows err alike, else up to all."""
     sizes = np.bincount(groups)
     n_groups = len(sizes)
     group_weights = np.bincount(groups, weights) / sizes

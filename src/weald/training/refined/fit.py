@@ -42,7 +42,7 @@ def fit_refined(
     """Fit a refined forest, which is the same for any number of threads.
 
     `groups` numbers each row's patient, site, period or the like, with -1 for none; None is the data's own.
-    Those, and copies of a row, are held out together.
+    Those, and duplicates of a row, are held out together.
     With `log_target` it learns the target's logarithm, and answers in the target's own unit.
     """
     groups = data.groups if groups is None else groups
@@ -73,7 +73,8 @@ def _row_groups(matrix: Array, known: Array | None) -> RowGroups:
     """Join related rows with the known groups. One group of all rows leaves nothing to hold out, and is ignored."""
     related = related_rows(matrix)
     joined = related if known is None else link_rows(len(matrix), [known, related])
-    numbers = next(own for own in (joined, related, np.arange(len(matrix))) if own.any())
+    groupings = (joined, related, np.arange(len(matrix)))  # the widest first
+    numbers = next(grouping for grouping in groupings if grouping.any())
     return RowGroups(numbers, n_distinct=int(related.max()) + 1)
 
 

@@ -19,6 +19,7 @@ from weald.training.refined.parts import (
 )
 from weald.training.refined.problem import Problem
 
+# All are set by judgement.
 _FEWEST_TREES = 4  # for each fold of each deal
 _ROWS_IN_ALL = 10_000  # a small table gets up to twice as many, within so many rows: it still exports as SQL
 _COLUMN_SHARE = 0.4  # that a node looks at; twice that for a numeric target itself
@@ -26,6 +27,7 @@ _LEAF_PENALTY = 0.4  # added to a leaf's Hessian
 _NEARLY_RIGHT = 0.05  # a probability that is off by less needs no leaf of its own
 _ROWS_FOR_NOISE = 10  # so many more rows does a node need to be split, if none of the target is explained
 _STEPS_IN_AN_ERROR = 256  # leaves are rounded to this part of the usual error
+_STEP_FOR_CLASSES = 4 * LOG_ODDS_STEP  # or, for classes, to this
 
 
 def _trees_at_once(problem: Problem) -> int:
@@ -55,13 +57,14 @@ def residual_forest(problem: Problem, folds: Array, raw: Array, random: np.rando
     loss = problem.loss
     unexplained = min(1.0, loss.squared_error(own_folds(raw, folds)) / (loss.squared_error(loss.prior) or 1))
     least_rows = 2 + int(_ROWS_FOR_NOISE * unexplained)
-    step = 4 * LOG_ODDS_STEP if problem.has_classes else np.sqrt(unexplained) / _STEPS_IN_AN_ERROR or 1.0
+    error_step = np.sqrt(unexplained) / _STEPS_IN_AN_ERROR or 1.0
+    step = _STEP_FOR_CLASSES if problem.has_classes else error_step
 
     def grow_on(rows: Array, fold: int, random: np.random.Generator) -> Trees:
         means = loss.means(raw[fold])
         residuals = loss.targets - means
         negative_gradients = (residuals * loss.weights).take(rows, axis=1)
-        hessians = (loss.curvatures(means) * loss.weights).take(rows, axis=1)
+        hessians = (loss.hessians(means) * loss.weights).take(rows, axis=1)
         if problem.has_classes:
             residuals[np.abs(residuals) < _NEARLY_RIGHT] = 0
         grower = problem.grower(sketch(residuals, random), _COLUMN_SHARE, at_random=True, min_samples_split=least_rows)

@@ -6,12 +6,14 @@ import numpy as np
 
 from weald.arrays import Array
 
-_LONGEST_STEP = 6.0  # in log odds
+_LONGEST_STEP = 6.0  # in log odds; it guards against a Hessian near zero
+_PRIOR_ROWS = 0.01  # added to each class, since one may have no weight
+_LARGEST_EXPONENT = 700  # `exp` overflows a little beyond it
 
 
 @dataclass(frozen=True)
 class SquaredLoss:
-    """Also the base of the others. `targets` and raw scores are scores by rows."""
+    """Squared error, and the base of the other losses. `targets` and raw scores are scores by rows."""
 
     targets: Array
     weights: Array
@@ -25,8 +27,8 @@ class SquaredLoss:
     def means(self, raw: Array) -> Array:
         return raw
 
-    def curvatures(self, means: Array) -> Array:
-        """Of each row's loss, along each of its scores."""
+    def hessians(self, means: Array) -> Array:
+        """The diagonal of each row's Hessian."""
         return np.ones_like(means)
 
     def hessian_times(self, means: Array, direction: Array) -> Array:
@@ -34,16 +36,16 @@ class SquaredLoss:
         return direction
 
     def squared_error(self, raw: Array) -> float:
-        """For classes, the Brier score."""
+        """The weighted mean squared error; for classes, the Brier score."""
         errors = self.targets - self.means(raw)
         return float(np.einsum("kn,kn,n->", errors, errors, self.weights) / self.weights.sum())
 
     def damping(self, step: Array) -> Array:
-        """What to multiply a Newton step by, so that it stays where the curvature holds."""
+        """What to multiply a Newton step by, so that it stays where the Hessian holds."""
         return np.ones((*step.shape[:-2], 1, 1))
 
     def limited(self, steps: Array) -> Array:
-        """The same for leaves, each of which takes its own step."""
+        """Clip the Newton steps of leaves, each on its own, to where the Hessian holds."""
         return steps
 
 
@@ -58,14 +60,14 @@ class SoftmaxLoss(SquaredLoss):
 
     @property
     def _shares(self) -> Array:
-        return np.asarray(super().prior + 0.01 / len(self.weights))  # a class may have no weight
+        return np.asarray(super().prior + _PRIOR_ROWS / len(self.weights))
 
     def means(self, raw: Array) -> Array:
         powers = np.exp(raw - raw.max(axis=-2, keepdims=True))
         powers /= powers.sum(axis=-2, keepdims=True)
         return np.asarray(powers)
 
-    def curvatures(self, means: Array) -> Array:
+    def hessians(self, means: Array) -> Array:
         return np.asarray(means * (1 - means))
 
     def hessian_times(self, means: Array, direction: Array) -> Array:
@@ -83,10 +85,10 @@ class LogisticLoss(SoftmaxLoss):
 
     @property
     def prior(self) -> Array:
-        return np.asarray(np.log(self._shares / (1 - self._shares + 0.02 / len(self.weights))))
+        return np.asarray(np.log(self._shares / (1 - self._shares + 2 * _PRIOR_ROWS / len(self.weights))))
 
     def means(self, raw: Array) -> Array:
-        return np.asarray(1 / (1 + np.exp(np.minimum(-raw, 700))))
+        return np.asarray(1 / (1 + np.exp(np.minimum(-raw, _LARGEST_EXPONENT))))
 
     def hessian_times(self, means: Array, direction: Array) -> Array:
-        return np.asarray(self.curvatures(means) * direction)
+        return np.asarray(self.hessians(means) * direction)

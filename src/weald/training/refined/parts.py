@@ -28,7 +28,7 @@ class Part:
 
 
 def grow(grower: Grower, sample: state.Sample, n_trees: int, random: np.random.Generator) -> Trees:
-    """They are valid until this thread uses the grower again."""
+    """Grow trees on a sample. They are valid until this thread uses the grower again."""
     return grower.grow(sample, roots_for(random.integers(2**31, size=n_trees))).trees
 
 
@@ -37,30 +37,34 @@ def sketch_width(n_scores: int) -> int:
 
 
 def sketch(residuals: Array, random: np.random.Generator) -> Array:
-    """Rows by a few signed sums of the classes' residuals. Splits on those are nearly as good, and cost far less."""
+    """Reduce the classes' residuals to a few columns to split on.
+
+    Rows by a few signed sums of the classes' residuals. Splits on those are nearly as good, and cost far less.
+    """
     if len(residuals) <= _SKETCH_WIDTH:
         return np.ascontiguousarray(residuals.T)
     sums = np.zeros((_SKETCH_WIDTH, residuals.shape[1]))
     for turn, k in enumerate(random.permutation(len(residuals))):
         own = sums[turn % _SKETCH_WIDTH]
-        (np.add if random.random() < 0.5 else np.subtract)(own, residuals[k], out=own)
+        sign = 1 if random.random() < 0.5 else -1
+        own += sign * residuals[k]
     return np.ascontiguousarray(sums.T)
 
 
 def records_reached(trees: Trees, matrix: Array) -> Array:
-    """Rows by trees."""
+    """Find the leaf record that each row reaches in each tree, as rows by trees."""
     leaves = Predictor(trees).leaves(matrix) + trees.node_starts[:-1]
     return np.asarray(trees.nodes["threshold"].take(leaves).astype(np.intp) + trees.leaf_starts[:-1])
 
 
 def sums_by_record(trees: Trees, records: Array, amounts: Array) -> Array:
-    """Of each row of `amounts`, over the table's rows that reach the record."""
+    """Sum each row of `amounts` over the table's rows that reach each leaf record."""
     spread_out = (own.repeat(len(trees)) if len(trees) > 1 else own for own in amounts)
     return np.array([np.bincount(records.ravel(), own, trees.n_leaves) for own in spread_out])
 
 
 def on_grid(values: Array, step: float) -> Array:
-    """Few distinct values make a small file, and zeros are not stored at all."""
+    """Round to multiples of `step`. Few distinct values make a small file, and zeros are not stored at all."""
     return np.asarray(np.rint(values / step) * step + 0.0)
 
 
@@ -115,9 +119,10 @@ def bagged(
     held_out = np.zeros((grown[0][0].n_values, len(problem.matrix)))
     for _, rows, answers in grown:
         held_out[:, rows] += answers
-    return Part([trees for trees, _, _ in grown], 1 / sum(len(trees) for trees, _, _ in grown), held_out)
+    forests = [trees for trees, _, _ in grown]
+    return Part(forests, 1 / sum(map(len, forests)), held_out)
 
 
 def own_folds(scores: Array, folds: Array) -> Array:
-    """Of the scores of one model for each fold, each row's from the model that left it out."""
+    """Pick each row's scores from the model that left it out, given the scores of one model for each fold."""
     return np.asarray(np.take_along_axis(scores, folds[None, None], axis=0)[0])

@@ -28,10 +28,10 @@ _ROWS_WORTH_THREADS = 2000
 
 @dataclass(frozen=True)
 class RowGroups:
-    """Which rows are held out together, so that a row's answer never comes from its own copy or patient."""
+    """Which rows are held out together, so that a row's answer never comes from its own duplicate or patient."""
 
     numbers: Array  # of each row's group, from 0
-    n_distinct: int  # rows, with a row's exact and near copies counted once
+    n_distinct: int  # rows, with a row's exact and near duplicates counted once
 
     @property
     def count(self) -> int:
@@ -65,12 +65,15 @@ class Problem:
 
     def each(self, function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
         is_shared = self.n_threads > 1 and len(self.matrix) >= _ROWS_WORTH_THREADS
-        return list(in_order(function, items, self.n_threads * is_shared, self.ranked.job.stop))
+        return list(in_order(function, items, self.n_threads if is_shared else 0, self.ranked.job.stop))
 
     def grower(self, targets: Array | None, column_share: float, at_random: bool, **limits: int) -> Grower:
-        """For the squared error of `targets`, rows by numbers, which may change between trees; or for the classes."""
+        """Make a grower for one part's trees.
+
+        It fits `targets` (rows by numbers, which may change between trees) by squared error, or else the classes.
+        """
         job = self.ranked.job
-        (n_rows, n_columns) = self.matrix.shape
+        n_rows, n_columns = self.matrix.shape
         parameters = replace(self.ranked.parameters, max_features=math.ceil(column_share * n_columns), **limits)  # type: ignore[arg-type]
         job = replace(job, limits=parameters.limits(n_rows, n_columns, 1.0), cuts_at_random=at_random)
         is_gated = job.gated_levels > _MANY_LEVELS
@@ -106,13 +109,13 @@ def ranked_problem(data: TrainingData, groups: RowGroups, n_threads: int) -> Pro
     ranked = rank_data(data, data.weights, parameters, n_threads)
     schema = _keeping_new_codes(ranked.data.schema, data.schema)
     ranked = replace(ranked, data=replace(ranked.data, schema=schema), target_unit=1.0)
-    # Penalties count in rows, and a copy is no further evidence.
+    # Penalties count in rows, and a duplicate is no further evidence.
     weights = np.ones(data.n_rows) if data.weights is None else data.weights / data.weights.max()
     weights = weights * (weights.sum() / (weights**2).sum() * (groups.n_distinct / data.n_rows))
     if not target.classes:
-        unit = unit_for(target.values)
-        centre = float(np.median(target.values / unit) * unit)
-        scale = float((target.values / unit).std() * unit) or 1.0
+        magnitude = unit_for(target.values)
+        centre = float(np.median(target.values / magnitude) * magnitude)
+        scale = float((target.values / magnitude).std() * magnitude) or 1.0
         loss = SquaredLoss(target.values.T / scale - centre / scale, weights)
         return Problem(ranked, loss, groups, n_threads, centre, scale)
     if len(target.classes[0]) == 2:
@@ -121,7 +124,10 @@ def ranked_problem(data: TrainingData, groups: RowGroups, n_threads: int) -> Pro
 
 
 def _keeping_new_codes(arranged: Schema, original: Schema) -> Schema:
-    """Ranking puts each column's labels in another order, and new labels must follow the one that stands for them."""
+    """Carry each column's code for new labels over to the ranked schema.
+
+    Ranking puts each column's labels in another order, and new labels must follow the one that stands for them.
+    """
     if not arranged.categorical:
         return arranged
     columns = list(arranged.columns)

@@ -38,12 +38,13 @@ def fit_blend(problem: Problem, random: np.random.Generator) -> Blend:
     weighted = list(zip([forest, smooth, rounds, last], weights, strict=True))
     raw = prior + bias + sum(weight * part.held_out for part, weight in weighted)
     parts = [replace(part, scale=part.scale * weight) for part, weight in weighted if weight > 0 and part.trees]
-    parts = parts or [replace(forest, trees=[forest.trees[0][0]], scale=0.0)]  # a model needs a tree
+    if not parts:  # a model needs a tree
+        parts = [replace(forest, trees=[forest.trees[0][0]], scale=0.0)]
     bias = prior + bias + sum(weight * part.bias for part, weight in weighted)
     return Blend(parts, bias, raw)
 
 
 def forest_alone(problem: Problem, random: np.random.Generator) -> Blend:
-    """For a numeric target with too few rows to weigh the parts by."""
+    """Grow only the first forest, for a numeric target with too few rows to weigh the parts by."""
     forest = target_forest(problem, random)
     return Blend([forest], np.zeros((1, 1)), forest.held_out)

@@ -16,6 +16,7 @@ _FEWEST_IN_A_LEAF = 10  # distinct rows; in a large table, as many times fewer t
 _N_DEALS = 10  # into halves, with a tree for each
 _LEAST_SIZE = 0.02  # of the usual error: no scale is zero
 _PREDICTION_WEIGHT = 0.4  # in choosing splits, where the error's size has 1
+_COLUMN_SHARE = 0.5  # that a node looks at; by judgement
 
 
 def fit_spread(
@@ -56,13 +57,16 @@ def _scale_forest(problem: Problem, errors: Array, predictions: Array, random: n
     guides = np.column_stack([_standard(np.sqrt(sizes)), _PREDICTION_WEIGHT * _standard(predictions)])
     amounts = np.array([np.ones(len(sizes)), sizes, np.minimum(errors, 0) ** 2, np.maximum(errors, 0) ** 2]) * weights
     n_distinct = problem.groups.n_distinct
-    least_rows = round(max(_FEWEST_IN_A_LEAF, np.sqrt(n_distinct) / _FEWEST_IN_A_LEAF) * len(sizes) / n_distinct)
-    grower = problem.grower(guides, column_share=0.5, at_random=False, min_samples_leaf=least_rows)
+    least_distinct = max(_FEWEST_IN_A_LEAF, np.sqrt(n_distinct) / _FEWEST_IN_A_LEAF)
+    least_rows = round(least_distinct * len(sizes) / n_distinct)
+    grower = problem.grower(guides, _COLUMN_SHARE, at_random=False, min_samples_leaf=least_rows)
 
     def grow_on(rows: Array, _: int, random: np.random.Generator) -> Trees:
         tree = grow(grower, problem.sample(rows), n_trees=1, random=random)
         sums = sums_by_record(tree, records_reached(tree, problem.matrix[rows]), amounts.take(rows, axis=1))
-        return with_values(tree, sums[1] / sums[0] + np.sqrt(sums[2:] / sums[0]), is_sparse=False)
+        mean_size = sums[1] / sums[0]
+        size_on_each_side = np.sqrt(sums[2:] / sums[0])
+        return with_values(tree, mean_size + size_on_each_side, is_sparse=False)
 
     return bagged(problem, grow_on, [problem.deal(2, random) for _ in range(_N_DEALS)], random)
 

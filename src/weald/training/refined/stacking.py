@@ -17,7 +17,7 @@ def stack(loss: SquaredLoss, start: Array, answers: Sequence[Array]) -> tuple[Ar
     parts = np.array(answers)
     centres = np.average(parts, axis=2, weights=loss.weights, keepdims=True)
     parts -= centres
-    # A weak pull towards zero, or a few rows that the parts happen to tell apart would make the model certain.
+    # A weak ridge penalty, or a few rows that the parts happen to tell apart would make the model certain.
     penalties = np.einsum("ckn,ckn->c", parts, parts) / parts[0].size * loss.caution + 1e-9
     weights = np.zeros(len(parts))
     bias = np.zeros_like(centres[0])
@@ -48,7 +48,7 @@ def _step_of_bias(loss: SquaredLoss, raw: Array, bias: Array) -> Array:
     """One Newton step of at most 1, under a penalty of one row."""
     means = loss.means(raw)
     negative_gradient = ((loss.targets - means) * loss.weights).sum(axis=1) - bias[:, 0]
-    hessian = (loss.curvatures(means) * loss.weights).sum(axis=1) + 1
+    hessian = (loss.hessians(means) * loss.weights).sum(axis=1) + 1
     return np.asarray((negative_gradient / hessian)[:, None].clip(-1, 1))
 
 

@@ -11,43 +11,47 @@ from weald.model.trees import Trees
 
 KNOTS = 7
 MOST_LEVELS = 64  # that get an effect of their own
+_FARTHEST = 8  # in standard deviations; it keeps an outlier from deciding a line's slope
 
 
 @dataclass(frozen=True)
 class Steps:
     column: int
-    cuts: Array  # a value at or below a cut is in its step. The last is infinite, and after it come the blanks.
+    cuts: Array  # a value at or below a cut is in its step. The last is infinite; missing values come after it.
     of_row: Array
     terms: Array  # steps by terms of the linear model, each with a mean of zero over the rows
 
     def tree(self, like: Trees, weights: Array) -> Trees:
-        """Balanced, with a record for each step and all else as in `like`. Its values are still to be given."""
-        n_forks = len(self.cuts)
-        places = np.arange(1, 2 * n_forks + 2)  # the children of place i are 2i and 2i + 1
+        """Build a balanced tree with a leaf for each step, and all else as in `like`. It has no values yet."""
+        n_splits = len(self.cuts)
+        places = np.arange(1, 2 * n_splits + 2)  # the children of place i are 2i and 2i + 1
         levels = np.frexp(places)[1]  # the root's is 1
         across = (2 * places + 1) / 2.0**levels  # how far to the right each node would be drawn
-        from_left = across.argsort().argsort() // 2  # leaves and forks alternate, and each kind is counted apart
-        is_fork = places <= n_forks
+        from_left = across.argsort().argsort() // 2  # leaves and splits alternate, and each kind is counted apart
+        is_split = places <= n_splits
         nodes = np.zeros(len(places), NODE)
-        nodes["feature"] = np.where(is_fork, self.column, LEAF)
-        nodes["skip"] = places * is_fork
-        nodes["threshold"] = np.append(self.cuts[from_left[:n_forks]], from_left[n_forks:])
+        nodes["feature"] = np.where(is_split, self.column, LEAF)
+        nodes["skip"] = places * is_split
+        nodes["threshold"] = np.append(self.cuts[from_left[:n_splits]], from_left[n_splits:])
         return replace(
             like,
             fine_in=(self.column,),
             node_starts=np.array([0, len(nodes)]),
             nodes=nodes,
-            routing=np.where(is_fork, MISSING_RIGHT, MISSING_LEFT).astype(np.uint8),
+            routing=np.where(is_split, MISSING_RIGHT, MISSING_LEFT).astype(np.uint8),
             subsets=like.subsets[:0],
-            leaf_starts=np.array([0, n_forks + 1]),
-            leaf_rows=np.bincount(self.of_row, minlength=n_forks + 1).astype(np.int32),
-            # A step that no row has, as the blanks' often is, must still weigh something for SHAP.
-            leaf_weights=np.maximum(np.bincount(self.of_row, weights, n_forks + 1), 1e-12 * weights.max()),
+            leaf_starts=np.array([0, n_splits + 1]),
+            leaf_rows=np.bincount(self.of_row, minlength=n_splits + 1).astype(np.int32),
+            # A step that no row has, as that of missing values often is, must still weigh something for SHAP.
+            leaf_weights=np.maximum(np.bincount(self.of_row, weights, n_splits + 1), 1e-12 * weights.max()),
         )
 
 
 def steps_of(j: int, column: Column, values: Array, most_steps: int, most_terms: int) -> Steps | None:
-    """None for a column with nothing to say. Where training had no blank, a blank has no effect."""
+    """Cut column `j` into steps.
+
+    None for a column with nothing to say. Where training had no missing value, one has no effect.
+    """
     is_category = column.kind == "category" and not column.is_ordered
     ordered = np.sort(values[~np.isnan(values)].astype(np.float64))
     if not len(ordered):
@@ -67,12 +71,13 @@ def steps_of(j: int, column: Column, values: Array, most_steps: int, most_terms:
         terms = _ramps(ordered, sizes[:-1], most_terms)
     if sizes[-1]:
         terms = np.column_stack([terms, np.arange(len(sizes)) == len(cuts)])
-    terms = (terms - (terms * sizes[:, None]).sum(axis=0) / len(values)) * (sizes > 0)[:, None]
+    means = (terms * sizes[:, None]).sum(axis=0) / len(values)
+    terms = (terms - means) * (sizes > 0)[:, None]
     return Steps(j, cuts, of_row, terms) if terms.any() else None
 
 
 def _cuts(ordered: Array, most_steps: int, column: Column) -> Array:
-    """Between all neighbouring values or, if they are many, at even shares of the rows and of the values."""
+    """Place cuts between all neighbouring values or, if they are many, at even shares of the rows and of the values."""
     ends = np.flatnonzero(ordered[1:] > ordered[:-1])
     if len(ends) >= most_steps:
         shares = np.arange(1, most_steps // 2) / (most_steps // 2)
@@ -89,7 +94,7 @@ def _cuts(ordered: Array, most_steps: int, column: Column) -> Array:
 
 
 def _ramps(ordered: Array, sizes: Array, most_terms: int) -> Array:
-    """Steps by terms: a straight line, and a ramp between each two knots. The blanks' step gets their means."""
+    """Steps by terms: a straight line, and a ramp between each two knots. Missing values get their means."""
     if len(sizes) < 2:
         return np.zeros((2, 0))
     middles = ordered[sizes.cumsum() - (sizes + 1) // 2]
@@ -98,10 +103,10 @@ def _ramps(ordered: Array, sizes: Array, most_terms: int) -> Array:
     middles = middles / np.abs(middles).max()
     n_knots = min(KNOTS, most_terms)
     knots = np.unique(middles[sizes.cumsum().searchsorted(np.linspace(0, len(ordered), n_knots))])
-    ramps = (
-        ((middles[:, None] - knots[:-1]) / np.diff(knots)).clip(0, 1) if len(knots) > 2 else np.zeros((len(sizes), 0))
-    )
+    ramps = np.zeros((len(sizes), 0))
+    if len(knots) > 2:
+        ramps = ((middles[:, None] - knots[:-1]) / np.diff(knots)).clip(0, 1)
     line = middles - np.average(middles, weights=sizes)
-    line = (line / (np.sqrt(np.average(line**2, weights=sizes)) or 1)).clip(-8, 8)
+    line = (line / (np.sqrt(np.average(line**2, weights=sizes)) or 1)).clip(-_FARTHEST, _FARTHEST)
     terms = np.column_stack([line, ramps])
     return np.vstack([terms, np.average(terms, axis=0, weights=sizes)])

@@ -12,7 +12,7 @@ from weald.training.data import TrainingData
 from weald.training.refined.forests import target_forest
 from weald.training.refined.problem import RowGroups, ranked_problem
 
-_UNLIKELY = 0.01
+_UNLIKELY = 0.01  # the significance level, by convention
 
 
 def tamed(data: TrainingData, groups: RowGroups, random: np.random.Generator, n_threads: int) -> TrainingData:
@@ -32,5 +32,5 @@ def _are_foretold(wild: Array, centred_targets: Array, held_out: Array) -> bool:
     others = np.sort(np.delete(held_out, wild))
     n_above = len(others) - others.searchsorted(held_out[wild], "left")
     n_below = others.searchsorted(held_out[wild], "right")
-    chances = (np.where(centred_targets[wild] > 0, n_above, n_below) + 1) / (len(others) + 1)
-    return bool(gammaincc(len(wild), -np.log(chances).sum()) < _UNLIKELY)
+    probabilities = (np.where(centred_targets[wild] > 0, n_above, n_below) + 1) / (len(others) + 1)
+    return bool(gammaincc(len(wild), -np.log(probabilities).sum()) < _UNLIKELY)

@@ -5,14 +5,17 @@ import numpy as np
 from weald.arrays import Array
 from weald.kernels.rules.revising import revise
 from weald.kernels.rules.state import MOST_LISTED, TEST, UNUSED, Cover, Grid
-from weald.training.rules.examples import Lesson
+from weald.training.rules.examples import SoftLabels
 
-_UNIT = 1024  # the amount of one whole row
-PRICE_IN_POSITIVES, PRICE_IN_NEGATIVES, PRICE_AS_SHARE = 1.0, 0.1, 0.0003  # of a test; the share is of all positives
+_WHOLE_ROW = 1024  # amounts are integers, and this is that of one whole row
+# What one more test in a rule must gain, by judgement.
+PRICE_IN_POSITIVES = 1.0
+PRICE_IN_NEGATIVES = 0.1
+PRICE_AS_SHARE = 0.0003  # of all positives
 
 
 class Draft:
-    def __init__(self, grid: Grid, lesson: Lesson, max_rules: int, max_tests: int) -> None:
+    def __init__(self, grid: Grid, soft_labels: SoftLabels, max_rules: int, max_tests: int) -> None:
         self.grid = grid
         n_rows = grid.n_rows
         n_cells = grid.starts[-1]
@@ -20,10 +23,10 @@ class Draft:
         self.listed = np.zeros((max_rules, max_tests, MOST_LISTED), np.int64)
         self.fails = np.zeros((max_rules, n_rows), np.uint8)
         self.cover = Cover(
-            n_searched=len(lesson.columns),
-            searched=lesson.columns,
-            gains=np.rint(_UNIT * lesson.gains).astype(np.int64),
-            costs=np.rint(_UNIT * lesson.costs).astype(np.int64),
+            n_searched=len(soft_labels.columns),
+            searched=soft_labels.columns,
+            gains=np.rint(_WHOLE_ROW * soft_labels.gains).astype(np.int64),
+            costs=np.rint(_WHOLE_ROW * soft_labels.costs).astype(np.int64),
             n_fired=np.zeros(n_rows, np.int32),
             is_summed=np.empty(n_rows, np.uint8),
             max_tests=max_tests,
@@ -37,7 +40,7 @@ class Draft:
             picked=np.empty(MOST_LISTED, np.int64),
         )
         self._parts: list[Array] = [self.tests, self.listed, self.fails, self.cover.n_fired]
-        self._least_price = max(PRICE_IN_POSITIVES, PRICE_AS_SHARE * lesson.gains.sum())
+        self._least_price = max(PRICE_IN_POSITIVES, PRICE_AS_SHARE * soft_labels.gains.sum())
 
     @property
     def rules(self) -> Array:
@@ -66,8 +69,8 @@ class Draft:
             self._challenge(min(worths, key=worths.__getitem__), strictness)
 
     def _revise(self, rule: int, strictness: float, lenient: float | None = None) -> int:
-        """Given a `lenient` strictness, only add the test that is best by that."""
-        price = int(_UNIT * (self._least_price + PRICE_IN_NEGATIVES * strictness))
+        """Revise a rule and return its worth. Given a `lenient` strictness, only add the test that is best by that."""
+        price = int(_WHOLE_ROW * (self._least_price + PRICE_IN_NEGATIVES * strictness))
         return revise(self.grid, self.cover, rule, float(lenient or strictness), price, lenient is not None)
 
     def _revise_or_drop(self, rule: int, strictness: float) -> int:
@@ -82,7 +85,10 @@ class Draft:
         self.fails[rule] = 0
 
     def _grow(self, rule: int, strictness: float) -> int:
-        """A strict first test would settle for a small pure corner. So start where the open rows' classes balance."""
+        """Grow a rule test by test, ever more strictly, and return its worth.
+
+        A strict first test would settle for a small pure corner. So start where the open rows' classes balance.
+        """
         is_open = self.cover.n_fired == 0
         balance = (self.cover.gains @ is_open + 1) / (self.cover.costs @ is_open + 1)
         start = min(balance, strictness)
@@ -92,6 +98,7 @@ class Draft:
         return self._revise_or_drop(rule, strictness)
 
     def _challenge(self, rule: int, strictness: float) -> None:
+        """Grow a new rule in this one's place, and keep the better of the two."""
         worth = self._revise(rule, strictness)
         before = self.saved()
         self._drop(rule)

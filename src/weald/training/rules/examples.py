@@ -18,6 +18,7 @@ from weald.training.fit import fit_model
 from weald.training.parameters import usual_parameters
 from weald.training.ranks import rank_columns, ranks_of
 
+# All are set by judgement.
 NEAR_MISSES_A_ROW = 2.0
 MOST_NEAR_MISSES = 8_000
 SWAPPED = 0.15  # the share of a near miss's values that come from other rows
@@ -30,7 +31,7 @@ MOST_COLUMNS = 100  # of a wider table, only those that the forest relies on mos
 
 @dataclass(frozen=True)
 class Examples:
-    """The real rows come first in the grid."""
+    """The real rows and their near misses, in one grid. The real rows come first."""
 
     data: TrainingData
     is_positive: Array  # by real row
@@ -49,7 +50,7 @@ class Examples:
 
 
 @dataclass(frozen=True)
-class Lesson:
+class SoftLabels:
     gains: Array  # by example: how much it counts as a positive,
     costs: Array  # and as a negative
     columns: Array
@@ -72,21 +73,24 @@ def make_examples(data: TrainingData, positive: int, random: np.random.Generator
 
 
 def _fill_cells(cells: Array, matrix: Array, is_unordered: Array, n_threads: int) -> tuple[Array, Array]:
-    """From the engine's ranks. Returns the grid's `starts`, and each cell's value."""
+    """Fill `cells` from the engine's ranks. Return the grid's `starts`, and each cell's value."""
     ranked = rank_columns(matrix, is_unordered, True, n_threads)
     starts = [0]
     values = list[Array]()
-    for j, n_blanks in enumerate(ranked.has_missing.tolist()):
+    for j, n_missing in enumerate(ranked.has_missing.tolist()):
         ranks = ranks_of(ranked, j, len(cells))
-        cells[:, j] = ranks + np.int64(starts[-1] + 1 - n_blanks)
-        levels = ranked.distinct[ranked.distinct_starts[j] :][n_blanks : int(ranks.max()) + 1]
+        cells[:, j] = ranks + np.int64(starts[-1] + 1 - n_missing)
+        levels = ranked.distinct[ranked.distinct_starts[j] :][n_missing : int(ranks.max()) + 1]
         values += [np.full(1, np.nan), levels]
         starts.append(starts[-1] + 1 + len(levels))
     return np.array(starts), np.concatenate(values)
 
 
-def teach(examples: Examples, is_known: Array, seed: int, n_threads: int) -> Lesson:
-    """From the real rows that are known. The others, and their near misses, count for nothing."""
+def label_examples(examples: Examples, is_known: Array, seed: int, n_threads: int) -> SoftLabels:
+    """Give each example a soft label, by a forest of the real rows that are known.
+
+    The other rows, and their near misses, count for nothing.
+    """
     data = examples.data
     n_columns = examples.grid.n_columns
     is_positive = examples.is_positive
@@ -104,4 +108,4 @@ def teach(examples: Examples, is_known: Array, seed: int, n_threads: int) -> Les
     columns = np.flatnonzero(np.diff(examples.grid.starts) > 1)
     if len(columns) > MOST_COLUMNS:
         columns = np.sort(np.argsort(-forest.model.feature_importances(), kind="stable")[:MOST_COLUMNS])
-    return Lesson(weights * shares, weights * (1 - shares), columns)
+    return SoftLabels(weights * shares, weights * (1 - shares), columns)

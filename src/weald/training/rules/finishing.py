@@ -9,7 +9,7 @@ from weald.kernels.grow.thresholds import POWERS_OF_TEN, settle_threshold
 from weald.kernels.jit.pointers import Record
 from weald.kernels.rules.state import AMONG, AT_MOST, NOT_AMONG, UNUSED
 from weald.model.conditions import AtMost, Condition, InSet, IsMissing
-from weald.model.editing import Fork, Tip, build_tree
+from weald.model.editing import LeafNode, SplitNode, build_tree
 from weald.model.trees import Trees, join
 from weald.training.rules.examples import Examples
 from weald.training.rules.strictness import ChosenRules
@@ -26,7 +26,7 @@ class _Test:
 
 
 def rule_trees(examples: Examples, choice: ChosenRules, positive: int) -> list[Trees]:
-    """One for each rule that catches a positive which the others miss."""
+    """Build a tree for each rule that catches a positive which the others miss."""
     styles = threshold_styles(examples.data.schema, rounds=True)
     rules = [
         [_as_test(examples, test, cells) for test, cells in zip(tests, listed, strict=True) if test.kind != UNUSED]
@@ -41,7 +41,7 @@ def rule_trees(examples: Examples, choice: ChosenRules, positive: int) -> list[T
 
 
 def join_rules(examples: Examples, trees: list[Trees], positive: int) -> Trees:
-    never = _tip(1 - positive, examples.data.n_rows)
+    never = _leaf(1 - positive, examples.data.n_rows)
     return join(trees or [build_tree(never, examples.grid.n_columns)])
 
 
@@ -50,13 +50,13 @@ def _as_test(examples: Examples, test: Record, listed: Array) -> _Test:
     is_left = test.kind in (AT_MOST, AMONG)
     listed = np.sort(listed[: test.n_listed])
     cells = examples.cells[:, column]
-    blank = examples.grid.starts[column]
+    missing_cell = examples.grid.starts[column]
     if test.kind in (AMONG, NOT_AMONG):
         codes = tuple(examples.values[listed].astype(int).tolist())
         return _Test(InSet(column, codes), is_left, np.isin(cells, listed) == is_left)
-    if test.cut == blank:
-        return _Test(IsMissing(column), not is_left, (cells == blank) == is_left)
-    passes = np.where(cells == blank, bool(test.takes_blank), (cells <= test.cut) == is_left)
+    if test.cut == missing_cell:
+        return _Test(IsMissing(column), not is_left, (cells == missing_cell) == is_left)
+    passes = np.where(cells == missing_cell, bool(test.takes_blank), (cells <= test.cut) == is_left)
     return _Test(AtMost(column, examples.values[test.cut], bool(test.takes_blank) == is_left), is_left, passes)
 
 
@@ -65,7 +65,7 @@ def _fires(rule: list[_Test]) -> Array:
 
 
 def _without_implied(rule: list[_Test]) -> list[_Test]:
-    """A test says nothing if another on its column is stricter."""
+    """Drop each test that a stricter one on its column implies."""
     for test in rule:
         others = [other for other in rule if other is not test]
         if any(one.condition.column == test.condition.column and test.passes[one.passes].all() for one in others):
@@ -74,7 +74,7 @@ def _without_implied(rule: list[_Test]) -> list[_Test]:
 
 
 def _by_catch(rules: list[list[_Test]], is_positive: Array) -> list[list[_Test]]:
-    """Without those that catch nothing of their own; then each in turn catches most of what is left."""
+    """Drop the rules that catch nothing of their own, and order the rest so that each catches most of what is left."""
     catches = {place: _fires(rule)[: len(is_positive)] & is_positive for place, rule in enumerate(rules)}
     for place in sorted(catches, key=lambda place: catches[place].sum()):
         own = catches.pop(place)
@@ -107,16 +107,16 @@ def _round(examples: Examples, test: _Test, decides: Array, styles: Array) -> No
 
 
 def _as_tree(examples: Examples, rule: list[_Test], positive: int) -> Trees:
-    """A chain of forks in the order of the table's columns, so that two bounds on one column stand together."""
+    """A chain of splits in the order of the table's columns, so that two bounds on one column stand together."""
     rule = sorted(rule, key=lambda test: (test.condition.column, test.passes_left))
     n_rows = examples.data.n_rows
     reach = [n_rows, *np.logical_and.accumulate([test.passes[:n_rows] for test in rule]).sum(axis=1).tolist()]
-    node: Fork | Tip = _tip(positive, reach[-1])
+    node: SplitNode | LeafNode = _leaf(positive, reach[-1])
     for place, test in reversed(list(enumerate(rule))):
-        failed = _tip(1 - positive, reach[place] - reach[place + 1])
-        node = Fork(test.condition, node, failed) if test.passes_left else Fork(test.condition, failed, node)
+        failed = _leaf(1 - positive, reach[place] - reach[place + 1])
+        node = SplitNode(test.condition, node, failed) if test.passes_left else SplitNode(test.condition, failed, node)
     return build_tree(node, examples.grid.n_columns, examples.missing_in)
 
 
-def _tip(label: int, n_rows: int) -> Tip:
-    return Tip(np.eye(2)[label].tolist(), n_rows, n_rows or _NO_WEIGHT)
+def _leaf(label: int, n_rows: int) -> LeafNode:
+    return LeafNode(np.eye(2)[label].tolist(), n_rows, n_rows or _NO_WEIGHT)

@@ -19,7 +19,7 @@ from weald.training.data import TrainingData
 from weald.training.parameters import usual_parameters
 from weald.training.request import Learned, Request
 from weald.training.rules.drafts import Draft
-from weald.training.rules.examples import make_examples, teach
+from weald.training.rules.examples import label_examples, make_examples
 from weald.training.rules.finishing import join_rules, rule_trees
 from weald.training.rules.strictness import FOLDS, choose_rules
 from weald.wording import counted
@@ -53,7 +53,9 @@ def fit_rules(
     max_rules: int = MAX_RULES,
     max_tests: int = MAX_TESTS,
 ) -> RuleFit:
-    """`positive` is an index into the two classes. Rows that share a number in `groups`, but -1, are held out together.
+    """Fit rules whose false-positive rate on new rows is expected to be within `max_fpr`.
+
+    `positive` is an index into the two classes. Rows that share a number in `groups`, but -1, are held out together.
 
     The result is the same for any number of threads. `max_tests` is at most `MOST_TESTS`, and the matrix is dense.
     """
@@ -64,14 +66,15 @@ def fit_rules(
     is_positive = examples.is_positive
     groups = related_rows(data.matrix, groups)
     if not groups.any():
-        raise InputError("all rows are one group or copies of one row, so none can be held out to check the budget")
+        raise InputError("all rows are one group or duplicates of one row, so none can be held out to check the budget")
     folds = deal_folds(groups, is_positive, FOLDS, random)
-    *parts, whole = (
-        Draft(
-            examples.grid, teach(examples, folds != fold, int(random.integers(2**31)), n_threads), max_rules, max_tests
-        )
-        for fold in range(folds.max() + 2)  # no row is in the last
-    )
+
+    def draft(is_known: Array) -> Draft:
+        soft_labels = label_examples(examples, is_known, int(random.integers(2**31)), n_threads)
+        return Draft(examples.grid, soft_labels, max_rules, max_tests)
+
+    parts = [draft(folds != fold) for fold in range(folds.max() + 1)]
+    whole = draft(np.ones(len(folds), bool))
     n_negatives = int((~is_positive).sum())
     n_independent = len(np.unique(groups[~is_positive]))
     allowed = _allowed_false_alarms(max_fpr, n_independent) * n_negatives / n_independent
@@ -90,7 +93,10 @@ def fit_rules(
 
 
 def _allowed_false_alarms(max_fpr: float, n_negatives: int) -> float:
-    """Less one, for the new negative beyond all that were seen; and less a margin, as the search stops on good luck."""
+    """How many false alarms the budget allows among so many negatives.
+
+    One is taken off for a new negative beyond all that were seen, and a margin since the search stops on good luck.
+    """
     return max(0.0, max_fpr * (n_negatives + 1) - 1 - _MARGIN * math.sqrt(max_fpr * n_negatives))
 
 

@@ -14,12 +14,15 @@ from weald.arrays import Array
 from weald.threads import share_out
 from weald.training.rules.drafts import Draft
 
+# All are set by judgement.
 FOLDS = 4
 _MOST_STEPS = 30
 _MOST_EASINGS = 5
 _BISECTIONS = 5
 _NEAR_ENOUGH = 0.96  # of the budget, to stop at
-_LEAST_FACTOR, _MOST_FACTOR = 1.3, 2.0  # from one strictness to the next
+_LEAST_FACTOR = 1.3  # from one strictness to the next
+_MOST_FACTOR = 2.0
+_DAMPING = 0.7  # the power of the budget's overshoot that gives that factor
 
 
 @dataclass(frozen=True)
@@ -61,12 +64,13 @@ def choose_rules(
         if bisections == _BISECTIONS or (not too_lenient and step == _MOST_EASINGS):
             break
         if strict_enough == math.inf:
-            strictness *= min(_MOST_FACTOR, max(_LEAST_FACTOR, ((false_alarms + 1) / (allowed + 1)) ** 0.7))
+            overshoot = (false_alarms + 1) / (allowed + 1)
+            strictness *= min(_MOST_FACTOR, max(_LEAST_FACTOR, overshoot**_DAMPING))
         elif not too_lenient:
             strictness /= _MOST_FACTOR
         else:
             strictness = math.sqrt(too_lenient * strict_enough)
-            bisections = bisections + 1
+            bisections += 1
             # A wide rule narrows well, but not the reverse.
             for draft, saved in zip(drafts, lenient_lists, strict=True):
                 draft.restore(saved)
@@ -78,6 +82,6 @@ def _unseen_excess(parts: list[Draft], folds: Array, is_negative: Array) -> floa
     new = known = 0
     for fold, part in enumerate(parts):
         alarms = folds[part.alerts[: len(folds)] & is_negative]
-        new = new + int(np.sum(alarms == fold))
-        known = known + int(np.sum(alarms != fold))
+        new += int(np.sum(alarms == fold))
+        known += int(np.sum(alarms != fold))
     return max(0, new - known / (len(parts) - 1))

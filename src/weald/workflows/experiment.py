@@ -7,7 +7,7 @@ from weald.data.tables import Source, match_column
 from weald.errors import InputError
 from weald.evaluation.audit.screen import labelled_rows
 from weald.evaluation.baseline import splits
-from weald.evaluation.baseline.design import Design
+from weald.evaluation.baseline.experiment import Experiment
 from weald.evaluation.baseline.options import Options, flag
 from weald.evaluation.baseline.splits import FEWEST_ROWS, TEST_SIZE, DataSplit, Fold
 from weald.evaluation.scores.catalogue import choose_metric
@@ -16,7 +16,7 @@ from weald.wording import listing
 from weald.workflows.prepare import named_columns, prepare
 
 
-def make_design(source: Source, options: Options, is_test: Array | None = None) -> Design:
+def make_experiment(source: Source, options: Options, is_test: Array | None = None) -> Experiment:
     """`is_test` marks the rows of the source that came from a test file."""
     target = _target(source, options)
     metric = choose_metric(target, options.metric, options.max_fpr is not None)
@@ -34,7 +34,7 @@ def make_design(source: Source, options: Options, is_test: Array | None = None) 
     split = splits.without_duplicates_of_held_out(split, prepared.grouping.duplicates)
     if not split.is_cross_validation:
         _check_fold(split.folds[0], target)
-    return Design(
+    return Experiment(
         source=source,
         table=table,
         rows=prepared.rows,

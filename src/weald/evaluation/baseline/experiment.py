@@ -16,7 +16,7 @@ from weald.evaluation.target import TargetColumn
 
 
 @dataclass(frozen=True)
-class Design:
+class Experiment:
     source: Source
     table: pl.DataFrame  # the rows that have a label, with every column but the target
     rows: Dataset
