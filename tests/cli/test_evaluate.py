@@ -76,7 +76,7 @@ def test_predict_and_evaluate_name_what_has_shifted(run):
     assert (scores["shifted"], scores["lean"]["observed"], scores["auc"]) == ([], 1, None)
     new_labels = TABLE.with_columns(pl.col("sex").cast(pl.String).replace("male", "m"), thal=pl.lit("?"))
     said = run("predict forest.weald new.csv", new=new_labels.write_csv()).err
-    assert "sex has a rare or new label in 68% of rows" in said and "thal is blank in 100% of rows" in said
+    assert "sex has a rare or new label in 68% of rows" in said and "thal is missing in 100% of rows" in said
 
 
 @pytest.mark.parametrize(

@@ -76,5 +76,5 @@ def test_the_alarming_class_is_positive_even_as_the_majority(alarm, calm):
 
 
 def test_a_target_that_is_marked_or_blank_is_explained():
-    with pytest.raises(InputError, match="is 'x' in 2 rows and blank in the other 3"):
+    with pytest.raises(InputError, match="is 'x' in 2 rows and missing in the other 3"):
         prepare_target(pl.Series(["x", None, "", "x", None]))

@@ -5,6 +5,12 @@ import polars as pl
 
 from weald.arrays import Array
 
+# The limits are set by judgement.
+_FIRST_YEAR = 1950
+_TIME_SPANS = (_FIRST_YEAR, 2050), (19500101, 20501231), (6e8, 2.2e9)  # years, days, and seconds since 1970
+_GLANCE = 500  # rows
+_NEARLY_ALL = 0.95
+
 
 def is_text(column: pl.Series) -> bool:
     return column.dtype in (pl.String, pl.Categorical, pl.Enum)
@@ -24,16 +30,16 @@ def is_moment(column: pl.Series) -> bool:
 
 
 def looks_like_time(column: pl.Series) -> bool:
-    """Dates; or whole numbers that are nearly all years, days like 20240131, or seconds since 1970."""
+    """Whether it holds dates, or whole numbers that are nearly all years, days like 20240131, or Unix times."""
     if not is_moment(column):
-        if not column.dtype.is_numeric() or not (column.to_numpy() >= 1950).any():
+        if not column.dtype.is_numeric() or not (column.to_numpy() >= _FIRST_YEAR).any():
             return False
-        sample = column.gather_every(len(column) // 500 + 1).drop_nulls()
+        sample = column.gather_every(len(column) // _GLANCE + 1).drop_nulls()
         if not (len(sample) and is_whole(sample)):
             return False
         values = sample.to_numpy()
-        spans = (1950, 2050), (19500101, 20501231), (6e8, 2.2e9)
-        if not any(np.mean((low <= values) & (values <= high)) > 0.95 for low, high in spans):
+        shares = [np.mean((low <= values) & (values <= high)) for low, high in _TIME_SPANS]
+        if max(shares) <= _NEARLY_ALL:
             return False
     return column.drop_nulls().n_unique() > 2
 
@@ -63,5 +69,5 @@ def count_runs(values: Array) -> int:
 
 
 def some_rows(n_rows: int, most: int, seed: int | np.random.Generator = 0) -> Array:
-    """Up to `most` of them, in a random order."""
+    """Draw up to `most` row numbers, in a random order."""
     return np.random.default_rng(seed).choice(n_rows, min(n_rows, most), replace=False)

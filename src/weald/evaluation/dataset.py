@@ -9,7 +9,7 @@ from weald.arrays import Array
 from weald.data.frames import Orders
 from weald.evaluation.target import TargetColumn
 
-_PERIODS = 20
+_PERIODS = 20  # by judgement: a few for each fold
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,7 @@ from weald.data.linking import first_rows, largest_group, link_rows
 from weald.data.related import Relations, find_relations
 from weald.evaluation.columns import as_floats, is_text, label_by_code, level_codes
 
+# The limits are set by judgement.
 _MOSTLY = 0.8  # of a group's rows agree on a column that the group is said to share
 _MOST_PAIRS = 2_000
 
@@ -46,7 +47,10 @@ def group_rows(
     ids: Sequence[str],
     possible_ids: Sequence[str],
 ) -> Grouping:
-    """`given` is the column of --group, if there is one. `ids` surely name patients or the like, and others may."""
+    """Group the rows by what was given, by strong evidence, and by any evidence.
+
+    `given` is the column of --group, if there is one. `ids` surely name patients or the like, and others may.
+    """
 
     def guess(start: Array, names: Sequence[str], found: Array | None) -> Guess:
         named = link_rows(table.height, [start, *(_without_placeholders(table[name]) for name in names)])
@@ -86,7 +90,7 @@ def _without_placeholders(ids: pl.Series) -> Array:
 
 
 def _shared_columns(features: pl.DataFrame, groups: Array, start: Array, relations: Relations | None) -> list[str]:
-    """Those on which the rows agree that `groups` joins and `start` does not. Duplicates agree on all."""
+    """Name the columns that agree in the rows which `groups` joins and `start` does not; none for duplicates."""
     if relations is None or groups.max() == start.max():
         return []
     leaders = first_rows(groups)

@@ -54,7 +54,7 @@ def importances(
     matrix = matrix.tocsr() if is_sparse(matrix) else matrix
     if n_repeats is not None and n_repeats < 1:
         raise InputError(f"n_repeats must be 1 or more, not {n_repeats}")
-    wanted = model.scores(matrix, n_jobs) if not model.task.has_target else _wanted(model, y, matrix.shape[0])
+    wanted = _wanted(model, y, matrix.shape[0]) if model.task.has_target else model.scores(matrix, n_jobs)
     groups = related_rows(matrix)
     votes = _without_relatives(_votes_out_of_bag(fitted, model, matrix), groups) if out_of_bag else None
     if votes is not None and not (is_judged := votes.any(axis=0)).all():
@@ -99,7 +99,8 @@ def _wanted(model: Model, y: Any, n_rows: int) -> Array:
     """The scores of a model that is always right."""
     values = np.asarray(y)
     n_outputs = model.trees.n_outputs
-    if values.shape not in [(n_rows, n_outputs), *[(n_rows,)] * (n_outputs == 1)]:
+    is_one_column = n_outputs == 1 and values.shape == (n_rows,)
+    if not is_one_column and values.shape != (n_rows, n_outputs):
         raise InputError(f"y must hold the target of each of the {n_rows:,} rows of X, but has shape {values.shape}")
     if model.task.is_quantity:
         return numeric_target(values.reshape(n_rows, -1)).values

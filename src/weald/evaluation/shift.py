@@ -1,6 +1,6 @@
 """Which columns of new rows differ from training's, by more than chance and by enough to matter.
 
-Each thing that the training summary knows ("is blank", "is 3", "is at most 190") has a share of rows then and now.
+Each thing that the training summary knows ("is missing", "is at most 190") has a share of rows then and now.
 """
 
 from collections.abc import Collection, Iterator
@@ -17,6 +17,7 @@ from weald.data.schema import Column, Schema
 from weald.data.summary import FEWEST_ROWS, ColumnShares, TrainingSummary, column_shares
 from weald.model.model import Model
 
+# The limits are set by judgement.
 SAMPLE = 5_000  # rows, on either side
 MOST_COLUMNS = 300
 LEAST_GAP = 0.1  # between the two shares
@@ -51,12 +52,17 @@ class RowSample:
         self._random = np.random.default_rng(0)
 
     def add(self, frame: pl.DataFrame, as_read: pl.DataFrame | None = None) -> None:
-        """`as_read` has the labels that training never saw, if `frame` has nulls for them."""
+        """Offer a batch of rows to the sample.
+
+        `as_read` has the labels that training never saw, if `frame` has nulls for them.
+        """
         if not (self.columns and frame.height):
             return
         keys = self._random.random(frame.height)
         rows = _lowest(keys)
-        if len(self._keys) == SAMPLE and not len(rows := rows[keys[rows] < self._keys.max()]):
+        if len(self._keys) == SAMPLE:
+            rows = rows[keys[rows] < self._keys.max()]
+        if not len(rows):
             return
         chosen = pl.DataFrame([frame[column.name] for column in self.columns])[rows]
         matrix = np.array(encode(Schema(self.columns), chosen), np.float64)
@@ -70,7 +76,8 @@ class RowSample:
         self._keep(other.matrix, other._keys)
 
     def _keep(self, matrix: Array, keys: Array) -> None:
-        kept = _lowest(keys := np.append(self._keys, keys))
+        keys = np.append(self._keys, keys)
+        kept = _lowest(keys)
         self.matrix = np.vstack([self.matrix, matrix])[kept]
         self._keys = keys[kept]
 
@@ -105,25 +112,30 @@ def find_shifts(model: Model, sample: RowSample, comparisons: int = 1) -> list[S
     found = []
     for column, filled in sample.filled():
         then = trained[column.name]
-        blanks = Shift(column.name, "blank", None, 1 - len(filled) / n_rows, then.blank)
-        changes = [(blanks, n_rows, summary.rows)]
+        missing = Shift(column.name, "blank", None, 1 - len(filled) / n_rows, then.blank)
+        changes = [(missing, n_rows, summary.rows)]
         if len(filled) >= FEWEST_ROWS:
             n_trained = round(summary.rows * (1 - then.blank))
             changes += [(change, len(filled), n_trained) for change in _changes(column, then, np.sort(filled))]
-        if real := [one for one, n, m in changes if _matters(one) and _evidence(one, n, m) > needed]:
+        real = [one for one, n_new, n_old in changes if _matters(one) and _evidence(one, n_new, n_old) > needed]
+        if real:
             shift = max(real, key=plainness)
-            found.append(shift._replace(skips_blanks=shift is not blanks and bool(blanks.share or then.blank)))
+            has_missing = bool(missing.share or then.blank)
+            found.append(shift._replace(skips_blanks=shift is not missing and has_missing))
     return found
 
 
 def plainness(shift: Shift) -> float:
-    """Rows piled on one value are the likeliest sign of a fault; otherwise the larger gap, and a rise before a fall."""
+    """Score how plainly a shift shows a fault, to choose which one to report.
+
+    Rows piled on one value are the likeliest sign of a fault; otherwise the larger gap, and a rise before a fall.
+    """
     gap = shift.share - shift.training_share
     return abs(gap) * (2 if shift.relation == "piled_at" else 1) + 0.01 * (gap > 0)
 
 
 def important_first(model: Model, shifts: list[Shift]) -> list[Shift]:
-    """By what the model relied on in training. Shuffling would show nothing of a column that has gone blank."""
+    """Order shifts by what the model relied on in training: shuffling shows nothing of a column gone missing."""
     places = {name: place for place, name in enumerate(by_reliance(model))} if len(shifts) > 1 else {}
     return sorted(shifts, key=lambda shift: places.get(shift.column, 0))
 
@@ -142,17 +154,19 @@ def _changes(column: Column, then: ColumnShares, ordered: Array) -> Iterator[Shi
     for value, before in then.equal_to:
         yield Shift(name, "equal_to", column.categories[int(value)] if is_category else value, share(value), before)
     if is_category and then.equal_to:
-        rest = 1 - sum(share(code) for code, _ in then.equal_to), 1 - sum(before for _, before in then.equal_to)
-        yield Shift(name, "rare", None, max(rest[0], 0), max(rest[1], 0))
+        rare_now = 1 - sum(share(code) for code, _ in then.equal_to)
+        rare_before = 1 - sum(before for _, before in then.equal_to)
+        yield Shift(name, "rare", None, max(rare_now, 0), max(rare_before, 0))
     for cut, before in then.at_most:
         now = share(cut, is_equal=False)
-        yield (
-            Shift(name, "at_most", cut, now, before) if now > before else Shift(name, "above", cut, 1 - now, 1 - before)
-        )
+        if now > before:
+            yield Shift(name, "at_most", cut, now, before)
+        else:
+            yield Shift(name, "above", cut, 1 - now, 1 - before)
     if then.at_most:
         values, counts = np.unique(ordered, return_counts=True)
         mode = float(values[counts.argmax()])
-        (cuts, running) = zip(*then.at_most, strict=True)
+        cuts, running = zip(*then.at_most, strict=True)
         span = np.searchsorted(cuts, mode)  # whose share, less that of its common values, bounds the mode's
         taken = sum(before for value, before in then.equal_to if np.searchsorted(cuts, value) == span)
         bound = max(round(float(np.diff([0, *running, 1])[span]) - taken, 3), 0)
@@ -166,7 +180,8 @@ def effect(one: float, other: float) -> float:
 
 
 def _matters(shift: Shift) -> bool:
-    return abs(shift.share - shift.training_share) >= LEAST_GAP and effect(*shift[3:5]) >= LEAST_EFFECT
+    gap = abs(shift.share - shift.training_share)
+    return gap >= LEAST_GAP and effect(shift.share, shift.training_share) >= LEAST_EFFECT
 
 
 def _evidence(shift: Shift, n_new: int, n_trained: int) -> float:

@@ -30,6 +30,8 @@ _CALM = re.compile(
 )
 
 Positive = str | float | Sequence[str | float] | None
+_ALWAYS_FEW_CLASSES = 10  # so many need not repeat
+_ROWS_A_NUMBERED_CLASS = 3  # whole numbers that repeat less than this are a quantity
 
 
 @dataclass(frozen=True)
@@ -105,11 +107,11 @@ def prepare_target(column: pl.Series, positive: Positive = None, task: str | Non
     if (distinct := column.n_unique()) < 2:
         if distinct and not known.all():
             raise InputError(
-                f"the target {column.name!r} is {column[0]!r} in {counted(len(column), 'row')} and blank in the other "
-                f"{np.sum(~known):,}, so there is nothing to learn. If a blank is a class, write a label such as 'no' "
-                "there; if it is written like NA, pass --categorical with the column's name"
+                f"the target {column.name!r} is {column[0]!r} in {counted(len(column), 'row')} and missing in the "
+                f"other {np.sum(~known):,}, so there is nothing to learn. If an empty cell is a class, write a label "
+                "such as 'no' there; if it is written like NA, pass --categorical with the column's name"
             )
-        found = f"is always {column[0]!r}" if distinct else "is blank in every row"
+        found = f"is always {column[0]!r}" if distinct else "is missing in every row"
         raise InputError(
             f"the target {column.name!r} {found}, so there is nothing to learn; "
             "add rows of another class, or name another column with --target"
@@ -125,7 +127,7 @@ def prepare_target(column: pl.Series, positive: Positive = None, task: str | Non
     codes = column.rank("dense").to_numpy().astype(np.intp) - 1
     if positive is not None:
         return _with_positive(TargetColumn(column.name, CLASSIFICATION, known, codes, classes), positive)
-    if len(classes) > MAX_CLASSES or len(classes) > max(10, len(codes) / 2):
+    if len(classes) > MAX_CLASSES or len(classes) > max(_ALWAYS_FEW_CLASSES, len(codes) / 2):
         raise InputError(
             f"the target {column.name!r} has {len(classes):,} labels in {len(codes):,} rows, but classes "
             f"must repeat and number at most {MAX_CLASSES}; name another column with --target"
@@ -134,7 +136,7 @@ def prepare_target(column: pl.Series, positive: Positive = None, task: str | Non
 
 
 def no_target(n_rows: int) -> TargetColumn:
-    """For a search for odd rows. No column gives it away, so the audit finds ids only."""
+    """Make the stand-in target of a search for odd rows. No column gives it away, so the audit finds ids only."""
     return TargetColumn("", ANOMALY, np.ones(n_rows, bool), np.zeros(n_rows, np.intp))
 
 
@@ -157,13 +159,13 @@ def check_logarithm(target: TargetColumn) -> None:
 
 
 def _plain_values(column: pl.Series) -> pl.Series:
-    """Numbers, booleans or trimmed text, with null for every kind of blank."""
+    """Numbers, booleans or trimmed text, with null for every kind of missing value."""
     if column.dtype.is_temporal() or column.dtype.is_nested():
         raise InputError(f"the target {column.name!r} holds {column.dtype} values; choose another --target")
     if column.dtype.is_float() or column.dtype.is_decimal():
         column = column.cast(pl.Float64).fill_nan(None)
         if column.is_infinite().any():
-            raise InputError(f"the target {column.name!r} has infinite values; correct or blank them")
+            raise InputError(f"the target {column.name!r} has infinite values; correct or delete them")
         is_whole = ((column == column.floor()) & (column.abs() < 2**53)).all()
         return column.cast(pl.Int64) if is_whole else column
     if column.dtype.is_numeric() or column.dtype == pl.Boolean:
@@ -177,11 +179,11 @@ def _plain_values(column: pl.Series) -> pl.Series:
 def _is_quantity(column: pl.Series, distinct: int) -> bool:
     if not column.dtype.is_numeric() or distinct == 2:
         return False
-    return column.dtype.is_float() or distinct > min(MAX_NUMBERED_CLASSES, len(column) / 3)
+    return column.dtype.is_float() or distinct > min(MAX_NUMBERED_CLASSES, len(column) / _ROWS_A_NUMBERED_CLASS)
 
 
 def _with_usual_positive(target: TargetColumn) -> TargetColumn:
-    """Of two classes, the larger number or the word that raises the alarm; failing that, the rarer class."""
+    """Choose the positive of two classes: the larger number, the alarming word or else the rarer class."""
     if len(target.classes) != 2:
         return target
     if target.classes.dtype.kind != "U":
@@ -233,8 +235,12 @@ def class_indexes(model: Model, labels: list[str]) -> list[int | None]:
             return places
         return [positive if passes else negative for passes in model.merge.passes(numbers.to_numpy())]
     rest = negative if model.merge.rest is None else None
-    members = zip(places, find_labels(labels, model.merge.labels), strict=True)
-    return [place if place is not None else rest if member is None else positive for place, member in members]
+    indexes: list[int | None] = []
+    for place, member in zip(places, find_labels(labels, model.merge.labels), strict=True):
+        if place is None:
+            place = rest if member is None else positive
+        indexes.append(place)
+    return indexes
 
 
 def positive_class(model: Model, asked: str | None) -> int | None:

@@ -11,10 +11,10 @@ MOST_TOLD = 3  # shifts with their figures; the others are only named
 
 
 def change(shift: Shift) -> str:
-    """As in "is blank in 96% of rows, against 1% in training"."""
+    """As in "is missing in 96% of rows, against 1% in training"."""
     value = code(shift.value) if isinstance(shift.value, str) else _exact(shift.value)
     state = {
-        "blank": "is blank",
+        "blank": "is missing",
         "equal_to": f"is {value}",
         "piled_at": f"is {value}",
         "at_most": f"is at most {value}",

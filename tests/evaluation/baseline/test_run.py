@@ -376,7 +376,7 @@ def test_the_default_target_is_the_first_files_last_column(tmp_path):
     assert "thal has no values in b.csv, so it names the file; if it is 'thall' there" in told(run)
     run = weald.baseline(first, test=second)
     assert run.metrics["target"] == "disease"
-    assert "thal is blank in 100% of rows" in told(run)
+    assert "thal is missing in 100% of rows" in told(run)
 
 
 def test_labels_that_only_the_test_rows_have_are_named():

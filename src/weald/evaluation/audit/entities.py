@@ -17,7 +17,7 @@ from weald.evaluation.audit.suspects import MIN_ROWS, Suspect
 from weald.evaluation.columns import is_text, level_codes
 from weald.evaluation.target import TargetColumn
 
-# Agreement is 0 where rows differ as much as any two do, and 1 where they are equal.
+# The limits are set by judgement. Agreement is 0 where rows differ as much as any two do, and 1 where they are equal.
 _TARGET_AGREES = 0.15
 _AGREES = 0.3
 _HARDLY_VARIES = 0.7
@@ -27,6 +27,13 @@ _HASH = r"^[0-9a-fA-F-]{8,}$"
 _MOST_PAIRS = 2_000
 _MOST_COMPARED = 64  # columns
 _GLANCE = 500  # rows
+_ANSWERS_A_CELL = 1.5  # on average, where a column joins other columns to the answer
+_USUAL_AMOUNT = 8  # a value with so many times the mean number of rows is a round amount
+_FEWEST_PARTS = 8  # no value of an id has more than one part in so many of the rows
+_GLANCE_MARGIN = 4  # for the noise in a glance
+_UNEVEN = 0.05  # the distance from an even spread, beyond chance, at which numbers are amounts
+_CONSECUTIVE = 0.9  # the share of steps of one at which numbers are serial
+_COLUMNS_FOR_ONE_AGREEING = 10  # at least one column in so many must agree
 
 
 class _Pairs(NamedTuple):
@@ -61,7 +68,9 @@ class _Candidate(NamedTuple):
 
 
 def find_repeats(frame: pl.DataFrame, target: TargetColumn, links: Sequence[Array] = ()) -> Iterator[Suspect]:
-    """Each "id", which is no feature; each "group", which may be one; and each "possible group".
+    """Find the columns whose repeated values name a patient, a shop or the like.
+
+    An "id" is no feature; a "group" may be one; a "possible group" has only weak evidence.
 
     `links` are the codes of columns that are already known to keep rows together.
     """
@@ -94,8 +103,11 @@ def is_seen_again(leak: pl.Series, others: pl.DataFrame, target: TargetColumn) -
     if not (fixed := [name for name, rows in differences.items() if not rows[0].any()]):
         return True
     cells = pl.DataFrame({"cell": others[fixed].hash_rows(), "answer": answers}).filter(codes > 0)
-    is_joined = cells.n_unique() == codes.max() >= 1.5 * cells["cell"].n_unique()
-    return not is_joined
+    # "2019-pass" is a year joined to the answer: it names no patient or shop.
+    n_values = codes.max()
+    has_one_value_a_cell_and_answer = cells.n_unique() == n_values
+    cells_have_several_answers = n_values >= _ANSWERS_A_CELL * cells["cell"].n_unique()
+    return not (has_one_value_a_cell_and_answer and cells_have_several_answers)
 
 
 def _some_columns(frame: pl.DataFrame) -> list[pl.Series]:
@@ -113,32 +125,36 @@ def _as_candidate(column: pl.Series) -> _Candidate | None:
     elif column.dtype.is_numeric():
         values = column.to_numpy()
         glance = values[::step][np.isfinite(values[::step])]
-        if (glance != glance.round()).any() or not _are_spread_thinly(
-            np.unique(glance, return_counts=True)[1], len(column)
-        ):
+        if (glance != glance.round()).any():
+            return None
+        if not _are_spread_thinly(np.unique(glance, return_counts=True)[1], len(column)):
             return None
         levels, sizes = np.unique(values[np.isfinite(values)], return_counts=True)
         may_be_an_amount = _are_uneven(levels.astype(float))
     else:
         return None
-    has_usual_amounts = may_be_an_amount and sizes.max() > 8 * sizes.mean()  # as sizes have in round numbers
+    has_usual_amounts = (
+        may_be_an_amount and sizes.max() > _USUAL_AMOUNT * sizes.mean()
+    )  # as sizes have in round numbers
     if has_usual_amounts or np.sum(sizes > 1) < MIN_ROWS or sizes.mean() > _MOST_ROWS_EACH:
         return None
     return _Candidate(column, sizes, may_be_an_amount)
 
 
 def _are_spread_thinly(sizes: Array, n_rows: int) -> bool:
-    """Judged by how often values meet in a glance, which clears nearly every column of a large table."""
-    if len(sizes) < MIN_ROWS or sizes.max() > sizes.sum() / 8:
+    """Whether each value has few rows, judged by a glance, which clears nearly every column of a large table."""
+    if len(sizes) < MIN_ROWS or sizes.max() > sizes.sum() / _FEWEST_PARTS:
         return False
     probability_to_meet = np.sum(sizes * (sizes - 1.0)) / sizes.sum() ** 2
-    return bool(probability_to_meet * n_rows <= 4 * _MOST_ROWS_EACH)
+    return bool(probability_to_meet * n_rows <= _GLANCE_MARGIN * _MOST_ROWS_EACH)
 
 
 def _are_uneven(levels: Array) -> bool:
-    """Numbers that are handed out run on one by one or cover their range evenly; amounts thin out."""
+    """Whether numbers thin out as amounts do. Serial numbers run on one by one, or cover their range evenly."""
     unevenness = np.abs((levels - levels[0]) / (np.ptp(levels) or 1) - np.linspace(0, 1, len(levels))).max()
-    return bool(unevenness > 2 / np.sqrt(len(levels)) + 0.05 and np.mean(np.diff(levels) == 1) < 0.9)
+    by_chance = 2 / np.sqrt(len(levels))  # a high quantile of Kolmogorov's statistic
+    run_on = np.mean(np.diff(levels) == 1) >= _CONSECUTIVE
+    return bool(unevenness > by_chance + _UNEVEN and not run_on)
 
 
 class _Search:
@@ -192,7 +208,10 @@ class _Search:
         return self.target.task.dummy_loss(self._answers)
 
     def _agree_in_target(self, pairs: _Pairs) -> bool:
-        """Against strangers and not neighbours, since patients are often numbered class by class."""
+        """Whether rows that share a value agree in the target.
+
+        They are compared with strangers and not neighbours, since patients are often numbered class by class.
+        """
         if len(pairs.first) < MIN_ROWS:
             return False
         same, _, stranger = _differences(pl.Series(self.target.values), pairs, self.target.task.has_classes)
@@ -200,12 +219,15 @@ class _Search:
 
 
 def _verdict(candidate: _Candidate, agreement: Array) -> Suspect | None:
-    """`agreement` has a figure for each other column. A postcode fixes a few of them, and a patient most."""
+    """Decide whether a candidate is an id, a group, a possible group or none of those.
+
+    `agreement` has a figure for each other column. A postcode fixes a few of them, and a patient most.
+    """
     name = candidate.column.name
     n_columns = len(agreement)
     n_agreeing = np.sum(agreement >= _AGREES)
     n_steady = np.sum(agreement >= _HARDLY_VARIES)
-    if n_agreeing < max(2, n_columns / 10) or not n_steady:
+    if n_agreeing < max(2, n_columns / _COLUMNS_FOR_ONE_AGREEING) or not n_steady:
         return None
     fixes_most = (n_steady if candidate.may_be_an_amount else n_agreeing) > n_columns / 2
     if candidate.may_be_an_amount and not fixes_most:

@@ -11,6 +11,7 @@ from weald.evaluation.audit.suspects import MIN_ROWS, Suspect
 from weald.evaluation.columns import as_floats, is_text, some_rows
 from weald.evaluation.target import TargetColumn
 
+# The limits are set by judgement.
 _EXACT = 1e-4  # of the target's variance, left unexplained
 _FLOAT_NOISE = 1e-12  # likewise
 _FITTING = 0.97  # of the rows; the others may hold typing errors
@@ -21,6 +22,8 @@ _WIDE = 200
 _ROWS_A_PART = 5
 _MOST_FORMULAS = 5
 _WEIGHT_TOLERANCE = 0.02
+_REFITS = 4  # each on the rows that the last one fitted best
+_FEWEST_USABLE = 4  # one row in so many must have a usable target
 
 
 class _Fit(NamedTuple):
@@ -30,7 +33,7 @@ class _Fit(NamedTuple):
 
 
 def find_formulas(frame: pl.DataFrame, target: TargetColumn) -> Iterator[Suspect]:
-    """Every part of each formula. A price may be both area times rate, and list price times discount."""
+    """Find every column of each formula. A price may be both area times rate, and list price times discount."""
     if not (target.task.is_quantity or target.may_be_a_quantity):
         return
     rows = some_rows(frame.height, _MOST_ROWS)
@@ -44,11 +47,15 @@ def find_formulas(frame: pl.DataFrame, target: TargetColumn) -> Iterator[Suspect
             with np.errstate(all="ignore"):
                 table = np.log(table) if in_logs else np.where(np.abs(table) < 1e100, table, np.nan)
             table = table[np.isfinite(table[:, -1])]
-            if len(table) < max(MIN_ROWS, len(rows) / 4) or not (fit := _exact_fit(table[:, :-1], table[:, -1])):
+            if len(table) < max(MIN_ROWS, len(rows) / _FEWEST_USABLE):
+                break
+            fit = _exact_fit(table[:, :-1], table[:, -1])
+            if fit is None:
                 break
             names = [name for place, name in enumerate(numbers) if place in fit.parts]
             is_plain = _is_plain(fit.weights, in_logs)
-            kind = ("product or ratio" if in_logs else "sum or difference") if is_plain else "formula"
+            plain_kind = "product or ratio" if in_logs else "sum or difference"
+            kind = plain_kind if is_plain else "formula"
             evidence = f"is part of {'another' if earlier else 'a'} {kind} that gives the target"
             # Free weights also fit a law of nature, or a slow series by its last values.
             reason = "leak" if is_plain and len(names) < frame.width else "doubt"
@@ -112,7 +119,7 @@ def _fit(columns: Array, answers: Array, parts: list[int]) -> _Fit:
     scales = np.maximum(chosen.std(axis=0), 1e-100)
     design = np.column_stack([(chosen - chosen.mean(axis=0)) / scales, np.ones(len(answers))])
     best = np.arange(len(answers))
-    for _ in range(4):
+    for _ in range(_REFITS):
         weights = np.linalg.lstsq(design[best], answers[best])[0]
         errors = (design @ weights - answers) ** 2
         best = np.argsort(errors)[: int(np.ceil(_FITTING * len(errors)))]

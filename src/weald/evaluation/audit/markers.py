@@ -8,10 +8,11 @@ import polars as pl
 from scipy.special import gammaln
 
 from weald.arrays import Array
-from weald.evaluation.audit.suspects import LOG_SIGNIFICANCE, MIN_ROWS, Suspect
+from weald.evaluation.audit.suspects import LOG_SIGNIFICANCE, LOG_UNLIKELY, MIN_ROWS, Suspect
 from weald.evaluation.columns import is_text, level_codes, some_rows
 from weald.evaluation.target import TargetColumn
 
+# The limits are set by judgement.
 _MOST_ROWS = 20_000  # to look for ranges in
 _MOST_LEVELS = 50
 _MISPLACED = 0.005  # of the rows, which rounding may put across the edge of a range
@@ -20,17 +21,24 @@ _FEW_EXCEPTIONS = 1 / 30  # of those that chance would give
 _ROWS_TO_PROVE = 50  # a small class may well have a trait of its own, as birds have feathers
 _MOST_FLAGS = 10  # among more, as among the calls that programs make, some will cover a class between them
 _WHOLE_CLASS = 0.9
+_MOST_ON_EDGES = 1 / 5  # of the rows
+_FEWEST_ORDERED_CLASSES = 5  # to be cut into ranges
+_WIDE_GAP = 8  # times the usual gap between values: such an edge is a natural one
+_GAPS_IN_A_DEVIATION = 3  # a gap is also wide if fewer fit in the target's standard deviation
+_PART_OF_A_CLASS = 1 / 4  # that flags must cover to raise a doubt
 
 
 def find_markers(
     frame: pl.DataFrame, target: TargetColumn, distinct: dict[str, int], is_sorted: bool
 ) -> Iterator[Suspect]:
-    """`distinct` counts each column's values. If the target `is_sorted`, it may only have grown from era to era."""
+    """Find the columns that restate a range of the target, or one of its classes.
+
+    `distinct` counts each column's values. If the target `is_sorted`, it may only have grown from era to era.
+    """
     few_levels = [column for column in frame if 1 < distinct[column.name] <= _MOST_LEVELS]
     if len(target.classes) == 2:
-        yield from _flags(
-            [column for column in frame if column.dtype.is_numeric() or distinct[column.name] == 2], target
-        )
+        may_be_flags = [column for column in frame if column.dtype.is_numeric() or distinct[column.name] == 2]
+        yield from _flags(may_be_flags, target)
         return
     if target.task.is_quantity or target.may_be_a_quantity:
         rows = some_rows(frame.height, _MOST_ROWS)
@@ -45,7 +53,8 @@ def find_markers(
 
 def _are_ranges(codes: Array, answers: Array, are_classes: bool) -> bool:
     """Whether levels cut the sorted `answers` where nothing else would. Mice and whales differ too, but by a gap."""
-    codes, answers = codes[codes > 0], answers[codes > 0]
+    answers = answers[codes > 0]
+    codes = codes[codes > 0]
     sizes = np.bincount(codes)
     if len(codes) < 2 * MIN_ROWS or len(codes) - sizes.max() < MIN_ROWS / 2:
         return False
@@ -63,24 +72,26 @@ def _are_ranges(codes: Array, answers: Array, are_classes: bool) -> bool:
     on_edge = np.isin(answers, answers[ends][answers[ends] == answers[ends + 1]])
     clear = np.bincount(codes[~on_edge], minlength=len(sizes))
     log_probability = gammaln(np.count_nonzero(clear) + 1) + gammaln(clear + 1).sum() - gammaln(clear.sum() + 1)
-    if on_edge.mean() > (0 if are_classes else 1 / 5) or log_probability >= 2 * LOG_SIGNIFICANCE:
+    if on_edge.mean() > (0 if are_classes else _MOST_ON_EDGES) or log_probability >= 2 * LOG_SIGNIFICANCE:
         return False
     levels = np.unique(answers)
     if are_classes:  # numbers may only name the classes, and then a trait that two neighbours share is chance
-        return bool(
-            len(levels) >= 5 and np.diff([0, *np.searchsorted(levels, answers[ends + 1]), len(levels)]).min() > 1
-        )
+        classes_in_ranges = np.diff([0, *np.searchsorted(levels, answers[ends + 1]), len(levels)])
+        return bool(len(levels) >= _FEWEST_ORDERED_CLASSES and classes_in_ranges.min() > 1)
     gaps = np.diff(levels)
     edges = np.minimum(np.searchsorted(levels, answers[ends]), len(gaps) - 1)
     usual = np.array([np.median(gaps[max(0, edge - _NEIGHBOURS) : edge + _NEIGHBOURS + 1]) for edge in edges])
-    return bool(np.median(gaps[edges] / usual) < 8 and np.median(gaps[edges]) < answers.std() / 3)
+    return bool(
+        np.median(gaps[edges] / usual) < _WIDE_GAP and np.median(gaps[edges]) < answers.std() / _GAPS_IN_A_DEVIATION
+    )
 
 
 def _nearly_marks(hits: Array, size: Array, class_size: Array, n_rows: int) -> Array:
     """Whether `size` rows, of which `hits` are of a class, hold most of that class and hardly any other."""
     by_chance = size * (1 - class_size / n_rows)
     holds_most = hits >= np.maximum(_ROWS_TO_PROVE, class_size / 2)
-    return np.asarray(holds_most & (size - hits + 1 <= _FEW_EXCEPTIONS * by_chance))
+    exceptions = size - hits + 1  # with one more, so that none among few rows proves nothing
+    return np.asarray(holds_most & (exceptions <= _FEW_EXCEPTIONS * by_chance))
 
 
 class _Mark(NamedTuple):
@@ -106,7 +117,7 @@ def _plainest_mark(column: pl.Series, target: TargetColumn) -> _Mark | None:
     codes = level_codes(column)
     totals = np.bincount(target.values, minlength=len(target.classes))
     counts = np.bincount(codes * len(totals) + target.values, minlength=(codes.max() + 1) * len(totals))
-    counts = counts.reshape(-1, len(totals))[1:]  # blanks have their own check
+    counts = counts.reshape(-1, len(totals))[1:]  # missing values have their own check
     hits = np.stack([counts, counts.sum(axis=0) - counts])  # with each value, and with any other
     sizes = hits.sum(axis=2, keepdims=True)
     smaller_side = np.minimum(totals, len(codes) - totals)
@@ -141,9 +152,9 @@ def _flags(columns: list[pl.Series], target: TargetColumn) -> Iterator[Suspect]:
         size = int(is_set.sum())
         seconds = int((is_set & is_second).sum())
         label = int(seconds > size / 2)
-        hits = (size - seconds, seconds)[label]
+        hits = seconds if label else size - seconds
         share = totals[label] / totals.sum()
-        if hits == size and size * np.log(share) < np.log(0.01):
+        if hits == size and size * np.log(share) < LOG_UNLIKELY:
             flags[label][column.name] = is_set
         elif _nearly_marks(np.array(hits), np.array(size), totals[label], totals.sum()):
             yield Suspect(column.name, "doubt", _mostly(_state(column), size, hits, target.quoted(label)))
@@ -159,9 +170,10 @@ def _flags(columns: list[pl.Series], target: TargetColumn) -> Iterator[Suspect]:
             if column.name not in found:
                 continue
             evidence = f"{_state(column)} only where the target is {target.quoted(label)}"
+            n_marked = covered if is_few else found[column.name].sum()
             if is_proven:
                 yield Suspect(column.name, "leak", evidence)
-            elif column.name in clear and (covered if is_few else found[column.name].sum()) >= totals[label] / 4:
+            elif column.name in clear and n_marked >= _PART_OF_A_CLASS * totals[label]:
                 yield Suspect(column.name, "doubt", evidence)
 
 

@@ -1,4 +1,4 @@
-"""Which columns are not measurements, judged by what its values do.
+"""Which columns are not measurements, judged by what their values do.
 
 A column is suspect only on structural evidence that chance does not explain. Being a very good predictor is
 no such evidence: a measurement that separates the classes at a threshold stays in.
@@ -35,6 +35,22 @@ from weald.evaluation.columns import (
 from weald.evaluation.grouping import relations_of
 from weald.evaluation.target import TargetColumn
 
+# The limits are set by judgement.
+_GLANCE = 200  # rows
+_FEWEST_IDS = 8  # in the smallest of tables
+_MOST_ROUNDS = 20  # that a count of the rows may start again in
+_ROWS_FOR_ONE_MISSING = 100  # a row number is missing at most once in so many rows
+_CONSECUTIVE = 0.9  # the share of steps of one in a count of the rows
+_FEW_RESTARTS = 10
+_DAYS_IN_A_MONTH = 31  # which also count up and start again
+_MOST_DISTINCT = 0.75  # of the rows, for values that repeat
+_FEWEST_ENTITIES = 10  # no patient or shop has more than one part in so many of the rows
+_SPARE_VALUES = 3  # that a recoded target may have beyond its classes
+_VALUES_A_RUN = 5  # numbers are names if the answer changes at least once in so many
+_SORTED = 0.99  # the correlation of a sorted quantity with the rows' order
+_RUNS_A_CLASS = 3  # at most, in a table that is sorted by class
+_ROWS_A_RUN = 10  # at least, in such a table
+
 
 def audit(frame: pl.DataFrame, target: TargetColumn) -> list[Suspect]:
     """Every column of `frame` that is constant, an id, or the target in disguise; and those in doubt."""
@@ -44,8 +60,8 @@ def audit(frame: pl.DataFrame, target: TargetColumn) -> list[Suspect]:
         if 1 < evidence.distinct[source] <= MIN_ROWS:
             for name in _filled_by_source(frame, level_codes(frame[source])):
                 if name not in found or found[name].reason == "doubt":
-                    blank = f"is blank for some values of the leak {source!r} and filled for the others"
-                    found[name] = Suspect(name, "leak", blank)
+                    pattern = f"is missing for some values of the leak {source!r} and filled for the others"
+                    found[name] = Suspect(name, "leak", pattern)
     rest = frame.drop(name for name, suspect in found.items() if suspect.reason != "doubt")
     if rest.width:
         merge(found, find_markers(rest, target, evidence.distinct, evidence.is_sorted))
@@ -60,12 +76,12 @@ class _Evidence:
         self.labels = np.unique(target.values, return_inverse=True)[1]
         self.n_labels = int(self.labels.max()) + 1
         self._is_sparse = missing_means_none(frame)
-        self._glance = pl.Series(np.arange(0, frame.height, frame.height // 200 + 1), dtype=pl.UInt32)
+        self._glance = pl.Series(np.arange(0, frame.height, frame.height // _GLANCE + 1), dtype=pl.UInt32)
         self.distinct = {column.name: column.n_unique() - column.has_nulls() for column in frame}
 
     def judge(self, column: pl.Series) -> Suspect | None:
         if self.distinct[column.name] + column.has_nulls() < 2:
-            evidence = "is the same in every row" if column.count() else "is blank in every row"
+            evidence = "is the same in every row" if column.count() else "is missing in every row"
             return Suspect(column.name, "constant", evidence)
         doubt = None
         for check in (
@@ -84,7 +100,7 @@ class _Evidence:
     def _text_id(self, column: pl.Series) -> Suspect | None:
         distinct = self.distinct[column.name]
         filled = column.count()
-        if not is_text(column) or distinct <= filled / 2 or distinct < min(MIN_ROWS, max(len(column), 8)):
+        if not is_text(column) or distinct <= filled / 2 or distinct < min(MIN_ROWS, max(len(column), _FEWEST_IDS)):
             return None
         sizes = column.drop_nulls().unique_counts().to_numpy()
         if sizes[sizes > largest_group(len(column))].sum() > SMALL_PART * filled:  # common labels beside a long tail
@@ -97,7 +113,11 @@ class _Evidence:
     def _row_number(self, column: pl.Series) -> Suspect | None:
         distinct = self.distinct[column.name]
         rows = len(column)
-        if distinct < max(MIN_ROWS, rows / 20) or is_text(column) or column.null_count() > rows / 100:
+        if (
+            distinct < max(MIN_ROWS, rows / _MOST_ROUNDS)
+            or is_text(column)
+            or column.null_count() > rows / _ROWS_FOR_ONE_MISSING
+        ):
             return None
         values = as_floats(column.drop_nulls())
         if not np.isfinite(values).all():
@@ -106,11 +126,12 @@ class _Evidence:
         whole = is_whole(column)
         in_order = bool((steps >= 0).all() or (steps <= 0).all())
         is_unique = distinct == len(values)
-        counts_up = np.mean(steps == 1) > 0.9 and np.sum(steps < 0) < 10 and values.max() > 31  # unlike a month's days
+        steps_by_one = np.mean(steps == 1) > _CONSECUTIVE
+        counts_up = steps_by_one and np.sum(steps < 0) < _FEW_RESTARTS and values.max() > _DAYS_IN_A_MONTH
         if whole and ((in_order and is_unique) or counts_up):
             evidence = "numbers the rows"
         elif whole and is_unique and _expected_collisions(values) > -LOG_SIGNIFICANCE / 2:
-            evidence = "never repeats a number, as a measurement of its range would"
+            evidence = "looks like a row id: no number repeats, though a measurement of its range would"
         elif in_order and self.is_sorted and (is_moment(column) or (whole and distinct > rows / 2)):
             evidence = "follows the order of the rows"
         else:
@@ -129,27 +150,28 @@ class _Evidence:
     def _relabelling(self, column: pl.Series) -> Suspect | None:
         """Each value goes with one value of the target, and the values are names rather than amounts."""
         distinct = self.distinct[column.name]
-        if not 1 < distinct <= column.count() * 0.75 or not self._may_be_pure(column):
+        if not 1 < distinct <= column.count() * _MOST_DISTINCT or not self._may_be_pure(column):
             return None
         codes = level_codes(column)
         labels = label_by_code(codes, self.labels)
-        is_pure = (labels[codes] == self.labels)[codes > 0].all()  # code 0 is a blank, which is not compared
+        is_pure = (labels[codes] == self.labels)[codes > 0].all()  # code 0 is a missing value
         if column.count() < len(column) / 2 or not is_pure:
             return None
         sizes = np.bincount(codes)[1:]
         values_of_label = np.bincount(labels[1:])
         if log_probability_of_purity(sizes, self.labels[codes > 0]) >= LOG_SIGNIFICANCE:
             return None
-        is_entity = distinct >= MIN_ROWS and sizes.max() <= len(column) / 10
-        is_named = is_text(column) or (
+        is_entity = distinct >= MIN_ROWS and sizes.max() <= len(column) / _FEWEST_ENTITIES
+        is_serial = (
             is_entity
             and is_whole(column)
-            and count_runs(labels[1:]) > distinct / 5
+            and count_runs(labels[1:]) > distinct / _VALUES_A_RUN
             and self._distinct_rows >= 2 * distinct
         )
-        is_recoded = self.target.task.has_classes and (
-            distinct <= self.n_labels + 3 or (self.n_labels == 2 and values_of_label.min() == 1)
-        )
+        is_named = is_text(column) or is_serial
+        has_few_values = distinct <= self.n_labels + _SPARE_VALUES
+        marks_one_class = self.n_labels == 2 and values_of_label.min() == 1
+        is_recoded = self.target.task.has_classes and (has_few_values or marks_one_class)
         if not (is_named or is_recoded):
             return None
         evidence = f"gives the target away: each of its {distinct:,} values goes with one answer"
@@ -161,18 +183,18 @@ class _Evidence:
             return None
         values = as_floats(column)
         filled = np.flatnonzero(~np.isnan(values))
+        if len(filled) < len(values) / 2:
+            return None
         for sign in (1, -1):
-            if len(filled) >= len(values) / 2 and all(
-                _rise_together(sign * values[rows], self.labels[rows]) for rows in (filled[:100], filled)
-            ):
+            if all(_rise_together(sign * values[rows], self.labels[rows]) for rows in (filled[:_GLANCE], filled)):
                 return Suspect(column.name, "leak", "is the target rescaled: it puts the rows in the same order")
         return None
 
     @cached_property
     def is_sorted(self) -> bool:
         if self.target.task.is_quantity:
-            return bool(abs(np.corrcoef(self.labels, np.arange(len(self.labels)))[0, 1]) > 0.99)
-        return 1 < count_runs(self.labels) <= min(3 * self.n_labels, len(self.labels) / 10)
+            return bool(abs(np.corrcoef(self.labels, np.arange(len(self.labels)))[0, 1]) > _SORTED)
+        return 1 < count_runs(self.labels) <= min(_RUNS_A_CLASS * self.n_labels, len(self.labels) / _ROWS_A_RUN)
 
     @cached_property
     def _distinct_rows(self) -> int:
@@ -200,6 +222,6 @@ def _filled_by_source(frame: pl.DataFrame, sources: Array) -> Iterator[str]:
     sizes = np.bincount(sources)
     for column in frame:
         if column.has_nulls():
-            blanks = np.bincount(sources, weights=column.is_null().to_numpy())
-            if ((blanks == 0) | (blanks == sizes)).all():
+            n_missing = np.bincount(sources, weights=column.is_null().to_numpy())
+            if ((n_missing == 0) | (n_missing == sizes)).all():
                 yield column.name

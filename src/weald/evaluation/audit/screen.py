@@ -42,7 +42,7 @@ class _Screened(NamedTuple):
 
 
 def labelled_rows(source: Source, target: TargetColumn) -> pl.DataFrame:
-    """The rows that have a label, with every column but the target, and null for every kind of blank."""
+    """The rows that have a label, with every column but the target, and null for every kind of missing value."""
     table = source.frame.filter(target.known).drop(target.name, strict=False)
     return table.with_columns(pl.selectors.float().fill_nan(None), pl.selectors.decimal().cast(pl.Float64))
 
@@ -71,9 +71,10 @@ def choose_columns(
     unused = [suspect.column for suspect in asked]
     if odd := [column.name for column in table.drop(unused) if not is_learnable(column)]:
         raise InputError(f"{listing(odd)} must hold numbers, text or times; leave out the rest with --drop")
-    screened = (
-        _Screened([], [], []) if plain else _screen(source, table, target, unused, groups, training, is_timed, kept)
-    )
+    if plain:
+        screened = _Screened([], [], [])
+    else:
+        screened = _screen(source, table, target, unused, groups, training, is_timed, kept)
     found = screened.suspects
     suspects = [suspect for suspect in found if suspect.reason != "doubt"]
     left_out = asked + [suspect for suspect in suspects if suspect.column not in kept]
@@ -99,7 +100,7 @@ def choose_columns(
 def _with_calendar_parts(
     left_out: list[Suspect], table: pl.DataFrame, training: Array | None, ordered_by: Sequence[str]
 ) -> tuple[list[Suspect], tuple[str, ...]]:
-    """Dates that are left out only because they order the rows: their calendar parts leak nothing."""
+    """Find the dates that are left out only because they order the rows: their calendar parts leak nothing."""
     found = {}
     for suspect in left_out:
         name = suspect.column
@@ -158,9 +159,8 @@ def _screen(
     if not is_timed:
         merge(found, [suspect for suspect in repeats if suspect.reason == "id" and suspect.column not in unused])
     merge(found, find_zeros_for_missing(used))
-    return _Screened(
-        list(found.values()), [name for name in linking if name not in kept and _repeats(table[name])], possible_ids
-    )
+    ids = [name for name in linking if name not in kept and _repeats(table[name])]
+    return _Screened(list(found.values()), ids, possible_ids)
 
 
 def _repeats(column: pl.Series) -> bool:
@@ -178,7 +178,7 @@ def _readings(source: Source, target: TargetColumn) -> list[TargetColumn]:
 def _partial_columns(
     source: Source, table: pl.DataFrame, target: TargetColumn, training: Array | None
 ) -> Iterator[Suspect]:
-    """Columns that a file lacks or leaves wholly blank: the blanks tell which file a row is from."""
+    """Find columns that a file lacks or leaves empty: their missing values tell which file a row is from."""
     if len(source.files) < 2 or not table.width:
         return
     file_of_row = source.file_of_row[target.known]
@@ -210,5 +210,6 @@ def _is_small_part(rows: Array, target: TargetColumn, training: Array | None) ->
         target = target.take(training)
     if rows.mean() > SMALL_PART or not target.task.has_classes:
         return bool(rows.mean() <= SMALL_PART)
-    inside, outside = (np.bincount(target.values[side], minlength=len(target.classes)) for side in (rows, ~rows))
+    inside = np.bincount(target.values[rows], minlength=len(target.classes))
+    outside = np.bincount(target.values[~rows], minlength=len(target.classes))
     return not ((inside >= outside) & (inside >= MIN_ROWS / 2)).any()

@@ -8,9 +8,11 @@ from scipy.special import logsumexp
 
 from weald.arrays import Array
 
+# The limits are set by judgement.
 MIN_ROWS = 20  # fewer rows, or fewer distinct values, show no pattern
-SMALL_PART = 1 / 5  # of the rows; a column may be blank in so small a file or block and be no leak
+SMALL_PART = 1 / 5  # of the rows; a column may be missing in so small a file or block and be no leak
 LOG_SIGNIFICANCE = np.log(1e-5)  # a pattern counts when chance makes it less often than this
+LOG_UNLIKELY = np.log(0.01)  # a weaker level, for one part of a pattern
 
 
 @dataclass(frozen=True)
@@ -19,7 +21,7 @@ class Suspect:
     reason: str  # "leak", "id", "constant" or "asked"; for a column that stays in, "doubt", "group" or "possible group"
     evidence: str  # completes a sentence that begins with the column's name
     links_rows: bool = False  # rows that share a value are one thing seen again; for a leak, may be
-    may_be_missing: bool = False  # the doubt is whether its zeros are blanks
+    may_be_missing: bool = False  # the doubt is whether its zeros stand for missing values
 
 
 def log_probability_of_purity(sizes: Array, labels: Array) -> float:
@@ -31,7 +33,7 @@ def log_probability_of_purity(sizes: Array, labels: Array) -> float:
 
 
 def merge(found: dict[str, Suspect], more: Iterable[Suspect]) -> None:
-    """The first word on a column stands, unless it was only a doubt."""
+    """Add suspects to those found. The first finding on a column stands, unless it was only a doubt."""
     for suspect in more:
         earlier = found.get(suspect.column)
         if earlier is None or (earlier.reason == "doubt" and suspect.reason != "doubt"):

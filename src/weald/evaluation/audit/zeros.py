@@ -1,4 +1,4 @@
-"""Zeros that stand for blanks: a spike at 0, far from the other values of a measurement."""
+"""Zeros that stand for missing values: a spike at 0, far from the other values of a measurement."""
 
 from collections.abc import Iterator
 
@@ -7,10 +7,15 @@ import polars as pl
 
 from weald.evaluation.audit.suspects import MIN_ROWS, Suspect
 
+# The limits are set by judgement.
 _FEWEST_ZEROS = 5
 _MOST_ZEROS = 0.6  # of the rows; where most have none of a thing, 0 means none
 _MOST_ROWS = 20_000
 _LOWEST_LEVELS = 10
+_STEPS_APART = 5  # between 0 and the least other value
+_NEAR = 10  # near is within one part in so many of the way to the median
+_THIN = 20  # under one value in so many lies near the least
+_ZEROS_FOR_ONE_EXCEPTION = 10  # where another column explains them
 
 
 def find_zeros_for_missing(frame: pl.DataFrame) -> Iterator[Suspect]:
@@ -29,9 +34,13 @@ def _has_lone_spike(column: pl.Series) -> bool:
     if len(levels := np.unique(others)) < MIN_ROWS:
         return False
     # Counts and amounts run down to 0 in their usual steps; a measurement thins out well above it.
-    is_apart = levels[0] > 5 * np.median(np.diff(levels[:_LOWEST_LEVELS])) and levels[0] > np.median(others) / 10
-    near_the_least = np.sum(others <= levels[0] + (np.median(others) - levels[0]) / 10)
-    return bool(is_apart and near_the_least < min(2 * zeros, len(others) / 20))
+    least = levels[0]
+    median = np.median(others)
+    usual_step = np.median(np.diff(levels[:_LOWEST_LEVELS]))
+    is_apart = least > _STEPS_APART * usual_step and least > median / _NEAR
+    near_the_least = np.sum(others <= least + (median - least) / _NEAR)
+    thins_out = near_the_least < min(2 * zeros, len(others) / _THIN)
+    return bool(is_apart and thins_out)
 
 
 def _is_explained(is_zero: pl.Series, frame: pl.DataFrame) -> bool:
@@ -41,6 +50,6 @@ def _is_explained(is_zero: pl.Series, frame: pl.DataFrame) -> bool:
         there = other.filter(is_zero)
         if there.head(_FEWEST_ZEROS).n_unique() <= 2 and len(usual := there.drop_nulls().mode()):
             has_it = other == usual.sort()[0]
-            if int((has_it != is_zero).sum()) <= zeros / 10 and other.n_unique() <= 2 * MIN_ROWS:
+            if int((has_it != is_zero).sum()) <= zeros / _ZEROS_FOR_ONE_EXCEPTION and other.n_unique() <= 2 * MIN_ROWS:
                 return True
     return False

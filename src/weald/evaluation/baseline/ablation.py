@@ -16,6 +16,7 @@ from weald.evaluation.dataset import Dataset
 from weald.evaluation.scores.catalogue import loss_of
 from weald.evaluation.scores.intervals import Estimate
 
+# The limits are set by judgement.
 QUICK_TREES = 20
 MOST_ROWS = 20_000  # to train a quick forest on, and to score it on
 MOST_IN_TURN = 4  # columns to take away one after another
@@ -94,7 +95,8 @@ class Ablator:
     def _scored_without(self, names: list[str]) -> HeldOut:
         if (key := frozenset(names)) not in self._scores:
             has_columns = len(key) < self._rows.features.width
-            contender, rows = (FOREST, self._rows_without(names)) if has_columns else (DUMMY, self._rows)
+            contender = FOREST if has_columns else DUMMY
+            rows = self._rows_without(names) if has_columns else self._rows
             self._scores[key] = score_fixed(contender, self._settings, rows, self._split, self._options)
         return self._scores[key]
 
@@ -104,7 +106,8 @@ class Ablator:
     def _excess(self, metric: str, scored: HeldOut, other: HeldOut) -> Estimate:
         held_out = self._split.held_out
         truth = self._rows.target.take(held_out)
-        own, others = (loss_of(metric, truth, one.scores, one.predicted) for one in (scored, other))
+        own = loss_of(metric, truth, scored.scores, scored.predicted)
+        others = loss_of(metric, truth, other.scores, other.predicted)
         return own.excess_over(others, self._rows.groups[held_out]).widened(self._split.widening)
 
 

@@ -17,7 +17,10 @@ ALERTING_TREES = (20, 10), (80, 10), (80, 1)
 FEWEST_IN_ALERTING_LEAF = 5
 LARGER_LEAVES = 10  # times a forest's usual ones
 LEAVES_PER_TREE = 20_000  # a cap that keeps a forest's size in step with the table's
-REFINED_ROWS, REFINED_SHARE = 50_000, 0.2  # whichever is more; on all rows it would triple a large table's run
+REFINED_ROWS = 50_000  # or the share below, if that is more; on all rows it would triple a large table's run
+REFINED_SHARE = 0.2
+TREE_LEAF = 10  # rows, at least, in a leaf of the readable tree
+_FEWEST_LEAVES = 10  # in a small table, leaves shrink so that so many fit
 
 
 def only_defaults(rows: Dataset, options: Options) -> list[Settings]:
@@ -35,12 +38,12 @@ def for_threshold(learner: str, rows: Dataset) -> list[Settings]:
 
 
 def for_tree(rows: Dataset, options: Options) -> list[Settings]:
-    leaf = 10 if options.plain else min(10, max(1, len(rows) // 10))
+    leaf = TREE_LEAF if options.plain else min(TREE_LEAF, max(1, len(rows) // _FEWEST_LEAVES))
     tuned = {"max_depth": (4, 3, 2), "min_samples_leaf": (leaf, 3 * leaf), "max_features": (None, "sqrt")}
     choices = _grid(rows, options, {"max_depth": (4,), "min_samples_leaf": (leaf,)}, tuned)
     if options.max_fpr is not None:
-        default, *others = ({**choices[0], **alerting} for alerting in for_threshold(TREE.name, rows))
-        choices = [default, *others, *({**default, **choice} for choice in choices[1:])]
+        alerting = [choices[0] | settings for settings in for_threshold(TREE.name, rows)]
+        choices = alerting + [alerting[0] | choice for choice in choices[1:]]
     if not options.plain and len(rows.target.names) <= MOST_CLASSES_TO_LOOK_AHEAD:
         choices.append({**choices[0], "lookahead": LOOKAHEAD})
     return choices

@@ -42,21 +42,19 @@ class Comparison:
     @cached_property
     def within_groups(self) -> Array:
         """What counts as one piece of evidence about the very groups at hand: a held-out row, with its relatives."""
-        experiment = self.experiment
-        related = (
-            experiment.grouping.relations.groups if experiment.grouping.relations else experiment.grouping.duplicates
-        )
-        return np.asarray(related[experiment.split.held_out])
+        grouping = self.experiment.grouping
+        related = grouping.relations.groups if grouping.relations else grouping.duplicates
+        return np.asarray(related[self.experiment.split.held_out])
 
     @cached_property
     def evidence(self) -> Array:
-        """Likewise for the whole: a group, unless they are too few to compare models by."""
+        """What counts as one piece of evidence overall: a group, unless they are too few to compare models by."""
         experiment = self.experiment
         return self.within_groups if self.has_few_groups else experiment.rows.groups[experiment.split.held_out]
 
     @cached_property
     def losses(self) -> dict[str, Loss]:
-        """By the metric that ranks the models."""
+        """Each model's loss, by the metric that ranks them."""
         metric = self.experiment.metric
         return {name: loss_of(metric, self.truth, one.scores, one.predicted) for name, one in self.held_out.items()}
 

@@ -59,7 +59,7 @@ def wanted_learners(options: Options) -> list[Learner]:
 
 
 def contenders_for(target: TargetColumn, options: Options) -> list[Contender]:
-    """The dummy is first."""
+    """The models to compare on this target, the dummy first."""
     suited = [
         learner
         for learner in wanted_learners(options)

@@ -15,6 +15,7 @@ from weald.evaluation.columns import some_rows
 from weald.evaluation.dataset import Dataset
 from weald.evaluation.scores.intervals import Estimate
 
+# The limits are set by judgement.
 NEARLY_ALL = 0.9  # of the dummy's error, removed by one column
 DOMINANT = 10  # times the next column's importance
 _MOST_KEPT = 0.5  # of the forest's skill, without a dominant column
@@ -33,7 +34,7 @@ def decisive_columns(ranked: Sequence[str], rows: Dataset, split: DataSplit, opt
 
 
 def decisive_columns_unsplit(ranked: Sequence[str], rows: Dataset, options: Options) -> dict[str, HeldOut]:
-    """The same where no rows are held out: by cross-validation on a sample."""
+    """Find the decisive columns where no rows are held out: by cross-validation on a sample."""
     if len(rows) < FEWEST_ROWS:
         return {}
     if len(rows) > _ENOUGH_ROWS:
@@ -48,7 +49,8 @@ def dominant_column(ranked: Mapping[str, Estimate], ablation: Ablation) -> str |
     """The first column, if it dwarfs the others and they cannot stand in for it, as a follow-up time does."""
     if len(ranked) < _FEWEST_COLUMNS or "r2" in ablation.with_all.metrics:  # one size often explains another
         return None
-    (name, first), (_, second), *_ = ranked.items()
+    name = next(iter(ranked))
+    first, second = list(ranked.values())[:2]
     if first.low <= 0 or first.value <= DOMINANT * second.value:
         return None
     return name if skill(ablation.without) < _MOST_KEPT * skill(ablation.with_all) else None

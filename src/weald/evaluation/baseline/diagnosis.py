@@ -16,6 +16,7 @@ from weald.learners import FOREST, LEARNERS
 from weald.model.model import Model
 
 ByGroup = dict[str, dict[str, HeldOut]]  # for each group, each model's figures
+_GROUPS_FOR_ONE_ODD = 5  # by judgement; see `_stands_out`
 
 
 @dataclass(frozen=True)
@@ -25,13 +26,10 @@ class Diagnosis:
 
     @cached_property
     def breakdowns(self) -> dict[str, ByGroup]:
-        """For the column of --by, and for that of --group if it has few values."""
+        """The scores for each value of the column of --by, and of that of --group if it has few values."""
         named = self.result.experiment.named
-        names = {
-            name: None
-            for option, name in named.items()
-            if option == "by" or (option == "group" and self.result.has_few_groups)
-        }
+        options = ("by", "group") if self.result.has_few_groups else ("by",)
+        names = dict.fromkeys(name for option, name in named.items() if option in options)
         return {name: self._scores_by(name) for name in names}
 
     def _scores_by(self, name: str) -> ByGroup:
@@ -45,7 +43,7 @@ class Diagnosis:
 
     @cached_property
     def calibrations(self) -> dict[str, Calibration]:
-        """Of the models whose scores are probabilities."""
+        """The calibration of each model whose scores are probabilities."""
         result = self.result
         return {
             name: calibrate(
@@ -91,19 +89,23 @@ class Diagnosis:
         return important_first(forest, list(plainest.values()))
 
     def _stands_out(self, n_groups: int) -> bool:
-        """Among many groups, what shows in over a fifth is their usual variety, which the scores allow for."""
-        return len(self._newcomers) < ENOUGH_GROUPS or n_groups <= len(self._newcomers) / 5
+        """Whether what shows in so many groups is worth a warning.
+
+        Among many groups, what shows in over a fifth is their usual variety, which the scores allow for.
+        """
+        return len(self._newcomers) < ENOUGH_GROUPS or n_groups <= len(self._newcomers) / _GROUPS_FOR_ONE_ODD
 
     @cached_property
     def lean(self) -> Lean | None:
-        """That of the forest that the verdict speaks of: over all held-out rows or, among groups, the strongest."""
+        """The bias of the forest that the verdict speaks of: over all held-out rows or, among groups, the strongest."""
         truth = self.result.truth
         scores = self.result.held_out[self.result.rival].scores
         leans = []
         for group, rows in self._newcomers.items():
             if group is not None:
                 lean = find_lean(truth.take(rows), scores[rows], self.result.within_groups[rows], len(self._newcomers))
-                leans += [lean._replace(group=group)] if lean else []
+                if lean:
+                    leans.append(lean._replace(group=group))
         if leans and self._stands_out(len(leans)):
             return max(leans, key=lambda lean: lean.size)
         return find_lean(truth, scores, self.result.evidence)

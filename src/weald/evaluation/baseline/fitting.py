@@ -38,7 +38,7 @@ class Fitted:
 
 
 def fit_learner(learner: Learner, rows: Dataset, settings: Settings, options: Options, **requested: Any) -> Fitted:
-    """`requested` are further fields of the learner's `Request`."""
+    """Fit a learner on these rows. `requested` are further fields of its `Request`."""
     if len(rows) < 2 and learner.checks_itself and not learner.needs_budget:
         return fit_dummy(rows)
     settings = dict(settings)

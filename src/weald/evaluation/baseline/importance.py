@@ -14,6 +14,7 @@ from weald.evaluation.scores.intervals import Estimate
 from weald.evaluation.target import TargetColumn
 
 WIDE = 64  # columns
+_ENOUGH_IF_WIDE = 2_000  # rows times repeats; by judgement, to bound the time
 
 
 class Shuffled(NamedTuple):
@@ -26,7 +27,7 @@ class Shuffled(NamedTuple):
 
 def effort(n_rows: int, width: int, n_folds: int = 1) -> tuple[int, int]:
     """How many of a fold's held-out rows to shuffle, and how many times."""
-    quota = (2_000 if width > WIDE else ENOUGH_SHUFFLED) // n_folds
+    quota = (_ENOUGH_IF_WIDE if width > WIDE else ENOUGH_SHUFFLED) // n_folds
     return min(n_rows, quota), repeats_for(n_rows, quota)
 
 

@@ -36,9 +36,8 @@ class Result(Comparison):
         doubts = [doubt for doubt in self.experiment.doubts if not doubt.may_be_missing]
         names = {s.column for s in [*self.experiment.overruled, *doubts] if s.reason != "constant"}
         names.update(self.decisive, filter(None, [self.dominant]))
-        return [
-            name for name in dict.fromkeys([*self.importances, *self.experiment.rows.features.columns]) if name in names
-        ]
+        by_importance = dict.fromkeys([*self.importances, *self.experiment.rows.features.columns])
+        return [name for name in by_importance if name in names]
 
     @property
     def may_flatter(self) -> bool:
@@ -48,7 +47,7 @@ class Result(Comparison):
 
     @cached_property
     def models(self) -> dict[str, Model]:
-        """Those that are saved."""
+        """The models that are saved, each with a summary of its training rows."""
         models = {name: selected.fitted.model for name, selected in self.final.items() if selected.fitted.model}
         experiment = self.experiment
         features = self.experiment.rows.features

@@ -28,8 +28,12 @@ def run_baseline(experiment: Experiment, options: Options, progress: Update | No
     rows = experiment.rows
     split = experiment.split
     contenders = contenders_for(rows.target, options)
-    steps_a_fold = len(contenders) + 1 + len(_TRIED_WITH_LEAKS) * bool(experiment.leaks)
-    steps = len(split.folds) * steps_a_fold + len(contenders) * split.is_cross_validation + 2
+    steps_a_fold = len(contenders) + 1  # and one to shuffle the columns
+    if experiment.leaks:
+        steps_a_fold += len(_TRIED_WITH_LEAKS)
+    steps = len(split.folds) * steps_a_fold + 2  # and the ablations, and the other splits
+    if split.is_cross_validation:
+        steps += len(contenders)  # the final fits, on all rows
     run = _Run(experiment, options, progress or (lambda **_: None), steps)
 
     training = rows if split.is_cross_validation else rows.take(split.folds[0].train)
@@ -37,9 +41,9 @@ def run_baseline(experiment: Experiment, options: Options, progress: Update | No
     shuffled = []
 
     def fit_in_fold(contender: Contender, fold: Fold) -> Selected:
-        selected = (
-            run.select_and_fit(contender, rows.take(fold.train)) if split.is_cross_validation else final[contender.name]
-        )
+        selected = final[contender.name]
+        if split.is_cross_validation:
+            selected = run.select_and_fit(contender, rows.take(fold.train))
         if contender.name == FOREST.name:
             run.step("Shuffling columns")
             test = rows.take(fold.test)
@@ -63,7 +67,7 @@ def run_baseline(experiment: Experiment, options: Options, progress: Update | No
 
 
 def _with_ablations(result: Result) -> Result:
-    """The scores without the top columns, without all that may leak, and without those whose zeros may be blanks."""
+    """Add the scores without the top columns, the suspected leaks, and those whose zeros may be missing values."""
     experiment = result.experiment
     options = result.options
     metric = "auc" if options.max_fpr is not None else experiment.metric  # a quick forest has no threshold of its own
@@ -110,14 +114,11 @@ class _Run:
             return {contender.name: honest[contender.name] for contender in _TRIED_WITH_LEAKS}
         timed = tuple(name for name in experiment.rows.calendar_only if all(name != leak.name for leak in leaks))
         rows = replace(experiment.rows, features=experiment.rows.features.with_columns(leaks), calendar_only=timed)
-        return {
-            contender.name: score_folds(
-                rows,
-                experiment.split,
-                (self.select_and_fit(contender, rows.take(fold.train)) for fold in experiment.split.folds),
-            )
-            for contender in _TRIED_WITH_LEAKS
-        }
+        scores = {}
+        for contender in _TRIED_WITH_LEAKS:
+            fits = (self.select_and_fit(contender, rows.take(fold.train)) for fold in experiment.split.folds)
+            scores[contender.name] = score_folds(rows, experiment.split, fits)
+        return scores
 
 
 def _shared_labels(column: pl.Series, split: DataSplit) -> pl.Series:

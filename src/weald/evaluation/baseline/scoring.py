@@ -75,7 +75,10 @@ def score_selected(contender: Contender, rows: Dataset, split: DataSplit, option
 
 
 def score_dummy(rows: Dataset, split: DataSplit, dummies: Iterable[Selected]) -> HeldOut:
-    """With one score for all folds. Their small differences would otherwise rank rows, and worse than chance."""
+    """Score the dummy, with one score for all folds.
+
+    The folds' small differences would otherwise rank rows, and worse than chance.
+    """
     scored = score_folds(rows, split, dummies)
     if rows.target.positive is None:
         return scored
@@ -132,9 +135,9 @@ def assess(target: TargetColumn, groups: Array, scores: Array, predicted: Array)
             "auc": area,
         }
     has_all_scores = scores.shape[1] == len(target.classes)
-    brier = (
-        intervals.loss_ratio(squared_errors(target, scores), np.ones(len(truth)), groups) if has_all_scores else None
-    )
+    brier = None
+    if has_all_scores:
+        brier = intervals.loss_ratio(squared_errors(target, scores), np.ones(len(truth)), groups)
     metrics["brier"] = brier and brier.value
     estimates["brier"] = brier and brier._replace(high=min(brier.high, 2.0 if target.positive is None else 1.0))
     return HeldOut(scores, predicted, metrics, estimates)

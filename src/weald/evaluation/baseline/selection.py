@@ -19,11 +19,15 @@ from weald.evaluation.scores.thresholds import choose_threshold, shortest_betwee
 from weald.evaluation.target import TargetColumn
 from weald.model.model import choose_classes
 
+# The limits are set by judgement.
 FEWER_FOLDS = 3
 ENOUGH_ROWS = 20_000  # to compare settings on
 ENOUGH_CELLS = 500_000
 PLENTY_OF_ROWS = 100_000  # to tell whether looking ahead helps
 ENOUGH_FALSE_ALARMS = 100  # to place a threshold on
+_NEARLY_ALL = 0.99  # of the rows must be in no group, for out-of-bag scores to be used
+_FEWEST_OUT_OF_BAG = 10
+_FEWEST_TO_COMPARE = 500  # rows, however wide the table
 
 
 class OutOfFold(NamedTuple):
@@ -114,7 +118,8 @@ def _score_choices(
 def _rows_out_of_bag(rows: Dataset) -> Array | None:
     """The rows whose out-of-bag score is fair; None if groups or time make that too few."""
     alone = np.flatnonzero(np.bincount(rows.groups)[rows.groups] == 1)
-    return alone if rows.times is None and len(alone) >= 0.99 * len(rows) > 10 else None
+    are_nearly_all = len(alone) >= _NEARLY_ALL * len(rows) > _FEWEST_OUT_OF_BAG
+    return alone if rows.times is None and are_nearly_all else None
 
 
 def _cross_folds(rows: Dataset, count: int, seed: int) -> list[Fold]:
@@ -141,7 +146,7 @@ def _inner_folds(contender: Contender, rows: Dataset, options: Options) -> list[
         negative_share = max(float(rows.target.is_negative.mean()), 1e-9)
         enough = max(enough, ENOUGH_FALSE_ALARMS / options.max_fpr / negative_share)
     elif not contender.is_stable and not options.tune:  # looking ahead is slow on a wide or long table
-        enough = float(np.clip(ENOUGH_CELLS / rows.features.width, 500, enough))
+        enough = float(np.clip(ENOUGH_CELLS / rows.features.width, _FEWEST_TO_COMPARE, enough))
         folds = [Fold(*(part[:: len(part) // PLENTY_OF_ROWS + 1] for part in fold)) for fold in folds]
     return folds[: np.count_nonzero(scored < enough) + 1]
 

@@ -13,12 +13,14 @@ from weald.evaluation.baseline.options import Options
 from weald.evaluation.columns import level_codes
 from weald.evaluation.target import TargetColumn
 
+# The limits are set by judgement.
 FEWEST_ROWS = 10
 TEST_SIZE = 0.2
 FOLDS = 5
 SMALL_TABLE = 2_000  # below this, one split is too noisy
 FEW_GROUPS = 500  # of one size, or as lumpy; one split would hold out fewer than a hundred
 RARE_CLASS = 50  # rows; one split would hold out fewer than ten of them
+SMALL_WITH_RARE_CLASS = 10 * SMALL_TABLE
 
 
 class Fold(NamedTuple):
@@ -54,7 +56,7 @@ class DataSplit:
 def random_split(target: TargetColumn, groups: Array, options: Options) -> DataSplit:
     """One split or, where that would be too noisy, every row in turn."""
     if groups.max() == 0:
-        raise InputError("all rows are one group or copies of one row, so none can be held out")
+        raise InputError("all rows are one group or duplicates of one row, so none can be held out")
     if options.plain and not (options.group or options.folds):
         return DataSplit("random", [plain_fold(target, options.test_size or TEST_SIZE, options.seed)])
     if options.folds or (options.test_size is None and _is_small(target, groups)):
@@ -65,7 +67,8 @@ def random_split(target: TargetColumn, groups: Array, options: Options) -> DataS
 def _is_small(target: TargetColumn, groups: Array) -> bool:
     has_rare_class = target.task.has_classes and np.bincount(target.values).min() < RARE_CLASS
     is_lumpy = effective_count(groups) < FEW_GROUPS
-    return bool(len(groups) < SMALL_TABLE or is_lumpy or (has_rare_class and len(groups) < 10 * SMALL_TABLE))
+    small_table = SMALL_WITH_RARE_CLASS if has_rare_class else SMALL_TABLE
+    return bool(len(groups) < small_table or is_lumpy)
 
 
 def hold_out(is_test: Array) -> Fold:
@@ -125,7 +128,7 @@ def forward_folds(times: Array, count: int) -> list[Fold]:
     folds = []
     rows = np.arange(len(times))
     for _ in range(count):
-        train, test = latest_fold(times[rows], 0.2)
+        train, test = latest_fold(times[rows], TEST_SIZE)
         if not len(test):
             break
         folds.append(Fold(rows[train], rows[test]))

@@ -14,7 +14,7 @@ MOST_NUMBERS = 20  # distinct ones, beyond which a column is cut into ranges
 
 
 def partition(column: pl.Series, most_numbers: int = MOST_NUMBERS) -> dict[str, Array]:
-    """Each group's name and rows, in the column's order, with rare labels and then blanks at the end."""
+    """Each group's name and rows, in the column's order, with rare labels and then missing values last."""
     if column.dtype.is_float():
         column = column.fill_nan(None)
     if not is_text(column) and column.drop_nulls().n_unique() > most_numbers:

@@ -21,18 +21,17 @@ class ColumnSummary(NamedTuple):
 
 def summarise(column: pl.Series) -> ColumnSummary:
     filled = column.drop_nulls()
-    blank = 1 - len(filled) / len(column)
+    missing_share = 1 - len(filled) / len(column)
     if not len(filled):
-        return ColumnSummary(column.name, "blank", blank, 0, [])
+        return ColumnSummary(column.name, "empty", missing_share, 0, [])
     if is_text(column):
         levels = commonest(column)
-        return ColumnSummary(column.name, "category", blank, len(levels), levels.head(3).to_list())
+        return ColumnSummary(column.name, "category", missing_share, len(levels), levels.head(3).to_list())
     values = filled.to_physical().to_numpy()
     ordered = np.sort(values)
     typical = [filled[int(np.argmax(values == value))] for value in ordered[[0, len(ordered) // 2, -1]]]
-    return ColumnSummary(
-        column.name, "time" if column.dtype.is_temporal() else "number", blank, count_runs(ordered), typical
-    )
+    kind = "time" if column.dtype.is_temporal() else "number"
+    return ColumnSummary(column.name, kind, missing_share, count_runs(ordered), typical)
 
 
 def commonest(column: pl.Series) -> pl.Series:
@@ -42,7 +41,7 @@ def commonest(column: pl.Series) -> pl.Series:
 
 
 class Bins(NamedTuple):
-    of_row: Array  # -1 where the value is blank
+    of_row: Array  # -1 where the value is missing
     spans: list[tuple[Any, Any]]  # each bin's least and greatest value; None for "every other category"
 
 
@@ -52,7 +51,9 @@ def bin_column(column: pl.Series) -> Bins:
         levels = commonest(column)
         shown = levels.head(MOST_LEVELS).to_list()
         bins = column.cast(pl.String).replace_strict(shown, range(len(shown)), default=len(shown))
-        spans = [(level, level) for level in shown] + [(None, None)] * (len(levels) > len(shown))
+        spans = [(level, level) for level in shown]
+        if len(levels) > len(shown):
+            spans.append((None, None))
         return Bins(np.where(column.is_null().to_numpy(), -1, bins.to_numpy()), spans)
     codes = level_codes(column)
     counts = np.bincount(codes)[1:]

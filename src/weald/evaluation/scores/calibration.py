@@ -40,7 +40,7 @@ class Lean(NamedTuple):
 
 
 def squared_errors(truth: TargetColumn, scores: Array) -> Array:
-    """Their mean is the Brier score: of the positive class, or summed over more than two."""
+    """Each row's squared error. Their mean is the Brier score: of the positive class, or summed over all."""
     if truth.positive is not None:
         return np.asarray((scores[:, truth.positive] - (truth.values == truth.positive)) ** 2)
     own = scores[np.arange(len(scores)), truth.values]
@@ -54,7 +54,7 @@ def brier_floor(truth: TargetColumn) -> float:
 
 
 def calibrate(truth: TargetColumn, scores: Array, predicted: Array, groups: Array) -> Calibration:
-    """In bins of about as many rows each, which never part equal scores."""
+    """Compare probabilities with outcomes, in bins of about as many rows each, which never part equal scores."""
     if truth.positive is None:
         probabilities = scores.max(axis=1)
         hits = truth.values == predicted
@@ -62,17 +62,21 @@ def calibrate(truth: TargetColumn, scores: Array, predicted: Array, groups: Arra
         probabilities = scores[:, truth.positive]
         hits = truth.values == truth.positive
     count = int(np.clip(len(hits) // ROWS_A_BIN, 2, MOST_BINS))
-    of_row = np.sort(probabilities)[np.arange(1, count) * len(hits) // count].searchsorted(probabilities)
-    bins = [
-        Bin(len(rows), float(probabilities[rows].mean()), observed)
-        for rows in (np.flatnonzero(of_row == index) for index in range(count))
-        if (observed := intervals.share(hits[rows], groups[rows]))
-    ]
+    edges = np.sort(probabilities)[np.arange(1, count) * len(hits) // count]
+    of_row = edges.searchsorted(probabilities)
+    bins = []
+    for index in range(count):
+        rows = np.flatnonzero(of_row == index)
+        if observed := intervals.share(hits[rows], groups[rows]):
+            bins.append(Bin(len(rows), float(probabilities[rows].mean()), observed))
     return Calibration(int(hits.sum()), float(probabilities.sum()), bins)
 
 
 def find_lean(truth: TargetColumn, scores: Array, groups: Array, comparisons: int = 1) -> Lean | None:
-    """Errors that do not cancel out. For classes the scores are judged, as verdicts miss a rare class by design."""
+    """Find whether the predictions are too high or too low on average.
+
+    For classes the scores are judged, as verdicts miss a rare class by design.
+    """
     if len(scores) < ROWS_A_BIN or (truth.names and scores.shape[1] != len(truth.names)):
         return None
     label = None
@@ -95,6 +99,6 @@ def find_lean(truth: TargetColumn, scores: Array, groups: Array, comparisons: in
         return Lean(label, observed, expected, size) if size >= LEAST_LEAN else None
     # Rows that happen to hold none of a rare class have errors with hardly any spread, so the scores' own counts too.
     spread_by_scores = np.sqrt(np.sum(said * (1 - said)) + 1)
-    if abs(errors.sum()) <= ndtri(1 - 0.025 / (_CAUTION * comparisons)) * spread_by_scores:
+    if abs(errors.sum()) <= ndtri(1 - intervals.TAIL / (_CAUTION * comparisons)) * spread_by_scores:
         return None
     return Lean(label, observed, expected, effect(observed, min(expected, 1)))

@@ -12,7 +12,9 @@ from scipy.special import stdtrit
 from weald.arrays import Array
 from weald.evaluation.scores.metrics import placements
 
-Z = 1.959964
+Z = 1.959964  # the normal quantile that leaves TAIL above it
+TAIL = 0.025  # on each side of a 95% interval
+_WIDEST_LOG_MARGIN = 50  # beyond it, an interval is taken to have no end
 
 
 class Estimate(NamedTuple):
@@ -36,7 +38,7 @@ def margin(terms: Array, groups: Array, comparisons: int = 1) -> float:
     if count < 2:
         return np.inf
     variance = np.sum(np.bincount(groups, weights=terms) ** 2) * count / (count - 1)
-    return float(stdtrit(count - 1, 1 - 0.025 / comparisons) * np.sqrt(variance))
+    return float(stdtrit(count - 1, 1 - TAIL / comparisons) * np.sqrt(variance))
 
 
 def wilson(value: float, n: float) -> Estimate:
@@ -106,7 +108,7 @@ def loss_ratio(losses: Array, reference: Array, groups: Array) -> Estimate | Non
     if not (total and base):
         return Estimate(0.0, 0.0, 0.0) if base else None
     half = margin(losses / total - reference / base, groups)
-    factor = float(np.exp(half)) if half < 50 else np.inf
+    factor = float(np.exp(half)) if half < _WIDEST_LOG_MARGIN else np.inf
     return Estimate(total / base, total / base / factor, total / base * factor)
 
 
@@ -118,4 +120,8 @@ def precision_at(base_rate: float, recall: Estimate, false_alarms: Estimate) -> 
     if not (recall.value or false_alarms.value):
         return None
     pairs = zip(recall, (false_alarms.value, false_alarms.high, false_alarms.low), strict=True)
-    return Estimate(*(base_rate * r / (base_rate * r + (1 - base_rate) * f) for r, f in pairs))
+    ends = []
+    for caught, alarms in pairs:
+        true_alerts = base_rate * caught
+        ends.append(true_alerts / (true_alerts + (1 - base_rate) * alarms))
+    return Estimate(*ends)

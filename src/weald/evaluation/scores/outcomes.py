@@ -61,9 +61,8 @@ class Outcomes:
     def likeliest(self) -> str:
         """The name of the likeliest outcome; outcomes that tie are joined by " or "."""
         probabilities = asdict(self)
-        return " or ".join(
-            name for name, chance in probabilities.items() if isclose(chance, max(probabilities.values()))
-        )
+        highest = max(probabilities.values())
+        return " or ".join(name for name, probability in probabilities.items() if isclose(probability, highest))
 
     def __str__(self) -> str:
         table = {

@@ -16,7 +16,7 @@ RISK = 0.05
 
 
 def negatives_needed(budget: float) -> int:
-    """With fewer negatives than this, even no false alarm at all does not show that the budget holds."""
+    """The fewest negatives among which no false alarm at all shows that the budget holds."""
     return ceil(log(RISK) / log(1 - budget))
 
 
@@ -52,8 +52,8 @@ class Curve(NamedTuple):
 
 def curve(is_positive: Array, scores: Array) -> Curve:
     levels, level_of_row = np.unique(-scores, return_inverse=True)
-    caught, alarms = (
-        np.append(0, np.bincount(level_of_row[rows], minlength=len(levels)).cumsum())
-        for rows in (is_positive, ~is_positive)
-    )
-    return Curve(np.append(-levels, -np.inf), caught, alarms)
+
+    def alerted_among(rows: Array) -> Array:
+        return np.append(0, np.bincount(level_of_row[rows], minlength=len(levels)).cumsum())
+
+    return Curve(np.append(-levels, -np.inf), alerted_among(is_positive), alerted_among(~is_positive))
