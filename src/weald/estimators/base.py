@@ -19,6 +19,9 @@ from weald.model.model import Model
 from weald.threads import count_threads
 from weald.training.data import TrainingData
 
+_THREADS_A_CORE = 4  # at most: more only wait for one another
+_FEW_ROWS = 64  # too few to be worth threads
+
 
 class Estimator(MultiOutputMixin, KnownParameters):  # type: ignore[misc]
     _model: Model
@@ -79,12 +82,12 @@ class Estimator(MultiOutputMixin, KnownParameters):  # type: ignore[misc]
             return 1
         from joblib import effective_n_jobs  # which also obeys `joblib.parallel_config` and container limits
 
-        return min(int(effective_n_jobs(self.n_jobs)), 4 * count_threads(-1))
+        return min(int(effective_n_jobs(self.n_jobs)), _THREADS_A_CORE * count_threads(-1))
 
     def _training_data(
         self, X: Any, y: Any, sample_weight: Any, is_forest: bool, is_more: bool = False
     ) -> TrainingData:
-        """`is_more` reads X by the schema of the trees that there are already."""
+        """Check and encode the input. `is_more` reads X by the schema of the trees that there are already."""
         if is_more:
             schema = self.model_.schema
             matrix = self._encoded(X)
@@ -107,7 +110,10 @@ class Estimator(MultiOutputMixin, KnownParameters):  # type: ignore[misc]
         if model.task.has_classes:
             sizes = [len(classes) for classes in model.classes_by_output]
             self.classes_ = model.classes if self.n_outputs_ == 1 else list(model.classes)
-            self.n_classes_ = sizes[0] if self.n_outputs_ == 1 else sizes if model.kind == "forest" else np.array(sizes)
+            if self.n_outputs_ == 1:
+                self.n_classes_: Any = sizes[0]
+            else:  # as in scikit-learn, a forest has a list and a tree an array
+                self.n_classes_ = sizes if model.kind == "forest" else np.array(sizes)
 
     def _encoded(self, X: Any) -> Any:
         schema = self.model_.schema
@@ -120,17 +126,17 @@ class Estimator(MultiOutputMixin, KnownParameters):  # type: ignore[misc]
 
     def _is_as_in_training(self, X: Any, schema: Schema) -> bool:
         if is_frame(X):
-            return (
-                schema.is_named
-                and list(X.column_names if hasattr(type(X), "column_names") else X.columns) == schema.names
-            )
+            if not schema.is_named:
+                return False
+            names = X.column_names if hasattr(type(X), "column_names") else X.columns
+            return list(names) == schema.names
         # As in scikit-learn, a forest's trees take the forest's input with or without its names.
         return self._is_member or (X.shape[1] == len(schema.inputs.columns) and not schema.is_named)
 
     def _threads_for(self, matrix: Any) -> int:
-        """Asking joblib takes as long as predicting some rows."""
+        """How many threads to predict on. For few rows it is one, since asking joblib would take as long."""
         is_slight = isinstance(matrix, np.ndarray) and len(matrix) < self._model.predictor.rows_worth_threads
-        return 1 if is_slight or matrix.shape[0] <= 64 else self._n_threads()
+        return 1 if is_slight or matrix.shape[0] <= _FEW_ROWS else self._n_threads()
 
     def _model_and_rows(self, X: Any) -> tuple[Model, Any]:
         """One model, and X encoded for that very one."""

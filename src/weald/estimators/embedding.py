@@ -21,7 +21,7 @@ _FIXED = {"max_features", "ccp_alpha", "monotonic_cst", "bootstrap", "oob_score"
 
 @ensemble.RandomTreesEmbedding.register
 class RandomTreesEmbedding(TransformerMixin, Forest):  # type: ignore[misc]
-    """Turns a row into a one for each leaf that it reaches, in trees of random cuts. It takes categories and blanks.
+    """One-hot encodes the leaves that a row reaches in random trees. It takes categories and missing values.
 
     sparse_output: whether `transform` gives a sparse matrix or an array.
     """

@@ -53,7 +53,7 @@ def _refuse_inexpressible(model: Model) -> None:
         column = model.schema.columns[min(model.schema.missing_values)]
         raise InputError(
             f"this model takes {column.missing_values[0]:g} in {column.name!r} as missing, which scikit-learn's trees "
-            f"cannot; {_OUR_OWN}. Or fit a table that has blanks there"
+            f"cannot; {_OUR_OWN}. Or fit a table that has empty cells there"
         )
     if model.threshold is not None and model.positive is not None:
         raise InputError(
@@ -63,7 +63,10 @@ def _refuse_inexpressible(model: Model) -> None:
 
 
 def _raised(thresholds: Array) -> Array:
-    """A value that equals a decimal threshold goes left, so its float32 copy must. Halves part whole numbers as is."""
+    """Raise decimal thresholds to their float32 copies.
+
+    A value that equals a decimal threshold goes left, so its float32 copy must. Halves part whole numbers as is.
+    """
     single = thresholds.astype(np.float32)
     return np.where((thresholds % 0.5 == 0) | np.isinf(single), thresholds, np.maximum(thresholds, single))
 

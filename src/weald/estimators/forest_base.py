@@ -32,7 +32,9 @@ class Forest(Ensemble):
             warnings.warn(message, stacklevel=3)
         if self.oob_score and data.target.n_outputs > 1 and any(len(classes) != 2 for classes in data.target.classes):
             raise InputError("The type of target cannot be used to compute OOB estimates: several multiclass outputs")
-        seeds = seeds_of(self)[self._count_grown(data) if is_more else 0 :]
+        all_seeds = seeds_of(self)
+        n_grown = self._count_grown(data) if is_more else 0
+        seeds = all_seeds[n_grown:]
         keep = Fit(self.model_, self._seeds, self._bootstraps) if is_more else None
         n_workers = count_workers(self.n_jobs)
         with progress(GROWING_TREES, len(seeds), bool(self.verbose)) as advance:

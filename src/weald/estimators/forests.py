@@ -12,7 +12,7 @@ from weald.estimators.forest_base import Forest
 
 @ensemble.RandomForestClassifier.register
 class RandomForestClassifier(ClassifierMixin, Probabilities, Forest):  # type: ignore[misc]
-    """A random forest of exact classification trees. It takes frames with text columns and blanks."""
+    """A random forest of exact classification trees. It takes frames with text columns and missing values."""
 
     _member = trees.DecisionTreeClassifier
     _parameter_constraints = parameters.FOREST | parameters.classification("balanced", "balanced_subsample")
@@ -46,7 +46,7 @@ class RandomForestClassifier(ClassifierMixin, Probabilities, Forest):  # type: i
 
 @ensemble.RandomForestRegressor.register
 class RandomForestRegressor(RegressorMixin, Forest):  # type: ignore[misc]
-    """A random forest of exact regression trees. It takes frames with text columns and blanks."""
+    """A random forest of exact regression trees. It takes frames with text columns and missing values."""
 
     _member = trees.DecisionTreeRegressor
     _parameter_constraints = parameters.FOREST | parameters.REGRESSION

@@ -15,6 +15,8 @@ from weald.data.targets import Target, check_counts, class_target, numeric_targe
 from weald.errors import InputError
 from weald.estimators.sklearn_private import check_sample_weight
 
+_FEW_CLASSES = 20  # with more, scikit-learn may warn that the target looks like a quantity
+
 
 def is_plain(X: Any) -> bool:
     return type(X) is np.ndarray and X.ndim == 2 and X.size > 0 and X.dtype.kind in "biuf"
@@ -53,7 +55,8 @@ def checked_target(estimator: Any, y: Any, n_rows: int, has_classes: bool, is_fo
             f"This {type(estimator).__name__} estimator requires y to be passed, but the target y is None."
         )
     if is_sparse(y):
-        raise (InputError if is_forest else TypeError)("sparse multilabel-indicator for y is not supported.")
+        error_type = InputError if is_forest else TypeError  # as in scikit-learn
+        raise error_type("sparse multilabel-indicator for y is not supported.")
     values = np.asarray(y)
     if values.ndim not in (1, 2) or values.size == 0 or values.dtype.kind == "c":
         check_array(values, ensure_2d=False, dtype=None, input_name="y")
@@ -70,7 +73,7 @@ def checked_target(estimator: Any, y: Any, n_rows: int, has_classes: bool, is_fo
     for classes in target.classes:
         if classes.dtype.kind not in "biuU" and not all(isinstance(label, str) for label in classes):
             check_classification_targets(np.repeat(classes, 3))  # thrice, or it warns that all are distinct
-    if len(target.classes[0]) > max(20, n_rows / 2):
+    if len(target.classes[0]) > max(_FEW_CLASSES, n_rows / 2):
         check_classification_targets(values)
     return target
 

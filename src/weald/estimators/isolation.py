@@ -27,7 +27,7 @@ _COUNT_OR_SHARE = [Interval(Integral, 1, None, closed="left"), Interval(RealNotI
 
 @ensemble.IsolationForest.register
 class IsolationForest(OutlierMixin, Ensemble):  # type: ignore[misc]
-    """Finds odd rows, with no labels: those that few random cuts set apart. It takes categories and blanks.
+    """Finds odd rows, with no labels: those that few random cuts set apart. It takes categories and missing values.
 
     max_samples: the rows that each tree draws, as a number or a share; "auto" is 256.
     contamination: the share of the training rows to flag; "auto" flags anomaly scores above 0.5.
@@ -61,7 +61,7 @@ class IsolationForest(OutlierMixin, Ensemble):  # type: ignore[misc]
         self._keep_parameters(locals())
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
-        """Grow the forest. `y` is ignored, and a row's weight is its probability to be drawn."""
+        """Grow the forest. `y` is ignored, and a row's weight is its probability of being drawn."""
         self._validate_params()
         with self._draft() as draft:
             draft._grow(X, sample_weight)
@@ -105,7 +105,7 @@ class IsolationForest(OutlierMixin, Ensemble):  # type: ignore[misc]
         return min(asked, n_rows)
 
     def _draw_columns(self, n_columns: int, seeds: Array) -> list[Array] | None:
-        """None if every tree has all."""
+        """Draw the columns that each tree may cut; None if every tree has all."""
         if (count := count_features(self.max_features, n_columns)) > n_columns:
             raise InputError(f"max_features must be <= n_features, which is {n_columns}")
         if count == n_columns:

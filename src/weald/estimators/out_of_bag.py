@@ -12,7 +12,7 @@ from weald.training.data import TrainingData
 
 
 def out_of_bag_attributes(model: Model, data: TrainingData, scores: Array, metric: Any) -> dict[str, Any]:
-    """By name. `metric` is a function, or True for the usual one."""
+    """Make a forest's out-of-bag attributes, by name. `metric` is a function, or True for the usual one."""
     is_scored = ~np.isnan(scores[:, 0])
     if not is_scored.all():
         message = f"Some inputs do not have OOB scores: every tree drew {np.sum(~is_scored)} of the rows."

@@ -73,7 +73,7 @@ def current_criterion(criterion: Any) -> Any:
 
 
 def parameters_of(estimator: Any) -> Parameters:
-    """A tree's or a forest's, checked."""
+    """Check a tree's or a forest's parameters, and gather them for training."""
     estimator._validate_params()
     given: dict[str, Any] = {field.name: getattr(estimator, field.name, field.default) for field in fields(Parameters)}
     if isinstance(given["class_weight"], dict | list):

@@ -69,7 +69,9 @@ class RuleListClassifier(ClassifierMixin, Probabilities, Estimator):  # type: ig
         return tags
 
     def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
-        """Rows that share a label in `groups`, such as a patient or a malware family, are held out together.
+        """Find the rules, on an array or a pandas, polars or Arrow frame.
+
+        Rows that share a label in `groups`, such as a patient or a malware family, are held out together.
 
         A row whose label is None or NaN is in no group.
         """

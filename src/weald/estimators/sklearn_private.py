@@ -42,7 +42,7 @@ class KnownParameters(BaseEstimator):  # type: ignore[misc]
         return list(cls._parameter_names)
 
     def _validate_params(self) -> None:
-        """Only those that are not the defaults."""
+        """Check only the parameters that are not the defaults."""
         if "_defaults" not in vars(cls := type(self)):
             cls._defaults = {name: one.default for name, one in inspect.signature(cls.__init__).parameters.items()}
         given = self.get_params(deep=False).items()

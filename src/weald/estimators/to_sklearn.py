@@ -46,11 +46,13 @@ def to_sklearn(model: Any, X: Any = None) -> Any:
 
 
 def _unfitted(fitted: Any, model: Model) -> Any:
-    home, shape = (tree, "DecisionTree") if model.kind == "tree" else (ensemble, "RandomForest")
+    home = tree if model.kind == "tree" else ensemble
+    shape = "DecisionTree" if model.kind == "tree" else "RandomForest"
     if not isinstance(fitted, Estimator):
         role = "Classifier" if model.task.has_classes else "Regressor"
         return getattr(home, shape + role)(criterion=CRITERIA[model.trees.criterion].name)
-    result = next(getattr(home, kind.__name__) for kind in type(fitted).__mro__ if kind.__name__ in home.__all__)()
+    namesake = next(kind.__name__ for kind in type(fitted).__mro__ if kind.__name__ in home.__all__)
+    result = getattr(home, namesake)()
     parameters = fitted.get_params() | {"ccp_alpha": getattr(fitted, "ccp_alpha_", fitted.ccp_alpha)}
     shared = (parameters.keys() & result.get_params().keys()) - {"categorical_features"}
     return result.set_params(**{name: parameters[name] for name in shared})

@@ -21,7 +21,10 @@ _NOT_METADATA = {"check_input": metadata_routing.UNUSED}
 
 
 class Tree(Estimator):
-    """`check_input` is accepted as in scikit-learn, but input is always checked: that costs microseconds."""
+    """The base of the single trees.
+
+    `check_input` is accepted as in scikit-learn, but input is always checked: that costs microseconds.
+    """
 
     random_state: Any
     __metadata_request__fit: ClassVar = _NOT_METADATA

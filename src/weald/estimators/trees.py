@@ -14,7 +14,7 @@ from weald.estimators.tree_base import Tree, TreeProbabilities
 
 @tree.DecisionTreeClassifier.register
 class DecisionTreeClassifier(ClassifierMixin, TreeProbabilities, Tree):  # type: ignore[misc]
-    """An exact classification tree (CART). It takes frames with text columns and blanks."""
+    """An exact classification tree (CART). It takes frames with text columns and missing values."""
 
     _parameter_constraints = parameters.TREE | parameters.classification("balanced")
 
@@ -43,7 +43,7 @@ class DecisionTreeClassifier(ClassifierMixin, TreeProbabilities, Tree):  # type:
 
 @tree.DecisionTreeRegressor.register
 class DecisionTreeRegressor(RegressorMixin, Tree):  # type: ignore[misc]
-    """An exact regression tree (CART). It takes frames with text columns and blanks."""
+    """An exact regression tree (CART). It takes frames with text columns and missing values."""
 
     _parameter_constraints = parameters.TREE | parameters.REGRESSION
 

@@ -121,7 +121,7 @@ def prepare_target(column: pl.Series, positive: Positive = None, task: str | Non
             raise InputError(f"regression needs numbers in {column.name!r}, and no --positive; omit --task")
         values = column.cast(pl.Float64).to_numpy()
         if np.abs(values).max() > LARGEST:
-            raise InputError(f"the target {column.name!r} has values beyond {LARGEST:g}; rescale or blank them")
+            raise InputError(f"the target {column.name!r} has values beyond {LARGEST:g}; rescale or delete them")
         return TargetColumn(column.name, REGRESSION, known, values)
     classes = np.array(column.unique().sort().to_list())
     codes = column.rank("dense").to_numpy().astype(np.intp) - 1

@@ -82,12 +82,12 @@ class Baseline:
 
     @property
     def refined(self) -> Model | None:
-        """None beyond 50 classes."""
+        """The refined forest; None beyond 50 classes."""
         return self.result.models.get(REFINED.name)
 
     @property
     def rules(self) -> Model | None:
-        """None without `max_fpr`."""
+        """The rule list; None without `max_fpr`."""
         return self.result.models.get(RULES.name)
 
     def to_html(self) -> str:
@@ -102,11 +102,11 @@ class Baseline:
         source = self.result.experiment.source
         check_folder(folder, [file.path for file in source.files], self.result.options, force)
         release_freed_memory(source.frame.height * source.frame.width)
-        write_csv(self.predictions, predictions := io.BytesIO())
+        predictions = io.BytesIO()
+        write_csv(self.predictions, predictions)
         contents = {REPORT: self.to_html().encode(), PREDICTIONS: predictions.getvalue()}
-        contents |= {
-            f"{name}.weald": to_bytes(model, self.result.options.n_jobs) for name, model in self.result.models.items()
-        }
+        for name, model in self.result.models.items():
+            contents[f"{name}.weald"] = to_bytes(model, self.result.options.n_jobs)
         self.metrics["outputs"] = checksums(contents)
         self.metrics["checksum"] = own_checksum(self.metrics)
         contents[METRICS] = metrics_json(self.metrics).encode()

@@ -32,7 +32,7 @@ _MOST_NEW_CLASSES = 100
 
 
 class _Rows(NamedTuple):
-    """Those that have a truth."""
+    """The scored rows: those whose truth is known."""
 
     truth: pl.Series
     scores: Array
@@ -69,7 +69,7 @@ class Evaluation:
     n_jobs: int = -1
 
     def run(self, batches: Iterable[TypedBatch]) -> Evaluated:
-        """`batches` are the file's rows, with the target's column."""
+        """Score the model on `batches`, which are the file's rows with the target's column."""
         model = self.model
         sample = RowSample(model)
         truth, rows = self._beside_truth(self._score(batches, sample))
@@ -82,6 +82,9 @@ class Evaluation:
             self.tell("This model was trained with weights, so its scores are not probabilities.")
         estimates_truth = LEARNERS[model.kind].has_probabilities and not is_weighted
         has_probabilities = estimates_truth and truth.task.has_classes
+        rule_counts = None
+        if model.rule_counts:
+            rule_counts = count_firsts(model.rule_counts, rows.details, truth.values == model.positive)
         return Evaluated(
             model=model,
             truth=truth,
@@ -93,8 +96,7 @@ class Evaluation:
             shifts=important_first(model, find_shifts(model, sample)),
             lean=find_lean(truth, rows.scores, rows.groups) if estimates_truth else None,
             calibration=calibrate(truth, rows.scores, rows.predicted, rows.groups) if has_probabilities else None,
-            rule_counts=model.rule_counts
-            and count_firsts(model.rule_counts, rows.details, truth.values == model.positive),
+            rule_counts=rule_counts,
         )
 
     @property
@@ -116,7 +118,7 @@ class Evaluation:
         truth = pl.concat(truths)
         if not truth.count():
             raise InputError(
-                f"{self.file}: {self.target!r} is blank in every row, so there is nothing to score against"
+                f"{self.file}: {self.target!r} is missing in every row, so there is nothing to score against"
             )
         if truth.has_nulls():
             self.tell(f"Left out {truth.null_count():,} of {len(truth):,} rows, which have no {self.target!r}.")
@@ -199,7 +201,7 @@ class Evaluation:
         return rows.truth.replace_strict(labels, list(places.values())).to_numpy(), names + new
 
     def _meaningful(self, scored: HeldOut) -> HeldOut:
-        """Without the metrics that need scores or probabilities, if the model has none."""
+        """Drop the metrics that need scores or probabilities, if the model has none."""
         learner = LEARNERS[self.model.kind]
         is_meaningful = {"auc": learner.has_scores, "brier": learner.has_probabilities}
 

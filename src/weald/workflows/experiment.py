@@ -17,7 +17,7 @@ from weald.workflows.prepare import named_columns, prepare
 
 
 def make_experiment(source: Source, options: Options, is_test: Array | None = None) -> Experiment:
-    """`is_test` marks the rows of the source that came from a test file."""
+    """Prepare and split the rows. `is_test` marks those of the source that came from a test file."""
     target = _target(source, options)
     metric = choose_metric(target, options.metric, options.max_fpr is not None)
     table = labelled_rows(source, target)
@@ -90,5 +90,6 @@ def _check_fold(fold: Fold, target: TargetColumn) -> None:
         only = target.decode(target.values[fold.train[:1]]).item()
         raise InputError(f"in every training row, {target.name!r} is {only!r}; choose another split")
     if target.task.has_classes and not np.isin(target.values[fold.test], target.values[fold.train]).any():
-        trained, held = (listing(np.unique(target.labels[rows])) for rows in fold)
+        trained = listing(np.unique(target.labels[fold.train]))
+        held = listing(np.unique(target.labels[fold.test]))
         raise InputError(f"the training labels are {trained} but the test labels are {held}; spell them alike")

@@ -29,6 +29,7 @@ from weald.training.parameters import usual_parameters
 from weald.wording import counted, listing
 from weald.workflows.prepare import prepare
 
+# The limits are set by judgement.
 _MOST_NAMED = 10
 _TREES_TO_RANK_BY = 25
 _NODES_TO_RANK_BY = 2**21
@@ -47,7 +48,7 @@ class Fitting:
     fit_remotely: Callable[[Dataset], Model] | None = None  # on a cluster's table, of which the source is a sample
 
     def run(self, source: Source) -> Model:
-        """The model, ready to save."""
+        """Train the model, ready to save."""
         target = self._target(source)
         with progress("Auditing"):
             prepared = prepare(source, labelled_rows(source, target), target, self.options, will_score=False)
@@ -103,7 +104,7 @@ class Fitting:
         for doubt in choice.doubts[:_MOST_NAMED]:
             advice = f"--drop {doubt.column!r} leaves it out"
             if doubt.may_be_missing:
-                advice = f"if 0 stands for a blank, use --missing {doubt.column + '=0'!r}"
+                advice = f"if 0 stands for a missing value, use --missing {doubt.column + '=0'!r}"
             self.tell(f"Check {doubt.column!r}, which {doubt.evidence}; {advice}.")
         if self.options.max_fpr is None:  # a budget already holds for their new values
             for name in choice.possible_ids[:_MOST_NAMED]:
@@ -128,7 +129,7 @@ class Fitting:
         return model if rows.target.task.has_target else self._flagging_the_oddest(model, rows)
 
     def _grow_forest(self, rows: Dataset) -> Model:
-        """With a progress bar, and on the cluster if there is one."""
+        """Grow a forest with a progress bar, on the cluster if there is one."""
         n_workers = count_workers(self.options.n_jobs) if self.has_workers else 0
         n_trees = usual_parameters(rows.target.task, FOREST.name, **self.settings).n_estimators
         with progress(GROWING_TREES, n_trees) as advance:
@@ -137,7 +138,7 @@ class Fitting:
 
     def _train_within_budget(self, rows: Dataset) -> Model:
         if not rows.groups.any():
-            raise InputError("all rows are one group or copies of one row, so none can be held out to check the budget")
+            raise InputError("all rows are one group or duplicates, so none can be held out to check the budget")
         tried = [{}] if "min_samples_leaf" in self.settings else for_threshold(self.learner.name, rows)
         contender = replace(contender_of(self.learner), candidates=lambda *_: [self.settings | own for own in tried])
         with progress(f"Fitting the {self.learner.title}"):

@@ -20,7 +20,7 @@ from weald.wording import listing
 
 
 class NamedColumns(NamedTuple):
-    """Those that each option names, as the table spells them."""
+    """The columns that each option names, as the table spells them."""
 
     drop: list[str]
     keep: list[str]
@@ -59,7 +59,9 @@ def prepare(
     times: Array | None = None,
     will_score: bool = True,
 ) -> Prepared:
-    """`table` holds the source's `labelled_rows`. Given `training` rows, the audit sees no other row's answer.
+    """Audit the columns and group the related rows.
+
+    `table` holds the source's `labelled_rows`. Given `training` rows, the audit sees no other row's answer.
 
     Unless the model `will_score` on held-out rows, nothing would show what a leak does, so one is refused.
     """
@@ -107,7 +109,10 @@ def _asked_to_leave_out(columns: NamedColumns) -> list[Suspect]:
 
 
 def _through_time(relations: Relations, target: TargetColumn) -> Relations:
-    """A shop's past is a fair guide to its future, so only true copies count: equal rows with equal answers."""
+    """Narrow the relations for a split by time.
+
+    A shop's past is a fair guide to its future, so only true duplicates count: equal rows with equal answers.
+    """
     duplicates = relations.duplicates
     if count_conflicts(duplicates, target.values) > relations.n_repeats:
         duplicates = np.arange(len(duplicates))

@@ -160,10 +160,10 @@ def test_common_labels_beside_a_long_tail_are_no_id():
     random = np.random.default_rng(0)
     is_rare = random.random(600) < 0.55
     suffixes = np.where(is_rare, [f"x{i}" for i in range(600)], random.choice(["com", "org", "net"], 600))
-    metrics = weald.baseline(
-        pl.DataFrame({"suffix": suffixes, "x": random.random(600), "bad": is_rare}), folds=2
-    ).metrics
-    assert metrics["left_out"] == [] and metrics["models"]["refined"]["accuracy"] > 0.9
+    is_bad = is_rare ^ (np.arange(600) % 20 == 0)  # with no exception, the column would rightly be a leak
+    table = pl.DataFrame({"suffix": suffixes, "x": random.random(600), "bad": is_bad})
+    metrics = weald.baseline(table, folds=2).metrics
+    assert metrics["left_out"] == [] and metrics["models"]["refined"]["accuracy"] > 0.88
 
 
 def test_an_ids_placeholder_links_no_rows():

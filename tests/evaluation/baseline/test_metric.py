@@ -77,10 +77,10 @@ def test_a_count_of_positives_that_is_off_beyond_chance_is_told():
 
 
 def test_a_logarithm_is_suggested_where_it_helps_and_then_saved(tmp_path):
-    table = amounts()
-    plain = weald.baseline(table, folds=3)
+    table = amounts(2000)
+    plain = weald.baseline(table, test_size=0.5)
     assert "use --log-target" in " ".join(plain.metrics["findings"])
-    logged = weald.baseline(table, folds=3, log_target=True, also="linear")
+    logged = weald.baseline(table, test_size=0.5, log_target=True, also="linear")
     for name in "tree", "forest", "refined":
         assert logged.metrics["models"][name]["mae"] < plain.metrics["models"][name]["mae"]
         assert logged.result.models[name].output.link == "exp"

@@ -365,6 +365,7 @@ def test_a_saved_tree_that_can_never_alert_is_called_so():
     assert not run.tree.predict(HEARTS).any() and run.forest.predict(HEARTS).any()
     assert "tree never, forest above" in str(run)
     assert "tree.weald never alerts" in told(run)
+    assert 'id="tree"' not in run.to_html()
 
 
 def test_the_default_target_is_the_first_files_last_column(tmp_path):

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from weald.arrays import Array
-from weald.evaluation.baseline.comparison import ENOUGH_GROUPS, Comparison
+from weald.evaluation.baseline.ranking import ENOUGH_GROUPS, Ranking
 from weald.evaluation.baseline.scoring import HeldOut
 from weald.evaluation.baseline.subgroups import MOST_LABELS, assess_part, partition
 from weald.evaluation.scores.calibration import Calibration, Lean, calibrate, find_lean
@@ -21,7 +21,7 @@ _GROUPS_FOR_ONE_ODD = 5  # by judgement; see `_stands_out`
 
 @dataclass(frozen=True)
 class Diagnosis:
-    result: Comparison
+    result: Ranking
     models: dict[str, Model]  # those that are saved
 
     @cached_property

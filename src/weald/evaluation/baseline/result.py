@@ -4,8 +4,8 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from weald.evaluation.baseline.ablation import Ablation
-from weald.evaluation.baseline.comparison import Comparison
 from weald.evaluation.baseline.diagnosis import Diagnosis
+from weald.evaluation.baseline.ranking import Ranking
 from weald.evaluation.baseline.regrouping import BothWays
 from weald.evaluation.baseline.scoring import HeldOut, skill
 from weald.evaluation.baseline.selection import Selected
@@ -19,7 +19,7 @@ _FLAWLESS_WITHOUT = 0.97  # which is an R² of 0.999
 
 
 @dataclass(frozen=True)
-class Result(Comparison):
+class Result(Ranking):
     final: dict[str, Selected]  # fitted on the training rows; after cross-validation, on all rows
     with_leaks: dict[str, HeldOut]
     importances: dict[str, Estimate]

@@ -14,7 +14,7 @@ MOST_LEVELS = 8
 class ColumnSummary(NamedTuple):
     name: str
     kind: str
-    blank: float
+    missing_share: float
     distinct: int
     typical: list[Any]  # least, median and greatest; for text, the commonest values
 

@@ -22,7 +22,7 @@ WIDEST_TIE = 0.05  # of the dummy's loss or, for rates, of all; a wider gap that
 
 
 @dataclass(frozen=True)
-class Comparison:
+class Ranking:
     """Held-out arrays follow `experiment.split.held_out`."""
 
     experiment: Experiment
