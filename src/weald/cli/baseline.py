@@ -53,7 +53,7 @@ def run(
     log_target: Annotated[bool, option("Learn the logarithm of a skewed amount.", None, "--log-target")] = False,
     also: Annotated[Texts, option("Add a reference: linear or perceptron.", "MODEL", "--also")] = None,
     plain: Annotated[bool, option("No audit, and scikit-learn's train_test_split.", None, "--plain")] = False,
-    impute: Annotated[Text, option("Fill blanks with the training median.", "median", "--impute")] = None,
+    impute: Annotated[Text, option("Fill missing numbers with the training median.", "median", "--impute")] = None,
     seed: Annotated[int, typer.Option(metavar="N", help="Seed of the split and the models.")] = 42,
     n_jobs: Annotated[int, option("Threads; by default, one a core.", "N", "--jobs")] = -1,
 ) -> None:

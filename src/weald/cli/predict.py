@@ -27,6 +27,7 @@ from weald.wording import listing
 
 _KIND = "predictions"
 _NOT_CSV = {*TABLE_SUFFIXES, ".json", ".weald"} - {".csv", ".data"}
+_GZIP_LEVEL = 3  # low, for speed
 
 
 @with_reading_options
@@ -101,7 +102,7 @@ def _answered(
 
 
 def _beside(written: pl.DataFrame, added: pl.DataFrame, says_so: bool) -> pl.DataFrame:
-    """Where the file already has a column such as `prediction`, its own is renamed."""
+    """Put the answers beside the file's columns. Where it already has one such as `prediction`, its own is renamed."""
     names = distinct_names(added.columns + written.columns)[added.width :]
     if changed := {old: new for old, new in zip(written.columns, names, strict=True) if old != new}:
         if says_so:
@@ -117,7 +118,7 @@ def _destination(output: Path | None) -> Iterator[BinaryIO]:
         return
     with own_output(output, _KIND) as stream:
         if output.suffix.lower() == ".gz":
-            with gzip.GzipFile("", "wb", 3, stream, mtime=0) as packed:
+            with gzip.GzipFile("", "wb", _GZIP_LEVEL, stream, mtime=0) as packed:
                 yield cast(BinaryIO, packed)
         else:
             yield stream

@@ -83,10 +83,13 @@ def describe_model(model: Model) -> str:
         text += f"; classes {', '.join(labels)}" if len(labels) <= _MOST_CLASSES else f"; {len(labels):,} classes"
         if model.positive is not None:
             text += f"; positive {labels[model.positive]}"
-            text += "" if model.threshold is None else f" above a {model.score_name} of {model.threshold:.15g}"
+            if model.threshold is not None:
+                text += f" above a {model.score_name} of {model.threshold:.15g}"
     if not model.task.has_target and model.threshold is not None:
         text += f"; a row is odd (-1) above a score of {model.threshold:.4g}"
-    return text + "; gives intervals" * (model.spread is not None)
+    if model.spread is not None:
+        text += "; gives intervals"
+    return text
 
 
 def _columns_relied_on(model: Model) -> list[str]:

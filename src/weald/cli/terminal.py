@@ -31,9 +31,15 @@ def table_files(text: str) -> Any:
 
 
 def _expand_wildcards(paths: list[Path] | None) -> list[Path]:
-    """A name that is there is taken as it is, and so is one that matches nothing."""
-    matches = ([path] if os.path.lexists(path) else sorted(glob.glob(str(path))) or [path] for path in paths or ())
-    return [Path(match) for some in matches for match in some]
+    """Replace each pattern by the files that it matches.
+
+    A name that is there is taken as it is, and so is one that matches nothing.
+    """
+    found = []
+    for path in paths or ():
+        matches = [] if os.path.lexists(path) else sorted(glob.glob(str(path)))
+        found += [Path(match) for match in matches] or [path]
+    return found
 
 
 class _Redirected(io.FileIO):

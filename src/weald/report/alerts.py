@@ -14,6 +14,8 @@ from weald.report.overview import title
 from weald.report.phrases import asked_percent, interval, percent
 
 MOST_POINTS = 150
+_FEWEST_DECADES = 2  # on the axis of false-positive rates
+_MOST_DECADES = 5
 
 
 def operating_chart(result: Result) -> dict[str, Any] | None:
@@ -23,7 +25,8 @@ def operating_chart(result: Result) -> dict[str, Any] | None:
     if truth.positive is None or np.ptp(truth.values) == 0:
         return None
     is_positive = truth.values == truth.positive
-    decades = int(np.clip(ceil(log10(max(np.sum(~is_positive), 1 / (budget or 1)))), 2, 5))
+    one_in = max(np.sum(~is_positive), 1 / (budget or 1))  # the lowest rate to show
+    decades = int(np.clip(ceil(log10(one_in)), _FEWEST_DECADES, _MOST_DECADES))
     axis = Axis(-decades, 0, [])
     axis = axis._replace(ticks=[(axis.at(-k), asked_percent(10.0**-k)) for k in range(decades + 1)])
     names = sorted(result.models, key=lambda name: name != result.answer)
@@ -44,7 +47,10 @@ def operating_chart(result: Result) -> dict[str, Any] | None:
 
 
 def _curve(result: Result, name: str, axis: Axis) -> dict[str, Any]:
-    """The point that it starts from is the comparison's own, so that the two agree to the digit."""
+    """One model's curve of recall against the false-positive rate.
+
+    The point that it starts from is the comparison's own, so that the two agree to the digit.
+    """
     scored = result.held_out[name]
     positive = result.truth.positive
     groups = result.evidence
@@ -65,10 +71,12 @@ def _curve(result: Result, name: str, axis: Axis) -> dict[str, Any]:
     rates = alarms / alarms[-1]
     lengths = axis.at(np.log10(np.maximum(rates, 1e-12))) + 100 * recalls
     spaced = np.searchsorted(lengths, np.linspace(0, 200, MOST_POINTS))
-    n_positives, n_negatives = (len(np.unique(groups[rows])) for rows in (is_positive, ~is_positive))
+    n_positives = len(np.unique(groups[is_positive]))
+    n_negatives = len(np.unique(groups[~is_positive]))
     points = []
     for i in np.unique(np.append(spaced, len(rates) - 1).clip(max=len(rates) - 1)).tolist():
-        cut = repr(shortest_between(thresholds[i], thresholds[i - 1] if i else np.inf)) if thresholds[i] >= 0 else None
+        stricter = thresholds[i - 1] if i else np.inf
+        cut = repr(shortest_between(thresholds[i], stricter)) if thresholds[i] >= 0 else None
         ranges = _rounded(wilson(recalls[i], n_positives)), _rounded(wilson(rates[i], n_negatives))
         points.append(point(f"above {cut}" if cut else "on every row", cut, *ranges))
     path = "M0 100" + "".join(f"H{one['x']:g}V{100 - one['y']:.2f}" for one in points)
@@ -81,9 +89,9 @@ def _own_rule(result: Result, name: str) -> str:
         return "where any rule holds"
     if (threshold := result.final[name].threshold) is None:
         return "above 0.5"
-    return (
-        "above each fold's own threshold" if result.experiment.split.is_cross_validation else f"above {threshold:.15g}"
-    )
+    if result.experiment.split.is_cross_validation:
+        return "above each fold's own threshold"
+    return f"above {threshold:.15g}"
 
 
 def _rounded(estimate: Estimate) -> Estimate:

@@ -18,6 +18,8 @@ from weald.report.phrases import asked_percent, distinct_numbers, number, percen
 MOST_DOTS = 1_500
 COLOURS = 8  # the last is grey, shared by all the rarer classes
 _SUFFIXES = (1e12, "T"), (1e9, "B"), (1e6, "M"), (1e3, "k")
+_OVERHANG = 0.02  # of a step; a value so little beyond a tick gets no further one
+_LEAST_REACH = 0.25  # that an interval is drawn to, beyond the estimates; by judgement
 
 
 class Axis(NamedTuple):
@@ -38,9 +40,11 @@ def tick_text(value: float) -> str:
 def linear_axis(low: float, high: float, label: Callable[[float], str] = tick_text, steps: int = 5) -> Axis:
     """An axis that covers the values and ends on round numbers."""
     rough = (high - low or abs(high) or 1) / steps
-    step = next(s for s in 10.0 ** floor(log10(rough)) * np.array([1, 2, 5, 10]) if s >= rough * 0.999)
-    first = floor(low / step + 0.02)
-    marks = step * np.arange(first, max(ceil(high / step - 0.02), first + 1) + 1)
+    round_steps = 10.0 ** floor(log10(rough)) * np.array([1, 2, 5, 10])
+    step = next(size for size in round_steps if size >= rough * 0.999)  # less a little, for rounding
+    first = floor(low / step + _OVERHANG)
+    last = max(ceil(high / step - _OVERHANG), first + 1)
+    marks = step * np.arange(first, last + 1)
     axis = Axis(marks[0], marks[-1], [])
     return axis._replace(ticks=[(axis.at(mark), label(float(f"{mark:.12g}"))) for mark in marks])
 
@@ -50,7 +54,7 @@ def interval_axis(estimates: list[Estimate], label: Callable[[float], str]) -> A
     values = np.array(estimates)
     low = values[:, 0].min()
     high = values[:, 0].max()
-    reach = max(high - low, 0.25)
+    reach = max(high - low, _LEAST_REACH)
     return linear_axis(max(values.min(), low - reach), min(values.max(), high + reach), label)
 
 
@@ -107,7 +111,8 @@ def histogram(result: Result, name: str) -> dict[str, Any]:
     of_row, spans = bin_column(result.experiment.table[name])
     ends = distinct_numbers(end for span in spans for end in span) | {None: "(all others)"}
     labels = {index: " to ".join(dict.fromkeys(ends[end] for end in span)) for index, span in enumerate(spans)}
-    labels |= {-1: "(blank)"} if (of_row < 0).any() else {}
+    if (of_row < 0).any():
+        labels[-1] = "(missing)"
     groups = [target.values[of_row == index] for index in labels]
     if target.task.is_quantity:
         quartiles = [Estimate(*np.quantile(values, [0.5, 0.25, 0.75])) for values in groups]

@@ -85,16 +85,17 @@ def _classes(metrics: dict[str, Any]) -> Iterator[list[str]]:
 
 
 def _groups(column: str, found: Evaluated) -> list[str]:
-    first, *others = (metric for metric in found.truth.group_metrics if metric in found.scored.metrics)
+    first, *others = [metric for metric in found.truth.group_metrics if metric in found.scored.metrics]
     rows = [[shown(column, _LONGEST_GROUP), "Rows", TITLES[first], "95% interval", *(TITLES[key] for key in others)]]
     for label, scored in found.groups.items():
-        lead, *rest = (figure(key, scored.metrics[key]) for key in (first, *others))
+        lead = figure(first, scored.metrics[first])
+        rest = [figure(metric, scored.metrics[metric]) for metric in others]
         bounds = interval(first, scored.estimates[first], compact=True)
         rows.append([shown(label, _LONGEST_GROUP), f"{len(scored.predicted):,}", lead, bounds, *rest])
     return _table(rows)
 
 
 def _table(rows: list[list[str]]) -> list[str]:
-    """The first column is aligned left, and the others right."""
+    """Lay out rows of text, with the first column aligned left and the others right."""
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     return ["  ".join([first.ljust(widths[0]), *map(str.rjust, rest, widths[1:])]).rstrip() for first, *rest in rows]

@@ -11,7 +11,7 @@ MOST_TOLD = 3  # shifts with their figures; the others are only named
 
 
 def change(shift: Shift) -> str:
-    """As in "is missing in 96% of rows, against 1% in training"."""
+    """Word a shift, as in "is missing in 96% of rows, against 1% in training"."""
     value = code(shift.value) if isinstance(shift.value, str) else _exact(shift.value)
     state = {
         "blank": "is missing",
@@ -22,8 +22,10 @@ def change(shift: Shift) -> str:
         "rare": "has a rare or new label",
     }[shift.relation]
     where = "" if shift.group is None else f" from {code(shift.group)}"
-    now = f"{percent(round(shift.share, 4), 0)} of {'filled ' * shift.skips_blanks}rows{where}"
-    bound = "at most " * (shift.relation == "piled_at" and shift.training_share > 0)
+    rows = "filled rows" if shift.skips_blanks else "rows"
+    now = f"{percent(round(shift.share, 4), 0)} of {rows}{where}"
+    is_bound = shift.relation == "piled_at" and shift.training_share > 0
+    bound = "at most " if is_bound else ""
     return f"{state} in {now}, against {bound}{percent(round(shift.training_share, 4), 0)} in training"
 
 
@@ -32,7 +34,7 @@ def _exact(value: Any) -> str:
 
 
 def shift_sentences(shifts: Sequence[Shift], most_named: int = 12) -> list[str]:
-    """With figures for the most important and for the plainest of the others."""
+    """Word the shifts, with figures for the most important and for the plainest of the others."""
     plainest = sorted(shifts[1:], key=plainness, reverse=True)[: MOST_TOLD - 1]
     told = [shift for shift in shifts if shift is shifts[0] or shift in plainest]
     others = [shift.column for shift in shifts if shift not in told]

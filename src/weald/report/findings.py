@@ -32,6 +32,7 @@ from weald.report.phrases import (
 )
 from weald.wording import listed
 
+# The limits are set by judgement.
 MANY_UNSEEN = 0.2  # of held-out rows
 MOST_DOUBTS = 3  # told one by one
 MOST_MENDED = 6  # columns whose --missing is spelled out
@@ -40,7 +41,7 @@ COVERAGE_SLACK = 0.02
 
 
 def findings(result: Result) -> list[Finding]:
-    """What was done comes first; then what to check, the gravest first; and then advice."""
+    """List what was done; then what to check, the gravest first; and then advice."""
     done = omitted_columns, handled_rows, _refined_limits
     checks = _broken_promises, _shifts, _suspicions, _wild_targets, _unlike_training, _base_rate, _budget, _rare_classes
     advice = _time_split, _log_target
@@ -65,7 +66,8 @@ def unchecked(result: Result) -> list[str]:
 
 
 def field_precision(result: Result, name: str, base_rate: float) -> Estimate | None:
-    recall, alarms = (result.held_out[name].estimates[key] for key in ("recall", "false_positive_rate"))
+    recall = result.held_out[name].estimates["recall"]
+    alarms = result.held_out[name].estimates["false_positive_rate"]
     return recall and alarms and precision_at(base_rate, recall, alarms)
 
 
@@ -92,24 +94,24 @@ def _suspicions(result: Result) -> Iterator[Finding]:
         evidence = f"The score is close to perfect, mostly through {named(list(result.importances)[:2])}."
         yield Finding("check", evidence, "Make sure that the target was not worked out from the columns.")
     files = experiment.source.file_of_row[experiment.target.known]
-    if len(experiment.source.files) > 1 and all(
-        np.ptp(experiment.target.values[files == file]) == 0 for file in np.unique(files)
-    ):
+    is_pure = (np.ptp(experiment.target.values[files == file]) == 0 for file in np.unique(files))
+    if len(experiment.source.files) > 1 and all(is_pure):
         action = "Any difference in how the files were collected will pass for signal."
         yield Finding("check", "Each file holds a single class.", action)
 
 
 def _doubts(result: Result, doubts: list[Suspect]) -> Iterator[Finding]:
-    """The verdict gives the score without those that may leak."""
+    """Word the doubts about columns that stayed in. The verdict gives the score without those that may leak."""
     giveaways = [doubt for doubt in doubts if not doubt.may_be_missing]
     told = [(names, evidence) for _, names, evidence in alike(giveaways)]
     if len(told) > MOST_DOUBTS:  # a sparse table has hundreds, which would bury the other findings
         names = [doubt.column for doubt in giveaways]
         told = [(names, f"{named(names)}: each gives the answer away in some rows.")]
     for names, evidence in told:
-        stayed, it, it_is = (
-            ("It stayed in", "it", "it is") if len(names) == 1 else ("They stayed in", "them", "they are")
-        )
+        is_one = len(names) == 1
+        stayed = "It stayed in" if is_one else "They stayed in"
+        it = "it" if is_one else "them"
+        it_is = "it is" if is_one else "they are"
         if not result.may_flatter:
             stayed += f", though the score is as good without {it}"
         advice = f"If {it_is} recorded after the answer, use {with_names('--drop', names)}."
@@ -117,8 +119,9 @@ def _doubts(result: Result, doubts: list[Suspect]) -> Iterator[Finding]:
     for _, names, evidence in alike([doubt for doubt in doubts if doubt.may_be_missing]):
         options = [option("--missing", [f"{name}=0"]) for name in names]
         mend = " ".join(options[:MOST_MENDED])
-        mend += f", {folded('and so on', ' '.join(options[MOST_MENDED:]))}" * (len(names) > MOST_MENDED)
-        action = f"If 0 stands for a blank, use {mend}. {score_without(result, names)}"
+        if len(names) > MOST_MENDED:
+            mend += f", {folded('and so on', ' '.join(options[MOST_MENDED:]))}"
+        action = f"If 0 stands for a missing value, use {mend}. {score_without(result, names)}"
         yield Finding("check", evidence, action.strip())
 
 
@@ -149,7 +152,7 @@ def _unlike_training(result: Result) -> Iterator[Finding]:
     for column in experiment.rows.features:
         is_told = any(shift.column == column.name for shift in result.diagnosis.shifts)
         if not is_told and column.null_count() >= len(test) and not column[test].count():
-            yield Finding("check", f"{code(column.name)} is blank in every held-out row.", "")
+            yield Finding("check", f"{code(column.name)} is missing in every held-out row.", "")
         elif is_text(column):
             held = column[test].cast(pl.String).drop_nulls()
             grades = experiment.source.orders.get(column.name)  # all of which have their place, seen or not
@@ -166,9 +169,11 @@ def _broken_promises(result: Result) -> Iterator[Finding]:
     is_unlike = result.experiment.split.kind in ("time", "file") or result.options.group
     action = "Held-out rows may differ from training's; expect the same in use." if is_unlike else ""
     rates = {name: scored.metrics.get("false_positive_rate") for name, scored in result.held_out.items()}
-    if broken := [f"the {title(name)} ({percent(rates[name])})" for name in rates if result.breaks_budget(name)]:
+    broken = [f"the {title(name)} ({percent(rates[name])})" for name in rates if result.breaks_budget(name)]
+    if broken:
         budget = asked_percent(result.options.max_fpr or 0)
-        who = f"{listed(broken, len(broken))} break{'s' * (len(broken) == 1)}"
+        verb = "breaks" if len(broken) == 1 else "break"
+        who = f"{listed(broken, len(broken))} {verb}"
         yield Finding("check", f"On held-out rows {who} the {budget} budget.", action)
     covered = result.held_out.get(REFINED.name, result.held_out[FOREST.name]).estimates.get("coverage")
     if covered and covered.high < COVERAGE - COVERAGE_SLACK:
@@ -210,7 +215,8 @@ def _rare_classes(result: Result) -> Iterator[Finding]:
     split = result.experiment.split
     if target.task.is_quantity:
         return
-    total, held = (np.bincount(t.values, minlength=len(target.names)) for t in (target, result.truth))
+    total = np.bincount(target.values, minlength=len(target.names))
+    held = np.bincount(result.truth.values, minlength=len(target.names))
     trained = total if split.is_cross_validation else total - held
     if len(rare := np.flatnonzero((held < FEW_ROWS) & (trained > 0))):
         counts = some_of([f"{code(target.names[i])} ({held[i]})" for i in rare])
@@ -238,7 +244,10 @@ def _base_rate(result: Result) -> Iterator[Finding]:
 
 
 def _time_split(result: Result) -> Iterator[Finding]:
-    """Values cannot tell when a row was recorded from a birth date or the year that a house was built."""
+    """Suggest a split by time, if a column looks like one.
+
+    Values cannot tell when a row was recorded from a birth date or the year that a house was built.
+    """
     experiment = result.experiment
     if experiment.split.kind in ("random", "folds"):
         usable = experiment.table.drop(s.column for s in experiment.left_out if s.reason in ("constant", "leak"))
@@ -249,7 +258,8 @@ def _time_split(result: Result) -> Iterator[Finding]:
 
 def _log_target(result: Result) -> Iterator[Finding]:
     if (tried := result.with_log_target) is not None:
-        logged, plain = (figure("mae", scored.metrics["mae"]) for scored in (tried.without, tried.with_all))
+        logged = figure("mae", tried.without.metrics["mae"])
+        plain = figure("mae", tried.with_all.metrics["mae"])
         forest = "a quick forest" if tried.is_quick else "the forest"
         evidence = f"The target is skewed: on its logarithm, {forest} is off by {logged} on average, against {plain}."
         yield Finding("advice", evidence, f"To learn that, use {code('--log-target')}.")

@@ -58,7 +58,7 @@ def check_folder(folder: Path, inputs: Sequence[PathLike], options: Options, for
 
 
 def earlier_models(folder: Path) -> list[Path]:
-    """Those that the last run wrote, and that have not changed since."""
+    """The models that the last run wrote, and that have not changed since."""
     earlier = _earlier_metrics(folder / METRICS) or {}
     paths = [folder / f"{name}.weald" for name in LEARNERS]
     return [path for path in paths if earlier and _is_from_run(path, earlier)]

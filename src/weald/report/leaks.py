@@ -25,15 +25,20 @@ def warned(result: Result) -> list[Suspect]:
 
 
 def score_without(result: Result, names: list[str], subject: str | None = None) -> str:
-    """A sentence, or nothing if these columns were not tried."""
+    """Say what the forest scores without these columns; nothing if that was not tried."""
     if (ablation := _ablation(result, names)) is None:
         return ""
     subject = subject or ("it" if len(names) == 1 else "them")
     if len(names) == result.experiment.rows.features.width:
         return f"Without {subject} there is only the dummy."
     forest = "a quick forest" if ablation.is_quick else "the forest"
-    noun = "an R² of " if result.truth.task.is_quantity else "an AUC of " if _is_by_auc(result) else ""
-    without, with_all = (_score(result, scored) for scored in (ablation.without, ablation.with_all))
+    noun = ""
+    if result.truth.task.is_quantity:
+        noun = "an R² of "
+    elif _is_by_auc(result):
+        noun = "an AUC of "
+    without = _score(result, ablation.without)
+    with_all = _score(result, ablation.with_all)
     return f"Without {subject} {forest} gets {noun}{without}, against {with_all}."
 
 
@@ -57,7 +62,7 @@ def _ablation(result: Result, names: list[str]) -> Ablation | None:
 
 
 def _is_by_auc(result: Result) -> bool:
-    """Under a budget accuracy says little, and side scores have no threshold of their own."""
+    """Whether side scores are given as AUC: under a budget accuracy says little, and they have no threshold."""
     return result.options.max_fpr is not None
 
 

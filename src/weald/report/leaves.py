@@ -44,7 +44,7 @@ def counted_on(result: Result) -> str:
 
 
 def rule_lines(result: Result) -> list[Rule]:
-    """A row counts for the first rule that holds."""
+    """The rules with their counts. A row counts for the first rule that holds."""
     if (model := result.models.get(RULES.name)) is None:
         return []
     matrix = model.encode(result.experiment.rows.features[result.experiment.split.held_out])
@@ -54,12 +54,12 @@ def rule_lines(result: Result) -> list[Rule]:
 
 
 def clauses(conditions: tuple[str, ...]) -> list[str]:
-    """To be joined by "and"."""
+    """Bracket the conditions that need it, to be joined by "and"."""
     return [f"({text})" if len(conditions) > 1 and text.endswith(" or missing") else text for text in conditions]
 
 
 def _condition(rules: Rules, branch: Branch, most_levels: int | None) -> str:
-    """The labels beyond `most_levels` are in a fold."""
+    """Word a branch's condition, with the labels beyond `most_levels` in a fold."""
     test = rules.test(branch, most_levels)
     whole = rules.test(branch).operand
     if test.operand != whole:

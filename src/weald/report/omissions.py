@@ -48,11 +48,14 @@ def with_names(flag: str, names: Sequence[str]) -> str:
 def omitted_columns(result: Result) -> Iterator[Finding]:
     suspects = result.experiment.left_out
     if len({s.evidence for s in suspects if s.reason == "constant"}) > 1:  # one line for them all
-        suspects = [replace(s, evidence="is constant or blank") if s.reason == "constant" else s for s in suspects]
+        suspects = [replace(s, evidence="is constant or empty") if s.reason == "constant" else s for s in suspects]
     for reason, names, evidence in alike(suspects):
         is_dropped = reason == "asked" and names[0] not in result.experiment.split_by
         undo = f"Undo by leaving out {code('--drop')}." if is_dropped else f"Undo with {with_names('--keep', names)}."
-        yield Finding(reason, evidence, *((undo, "") if reason in ("leak", "id") else ("", undo)))
+        if reason in ("leak", "id"):
+            yield Finding(reason, evidence, action=undo)
+        else:
+            yield Finding(reason, evidence, action="", detail=undo)
 
 
 def omitted_rows(result: Result) -> dict[str, Array]:
@@ -70,27 +73,32 @@ def line_runs(result: Result, places: Array) -> dict[str | None, list[str]]:
         lines = source.line_of_row[places[source.file_of_row[places] == file]]
         is_first = np.diff(lines, prepend=-2) != 1
         ends = zip(lines[is_first].tolist(), lines[np.roll(is_first, -1)].tolist(), strict=True)
-        runs[names[file] if names else "test" if file else None] = [str(a) if a == b else f"{a}-{b}" for a, b in ends]
+        frame_name = "test" if file else None
+        name = names[file] if names else frame_name
+        runs[name] = [str(a) if a == b else f"{a}-{b}" for a, b in ends]
     return runs
 
 
 def _where(result: Result, places: Array) -> str:
     sentences = []
-    unit = "Lines" if result.experiment.source.files else "Rows"
+    noun = "Lines" if result.experiment.source.files else "Rows"
     for file, runs in line_runs(result, places).items():
-        rest = f", and {folded('more', ', '.join(runs[MOST_RUNS:]))}" * (len(runs) > MOST_RUNS)
-        sentences.append(f"{unit}{f' of {code(file)}' if file else ''}: {', '.join(runs[:MOST_RUNS])}{rest}.")
+        told = ", ".join(runs[:MOST_RUNS])
+        if len(runs) > MOST_RUNS:
+            told += f", and {folded('more', ', '.join(runs[MOST_RUNS:]))}"
+        of_file = f" of {code(file)}" if file else ""
+        sentences.append(f"{noun}{of_file}: {told}.")
     return " ".join(sentences)
 
 
 def handled_rows(result: Result) -> Iterator[Finding]:
     experiment = result.experiment
     if missing := experiment.target.n_missing:
-        evidence = f"{code(experiment.target.name)} is blank in {counted(missing, 'row')}."
+        evidence = f"{code(experiment.target.name)} is missing in {counted(missing, 'row')}."
         detail = f"{_where(result, omitted_rows(result)['no target'])} Undo by filling in their answers."
         yield Finding("handled", evidence, "Such rows were set aside.", detail)
     if experiment.rows.times is not None and (undated := int(np.sum(experiment.rows.times == 0))):
-        evidence = f"{code(result.options.time)} is blank in {counted(undated, 'row')}."
+        evidence = f"{code(result.options.time)} is missing in {counted(undated, 'row')}."
         yield Finding("handled", evidence, "Such rows count as the earliest.")
     yield from _related_rows(result)
     yield from _repeats(result)
@@ -109,7 +117,7 @@ def _related_rows(result: Result) -> Iterator[Finding]:
 
 
 def _count_near_duplicates(result: Result) -> int:
-    """Or 0, if they are too few to be worth a line."""
+    """Count the near-duplicates; 0 if they are too few to be worth a line."""
     relations = result.experiment.grouping.relations
     count = int(relations.duplicates.max() - relations.groups.max()) if relations else 0
     return count if count >= FEW_RELATED * len(result.experiment.rows) else 0

@@ -72,7 +72,7 @@ def leakiest(result: Result) -> str | None:
 
 
 def compared_metrics(result: Result) -> list[str]:
-    """The one that ranks the models is among them."""
+    """The metrics of the comparison, which include the one that ranks the models."""
     metrics = result.truth.shown_metrics
     if result.truth.positive is not None:
         metrics = ["auc", *metrics]
@@ -127,7 +127,8 @@ def _target(result: Result) -> str:
 def _split(result: Result) -> str:
     split = result.experiment.split
     options = result.options
-    train, test = (len(rows) for rows in split.folds[0])
+    train = len(split.folds[0].train)
+    test = len(split.folds[0].test)
     how = "stratified"
     if options.group:
         how = f"keeping each {code(options.group)} together"

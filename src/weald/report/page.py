@@ -30,13 +30,15 @@ MOST_LEVELS = 8
 MOST_MISTAKES = 10
 MOST_IMPORTANCES = 15
 MOST_HISTOGRAMS = 6
+_TOO_LONG = "\N{HORIZONTAL ELLIPSIS} (too long for this page; metrics.json and the saved models have the rest)"
 
 
 def render_page(result: Result, found: list[Finding], provenance: Provenance) -> str:
     target = result.experiment.target
     metric = result.experiment.metric
     contenders = overview.contenders(result)
-    chance = (budget := result.options.max_fpr) and Estimate(budget, budget, budget)
+    budget = result.options.max_fpr
+    chance = budget and Estimate(budget, budget, budget)
     scores = [estimate for estimate in (chance, *(row.scored.estimates[metric] for row in contenders)) if estimate]
     importances = dict(list(result.importances.items())[:MOST_IMPORTANCES])
     top = [name for name, importance in importances.items() if importance.value > 0][:MOST_HISTOGRAMS]
@@ -125,12 +127,12 @@ def _environment() -> Environment:
 
 @pass_context
 def _prose(context: Context, sentence: str) -> Markup:
-    """A fold cannot stand in a `<p>`: there, use `closed` first."""
+    """Turn a sentence's names and folds into HTML. A fold cannot stand in a `<p>`: there, use `closed` first."""
     texts = phrases.FOLD.split(sentence)
     most = context["most_characters"]
     markup = _with_code(texts[0])
     for summary, rest, after in zip(texts[1::3], texts[2::3], texts[3::3], strict=True):
-        cut = "… (too long for this page; metrics.json and the saved models have the rest)" * (len(rest) > most)
+        cut = _TOO_LONG if len(rest) > most else ""
         fold = Markup('<details class="more"><summary>{}</summary>{}{}</details>{}')
         markup += fold.format(summary, _with_code(rest[:most]), cut, _with_code(after))
     return markup
@@ -143,7 +145,7 @@ def _with_code(sentence: str) -> Markup:
 
 def _cell_texts(values: list[Any]) -> list[str]:
     texts = phrases.distinct_numbers(values)
-    return ["(blank)" if value is None else texts[value] for value in values]
+    return ["(missing)" if value is None else texts[value] for value in values]
 
 
 def _summaries(result: Result) -> list[tuple[str, ...]]:
@@ -153,9 +155,11 @@ def _summaries(result: Result) -> list[tuple[str, ...]]:
     names = list(dict.fromkeys([*result.importances, *experiment.rows.features.columns, *status]))
     rows: list[tuple[str, ...]] = []
     for name in names[: ROOMS[0][1]]:
-        kind, blank, distinct, typical = summarise(experiment.table[name])[1:]
-        values = " · ".join(_cell_texts(typical))
-        rows.append((phrases.shown(name), status.get(name, kind), phrases.percent(blank, 0), f"{distinct:,}", values))
+        summary = summarise(experiment.table[name])
+        kind = status.get(name, summary.kind)
+        missing = phrases.percent(summary.missing_share, 0)
+        values = " · ".join(_cell_texts(summary.typical))
+        rows.append((phrases.shown(name), kind, missing, f"{summary.distinct:,}", values))
     return rows
 
 
@@ -174,8 +178,9 @@ def _mistakes(result: Result, columns: list[str]) -> dict[str, Any]:
         badness = forest.confidence[wrong]
     order = np.argsort(-badness, kind="stable")
     held_out = experiment.split.held_out
-    order = order[np.sort(np.unique(experiment.grouping.duplicates[held_out[wrong[order]]], return_index=True)[1])]
-    order = order[:MOST_MISTAKES]
+    duplicates = experiment.grouping.duplicates[held_out[wrong[order]]]
+    first_of_each = np.sort(np.unique(duplicates, return_index=True)[1])
+    order = order[first_of_each][:MOST_MISTAKES]
     worst = wrong[order]
     files = overview.file_names(result)
     places = np.flatnonzero(experiment.target.known)[held_out[worst]]

@@ -21,6 +21,7 @@ LONGEST_NAME = 200
 LONGEST_SENTENCE = 1000
 
 _YEARS = range(1900, 2101)
+_DIGITS_OF_A_FLOAT = 17  # tell any two apart
 
 
 def shown(value: object, limit: int = LONGEST_NAME) -> str:
@@ -55,7 +56,7 @@ def folded(summary: str, rest: str) -> str:
 
 
 def closed(sentence: str) -> str:
-    """Without what its folds hide."""
+    """Drop what a sentence's folds hide."""
     return FOLD.sub(r"\1", sentence)
 
 
@@ -71,13 +72,14 @@ def named(names: Sequence[object], most: int = 4) -> str:
 def some_of(texts: Sequence[str], most: int = 4) -> str:
     """As in "a, b and 12 more", with those 12 in a fold."""
     parts = list(texts)
-    if rest := parts[most - 1 :] * (len(parts) > most):
+    if len(parts) > most:
+        rest = parts[most - 1 :]
         parts[most - 1 :] = [folded(f"{len(rest):,} more", ", ".join(rest))]
     return listed(parts, most)
 
 
 def percent(share: float | None, digits: int = 1) -> str:
-    """With more digits where rounding would claim exactly none or exactly all."""
+    """Format a share, with more digits where rounding would claim exactly none or exactly all."""
     if share is None:
         return UNDEFINED
     while digits < 4 and share not in (0, 1) and round(100 * share, digits) in (0, 100):
@@ -106,9 +108,11 @@ def number(value: Any, digits: int = 4) -> str:
 
 
 def distinct_numbers(values: Iterable[Any], digits: int = 4) -> dict[Any, str]:
-    """With as many more digits as it takes for no two to read alike."""
+    """Format numbers, with as many more digits as it takes for no two to read alike."""
     texts = {value: number(value, digits) for value in values}
-    return texts if digits > 16 or len(set(texts.values())) == len(texts) else distinct_numbers(texts, digits + 1)
+    if digits >= _DIGITS_OF_A_FLOAT or len(set(texts.values())) == len(texts):
+        return texts
+    return distinct_numbers(texts, digits + 1)
 
 
 def figure(metric: str, value: float | None) -> str:

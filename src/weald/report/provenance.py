@@ -26,7 +26,10 @@ class Provenance:
 
 
 def record(files: Sequence[SourceFile], n_test: int, options: Options, reading: ReadOptions) -> Provenance:
-    """The last `n_test` files are test files. With no files, the table was a frame and `n_test` is 0 or 1."""
+    """Record the command, the versions and the files' hashes.
+
+    The last `n_test` files are test files. With no files, the table was a frame and `n_test` is 0 or 1.
+    """
     settings = dict([*_changed(options), *_changed(reading)])
     names = [DEMO.name if file.path == DEMO else str(file.path) for file in files]
     if files:
@@ -36,12 +39,12 @@ def record(files: Sequence[SourceFile], n_test: int, options: Options, reading: 
         words += [word for name, value in settings.items() for word in _words(name, value)]
         command = shlex.join(["weald", "baseline", *words])
     else:
-        arguments = ["data", *["test=test"] * n_test, *(f"{name}={value!r}" for name, value in settings.items())]
+        arguments = ["data", "test=test"] if n_test else ["data"]
+        arguments += [f"{name}={value!r}" for name, value in settings.items()]
         command = f"weald.baseline({', '.join(arguments)})"
     hashes = {name: _sha256(file.path) for name, file in zip(names, files, strict=True)}
-    return Provenance(
-        command, {"weald": __version__} | {name: version(name) for name in _LIBRARIES}, hashes, reading.skip_lines
-    )
+    versions = {"weald": __version__} | {name: version(name) for name in _LIBRARIES}
+    return Provenance(command, versions, hashes, reading.skip_lines)
 
 
 def _changed(options: Options | ReadOptions) -> Iterator[tuple[str, Any]]:
@@ -54,7 +57,9 @@ def _words(name: str, value: Any) -> list[str]:
     if isinstance(value, bool) and name != "positive":
         return [flag(name if value else f"no_{name}")]
     items = list(map(str, value)) if isinstance(value, list | tuple) else [str(value)]
-    return [word for item in (items if name in _REPEATED else [",".join(items)]) for word in (flag(name), item)]
+    if name not in _REPEATED:
+        items = [",".join(items)]
+    return [word for item in items for word in (flag(name), item)]
 
 
 def _sha256(path: Path) -> str | None:

@@ -73,7 +73,7 @@ def metrics_record(result: Result, found: list[Finding], provenance: Provenance)
 
 
 def metrics_json(record: dict[str, Any]) -> str:
-    """With each row of a confusion matrix on one line."""
+    """The record as JSON, with each row of a confusion matrix on one line."""
     return re.sub(r"\n +(?=\d+,?\n)", "", json.dumps(record, indent=2, allow_nan=False)) + "\n"
 
 
@@ -120,7 +120,8 @@ def figures_record(scored: HeldOut) -> dict[str, Any]:
 
 def _ablation(names: tuple[str, ...], ablation: Ablation) -> dict[str, Any]:
     keys = [key for key in ("accuracy", "auc", "r2") if key in ablation.without.metrics]
-    without, with_all = ({key: scored.metrics[key] for key in keys} for scored in (ablation.without, ablation.with_all))
+    without = {key: ablation.without.metrics[key] for key in keys}
+    with_all = {key: ablation.with_all.metrics[key] for key in keys}
     return {"columns": list(names), "quick": ablation.is_quick, "without": without, "with": with_all}
 
 

@@ -44,6 +44,11 @@ _CUT = "see report"
 _RANGE = "  95% range"
 _NARROWEST = 4
 _FIRST_TO_GO = ("f1", "precision", "auc", "false_positive_rate")
+_PADDING = 4  # between the three columns of a tree
+_LONGEST_FILE = 60  # characters, as are the next three
+_LONGEST_GROUP = 24
+_LONGEST_COLUMN = 12
+_LONGEST_CLASS = 20
 
 
 def summary(result: Result, found: list[Finding], written: str | None = None, stream: TextIO | None = None) -> str:
@@ -64,14 +69,15 @@ def summary(result: Result, found: list[Finding], written: str | None = None, st
     for most in range(MOST_FINDINGS, 0, -1):
         top = lines(_block(_top(result, found, most), shorten))
         bottom = lines(_block(_bottom(result, found, most, written), shorten))
-        if (room := HEIGHT + 1 - len(top + figures + bottom)) >= FEWEST_BRANCHES + 2:
+        room = HEIGHT + 1 - len(top + figures + bottom)
+        if room >= FEWEST_BRANCHES + 2:
             break
     model = next((shape for shape in map(lines, _readable_model(result)) if len(shape) <= room), [])
     return "\n".join(top + figures + model + bottom).rstrip()
 
 
 def _top(result: Result, found: list[Finding], most: int) -> list[tuple[str, str]]:
-    files = listed([shown(name, 60) for name in overview.file_names(result)], 3)
+    files = listed([shown(name, _LONGEST_FILE) for name in overview.file_names(result)], 3)
     facts = overview.facts(result)
     facts["Data"] = ": ".join(filter(None, [files, facts["Data"]]))
     return [
@@ -124,7 +130,10 @@ def _figures(title: str, headings: Sequence[str]) -> Table:
 
 
 def _comparison(result: Result) -> Table:
-    """What does not fit is left to the report: first the intervals of the lesser metrics, and then those metrics."""
+    """The table of held-out scores.
+
+    What does not fit is left to the report: first the intervals of the lesser metrics, and then those metrics.
+    """
     ranking = result.experiment.metric
     cells = {metric: _comparison_cells(result, metric) for metric in overview.compared_metrics(result)}
     labels = [label for label, _ in _comparison_rows(result)]
@@ -142,9 +151,17 @@ def _comparison(result: Result) -> Table:
             del cells[metric]
     table = _figures("Held out", [texts[0] for texts in cells.values()])
     for index, (label, row) in enumerate(_comparison_rows(result), 1):
-        style = "dim" if label == _RANGE else "yellow" if row.is_leaky else "bold green" * (row.name in result.leaders)
+        style = _row_style(result, label, row)
         table.add_row(label, *(texts[index] for texts in cells.values()), style=style)
     return table
+
+
+def _row_style(result: Result, label: str, row: overview.TableRow) -> str:
+    if label == _RANGE:
+        return "dim"
+    if row.is_leaky:
+        return "yellow"
+    return "bold green" if row.name in result.leaders else ""
 
 
 def _comparison_rows(result: Result) -> Iterator[tuple[str, overview.TableRow]]:
@@ -187,8 +204,8 @@ def _per_group(result: Result) -> Iterator[Table]:
     first, *others = result.truth.group_metrics
     for column, groups in result.diagnosis.breakdowns.items():
         scores = {label: scored[best] for label, scored in groups.items()}
-        names = told_apart(groups, 24)
-        title = f"The {overview.title(best)} by {shown(column, 12)}"
+        names = told_apart(groups, _LONGEST_GROUP)
+        title = f"The {overview.title(best)} by {shown(column, _LONGEST_COLUMN)}"
         if len(scores) > MOST_GROUPS:
             worst = sorted(scores, key=lambda label: scores[label].metrics[first], reverse=not has_classes)
             title += f": worst of {len(scores)}"
@@ -197,7 +214,8 @@ def _per_group(result: Result) -> Iterator[Table]:
         table.columns[0].header = Text(title)
         table.columns[0].no_wrap = False
         for label, scored in scores.items():
-            lead, *rest = (figure(metric, scored.metrics[metric]) for metric in (first, *others))
+            lead = figure(first, scored.metrics[first])
+            rest = [figure(metric, scored.metrics[metric]) for metric in others]
             bounds = Text(interval(first, scored.estimates[first], compact=True), "dim")
             table.add_row(Text(names[label]), f"{len(scored.predicted):,}", lead, bounds, *rest)
         yield table
@@ -212,7 +230,7 @@ def _brier(result: Result) -> str:
 
 
 def _readable_model(result: Result) -> Iterator[Table]:
-    """Whole, and then ever shorter."""
+    """Yield the tree or the rules whole, and then ever shorter."""
     if result.readable == RULES.name and (rules := rule_lines(result)):
         yield from (_rules(result, rules, count) for count in range(len(rules), 0, -1))
         return
@@ -221,7 +239,8 @@ def _readable_model(result: Result) -> Iterator[Table]:
     lines = tree_lines(result, MOST_LEVELS)
     yield _tree(result, lines)
     while len(lines) > 2:
-        yield _tree(result, lines := _without_smallest_split(lines))
+        lines = _without_smallest_split(lines)
+        yield _tree(result, lines)
 
 
 def _rules(result: Result, rules: list[Rule], count: int) -> Table:
@@ -243,9 +262,10 @@ def _rules(result: Result, rules: list[Rule], count: int) -> Table:
 def _tree(result: Result, lines: list[Line]) -> Table:
     has_classes = result.truth.task.has_classes
     headings = ("Says", counted_on(result))
-    names = told_apart(result.truth.names, 20)
+    names = told_apart(result.truth.names, _LONGEST_CLASS)
     ends = [_leaf(line, result, names) for line in lines]
-    room = WIDTH - 4 - sum(max(len(headings[i]), *(end[i].cell_len for end in ends if end)) for i in range(2))
+    widths = [max(len(heading), *(end[i].cell_len for end in ends if end)) for i, heading in enumerate(headings)]
+    room = WIDTH - _PADDING - sum(widths)
     table = Table(box=None, pad_edge=False, padding=(0, 1), width=WIDTH)
     settings = overview.describe_settings(result.final[TREE.name].settings)
     table.add_column(Text.assemble("Tree     ", (settings, "not bold")), ratio=1, overflow="fold")
@@ -257,7 +277,7 @@ def _tree(result: Result, lines: list[Line]) -> Table:
 
 
 def _without_smallest_split(lines: list[Line]) -> list[Line]:
-    """Of the last splits, the one that the fewest rows reach is left to the report."""
+    """Fold the last split that the fewest rows reach into one line, leaving it to the report."""
     leaves = [line.leaf for line in lines]
     splits = {i: (a, b) for i, (a, b) in enumerate(pairwise(leaves[1:])) if not leaves[i] and a and b}
     split, (left, right) = min(splits.items(), key=lambda item: sum(leaf.rows for leaf in item[1]))
@@ -282,7 +302,9 @@ def _leaf(line: Line, result: Result, names: dict[str, str]) -> list[Text]:
     if leaf.label is None:
         tally = counted(leaf.rows, "row") + ("" if leaf.mean is None else f", mean {number(leaf.mean, 3)}")
         return [Text(leaf.says, "cyan"), Text(tally, "dim")]
-    colour = "dim" if leaf.says is _CUT else "magenta" if leaf.label == result.truth.positive else "cyan"
+    colour = "magenta" if leaf.label == result.truth.positive else "cyan"
+    if leaf.says is _CUT:
+        colour = "dim"
     return [
         Text(names.get(leaf.says, _CUT), colour),
         Text(f"{leaf.right:,}/{leaf.rows:,} right" if leaf.rows else "no rows", "dim"),

@@ -131,9 +131,8 @@ def _what_accuracy_hides(result: Result) -> str:
     classes = scored.metrics["per_class"]
     commonest = max(classes, key=lambda name: classes[name]["rows"])
     share = classes[commonest]["rows"] / len(scored.predicted)
-    is_unlike = (
-        result.experiment.split.kind in ("file", "time") and share > result.held_out[DUMMY.name].metrics["accuracy"]
-    )
+    is_split_given = result.experiment.split.kind in ("file", "time")
+    is_unlike = is_split_given and share > result.held_out[DUMMY.name].metrics["accuracy"]
     if is_unlike and share > scored.metrics["accuracy"]:
         return f", but these rows are unlike the training rows: {percent(share)} of them are {code(commonest)}"
     if lost := [name for name, row in classes.items() if row["recall"] == 0]:
@@ -152,7 +151,8 @@ def _both_ways(result: Result) -> list[str]:
 def _two_scores(result: Result, ways: BothWays) -> str:
     """Both scores, and which of them the rest of the report gives."""
     metric = result.experiment.metric
-    like_these, new_groups = (figure(metric, one.metrics[metric]) for one in (ways.like_these, ways.new_groups))
+    like_these = figure(metric, ways.like_these.metrics[metric])
+    new_groups = figure(metric, ways.new_groups.metrics[metric])
     columns = ways.guess.ids or ways.guess.shared
     new = f"new values of {named(columns, 3)}"
     if not ways.guess.ids and (ways.guess is result.experiment.grouping.sure or not columns):
@@ -176,7 +176,8 @@ def _which_model(result: Result) -> str:
         return f"The saved {listed(silent)} can never alert within this budget{but}."
     small = "rule list" if result.readable == RULES.name else "small tree"
     large = title(result.rival)
-    own, other = (figure(metric, result.held_out[name].metrics[metric]) for name in pair)
+    own = figure(metric, result.held_out[result.readable].metrics[metric])
+    other = figure(metric, result.held_out[result.rival].metrics[metric])
     does = {"accuracy": f"gets {own}", "recall": f"catches {own}"}.get(metric, f"has {score_phrase(metric, own)}")
     both = f"The {small} {does} and the {large} {other}"
     if result.has_few_groups:
@@ -187,7 +188,8 @@ def _which_model(result: Result) -> str:
             f"held-out {code(column)} is only {groups}."
         )
     if broken := [title(name) for name in pair if result.breaks_budget(name)]:
-        return f"{both}, but {'both break' if len(broken) > 1 else f'the {broken[0]} breaks'} the budget."
+        who_breaks = "both break" if len(broken) > 1 else f"the {broken[0]} breaks"
+        return f"{both}, but {who_breaks} the budget."
     lead = result.lead(result.rival, over=result.readable)
     if result.is_tie(lead):
         return f"{both}: they tie, as these rows cannot tell them apart."
@@ -226,13 +228,13 @@ def _what_was_left_out(result: Result) -> str:
     experiment = result.experiment
     leaks = [suspect.column for suspect in sorted(experiment.leaks, key=lambda suspect: suspect.reason != "leak")]
     texts = _unused_texts(result)
-    was, them = ("was", "it") if len(leaks) == 1 else ("were", "them")
+    was = "was" if len(leaks) == 1 else "were"
+    them = "it" if len(leaks) == 1 else "them"
     if set(leaks) <= set(experiment.linking) and not texts:  # the split has already taken away what they would give
         return f"Rows that share a value of {named(leaks, 3)} stayed on one side, so the scores are for new cases."
     if (best := leakiest(result)) is not None:
-        claim = score_phrase(
-            experiment.metric, figure(experiment.metric, result.with_leaks[best].metrics[experiment.metric])
-        )
+        metric = experiment.metric
+        claim = score_phrase(metric, figure(metric, result.with_leaks[best].metrics[metric]))
         return f"{named(leaks, 3)} {was} left out; with {them}, the {best} would have claimed {claim}."
     if texts:
         unusable = "The models cannot use text that hardly repeats"
