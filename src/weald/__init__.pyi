@@ -11,6 +11,7 @@ from .estimators.isolation import IsolationForest as IsolationForest
 from .estimators.refined import RefinedForestClassifier as RefinedForestClassifier
 from .estimators.refined import RefinedForestRegressor as RefinedForestRegressor
 from .estimators.rule_list import RuleListClassifier as RuleListClassifier
+from .estimators.survival import SurvivalForest as SurvivalForest
 from .estimators.to_sklearn import to_sklearn as to_sklearn
 from .estimators.trees import DecisionTreeClassifier as DecisionTreeClassifier
 from .estimators.trees import DecisionTreeRegressor as DecisionTreeRegressor

@@ -5,11 +5,11 @@ not import it, so that loading and using a model never pays for the code that tr
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from weald.data.tasks import ANOMALY, CLASSIFICATION, REGRESSION, Task
+from weald.data.tasks import ANOMALY, CLASSIFICATION, REGRESSION, SURVIVAL, Task
 
 if TYPE_CHECKING:
     from weald.training.data import TrainingData
@@ -101,3 +101,25 @@ ISOLATION = Learner(
     to_shrink="train it with fewer trees or a smaller max_samples",
 )
 LEARNERS = {learner.name: learner for learner in (TREE, RULES, FOREST, REFINED, ISOLATION)}
+
+# With a follow-up, these stand in for the learners of the same names.
+SURVIVAL_TREE = replace(
+    TREE,
+    title="survival tree",
+    function="weald.training.survival:learn_tree",
+    tasks=(SURVIVAL,),
+    settings=("max_depth", "max_leaf_nodes", "min_samples_leaf"),
+)
+SURVIVAL_FOREST = Learner(
+    name=FOREST.name,
+    title="survival forest",
+    function="weald.training.survival:learn_forest",
+    tasks=(SURVIVAL,),
+    settings=("n_estimators", "max_depth", "min_samples_leaf"),
+    checks_itself=True,
+)
+SURVIVAL_LEARNERS = {learner.name: learner for learner in (SURVIVAL_TREE, SURVIVAL_FOREST)}
+
+
+def learners_for(has_follow_up: bool) -> dict[str, Learner]:
+    return SURVIVAL_LEARNERS if has_follow_up else LEARNERS

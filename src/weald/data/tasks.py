@@ -20,6 +20,7 @@ class Task(str):
     has_classes = False  # the target is one of a few labels
     is_quantity = False  # the target is a number
     has_target = True
+    has_follow_up = False  # the target is a time to an event, which may be censored
     criteria: tuple[str, ...] = ("squared_error",)  # that a search of settings tries; the first is the usual one
     forest_features: str | float = 1.0  # a random forest's usual `max_features`
 
@@ -128,10 +129,29 @@ class _Anomaly(Task):
         return ["anomaly_score"]
 
 
+class _Survival(Task):
+    """`values` are 1 for an event and 0 for censoring."""
+
+    has_follow_up = True
+
+    def strata(self, values: Array) -> Array:
+        return values
+
+    def ranking_metrics(self, n_classes: int) -> list[str]:
+        return ["concordance", "integrated_brier"]
+
+    def shown_metrics(self, n_classes: int) -> list[str]:
+        return ["concordance", "integrated_brier", "horizon_brier"]
+
+    def group_metrics(self, n_classes: int) -> list[str]:
+        return self.shown_metrics(n_classes)
+
+
 CLASSIFICATION = _Classification("classification")
 REGRESSION = _Regression("regression")
 ANOMALY = _Anomaly("anomaly")
-TASKS: dict[str, Task] = {str(task): task for task in (CLASSIFICATION, REGRESSION, ANOMALY)}
+SURVIVAL = _Survival("survival")
+TASKS: dict[str, Task] = {str(task): task for task in (CLASSIFICATION, REGRESSION, ANOMALY, SURVIVAL)}
 
 
 def task_named(name: str) -> Task:

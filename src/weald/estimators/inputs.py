@@ -10,6 +10,7 @@ from sklearn.utils.multiclass import check_classification_targets
 
 from weald.arrays import Array
 from weald.data.encoding import is_sparse
+from weald.data.follow_up import FollowUp
 from weald.data.frames import is_frame
 from weald.data.targets import Target, check_counts, class_target, numeric_target
 from weald.errors import InputError
@@ -50,6 +51,10 @@ def checked_features(estimator: Any, X: Any, may_hold_labels: bool) -> Any:
 
 
 def checked_target(estimator: Any, y: Any, n_rows: int, has_classes: bool, is_forest: bool) -> Target:
+    if isinstance(y, FollowUp):  # which was checked as it was made
+        if len(y) != n_rows:
+            raise InputError(f"Found input variables with inconsistent numbers of samples: X has {n_rows}, y {len(y)}")
+        return y
     if y is None:
         raise InputError(
             f"This {type(estimator).__name__} estimator requires y to be passed, but the target y is None."

@@ -7,6 +7,7 @@ from sklearn import ensemble, tree
 from sklearn.pipeline import Pipeline
 
 from weald.arrays import Array
+from weald.errors import InputError
 from weald.estimators.base import Estimator
 from weald.estimators.float32 import for_float32
 from weald.estimators.sklearn_private import UNCATEGORIZED, tree_from
@@ -30,6 +31,8 @@ def to_sklearn(model: Any, X: Any = None) -> Any:
         return Pipeline(**model.get_params(deep=False) | {"steps": [*steps, (name, to_sklearn(last, rows))]})
     fitted = model
     model = as_model(model)
+    if model.task.has_follow_up:
+        raise InputError("scikit-learn has no model of the time to an event; export this one to ONNX or Python")
     converted = for_float32(model, X)
     planted = [tree_from(PreorderTable(converted.tree(index))) for index in range(len(model.trees))]
     result = _unfitted(fitted, model)

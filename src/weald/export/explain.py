@@ -13,11 +13,12 @@ from weald.export.recipes import emitter_of
 from weald.export.rule_list import rule_paths
 from weald.export.tree_wording import Branch, Rules
 from weald.export.values import value_text
+from weald.model.hazard import BaselineHazard, risks_of, time_text
 from weald.model.model import Model, as_model
 from weald.model.output import USUAL_ANOMALY_THRESHOLD
 from weald.model.rule_list import counts_of, rules_fired
 from weald.model.shap import credits_of, expected_value
-from weald.wording import counted, plain_text
+from weald.wording import counted, listed, plain_text
 
 _MOST_LEVELS = 8  # labels of a set that fit on a line; the rest are counted
 _MOST_CLASSES = 4  # of a leaf, likewise
@@ -107,6 +108,9 @@ def _new_labels(model: Model, X: Any) -> dict[tuple[int, int], Any]:
 
 def _verdicts(model: Model, raw: Array) -> Iterator[_Verdict]:
     """Word the verdict of each output."""
+    if model.hazard:
+        yield _survival_verdict(model, model.hazard, raw)
+        return
     n_outputs = model.trees.n_outputs
     for output in range(n_outputs):
         target = f"output {output + 1}" if n_outputs > 1 else plain_text(model.target or "")
@@ -117,6 +121,18 @@ def _verdicts(model: Model, raw: Array) -> Iterator[_Verdict]:
             yield _class_verdict(model, raw, output, opening)
         else:
             yield _number_verdict(model, raw, output, opening)
+
+
+def _survival_verdict(model: Model, hazard: BaselineHazard, raw: Array) -> _Verdict:
+    event = f"{plain_text(model.target)} = {plain_text(hazard.event_label)}" if model.target else "the event"
+    by_horizon = zip(hazard.event_probabilities(raw[None])[0], hazard.horizons, strict=True)
+    chances = [f"{probability:.3g} by time {time_text(horizon)}" for probability, horizon in by_horizon]
+    risk = float(risks_of(raw))
+    sentence = (
+        f"The probability of {event} is {listed(chances, len(chances))}. "
+        f"Its risk is {risk:.3g}: on average, {math.exp(risk):.3g} times the usual hazard."
+    )
+    return _Verdict(sentence, 0, "the risk")
 
 
 def _anomaly_verdict(model: Model, raw: Array) -> _Verdict:
@@ -231,7 +247,8 @@ def _step(rules: Rules, row: _Row, branch: Branch) -> str:
 def _credits_by_row(model: Model, matrix: Any, n_jobs: int | None) -> Iterator[Array]:
     step = max(1, _MOST_CREDITS // (matrix.shape[1] * model.trees.n_values))
     for start in range(0, matrix.shape[0], step):
-        yield from credits_of(model, matrix[start : start + step], n_jobs)
+        credits = credits_of(model, matrix[start : start + step], n_jobs)
+        yield from risks_of(credits)[..., None] if model.hazard else credits
 
 
 def _contributions(model: Model, row: _Row, raw: Array, credits: Array, base: Array, top: int) -> Iterator[str]:
@@ -251,7 +268,7 @@ def _contributions(model: Model, row: _Row, raw: Array, credits: Array, base: Ar
         lines = [(_move_text(moves[j], largest, multiplies), row.fact_with_remarks(j)) for j in shown]
         if len(rest):
             lines.append((_move_text(moves[rest].sum(), largest, multiplies), counted(len(rest), "other column")))
-        start = format(starts[told], ".3g" if model.task.has_classes else ".6g")
+        start = format(starts[told], ".3g" if model.task.has_classes or model.hazard else ".6g")
         width = max((len(move) for move, _ in lines), default=0)
         yield sentence
         yield f"From {start}, its {mean} in training, {score_name} is {verb} by{':' if lines else ' no column.'}"

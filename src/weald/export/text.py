@@ -78,6 +78,8 @@ def _lines(rules: Rules, max_depth: int | None, show_weights: bool) -> Iterator[
 
 
 def _leaf_text(rules: Rules, node: int, show_weights: bool) -> str:
+    if rules.model.hazard:
+        return rules.verdict(node)
     if not rules.class_names:
         return f"value: [{rules.verdict(node)}]"
     verdict = f"class: {rules.verdict(node)}"

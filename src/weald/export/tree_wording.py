@@ -13,6 +13,7 @@ from weald.errors import InputError
 from weald.export.recipes import emitter_of
 from weald.export.values import value_text
 from weald.model.conditions import InSet, IsMissing, left_levels
+from weald.model.hazard import time_text
 from weald.model.model import as_model
 from weald.wording import plain_text
 
@@ -102,6 +103,10 @@ class Rules:
     def verdict(self, node: int) -> str:
         if self.class_names:
             return ", ".join(names[i] for names, i in zip(self.class_names, self.verdicts[node], strict=True))
+        if hazard := self.model.hazard:
+            horizon = hazard.horizons[0]
+            survival = 1 - hazard.event_probabilities(self.raw_scores[[node]])[0, 0]
+            return f"{survival:.1%} event-free at {time_text(horizon)}"
         style = ".6g" if self.decimals is None else f".{self.decimals}f"
         return ", ".join(format(value, style) for value in self.verdicts[node])
 

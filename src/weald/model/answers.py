@@ -13,6 +13,9 @@ def answers(model: Model, features: pl.DataFrame, n_jobs: int, coverage: float |
     """The columns that a model adds to rows. With several outputs, each has its number in its names."""
     matrix = model.encode(features)
     raw = model.raw_scores(matrix, n_jobs)
+    if hazard := model.hazard:
+        probabilities = zip(hazard.probability_names, hazard.event_probabilities(raw).T, strict=True)
+        return pl.DataFrame({"prediction": model.predictions_from_raw(raw), **dict(probabilities)})
     n_outputs = model.trees.n_outputs
     marks = [""] if n_outputs == 1 else [f"_{output + 1}" for output in range(n_outputs)]
     names = [f"prediction{mark}" for mark in marks]

@@ -26,6 +26,7 @@ from weald.errors import InputError
 from weald.files import PathLike, check_unpacked, write_atomically
 from weald.learners import LEARNERS
 from weald.model.criteria import CRITERIA, CRITERION_CODES
+from weald.model.hazard import BaselineHazard
 from weald.model.interval import Spread
 from weald.model.merge import Comparison, Members, Merge
 from weald.model.model import Model, as_model
@@ -40,6 +41,7 @@ FORMAT = "weald"
 VERSION = 4
 _DESCRIPTION = "model.json"
 _SUMMARY = "summary.json"
+_HAZARD = "hazard.json"
 _SPREAD = "spread/"  # the folder of the trees that give intervals
 _DIGEST = 64  # hexadecimal digits of SHA-256, which end the file as the zip's comment
 _LABEL = (str, int, float)
@@ -71,6 +73,8 @@ def to_bytes(model: Any, n_jobs: int | None = -1) -> bytes:
     members = {_DESCRIPTION: json.dumps(description, indent=1).encode()}
     if model.summary:
         members[_SUMMARY] = json.dumps(model.summary.to_json()).encode()
+    if model.hazard:
+        members[_HAZARD] = json.dumps(model.hazard.to_json()).encode()
     buffer = io.BytesIO()
     with zipfile.ZipFile(buffer, "w") as archive:
         archive.comment = bytes(_DIGEST)
@@ -97,6 +101,8 @@ def load(path: PathLike, *, n_jobs: int | None = -1) -> Model:
             if _SUMMARY in archive.namelist():
                 summary = TrainingSummary.from_json(json.loads(_member(archive, _SUMMARY)), model.schema)
                 model = replace(model, summary=summary)
+            if _HAZARD in archive.namelist():
+                model = replace(model, hazard=BaselineHazard.from_json(json.loads(_member(archive, _HAZARD))))
         check_model(model, n_jobs)
     except InputError as error:
         raise ModelFileError(str(error)) from None

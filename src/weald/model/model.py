@@ -14,6 +14,7 @@ from weald.data.schema import Schema
 from weald.data.summary import TrainingSummary
 from weald.data.tasks import REGRESSION, Task
 from weald.errors import InputError
+from weald.model.hazard import BaselineHazard, risks_of
 from weald.model.interval import Spread, central_levels
 from weald.model.merge import Merge
 from weald.model.nodes import NodeTable
@@ -37,7 +38,8 @@ class Model:
     index `positive` is predicted above `threshold`; `merge` says how they were made from more labels.
 
     From training it keeps `is_weighted` and `class_weights`, the table's `conventions` and a `summary` of its columns.
-    A rule list has `rule_counts`, and a regression that gives intervals has `spread`.
+    A rule list has `rule_counts`, and a regression that gives intervals has `spread`. A model of the time to an
+    event has a baseline `hazard`, and predicts a risk.
     """
 
     schema: Schema
@@ -56,6 +58,7 @@ class Model:
     conventions: ReadConventions = field(default_factory=ReadConventions)  # how its training table was written
     summary: TrainingSummary | None = None  # of its training columns, if a command fitted it
     spread: Spread | None = None  # of a regression that gives intervals
+    hazard: BaselineHazard | None = None  # of a survival model
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "schema", as_read(self.schema, self.conventions))
@@ -122,7 +125,9 @@ class Model:
         return self.output.raw_scores(self.trees.leaf_values().copy())
 
     def predictions_from_raw(self, raw: Array) -> Array:
-        """Turn raw scores into labels, numbers, or -1 for an anomaly and else 1. The first class wins a tie."""
+        """Turn raw scores into labels, numbers, risks, or -1 for an anomaly and else 1. The first class wins a tie."""
+        if self.task.has_follow_up:
+            return risks_of(raw)
         if not self.task.has_target:
             return np.where(raw[:, 0] < self.output.longest_odd_path(self.threshold), -1, 1)
         if not self.task.has_classes:
@@ -164,6 +169,17 @@ class Model:
 
     def predict_proba(self, X: Any, n_jobs: int | None = 1) -> Any:
         return self.probabilities(self.scores(self.encode(X), n_jobs))
+
+    def predict_event_probability(self, X: Any, horizons: Any = (), n_jobs: int | None = 1) -> Array:
+        """Predict the probability of the event by each of these times, or by the model's own. Rows by horizons."""
+        hazard = hazard_of(self).with_horizons(horizons)
+        return hazard.event_probabilities(self.raw_scores(self.encode(X), n_jobs))
+
+    def with_horizons(self, horizons: Any) -> "Model":
+        """The same model, whose answers and exports give the probability of the event by these times, if any."""
+        if not np.size(horizons):
+            return self
+        return replace(self, hazard=hazard_of(self).with_horizons([*dict.fromkeys(np.ravel(horizons))]))
 
     def predict_interval(self, X: Any, coverage: float = 0.9, n_jobs: int | None = 1) -> Array:
         """Predict a low and a high end for each row. They hold the target in about `coverage` of new rows."""
@@ -212,6 +228,12 @@ def choose_classes(scores: Array, positive: int | None, threshold: float | None)
     if scores.shape[1] == 2:  # NumPy's argmax is slow along so short an axis
         return (scores[:, 1] > scores[:, 0]).astype(np.intp)
     return np.asarray(scores.argmax(axis=1))
+
+
+def hazard_of(model: Model) -> BaselineHazard:
+    if model.hazard is None:
+        raise InputError(f"a horizon is for a model of the time to an event, and this one is for {model.task}")
+    return model.hazard
 
 
 def as_model(fitted: Any) -> Model:

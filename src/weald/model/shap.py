@@ -10,6 +10,7 @@ from weald.data.encoding import as_dense, is_sparse
 from weald.kernels.fitted.shap import N_WAYS, STEP, ShapBlock, ShapSetup, add_credits
 from weald.kernels.jit.lanes import LANES
 from weald.kernels.jit.pointers import aligned_zeros
+from weald.model.hazard import risks_of
 from weald.model.model import Model, as_model
 from weald.model.trees import Trees
 from weald.threads import count_threads, in_order
@@ -25,10 +26,13 @@ def shap_values(model: Any, X: Any, n_jobs: int | None = -1) -> Array:
     package. The result does not depend on the number of threads.
 
     A model of a logarithm has that as its raw score, so `exp` of a value is a factor of the prediction. The raw score
-    is not kept within a model's bounds, as its prediction is.
+    is not kept within a model's bounds, as its prediction is. A survival model's values, rows by columns, add up to
+    its risk.
     """
     model = as_model(model)
     credits = credits_of(model, model.encode(X), n_jobs)
+    if model.task.has_follow_up:
+        return risks_of(credits)
     return credits[:, :, 0] if not model.task.has_classes and model.trees.n_outputs == 1 else credits
 
 
@@ -36,7 +40,8 @@ def expected_value(model: Any) -> Array:
     """The mean raw score of the training rows, for each class or output. A row's SHAP values add up from here."""
     model = as_model(model)
     sums: Array = np.sum([_mean_score(model.trees[i]) for i in range(len(model.trees))], axis=0)
-    return np.asarray(model.output.raw_scores(sums))
+    raw = model.output.raw_scores(sums)
+    return risks_of(raw[None]) if model.task.has_follow_up else np.asarray(raw)
 
 
 def _mean_score(tree: Trees) -> Array:

@@ -4,6 +4,7 @@ The trees only find each row's leaves. A `Scan` then adds the leaves' values in 
 own sum depends on its threads, and would break ties differently.
 """
 
+from collections.abc import Sequence
 from importlib.util import find_spec
 from itertools import zip_longest
 from typing import Any
@@ -21,6 +22,7 @@ from weald.export.programs.onnx_leaves import find_leaves
 from weald.export.programs.program import Program, unused_prefix
 from weald.export.recipes import emitter_of
 from weald.export.recipes.emitter import SourceCode
+from weald.model.hazard import BaselineHazard
 from weald.model.model import as_model
 from weald.model.output import LARGEST_EXPONENT, Output, least_lead
 from weald.model.trees import Trees
@@ -28,16 +30,17 @@ from weald.model.trees import Trees
 _OUTPUTS = ("prediction", "probabilities", "anomaly_score")
 
 
-def to_onnx(model: Any) -> Any:
+def to_onnx(model: Any, *, horizons: float | Sequence[float] = ()) -> Any:
     """Write a model as an `onnx.ModelProto`.
 
-    Its outputs are `prediction` and, if the model has them, `probabilities` or `anomaly_score`.
+    Its outputs are `prediction` and, if the model has them, `probabilities` or `anomaly_score`. A survival model's are
+    its risk, and the probability of the event by each of `horizons`, or by its own.
     With no category column its input is one float64 matrix, `X`. Otherwise each column is an input of shape
     [rows, 1] under its own name. `onnx_inputs` makes either from a table.
     """
     if find_spec("onnx") is None:
         raise InputError("an export to ONNX needs the onnx package: pip install onnx")
-    program = Program(model)
+    program = Program(model, horizons)
     schema = program.model.schema
     trees = program.model.trees
     graph = Graph(unused_prefix("weald/", schema.names))
@@ -53,6 +56,8 @@ def to_onnx(model: Any) -> Any:
         is_odd = graph.add("Less", graph.add("Gather", raw, np.array(0), axis=1), np.array(program.odd_below))
         graph.output("prediction", graph.add("Where", is_odd, np.array(-1), np.array(1)), np.int64, ["rows"])
         graph.output("anomaly_score", graph.add("Gather", scores, np.array(0), axis=1), np.float64, ["rows"])
+    elif hazard := program.model.hazard:
+        _survival_outputs(graph, raw, hazard)
     else:
         graph.output("prediction", graph.add("Gather", scores, np.array(0), axis=1), np.float64, ["rows"])
     return graph.finish()
@@ -203,6 +208,17 @@ def _finished(graph: Graph, sums: str, output: Output) -> tuple[str, str]:
     if output.link == "exp":
         scores = graph.add("Exp", _within(graph, raw, -LARGEST_EXPONENT, LARGEST_EXPONENT))
     return raw, _within(graph, scores, *output.bounds) if output.bounds else scores
+
+
+def _survival_outputs(graph: Graph, raw: str, hazard: BaselineHazard) -> None:
+    amounts = hazard.by_period(hazard.horizons)
+    total = graph.add("Gather", raw, np.array(0), axis=1)
+    for period in range(1, len(amounts)):  # in order, as the model adds them
+        total = graph.add("Add", total, graph.add("Gather", raw, np.array(period), axis=1))
+    graph.output("prediction", graph.add("Div", total, np.array(float(len(amounts)))), np.float64, ["rows"])
+    survival = graph.add("Exp", graph.add("Neg", graph.add("MatMul", graph.add("Exp", raw), amounts)))
+    probabilities = graph.add("Sub", np.array(1.0), survival)
+    graph.output("probabilities", probabilities, np.float64, ["rows", len(hazard.horizons)])
 
 
 def _within(graph: Graph, values: str, lowest: float, highest: float) -> str:

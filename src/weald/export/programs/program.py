@@ -22,7 +22,7 @@ from weald.export.tree_wording import Branch
 from weald.export.values import value_text
 from weald.learners import LEARNERS
 from weald.model.conditions import InSet, left_levels
-from weald.model.model import Model, as_model
+from weald.model.model import Model, as_model, hazard_of
 from weald.model.nodes import NodeTable
 from weald.model.output import LARGEST_EXPONENT, least_lead
 
@@ -76,9 +76,9 @@ class Clause(NamedTuple):
 
 
 class Program:
-    def __init__(self, fitted: Any) -> None:
-        self.model = model = as_model(fitted)
-        if model.trees.n_outputs > 1:
+    def __init__(self, fitted: Any, horizons: Any = ()) -> None:
+        self.model = model = as_model(fitted).with_horizons(horizons)
+        if model.trees.n_outputs > 1 and not model.hazard:
             raise InputError(f"this model predicts {model.trees.n_outputs} targets at once; export one for each")
         self.is_large = len(model.trees.nodes) > _MOST_READ
         self.features = _features(model, self.is_large)
@@ -101,6 +101,24 @@ class Program:
         if output.link == "exp":
             value = f"exp({within(value, -LARGEST_EXPONENT, LARGEST_EXPONENT)})"
         return within(value, *output.bounds) if output.bounds else value
+
+    @property
+    def has_plain_verdicts(self) -> bool:
+        """Whether the prediction is all that there is to give, and one tree's leaf says it."""
+        return len(self.model.trees) == 1 and self.odd_below is None and not self.model.hazard
+
+    def risk(self, scores: list[str], number: Callable[[float], str]) -> str:
+        """A survival model's prediction from its raw scores, as SQL and Python both write it."""
+        return f"({' + '.join(scores)}) / {number(float(len(scores)))}"
+
+    def event_probabilities(self, scores: list[str], least: str, number: Callable[[float], str]) -> list[str]:
+        """Likewise its probability of the event by each horizon."""
+        hazard = hazard_of(self.model)
+        probabilities = []
+        for amounts in hazard.by_period(hazard.horizons).T.tolist():
+            terms = [f"{number(amount)} * exp({score})" for amount, score in zip(amounts, scores, strict=True)]
+            probabilities.append(f"1 - exp(-{least}({' + '.join(terms)}, {number(LARGEST_EXPONENT)}))")
+        return probabilities
 
     @property
     def needed(self) -> list[Feature]:

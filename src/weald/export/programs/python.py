@@ -1,6 +1,6 @@
 """A model as a Python module that imports nothing."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import cycle, pairwise
 from typing import Any
 
@@ -55,22 +55,46 @@ def {name}(row):
         total += tree(row)
     return {finished}
 """
+_SURVIVAL = """
+from math import exp
 
 
-def to_python(model: Any, *, probabilities: bool = False) -> str:
+def predict(row):
+    raw = _log_hazard_ratios(row)
+    return {risk}
+
+
+def event_probabilities(row):
+    raw = _log_hazard_ratios(row)
+    return {{
+{probabilities}
+    }}
+
+
+def _log_hazard_ratios(row):  # one for each period of the follow-up
+    row = _read(row)
+    sums = [0.0] * {n_periods}
+    for tree in TREES:
+        sums = [total + value for total, value in zip(sums, tree(row))]
+    return [total / {divisor} + bias for total, bias in zip(sums, {bias})]
+"""
+
+
+def to_python(model: Any, *, probabilities: bool = False, horizons: float | Sequence[float] = ()) -> str:
     """Write a model as the source of a module with no imports, whose `predict(row)` takes a dict by column name.
 
     A forest of classes also has `predict_proba(row)`, a dict by label; `probabilities` gives a single tree one.
-    A rule list also has `first_rule(row)`.
+    A rule list also has `first_rule(row)`. A survival model predicts its risk, and has `event_probabilities(row)`,
+    a dict by each of `horizons`, or by its own.
     """
-    program = Program(model)
+    program = Program(model, horizons)
     trees = program.model.trees
     if (n_splits := len(trees.nodes) - trees.n_leaves) > MOST_SPLITS:
         raise InputError(
             f"this model has {n_splits:,} splits, and Python needs gigabytes to compile more than {MOST_SPLITS:,}; "
             f"{program.way_out}"
         )
-    is_plain = len(trees) == 1 and not (probabilities and program.labels) and program.odd_below is None
+    is_plain = program.has_plain_verdicts and not (probabilities and program.labels)
     write = _single_tree if is_plain else _sum_of_trees
     if program.model.kind == "rules":
         shape = "A rule list"
@@ -116,6 +140,8 @@ def _sum_of_trees(program: Program) -> Iterator[str]:
     if program.odd_below is not None:
         yield _ANOMALY.format(bar=literal(program.odd_below))
         yield _NUMBER.format(name="_path_length", finished=_finished(program))
+    elif program.model.hazard:
+        yield _survival(program, program.model.hazard.horizons)
     elif not labels:
         if output.link == "exp":
             yield "from math import exp"
@@ -132,12 +158,25 @@ def _sum_of_trees(program: Program) -> Iterator[str]:
         yield _SCORES.format(scores=scores, finished=_finished(program))
     names = [f"_tree_{index + 1}" for index in range(len(program.model.trees))]
     for name, table in zip(names, program.tables(), strict=True):
-        answers, of_record = np.unique(_answers(table.trees, labels), return_inverse=True)
+        answers, of_record = np.unique(_answers(table.trees, labels, bool(program.model.hazard)), return_inverse=True)
         outline = Outline(program, table, of_record[table.trees.records()])
         yield "\n".join([f"def {name}(row):", *_body(outline, answers.__getitem__)])
     classes = f"CLASSES = [{', '.join(labels)}]\n" if labels else ""
     bias = f"BIAS = dict(zip(CLASSES, {list(map(float, output.bias))}))\n" if labels and output.bias else ""
     yield f"{classes}{bias}TREES = [{', '.join(names)}]"
+
+
+def _survival(program: Program, horizons: Sequence[float]) -> str:
+    output = program.model.output
+    scores = [f"raw[{period}]" for period in range(program.model.trees.n_values)]
+    by_horizon = zip(horizons, program.event_probabilities(scores, "min", literal), strict=True)
+    return _SURVIVAL.format(
+        risk=program.risk(scores, literal),
+        probabilities="\n".join(f"        {literal(horizon)}: {probability}," for horizon, probability in by_horizon),
+        n_periods=len(scores),
+        divisor=literal(output.divisor),
+        bias=_listed(output.bias or [0.0] * len(scores)),
+    )
 
 
 def _finished(program: Program) -> str:
@@ -152,8 +191,10 @@ def _finished(program: Program) -> str:
     return raw
 
 
-def _answers(tree: Trees, labels: list[str]) -> Array:
-    """Each record as source: its number, or those of the classes that are not zero."""
+def _answers(tree: Trees, labels: list[str], has_periods: bool) -> Array:
+    """Each record as source: its number, those of its periods, or those of the classes that are not zero."""
+    if has_periods:
+        return np.array([repr(tuple(record)) for record in tree.leaf_values().tolist()], object)
     values = tree.values.tolist()
     if not labels:
         return np.array([repr(value) for value in values], object)

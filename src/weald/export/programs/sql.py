@@ -32,13 +32,15 @@ def to_sql(
     *,
     keep: str | Sequence[str] = (),
     probabilities: bool = False,
+    horizons: float | Sequence[float] = (),
 ) -> str:
     """Write a model as one SELECT over `table`, a name or (schema, name), whose first column is `prediction`.
 
     `dialect` is "sqlite", "postgresql" or "duckdb". `probabilities` adds a `p_<class>` for each class, and `keep`
     names columns of the table to pass along, such as a key. A rule list also gives `rule`: the first that holds.
+    A survival model's prediction is its risk, and it gives a `p_event_by_<time>` for each of `horizons`, or its own.
     """
-    query = _Query(Program(model), dialect_named(dialect), [keep] if isinstance(keep, str) else list(keep))
+    query = _Query(Program(model, horizons), dialect_named(dialect), [keep] if isinstance(keep, str) else list(keep))
     return query.write([table] if isinstance(table, str) else table, probabilities)
 
 
@@ -59,6 +61,7 @@ class _Query:
     def write(self, table: Sequence[str], probabilities: bool) -> str:
         program = self.program
         name = self.dialect.name
+        probabilities &= not program.model.hazard  # whose probabilities are always given
         if probabilities and not program.labels:
             kind = f"a {program.model.task}" if program.model.task.has_target else "an anomaly"
             raise InputError(f"{kind} model has no probabilities to export")
@@ -67,7 +70,7 @@ class _Query:
             rule = f"{self.own}rule"
             stages.append([*self.kept, f"{self._first_rule()} AS {rule}"])
             answers = self._answers_by_rule(rule, probabilities)
-        elif len(program.model.trees) == 1 and not probabilities and program.odd_below is None:
+        elif program.has_plain_verdicts and not probabilities:
             answers = [self._case(program.verdicts(), self._verdict) + " AS prediction"]
         else:
             stages, answers = self._by_scores(probabilities)
@@ -96,6 +99,10 @@ class _Query:
         answers = [self._decision(scores) + " AS prediction"]
         if program.odd_below is not None:
             answers.append(f"POWER({self.double(2.0)}, -{scores[0]}) AS anomaly_score")
+        if hazard := program.model.hazard:
+            by_horizon = program.event_probabilities(list(scores.values()), self.dialect.least, self.double)
+            for name, probability in zip(hazard.probability_names, by_horizon, strict=True):
+                answers.append(f"{probability} AS {self.dialect.name(name)}")
         if probabilities and is_softmax:
             more_stages, scores = self._softmax(scores)
             stages += more_stages
@@ -297,6 +304,8 @@ class _Query:
         alert = self.program.alert
         if self.program.odd_below is not None:
             return f"CASE WHEN {scores[0]} < {self.number(self.program.odd_below)} THEN -1 ELSE 1 END"
+        if self.program.model.hazard:
+            return self.program.risk(list(scores.values()), self.double)
         if not labels:
             return self.program.predicted_number(scores[0], self.dialect.greatest, self.dialect.least, self.double)
         if len(labels) == 1:

@@ -10,6 +10,7 @@ from weald.arrays import Array
 from weald.data.schema import Column, Schema
 from weald.kernels.fitted.traversal import NODES_IN_REACH
 from weald.kernels.layout import LEAF, SUBSET
+from weald.learners import learners_for
 from weald.model.model import Model
 from weald.model.rule_list import RuleCounts, alerting_nodes, any_rule_output
 from weald.model.trees import Trees, forks_and_leaves
@@ -32,6 +33,7 @@ def check_model(model: Model, n_jobs: int | None = -1) -> None:
     for column in (column for column in columns if column.new_code is not None):
         has_labels = column.kind == "category" and column.categories and not column.derived
         require(has_labels and column.new_code in range(len(column.categories) + 1), "new labels have no known code")
+    require(model.kind in learners_for(model.task.has_follow_up), "its kind and task disagree")
     require(model.kind != "tree" or len(trees) == 1, "a tree is several trees")
     require(model.task.has_classes == bool(model.classes_by_output), "its task and classes disagree")
     _check_output(model)
@@ -101,6 +103,10 @@ def _check_output(model: Model) -> None:
     require(output.link != "softmax" or has_classes, "its softmax lacks classes")
     require((output.link == "isolation") == (not model.task.has_target), "its link and task disagree")
     require(output.link != "exp" or model.task.is_quantity, "only a regression learns a logarithm")
+    require(model.task.has_follow_up == (model.hazard is not None), "its task and baseline hazard disagree")
+    if model.hazard:
+        has_periods = len(model.hazard.period_ends) + 1 == trees.n_values
+        require(has_periods and output.link == "identity", "its periods and scores disagree")
     if output.bounds is not None:
         lowest, highest = output.bounds
         is_range = lowest <= highest and lowest < np.inf and highest > -np.inf

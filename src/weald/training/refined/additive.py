@@ -12,16 +12,12 @@ from weald.training.refined.problem import Problem
 from weald.training.refined.steps import KNOTS, MOST_LEVELS, Steps, steps_of
 
 # The sizes and penalties are set by judgement.
-_PENALTIES = (3.0, 30.0)  # in rows; the held-out rows choose between them
 _ITERATIONS = 8  # of conjugate gradients
 _MOST_TERMS = 400  # over all columns: the Gram matrix grows with its square
-_MOST_STEPS = 256  # of a column's tree
-_MOST_STEPS_FOR_CLASSES = 64
 _MOST_ROWS = 2**17  # few enough for `_product` to be exact
 _MOST_CELLS = 2**23  # of rows times terms
 _TERM_STEP = 2.0**-8  # terms are multiples of this, so that their sums are exact
 _WEIGHT_LEVELS = 16  # likewise, the roots of the weights are rounded to whole numbers up to this
-_USUAL_HESSIAN = 0.1  # of a row's log loss
 _INTERCEPT = 16.0  # so large a term is hardly penalised
 _TINY = 1e-300  # guards against a division by zero
 
@@ -39,9 +35,9 @@ def additive(problem: Problem, folds: Array, like: Trees, random: np.random.Gene
     most_rows = min(_MOST_ROWS, _MOST_CELLS // ends[-1])
     rows = np.sort(problem.bag(np.ones(len(folds), bool), random, most_rows))
     design = [terms.T.take(steps.of_row[rows], axis=1) for steps, terms in zip(columns, tables, strict=True)]
-    own = type(loss)(loss.targets[:, rows], loss.weights[rows])
+    own = loss.take(rows)
     ridge = _Ridge(np.vstack([*design, np.full(len(rows), _INTERCEPT)]), own, folds[rows], loss.prior, n_folds)
-    coefficients = ridge.best(_USUAL_HESSIAN if problem.has_classes else 1.0)
+    coefficients = ridge.best(loss.usual_hessian)
     *slopes, intercepts = np.split(coefficients, ends, axis=2)
     scores += intercepts * _INTERCEPT
     trees = []
@@ -57,7 +53,7 @@ def additive(problem: Problem, folds: Array, like: Trees, random: np.random.Gene
 def _columns(problem: Problem) -> list[Steps]:
     """Cut each column into steps. The more columns, the fewer terms each; none if there are too many columns."""
     schema = problem.ranked.data.schema
-    most_steps = _MOST_STEPS_FOR_CLASSES if problem.has_classes else _MOST_STEPS
+    most_steps = problem.loss.most_steps
     needs = np.full(len(schema.columns), KNOTS)
     needs[schema.categorical] = [len(schema.columns[j].categories) for j in schema.categorical]
     allowed = [most for most in range(1, MOST_LEVELS + 1) if np.minimum(needs, most).sum() <= _MOST_TERMS]
@@ -85,7 +81,7 @@ class _Ridge:
         weighed = self.design * np.ceil(np.sqrt(weights / weights.max()) * _WEIGHT_LEVELS)
         training_share = 1 - 1 / self.n_folds
         gram = weighed @ weighed.T * (weights.max() / _WEIGHT_LEVELS**2 * training_share)  # exact, as in `_product`
-        fits = [self._fit(gram, penalty, usual_hessian) for penalty in _PENALTIES]
+        fits = [self._fit(gram, penalty, usual_hessian) for penalty in self.loss.ridge_penalties]
         return min(fits, key=lambda fit: self.loss.squared_error(own_folds(fit[1], self.folds)))[0]
 
     def _fit(self, gram: Array, penalty: float, usual_hessian: float) -> tuple[Array, Array]:

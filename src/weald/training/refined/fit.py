@@ -46,7 +46,7 @@ def fit_refined(
     With `log_target` it learns the target's logarithm, and answers in the target's own unit.
     """
     groups = data.groups if groups is None else groups
-    _check(data, groups)
+    check_rows(data, groups)
     data = replace(data, weights=weights_to_fit(data, None, in_forest=True))
     if data.weights is not None and not data.weights.all():
         kept = np.flatnonzero(data.weights)
@@ -54,13 +54,13 @@ def fit_refined(
         groups = None if groups is None else groups[kept]
     if data.n_rows < 2:
         raise InputError("a refined forest needs at least 2 rows, to judge by one that it left out; got 1 sample")
-    row_groups = _row_groups(data.matrix, groups)
+    row_groups = row_groups_of(data.matrix, groups)
     if data.target.classes:
         return _fit_classes(data, row_groups, seed, n_threads)
     return _fit_number(data, row_groups, log_target, seed, n_threads)
 
 
-def _check(data: TrainingData, groups: Array | None) -> None:
+def check_rows(data: TrainingData, groups: Array | None) -> None:
     if is_sparse(data.matrix):
         raise InputError("a refined forest takes no sparse matrix; make it dense, or use a random forest")
     if data.target.n_outputs > 1:
@@ -69,7 +69,7 @@ def _check(data: TrainingData, groups: Array | None) -> None:
         raise InputError(f"groups must have one entry for each of the {data.n_rows:,} rows, not {len(groups):,}")
 
 
-def _row_groups(matrix: Array, known: Array | None) -> RowGroups:
+def row_groups_of(matrix: Array, known: Array | None) -> RowGroups:
     """Join related rows with the known groups. One group of all rows leaves nothing to hold out, and is ignored."""
     related = related_rows(matrix)
     joined = related if known is None else link_rows(len(matrix), [known, related])

@@ -1,12 +1,15 @@
 """What a refined forest's raw scores mean, and which way each should move."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
 from weald.arrays import Array
 
 _LONGEST_STEP = 6.0  # in log odds; it guards against a Hessian near zero
+_LARGEST_LOG_RATE = 30.0  # far above any real one, and far below overflow
+_PENALTY_IN_EVENTS = 30.0  # of an additive model of rates
 _PRIOR_ROWS = 0.01  # added to each class, since one may have no weight
 _LARGEST_EXPONENT = 700  # `exp` overflows a little beyond it
 
@@ -18,6 +21,20 @@ class SquaredLoss:
     targets: Array
     weights: Array
     caution = 0.01  # the penalty on the parts of a blend, in rows
+    most_steps = 256  # of the additive model's tree for a column
+
+    @property
+    def usual_hessian(self) -> float:
+        """Of a row's loss."""
+        return 1.0
+
+    @property
+    def ridge_penalties(self) -> tuple[float, ...]:
+        """Those that the additive model tries, in rows."""
+        return 3.0, 30.0
+
+    def take(self, rows: Array) -> Self:
+        return replace(self, targets=self.targets[:, rows], weights=self.weights[rows])
 
     @property
     def prior(self) -> Array:
@@ -53,6 +70,11 @@ class SoftmaxLoss(SquaredLoss):
     """Log loss, with an indicator and a score for each class."""
 
     caution = 0.5
+    most_steps = 64
+
+    @property
+    def usual_hessian(self) -> float:
+        return 0.1
 
     @property
     def prior(self) -> Array:
@@ -92,3 +114,34 @@ class LogisticLoss(SoftmaxLoss):
 
     def hessian_times(self, means: Array, direction: Array) -> Array:
         return np.asarray(self.hessians(means) * direction)
+
+
+@dataclass(frozen=True)
+class PoissonLoss(SoftmaxLoss):
+    """The targets count events, of which `exposures * exp(raw)` are expected. Steps are limited as log odds are."""
+
+    exposures: Array
+
+    @property
+    def prior(self) -> Array:
+        return np.zeros((len(self.targets), 1))  # the exposures already add up to about the events
+
+    @property
+    def usual_hessian(self) -> float:
+        return float(max(np.average(self.targets.sum(axis=0), weights=self.weights), 1 / len(self.weights)))
+
+    @property
+    def ridge_penalties(self) -> tuple[float, ...]:
+        return (_PENALTY_IN_EVENTS / self.usual_hessian,)
+
+    def take(self, rows: Array) -> Self:
+        return replace(super().take(rows), exposures=self.exposures[:, rows])
+
+    def means(self, raw: Array) -> Array:
+        return np.asarray(self.exposures * np.exp(np.minimum(raw, _LARGEST_LOG_RATE)))
+
+    def hessians(self, means: Array) -> Array:
+        return means
+
+    def hessian_times(self, means: Array, direction: Array) -> Array:
+        return np.asarray(means * direction)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from itertools import product
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,18 +13,29 @@ _MOST_STEPS = 20
 _SETTLED = 0.02  # no raw score moves by more
 
 
-def stack(loss: SquaredLoss, start: Array, answers: Sequence[Array]) -> tuple[Array, Array]:
+class Prior(NamedTuple):
+    """Weights that are known to do well, and the penalty on each squared departure from them."""
+
+    weights: Array
+    penalty: float
+
+
+def stack(loss: SquaredLoss, start: Array, answers: Sequence[Array], prior: Prior | None = None) -> tuple[Array, Array]:
     """Find weights, none negative, and a bias, for which `start + bias + weights · answers` has the least loss."""
     parts = np.array(answers)
     centres = np.average(parts, axis=2, weights=loss.weights, keepdims=True)
     parts -= centres
     # A weak ridge penalty, or a few rows that the parts happen to tell apart would make the model certain.
     penalties = np.einsum("ckn,ckn->c", parts, parts) / parts[0].size * loss.caution + 1e-9
-    weights = np.zeros(len(parts))
-    bias = np.zeros_like(centres[0])
-    raw = start + np.zeros_like(parts[0])
+    usual = np.zeros(len(parts))
+    if prior is not None:
+        usual = prior.weights
+        penalties = np.full(len(parts), prior.penalty)
+    weights = usual
+    bias = np.einsum("c,ckn->kn", weights, centres)
+    raw = start + bias + np.einsum("c,ckn->kn", weights, parts)
     for _ in range(_MOST_STEPS):
-        change = _step_of_weights(loss, raw, parts, weights, penalties)
+        change = _step_of_weights(loss, raw, parts, weights, usual, penalties)
         step = np.einsum("c,ckn->kn", change, parts)
         damping = loss.damping(step).item()
         weights = weights + damping * change
@@ -36,10 +48,13 @@ def stack(loss: SquaredLoss, start: Array, answers: Sequence[Array]) -> tuple[Ar
     return weights, bias - np.einsum("c,ckn->kn", weights, centres)
 
 
-def _step_of_weights(loss: SquaredLoss, raw: Array, parts: Array, weights: Array, penalties: Array) -> Array:
+def _step_of_weights(
+    loss: SquaredLoss, raw: Array, parts: Array, weights: Array, usual: Array, penalties: Array
+) -> Array:
     """One Newton step that leaves no weight negative."""
     means = loss.means(raw)
-    negative_gradient = np.einsum("ckn,kn->c", parts, (loss.targets - means) * loss.weights) - penalties * weights
+    negative_gradient = np.einsum("ckn,kn->c", parts, (loss.targets - means) * loss.weights)
+    negative_gradient -= penalties * (weights - usual)
     hessian = np.einsum("ckn,dkn->cd", parts, loss.hessian_times(means, parts) * loss.weights) + np.diag(penalties)
     return np.asarray(_best_without_negatives(hessian, negative_gradient + (hessian * weights).sum(axis=1)) - weights)
 
