@@ -3,6 +3,7 @@
 import re
 import shutil
 import subprocess
+from xml.etree import ElementTree
 
 import numpy as np
 import polars as pl
@@ -313,3 +314,29 @@ def test_calibration_dots_stand_where_the_figures_say(visit, heart):
     assert box == pytest.approx([100 * bins[0]["expected"], 100 - 100 * max(b["observed"] for b in bins)], abs=0.1)
     assert frame.is_visible() and page.evaluate("document.documentElement.scrollWidth") == 390
     assert page.locator(".by tbody th").all_inner_texts() == ["female", "male"]
+
+
+def test_a_chart_is_saved_as_an_svg_with_its_text_and_lines(visit, heart, tmp_path):
+    page = visit(heart)
+    with page.expect_download() as download:
+        page.locator("#alerts .save").click()
+    download.value.save_as(tmp_path / "chart.svg")
+    svg = ElementTree.parse(tmp_path / "chart.svg").getroot()
+    texts = [text.text for text in svg.findall("{*}text")]
+    assert "Recall" in texts and "100%" in texts and "Save as SVG" not in texts
+    assert len(svg.findall("{*}path")) >= 4
+
+
+def test_terms_and_missing_values_are_explained_and_mistakes_are_the_answers(visit, heart):
+    page = visit(heart, viewport={"width": 320, "height": 640})
+    assert page.evaluate("document.documentElement.scrollWidth") <= 320
+    assert all(term in page.inner_text("#terms") for term in ("AUC", "Held out", "Leak"))
+    assert "† A missing value takes this branch" in page.inner_text("#tree")
+    scored = heart.metrics["models"][heart.metrics["answer"]]
+    assert f"got {scored['false_positives'] + scored['false_negatives']} held-out rows wrong" in page.inner_text(
+        "#mistakes"
+    )
+    assert page.evaluate("[document.querySelector('#base-rate').min, document.querySelector('#base-rate').max]") == [
+        "0",
+        "100",
+    ]

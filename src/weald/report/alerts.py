@@ -62,7 +62,7 @@ def _curve(result: Result, name: str, axis: Axis) -> dict[str, Any]:
         place = {"x": axis.at(log10(max(rate.value, 1e-12))), "y": round(100 * recall.value, 2)}
         return {"rule": rule, "threshold": threshold, "recall": recall, "rate": rate, **place}
 
-    own = point(_own_rule(result, name), None, recall, rate)
+    own = point(own_rule(result, name), None, recall, rate)
     if not LEARNERS[name].has_scores:
         return {"title": title(name), "path": "", "points": [own], "start": 0}
     is_positive = result.truth.values == positive
@@ -84,7 +84,7 @@ def _curve(result: Result, name: str, axis: Axis) -> dict[str, Any]:
     return {"title": title(name), "path": path, "points": [*points[:start], own, *points[start:]], "start": start}
 
 
-def _own_rule(result: Result, name: str) -> str:
+def own_rule(result: Result, name: str) -> str:
     if not LEARNERS[name].has_scores:
         return "where any rule holds"
     if (threshold := result.final[name].threshold) is None:

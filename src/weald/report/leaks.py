@@ -5,7 +5,8 @@ from weald.evaluation.baseline.ablation import Ablation
 from weald.evaluation.baseline.decisive import DOMINANT
 from weald.evaluation.baseline.result import Result
 from weald.evaluation.baseline.scoring import HeldOut
-from weald.report.phrases import alone_gives, code, figure, named
+from weald.evaluation.scores.catalogue import METRICS
+from weald.report.phrases import TITLES, alone_gives, figure, named
 
 MOST_TOP = 3
 
@@ -31,15 +32,11 @@ def score_without(result: Result, names: list[str], subject: str | None = None) 
     subject = subject or ("it" if len(names) == 1 else "them")
     if len(names) == result.experiment.rows.features.width:
         return f"Without {subject} there is only the dummy."
-    forest = "a quick forest" if ablation.is_quick else "the forest"
-    noun = ""
-    if result.truth.task.is_quantity:
-        noun = "an R² of "
-    elif _is_by_auc(result):
-        noun = "an AUC of "
+    if ablation.is_quick:  # its own scores would differ from those in the comparison
+        return f"Without {subject} a smaller, quicker forest {_change(result, ablation)}."
+    noun = "an R² of " if result.truth.task.is_quantity else ""
     without = _score(result, ablation.without)
-    with_all = _score(result, ablation.with_all)
-    return f"Without {subject} {forest} gets {noun}{without}, against {with_all}."
+    return f"Without {subject} the forest gets {noun}{without}, against {_score(result, ablation.with_all)}."
 
 
 def without_top_columns(result: Result) -> str:
@@ -49,36 +46,42 @@ def without_top_columns(result: Result) -> str:
     if told == set(result.in_turn) or not result.beats_chance(result.answer):
         return ""
     is_told = told == set(first)
-    sentence = "" if is_told else score_without(result, first, f"the top column, {named(first)},")
+    sentence = "" if is_told else score_without(result, first, f"its top column, {named(first)},")
     if len(result.in_turn) < 2 or (ablation := _ablation(result, result.in_turn)) is None:
         return sentence
     if is_told:
         return score_without(result, result.in_turn, named(result.in_turn))
-    return f"{sentence[:-1]}; without {named(result.in_turn[1:])} too, {_score(result, ablation.without)}."
+    outcome = f"it {_change(result, ablation)}" if ablation.is_quick else _score(result, ablation.without)
+    return f"{sentence[:-1]}; without {named(result.in_turn[1:])} too, {outcome}."
 
 
 def _ablation(result: Result, names: list[str]) -> Ablation | None:
     return result.ablations.get(tuple(sorted(names)))
 
 
-def _is_by_auc(result: Result) -> bool:
-    """Whether side scores are given as AUC: under a budget accuracy says little, and they have no threshold."""
-    return result.options.max_fpr is not None
+def _change(result: Result, ablation: Ablation) -> str:
+    """As in "loses 0.021 of AUC", by the task's usual metric: a quick forest has no threshold for a budget."""
+    metric = result.truth.task.ranking_metrics(len(result.truth.classes))[0]
+    without = ablation.without.metrics[metric]
+    with_all = ablation.with_all.metrics[metric]
+    if without is None or with_all is None or round(with_all - without, 3) <= 0:
+        return "scores as well"
+    if METRICS[metric].style == "rate":
+        return f"loses {100 * (with_all - without):.1f} points of {TITLES[metric].lower()}"
+    return f"loses {figure(metric, with_all - without)} of {TITLES[metric]}"
 
 
 def _score(result: Result, scored: HeldOut) -> str:
     if result.truth.task.is_quantity:
         return figure("r2", scored.metrics["r2"])
     area = scored.metrics.get("auc")
-    if _is_by_auc(result):
-        return figure("auc", area)
     return figure("accuracy", scored.metrics["accuracy"]) + ("" if area is None else f" (AUC {figure('auc', area)})")
 
 
 def top_columns(result: Result) -> str:
     """The columns that the forest leans on most."""
     top = [name for name, importance in result.importances.items() if importance.value > 0][:MOST_TOP]
-    return f"{', '.join(code(name) for name in top)}." if top else "No column helps the forest on held-out rows."
+    return f"The forest relies most on {named(top)}." if top else "No column helps the forest on held-out rows."
 
 
 def suspicion(result: Result) -> str:

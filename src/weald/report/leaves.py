@@ -24,6 +24,7 @@ class Leaf(NamedTuple):
     counts: Array | None = None  # of each class
     mean: float | None = None  # of a numeric target among held-out rows
     span: tuple[float, ...] = ()  # the numbers that it says; several where it stands for a split
+    either: tuple[str, ...] = ()  # likewise the classes
 
 
 class Line(NamedTuple):
@@ -31,6 +32,7 @@ class Line(NamedTuple):
     rule: tuple[str, ...]  # the conditions down to here, without those that a later one implies
     continues: tuple[bool, ...]  # for this branch and each above it, whether a sibling follows
     leaf: Leaf | None
+    takes_missing: bool = False  # though its condition does not say so, as training had none in that column
 
 
 class Rule(NamedTuple):
@@ -87,7 +89,8 @@ def tree_lines(result: Result, most_levels: int) -> list[Line]:
         path = rules.path_to(branch.node)
         rule = [step for i, step in enumerate(path) if not any(_implies(rules, b, step) for b in path[i + 1 :])]
         continues = tuple(step.is_left for step in path)
-        lines.append(Line(condition(branch), tuple(map(condition, rule)), continues, leaf(branch.node)))
+        takes_missing = branch.takes_missing and not condition(branch).endswith("missing")
+        lines.append(Line(condition(branch), tuple(map(condition, rule)), continues, leaf(branch.node), takes_missing))
     return lines or [Line("every row", ("every row",), (False,), leaf(0))]
 
 

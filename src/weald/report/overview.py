@@ -22,7 +22,7 @@ from weald.report.phrases import (
     shown,
     told_apart,
 )
-from weald.wording import counted, listed
+from weald.wording import counted
 
 SHORT_NAME = 40
 
@@ -95,17 +95,18 @@ def facts(result: Result) -> dict[str, str]:
         "Split": _split(result),
     }
     if result.options.max_fpr is not None:
-        told["Alerts"] = _alerts(result, result.options.max_fpr)
+        budget = asked_percent(result.options.max_fpr)
+        told["Budget"] = f"at most {budget} of negative rows may raise an alert; thresholds were set on training rows"
     return told
 
 
-def _alerts(result: Result, budget: float) -> str:
-    cuts = [
-        f"{name} never" if result.never_alerts(name) else f"{name} above {selected.threshold:.15g}"
+def thresholds(result: Result) -> dict[str, str]:
+    """For each saved model that has a threshold, the scores that it alerts on."""
+    return {
+        name: "none" if result.never_alerts(name) else f"above {selected.threshold:.15g}"
         for name, selected in result.final.items()
         if selected.fitted.model and selected.threshold is not None
-    ]
-    return f"{listed(cuts)}, set on training rows for at most {asked_percent(budget)} false positives"
+    }
 
 
 def _target(result: Result) -> str:
@@ -151,7 +152,7 @@ def describe_settings(settings: Settings) -> str:
         "criterion": "{}",
         "lookahead": "look-ahead",
         "max_depth": "depth {}",
-        "min_samples_leaf": "leaves {}+",
+        "min_samples_leaf": "leaves of {}+ rows",
         "max_features": "max_features {}",
         "negative_weight": "negatives weigh {}",
     }

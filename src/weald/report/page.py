@@ -1,5 +1,6 @@
 """The report: one HTML file that needs no network and reads without JavaScript."""
 
+import re
 from functools import cache
 from typing import Any
 
@@ -9,13 +10,14 @@ from jinja2.runtime import Context
 from markupsafe import Markup
 
 from weald.evaluation.baseline.result import Result
+from weald.evaluation.baseline.selection import Trial
 from weald.evaluation.baseline.summaries import summarise
 from weald.evaluation.scores.calibration import brier_floor
 from weald.evaluation.scores.catalogue import METRICS
 from weald.evaluation.scores.intervals import Estimate
 from weald.evaluation.scores.thresholds import negatives_needed
-from weald.learners import FOREST
 from weald.report import alerts, charts, failures, findings, leaks, leaves, overview, phrases, verdict
+from weald.report.glossary import glossary
 from weald.report.omissions import Finding
 from weald.report.phrases import TITLES
 from weald.report.provenance import Provenance
@@ -24,6 +26,7 @@ from weald.wording import counted, listed
 MOST_BYTES = 990_000
 # Characters in a fold, and rows in a long table. They are tried in turn, until the page is small enough.
 ROOMS = (200_000, 2_000), (50_000, 1_200), (10_000, 400), (2_000, 100), (200, 30)
+_BETWEEN_WORDS = re.compile(r"(?<=[_./])(?=[^\W\d])|(?<=[a-z])(?=[A-Z])")
 MOST_CAVEATS = 6
 MOST_MATRIX_CLASSES = 30
 MOST_LEVELS = 8
@@ -50,9 +53,11 @@ def render_page(result: Result, found: list[Finding], provenance: Provenance) ->
         "provenance": provenance,
         "files": overview.file_names(result),
         "facts": overview.facts(result),
-        "verdict": verdict.verdict(result),
+        "verdict": verdict.paragraphs(result),
         "short": overview.shortener(result),
         "short_names": phrases.told_apart(target.names, overview.SHORT_NAME),
+        "thresholds": overview.thresholds(result),
+        "glossary": glossary(result),
         "coverage": verdict.coverage(result),
         "readings": [
             file.how.replace(str(file.path), name, 1)
@@ -105,12 +110,14 @@ def _environment() -> Environment:
         "model_title": overview.title,
         "asked_percent": phrases.asked_percent,
         "shown": phrases.shown,
+        "breakable": _breakable,
         "number": phrases.number,
         "percent": phrases.percent,
         "change": failures.change,
         "counted": counted,
         "listed": listed,
         "settings": overview.describe_settings,
+        "trial_score": _trial_score,
         "stacked": charts.stacked,
         "commas": lambda count: f"{count:,.0f}",
     }
@@ -140,7 +147,22 @@ def _prose(context: Context, sentence: str) -> Markup:
 
 def _with_code(sentence: str) -> Markup:
     pieces = enumerate(sentence.split(phrases.CODE))
-    return Markup().join(Markup("<code>{}</code>").format(text) if index % 2 else text for index, text in pieces)
+    return Markup().join(
+        Markup("<code>{}</code>").format(_breakable(text)) if index % 2 else text for index, text in pieces
+    )
+
+
+def _trial_score(trial: Trial) -> str:
+    """The loss by which settings were compared, as its metric; squared errors as their root."""
+    if trial.metric in ("r2", "rmse"):
+        return phrases.number(trial.loss**0.5)
+    is_loss = trial.metric in ("mae", "brier")
+    return phrases.figure(trial.metric, trial.loss if is_loss else abs(round(1 - trial.loss, 9)))
+
+
+def _breakable(name: str) -> Markup:
+    """A name that breaks between its words, as in Size_Of|Image or Size|Of|Image, and not inside one."""
+    return Markup("<wbr>").join(_BETWEEN_WORDS.split(name))
 
 
 def _cell_texts(values: list[Any]) -> list[str]:
@@ -164,18 +186,18 @@ def _summaries(result: Result) -> list[tuple[str, ...]]:
 
 
 def _mistakes(result: Result, columns: list[str]) -> dict[str, Any]:
-    """The forest's most confident mistakes, or its largest errors; one from each set of duplicates."""
+    """The recommended model's most confident mistakes, or its largest errors; one from each set of duplicates."""
     experiment = result.experiment
     truth = result.truth
-    forest = result.held_out[FOREST.name]
-    wrong = np.flatnonzero(forest.predicted != truth.values)
+    scored = result.held_out[result.answer]
+    wrong = np.flatnonzero(scored.predicted != truth.values)
     if truth.task.is_quantity:
-        figures = badness = np.abs(forest.predicted - truth.values)[wrong]
+        figures = badness = np.abs(scored.predicted - truth.values)[wrong]
     elif truth.positive is None:
-        figures = badness = forest.confidence[wrong]
+        figures = badness = scored.confidence[wrong]
     else:
-        figures = forest.scores[wrong, truth.positive]
-        badness = forest.confidence[wrong]
+        figures = scored.scores[wrong, truth.positive]
+        badness = scored.confidence[wrong]
     order = np.argsort(-badness, kind="stable")
     held_out = experiment.split.held_out
     duplicates = experiment.grouping.duplicates[held_out[wrong[order]]]
@@ -190,10 +212,10 @@ def _mistakes(result: Result, columns: list[str]) -> dict[str, Any]:
             "file": files[experiment.source.file_of_row[place]] if files else None,
             "line": experiment.source.line_of_row[place],
             "actual": truth.decode(truth.values[index]).item(),
-            "said": truth.decode(forest.predicted[index]).item(),
+            "said": truth.decode(scored.predicted[index]).item(),
             "figure": float(figure),
             "cells": cells,
         }
         for place, index, figure, *cells in zip(places, worst, figures[order], *by_column, strict=True)
     ]
-    return {"columns": columns, "rows": rows, "total": len(wrong)}
+    return {"columns": columns, "rows": rows, "total": len(wrong), "rule": alerts.own_rule(result, result.answer)}

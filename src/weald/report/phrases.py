@@ -99,11 +99,12 @@ def number(value: Any, digits: int = 4) -> str:
         value = value.date()
     if isinstance(value, bool) or not isinstance(value, int | float) or not isfinite(value):
         return shown(value)
+    comma = "" if int(value) in _YEARS else ","
     if value == round(value) and abs(value) < 1e15:
-        return str(value) if isinstance(value, int) and value in _YEARS else f"{value:z,.0f}"
+        return f"{value:z{comma}.0f}"
     if not 1e-4 <= abs(value) < 1e15:
         return f"{value:.{digits - 1}e}"
-    text = f"{value:,.{max(0, digits - 1 - floor(log10(abs(value))))}f}"
+    text = f"{value:{comma}.{max(0, digits - 1 - floor(log10(abs(value))))}f}"
     return text.rstrip("0").rstrip(".") if "." in text else text
 
 

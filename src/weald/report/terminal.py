@@ -40,7 +40,6 @@ MOST_LEVELS = 5
 FEWEST_BRANCHES = 6  # before findings give way
 
 _GLUE = "\N{BRAILLE PATTERN BLANK}"  # a space that Rich does not break at, so that options can be copied
-_CUT = "see report"
 _RANGE = "  95% range"
 _NARROWEST = 4
 _FIRST_TO_GO = ("f1", "precision", "auc", "false_positive_rate")
@@ -52,7 +51,7 @@ _LONGEST_CLASS = 20
 
 
 def summary(result: Result, found: list[Finding], written: str | None = None, stream: TextIO | None = None) -> str:
-    """The screen as text; in colour if it is meant for a `stream` that is a terminal.
+    """The screen as text, the verdict and the warnings first; in colour if `stream` is a terminal.
 
     What does not fit is left to the report: first the small branches, and then the last findings.
     """
@@ -64,16 +63,23 @@ def summary(result: Result, found: list[Finding], written: str | None = None, st
                 console.print(part, "")
         return [line.rstrip() for line in screen.get().replace(_GLUE, " ").splitlines()]
 
-    figures = lines(_comparison(result), *_per_class(result), *_per_group(result))
+    figures = lines(_comparison(result), *_thresholds(result), *_per_class(result), *_per_group(result))
     shorten = overview.shortener(result)
     for most in range(MOST_FINDINGS, 0, -1):
-        top = lines(_block(_top(result, found, most), shorten))
+        top = lines(_block(_verdict(result, found, most), shorten), _block(_top(result, found, most), shorten))
         bottom = lines(_block(_bottom(result, found, most, written), shorten))
         room = HEIGHT + 1 - len(top + figures + bottom)
         if room >= FEWEST_BRANCHES + 2:
             break
     model = next((shape for shape in map(lines, _readable_model(result)) if len(shape) <= room), [])
     return "\n".join(top + figures + model + bottom).rstrip()
+
+
+def _verdict(result: Result, found: list[Finding], most: int) -> list[tuple[str, str]]:
+    return [
+        ("Verdict", " ".join(verdict.short_verdict(result))),
+        *_labelled("Check", [finding for finding in found if finding.kind == "check"], most),
+    ]
 
 
 def _top(result: Result, found: list[Finding], most: int) -> list[tuple[str, str]]:
@@ -89,11 +95,9 @@ def _top(result: Result, found: list[Finding], most: int) -> list[tuple[str, str
 
 def _bottom(result: Result, found: list[Finding], most: int, written: str | None) -> list[tuple[str, str]]:
     lines = [
-        ("Top", f"{top_columns(result)} {without_top_columns(result)}".strip()),
-        ("Verdict", " ".join(verdict.short_verdict(result))),
-        ("Brier", _brier(result)),
+        ("Columns", f"{top_columns(result)} {without_top_columns(result)}".strip()),
+        ("Brier", _brier(result) if most == MOST_FINDINGS else ""),
         ("Interval", verdict.coverage(result)),
-        *_labelled("Check", [finding for finding in found if finding.kind == "check"], most),
         *_labelled("Advice", [finding for finding in found if finding.kind == "advice"], most),
         ("Wrote", written),
     ]
@@ -182,6 +186,14 @@ def _comparison_cells(result: Result, metric: str, has_intervals: bool = True) -
     return texts
 
 
+def _thresholds(result: Result) -> Iterator[Table]:
+    if thresholds := overview.thresholds(result):
+        table = Table(box=None, pad_edge=False, padding=(0, 2), show_header=False)
+        table.add_row(Text("Model", "bold"), *thresholds)
+        table.add_row(Text("Alerts on a score", "bold"), *thresholds.values())
+        yield table
+
+
 def _per_class(result: Result) -> Iterator[Table]:
     if result.truth.task.is_quantity or result.truth.positive is not None:
         return
@@ -226,7 +238,10 @@ def _brier(result: Result) -> str:
     if result.truth.positive is None or not (calibration := result.diagnosis.calibrations.get(name)):
         return ""
     score = figure("brier", result.held_out[name].metrics["brier"])
-    return f"{score} for the {overview.title(name)}; {observed_and_expected(calibration, has_positive=True)}"
+    return (
+        f"The {overview.title(name)}'s probabilities have a mean squared error of {score}; "
+        f"{observed_and_expected(calibration, has_positive=True)}."
+    )
 
 
 def _readable_model(result: Result) -> Iterator[Table]:
@@ -255,7 +270,12 @@ def _rules(result: Result, rules: list[Rule], count: int) -> Table:
         table.add_row(Text(str(index), "dim"), text, f"{rule.caught:,}", f"{rule.false_alarms:,}")
     if rest := rules[count:]:
         totals = sum(rule.caught for rule in rest), sum(rule.false_alarms for rule in rest)
-        table.add_row("", f"{len(rest)} more; {_CUT}", *(f"{total:,}" for total in totals), style="dim")
+        table.add_row(
+            "",
+            f"{counted(len(rest), 'more rule')}, listed in the report",
+            *(f"{total:,}" for total in totals),
+            style="dim",
+        )
     return table
 
 
@@ -268,6 +288,8 @@ def _tree(result: Result, lines: list[Line]) -> Table:
     room = WIDTH - _PADDING - sum(widths)
     table = Table(box=None, pad_edge=False, padding=(0, 1), width=WIDTH)
     settings = overview.describe_settings(result.final[TREE.name].settings)
+    if any(line.leaf and (line.leaf.either or len(line.leaf.span) > 1) for line in lines):
+        settings += "; shortened"
     table.add_column(Text.assemble("Tree     ", (settings, "not bold")), ratio=1, overflow="fold")
     for index, heading in enumerate(headings):
         table.add_column(heading, no_wrap=True, justify="left" if has_classes and not index else "right")
@@ -282,8 +304,11 @@ def _without_smallest_split(lines: list[Line]) -> list[Line]:
     splits = {i: (a, b) for i, (a, b) in enumerate(pairwise(leaves[1:])) if not leaves[i] and a and b}
     split, (left, right) = min(splits.items(), key=lambda item: sum(leaf.rows for leaf in item[1]))
     span = left.span + right.span
-    says = f"{number(min(span), 3)} to {number(max(span), 3)}" if span else _CUT
-    both = left._replace(says=says, rows=left.rows + right.rows, right=left.right + right.right, mean=None, span=span)
+    both = left._replace(rows=left.rows + right.rows, right=left.right + right.right, mean=None, span=span)
+    if span:
+        both = both._replace(says=f"{number(min(span), 3)} to {number(max(span), 3)}")
+    else:
+        both = both._replace(either=tuple(sorted({*(left.either or [left.says]), *(right.either or [right.says])})))
     return [*lines[:split], lines[split]._replace(leaf=both), *lines[split + 3 :]]
 
 
@@ -303,9 +328,13 @@ def _leaf(line: Line, result: Result, names: dict[str, str]) -> list[Text]:
         tally = counted(leaf.rows, "row") + ("" if leaf.mean is None else f", mean {number(leaf.mean, 3)}")
         return [Text(leaf.says, "cyan"), Text(tally, "dim")]
     colour = "magenta" if leaf.label == result.truth.positive else "cyan"
-    if leaf.says is _CUT:
+    says = names[leaf.says]
+    if len(leaf.either) > 1:
         colour = "dim"
+        says = " or ".join(names[name] for name in leaf.either)
+        if len(says) > _LONGEST_CLASS:
+            says = f"one of {len(leaf.either)} classes"
     return [
-        Text(names.get(leaf.says, _CUT), colour),
+        Text(says, colour),
         Text(f"{leaf.right:,}/{leaf.rows:,} right" if leaf.rows else "no rows", "dim"),
     ]

@@ -17,24 +17,28 @@ _ONLY_YOU = "Only you can tell whether each column is known before the answer is
 
 
 def verdict(result: Result) -> list[str]:
+    how_good, *both_ways, which_model, trust = paragraphs(result)
+    return [" ".join([how_good, *both_ways]), which_model, trust]
+
+
+def paragraphs(result: Result) -> list[str]:
+    """The verdict for a page, where the scores both ways stand apart from the headline."""
     how_good = _how_good(result)
     if result.may_flatter and result.beats_chance(result.answer):
         how_good += f" That may rest on a leak in {named(result.suspected, 3)}."
-    return [" ".join([how_good, *_both_ways(result)]), _which_model(result), _how_far_to_trust(result)]
+    return [how_good, *_both_ways(result), _which_model(result), _how_far_to_trust(result)]
 
 
 def short_verdict(result: Result) -> list[str]:
-    """The sentences that say more than the comparison and the findings do."""
-    if not result.beats_chance(result.answer):
-        sentences = [_how_good(result)]
-    elif result.truth.task.has_classes and result.options.max_fpr is None and _what_accuracy_hides(result):
-        sentences = [_how_good(result), _which_model(result)]
-    else:
-        sentences = [_which_model(result)]
-    sentences += _both_ways(result)
+    """The verdict for a terminal, without what its table of scores and its findings say anyway."""
+    sentences = [_how_good(result, is_brief=True), *_both_ways(result)]
     if result.may_flatter:
-        return [suspicion(result), *sentences]
-    return [*sentences, _how_far_to_trust(result)] if result.options.plain else sentences
+        sentences.append(suspicion(result))
+    if result.beats_chance(result.answer):
+        sentences.append(_which_model(result))
+    if result.options.plain:
+        sentences.append(_how_far_to_trust(result))
+    return sentences
 
 
 def coverage(result: Result) -> str:
@@ -49,7 +53,7 @@ def coverage(result: Result) -> str:
     )
 
 
-def _how_good(result: Result) -> str:
+def _how_good(result: Result, is_brief: bool = False) -> str:
     metric = result.experiment.metric
     scored = result.held_out[result.answer]
     if scored.estimates[metric] is None:
@@ -76,7 +80,7 @@ def _how_good(result: Result) -> str:
         hidden = _what_accuracy_hides(result)
         return f"The {best} gets {score} of held-out rows right, against {floor} for {guessing}{hidden}."
     sentence = f"The {best} has {score_phrase(metric, score)} on held-out rows, against {floor} for {guessing}."
-    if result.truth.task.is_quantity:
+    if result.truth.task.is_quantity or (is_brief and not _what_accuracy_hides(result)):
         return sentence
     accuracies = [percent(one.metrics["accuracy"]) for one in (scored, result.held_out[DUMMY.name])]
     return (
@@ -95,7 +99,7 @@ def _guessing(result: Result, metric: str) -> str:
     if result.truth.task.is_quantity:
         return "always guessing the mean"
     if metric in ("auc", "brier"):
-        return "giving every row the same score"
+        return "guessing" if metric == "auc" else "giving every row the same score"
     usual = np.bincount(result.held_out[DUMMY.name].predicted).argmax()
     return f"always answering {code(result.truth.names[usual])}"
 

@@ -103,8 +103,8 @@ def test_a_follow_up_time_qualifies_the_verdict_with_the_score_without_it():
 
 def test_a_clean_table_gets_its_top_columns_and_no_all_clear():
     run = weald.baseline(TABLE.with_columns(label=A + 0.6 * B + 20 * CHANCE > 45), "label", max_fpr=0.1)
-    assert "a, b" in str(run)
-    assert "Without the top column, a, a quick forest gets an AUC of" in " ".join(str(run).split())
+    assert "relies most on a, b" in str(run)
+    assert "Without its top column, a, a smaller, quicker forest loses 0." in " ".join(str(run).split())
     assert "No leak" not in " ".join(run.metrics["verdict"])
 
 
@@ -142,7 +142,9 @@ def test_a_weak_suspect_does_not_hide_what_the_score_rests_on():
     rare_note = np.where(is_ill & (random.random(ROWS) < 0.09), 1.0, np.nan)
     run = weald.baseline(pl.DataFrame({**columns, "note": rare_note, "ill": is_ill}), folds=3)
     assert [warning["column"] for warning in run.metrics["warned"]] == ["note"]
-    assert "Without the top column" in run.metrics["verdict"][2] and "Without the top column" in str(run)
+    assert "Without its top column" in run.metrics["verdict"][2] and "Without its top column" in " ".join(
+        str(run).split()
+    )
 
 
 def test_text_that_cannot_be_used_is_not_said_to_cost_nothing():

@@ -40,6 +40,7 @@ class OutOfFold(NamedTuple):
 
 class Trial(NamedTuple):
     settings: Settings
+    metric: str
     loss: float
     behind_best: Estimate
     is_chosen: bool
@@ -180,4 +181,4 @@ def _compare(
     n_rivals = max(1, len(choices) - 1)
     gaps = [loss.excess_over(losses[best], tried[0].groups, n_rivals) for loss in losses]
     chosen = 0 if gaps[0].may_be_zero else best
-    return tuple(Trial(settings, losses[i].value, gaps[i], i == chosen) for i, settings in enumerate(choices))
+    return tuple(Trial(settings, metric, losses[i].value, gaps[i], i == chosen) for i, settings in enumerate(choices))
