@@ -24,7 +24,7 @@ class Leaf(NamedTuple):
     counts: Array | None = None  # of each class
     mean: float | None = None  # of a numeric target among held-out rows
     span: tuple[float, ...] = ()  # the numbers that it says; several where it stands for a split
-    either: tuple[str, ...] = ()  # likewise the classes
+    parts: tuple["Leaf", ...] = ()  # for classes, the leaves that it stands for
 
 
 class Line(NamedTuple):

@@ -2,6 +2,7 @@
 
 import io
 import textwrap
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from itertools import pairwise
 from typing import TextIO
@@ -287,8 +288,9 @@ def _tree(result: Result, lines: list[Line]) -> Table:
     widths = [max(len(heading), *(end[i].cell_len for end in ends if end)) for i, heading in enumerate(headings)]
     room = WIDTH - _PADDING - sum(widths)
     table = Table(box=None, pad_edge=False, padding=(0, 1), width=WIDTH)
-    settings = overview.describe_settings(result.final[TREE.name].settings)
-    if any(line.leaf and (line.leaf.either or len(line.leaf.span) > 1) for line in lines):
+    chosen = result.final[TREE.name].settings
+    settings = overview.describe_settings({key: chosen[key] for key in ("max_depth", "lookahead") if key in chosen})
+    if any(line.leaf and (line.leaf.parts or len(line.leaf.span) > 1) for line in lines):
         settings += "; shortened"
     table.add_column(Text.assemble("Tree     ", (settings, "not bold")), ratio=1, overflow="fold")
     for index, heading in enumerate(headings):
@@ -308,7 +310,7 @@ def _without_smallest_split(lines: list[Line]) -> list[Line]:
     if span:
         both = both._replace(says=f"{number(min(span), 3)} to {number(max(span), 3)}")
     else:
-        both = both._replace(either=tuple(sorted({*(left.either or [left.says]), *(right.either or [right.says])})))
+        both = both._replace(parts=(*(left.parts or [left]), *(right.parts or [right])))
     return [*lines[:split], lines[split]._replace(leaf=both), *lines[split + 3 :]]
 
 
@@ -329,12 +331,21 @@ def _leaf(line: Line, result: Result, names: dict[str, str]) -> list[Text]:
         return [Text(leaf.says, "cyan"), Text(tally, "dim")]
     colour = "magenta" if leaf.label == result.truth.positive else "cyan"
     says = names[leaf.says]
-    if len(leaf.either) > 1:
+    if leaf.parts:
         colour = "dim"
-        says = " or ".join(names[name] for name in leaf.either)
-        if len(says) > _LONGEST_CLASS:
-            says = f"one of {len(leaf.either)} classes"
+        says = _usual_answer(leaf, names)
     return [
         Text(says, colour),
         Text(f"{leaf.right:,}/{leaf.rows:,} right" if leaf.rows else "no rows", "dim"),
     ]
+
+
+def _usual_answer(folded: Leaf, names: dict[str, str]) -> str:
+    """What the leaves of a folded branch say to most of its rows."""
+    counts: Counter[str] = Counter()
+    for leaf in folded.parts:
+        counts[leaf.says] += leaf.rows
+    says, count = counts.most_common(1)[0]
+    if len(counts) == 1:
+        return names[says]
+    return f"{'mostly' if 2 * count > folded.rows else 'often'} {names[says]}"
