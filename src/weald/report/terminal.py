@@ -17,7 +17,7 @@ from weald.learners import RULES, TREE
 from weald.report import overview, verdict
 from weald.report.failures import observed_and_expected
 from weald.report.leaks import top_columns, without_top_columns
-from weald.report.leaves import Line, Rule, clauses, counted_on, rule_lines, tree_lines
+from weald.report.leaves import Leaf, Line, Rule, clauses, counted_on, rule_lines, tree_lines
 from weald.report.omissions import Finding
 from weald.report.phrases import (
     CODE,

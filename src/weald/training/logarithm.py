@@ -14,7 +14,7 @@ from weald.wording import counted
 def with_log_target(data: TrainingData) -> TrainingData:
     """The same rows, with the natural logarithm of the target. A target of zero or less is refused."""
     name = "the target" if data.target_name is None else repr(data.target_name)
-    if data.target.task != "regression":
+    if not data.target.task.is_quantity:
         raise InputError(f"only a number has a logarithm, and {name} holds classes")
     values = data.target.values
     if n_refused := int((values <= 0).any(axis=1).sum()):
