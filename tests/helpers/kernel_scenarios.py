@@ -137,8 +137,7 @@ def packed_rows():
         with WAYS_TO_PACK["with no copy by row"]():
             yield from fitted(kind(min_samples_leaf=least_rows, max_features=1), X[:30], y[:30])
     X = np.column_stack([np.arange(2400.0), np.arange(2400) % 3, np.arange(2400) % 2])
-    with patch("weald.training.packing._KEPT_RANKS", 0):  # the first column's ranks have to be loaded again
-        yield from fitted(weald.DecisionTreeClassifier(max_depth=1), X, np.arange(2400) % 2 * (X[:, 0] > 1234))
+    yield from fitted(weald.DecisionTreeClassifier(max_depth=1), X, np.arange(2400) % 2 * (X[:, 0] > 1234))
     yield from fitted(weald.DecisionTreeRegressor(), noise(9, 1), noise(9), np.arange(9) * 100)
     with patch("weald.kernels.packed.state.MOST_WAITING_ROWS", 1):  # which only the workspace reads
         yield from fitted(weald.DecisionTreeRegressor(), noise(9, 1), noise(9) > 0)
@@ -235,6 +234,10 @@ def forests_and_what_is_asked_of_them():
     with patch("weald.model.prediction._PAIRS_A_NODE", 0):
         shallow = weald.RandomForestRegressor(2, max_depth=3, random_state=0).fit(noise(45, 2), noise(45))
         yield shallow.apply(np.where(noise(9, 2) > 1, np.nan, noise(9, 2)))
+        with patch("weald.model.prediction._SWEPT_NODES", 0):
+            yield shallow.apply(np.where(noise(9, 2) > 1, np.nan, noise(9, 2)))
+        with patch("weald.model.prediction._FEW_CELLS", 0):
+            yield Predictor(shallow.model_.trees).sums(noise(130, 2))
 
 
 @scenario

@@ -47,7 +47,7 @@ def test_the_copy_by_row_changes_no_bit_of_a_forest(monkeypatch, n_trees, up_to)
     X = random.normal(size=(70_000, 4))
     X[:, 1], X[:, 3], X[::7, 2] = X[:, 1].round(3), X[:, 3].round(), np.nan  # ranks of three, two and one bytes
     y, forest = np.nansum(X, axis=1), {"n_estimators": n_trees, "min_samples_leaf": 9, "random_state": 0, "n_jobs": 2}
-    monkeypatch.setattr(ranks, "_SLIGHT_BYTES", 0)
+    monkeypatch.setattr(ranks, "_SLIGHT_BYTES_A_TREE", 0)
     with monkeypatch.context() as without_copy:
         without_copy.setattr(ranks, "_BYTES_A_ROW_AND_TREE", 0)
         expected = RandomForestRegressor(**forest).fit(X, y)

@@ -100,3 +100,18 @@ def test_shallow_trees_give_many_rows_what_they_give_a_few(given):
     assert predictor._shallow(len(X), 1) and not predictor._shallow(50, 1) and len(forest.model_.trees.subset_forks)
     for walk in predictor.sums, predictor.leaves:
         assert np.array_equal(walk(X, 2), np.vstack([walk(X[row : row + 50]) for row in range(0, len(X), 50)]))
+
+
+@pytest.mark.parametrize("given", [np.asarray, np.asfortranarray, np.float32])
+@pytest.mark.parametrize("kind", [weald.RandomForestClassifier, weald.RandomForestRegressor])
+def test_small_trees_that_are_swept_give_many_rows_what_they_give_a_few(kind, given):
+    random = np.random.default_rng(0)
+    X = random.normal(size=(2001, 3))
+    y = (X.sum(axis=1) + random.normal(size=len(X))).round().clip(-1, 1)
+    X[:900:7, 1], X[::13, 2] = np.nan, np.inf
+    predictor = kind(9, max_leaf_nodes=30, random_state=0).fit(X, y).model_.predictor
+    X[:500:11, 0] = np.nan
+    X = given(X)
+    assert predictor._suits_sweeping(len(X)) and not predictor._suits_sweeping(50)
+    for walk in predictor.sums, predictor.leaves:
+        assert np.array_equal(walk(X, 2), np.vstack([walk(X[row : row + 50]) for row in range(0, len(X), 50)]))

@@ -28,6 +28,7 @@ CELL_STEP = MOST_CELLS + 40  # room for a channel's cells, and for those that ca
 MOST_VIEWS = 34  # each view has at most half of the rows of the one before
 MOST_SPANS = 1024
 MOST_WAITING = 128  # forks without their thresholds
+TALLY_COPIES = 4  # so that rows of one level do not wait for one another's counts
 HASH_BITS = 11  # of a leaf's record
 
 # A node while it grows, with the best split found for it so far.
@@ -195,6 +196,7 @@ class LevelScratch(Bundle):
     keys: Array
     new_ranks: Array  # in the order
     goes_left: Array  # all zero between uses
+    tallies: Array  # `TALLY_COPIES` for each rank, likewise
     axis: Array  # per channel: the direction along which levels are ordered
     table: Array  # for few levels: their sums in each channel
 

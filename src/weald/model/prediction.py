@@ -19,15 +19,24 @@ from weald.kernels.fitted.prediction import (
     walk_dense,
     walk_shallow,
     walk_sparse,
+    walk_swept,
 )
-from weald.kernels.fitted.traversal import CELLS_IN_REACH, WIDEST_WINDOW, Cursors, MatrixView, ShallowTrees
+from weald.kernels.fitted.sweep import SWEPT_FORK, SWEPT_ROWS, SweptBlock, SweptTrees
+from weald.kernels.fitted.traversal import (
+    CELLS_IN_REACH,
+    NODES_IN_REACH,
+    WIDEST_WINDOW,
+    Cursors,
+    MatrixView,
+    ShallowTrees,
+)
 from weald.kernels.jit.decorators import prepared
 from weald.kernels.jit.lanes import LANES
 from weald.kernels.jit.pointers import aligned_zeros
 from weald.kernels.layout import LEAF
 from weald.kernels.matrix import flattened
 from weald.kernels.state import NO_FLOATS
-from weald.model.trees import Trees
+from weald.model.trees import Trees, forks_and_leaves
 from weald.threads import share_out
 
 _BLOCK_BYTES = 2**19  # which leaves room in a second-level cache for a tree
@@ -38,7 +47,10 @@ _PAIRS_A_CALL = 2**22  # of rows and trees: well under a second, so that Ctrl-C 
 _STEPS_A_THREAD = 2**16  # fewer take less time than handing them over
 _FEW_CELLS = 2**14  # copying more takes longer than describing them where they lie
 _SHALLOW_DEPTH, _SHALLOW_COLUMNS = 8, 100
-_PAIRS_A_NODE = 16  # of rows and trees; fewer do not repay laying shallow trees out
+_SWEPT_NODES = 192  # of a tree; asking more forks takes longer than stepping down
+_SWEPT_COLUMNS = 256  # a block of more would leave the second-level cache
+_COLUMNS_A_TREE = 4  # with more, copying a row into the block takes longer than its sweeps
+_PAIRS_A_NODE = 16  # of rows and trees; fewer do not repay laying shallow or small trees out
 _NO_BAG, _NO_LEAVES = np.zeros(1, np.uint8), np.empty(0, np.int64)
 _this_thread = threading.local()
 
@@ -101,6 +113,9 @@ class Predictor:
         step = _even_step(n_rows, max(in_cache, forest.usual_size // _NODES_A_ROW))
         if matrix.size <= CELLS_IN_REACH:
             rows = MatrixView(*flattened(matrix))
+            if not answers.bag_step and self._suits_sweeping(len(matrix)):
+                swept = self._swept
+                return lambda start, stop: walk_swept(forest, swept, rows, _block(n_columns), answers, start, stop)
             if not answers.bag_step and (shallow := self._shallow(len(matrix), rows.column_step)):
                 return lambda start, stop: walk_shallow(forest, shallow, rows, _cursors(), answers, start, stop)
             return lambda start, stop: walk_dense(forest, rows, _cursors(), answers, start, stop, step)
@@ -113,6 +128,32 @@ class Predictor:
                 )
 
         return walk_in_pieces
+
+    def _suits_sweeping(self, n_rows: int) -> bool:
+        trees = self._trees
+        size = self.forest.usual_size
+        is_narrow = trees.n_features <= min(_SWEPT_COLUMNS, _COLUMNS_A_TREE * len(trees))
+        are_small = size <= _SWEPT_NODES and len(trees.nodes) <= NODES_IN_REACH
+        return is_narrow and are_small and n_rows >= _PAIRS_A_NODE * size and not len(trees.subset_forks)
+
+    @cached_property
+    def _swept(self) -> SweptTrees:
+        trees = self._trees
+        places, _ = forks_and_leaves(trees.nodes["feature"])
+        lefts = np.arange(len(trees.nodes)) + trees.nodes["skip"]
+        first_leaves = lefts
+        while not np.array_equal(further := first_leaves[first_leaves], first_leaves):
+            first_leaves = further
+        forks = np.empty(len(places), SWEPT_FORK)
+        forks["threshold"] = trees.nodes["threshold"][places]
+        forks["column"] = trees.nodes["feature"][places]
+        forks["routing"] = trees.routing[places]
+        forks["first_leaf"] = first_leaves[places]
+        forks["first_right_leaf"] = first_leaves[lefts[places] + 1]
+        has_one_value = trees.n_values == 1 and not trees.has_sparse_values
+        values = trees.values[trees.records()] if has_one_value else NO_FLOATS
+        roots = trees.node_starts[:-1]
+        return SweptTrees(forks, places.searchsorted(trees.node_starts), first_leaves[roots], has_one_value, values)
 
     def _shallow(self, n_rows: int, column_step: int) -> ShallowTrees | None:
         """The trees in that layout, if it suits them and so many rows."""
@@ -173,6 +214,10 @@ def _scratch(name: str, n_rows: int, width: int) -> Array:
         return np.empty((n_rows, width))
     floats: Array = vars(_this_thread).setdefault(name, np.empty(_FEW_CELLS))
     return floats[: n_rows * width].reshape(n_rows, width)
+
+
+def _block(n_columns: int) -> SweptBlock:
+    return SweptBlock(aligned_zeros(n_columns * SWEPT_ROWS), aligned_zeros(SWEPT_ROWS // 2).view(np.int32))
 
 
 def _cursors() -> Cursors:

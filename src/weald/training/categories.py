@@ -106,7 +106,7 @@ def _sum_levels(target: Target, weights: Array | None, codes: Array, counts: Arr
     slots = np.where(is_common, is_common.cumsum() - 1, n_slots - 1)[codes]  # the rare levels share the last
     totals: Array = np.bincount(slots, weights, n_slots)
     squares = totals if weights is None else np.bincount(slots, weights**2, n_slots)
-    if target.task == "classification" and target.n_outputs == 1:
+    if target.task.has_classes and target.n_outputs == 1:
         width = len(target.classes[0])
         tally = np.bincount(slots * width + target.values[:, 0], weights, n_slots * width)
         centred, variance = centre_classes(tally.reshape(n_slots, width))

@@ -115,7 +115,7 @@ def forest_recipe(
     weights = weights_to_fit(data, None if parameters.balances_draws else parameters.class_weight, in_forest=True)
     if not keeps_schema:
         data = with_arranged_levels(data, weights, parameters)
-    bootstrap = whole = None
+    bootstrap = whole = rows = None
     if parameters.bootstrap:
         rows = rows_by_class(data, weights)
         n_draws = bootstrap_size(parameters.max_samples, len(rows), weights)
@@ -124,8 +124,9 @@ def forest_recipe(
             whole, limits = (data, bootstrap), parameters.limits(len(rows), 1, 1.0)  # shares are of all rows
             sizes = limits.min_samples_split, limits.min_samples_leaf
             parameters = replace(parameters, min_samples_split=sizes[0], min_samples_leaf=sizes[1])
-            (data, bootstrap), weights = _only_drawn(data, bootstrap, seeds), None
-    ranked = rank_data(data, weights, parameters, n_threads, keeps_schema=True)
+            data, bootstrap = _only_drawn(data, bootstrap, seeds)
+            weights = rows = None
+    ranked = rank_data(data, weights, parameters, n_threads, keeps_schema=True, rows=rows)
     return ForestRecipe(ranked, bootstrap, parameters.balances_draws, float(parameters.ccp_alpha), whole=whole)
 
 

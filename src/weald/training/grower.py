@@ -22,6 +22,7 @@ from weald.training.workspace import new_buffers, new_workspace
 _ROWS_MAPPED_APART = 2**21  # their buffers are too large for the heap, and go back to the system when freed
 _ROWS_OF_SLIGHT_ROOM, _NODES_WORTH_KEEPING = 2**7, 2**16
 _CELLS_WORTH_A_THREAD = 2**18  # of rows times columns; less is over before a thread pays or Ctrl-C matters
+_COMPILED: set[tuple[Any, ...]] = set()  # what tells apart the variants of the kernels that this process has run
 
 
 def roots_for(seeds: Sequence[int] | Array) -> Array:
@@ -81,10 +82,18 @@ class Grower:
         job = self.ranked.job
         if n_trees * len(self.ranked.rows) * (job.limits.max_features + 4) < _CELLS_WORTH_A_THREAD:
             return 0
-        # Compile here and not in a thread, where Ctrl-C would have to wait for it.
-        self.grow(sample or self.ranked.sample(self.ranked.rows[:1]), roots_for([0]))
-        vars(self._own).clear()  # this thread has no further use for that memory
+        self._compile(sample or self.ranked.sample(self.ranked.rows[:1]))
         return 1 if job.columns.late.n_rows else n_threads
+
+    def _compile(self, sample: state.Sample) -> None:
+        """Here and not in a thread, where Ctrl-C would have to wait for it."""
+        job = self.ranked.job
+        has_categories = bool(self.ranked.data.schema.categorical), job.n_gated > 0
+        variant = self._packs(sample), job.criterion, job.cuts_at_random, job.columns.sparse is None, has_categories
+        if variant not in _COMPILED:
+            self.grow(sample, roots_for([0]))
+            vars(self._own).clear()  # this thread has no further use for that memory
+            _COMPILED.add(variant)
 
     def grow(
         self,
@@ -99,8 +108,7 @@ class Grower:
         """One tree for each root. See `weald.kernels.state.TreeBatch` for the arguments."""
         max_leaves = self.ranked.job.limits.max_leaf_nodes if max_leaves is None else max_leaves
         batch = state.TreeBatch(len(roots), roots, max_leaves, plan.nodes, plan.subsets, float(whole_weight), defers)
-        is_plain = not (max_leaves or is_traced or len(plan.nodes) or self.ranked.parameters.lookahead)
-        if not (self._packing and is_plain and self._has_counts(sample)):
+        if max_leaves or is_traced or len(plan.nodes) or not self._packs(sample):
             return self._grow_generally(sample, batch, is_traced or defers)
         if growth := self._grow_packed(sample, batch):
             return growth
@@ -110,7 +118,9 @@ class Grower:
         parts = (self.grow(_sample_of(sample, i), roots[i : i + 1], 0, plan, whole_weight) for i in range(len(roots)))
         return Growth(join(part.trees for part in parts), NO_PLAN.nodes, state.NO_INTEGERS)
 
-    def _has_counts(self, sample: state.Sample) -> bool:
+    def _packs(self, sample: state.Sample) -> bool:
+        if self._packing is None or self.ranked.parameters.lookahead:
+            return False
         if sample.n_draws or not sample.is_weighted:
             return True
         return self.ranked.is_weighted and self.ranked.has_whole_weights
@@ -124,7 +134,7 @@ class Grower:
         if outcome == UNSUITED:
             return None
         trees = self._trees(buffers, batch.count, packed.work.search[0], sample.unit)
-        trace = packed.frontier[ROOT_AND_CHILDREN[: len(trees.nodes)]] if batch.defers else NO_PLAN.nodes
+        trace = packed.work.frontier[ROOT_AND_CHILDREN[: len(trees.nodes)]] if batch.defers else NO_PLAN.nodes
         return Growth(trees, trace, packed.work.rows)
 
     def _grow_generally(self, sample: state.Sample, batch: state.TreeBatch, is_traced: bool) -> Growth:
@@ -175,7 +185,9 @@ class Grower:
         packed: Packed | None = getattr(self._own, "packed", None)
         if packed is None or packed.work is not work:
             assert self._packing is not None
-            packed = self._own.packed = new_packed(self.ranked.job, work, self._packing)
+            packed = self._own.packed = new_packed(
+                self.ranked.job, work, self._packing, self.ranked.parameters.in_forest
+            )
         return packed
 
     def _buffers(self, *sizes: Any) -> state.TreeBuffers:
@@ -194,7 +206,7 @@ class Grower:
         ranked, job = self.ranked, self.ranked.job
         n_nodes, n_records, n_entries = counts.n_nodes, counts.n_records, counts.n_entries
         values, node_values = buffers.values[:n_entries], buffers.node_values[: n_nodes * job.n_values]
-        leaf_losses = buffers.leaf_losses[: n_records if ranked.data.target.task != "classification" else 0]
+        leaf_losses = buffers.leaf_losses[: 0 if ranked.data.target.task.has_classes else n_records]
         node_losses = buffers.node_losses[:n_nodes]
         leaf_weights = buffers.leaf_weights[:n_records]
         if (unit := ranked.target_unit) != 1 or weight_unit != 1:

@@ -33,7 +33,7 @@ def plan_packing(job: state.Job) -> packed.Packing | None:
     is_quadratic = job.criterion in (state.GINI, state.SQUARED_ERROR)
     if not is_quadratic or job.is_monotonic or columns.sparse or columns.late.n_rows:
         return None
-    if job.strategy != state.AUTOMATIC or (job.n_targets > 1 and not job.cuts_at_random):
+    if job.strategy != state.AUTOMATIC or job.limits.max_leaf_nodes or (job.n_targets > 1 and not job.cuts_at_random):
         return None
     class_bits = (job.n_values - 1).bit_length() if job.has_class_groups else 0
     spare_bits = _WORD_BITS - (columns.matrix.n_rows - 1).bit_length() - class_bits
@@ -66,7 +66,8 @@ def _picks_values(job: state.Job) -> bool:
     """Random cuts read the matrix, by 31-bit offsets, where looking up a rank's value would wait for memory."""
     columns = job.columns
     is_in_reach = columns.count * columns.matrix.n_rows <= HIGHEST
-    return job.cuts_at_random and is_in_reach and len(columns.distinct) > _DISTINCT_IN_CACHE
+    has_wide_ranks = bool(columns.widths.max() > 1)  # or else the ranks are far more compact than the matrix
+    return job.cuts_at_random and is_in_reach and len(columns.distinct) > _DISTINCT_IN_CACHE and has_wide_ranks
 
 
 def _suits_tasks(job: state.Job) -> bool:
@@ -76,8 +77,8 @@ def _suits_tasks(job: state.Job) -> bool:
     return is_in_reach and not (job.limits.max_features < columns.count and columns.is_unordered.any())
 
 
-def new_packed(job: state.Job, work: state.Workspace, packing: packed.Packing) -> packed.Packed:
-    """For trees of up to `work.capacity` rows."""
+def new_packed(job: state.Job, work: state.Workspace, packing: packed.Packing, in_forest: bool) -> packed.Packed:
+    """For trees of up to `work.capacity` rows. Memory counts for more beside one tree than beside a forest."""
     most_forks = min(work.capacity, 2 ** min(job.limits.max_depth, 31))
     has_unordered = bool(job.columns.is_unordered.any())
     has_missing = bool(job.columns.has_missing.any())
@@ -93,12 +94,12 @@ def new_packed(job: state.Job, work: state.Workspace, packing: packed.Packing) -
         else _NO_PICKING,
         words=np.zeros(work.capacity + packed.MOST_SMALL_ROWS + LANES, np.int32),
         progress=np.zeros(1, packed.PROGRESS),
-        frontier=np.empty(min(work.capacity, job.limits.max_depth) + 3, state.OPEN_NODE),
         drafts=np.empty(most_forks, packed.DRAFT),
-        ids=np.empty(2 * most_forks + 1, np.int32),
-        numbers=np.empty(2 * most_forks + 1 + LANES, np.int32),
+        drawn=np.empty(most_forks if job.cuts_at_random else 0),
+        ids=work.planes.view(np.int32),
+        numbers=work.ranks,
         memo=np.zeros(2 << packed.MEMO_BITS, np.int32),
-        large=_new_large_scratch(job, work),
+        large=_new_large_scratch(job, work, in_forest),
         small=_new_small_scratch(job, packing),
     )
 
@@ -130,14 +131,14 @@ def _new_picking(most_rows: int, n_targets: int, has_missing: bool) -> packed.Pi
 _NO_PICKING = _new_picking(0, 0, False)
 
 
-def _new_large_scratch(job: state.Job, work: state.Workspace) -> packed.LargeScratch:
+def _new_large_scratch(job: state.Job, work: state.Workspace, in_forest: bool) -> packed.LargeScratch:
     room = work.capacity + 3 * LANES
     n_groups = max(job.n_values, 2) if job.has_class_groups else 0
     n_slots = packed.N_COPIES * packed.MOST_CELLS
-    kept_capacity = max(room, min(_KEPT_RANKS, packed.MOST_KEPT_COLUMNS * room))
-    counts, part_groups, part_counts, *selected = np.empty((7, room), np.int32)
+    kept_capacity = max(room, min(_KEPT_RANKS, packed.MOST_KEPT_COLUMNS * room) if in_forest else 0)
+    amounts, part_groups, part_counts, *selected = (np.empty(room, np.int32) for _ in range(7))
     return packed.LargeScratch(
-        whole=packed.Rows(work.labels, counts, work.planes),
+        whole=packed.Rows(work.labels, work.spare, work.planes),
         part=packed.Rows(part_groups, part_counts, np.empty(0 if n_groups else 2 * room)),
         outer=packed.Selection(*selected[:2]),
         inner=packed.Selection(*selected[2:]),
@@ -145,10 +146,10 @@ def _new_large_scratch(job: state.Job, work: state.Workspace) -> packed.LargeScr
         group_weights=np.zeros(n_groups, np.int64),
         shares=np.zeros(n_groups),
         kept_capacity=kept_capacity,
-        kept_ranks=_integers(kept_capacity),
+        kept_ranks=work.ranks if kept_capacity <= len(work.ranks) else np.empty(kept_capacity, np.int32),
         kept_features=np.zeros(packed.MOST_KEPT_COLUMNS, np.int64),
         slots=work.slots,
-        amounts=work.spare,
+        amounts=work.planes.view(np.int32) if n_groups else amounts,
         cells=work.cells.view(np.int32),  # which has room for `n_slots` integers a group, and is zero between uses too
         pair_cells=aligned_zeros(0 if n_groups else 4 * n_slots),
         row_cells=_integers(n_slots),

@@ -108,7 +108,7 @@ def monotonic_directions(constraints: Any, schema: Schema, target: Target) -> Ar
     if not np.isin(directions, (-1, 0, 1)).all():
         found = np.unique(directions)
         raise InputError(f"monotonic_cst must be None or an array-like of -1, 0 or 1, but got {found}")
-    if target.task == "classification" and len(target.classes[0]) > 2:
+    if target.task.has_classes and len(target.classes[0]) > 2:
         raise InputError("Monotonicity constraints are not supported with multiclass classification")
     for j in (*schema.categorical, *schema.derived):
         if directions[source := schema.source_of(j)]:

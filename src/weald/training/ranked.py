@@ -75,17 +75,25 @@ def rows_by_class(data: TrainingData, weights: Array | None) -> Array:
     if data.n_rows > UNLIMITED // 4:
         raise InputError(f"X has {data.n_rows:,} rows; one machine can fit at most {UNLIMITED // 4:,}")
     rows, target = np.arange(data.n_rows, dtype=np.int32)[slice(None) if weights is None else weights > 0], data.target
-    if target.task != "classification" or target.n_outputs > 1:
+    if not target.task.has_classes or target.n_outputs > 1:
         return rows
     labels = target.values[rows, 0].astype(np.min_scalar_type(len(target.classes[0])))  # small, so sorted by radix
     return np.asarray(rows.take(labels.argsort(kind="stable")))
 
 
 def rank_data(
-    data: TrainingData, weights: Array | None, parameters: Parameters, n_threads: int, keeps_schema: bool = False
+    data: TrainingData,
+    weights: Array | None,
+    parameters: Parameters,
+    n_threads: int,
+    keeps_schema: bool = False,
+    rows: Array | None = None,
 ) -> RankedData:
-    """Unless `keeps_schema`, the result's own `data` has its levels in another order."""
-    rows = rows_by_class(data, weights)
+    """Unless `keeps_schema`, the result's own `data` has its levels in another order.
+
+    `rows` are `rows_by_class`, if the caller has them.
+    """
+    rows = rows_by_class(data, weights) if rows is None else rows
     if not keeps_schema:
         data = with_arranged_levels(data, weights, parameters)
     schema, target, n_columns = data.schema, data.target, data.matrix.shape[1]
@@ -93,7 +101,7 @@ def rank_data(
     is_unordered = np.zeros(n_columns, np.uint8)
     is_unordered[schema.categorical] = [not parameters.gates(schema.columns[j]) for j in schema.categorical]
     labels, targets, unit = state.NO_INTEGERS, state.NO_FLOATS, 1.0
-    if target.task == "classification" and target.n_outputs == 1:
+    if target.task.has_classes and target.n_outputs == 1:
         labels, n_values = target.values[:, 0], len(target.classes[0])
     else:
         targets = target.as_numbers()

@@ -21,7 +21,7 @@ from weald.threads import share_out
 _BLOCK_CELLS = 2**15
 _CELLS_FOR_THREADS = 2**17
 _BYTES_IN_CACHE = 2**20  # about a second-level cache
-_SLIGHT_BYTES = 2**25  # of a copy by row
+_SLIGHT_BYTES_A_TREE = 2**18  # of a copy by row
 _BYTES_A_ROW_AND_TREE = 10  # the most that a larger copy may take
 _BYTES_A_LINE = 64
 _ROWS_A_LINE = 16  # a node with fewer than this part of the rows finds few of them in a line of a column
@@ -71,7 +71,7 @@ def with_copy_by_row(columns: Columns, n_searched: int, n_trees: int, n_threads:
     ends = columns.widths.cumsum(dtype=np.int64)
     row_bytes = padded_row_bytes(int(ends[-1]))
     n_bytes = n_rows * row_bytes
-    is_slight = n_bytes <= _SLIGHT_BYTES
+    is_slight = n_bytes <= _SLIGHT_BYTES_A_TREE * max(n_trees, 1)
     if row_bytes > _BYTES_A_LINE * n_searched or not (is_slight or row_bytes <= _BYTES_A_ROW_AND_TREE * n_trees):
         return columns
     both = replace(

@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from weald.arrays import Array
+from weald.heap import release_freed_memory
 from weald.model.editing import graft, relisted
 from weald.model.trees import Trees
 from weald.threads import LONGEST_WAIT, thread_pool
@@ -13,6 +14,7 @@ from weald.training.lookahead import plan_ahead
 
 _CELLS_WORTH_SHARING = 2**19  # of rows times columns
 _MOST_SHARED_DEPTH = 12
+_CELLS_A_NODE = 16  # about the memory that growing and grafting it takes, in floats
 
 
 def grow_tree(grower: Grower, rows: Array, seed: int, n_threads: int) -> Trees:
@@ -29,6 +31,8 @@ def grow_tree(grower: Grower, rows: Array, seed: int, n_threads: int) -> Trees:
             parts = _grow_on_threads(grower, root, pool, n_threads)
         else:
             parts = {1: pool.submit(grower.finish, root).result()}
+    if len(parts) > 1:
+        release_freed_memory(_CELLS_A_NODE * sum(len(part.nodes) for part in parts.values()))
     for number in sorted(parts, reverse=True):  # only now, with the threads' memory given back
         if 2 * number in parts:
             parts[number] = graft(parts[number], parts.pop(2 * number), parts.pop(2 * number + 1))

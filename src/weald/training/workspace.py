@@ -84,7 +84,9 @@ def _new_levels(ranked: RankedData, n_channels: int) -> state.LevelScratch:
     present, order, rows, new_ranks, goes_left = np.zeros((5, capacity), np.int32)
     sums, weights, keys = np.zeros((3, capacity))
     axis, table = np.empty(n_channels), np.empty(n_channels * FEW_LEVELS)
-    return state.LevelScratch(capacity, present, order, rows, sums, weights, keys, new_ranks, goes_left, axis, table)
+    tallies = np.zeros(state.TALLY_COPIES * capacity, np.int32)
+    by_rank = rows, sums, weights, keys, new_ranks, goes_left, tallies
+    return state.LevelScratch(capacity, present, order, *by_rank, axis, table)
 
 
 def _new_medians(capacity: int, n_outputs: int) -> state.Medians:

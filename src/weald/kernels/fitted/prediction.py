@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from weald.arrays import Array
+from weald.kernels.fitted.sweep import SWEPT_ROWS, SweptBlock, SweptTrees, fill_block, sweep
 from weald.kernels.fitted.traversal import (
     NODES_IN_REACH,
     Cursors,
@@ -14,7 +15,8 @@ from weald.kernels.fitted.traversal import (
     start_cursors,
 )
 from weald.kernels.jit.decorators import entry, inlined, kernel
-from weald.kernels.jit.lanes import LANES, store
+from weald.kernels.jit.gather import gather
+from weald.kernels.jit.lanes import LANES, load, store
 from weald.kernels.jit.pointers import Bundle, either
 from weald.kernels.layout import ForestArrays
 
@@ -74,6 +76,34 @@ def walk_shallow(
         for tree in range(forest.n_trees):
             descend_shallow(forest, shallow, rows, tree, first, n_rows, cursors.leaves)
             _answer(forest, answers, tree, first, n_rows, cursors.leaves)
+
+
+@entry
+def walk_swept(
+    forest: ForestArrays,
+    trees: SweptTrees,
+    rows: MatrixView,
+    block: SweptBlock,
+    answers: Answers,
+    start: int,
+    stop: int,
+) -> None:
+    for first in range(start, stop, SWEPT_ROWS):
+        n_rows = min(SWEPT_ROWS, stop - first)
+        cells = rows.cells[first * rows.row_step :]
+        has_missing = fill_block(block, cells, rows.row_step, rows.column_step, n_rows, forest.n_columns)
+        for tree in range(forest.n_trees):
+            sweep(trees, tree, block, has_missing)
+            if trees.has_one_value and n_rows == SWEPT_ROWS and not answers.wants_leaves:
+                _add_in_lanes(trees.node_values, block.reached, answers.sums[first:])
+            else:
+                _answer(forest, answers, tree, first, n_rows, block.reached)
+
+
+@inlined
+def _add_in_lanes(node_values: Array, leaves: Array, sums: Array) -> None:
+    for i in range(0, SWEPT_ROWS, LANES):
+        store(sums, i, load(sums, i) + gather(node_values, leaves[i:], 1))
 
 
 @entry

@@ -3,7 +3,7 @@
 A pass reads every cursor's node, then every cursor's cell, so the waits for memory overlap. A leaf steps to itself.
 The few steps that a comparison does not settle, at a missing value or a set of categories, are taken afterwards, one
 by one. Every few passes the cursors that have arrived make way for new ones. In shallow trees that bookkeeping costs
-more than it saves, so many rows go down those by `descend_shallow`.
+more than it saves, so many rows go down those by `descend_shallow`, or by `weald.kernels.fitted.sweep`.
 """
 
 import math

@@ -11,7 +11,7 @@ from weald.kernels.grow.partition import defer_threshold, settle_waiting, toward
 from weald.kernels.jit.decorators import inlined, kernel
 from weald.kernels.jit.lanes import LANES, store
 from weald.kernels.jit.pointers import Record, either
-from weald.kernels.layout import LEAF, MISSING_LEFT
+from weald.kernels.layout import LEAF, MISSING_LEFT, SUBSET
 from weald.kernels.packed.state import MEMO_BITS, MOST_SMALL_ROWS, NO_MISSING, ONLY_MISSING, SETTLED, Packed
 from weald.kernels.packed.words import is_mixed, unpack, weight_of_words
 from weald.kernels.state import TreeBuffers
@@ -64,30 +64,35 @@ def _write_fork(packed: Packed, buffers: TreeBuffers, index: int) -> None:
     packed.numbers[2 * index + 1] = n_before + 1
     packed.ids[2 * index + 1] = left_id
     packed.ids[2 * index + 2] = left_id + 1
-    _mark_leaf(buffers, left_id, draft.start, draft.middle)
-    _mark_leaf(buffers, left_id + 1, draft.middle, draft.stop)
     fork = buffers.nodes[node_id]
+    start = int(fork.threshold)
+    stop = start + fork.skip
+    _mark_leaf(buffers, left_id, start, draft.middle)
+    _mark_leaf(buffers, left_id + 1, draft.middle, stop)
     fork.feature = draft.feature
     fork.skip = left_id - node_id
-    unseen = toward_larger_child(draft.start, draft.middle, draft.stop)
+    unseen = toward_larger_child(start, draft.middle, stop)
     buffers.routing[node_id] = either(draft.routing == NO_MISSING, unseen, draft.routing)
-    if draft.below == SETTLED:
-        fork.threshold = draft.drawn
+    drawn = packed.drawn[index] if packed.job.cuts_at_random else math.nan
+    if draft.routing == SUBSET:
+        fork.threshold = draft.below
+    elif draft.below == SETTLED:
+        fork.threshold = drawn
     elif draft.above == ONLY_MISSING:
         fork.threshold = math.inf  # "is missing"
     else:
-        defer_threshold(packed.job, packed.work, buffers, node_id, draft.feature, draft.below, draft.above, draft.drawn)
+        defer_threshold(packed.job, packed.work, buffers, node_id, draft.feature, draft.below, draft.above, drawn)
 
 
 @inlined
 def _list_leaves(packed: Packed, buffers: TreeBuffers, n_drafts: int) -> int:
-    """In `ids`, in the order in which the general path closes them: a right one before its sibling."""
+    """In `numbers`, in the order in which the general path closes them: a right one before its sibling."""
     root = packed.work.search[0].n_nodes
-    packed.ids[0] = root
+    packed.numbers[0] = root
     n_leaves = int(n_drafts == 0)
     for i in range(2 * n_drafts):
         node_id = root + 1 + (i ^ 1)
-        packed.ids[n_leaves] = node_id
+        packed.numbers[n_leaves] = node_id
         n_leaves += int(buffers.nodes[node_id].feature == LEAF)
     return n_leaves
 
@@ -97,7 +102,7 @@ def _close_leaves(packed: Packed, buffers: TreeBuffers, n_leaves: int) -> None:
     for slot in range(0, 2 << MEMO_BITS if buffers.shares_records else 0, LANES):
         store(packed.memo, slot, 0)
     for i in range(n_leaves):
-        node_id = packed.ids[i]
+        node_id = packed.numbers[i]
         leaf = buffers.nodes[node_id]
         key = _memo_key(packed, int(leaf.threshold), leaf.skip) if buffers.shares_records else 0
         memo = packed.memo[2 * ((key * _GOLDEN >> 32 - MEMO_BITS) & (1 << MEMO_BITS) - 1) :]

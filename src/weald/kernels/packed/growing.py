@@ -61,8 +61,8 @@ def grow_packed(packed: Packed, sample: Sample, batch: TreeBatch, buffers: TreeB
 def _start_tree(packed: Packed, batch: TreeBatch, tree: int, n_rows: int) -> None:
     limits = packed.job.limits
     search = packed.work.search[0]
-    packed.frontier[_FIRST] = batch.roots[tree]
-    root = packed.frontier[_FIRST]
+    packed.work.frontier[_FIRST] = batch.roots[tree]
+    root = packed.work.frontier[_FIRST]
     root.id = 0
     root.start = 0
     root.stop = n_rows
@@ -80,12 +80,12 @@ def _start_tree(packed: Packed, batch: TreeBatch, tree: int, n_rows: int) -> Non
 @inlined
 def _grow_tree(packed: Packed, buffers: TreeBuffers, defers: bool) -> bool:
     """Draft all forks or, if it `defers`, only the root's."""
-    node = packed.frontier[_PARENT]
+    node = packed.work.frontier[_PARENT]
     top = _FIRST + 1
     n_waiting_rows = 0
     while top > _FIRST:
         top -= 1
-        packed.frontier[_PARENT] = packed.frontier[top]
+        packed.work.frontier[_PARENT] = packed.work.frontier[top]
         n_rows = node.stop - node.start
         if not may_split(packed, node.start, n_rows, node.depth):
             continue
@@ -97,7 +97,7 @@ def _grow_tree(packed: Packed, buffers: TreeBuffers, defers: bool) -> bool:
             middle = (
                 _split_picked(packed.at_random, packed, buffers, node) if is_light else _split(packed, buffers, node)
             )
-            top += _make_children(packed, node, middle, packed.frontier[top:])
+            top += _make_children(packed, node, middle, packed.work.frontier[top:])
         if n_waiting_rows > packed.small.most_waiting_rows:
             search_queues(packed, buffers, LANES)
             n_waiting_rows = 0

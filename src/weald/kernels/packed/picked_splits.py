@@ -79,9 +79,8 @@ def split_picked(
         missing |= bits(some != some)
     n_left = _move_words(words, values, n_rows, size, cut, picking.rows)
     routing = either(missing != 0, cut.routing, NO_MISSING)
-    draft = add_draft(packed, node_id, cut.feature, routing, start, start + n_left, start + n_rows)
-    draft.below = SETTLED
-    draft.drawn = _settled(packed, buffers, cut, largest(below), smallest(above))
+    threshold = _settled(packed, buffers, cut, largest(below), smallest(above))
+    add_draft(packed, node_id, cut.feature, routing, start + n_left, SETTLED, 0, threshold)
     return n_left
 
 

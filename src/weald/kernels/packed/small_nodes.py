@@ -112,12 +112,9 @@ def _split_member(packed: Packed, node: Record, words: Array, task: int, size: i
     needs_rows = packed.job.columns.distinct_starts[feature] < 0
     below_row = words[lowest_bit(at_below)] >> packed.packing.row_shift
     above_row = words[lowest_bit(at_above | 1 << n_rows - 1)] >> packed.packing.row_shift
-    draft = add_draft(
-        packed, node.id, feature, tasks.routings[task], node.start, node.start + n_left, node.start + n_rows
-    )
-    draft.below = either(needs_rows, below_row, below)
-    draft.above = either(needs_rows & (above != ONLY_MISSING), above_row, above)
-    draft.drawn = tasks.thresholds[task]
+    below = either(needs_rows, below_row, below)
+    above = either(needs_rows & (above != ONLY_MISSING), above_row, above)
+    add_draft(packed, node.id, feature, tasks.routings[task], node.start + n_left, below, above, tasks.thresholds[task])
     enqueue_children(packed, node, n_left)
 
 
@@ -144,7 +141,7 @@ def _split_by_subset(
         return False
     if not packed.has_unordered:
         return False
-    node = packed.work.frontier[0]
+    node = packed.work.trial[0]
     node.id = member.id
     node.start = member.start
     node.stop = member.start + member.n_rows

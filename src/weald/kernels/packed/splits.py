@@ -1,5 +1,7 @@
 """Carry out a large node's split, after the general path's steps have had their say on categories."""
 
+import math
+
 from weald.arrays import Array
 from weald.kernels.grow.node_totals import summarize
 from weald.kernels.jit.decorators import inlined, kernel
@@ -20,7 +22,7 @@ from weald.kernels.jit.lanes import (
 )
 from weald.kernels.jit.pointers import Record
 from weald.kernels.layout import MISSING_RIGHT, SUBSET
-from weald.kernels.packed.state import NO_MISSING, ONLY_MISSING, SETTLED, Packed
+from weald.kernels.packed.state import NO_MISSING, ONLY_MISSING, Packed
 from weald.kernels.packed.words import unpack
 from weald.kernels.split.draws import column_at, draw_order
 from weald.kernels.split.gate import challenge_split, is_tested
@@ -105,9 +107,7 @@ def split_by_any(packed: Packed, buffers: TreeBuffers, node: Record) -> int:
         subset = _next_subset(packed, buffers)
         rank_by_subset(job, work, node, node.feature, subset)
         middle, _, _, _ = _move_words(packed, node, work.ranks[node.start :], 0, 0)
-        draft = add_draft(packed, node.id, node.feature, SUBSET, node.start, middle, node.stop)
-        draft.below = SETTLED
-        draft.drawn = work.search[0].subsets_size
+        add_draft(packed, node.id, node.feature, SUBSET, middle, work.search[0].subsets_size, 0, math.nan)
         work.search[0].subsets_size += 1 + subset[0]
         return middle
     return split_by_ranks(packed, node, work.rows[node.start :], work.ranks[node.start :])
@@ -124,10 +124,7 @@ def split_by_ranks(packed: Packed, node: Record, rows: Array, ranks: Array) -> i
         below = rows[_place_of(ranks, below)]
         above = rows[_place_of(ranks, above)]
     routing = node.routing if holds_missing(job, node.feature, low) else NO_MISSING
-    draft = add_draft(packed, node.id, node.feature, routing, node.start, middle, node.stop)
-    draft.below = below
-    draft.above = above
-    draft.drawn = node.threshold
+    add_draft(packed, node.id, node.feature, routing, middle, below, above, node.threshold)
     return middle
 
 
@@ -169,15 +166,17 @@ def _move_words(packed: Packed, node: Record, ranks: Array, cut: int, for_rank_0
 
 
 @inlined
-def add_draft(packed: Packed, node_id: int, feature: int, routing: int, start: int, middle: int, stop: int) -> Record:
-    """The caller says where its threshold lies."""
+def add_draft(
+    packed: Packed, node_id: int, feature: int, routing: int, middle: int, below: int, above: int, drawn: float
+) -> None:
     progress = packed.progress[0]
     draft = packed.drafts[progress.n_drafts]
     draft.id = node_id
     draft.feature = feature
     draft.routing = routing
-    draft.start = start
     draft.middle = middle
-    draft.stop = stop
+    draft.below = below
+    draft.above = above
+    if packed.job.cuts_at_random:
+        packed.drawn[progress.n_drafts] = drawn
     progress.n_drafts += 1
-    return draft

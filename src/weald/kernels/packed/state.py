@@ -33,18 +33,9 @@ MEMO_BITS = 9
 
 # A fork before the tree is numbered. The children of the n-th draft have the provisional ids 2n + 1 and 2n + 2.
 # `below` and `above` are the ranks beside the cut, or rows that have them.
-DRAFT = records(
-    id="i4",
-    feature="i4",
-    routing="i4",
-    start="i4",
-    middle="i4",
-    stop="i4",
-    below="i4",
-    above="i4",
-    drawn="f8",  # the threshold of a random cut, or NaN
-)
-SETTLED = -1  # as `below`: the threshold is `drawn`, as it stands
+# For a subset, `below` is where it is listed.
+DRAFT = records(id="i4", feature="i4", routing="i4", middle="i4", below="i4", above="i4")
+SETTLED = -1  # as `below`: the drawn threshold stands as it is
 ONLY_MISSING = -1  # as `above`: no other value goes right
 
 # The best random cut of a node. A later one must gain more than `bar` to beat it.
@@ -213,8 +204,8 @@ class Packed(Bundle):
     picking: Picking
     words: Array
     progress: Array
-    frontier: Array
     drafts: Array
+    drawn: Array  # by draft, if cuts are drawn at random: the threshold
     ids: Array  # these two by provisional id
     numbers: Array
     memo: Array  # by a hash: a small leaf of one class, and its record

@@ -4,7 +4,7 @@ import math
 
 from weald.kernels.jit.decorators import inlined, kernel
 from weald.kernels.jit.pointers import Record
-from weald.kernels.split.levels import count_levels, forget_levels
+from weald.kernels.split.levels import count_levels, forget_levels, take_tally, tally_levels
 from weald.kernels.split.views import channel_of
 from weald.kernels.state import Job, Workspace
 
@@ -48,8 +48,7 @@ def _analyse_channel(
     begin += (work.edges[0] - begin) % stride
     n_own, mean, second, fourth = max(end - begin + stride - 1, 0) // stride, 0.0, 0.0, 0.0
     if job.has_class_groups:
-        for position in range(begin, end, stride):
-            levels.sums[work.ranks[position]] += 1
+        tally_levels(work, begin, end, stride)
         mean = n_own / n_rows
         second = mean * (1 - mean)
         fourth = second * (1 - 3 * second)
@@ -63,5 +62,7 @@ def _analyse_channel(
     squares = 0.0
     for i in range(min(count, n_own)):  # by level or by row, whichever are fewer
         rank = levels.present[i] if count <= n_own else work.ranks[begin + i * stride]
-        squares, levels.sums[rank] = squares + levels.sums[rank] * levels.sums[rank] / levels.rows[rank], 0.0
+        amount = float(take_tally(work, rank)) if job.has_class_groups else levels.sums[rank]
+        squares += amount * amount / levels.rows[rank]
+        levels.sums[rank] = 0.0
     return squares - n_rows * mean * mean, second, fourth

@@ -9,20 +9,46 @@ from weald.kernels.layout import SUBSET
 from weald.kernels.random import draw_fraction
 from weald.kernels.sorting import sort_by
 from weald.kernels.split.views import channel_of
-from weald.kernels.state import Workspace
+from weald.kernels.state import TALLY_COPIES, Workspace
 
+_ROWS_A_RANK = 2  # with more, it is quicker to find the levels that have rows afterwards
 _POWER_STEPS = 4  # towards the principal axis. Where that is slow to find, other axes are nearly as good.
 
 
 @kernel
 def count_levels(work: Workspace, node: Record, stride: int) -> int:
     """List the levels of every `stride`-th row of view 0, and count those rows. `forget_levels` must follow."""
-    levels, count = work.levels, 0
+    levels = work.levels
+    count = 0
+    if node.stop - node.start >= _ROWS_A_RANK * levels.capacity * stride:
+        tally_levels(work, node.start, node.stop, stride)
+        for rank in range(levels.capacity):
+            levels.rows[rank] = take_tally(work, rank)
+            levels.present[count] = rank
+            count += levels.rows[rank] > 0
+        return count
     for position in range(node.start, node.stop, stride):
         rank = work.ranks[position]
         levels.present[count] = rank
         count += levels.rows[rank] == 0
         levels.rows[rank] += 1
+    return count
+
+
+@inlined
+def tally_levels(work: Workspace, start: int, stop: int, stride: int) -> None:
+    """Count every `stride`-th row of these. `take_tally` must follow for each of their levels."""
+    copy = 0
+    for position in range(start, stop, stride):
+        work.levels.tallies[work.ranks[position] * TALLY_COPIES + copy] += 1
+        copy = (copy + 1) & (TALLY_COPIES - 1)
+
+
+@inlined
+def take_tally(work: Workspace, rank: int) -> int:
+    copies = work.levels.tallies[rank * TALLY_COPIES :]
+    count = int(copies[0] + copies[1] + copies[2] + copies[3])
+    copies[0] = copies[1] = copies[2] = copies[3] = 0
     return count
 
 
