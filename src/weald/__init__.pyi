@@ -7,6 +7,7 @@ from .estimators.forests import ExtraTreesClassifier as ExtraTreesClassifier
 from .estimators.forests import ExtraTreesRegressor as ExtraTreesRegressor
 from .estimators.forests import RandomForestClassifier as RandomForestClassifier
 from .estimators.forests import RandomForestRegressor as RandomForestRegressor
+from .estimators.from_model import as_estimator as as_estimator
 from .estimators.isolation import IsolationForest as IsolationForest
 from .estimators.refined import RefinedForestClassifier as RefinedForestClassifier
 from .estimators.refined import RefinedForestRegressor as RefinedForestRegressor

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 from weald.data.tasks import ANOMALY, CLASSIFICATION, REGRESSION, SURVIVAL, Task
 
 if TYPE_CHECKING:
+    from weald.model.model import Model
     from weald.training.data import TrainingData
     from weald.training.request import Learned, Request
 
@@ -52,7 +53,15 @@ class Learner:
     def learn(self, data: "TrainingData", settings: dict[str, Any], request: "Request") -> "Learned":
         module, name = self.function.split(":")
         learn: Callable[..., Learned] = getattr(import_module(module), name)
-        return learn(data, settings, request)
+        learned = learn(data, settings, request)
+        return replace(learned, model=with_settings(learned.model, settings, request.seed))
+
+
+def with_settings(model: "Model", settings: dict[str, Any], seed: int) -> "Model":
+    """The model with a record of how a learner made it."""
+    from weald.model.settings import plain_settings
+
+    return replace(model, settings=plain_settings(settings | {"random_state": seed}))
 
 
 TREE = Learner(

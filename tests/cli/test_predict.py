@@ -115,3 +115,14 @@ def test_a_model_remembers_the_century(run):
     table = "born,y\n" + "".join(f"15 Jan {year},{int(year < 40)}\n" for year in [25, 35, 55, 65] * 3)
     run("fit t.csv --target y -o m.weald --model tree --plain --last-year 2000", t=table)
     assert run("predict m.weald new.csv", new="born,id\n15 Jan 30,a\n").table["prediction"][0] == "1"
+
+
+def test_a_submission_has_only_the_named_columns_and_the_prediction(run):
+    whole = run("predict forest.weald heart.csv").table
+    ids = beside_heart(id=[f"00{row}" for row in range(303)])
+    submission = run("predict forest.weald ids.csv --columns ID --as-target", ids=ids).table
+    assert submission.columns == ["id", "disease"]
+    assert submission["id"][7] == "007"
+    assert submission["disease"].equals(whole["prediction"])
+    for columns, expected in ("sex,age,p_1", ["sex", "age", "prediction", "p_1"]), ("prediction", ["prediction"]):
+        assert run(f"predict forest.weald heart.csv --columns {columns}").table.equals(whole[expected])

@@ -58,6 +58,8 @@ def test_files_explanations_and_exports_agree(n_classes, tmp_path):
     assert model.kind == "refined" and model.predict(new).tolist() == expected
     credits = weald.shap_values(model, new).reshape(len(new), new.width, -1)
     raw = model.raw_scores(model.encode(new))
+    if n_classes == 2:
+        raw = np.log(model.predict_proba(new) / model.predict_proba(new)[:, ::-1])
     np.testing.assert_allclose(credits.sum(axis=1) + weald.expected_value(model), raw, atol=1e-9)
     assert weald.explain(model, new[:1])[0].startswith("Predicts")
     exec(weald.to_python(model), program := {})
@@ -317,3 +319,17 @@ def test_what_it_cannot_do_is_refused(monkeypatch):
     ]:
         with pytest.raises(InputError, match=words):
             call()
+
+
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_explanations_add_up_to_the_log_odds_of_the_probabilities(n_classes):
+    X = np.random.default_rng(0).normal(size=(150, 3))
+    y = np.digitize(X[:, 0] + X[:, 1], [-0.5, 0.5][: n_classes - 1])
+    model = weald.RefinedForestClassifier(random_state=0).fit(X[:, [0, 2]], y)
+    rows = X[:4, [0, 2]]
+    for story, probabilities in zip(weald.explain(model, rows), model.predict_proba(rows), strict=True):
+        _, start, *moves = story.splitlines()
+        second, first = np.argsort(probabilities)[-2:]
+        assert f"the log odds of {first} against {second}" in start
+        total = float(start.split()[1].rstrip(",")) + sum(float(move.split()[0]) for move in moves)
+        assert total == pytest.approx(np.log(probabilities[first] / probabilities[second]), abs=0.02)

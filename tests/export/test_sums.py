@@ -75,6 +75,8 @@ def test_predictions_follow_the_formula(model):
     if model.task == "anomaly":
         agree(model, np.where(own[:, 0] > model.threshold, -1, 1))
     credits = weald.shap_values(model, ROWS).reshape(len(ROWS), 2, -1)
+    if model.output.link == "softmax" and raw.shape[1] == 2:
+        raw = raw - raw[:, ::-1]  # each class's log odds
     np.testing.assert_allclose(credits.sum(axis=1) + expected_value(model), raw, atol=1e-12)
     assert model.feature_importances().sum() == pytest.approx(1) and model.tree().impurity.min() >= 0
     with pytest.raises(InputError, match="another sum of trees"):
@@ -125,7 +127,7 @@ def test_commands(model, tmp_path, capsys):
     story, shown = run("explain", file, table, "--row", 1), run("show", file, "--tree", 1)
     first = model.predict(ROWS)[0]
     assert (("Odd: " if first < 0 else "Not odd: ") if model.task == "anomaly" else f"Predicts {first:.6g}") in story
-    assert ("raw score" in story) == (model.output.link == "softmax" and model.kind != "tree")
+    assert ("log odds" in story) == (model.output.link == "softmax" and model.kind != "tree")
     assert "of class" not in story and ("class: " in shown) == (model.task == "classification" and model.kind == "tree")
     if model.kind == "tree" and model.task == "regression":
         assert f"value: [{first:.6g}]" in shown

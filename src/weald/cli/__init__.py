@@ -102,4 +102,4 @@ def _root(
 def _describe(error: Exception) -> str:
     if isinstance(error, OSError) and error.filename and error.strerror:
         return f"{error.filename}: {error.strerror}"
-    return str(error)
+    return error._for_command() if isinstance(error, InputError) else str(error)

@@ -17,7 +17,7 @@ from weald.evaluation.baseline.options import Options, flag
 from weald.evaluation.dataset import Dataset
 from weald.evaluation.scores.outcomes import parse_rate
 from weald.files import check_output
-from weald.learners import FOREST, LEARNERS, Learner
+from weald.learners import FOREST, LEARNERS, Learner, with_settings
 from weald.model.file import save
 from weald.model.model import Model
 from weald.training.parameters import usual_parameters
@@ -122,7 +122,8 @@ def run(
         def fit_remotely(sample: Dataset) -> Model:
             assert remote is not None
             parameters = usual_parameters(sample.target.task, learner.name, **settings)
-            return remote.fit(sample.features, sample.target, parameters, options.seed, rows_per_tree).model
+            fit = remote.fit(sample.features, sample.target, parameters, options.seed, rows_per_tree)
+            return with_settings(fit.model, settings, options.seed)
 
         source = remote.sample(target) if remote and target else read_aloud(files, reading, drop or ())
         fitted = Fitting(learner, settings, options, notice, has_workers, fit_remotely if remote else None).run(source)

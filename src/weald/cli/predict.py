@@ -14,7 +14,7 @@ from weald.cli.outputs import TABLE_SUFFIXES, Force, check_may_replace, own_outp
 from weald.cli.reading import Jobs, ModelFile, TableFile, read_for_model, with_reading_options
 from weald.cli.terminal import notice, option
 from weald.cli.threshold import Threshold, load_at
-from weald.data.tables import ReadOptions, write_csv
+from weald.data.tables import ReadOptions, match_columns, write_csv
 from weald.data.tables.by_schema import TypedBatch
 from weald.data.tables.names import distinct_names
 from weald.errors import InputError
@@ -27,6 +27,7 @@ from weald.wording import listing
 
 _KIND = "predictions"
 _NOT_CSV = {*TABLE_SUFFIXES, ".json", ".weald"} - {".csv", ".data"}
+_ALWAYS_WRITTEN = ("prediction", "low", "high")
 _GZIP_LEVEL = 3  # low, for speed
 
 
@@ -39,6 +40,10 @@ def run(
         Path | None, option("A .csv or .csv.gz file; by default, standard output.", "OUT", "-o", "--output")
     ] = None,
     force: Force = False,
+    columns: Annotated[
+        list[str] | None, option("Write only these columns and the prediction, as in id or id,p_1.", "COLS")
+    ] = None,
+    as_target: Annotated[bool, option("Give the prediction column the target's name.", None, "--as-target")] = False,
     threshold: Threshold = None,
     interval: Annotated[str | None, option("Add `low` and `high`, which hold this share of truths.", "90%")] = None,
     jobs: Jobs = None,
@@ -52,6 +57,7 @@ def run(
     \b
     Examples:
       weald predict forest.weald new.csv -o scored.csv
+      weald predict forest.weald test.csv --columns id --as-target -o submission.csv
       weald predict forest.weald new.xlsx --threshold 0.8
       weald predict refined.weald houses.csv --interval 90%
     """
@@ -62,6 +68,7 @@ def run(
         check_may_replace(output, _KIND, force)
     model = load_at(model_file, threshold, n_jobs=jobs)
     coverage = None if interval is None else _coverage(interval, model)
+    new_names = _target_as_name(model) if as_target else {}
     if model.is_weighted and model.task.has_classes:
         notice("This model was trained with weights, so its p_ columns are weighted scores and not probabilities.")
     with on_cluster(cluster, [file], reading, output, jobs) as remote, _destination(output) as stream:
@@ -74,7 +81,9 @@ def run(
         else:
             parts = _answered(read_for_model(file, model, reading, None, shows_progress), model, sample, coverage, jobs)
         for index, (written, added) in enumerate(parts):
-            write_csv(_beside(written, added, index == 0), stream, header=index == 0)
+            if columns:
+                written, added = _only(columns, written, added, file)
+            write_csv(_beside(written, added.rename(new_names), index == 0), stream, header=index == 0)
     if shifts := find_shifts(model, sample):
         from weald.report.failures import shift_notice  # which brings in SciPy
 
@@ -89,6 +98,24 @@ def _coverage(interval: str, model: Model) -> float:
     if not 0 < (coverage := parse_rate(interval, "--interval")) < 1:
         raise InputError(f"--interval must be above 0 and below 100%, such as 90%, not {interval}")
     return coverage
+
+
+def _target_as_name(model: Model) -> dict[str, str]:
+    if model.task.has_follow_up:
+        raise InputError(f"this model predicts a risk, and not {model.target!r} itself; leave out --as-target")
+    if model.target is None or model.trees.n_outputs > 1:
+        raise InputError("--as-target needs a model that was trained on one named column; leave it out")
+    return {"prediction": model.target}
+
+
+def _only(
+    columns: list[str], written: pl.DataFrame, added: pl.DataFrame, file: Path
+) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """Keep the named columns, the predictions and any interval. A name that both have means the model's column."""
+    own = [name for name in written.columns if name not in added.columns]
+    named = match_columns(columns, own + added.columns, f"{file}, with its predictions,")
+    answered = [name for name in added.columns if name in named or name.startswith(_ALWAYS_WRITTEN)]
+    return written.select([written[name] for name in named if name in own]), added[answered]
 
 
 def _answered(
@@ -108,7 +135,7 @@ def _beside(written: pl.DataFrame, added: pl.DataFrame, says_so: bool) -> pl.Dat
         if says_so:
             notice(f"The file's own {listing(changed)} became {listing(changed.values())}.")
         written = written.rename(changed)
-    return written.hstack(added)
+    return pl.DataFrame([*written, *added])
 
 
 @contextmanager

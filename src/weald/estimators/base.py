@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -16,6 +17,7 @@ from weald.estimators import inputs
 from weald.estimators.sklearn_private import KnownParameters
 from weald.model.dependence import partial_dependence
 from weald.model.model import Model
+from weald.model.settings import ESTIMATOR, plain_settings
 from weald.threads import count_threads
 from weald.training.data import TrainingData
 
@@ -100,8 +102,18 @@ class Estimator(MultiOutputMixin, KnownParameters):  # type: ignore[misc]
         weights = inputs.checked_weights(sample_weight, target)
         return TrainingData(schema, matrix, target, weights, name if isinstance(name, str) and name else None)
 
+    def _settings(self) -> dict[str, Any]:
+        """The parameters as they are now, and the name of weald's class: this one, or the one that it extends."""
+        own_class = next(kind for kind in type(self).__mro__ if kind.__module__.startswith("weald."))
+        given = {name: value for name, value in vars(self).items() if name in self._parameter_constraints}
+        return {ESTIMATOR: own_class.__name__, **plain_settings(dict(sorted(given.items())))}
+
+    def _restore(self, model: Model) -> None:
+        """Become fitted with a model that was made elsewhere."""
+        self._adopt(model)
+
     def _adopt(self, model: Model) -> None:
-        self._model = model
+        self._model = replace(model, settings=self._settings())
         self.n_features_in_ = len(model.schema.inputs.columns)
         self.n_outputs_ = model.trees.n_outputs
         self.__dict__.pop("feature_names_in_", None)
@@ -117,7 +129,8 @@ class Estimator(MultiOutputMixin, KnownParameters):  # type: ignore[misc]
 
     def _encoded(self, X: Any) -> Any:
         schema = self.model_.schema
-        if inputs.is_plain(X) and X.shape[1] == len(schema.columns) and schema.is_numeric and not schema.is_named:
+        needs_no_encoding = schema.is_numeric and not schema.is_named and not schema.missing_values
+        if needs_no_encoding and inputs.is_plain(X) and X.shape[1] == len(schema.columns):
             return X
         checked = inputs.checked_features(self, X, may_hold_labels=not schema.is_numeric)
         if not self._is_as_in_training(checked, schema):  # then scikit-learn's own errors and warnings apply

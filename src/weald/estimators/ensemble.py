@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from sklearn.utils import check_random_state
 
 from weald.arrays import Array
 from weald.errors import InputError
@@ -17,7 +18,7 @@ from weald.model.model import Model
 from weald.model.output import Output
 from weald.model.preorder import PreorderTable
 from weald.model.trees import join
-from weald.training.fit import Drawn, Fit
+from weald.training.fit import Drawn, Fit, draw_seeds
 from weald.training.parameters import count_features
 
 
@@ -37,6 +38,10 @@ class Ensemble(Estimator):
             draft._member_parameters = {name: getattr(self, name) for name in self.estimator_params}
             if fit.rows_per_tree is not None:
                 draft.rows_per_tree_ = fit.rows_per_tree
+
+    def _restore(self, model: Model) -> None:
+        n_trees = len(model.trees)
+        self.adopt(Fit(model, draw_seeds(check_random_state(self.random_state), n_trees), [None] * n_trees))
 
     def _adopt(self, model: Model) -> None:
         for name in ("_members", "_members_in_model"):

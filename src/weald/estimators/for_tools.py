@@ -72,7 +72,7 @@ class Seed(np.random.RandomState):
 
     def bag(self) -> Array:
         if self.bootstrap is None:
-            raise AttributeError("trees that weald.dask.fit grew keep no record of their rows")
+            raise AttributeError("trees that were loaded, or that weald.dask.fit grew, keep no record of their rows")
         return np.sort(self.bootstrap.rows.repeat(self.bootstrap.counts(self.number)))
 
     def randint(self, low: Any, high: Any = None, size: Any = None, dtype: Any = int) -> Any:

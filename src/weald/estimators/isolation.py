@@ -16,6 +16,7 @@ from weald.estimators.ensemble import Ensemble
 from weald.estimators.sklearn_private import Interval, RealNotInt, StrOptions, count_rows
 from weald.estimators.tree_base import Tree
 from weald.estimators.trees import ExtraTreeRegressor
+from weald.model.model import Model
 from weald.progress import GROWING_TREES, progress
 from weald.training import isolation
 from weald.training.fit import Fit
@@ -92,7 +93,11 @@ class IsolationForest(OutlierMixin, Ensemble):  # type: ignore[misc]
         if members:  # a warm start keeps the very trees that were handed out
             self.estimators_[:n_kept] = members
         if self.contamination != "auto":
-            self._model = isolation.flagging(fit.model, self._encoded(X), self.contamination, n_threads)
+            self._model = isolation.flagging(self._model, self._encoded(X), self.contamination, n_threads)
+
+    def _restore(self, model: Model) -> None:
+        super()._restore(model)
+        self._member_parameters = {"max_features": 1}
 
     def _count_draws(self, n_rows: int) -> int:
         if isinstance(self.max_samples, str):

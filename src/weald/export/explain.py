@@ -17,7 +17,7 @@ from weald.model.hazard import BaselineHazard, risks_of, time_text
 from weald.model.model import Model, as_model
 from weald.model.output import USUAL_ANOMALY_THRESHOLD
 from weald.model.rule_list import counts_of, rules_fired
-from weald.model.shap import credits_of, expected_value
+from weald.model.shap import credits_of, mean_raw_scores
 from weald.wording import counted, listed, plain_text
 
 _MOST_LEVELS = 8  # labels of a set that fit on a line; the rest are counted
@@ -34,6 +34,7 @@ class _Verdict(NamedTuple):
     sentence: str
     score: int  # the place of the score that it rests on
     score_name: str  # of what SHAP values move
+    rival: int | None = None  # the place of a score to take off it, which gives log odds
 
 
 class _Row:
@@ -85,7 +86,8 @@ def explain(model: Any, X: Any, *, top: int = 5, n_jobs: int | None = -1) -> lis
         paths = rule_paths(model)
         stories = (_alert(model, paths, *parts) for parts in zip(rows, rules_fired(model, matrix), strict=True))
     elif model.kind != "tree":
-        base = expected_value(model)
+        base = mean_raw_scores(model)
+        base = risks_of(base[None]) if model.hazard else base
         credits = _credits_by_row(model, matrix, n_jobs)
         stories = (_contributions(model, *parts, base, top) for parts in zip(rows, raw, credits, strict=True))
     else:
@@ -171,8 +173,12 @@ def _class_verdict(model: Model, raw: Array, output: int, opening: str) -> _Verd
         side = "above" if chosen == model.positive else "not above"
         share, threshold = _told_apart(shares[told], model.threshold)
         reason = f": the {model.score_name} of {labels[told]} is {share}, {side} the threshold of {threshold}."
-    summed = model.score_name if model.output.link == "identity" else "raw score"
-    return _Verdict(f"{opening}{labels[chosen]}{reason}", first + told, f"the {summed} of {labels[told]}")
+    sentence = f"{opening}{labels[chosen]}{reason}"
+    if model.output.link != "softmax" or len(labels) == 1:
+        return _Verdict(sentence, first + told, f"the {model.score_name} of {labels[told]}")
+    # Only the log odds of one class against one other is a sum, so the rival is the likeliest of the rest.
+    rival = next(int(place) for place in np.argsort(-raw[own], kind="stable") if place != told)
+    return _Verdict(sentence, first + told, f"the log odds of {labels[told]} against {labels[rival]}", first + rival)
 
 
 def _told_apart(one: float, other: float, fewest_digits: int = 3) -> tuple[str, str]:
@@ -259,8 +265,9 @@ def _contributions(model: Model, row: _Row, raw: Array, credits: Array, base: Ar
         mean = f"weighted {mean}"
     starts = model.output.unbounded(base) if multiplies else base
     verb = "multiplied" if multiplies else "moved"
-    for sentence, told, score_name in _verdicts(model, raw):
-        moves = credits[:, told]
+    for sentence, told, score_name, rival in _verdicts(model, raw):
+        moves = credits[:, told] if rival is None else credits[:, told] - credits[:, rival]
+        mean_score = starts[told] if rival is None else starts[told] - starts[rival]
         order = np.argsort(-np.abs(moves), kind="stable")[: np.count_nonzero(moves)]
         shown = order[:top]
         rest = order[top:]
@@ -268,7 +275,7 @@ def _contributions(model: Model, row: _Row, raw: Array, credits: Array, base: Ar
         lines = [(_move_text(moves[j], largest, multiplies), row.fact_with_remarks(j)) for j in shown]
         if len(rest):
             lines.append((_move_text(moves[rest].sum(), largest, multiplies), counted(len(rest), "other column")))
-        start = format(starts[told], ".3g" if model.task.has_classes or model.hazard else ".6g")
+        start = format(mean_score, ".3g" if model.task.has_classes or model.hazard else ".6g")
         width = max((len(move) for move, _ in lines), default=0)
         yield sentence
         yield f"From {start}, its {mean} in training, {score_name} is {verb} by{':' if lines else ' no column.'}"

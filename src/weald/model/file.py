@@ -134,6 +134,7 @@ def _describe(model: Model) -> dict[str, Any]:
         "is_weighted": model.is_weighted,
         "class_weights": list(model.class_weights),
         "rules": model.rule_counts and asdict(model.rule_counts),
+        "settings": model.settings,
         "is_named": model.schema.is_named,
         "columns": [_describe_column(column) for column in model.schema.columns],
     }
@@ -222,6 +223,7 @@ def _model(description: dict[str, Any], archive: zipfile.ZipFile, n_jobs: int | 
         is_weighted=_typed(description, "is_weighted", bool, type(None)),
         class_weights=tuple(map(float, description["class_weights"])),
         rule_counts=_rule_counts(description.get("rules")),
+        settings=_typed(description, "settings", dict) if "settings" in description else {},
         conventions=ReadConventions.from_json(_typed(description, "habits", dict)),
         spread=_spread(description["spread"], archive, len(columns), n_jobs) if "spread" in description else None,
     )

@@ -59,6 +59,7 @@ class Model:
     summary: TrainingSummary | None = None  # of its training columns, if a command fitted it
     spread: Spread | None = None  # of a regression that gives intervals
     hazard: BaselineHazard | None = None  # of a survival model
+    settings: dict[str, Any] = field(default_factory=dict)  # that made it, for `as_estimator`
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "schema", as_read(self.schema, self.conventions))
@@ -105,7 +106,7 @@ class Model:
         """One of the trees as a model of its own: a voter, or else a regression of the numbers that it adds."""
         tree = self.trees[index]
         if self.is_vote:
-            return replace(self, trees=tree, kind="tree", output=Output())
+            return replace(self, trees=tree, kind="tree", output=Output(), settings={})
         addend = replace(tree, n_outputs=tree.n_values)
         return Model(self.schema, addend, "tree", REGRESSION, Output(), conventions=self.conventions)
 

@@ -33,15 +33,26 @@ def shap_values(model: Any, X: Any, n_jobs: int | None = -1) -> Array:
     credits = credits_of(model, model.encode(X), n_jobs)
     if model.task.has_follow_up:
         return risks_of(credits)
+    credits = _as_log_odds(model, credits)
     return credits[:, :, 0] if not model.task.has_classes and model.trees.n_outputs == 1 else credits
 
 
 def expected_value(model: Any) -> Array:
     """The mean raw score of the training rows, for each class or output. A row's SHAP values add up from here."""
     model = as_model(model)
+    raw = mean_raw_scores(model)
+    return risks_of(raw[None]) if model.task.has_follow_up else _as_log_odds(model, raw)
+
+
+def mean_raw_scores(model: Model) -> Array:
     sums: Array = np.sum([_mean_score(model.trees[i]) for i in range(len(model.trees))], axis=0)
-    raw = model.output.raw_scores(sums)
-    return risks_of(raw[None]) if model.task.has_follow_up else np.asarray(raw)
+    return model.output.raw_scores(sums)
+
+
+def _as_log_odds(model: Model, raw: Array) -> Array:
+    """Of two classes under softmax, each one's log odds is its raw score less the other's. The rest stays as it is."""
+    has_log_odds = model.output.link == "softmax" and model.trees.n_values == 2
+    return raw - raw[..., ::-1] if has_log_odds else raw
 
 
 def _mean_score(tree: Trees) -> Array:
