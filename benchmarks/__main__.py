@@ -22,6 +22,7 @@ SUITES = [
     "importances",
     "accuracy",
     "refined",
+    "text",
     "survival",
     "cluster",
 ]

@@ -24,6 +24,7 @@ _MEANINGS = {
     "ccp_alpha": 'how strongly to prune. A single tree also takes "cv", to choose that by cross-validation.',
     "monotonic_cst": "for each column: 1 if predictions may only rise with it, -1 if only fall, else 0.",
     "categorical_features": "names, positions or a mask of categories, besides a frame's text and category columns.",
+    "text_features": 'the columns whose words to learn: names, "auto" for those whose words tell something, or None.',
     "lookahead": "how many splits to weigh by the subtree that each leads to. It needs a limit on depth or leaves.",
     "random_state": "the seed.",
     "n_jobs": "how many threads; -1 is all cores. It changes no result.",

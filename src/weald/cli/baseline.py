@@ -36,6 +36,7 @@ def run(
     task: Annotated[Text, option("classification or regression.", "TASK", "--task")] = None,
     drop: Annotated[Texts, option("Leave out these columns.", "COLS", "--drop")] = None,
     keep: Annotated[Texts, option("Use these columns, whatever the audit says.", "COLS", "--keep")] = None,
+    text: Annotated[Texts, option("Learn the words of these columns, whatever they tell.", "COLS", "--text")] = None,
     test: Annotated[list[Path] | None, option("Hold out this file's rows.", "FILE", "--test")] = None,
     time: Annotated[Text, option("Hold out the latest rows by this column.", "COL", "--time")] = None,
     group: Annotated[Text, option("Keep rows that share this value together.", "COL", "--group")] = None,

@@ -32,6 +32,7 @@ class Check:
         self._to = to
         self._dialect = dialect_named(dialect) if to == "sql" else None
         self._tested = list(dict.fromkeys(feature.source for feature in Program(model).features.values()))
+        self._texts = {model.schema.names[j] for j in model.schema.texts}
         self._faults: dict[str, str] = {}  # by column
 
     def run(self, reading: ReadOptions) -> None:
@@ -66,7 +67,7 @@ class Check:
 
     def _cells(self, batch: TypedBatch, column: Column) -> pl.Series:
         cells = batch.cells.frame[batch.sources[column.name]].alias(column.name)
-        return as_spelled_in_training(column, cells) if self._to == "onnx" else cells
+        return as_spelled_in_training(column, cells) if self._to == "onnx" and column.name not in self._texts else cells
 
     def _exported(self, batch: TypedBatch) -> list[object]:
         columns = []
@@ -93,14 +94,14 @@ class Check:
             cells = batch.cells.frame[batch.sources[column.name]][rows]
             read = batch.frame[column.name][rows]
             is_wrong = misread(column, self._cells(batch, column)[rows], read)
-            if given and column.kind != "category" and given[place].dtype == pl.String:
+            if given and column.kind not in ("category", "text") and given[place].dtype == pl.String:
                 is_wrong |= read.is_null() & (cells != "")
             if len(wrong := is_wrong.arg_true()):
                 row = wrong[0]
                 meant = read[row]
                 if meant is None:
                     meant = "missing"
-                elif column.kind == "category":
+                elif column.kind in ("category", "text"):
                     meant = repr(meant)
                 where = f"Column {column.name!r}, line {batch.cells.lines[rows[row]]}"
                 yield column.name, f"{where}: weald reads {str(cells[row])[:80]!r} as {meant}, and the export does not."

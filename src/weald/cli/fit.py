@@ -41,6 +41,7 @@ def run(
     log_target: Annotated[bool, typer.Option("--log-target", help="Learn the logarithm of a skewed amount.")] = False,
     drop: Annotated[list[str] | None, option("Leave out these columns.", "COLS")] = None,
     keep: Annotated[list[str] | None, option("Use these columns, whatever the audit says.", "COLS")] = None,
+    text: Annotated[list[str] | None, option("Learn the words of these columns, whatever they tell.", "COLS")] = None,
     plain: Annotated[bool, typer.Option("--plain", help="No audit: use every column.")] = False,
     group: Annotated[str | None, option("Rows that share its value are held out together.", "COL")] = None,
     max_fpr: Annotated[
@@ -103,6 +104,7 @@ def run(
         log_target=log_target,
         drop=drop or (),
         keep=keep or (),
+        text=text or (),
         group=group,
         plain=plain,
         max_fpr=None if max_fpr is None else parse_rate(max_fpr, "--max-fpr"),
@@ -154,6 +156,8 @@ def _check_target(options: Options, learner: Learner) -> None:
     needs_target = any(task.has_target for task in learner.tasks)
     if needs_target and options.target is None:
         raise InputError("name the column to predict with --target, or find odd rows with --model isolation")
+    if not needs_target and options.text:
+        raise InputError(f"--text learns what words tell of a target, and {learner.a_title} has none")
     if not needs_target and (options.target or options.positive or options.task or options.log_target):
         raise InputError(f"{learner.a_title} has no target; leave out a column of labels with --drop")
 
@@ -162,5 +166,7 @@ def _check_for_cluster(options: Options, learner: Learner) -> None:
     if learner is not FOREST or options.max_fpr is not None:
         refused = "--max-fpr" if learner is FOREST else f"--model {learner.name}"
         raise InputError(f"--cluster and folders are for a forest with no budget; {refused} needs files on one machine")
+    if options.text:
+        raise InputError("--text is not for --cluster or folders; it needs files on one machine")
     if options.log_target:
         raise InputError("--log-target is not for --cluster or folders; it needs files on one machine")

@@ -11,6 +11,7 @@ import weald
 from weald.cli.outputs import Force, check_may_replace, own_output
 from weald.cli.terminal import notice
 from weald.errors import InputError
+from weald.export.legends import legend_block
 from weald.files import check_output
 from weald.learners import LEARNERS
 from weald.model.file import load
@@ -107,6 +108,7 @@ def _columns_relied_on(model: Model) -> list[str]:
     return [
         f"Share of the {measure}:",
         *(f"{shares[place]:7.1%}  {model.schema.names[place]}" for place in top),
+        *legend_block(model.schema, (j for j in model.schema.derived if model.schema.source_of(j) in top)),
         "",
         "These shares favour columns of many values; `weald baseline` measures importance on held-out rows.",
         "--tree 1 prints the first tree" + ("." if model.is_vote else ", whose values are only one term of a sum."),

@@ -69,6 +69,8 @@ def _request(forest: Any, target: str | None) -> ForestRequest:
         raise InputError(f"weald.dask.fit takes one of weald's random forests or extra trees, not {kind}")
     if (parameters := parameters_of(forest)).oob_score:
         raise InputError("oob_score needs every row on one machine; score weald.dask.predict on held-out rows instead")
+    if forest.text_features is not None:
+        raise InputError("text_features needs every row on one machine; set it to None, or use the forest's own fit")
     if forest.warm_start and forest.__sklearn_is_fitted__():
         raise InputError("weald.dask.fit cannot add to a fitted forest; set warm_start=False to grow it anew")
     task = CLASSIFICATION if is_classifier(forest) else REGRESSION

@@ -11,9 +11,11 @@ from weald.arrays import Array
 from weald.data.calendar import CalendarPart
 from weald.data.frames import frame_of, is_frame
 from weald.data.schema import Column, Recipe, Schema, SourceValues
+from weald.data.text import FirstNumber, HasTerm, TextLength, TextScore
 
 # Every kind of recipe, by its key in a model file. Each also has an emitter in export/recipes.
-RECIPES: dict[str, type[Recipe]] = {recipe.key: recipe for recipe in [CalendarPart]}
+_KINDS: list[type[Recipe]] = [CalendarPart, TextScore, HasTerm, TextLength, FirstNumber]
+RECIPES = {recipe.key: recipe for recipe in _KINDS}
 
 
 def with_derived_columns(schema: Schema, derived: Iterable[Column]) -> Schema:
@@ -35,10 +37,13 @@ def with_derived_values(schema: Schema, inputs: Any, data: Any) -> Any:
         return inputs
     matrix = np.empty((inputs.shape[0], len(schema.columns)), order="F")
     matrix[:, : inputs.shape[1]] = inputs
-    for j, (source, recipe) in schema.derived.items():
+    for source, positions in schema.derived_by_source.items():
         cells = partial(cells_of, schema, data, source)
         values = SourceValues(schema.columns[source], matrix[:, source], cells)
-        matrix[:, j] = recipe.compute(schema.columns[j], values)
+        recipe = schema.derived[positions[0]].recipe
+        computed = recipe.compute_together([schema.columns[j] for j in positions], values)
+        for j, column in zip(positions, computed, strict=True):
+            matrix[:, j] = column
     return matrix
 
 

@@ -1,7 +1,7 @@
 """From a frame, an array or a sparse matrix to the matrix of numbers that trees are grown on and read."""
 
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from typing import Any, cast, get_args
 
@@ -13,6 +13,7 @@ from weald.data.derived import with_derived_columns, with_derived_values
 from weald.data.frames import ArrayFrame, Frame, Orders, frame_of, is_frame
 from weald.data.labels import distinct_labels, plain_label
 from weald.data.schema import SECONDS_IN_A_DAY, TIMES, Column, Kind, NumberColumns, Schema, numeric_schema
+from weald.data.text import fingerprints
 from weald.data.zones import NO_ZONE, zone_complaint
 from weald.errors import InputError
 
@@ -35,31 +36,30 @@ def learn_schema(
     orders: Orders | None = None,
     calendar: bool = False,
     sources_only: Collection[str] = (),
+    kinds: Mapping[str, Kind] | None = None,
 ) -> tuple[Schema, Any]:
     """Learn the schema of training data, and encode the data by it.
 
     `orders` are those that the frame cannot hold itself. With `calendar`, dates also give their weekday, month and
     hour, as columns after the data's own. The columns named in `sources_only` give such derived columns, but are no
     features themselves: the matrix holds a constant in their place, on which no tree can split.
+    `kinds` are those of the columns of text: "category" if they are labels too, and otherwise "text".
     """
     is_automatic = categorical_features is None or isinstance(categorical_features, str)
-    if is_automatic and not is_frame(data):
+    kinds = kinds or {}
+    if is_automatic and not kinds and not is_frame(data):
         return numeric_schema(data.shape[1]), encode(numeric_schema(data.shape[1]), data)
     if is_sparse(data):
         raise NotImplementedError(_NO_SPARSE_CATEGORIES)
     frame = frame_of(data)
-    is_named = all(isinstance(name, str) for name in frame.names)
-    names = frame.names if is_named else [f"feature_{j}" for j in range(len(frame.names))]
-    if len(set(names)) < len(names):
-        repeated = next(name for name, count in Counter(names).items() if count > 1)
-        raise InputError(f"X has more than one column named {repeated!r}")
-    chosen = set() if is_automatic else _chosen_positions(categorical_features, names, is_named)
-    if not chosen and not sources_only and (whole := frame.matrix()) is not None:
+    names, is_named = column_names(frame)
+    chosen = set() if is_automatic else chosen_positions("categorical_features", categorical_features, names, is_named)
+    if not (chosen or sources_only or kinds) and (whole := frame.matrix()) is not None:
         return Schema(NumberColumns(len(names), names), is_named), whole
     columns = []
     codes = {}  # of the category columns, which need not be read twice
     for j, name in enumerate(names):
-        kind = _learn_kind(frame.kind(j), name, j in chosen, categorical_features)
+        kind = kinds.get(name) or _learn_kind(frame.kind(j), name, j in chosen, categorical_features)
         if kind == "category":
             indexes, labels = frame.factorize(j)
             grades = [] if j in chosen else frame.grades(j) or (orders or {}).get(name, [])
@@ -75,36 +75,46 @@ def learn_schema(
         schema = with_derived_columns(schema, calendar_columns(schema, matrix))
     matrix = with_derived_values(schema, matrix, data)
     if sources_only:
-        return _without_features(schema, matrix, sources_only)
+        matrix = matrix.copy("K") if schema.is_numeric else matrix  # it may be the caller's own
+        schema = without_features(schema, matrix, sources_only)
     return schema, matrix
 
 
-def _without_features(schema: Schema, matrix: Array, names: Collection[str]) -> tuple[Schema, Array]:
-    """Mark the named input columns as no features, and make them constant."""
+def column_names(frame: Frame) -> tuple[list[str], bool]:
+    """Name a frame's columns as a schema does, and say whether the names are the user's own."""
+    is_named = all(isinstance(name, str) for name in frame.names)
+    names = frame.names if is_named else [f"feature_{j}" for j in range(len(frame.names))]
+    if len(set(names)) < len(names):
+        repeated = next(name for name, count in Counter(names).items() if count > 1)
+        raise InputError(f"X has more than one column named {repeated!r}")
+    return names, is_named
+
+
+def without_features(schema: Schema, matrix: Array, names: Collection[str]) -> Schema:
+    """Mark the named input columns as no features, and make them constant in `matrix` itself."""
     columns = list(schema.columns)
-    if schema.is_numeric:  # the matrix may be the caller's own
-        matrix = matrix.copy("K")
     for j, name in enumerate(schema.names):
         if name in names:
             columns[j] = replace(columns[j], is_feature=False)
             matrix[:, j] = 0
-    return replace(schema, columns=tuple(columns)), matrix
+    return replace(schema, columns=tuple(columns))
 
 
-def _chosen_positions(chosen: Any, names: list[str], is_named: bool) -> set[int]:
+def chosen_positions(parameter: str, chosen: Any, names: list[str], is_named: bool) -> set[int]:
+    """Find the columns that a parameter gives as names, positions or a mask."""
     items = list(np.asarray(chosen, dtype=object).ravel())
     count = len(names)
     if items and all(isinstance(item, bool | np.bool_) for item in items):
         if len(items) != count:
-            raise InputError(f"categorical_features as a boolean mask must have shape ({count},), not ({len(items)},)")
+            raise InputError(f"{parameter} as a boolean mask must have shape ({count},), not ({len(items)},)")
         return {j for j, item in enumerate(items) if item}
     for item in items:
         if not isinstance(item, str | int | np.integer):
-            raise InputError(f"categorical_features must be an array-like of bool, int or str, but has {item!r}")
+            raise InputError(f"{parameter} must be an array-like of bool, int or str, but has {item!r}")
         if isinstance(item, str) and not (is_named and item in names):
-            raise InputError(f"categorical_features names {item!r}, which is not a column of X")
+            raise InputError(f"{parameter} names {item!r}, which is not a column of X")
         if not isinstance(item, str) and not 0 <= item < count:
-            raise InputError(f"categorical_features has {item}, but must be in [0, n_features - 1] = [0, {count - 1}]")
+            raise InputError(f"{parameter} has {item}, but must be in [0, n_features - 1] = [0, {count - 1}]")
     return {names.index(item) if isinstance(item, str) else int(item) for item in items}
 
 
@@ -165,7 +175,7 @@ def _encode_inputs(schema: Schema, data: Any) -> Any:
     _check_shape(array.shape, n_columns)
     if array.dtype.kind in "mM" and schema.is_numeric:  # as scikit-learn reads it, and so as it was fitted
         return array.astype(np.float64)
-    if array.dtype.kind in "biuf" and not schema.labelled:
+    if array.dtype.kind in "biuf" and not (schema.labelled or schema.texts):
         return array
     return _encode_frame(schema, frame_of(array), range(n_columns), {})
 
@@ -179,7 +189,7 @@ def _check_shape(shape: tuple[int, ...], n_columns: int) -> None:
 
 def _checked_sparse(schema: Schema, matrix: Any) -> Any:
     _check_shape(matrix.shape, len(schema.columns))
-    if schema.labelled:
+    if schema.labelled or schema.texts:
         raise NotImplementedError(_NO_SPARSE_CATEGORIES)
     matrix = matrix if matrix.format in ("csr", "csc") else matrix.tocsr()
     matrix = type(matrix)((matrix.data, matrix.indices, matrix.indptr), shape=matrix.shape)  # with no stale flags
@@ -231,6 +241,8 @@ def _encode_row(schema: Schema, frame: Frame, positions: Any) -> Array:
 def _encode_column(column: Column, frame: Frame, position: int) -> Any:
     if column.kind == "category":
         return _recode(column, *frame.factorize(position, column.categories))
+    if column.kind == "text":
+        return fingerprints(*frame.factorize(position))
     if isinstance(frame, ArrayFrame) and column.kind != "number":
         frame = frame.typed(position)
         position = 0

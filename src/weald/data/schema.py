@@ -11,7 +11,7 @@ from weald.data.conventions import MISSING, ReadConventions
 from weald.data.labels import caseless, caseless_spellings, meaning, plain_label, spellings_of
 from weald.errors import InputError
 
-Kind = Literal["number", "category", "date", "datetime", "time", "duration"]
+Kind = Literal["number", "category", "date", "datetime", "time", "duration", "text"]
 
 TIMES = ("date", "datetime", "time", "duration")
 
@@ -33,10 +33,16 @@ class Recipe(ABC):
     """How a column is computed from one of the user's. A model file holds its fields, and `str` names it."""
 
     key: ClassVar[str]  # in a model file
+    is_never_missing: ClassVar[bool] = False
 
     @abstractmethod
     def compute(self, column: "Column", source: SourceValues) -> Array:
         """Compute the derived `column`, encoded."""
+
+    @classmethod
+    def compute_together(cls, columns: Sequence["Column"], source: SourceValues) -> list[Array]:
+        """Compute all the columns that are derived from one source, whose recipes may then share their work."""
+        return [column.derived.recipe.compute(column, source) for column in columns if column.derived]
 
     @abstractmethod
     def fault(self, column: "Column", source: "Column") -> str | None:
@@ -57,7 +63,7 @@ class Derived(NamedTuple):
 @dataclass(frozen=True)
 class Column:
     name: str
-    kind: Kind = "number"
+    kind: Kind = "number"  # "text" has no labels, and is never a feature
     categories: tuple[Any, ...] = ()  # a label's code is its place here
     is_ordered: bool = False  # the categories are grades in their declared order, and training sees plain numbers
     derived: Derived | None = None
@@ -194,6 +200,23 @@ class Schema:
         for j, derived in self.derived.items():
             summed[derived.source] += amounts[j]
         return summed
+
+    @cached_property
+    def derived_by_source(self) -> dict[int, list[int]]:
+        """The positions of the derived columns, by that of their source."""
+        found: dict[int, list[int]] = {}
+        for j, derived in self.derived.items():
+            found.setdefault(derived.source, []).append(j)
+        return found
+
+    @cached_property
+    def texts(self) -> list[int]:
+        """The positions of the columns that are read as text, whether or not they are labels too."""
+        if self.is_numeric:
+            return []
+        columns = enumerate(self.columns)
+        with_words = (j for j in self.derived_by_source if self.columns[j].kind == "category")
+        return sorted({*(j for j, column in columns if column.kind == "text"), *with_words})
 
     @cached_property
     def labelled(self) -> list[int]:

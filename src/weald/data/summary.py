@@ -47,10 +47,10 @@ class TrainingSummary:
 def column_shares(column: Column, filled: Array, n_rows: int) -> ColumnShares:
     """Summarise a column from its encoded values that are not missing.
 
-    Of times, only the share of missing values is kept: new rows are always later.
+    Of times and texts, only the share of missing values is kept: new rows always have others.
     """
     missing = round(1 - len(filled) / n_rows, 4)
-    if len(filled) < FEWEST_ROWS or column.kind in TIMES:
+    if len(filled) < FEWEST_ROWS or column.kind in (*TIMES, "text"):
         return ColumnShares(column.name, missing)
     values, counts = np.unique(filled, return_counts=True)
     fewest = max(_FEWEST_HOLDERS, len(filled) / MOST_COMMON)

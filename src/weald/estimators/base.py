@@ -13,13 +13,17 @@ from weald.arrays import Array
 from weald.data.encoding import encode, learn_schema
 from weald.data.frames import is_frame
 from weald.data.schema import Schema
+from weald.errors import InputError
 from weald.estimators import inputs
 from weald.estimators.sklearn_private import KnownParameters
+from weald.estimators.texts import text_uses
 from weald.model.dependence import partial_dependence
 from weald.model.model import Model
 from weald.model.settings import ESTIMATOR, plain_settings
 from weald.threads import count_threads
 from weald.training.data import TrainingData
+from weald.training.logarithm import with_log_target
+from weald.training.text.columns import kinds_of, with_text_columns
 
 _THREADS_A_CORE = 4  # at most: more only wait for one another
 _FEW_ROWS = 64  # too few to be worth threads
@@ -30,6 +34,8 @@ class Estimator(MultiOutputMixin, KnownParameters):  # type: ignore[misc]
     _is_member = False
     class_weight: Any = None  # a parameter of the classifiers only
     categorical_features: Any
+    text_features: Any = None  # a parameter of those that have a target
+    log_target = False  # a parameter of the refined regressor only
     n_jobs: int | None
     _uses_calendar = False  # whether dates give their parts; not where `tree_.feature` must index X's columns
 
@@ -87,20 +93,32 @@ class Estimator(MultiOutputMixin, KnownParameters):  # type: ignore[misc]
         return min(int(effective_n_jobs(self.n_jobs)), _THREADS_A_CORE * count_threads(-1))
 
     def _training_data(
-        self, X: Any, y: Any, sample_weight: Any, is_forest: bool, is_more: bool = False
+        self, X: Any, y: Any, sample_weight: Any, is_forest: bool, is_more: bool = False, groups: Array | None = None
     ) -> TrainingData:
-        """Check and encode the input. `is_more` reads X by the schema of the trees that there are already."""
+        """Check and encode the input. `is_more` reads X by the schema of the trees that there are already.
+
+        `groups` numbers the rows that are to be held out together, with -1 for none.
+        """
+        texts = {}
         if is_more:
+            if self.model_.schema.texts:
+                raise InputError("warm_start cannot add trees to a forest that has learned text; fit it anew")
             schema = self.model_.schema
             matrix = self._encoded(X)
         else:
-            names_some = not isinstance(self.categorical_features, str | None)
-            checked = inputs.checked_features(self, X, names_some)
-            schema, matrix = learn_schema(checked, self.categorical_features, calendar=self._uses_calendar)
+            chosen = self.categorical_features, self.text_features
+            X = inputs.checked_features(self, X, any(not isinstance(columns, str | None) for columns in chosen))
+            texts = text_uses(X, self.text_features, self.categorical_features)
+            schema, matrix = learn_schema(
+                X, self.categorical_features, calendar=self._uses_calendar, kinds=kinds_of(texts)
+            )
         target = inputs.checked_target(self, y, matrix.shape[0], isinstance(self, ClassifierMixin), is_forest)
         name = getattr(y, "name", None)
         weights = inputs.checked_weights(sample_weight, target)
-        return TrainingData(schema, matrix, target, weights, name if isinstance(name, str) and name else None)
+        data = TrainingData(schema, matrix, target, weights, name if isinstance(name, str) and name else None, groups)
+        if groups is not None and len(groups) != data.n_rows:
+            raise InputError(f"groups must have one entry for each of the {data.n_rows:,} rows, not {len(groups):,}")
+        return with_text_columns(data, X, texts, with_log_target(data).target if self.log_target else target)
 
     def _settings(self) -> dict[str, Any]:
         """The parameters as they are now, and the name of weald's class: this one, or the one that it extends."""
@@ -165,6 +183,8 @@ class Estimator(MultiOutputMixin, KnownParameters):  # type: ignore[misc]
         """Outputs by points of the grid, for `sklearn.inspection`."""
         model = self.model_
         columns = np.asarray(target_features)
+        if not set(columns.tolist()).isdisjoint(model.schema.texts):
+            raise InputError('the partial dependence on a column of text needs method="brute"')
         points = encode(Schema([model.schema.columns[j] for j in columns], is_named=False), grid)
         return partial_dependence(model, columns, points).T
 

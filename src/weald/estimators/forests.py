@@ -40,6 +40,7 @@ class RandomForestClassifier(ClassifierMixin, Probabilities, Forest):  # type: i
         max_samples: float | None = None,
         monotonic_cst: Any = None,
         categorical_features: Any = "from_dtype",
+        text_features: Any = None,
     ) -> None:
         self._keep_parameters(locals())
 
@@ -73,6 +74,7 @@ class RandomForestRegressor(RegressorMixin, Forest):  # type: ignore[misc]
         max_samples: float | None = None,
         monotonic_cst: Any = None,
         categorical_features: Any = "from_dtype",
+        text_features: Any = None,
     ) -> None:
         criterion = parameters.current_criterion(criterion)
         self._keep_parameters(locals())
@@ -108,6 +110,7 @@ class ExtraTreesClassifier(ClassifierMixin, Probabilities, Forest):  # type: ign
         max_samples: float | None = None,
         monotonic_cst: Any = None,
         categorical_features: Any = "from_dtype",
+        text_features: Any = None,
     ) -> None:
         self._keep_parameters(locals())
 
@@ -141,6 +144,7 @@ class ExtraTreesRegressor(RegressorMixin, Forest):  # type: ignore[misc]
         max_samples: float | None = None,
         monotonic_cst: Any = None,
         categorical_features: Any = "from_dtype",
+        text_features: Any = None,
     ) -> None:
         criterion = parameters.current_criterion(criterion)
         self._keep_parameters(locals())

@@ -36,6 +36,7 @@ GROWTH = {
     "ccp_alpha": [_NOT_NEGATIVE],
     "monotonic_cst": ["array-like", None],
     "categorical_features": ["array-like", StrOptions({"from_dtype"}), None],
+    "text_features": ["array-like", StrOptions({"auto"}), None],
     "random_state": ["random_state"],
     "n_jobs": [Integral, None],
 }

@@ -13,18 +13,22 @@ from weald.estimators.parameters import GROWTH
 from weald.training.fit import draw_seeds
 from weald.training.refined.fit import fit_refined
 
-_CONSTRAINTS = {name: GROWTH[name] for name in ("n_jobs", "random_state", "categorical_features")}
+_CONSTRAINTS = {name: GROWTH[name] for name in ("n_jobs", "random_state", "categorical_features", "text_features")}
 
 
 class _RefinedForest(Estimator):
     _parameter_constraints = _CONSTRAINTS
     _uses_calendar = True
     criterion = None
-    log_target = False  # a parameter of the regressor only
     random_state: Any
 
     def __init__(
-        self, *, n_jobs: int | None = None, random_state: Any = None, categorical_features: Any = "from_dtype"
+        self,
+        *,
+        n_jobs: int | None = None,
+        random_state: Any = None,
+        categorical_features: Any = "from_dtype",
+        text_features: Any = "auto",
     ) -> None:
         self._keep_parameters(locals())
 
@@ -43,10 +47,10 @@ class _RefinedForest(Estimator):
         """
         self._validate_params()
         with self._draft() as draft:
-            data = draft._training_data(X, y, sample_weight, is_forest=True)
-            seed = int(draw_seeds(check_random_state(self.random_state), 1)[0])
             numbers = None if groups is None else factorize(np.asarray(groups).ravel())[0]
-            draft._adopt(fit_refined(data, seed, self._n_threads(), numbers, log_target=bool(self.log_target)))
+            data = draft._training_data(X, y, sample_weight, is_forest=True, groups=numbers)
+            seed = int(draw_seeds(check_random_state(self.random_state), 1)[0])
+            draft._adopt(fit_refined(data, seed, self._n_threads(), log_target=bool(self.log_target)))
         return self
 
 
@@ -70,6 +74,7 @@ class RefinedForestRegressor(RegressorMixin, _RefinedForest):  # type: ignore[mi
         n_jobs: int | None = None,
         random_state: Any = None,
         categorical_features: Any = "from_dtype",
+        text_features: Any = "auto",
     ) -> None:
         self._keep_parameters(locals())
 

@@ -39,7 +39,7 @@ class RuleListClassifier(ClassifierMixin, Probabilities, Estimator):  # type: ig
         "max_rules": [Interval(Integral, 1, 64, closed="both")],
         "max_tests": [Interval(Integral, 1, MOST_TESTS, closed="both")],
         "pos_label": "no_validation",
-        **{name: GROWTH[name] for name in ("categorical_features", "random_state", "n_jobs")},
+        **{name: GROWTH[name] for name in ("categorical_features", "text_features", "random_state", "n_jobs")},
     }
 
     _uses_calendar = True
@@ -57,6 +57,7 @@ class RuleListClassifier(ClassifierMixin, Probabilities, Estimator):  # type: ig
         max_tests: int = MAX_TESTS,
         pos_label: Any = None,
         categorical_features: Any = "from_dtype",
+        text_features: Any = "auto",
         random_state: Any = None,
         n_jobs: int | None = None,
     ) -> None:
@@ -76,12 +77,12 @@ class RuleListClassifier(ClassifierMixin, Probabilities, Estimator):  # type: ig
         A row whose label is None or NaN is in no group.
         """
         self._validate_params()
-        data = self._training_data(X, y, None, is_forest=True)
+        numbers = None if groups is None else factorize(np.asarray(groups).ravel())[0]
+        data = self._training_data(X, y, None, is_forest=True, groups=numbers)
         if is_sparse(data.matrix):
             raise InputError("rules take no sparse matrix; choose some columns, and pass them with .toarray()")
         seed = self.random_state or 0
         seed = int(seed if isinstance(seed, Integral) else check_random_state(seed).randint(2**31 - 1))
-        numbers = None if groups is None else factorize(np.asarray(groups).ravel())[0]
         limits = {"max_rules": self.max_rules, "max_tests": self.max_tests}
         fit = fit_rules(data, self.max_fpr, self._positive_index(data), seed, self._n_threads(), numbers, **limits)
         if fit.shortfall:

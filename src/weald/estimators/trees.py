@@ -35,6 +35,7 @@ class DecisionTreeClassifier(ClassifierMixin, TreeProbabilities, Tree):  # type:
         ccp_alpha: float | str = 0.0,
         monotonic_cst: Any = None,
         categorical_features: Any = "from_dtype",
+        text_features: Any = None,
         lookahead: int = 0,
         n_jobs: int | None = None,
     ) -> None:
@@ -63,6 +64,7 @@ class DecisionTreeRegressor(RegressorMixin, Tree):  # type: ignore[misc]
         ccp_alpha: float | str = 0.0,
         monotonic_cst: Any = None,
         categorical_features: Any = "from_dtype",
+        text_features: Any = None,
         lookahead: int = 0,
         n_jobs: int | None = None,
     ) -> None:
@@ -91,6 +93,7 @@ class ExtraTreeClassifier(DecisionTreeClassifier):
         ccp_alpha: float | str = 0.0,
         monotonic_cst: Any = None,
         categorical_features: Any = "from_dtype",
+        text_features: Any = None,
         lookahead: int = 0,
         n_jobs: int | None = None,
     ) -> None:
@@ -117,6 +120,7 @@ class ExtraTreeRegressor(DecisionTreeRegressor):
         ccp_alpha: float | str = 0.0,
         monotonic_cst: Any = None,
         categorical_features: Any = "from_dtype",
+        text_features: Any = None,
         lookahead: int = 0,
         n_jobs: int | None = None,
     ) -> None:

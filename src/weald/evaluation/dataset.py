@@ -1,6 +1,7 @@
 """Labelled rows, ready to be split and learned from."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import polars as pl
@@ -8,6 +9,7 @@ import polars as pl
 from weald.arrays import Array
 from weald.data.frames import Orders
 from weald.evaluation.target import TargetColumn
+from weald.training.text.columns import TextMemory, TextUse
 
 _PERIODS = 20  # by judgement: a few for each fold
 
@@ -20,9 +22,16 @@ class Dataset:
     times: Array | None  # each row's place in time, if the split is by time
     orders: Orders | None = None
     calendar_only: tuple[str, ...] = ()  # dates of which the models get the weekday, month and hour, and no more
+    texts: Mapping[str, TextUse] = field(default_factory=dict)  # the columns whose words the models may learn
+    text_memory: TextMemory = field(default_factory=TextMemory)
 
     def __len__(self) -> int:
         return self.features.height
+
+    @property
+    def text_only(self) -> list[str]:
+        """The texts that hardly repeat, and so are no labels."""
+        return [name for name, use in self.texts.items() if not use.keeps_labels]
 
     def take(self, rows: Array) -> "Dataset":
         return replace(

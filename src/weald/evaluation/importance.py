@@ -13,6 +13,7 @@ from weald.arrays import Array
 from weald.data.encoding import is_sparse
 from weald.data.related import related_rows
 from weald.data.targets import class_target, numeric_target
+from weald.data.text import without_text_columns
 from weald.errors import InputError
 from weald.evaluation.scores import intervals
 from weald.evaluation.scores.intervals import Estimate
@@ -55,7 +56,7 @@ def importances(
     if n_repeats is not None and n_repeats < 1:
         raise InputError(f"n_repeats must be 1 or more, not {n_repeats}")
     wanted = _wanted(model, y, matrix.shape[0]) if model.task.has_target else model.scores(matrix, n_jobs)
-    groups = related_rows(matrix)
+    groups = related_rows(without_text_columns(model.schema, matrix))
     votes = _without_relatives(_votes_out_of_bag(fitted, model, matrix), groups) if out_of_bag else None
     if votes is not None and not (is_judged := votes.any(axis=0)).all():
         matrix = matrix[is_judged]

@@ -10,6 +10,7 @@ import polars as pl
 
 from weald.arrays import Array
 from weald.data.tables.names import find_label, find_labels, match_label, split_names, unify_labels
+from weald.data.targets import Target, class_target, numeric_target
 from weald.data.tasks import ANOMALY, CLASSIFICATION, REGRESSION, Task
 from weald.errors import InputError
 from weald.model.merge import Comparison, Members, Merge
@@ -86,6 +87,11 @@ class TargetColumn:
     def quoted(self, index: int | np.integer) -> str:
         """A class, for a sentence."""
         return repr(self.classes.item(index))
+
+    def for_training(self) -> Target:
+        """The target as learners take it. Their classes are indexes into `classes`."""
+        encode = class_target if self.task.has_classes else numeric_target
+        return encode(self.values[:, None])
 
     def take(self, rows: Array) -> "TargetColumn":
         """The same target on some of its known rows."""

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from weald.export.legends import legend_block
 from weald.export.tree_wording import Branch, Rules
 from weald.model.conditions import IsMissing
 from weald.model.model import Model
@@ -114,6 +115,8 @@ def rule_list_text(
         return f"{opening}{labels[1 - positive]} for every row: no rule was found within the budget.\n"
     lines = [f"{opening}{labels[positive]} if any rule holds, and otherwise {labels[1 - positive]}.", ""]
     lines += rule_table(counts, rule_texts(model, feature_names, decimals))
+    if legend := legend_block(model.schema, model.trees.nodes["feature"].tolist(), feature_names):
+        lines += [*legend, "Each training row was counted with points that were learned without it."]
     caught = sum(counts.caught)
     alarms = sum(counts.false_alarms)
     lines += [

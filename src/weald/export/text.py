@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any, Literal
 
 from weald.errors import InputError
+from weald.export.legends import legend_block
 from weald.export.rule_list import rule_list_text
 from weald.export.tree_wording import Rules, check_count
 from weald.export.values import number_text
@@ -40,13 +41,21 @@ def export_text(
     if style == "course":
         decimals = _COURSE_DECIMALS if decimals is None else decimals
         rules = Rules(decision_tree, feature_names, class_names, decimals, bool(fold))
-        return course_text(rules, max_depth)
+        return course_text(rules, max_depth) + _legend(rules, max_depth, feature_names)
     if style != "sklearn":
         raise InputError(f'style is "sklearn" or "course", not {style!r}')
     rules = Rules(decision_tree, feature_names, class_names, decimals, fold is None or fold)
     indent = "|" + " " * spacing
     twig = "|" + "-" * spacing
-    return "".join(f"{indent * depth}{twig} {text}\n" for depth, text in _lines(rules, max_depth, show_weights))
+    tree = "".join(f"{indent * depth}{twig} {text}\n" for depth, text in _lines(rules, max_depth, show_weights))
+    return tree + _legend(rules, max_depth, feature_names)
+
+
+def _legend(rules: Rules, max_depth: int | None, feature_names: Sequence[str] | None) -> str:
+    if not rules.model.schema.texts:
+        return ""
+    tested = rules.tested(None if max_depth is None else max_depth + 1)
+    return "".join(f"{line}\n" for line in legend_block(rules.model.schema, tested, feature_names))
 
 
 def course_text(rules: Rules, max_depth: int | None = None) -> str:

@@ -36,7 +36,9 @@ class Branch:
 class Phrase(NamedTuple):
     """What a branch says of its column, such as "<= 54", "is missing" or "in {a, b} or missing"."""
 
-    operator: Literal["<=", "<", "≤", ">", "is", "is not", "in", "not in", "is missing", "is not missing"]
+    operator: Literal[
+        "<=", "<", "≤", ">", "is", "is not", "in", "not in", "is missing", "is not missing", "has", "lacks"
+    ]
     operand: str = ""
     or_missing: bool = False
 
@@ -181,14 +183,28 @@ class Rules:
         if isinstance(asked, IsMissing) or branch.levels == ():
             return Phrase("is missing" if takes_missing else "is not missing")
         or_missing = takes_missing and asked.column in self.table.trees.missing_in
-        if column.derived and branch.levels is not None:
+        or_missing &= self.may_be_missing(branch.parent)
+        if column.derived:
             emitter = emitter_of(column, self.model.schema.columns[column.derived.source])
-            return Phrase("is", emitter.labels_text([column.categories[code] for code in branch.levels]), or_missing)
+            if sought := emitter.sought():
+                return Phrase("lacks" if branch.is_left else "has", sought)
+            if branch.levels is not None:
+                labels = [column.categories[code] for code in branch.levels]
+                return Phrase("is", emitter.labels_text(labels), or_missing)
         if isinstance(asked, InSet) or branch.levels is not None:
             return _membership(column, branch, takes_missing, most_levels)._replace(or_missing=or_missing)
         is_rounded = self.decimals is not None and column.kind == "number"
         threshold = f"{asked.threshold:.{self.decimals}f}" if is_rounded else value_text(column, asked.threshold)
         return Phrase("<=" if branch.is_left else ">", threshold, or_missing)
+
+    def may_be_missing(self, split: int) -> bool:
+        """Whether the column that a split tests can be missing in any row."""
+        derived = self.model.schema.columns[self.table.feature[split]].derived
+        return not (derived and derived.recipe.is_never_missing)
+
+    def tested(self, max_depth: int | None = None) -> list[int]:
+        """The columns of the splits that are shown."""
+        return [int(self.table.feature[branch.parent]) for branch in self.branches(max_depth)]
 
     def condition(self, branch: Branch, most_levels: int | None = None) -> str:
         return f"{self.name(branch.parent)} {self.test(branch, most_levels)}"

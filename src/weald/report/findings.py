@@ -153,7 +153,7 @@ def _unlike_training(result: Result) -> Iterator[Finding]:
         is_told = any(shift.column == column.name for shift in result.diagnosis.shifts)
         if not is_told and column.null_count() >= len(test) and not column[test].count():
             yield Finding("check", f"{code(column.name)} is missing in every held-out row.", "")
-        elif is_text(column):
+        elif is_text(column) and column.name not in experiment.rows.texts:
             held = column[test].cast(pl.String).drop_nulls()
             grades = experiment.source.orders.get(column.name)  # all of which have their place, seen or not
             known = pl.Series(grades, strict=False) if grades else column[train]

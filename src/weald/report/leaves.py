@@ -89,7 +89,8 @@ def tree_lines(result: Result, most_levels: int) -> list[Line]:
         path = rules.path_to(branch.node)
         rule = [step for i, step in enumerate(path) if not any(_implies(rules, b, step) for b in path[i + 1 :])]
         continues = tuple(step.is_left for step in path)
-        takes_missing = branch.takes_missing and not condition(branch).endswith("missing")
+        is_unsaid = rules.may_be_missing(branch.parent) and not condition(branch).endswith("missing")
+        takes_missing = branch.takes_missing and is_unsaid
         lines.append(Line(condition(branch), tuple(map(condition, rule)), continues, leaf(branch.node), takes_missing))
     return lines or [Line("every row", ("every row",), (False,), leaf(0))]
 

@@ -22,6 +22,7 @@ from weald.report.phrases import (
     shown,
     told_apart,
 )
+from weald.report.texts import read_as_text
 from weald.wording import counted
 
 SHORT_NAME = 40
@@ -90,7 +91,7 @@ def facts(result: Result) -> dict[str, str]:
     experiment = result.experiment
     used = f"{experiment.rows.features.width:,} of {counted(experiment.table.width, 'column')} used"
     told = {
-        "Data": f"{counted(len(experiment.rows), 'row')}, {used}",
+        "Data": "; ".join(filter(None, [f"{counted(len(experiment.rows), 'row')}, {used}", read_as_text(result)])),
         "Target": _target(result),
         "Split": _split(result),
     }

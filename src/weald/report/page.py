@@ -16,7 +16,9 @@ from weald.evaluation.scores.calibration import brier_floor
 from weald.evaluation.scores.catalogue import METRICS
 from weald.evaluation.scores.intervals import Estimate
 from weald.evaluation.scores.thresholds import negatives_needed
-from weald.report import alerts, charts, failures, findings, leaks, leaves, overview, phrases, verdict
+from weald.export.legends import ABOUT_SCORES
+from weald.learners import RULES, TREE
+from weald.report import alerts, charts, failures, findings, leaks, leaves, overview, phrases, texts, verdict
 from weald.report.glossary import glossary
 from weald.report.omissions import Finding
 from weald.report.phrases import TITLES
@@ -79,10 +81,15 @@ def render_page(result: Result, found: list[Finding], provenance: Provenance) ->
         "negatives_needed": budget and negatives_needed(budget),
         "lines": leaves.tree_lines(result, MOST_LEVELS),
         "rules": leaves.rule_lines(result),
+        "tree_legends": texts.legends_of(result, TREE.name),
+        "rule_legends": texts.legends_of(result, RULES.name),
+        "texts": texts.text_summaries(result),
         "counted_on": leaves.counted_on(result),
         "importances": importances,
         "importance_axis": importances and charts.interval_axis(list(importances.values()), phrases.asked_percent),
-        "histograms": {name: charts.histogram(result, name) for name in top},
+        "histograms": {
+            name: charts.histogram(result, name) for name in top if name not in result.experiment.rows.text_only
+        },
         "summaries": _summaries(result),
         "mistakes": _mistakes(result, top[:3]),
     }
@@ -122,6 +129,7 @@ def _environment() -> Environment:
         "commas": lambda count: f"{count:,.0f}",
     }
     environment.globals |= {
+        "ABOUT_SCORES": ABOUT_SCORES,
         "TITLES": TITLES,
         "figure": phrases.figure,
         "interval": phrases.interval,

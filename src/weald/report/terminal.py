@@ -30,6 +30,7 @@ from weald.report.phrases import (
     shown,
     told_apart,
 )
+from weald.report.texts import legends_of
 from weald.wording import counted, listed
 
 WIDTH = 80
@@ -42,6 +43,7 @@ FEWEST_BRANCHES = 6  # before findings give way
 
 _GLUE = "\N{BRAILLE PATTERN BLANK}"  # a space that Rich does not break at, so that options can be copied
 _RANGE = "  95% range"
+_TERMS_EACH_WAY = 2  # of a score, so that they fit on one line
 _NARROWEST = 4
 _FIRST_TO_GO = ("f1", "precision", "auc", "false_positive_rate")
 _PADDING = 4  # between the three columns of a tree
@@ -248,15 +250,31 @@ def _brier(result: Result) -> str:
 def _readable_model(result: Result) -> Iterator[Table]:
     """Yield the tree or the rules whole, and then ever shorter."""
     if result.readable == RULES.name and (rules := rule_lines(result)):
-        yield from (_rules(result, rules, count) for count in range(len(rules), 0, -1))
+        for count in range(len(rules), 0, -1):
+            conditions = [condition for rule in rules[:count] for condition in rule.conditions]
+            yield _with_legends(
+                _rules(result, rules, count), legends_of(result, RULES.name, _TERMS_EACH_WAY), conditions
+            )
+        yield _rules(result, rules, 1)
         return
     if result.never_alerts(TREE.name):
         return
     lines = tree_lines(result, MOST_LEVELS)
-    yield _tree(result, lines)
-    while len(lines) > 2:
+    legends = legends_of(result, TREE.name, _TERMS_EACH_WAY)
+    while True:
+        yield _with_legends(_tree(result, lines), legends, [line.condition for line in lines])
+        if len(lines) <= 2:
+            break
         lines = _without_smallest_split(lines)
-        yield _tree(result, lines)
+    yield _tree(result, lines)
+
+
+def _with_legends(table: Table, legends: list[str], conditions: list[str]) -> Table:
+    """Say below a model what the scores in its conditions are made of."""
+    subjects = {condition.rpartition(" ")[0].rpartition(" ")[0] for condition in conditions}
+    if own := [legend for legend in legends if legend.startswith(tuple(f"{subject}: " for subject in subjects))]:
+        table.caption = Text("\n".join(own), "dim", justify="left")
+    return table
 
 
 def _rules(result: Result, rules: list[Rule], count: int) -> Table:

@@ -241,13 +241,13 @@ def _what_was_left_out(result: Result) -> str:
         claim = score_phrase(metric, figure(metric, result.with_leaks[best].metrics[metric]))
         return f"{named(leaks, 3)} {was} left out; with {them}, the {best} would have claimed {claim}."
     if texts:
-        unusable = "The models cannot use text that hardly repeats"
-        return f"{unusable}, so they miss whatever {named(texts, 3)} could tell. {_ONLY_YOU}"
+        way_out = f"{code('--text')} learns a column's words"
+        return f"The models miss whatever {named(texts, 3)} could tell; {way_out}. {_ONLY_YOU}"
     return f"{named(leaks, 3)} {was} left out, at no cost to the score. {_ONLY_YOU}"
 
 
 def _unused_texts(result: Result) -> list[str]:
-    """Columns that were left out for having too many labels. They may be ids, but also URLs, titles or notes."""
+    """Columns that were left out for having too many labels. They may be ids, or texts that showed too little."""
     experiment = result.experiment
     texts = [experiment.table[suspect.column] for suspect in experiment.leaks if suspect.reason == "id"]
     return [text.name for text in texts if is_text(text) and text.n_unique() > text.count() / 2]

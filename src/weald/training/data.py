@@ -9,6 +9,8 @@ import numpy as np
 
 from weald.arrays import Array
 from weald.data.encoding import is_sparse
+from weald.data.linking import link_rows, renumbered
+from weald.data.related import related_rows
 from weald.data.schema import Schema
 from weald.data.targets import Target
 from weald.errors import InputError
@@ -31,6 +33,7 @@ class TrainingData:
     weights: Array | None = None
     target_name: str | None = None
     groups: Array | None = None  # numbers the rows' patients, sites or the like, with -1 for none
+    related: Array | None = None  # as `related_rows` found them before any column was derived from a text
 
     @property
     def n_rows(self) -> int:
@@ -41,7 +44,13 @@ class TrainingData:
         target = replace(self.target, values=self.target.values[rows])
         weights = None if self.weights is None else self.weights[rows]
         groups = None if self.groups is None else self.groups[rows]
-        return replace(self, matrix=matrix, target=target, weights=weights, groups=groups)
+        related = None if self.related is None else self.related[rows]
+        return replace(self, matrix=matrix, target=target, weights=weights, groups=groups, related=related)
+
+    def related_rows(self, groups: Array | None = None) -> Array:
+        """A number from 0 for each row, shared by the rows that are related or in one of these `groups`."""
+        related = related_rows(self.matrix) if self.related is None else renumbered(self.related)
+        return related if groups is None else link_rows(self.n_rows, [groups, related])
 
     def model_of(self, trees: Trees, kind: str, is_weighted: bool) -> Model:
         """The mean of trees that were grown on this data."""

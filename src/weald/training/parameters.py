@@ -112,6 +112,8 @@ def monotonic_directions(constraints: Any, schema: Schema, target: Target) -> Ar
         raise InputError("Monotonicity constraints are not supported with multiclass classification")
     for j in (*schema.categorical, *schema.derived):
         if directions[source := schema.source_of(j)]:
-            fault = f"monotonic_cst constrains {schema.names[source]!r}" + ", which has calendar parts" * (source != j)
+            fault = f"monotonic_cst constrains {schema.names[source]!r}"
+            if source != j:
+                fault += ", which is text" if source in schema.texts else ", which has calendar parts"
             raise InputError(f"Categorical features cannot have monotonic constraints, but {fault}")
     return np.pad(directions.astype(np.int8), (0, len(schema.derived))) if directions.any() else None

@@ -112,7 +112,7 @@ def learn_forest(data: TrainingData, settings: dict[str, Any], request: Request)
     data, follow_up = _usable(data)
     random = np.random.default_rng(request.seed)
     periods = _Periods(follow_up, _relative_weights(data))
-    groups = row_groups_of(data.matrix, data.groups)
+    groups = row_groups_of(data, data.groups)
     problem = ranked_problem(replace(data, target=periods.residuals()), groups, request.n_threads)
     forest = _grow_forest(problem, periods, settings, random)
     levels = forest.held_out[:1]

@@ -6,7 +6,6 @@ import numpy as np
 
 from weald.arrays import Array
 from weald.data.folds import deal_folds
-from weald.data.related import related_rows
 from weald.kernels.state import ABSOLUTE_ERROR
 from weald.model.nodes import NodeTable
 from weald.model.prediction import Predictor
@@ -49,7 +48,7 @@ def _weights_of(ranked: RankedData, rows: Array) -> Array:
 
 def _groups_of(ranked: RankedData) -> Array:
     """For each ranked row, its group. If all are in one, nothing could be held out, so each is its own."""
-    groups = related_rows(ranked.data.matrix, ranked.data.groups)[ranked.rows]
+    groups = ranked.data.related_rows(ranked.data.groups)[ranked.rows]
     return groups if np.ptp(groups) else np.arange(len(groups))
 
 

@@ -4,7 +4,7 @@ import html
 import io
 import os
 from collections.abc import Iterable
-from dataclasses import fields
+from dataclasses import fields, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -187,6 +187,7 @@ def _frames_as_source(frames: list[Any], reading: ReadOptions) -> Source:
     frame = pl.DataFrame(
         [in_given_zone(column, reading.time_zone) for column in without_missing_values(frame, read_by)]
     )
+    read_by = replace(read_by, categorical=tuple(categories))
     orders = {name: grades for name, grades in declared_orders(frames[0]).items() if name not in categories}
     heights = [part.height for part in parts]
     return Source(

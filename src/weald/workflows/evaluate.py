@@ -16,6 +16,7 @@ from weald.data.tables.by_schema import TypedBatch
 from weald.data.tables.names import find_column, find_columns, split_names
 from weald.data.tables.values.infer import TypeInference
 from weald.data.tasks import MOST_SCORED_CLASSES
+from weald.data.text import without_text_columns
 from weald.errors import InputError
 from weald.evaluation.baseline.scoring import COVERAGE, HeldOut, assess, with_bounds
 from weald.evaluation.baseline.subgroups import assess_part, partition
@@ -130,7 +131,7 @@ class Evaluation:
         if cells:
             written = pl.concat([part.to_frame() for part in cells], how="vertical_relaxed").filter(known)
             by_column = self._typed(written, kept_lines)
-        groups = related_rows(np.concatenate(matrices)[known])
+        groups = related_rows(without_text_columns(self.model.schema, np.concatenate(matrices)[known]))
         return _Rows(truth.drop_nulls(), scores, predicted, details, kept_lines, by_column, groups)
 
     def _answer(self, matrix: Any) -> tuple[Array, Array, Array]:

@@ -19,6 +19,7 @@ from weald.evaluation.scores.thresholds import negatives_needed
 from weald.evaluation.shift import by_reliance, with_summary
 from weald.evaluation.target import TargetColumn, check_alert_class, check_logarithm, no_target, prepare_target
 from weald.evaluation.wild_targets import wild_targets
+from weald.export.legends import what_text_gives
 from weald.learners import FOREST, Learner
 from weald.model.criteria import CRITERIA
 from weald.model.model import Model
@@ -53,10 +54,11 @@ class Fitting:
         with progress("Auditing"):
             prepared = prepare(source, labelled_rows(source, target), target, self.options, will_score=False)
         self._tell_of_columns(prepared.choice)
-        rows = prepared.rows
+        rows = self._without_texts(prepared.rows) if self.fit_remotely else prepared.rows
         model = self.fit_remotely(rows) if self.fit_remotely else self._train(rows)
         if target.task.has_target:
             model = replace(model, target=target.name, positive=target.positive, merge=target.merge)
+            self._tell_of_texts(model)
             if not self.options.plain:
                 self._tell_of_decisive_columns(model, rows)
         return with_summary(replace(model, conventions=source.conventions), rows.features)
@@ -109,6 +111,25 @@ class Fitting:
         if self.options.max_fpr is None:  # a budget already holds for their new values
             for name in choice.possible_ids[:_MOST_NAMED]:
                 self.tell(f"Check {name!r}, which may be a patient or group id; if so, use --group {name!r}.")
+
+    def _without_texts(self, rows: Dataset) -> Dataset:
+        """No one worker has all the rows that a text's points are learned from."""
+        refusal = "A cluster does not learn the words of {}; for that, fit on files on one machine."
+        unlabelled = rows.text_only
+        if len(unlabelled) == rows.features.width:
+            raise InputError(f"no column is left to learn from. {refusal.format(listing(unlabelled))}")
+        for name, use in rows.texts.items():
+            fate = f"Read {name!r} only as labels" if use.keeps_labels else f"Left out {name!r}"
+            self.tell(f"{fate}. {refusal.format('a text')}")
+        return replace(rows, features=rows.features.drop(unlabelled), texts={})
+
+    def _tell_of_texts(self, model: Model) -> None:
+        for j in model.schema.texts[:_MOST_NAMED]:
+            name = model.schema.names[j]
+            if j in model.schema.derived_by_source:
+                self.tell(f"Read {name!r} as text: {what_text_gives(model.schema, j)}.")
+            else:
+                self.tell(f"Left out {name!r}, whose words tell too little of unrelated rows; --text {name!r} uses it.")
 
     def _tell_of_decisive_columns(self, model: Model, rows: Dataset) -> None:
         n_trees = min(_TREES_TO_RANK_BY, int(model.trees.node_starts.searchsorted(_NODES_TO_RANK_BY)))

@@ -24,6 +24,7 @@ class NamedColumns(NamedTuple):
 
     drop: list[str]
     keep: list[str]
+    text: list[str]
     time: list[str]
     group: list[str]
     by: list[str]
@@ -76,6 +77,7 @@ def prepare(
         asked,
         columns.keep,
         plain=options.plain,
+        texts=columns.text,
         groups=columns.group,
         training=training,
         is_timed=times is not None,
@@ -93,7 +95,7 @@ def prepare(
         relations = _through_time(relations, target)
     grouping = group_rows(table, relations, compared.columns, columns.group, choice.ids, choice.possible_ids)
     guess = grouping.sure if options.max_fpr is None else grouping.cautious
-    rows = Dataset(features, target, guess.groups, times, source.orders, choice.calendar_only)
+    rows = Dataset(features, target, guess.groups, times, source.orders, choice.calendar_only, choice.texts)
     return Prepared(rows, choice, grouping)
 
 
@@ -101,6 +103,8 @@ def _asked_to_leave_out(columns: NamedColumns) -> list[Suspect]:
     if both := [name for name in columns.drop if name in columns.keep]:
         raise InputError(f"{listing(both)} is in both --drop and --keep; choose one")
     options = {name: option for option in ("drop", "time", "group") for name in getattr(columns, option)}
+    if both := [name for name in columns.text if name in options and name not in columns.keep]:
+        raise InputError(f"--text names {both[0]!r}, which {flag(options[both[0]])} leaves out; choose one")
     return [
         Suspect(name, "asked", f"is named by {flag(option)}")
         for name, option in options.items()

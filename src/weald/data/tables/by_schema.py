@@ -67,6 +67,7 @@ class SchemaReader:
         target: Column | None = None,
     ) -> None:
         """`conventions` are those of the training table. `target` is one more column to read."""
+        self._texts = {schema.names[j] for j in schema.texts}
         schema = schema.inputs
         self._path = path
         self._schema = schema
@@ -205,6 +206,9 @@ class SchemaReader:
         tidied = zip(map(column.code_of, spellings), find_labels(spellings, known), strict=True)
         places = [place if code is None else code for code, place in tidied]
         meant = pl.Series([None if place is None else known[place] for place in places], dtype=pl.String)
+        if column.name in self._texts:  # its words count, so the model gets each text as an export would
+            is_plain = pl.Series([column.code_of(spelling) is not None for spelling in spellings])
+            return labels.replace(spellings, spellings.zip_with(is_plain | meant.is_null(), meant))
         if meant.has_nulls():
             counts = others.unique_counts().filter(meant.is_null())
             self.unseen_rows[column.name] += int(counts.sum())

@@ -11,14 +11,12 @@ import numpy as np
 import polars as pl
 
 from weald.arrays import Array
-from weald.data.linking import largest_group
 from weald.evaluation.audit.formulas import find_formulas
 from weald.evaluation.audit.giveaways import judge_labels, judge_missing, missing_means_none
 from weald.evaluation.audit.markers import find_markers
 from weald.evaluation.audit.suspects import (
     LOG_SIGNIFICANCE,
     MIN_ROWS,
-    SMALL_PART,
     Suspect,
     log_probability_of_purity,
     merge,
@@ -34,6 +32,7 @@ from weald.evaluation.columns import (
 )
 from weald.evaluation.grouping import relations_of
 from weald.evaluation.target import TargetColumn
+from weald.training.text.gate import are_ids
 
 # The limits are set by judgement.
 _GLANCE = 200  # rows
@@ -102,8 +101,7 @@ class _Evidence:
         filled = column.count()
         if not is_text(column) or distinct <= filled / 2 or distinct < min(MIN_ROWS, max(len(column), _FEWEST_IDS)):
             return None
-        sizes = column.drop_nulls().unique_counts().to_numpy()
-        if sizes[sizes > largest_group(len(column))].sum() > SMALL_PART * filled:  # common labels beside a long tail
+        if not are_ids(column.drop_nulls().unique_counts().to_numpy(), len(column)):
             return None
         if filled < len(column) / 2 and (leak := self._missing_values(column)) and leak.reason == "leak":
             return leak

@@ -16,9 +16,11 @@ from weald.errors import InputError
 from weald.evaluation.audit.entities import find_repeats, is_seen_again
 from weald.evaluation.audit.run import audit
 from weald.evaluation.audit.suspects import MIN_ROWS, SMALL_PART, Suspect, merge
+from weald.evaluation.audit.texts import audit_texts
 from weald.evaluation.audit.zeros import find_zeros_for_missing
 from weald.evaluation.columns import is_learnable, is_moment, level_codes
 from weald.evaluation.target import TargetColumn, prepare_target
+from weald.training.text.columns import TextUse
 from weald.wording import listed, listing
 
 _MOST_NAMED = 10
@@ -33,6 +35,7 @@ class Choice(NamedTuple):
     ids: list[str]  # columns whose repeated values should keep rows on one side of a split
     possible_ids: list[str]  # and those for which the evidence is weak
     calendar_only: tuple[str, ...]  # dates among those left out, whose weekday, month and hour are used
+    texts: dict[str, TextUse]  # the features whose words the models may learn
 
 
 class _Screened(NamedTuple):
@@ -55,6 +58,7 @@ def choose_columns(
     kept: Sequence[str],
     *,
     plain: bool,
+    texts: Sequence[str] = (),
     groups: Sequence[str] = (),
     training: Array | None = None,
     is_timed: bool = False,
@@ -66,7 +70,7 @@ def choose_columns(
 
     `groups` are columns that already keep rows together. Given `training` rows, no other row's label is seen.
     If the split `is_timed`, a thing seen again stays in: a shop's past is a fair guide to its future.
-    A date that it is `ordered_by` still gives its calendar parts.
+    A date that it is `ordered_by` still gives its calendar parts. `texts` are read as text whatever they tell.
     """
     unused = [suspect.column for suspect in asked]
     if odd := [column.name for column in table.drop(unused) if not is_learnable(column)]:
@@ -75,7 +79,9 @@ def choose_columns(
         screened = _Screened([], [], [])
     else:
         screened = _screen(source, table, target, unused, groups, training, is_timed, kept)
-    found = screened.suspects
+    as_labels = {*source.conventions.categorical, *(source.orders or ())}.difference(texts)
+    candidates = table.drop(*unused, *as_labels, strict=False)
+    found, uses = _with_texts(screened.suspects, candidates, target, training, texts, kept, plain)
     suspects = [suspect for suspect in found if suspect.reason != "doubt"]
     left_out = asked + [suspect for suspect in suspects if suspect.column not in kept]
     if stops_at_leaks and (leaks := [suspect for suspect in left_out if suspect.reason == "leak"]):
@@ -94,7 +100,32 @@ def choose_columns(
     overruled = [suspect for suspect in suspects if suspect.column in kept]
     doubts = [suspect for suspect in found if suspect.reason == "doubt"]
     features = table.drop(suspect.column for suspect in left_out)
-    return Choice(features, left_out, overruled, doubts, screened.ids, screened.possible_ids, dates)
+    uses = {name: use for name, use in uses.items() if name in features}
+    return Choice(features, left_out, overruled, doubts, screened.ids, screened.possible_ids, dates, uses)
+
+
+def _with_texts(
+    suspects: list[Suspect],
+    table: pl.DataFrame,
+    target: TargetColumn,
+    training: Array | None,
+    named: Sequence[str],
+    kept: Sequence[str],
+    plain: bool,
+) -> tuple[list[Suspect], dict[str, TextUse]]:
+    """Find the texts, and revise the suspects: a column whose words tell something is no id, but may be a leak."""
+    if not target.task.has_target:
+        return suspects, {}
+    settled = [s.column for s in suspects if s.reason in ("leak", "constant") and s.column not in kept]
+    table = table.drop(settled, strict=False)
+    if training is not None and table.width:
+        table = table[training]
+        target = target.take(training)
+    uses, of_texts = audit_texts(table, target, [name for name in named if name in table], plain)
+    is_text_id = {name for name, use in uses.items() if use.is_named or not use.keeps_labels}
+    found = {s.column: s for s in suspects if not (s.reason == "id" and s.column in is_text_id)}
+    merge(found, of_texts)
+    return list(found.values()), uses
 
 
 def _with_calendar_parts(

@@ -10,7 +10,6 @@ import polars as pl
 
 from weald.arrays import Array
 from weald.data.encoding import learn_schema
-from weald.data.targets import class_target, numeric_target
 from weald.errors import InputError
 from weald.evaluation.baseline.options import Options
 from weald.evaluation.columns import some_rows
@@ -22,7 +21,9 @@ from weald.model.editing import route_missing_as
 from weald.model.model import Model
 from weald.threads import count_threads
 from weald.training.data import TrainingData
+from weald.training.logarithm import with_log_target
 from weald.training.request import Learned, Request
+from weald.training.text.columns import kinds_of, with_text_columns
 
 # A learner's own settings, and two that any takes: "sample", the most rows to learn from, and "negative_weight".
 Settings = dict[str, Any]
@@ -45,7 +46,7 @@ def fit_learner(learner: Learner, rows: Dataset, settings: Settings, options: Op
     if len(rows) > (most_rows := settings.pop("sample", len(rows))):
         rows = rows.take(np.sort(some_rows(len(rows), most_rows, options.seed)))
     medians = _medians(rows.features) if options.impute else {}
-    data = _training_data(rows, medians, settings.pop("negative_weight", 1))
+    data = _training_data(rows, medians, settings.pop("negative_weight", 1), options.log_target)
     request = Request(
         seed=options.seed,
         n_threads=count_threads(options.n_jobs),
@@ -80,17 +81,23 @@ def widen(scores: Array, seen: Array, target: TargetColumn) -> Array:
     return wide
 
 
-def _training_data(rows: Dataset, medians: dict[str, float], negative_weight: float) -> TrainingData:
+def _training_data(rows: Dataset, medians: dict[str, float], negative_weight: float, log_target: bool) -> TrainingData:
     filled = [rows.features[column].cast(pl.Float64).fill_null(median) for column, median in medians.items()]
     features = rows.features.with_columns(filled)
-    schema, matrix = learn_schema(features, orders=rows.orders, calendar=True, sources_only=rows.calendar_only)
+    texts = {name: use for name, use in rows.texts.items() if name in features}
+    schema, matrix = learn_schema(
+        features, orders=rows.orders, calendar=True, sources_only=rows.calendar_only, kinds=kinds_of(texts)
+    )
     target = rows.target
-    encode = class_target if target.task.has_classes else numeric_target
     weights = None if negative_weight == 1 else np.where(target.is_negative, negative_weight, 1.0)
     groups = rows.groups_or_periods()
     has_groups = np.bincount(groups).max() > 1
     name = target.name if target.task.has_target else None
-    return TrainingData(schema, matrix, encode(target.values[:, None]), weights, name, groups if has_groups else None)
+    data = TrainingData(schema, matrix, target.for_training(), None, name, groups if has_groups else None)
+    learned = with_log_target(data).target if log_target else data.target
+    if learned.classes:  # a score is named after its class, which the learners know only by its number
+        learned = replace(learned, classes=(target.classes[learned.classes[0]],))
+    return replace(with_text_columns(data, features, texts, learned, rows.text_memory), weights=weights)
 
 
 def _medians(features: pl.DataFrame) -> dict[str, float]:

@@ -20,6 +20,7 @@ class Options:
     task: str | None = None
     drop: str | Sequence[str] = ()
     keep: str | Sequence[str] = ()
+    text: str | Sequence[str] = ()
     time: str | None = None
     group: str | None = None
     by: str | None = None

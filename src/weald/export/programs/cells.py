@@ -9,6 +9,7 @@ from typing import Any
 import polars as pl
 
 from weald.data.schema import Column, has_number_labels
+from weald.data.text import folded_texts
 from weald.export.programs.onnx import graph_spellings, new_label
 
 
@@ -34,7 +35,7 @@ def imported(column: Column, cells: pl.Series, keeps_text: bool) -> pl.Series:
     """Type a column as a plain import would: only if every cell is empty, a plain number or ISO 8601."""
     if cells.dtype.is_decimal() or cells.dtype == pl.UInt64:  # which not every driver takes
         cells = cells.cast(pl.String)
-    if cells.dtype != pl.String or column.kind == "category" or keeps_text:
+    if cells.dtype != pl.String or column.kind in ("category", "text") or keeps_text:
         return cells
     values = _plain_values(column, cells)
     return values if values.count() == (cells != "").sum() else cells
@@ -54,6 +55,9 @@ def misread(column: Column, cells: pl.Series, read: pl.Series) -> pl.Series:
     if column.kind == "category":
         codes = [pl.Series(map(column.code_of, labels), dtype=pl.Int64) for labels in (cells, read)]
         return codes[0].ne_missing(codes[1])
+    if column.kind == "text":
+        texts = [pl.Series(folded_texts(own.to_list(), column)[:-1]) for own in (cells, read)]
+        return texts[0] != texts[1]
     values = _plain_values(column, cells) if cells.dtype == pl.String else cells
     is_other = values.cast(read.dtype if read.dtype.is_temporal() else pl.Float64, strict=False).ne_missing(read)
     if column.missing_texts:

@@ -40,6 +40,7 @@ class Dialect(ABC):
     bytewise = '"C"'  # the collation under which only the same text is equal
     type_name = ""  # of a column, in lower case
     mixes_types = False  # whether a column of numbers or times may hold text
+    ends_text_at_nul = False
     failure = ""  # a test that stops the query with a message
     fence = ""  # ends a subquery so that its expressions are not copied to each of their uses
 
@@ -148,6 +149,7 @@ class SQLite(Dialect):
     bytewise = "BINARY"
     fence = "LIMIT -1 OFFSET 0"
     mixes_types = True
+    ends_text_at_nul = True
     failure = "JSON_EXTRACT('0', {})"  # it has no function that raises, but quotes a malformed path in its error
 
     def double(self, number: float) -> str:

@@ -13,6 +13,7 @@ import numpy as np
 
 from weald.arrays import Array
 from weald.data.conventions import MISSING
+from weald.data.derived import cells_of
 from weald.data.encoding import as_dense, encode
 from weald.data.labels import usual_cases
 from weald.data.schema import Column, Schema, has_number_labels
@@ -35,8 +36,9 @@ def to_onnx(model: Any, *, horizons: float | Sequence[float] = ()) -> Any:
 
     Its outputs are `prediction` and, if the model has them, `probabilities` or `anomaly_score`. A survival model's are
     its risk, and the probability of the event by each of `horizons`, or by its own.
-    With no category column its input is one float64 matrix, `X`. Otherwise each column is an input of shape
-    [rows, 1] under its own name. `onnx_inputs` makes either from a table.
+    With no labels or text its input is one float64 matrix, `X`. Otherwise each column is an input of shape
+    [rows, 1] under its own name. Labels whose words count too are given once more, as "NAME (text)".
+    `onnx_inputs` makes either from a table.
     """
     if find_spec("onnx") is None:
         raise InputError("an export to ONNX needs the onnx package: pip install onnx")
@@ -45,8 +47,8 @@ def to_onnx(model: Any, *, horizons: float | Sequence[float] = ()) -> Any:
     trees = program.model.trees
     graph = Graph(unused_prefix("weald/", schema.names))
     classes, values, distinct = _distinct_values(trees)
-    inputs = _without_missing_values(graph, schema.inputs, _matrix(graph, schema.inputs))
-    leaves = find_leaves(graph, _with_derived(graph, schema, inputs), trees, distinct[trees.records()])
+    inputs = _without_missing_values(graph, schema.inputs, _matrix(graph, schema))
+    leaves = find_leaves(graph, _with_derived(graph, program, inputs), trees, distinct[trees.records()])
     raw, scores = _finished(graph, _sums(graph, leaves, classes, values, trees), program.model.output)
     if program.labels:
         labels = np.array(program.labels)
@@ -65,9 +67,10 @@ def to_onnx(model: Any, *, horizons: float | Sequence[float] = ()) -> Any:
 
 def onnx_inputs(model: Any, X: Any) -> dict[str, Array]:
     """Turn a table into the inputs of `to_onnx(model)`."""
-    schema = as_model(model).schema.inputs
+    whole = as_model(model).schema
+    schema = whole.inputs
     matrix = np.asarray(as_dense(encode(schema, X)), np.float64)
-    if not schema.labelled:
+    if _is_one_matrix(schema):
         return {"X": matrix}
     inputs = {}
     for j, (name, column) in enumerate(zip(_input_names(schema), schema.columns, strict=True)):
@@ -75,7 +78,26 @@ def onnx_inputs(model: Any, X: Any) -> dict[str, Array]:
         if column.kind == "category":
             labels = np.append(_keys(column), [new_label(column), _missing_label(column)])
             inputs[name] = labels[np.nan_to_num(inputs[name], nan=-1).astype(np.intp)]
+    for j, name in _text_inputs(whole).items():
+        indexes, cells = cells_of(schema, X, j)
+        inputs[name] = np.array([*map(str, cells), ""], object)[indexes, None]
     return inputs
+
+
+def _is_one_matrix(schema: Schema) -> bool:
+    return not (schema.labelled or schema.texts)
+
+
+def _text_inputs(schema: Schema) -> dict[int, str]:
+    """Name the inputs of text, by their columns. A label's own input must be spelled as in training, and these not."""
+    names = _input_names(schema.inputs)
+    found: dict[int, str] = {}
+    for j in schema.texts:
+        name = names[j]
+        while schema.columns[j].kind == "category" and name in (*names, *found.values()):
+            name += " (text)"
+        found[j] = name
+    return found
 
 
 def _missing_label(column: Column) -> Any:
@@ -103,12 +125,16 @@ def _keys(column: Column) -> Array:
     return np.array([str(label) for label in column.categories], object)
 
 
-def _matrix(graph: Graph, schema: Schema) -> str:
+def _matrix(graph: Graph, whole: Schema) -> str:
     """Add the graph's inputs, and encode them as one matrix."""
-    if not schema.labelled:
+    schema = whole.inputs
+    if _is_one_matrix(schema):
         return graph.input("X", np.float64, ["rows", len(schema.columns)])
     parts = []
     for name, column in zip(_input_names(schema), schema.columns, strict=True):
+        if column.kind == "text":
+            parts.append(_zeros_like(graph, graph.input(name, object, ["rows", 1])))
+            continue
         if not column.categories:
             parts.append(graph.input(name, np.float64, ["rows", 1]))
             continue
@@ -121,7 +147,15 @@ def _matrix(graph: Graph, schema: Schema) -> str:
         if column.new_code is not None and has_number_labels(column):
             codes = graph.add("Where", graph.add("IsNaN", labels), labels, codes)
         parts.append(codes)
+    for j, name in _text_inputs(whole).items():
+        if schema.columns[j].kind == "category":
+            graph.input(name, object, ["rows", 1])
     return graph.add("Concat", *parts, axis=1)
+
+
+def _zeros_like(graph: Graph, column: str) -> str:
+    """Stand in for a column that no split tests."""
+    return graph.add("Expand", np.zeros(1), graph.add("Shape", column))
 
 
 def graph_spellings(column: Column) -> dict[Any, int]:
@@ -150,17 +184,19 @@ def _without_missing_values(graph: Graph, schema: Schema, matrix: str) -> str:
     return matrix
 
 
-def _with_derived(graph: Graph, schema: Schema, inputs: str) -> str:
+def _with_derived(graph: Graph, program: Program, inputs: str) -> str:
     """Append the derived columns to the encoded inputs."""
+    schema = program.model.schema
     if not schema.derived:
         return inputs
-    names = _input_names(schema.inputs)
+    names = dict(enumerate(_input_names(schema.inputs))) | _text_inputs(schema)
     columns = [inputs]
     for j, (source, _) in schema.derived.items():
         encoded = graph.add("Gather", inputs, np.array([source]), axis=1)
-        cell = names[source] if schema.inputs.labelled else encoded  # a graph of numbers has only one input
+        cell = encoded if _is_one_matrix(schema.inputs) else names[source]
         emitter = emitter_of(schema.columns[j], schema.columns[source])
-        columns.append(emitter.onnx(graph, SourceCode(cell, encoded)))
+        is_tested = j in program.features
+        columns.append(emitter.onnx(graph, SourceCode(cell, encoded)) if is_tested else _zeros_like(graph, encoded))
     return graph.add("Concat", *columns, axis=1)
 
 

@@ -1,5 +1,6 @@
 """An ONNX graph under construction."""
 
+from collections.abc import Callable, Hashable
 from typing import Any
 
 import numpy as np
@@ -23,6 +24,7 @@ class Graph:
         self.prefix = prefix
         self.proto = onnx.GraphProto(name=prefix.strip("_/"))
         self.size = 0
+        self._made: dict[Hashable, str] = {}
         self._top: Graph = outer or self
 
     def body(self, name: str) -> "Graph":
@@ -48,6 +50,12 @@ class Graph:
         results = [f"{self.prefix}{operator}_{len(self.proto.node)}" + "'" * i for i in range(n_outputs)]
         self.proto.node.append(self.helper.make_node(operator, names, results, **attributes))
         return results[0]
+
+    def once(self, key: Hashable, make: Callable[[], str]) -> str:
+        """The value that `make` added when this key was first asked for."""
+        if key not in self._made:
+            self._made[key] = make()
+        return self._made[key]
 
     def constant(self, array: Array) -> str:
         self.reserve(array.nbytes)

@@ -41,6 +41,11 @@ class Feature:
     source: Column  # the table's column that it is read from: itself, or the one that it is derived from
 
     @property
+    def reads_text(self) -> bool:
+        """Whether it is derived from the words of its source."""
+        return self.column.derived is not None and self.source.kind in ("text", "category")
+
+    @property
     def missing_words(self) -> list[str]:
         """The user's ways to write a missing number or time, other than those that are plainly a number."""
         if self.source.kind != "number":

@@ -256,12 +256,13 @@ class _Reader:
         yield from self.definitions.sources()
 
     def _value(self, feature: Feature) -> str:
-        if feature.source.kind == "category":
+        if feature.source.kind == "category" and not feature.column.derived:
             return self._label(feature)
-        value = self._encoded(feature)
+        cell = f"row[{literal(feature.source.name)}]"
+        value = cell if feature.reads_text else self._encoded(feature)
         if not feature.column.derived:
             return value
-        source = SourceCode(f"row[{literal(feature.source.name)}]", value)
+        source = SourceCode(cell, value)
         return emitter_of(feature.column, feature.source).python(self.definitions, source, feature.is_coded)
 
     def _label(self, feature: Feature) -> str:

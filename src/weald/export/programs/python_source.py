@@ -88,12 +88,17 @@ class Definitions:
 
     def __init__(self) -> None:
         self._helpers = {"_is_blank"}
+        self._carried: dict[str, None] = {}  # sources, in the order of their first use
         self._tables: dict[str, str] = {}  # their names, by their source
 
     def call(self, helper: str, *arguments: str) -> str:
         """Write a call of one of the helpers."""
         self._helpers.add(helper)
         return f"{helper}({', '.join(arguments)})"
+
+    def carry(self, *sources: str) -> None:
+        """Put functions or constants into the module, each once."""
+        self._carried |= dict.fromkeys(sources)
 
     def table(self, title: str, source: str) -> str:
         """Name a constant. The same source gets the same name."""
@@ -102,6 +107,7 @@ class Definitions:
     def sources(self) -> Iterator[str]:
         """The source of all that was used."""
         yield from (source for helper, source in _HELPERS.items() if helper in self._helpers)
+        yield from self._carried
         if "_look_up" in self._helpers:
             yield inspect.getsource(meaning)
         if "_in_any_case" in self._helpers:

@@ -128,9 +128,9 @@ class _Query:
     def _read(self, feature: Feature) -> str:
         dialect = self.dialect
         cell = dialect.cell(feature.source.name)
-        if feature.source.kind == "category":
+        if feature.source.kind == "category" and not feature.column.derived:
             return self._label(feature, cell)
-        value = self._encoded(feature, cell)
+        value = cell if feature.reads_text else self._encoded(feature, cell)
         if not feature.column.derived:
             return value
         self.has_look_ups = True

@@ -34,8 +34,10 @@ def refusals(program: Program, dialect: Dialect) -> str:
 def _faults(program: Program, feature: Feature, dialect: Dialect, cell: str) -> Iterator[tuple[str, str]]:
     """Each test of a cell that cannot be read, with what is wrong."""
     source = feature.source
-    if source.kind == "category":
+    if source.kind in ("category", "text"):
         yield from _faults_of_labels(source, dialect, cell)
+        if feature.reads_text and dialect.ends_text_at_nul:
+            yield f"INSTR({cell}, CHAR(0)) > 0", "holds a NUL character, at which SQLite stops reading"
         return
     if test := dialect.is_unreadable(cell, source.kind, feature.may_be_boolean):
         yield test, f"does not hold {_WANTED[source.kind]}"
@@ -58,7 +60,7 @@ def _faults_of_labels(column: Column, dialect: Dialect, cell: str) -> Iterator[t
 
 def _is_filled(feature: Feature, dialect: Dialect, cell: str) -> str:
     """The test that a cell is neither NULL nor, where any column may hold text, a way to write a missing value."""
-    if not dialect.mixes_types or feature.source.kind == "category":
+    if not dialect.mixes_types or feature.source.kind in ("category", "text"):
         return f"{cell} IS NOT NULL"
     usual = ", ".join(map(dialect.text, sorted(MISSING_VALUE)))
     own = ", ".join(map(dialect.text, feature.missing_words))

@@ -4,10 +4,18 @@ from typing import Any
 
 from weald.data.calendar import CalendarPart
 from weald.data.schema import Column, Recipe
+from weald.data.text import FirstNumber, HasTerm, TextLength, TextScore
 from weald.export.recipes.calendar import CalendarEmitter
 from weald.export.recipes.emitter import Emitter
+from weald.export.recipes.text import FirstNumberEmitter, HasTermEmitter, LengthEmitter, ScoreEmitter
 
-EMITTERS: dict[type[Recipe], type[Emitter[Any]]] = {CalendarPart: CalendarEmitter}
+EMITTERS: dict[type[Recipe], type[Emitter[Any]]] = {
+    CalendarPart: CalendarEmitter,
+    TextScore: ScoreEmitter,
+    HasTerm: HasTermEmitter,
+    TextLength: LengthEmitter,
+    FirstNumber: FirstNumberEmitter,
+}
 
 
 def emitter_of(column: Column, source: Column) -> Emitter[Any]:

@@ -47,14 +47,22 @@ class Emitter(ABC, Generic[R]):
     def subject(self, source_name: str) -> str:
         """Name the column in a test."""
 
-    @abstractmethod
     def labels_text(self, labels: Collection[Any]) -> str:
         """Word the test that a category is among some labels: what follows the subject and "is"."""
+        return " or ".join(map(str, labels))
+
+    def sought(self) -> str | None:
+        """Word what the source has where this column is 1, and lacks where it is 0, if it is such a column."""
+        return None
+
+    def legend(self, source_name: str, most: int) -> str | None:
+        """Say what the column is made of, if its name does not, with the `most` parts that add and that subtract."""
+        return None
 
     @abstractmethod
-    def fact(self, source_fact: str, value: float, source_value: float) -> str:
-        """Word one row's value, given the wording of its source's, such as "day = 2024-02-13"."""
+    def fact(self, source_fact: str, value: float, source_value: float, cell: object = None) -> str:
+        """Word one row's value, given the wording of its source's, such as "day = 2024-02-13". A text has a `cell`."""
 
-    def remark(self, value: float) -> str:
-        """Word what a reader cannot see in one row's source, if this column shows any such thing."""
+    def remark(self, value: float, cell: object = None, label: str | None = None) -> str:
+        """Word what a reader cannot see in one row's source, if this column shows any of it for the class `label`."""
         return ""

@@ -90,6 +90,8 @@ def _check_rules(model: Model, counts: RuleCounts) -> None:
 def _check_derived(schema: Schema) -> None:
     inputs = schema.inputs.columns
     require(not any(column.derived for column in inputs), "a derived column is out of place")
+    texts = (column for column in schema.columns if column.kind == "text")
+    require(not any(text.is_feature or text.categories for text in texts), "a text is used as labels")
     for j, (source, recipe) in schema.derived.items():
         require(0 <= source < len(inputs), "a derived column has no source")
         if fault := recipe.fault(schema.columns[j], inputs[source]):

@@ -8,7 +8,6 @@ import numpy as np
 from weald.arrays import Array
 from weald.data.encoding import is_sparse
 from weald.data.linking import link_rows
-from weald.data.related import related_rows
 from weald.data.tasks import CLASSIFICATION
 from weald.errors import InputError
 from weald.model.interval import Spread
@@ -54,7 +53,7 @@ def fit_refined(
         groups = None if groups is None else groups[kept]
     if data.n_rows < 2:
         raise InputError("a refined forest needs at least 2 rows, to judge by one that it left out; got 1 sample")
-    row_groups = row_groups_of(data.matrix, groups)
+    row_groups = row_groups_of(data, groups)
     if data.target.classes:
         return _fit_classes(data, row_groups, seed, n_threads)
     return _fit_number(data, row_groups, log_target, seed, n_threads)
@@ -69,11 +68,11 @@ def check_rows(data: TrainingData, groups: Array | None) -> None:
         raise InputError(f"groups must have one entry for each of the {data.n_rows:,} rows, not {len(groups):,}")
 
 
-def row_groups_of(matrix: Array, known: Array | None) -> RowGroups:
+def row_groups_of(data: TrainingData, known: Array | None) -> RowGroups:
     """Join related rows with the known groups. One group of all rows leaves nothing to hold out, and is ignored."""
-    related = related_rows(matrix)
-    joined = related if known is None else link_rows(len(matrix), [known, related])
-    groupings = (joined, related, np.arange(len(matrix)))  # the widest first
+    related = data.related_rows()
+    joined = related if known is None else link_rows(data.n_rows, [known, related])
+    groupings = (joined, related, np.arange(data.n_rows))  # the widest first
     numbers = next(grouping for grouping in groupings if grouping.any())
     return RowGroups(numbers, n_distinct=int(related.max()) + 1)
 

@@ -8,7 +8,6 @@ import numpy as np
 
 from weald.arrays import Array
 from weald.data.folds import deal_folds
-from weald.data.related import related_rows
 from weald.data.tasks import CLASSIFICATION
 from weald.errors import InputError
 from weald.kernels.rules.state import MOST_TESTS as MOST_TESTS
@@ -64,7 +63,7 @@ def fit_rules(
     data = with_arranged_levels(data, None, usual_parameters(CLASSIFICATION, "forest"))
     examples = make_examples(data, positive, random, n_threads)
     is_positive = examples.is_positive
-    groups = related_rows(data.matrix, groups)
+    groups = data.related_rows(groups)
     if not groups.any():
         raise InputError("all rows are one group or duplicates of one row, so none can be held out to check the budget")
     folds = deal_folds(groups, is_positive, FOLDS, random)
