@@ -8,7 +8,7 @@ OLDEST_TESTS := tests/data/tables/formats/test_detect.py tests/data/tables/test_
 	tests/data/tables/values/test_infer.py tests/data/test_encoding.py tests/cli/test_export.py \
 	tests/estimators/test_forests.py tests/estimators/test_to_sklearn.py
 
-.PHONY: demo test test-suite test-versions test-oldest test-stock lint bench
+.PHONY: demo docs test test-suite test-versions test-oldest test-stock lint bench
 
 demo: $(VENV)/.weald
 	$(BIN)/weald baseline --demo
@@ -37,6 +37,10 @@ lint: $(VENV)/.test
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# The manual as a site, in site/. A warning, such as a broken link, fails it.
+docs: $(VENV)/.test
+	$(BIN)/sphinx-build --fail-on-warning --fresh-env --quiet docs site
 
 bench: $(VENV)/.bench
 	$(BIN)/python -m benchmarks $(ARGS)

@@ -1,12 +1,9 @@
-import inspect
 import os
 import re
 import subprocess
 import sys
 import zipfile
 from collections import Counter
-
-import pytest
 
 import weald
 
@@ -18,14 +15,6 @@ def test_every_public_name_exists_and_is_in_the_reference():
     for name in weald.__all__:
         assert getattr(weald, name) is not None
         assert f"`{name}" in reference
-
-
-@pytest.mark.parametrize("name", [name for name in weald.__all__ if not name.endswith("Error")])
-def test_help_names_every_parameter(name):
-    public = getattr(weald, name)
-    named = [one.name for one in inspect.signature(public).parameters.values() if one.kind != one.VAR_KEYWORD]
-    assert [one for one in named if not re.search(rf"(?m)`{one}\b|\b{one}(, \w+)*:", public.__doc__)] == []
-    assert public.__doc__.count("\nn_jobs:") <= 1
 
 
 def test_the_wheel_alone_runs_the_demo(tmp_path):

@@ -16,7 +16,6 @@ def __getattr__(name: str) -> object:
     if name not in __all__:
         raise AttributeError(f"module 'weald' has no attribute {name!r}")
     public = globals()[name] = _import_public(name)
-    import_module("weald.docstrings").add_parameters(public)
     return public
 
 

@@ -28,6 +28,7 @@ class InputError(ValueError):
 
     Examples
     --------
+    >>> import weald
     >>> try:
     ...     weald.read_table("heart.csv", header_rows=12)
     ... except weald.InputError as error:

@@ -44,9 +44,22 @@ class Node:
 
 
 class MyDecisionTree:
-    """A classifier. `criterion` is "gini" or "entropy" (information gain); `max_depth=None` sets no limit.
+    """A slow and readable classification tree, to learn from.
 
-    `min_samples_leaf` is the fewest rows that a leaf may hold.
+    Parameters
+    ----------
+    criterion : {"gini", "entropy"}, default="gini"
+        The impurity that splits lower. "entropy" gives information gain.
+    max_depth : int or None, default=None
+        The most splits between the root and a leaf. None is no limit.
+    min_samples_leaf : int, default=1
+        The fewest rows in a leaf.
+
+    Examples
+    --------
+    >>> from weald.textbook import MyDecisionTree
+    >>> MyDecisionTree().fit([[1], [2], [7], [8]], ["low", "low", "high", "high"]).count_leaves()
+    2
     """
 
     def __init__(self, criterion: str = "gini", max_depth: int | None = None, min_samples_leaf: int = 1) -> None:

@@ -132,7 +132,7 @@ def test_only_an_earlier_runs_files_are_replaced(tmp_path, runs, name, earlier):
 def test_an_edited_metrics_file_is_kept(tmp_path, runs):
     runs[0].save(tmp_path)
     (tmp_path / "metrics.json").write_text(json.dumps(runs[0].metrics | {"note": "mine"}))
-    with pytest.raises(InputError, match=r"metrics\.json.*--force"):
+    with pytest.raises(InputError, match=r"metrics\.json.*force=True"):
         runs[0].save(tmp_path)
 
 

@@ -32,11 +32,42 @@ def fit(
     groups: int | None = None,
     quiet: bool = False,
 ) -> AnyForest:
-    """Fit `forest` to predict the column `target` from the other columns of `frame`, a Dask dataframe; return it.
+    """Fit a forest on a Dask dataframe, through the current Dask client.
 
-    Each group of trees gets a sample from all partitions, as large as `memory` on a worker allows (by default
-    40% of what is spare), or of `rows_per_tree` rows. `groups` is the most samples to draw. How many rows each tree
-    saw is kept as `rows_per_tree_` and, unless `quiet`, written to standard error.
+    The trees are divided into groups, and each group grows on a sample from all partitions.
+
+    Parameters
+    ----------
+    forest : estimator
+        A random forest or extra trees, with the parameters to use.
+    frame : dask.dataframe.DataFrame
+        The training rows. Every column but the target is a feature.
+    target : str
+        The column to predict.
+    memory : int, str or None, default=None
+        What a sample and its trees may take on a worker, such as "8GB". None is 40% of what is spare.
+    rows_per_tree : int or None, default=None
+        The size of a sample, in place of `memory`.
+    groups : int or None, default=None
+        The most samples to draw. None is 8, or one for every 4 trees if that is more.
+    quiet : bool, default=False
+        Whether to leave out the line on standard error that says how many rows each tree saw.
+
+    Returns
+    -------
+    estimator
+        `forest`, fitted. Its `rows_per_tree_` is the number of rows that each tree saw.
+
+    Examples
+    --------
+    >>> import dask.dataframe as dd
+    >>> import weald
+    >>> from distributed import Client
+    >>> frame = dd.from_dict({"size": range(40), "kind": [0] * 20 + [1] * 20}, npartitions=2)
+    >>> with Client(processes=False, dashboard_address="127.0.0.1:0"):
+    ...     forest = weald.dask.fit(weald.RandomForestClassifier(4), frame, "kind", quiet=True)
+    >>> forest.rows_per_tree_
+    40
     """
     _check_frame(frame)
     budget = Budget(memory, rows_per_tree, groups)
@@ -78,15 +109,58 @@ def _request(forest: Any, target: str | None) -> ForestRequest:
 
 
 def predict(model: Any, frame: Any) -> Any:
-    """A lazy series named `prediction`, with the index and partitions of `frame`, a Dask dataframe.
+    """Predict the rows of a Dask dataframe, lazily.
 
-    `model` is a fitted estimator or a loaded model. Columns are matched by name.
+    Parameters
+    ----------
+    model : fitted estimator or Model
+        One of weald's estimators, or what `load` returns.
+    frame : dask.dataframe.DataFrame
+        The rows. Columns are matched by name.
+
+    Returns
+    -------
+    dask.dataframe.Series
+        `prediction`, with the index and the partitions of `frame`.
+
+    Examples
+    --------
+    >>> import dask.dataframe as dd
+    >>> import weald
+    >>> frame = dd.from_dict({"size": [1, 2, 7, 8], "kind": [0, 0, 1, 1]}, npartitions=2)
+    >>> rows = frame.compute()
+    >>> tree = weald.DecisionTreeClassifier().fit(rows[["size"]], rows["kind"])
+    >>> weald.dask.predict(tree, frame).compute().tolist()
+    [0, 0, 1, 1]
     """
     return _by_partition(_predictions, as_model(model), frame)
 
 
 def predict_proba(model: Any, frame: Any) -> Any:
-    """A lazy frame with a column `p_<class>` for each class. The arguments are those of `predict`."""
+    """Predict each class's probability for the rows of a Dask dataframe, lazily.
+
+    Parameters
+    ----------
+    model : fitted estimator or Model
+        One of weald's estimators, or what `load` returns.
+    frame : dask.dataframe.DataFrame
+        The rows. Columns are matched by name.
+
+    Returns
+    -------
+    dask.dataframe.DataFrame
+        A column `p_<class>` for each class.
+
+    Examples
+    --------
+    >>> import dask.dataframe as dd
+    >>> import weald
+    >>> frame = dd.from_dict({"size": [1, 2, 7, 8], "kind": [0, 0, 1, 1]}, npartitions=2)
+    >>> rows = frame.compute()
+    >>> tree = weald.DecisionTreeClassifier().fit(rows[["size"]], rows["kind"])
+    >>> list(weald.dask.predict_proba(tree, frame).columns)
+    ['p_0', 'p_1']
+    """
     if not as_model(model).task.has_classes:
         raise InputError("a regression model has no probabilities; use weald.dask.predict")
     return _by_partition(_probabilities, as_model(model), frame)

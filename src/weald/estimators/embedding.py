@@ -21,9 +21,60 @@ _FIXED = {"max_features", "ccp_alpha", "monotonic_cst", "bootstrap", "oob_score"
 
 @ensemble.RandomTreesEmbedding.register
 class RandomTreesEmbedding(TransformerMixin, Forest):  # type: ignore[misc]
-    """One-hot encodes the leaves that a row reaches in random trees. It takes categories and missing values.
+    """Turns each row into a one-hot code of the leaves that it reaches in random trees.
 
-    sparse_output: whether `transform` gives a sparse matrix or an array.
+    It is a drop-in for scikit-learn's class of the same name, and also takes frames with categories, dates and missing
+    values.
+
+    Parameters
+    ----------
+    n_estimators : int, default=100
+        The number of trees.
+    max_depth : int or None, default=5
+        The most splits between the root and a leaf. None is no limit.
+    min_samples_split : int or float, default=2
+        The fewest rows in a node that is split, as a count or a share of all rows.
+    min_samples_leaf : int or float, default=1
+        The fewest rows in a leaf, as a count or a share of all rows.
+    min_weight_fraction_leaf : float, default=0.0
+        The least share of the total weight in a leaf.
+    max_leaf_nodes : int or None, default=None
+        The most leaves in a tree, which then makes its best splits first. None is no limit.
+    min_impurity_decrease : float, default=0.0
+        The least that a split must take off the tree's weighted mean impurity.
+    sparse_output : bool, default=True
+        Whether `transform` gives a sparse matrix, or else an array.
+    n_jobs : int or None, default=None
+        The number of threads: None is one, and -1 is one for each core. It never changes the result.
+    random_state : int, RandomState or None, default=None
+        The seed. Give a number to get the same model every time.
+    verbose : int, default=0
+        Above 0, `fit` shows its progress.
+    warm_start : bool, default=False
+        Whether the next `fit` keeps the trees and adds to them.
+    categorical_features : "from_dtype", array-like or None, default="from_dtype"
+        A frame's text and category columns are categories. Names, positions or a mask add more, and None allows none.
+
+    Attributes
+    ----------
+    estimators_ : list
+        The trees, as estimators.
+    model_ : Model
+        The fitted trees, as `load` would return them.
+    n_features_in_ : int
+        The number of columns of X.
+    feature_names_in_ : ndarray of str
+        Their names, if X had any.
+    is_categorical_ : ndarray of bool or None
+        Which columns are categories; None if none is.
+
+    Examples
+    --------
+    >>> import weald
+    >>> from sklearn.datasets import load_iris
+    >>> X, y = load_iris(return_X_y=True)
+    >>> weald.RandomTreesEmbedding(n_estimators=3, max_depth=1, random_state=0).fit_transform(X).shape
+    (150, 6)
     """
 
     _member = ExtraTreeRegressor

@@ -18,7 +18,22 @@ from weald.training.fit import Fit, fit_forest
 
 class Forest(Ensemble):
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Grow the forest on an array, a sparse matrix, or a pandas, polars or Arrow frame."""
+        """Grow the forest.
+
+        Parameters
+        ----------
+        X : frame, array or sparse matrix
+            The training rows. A frame may be pandas', polars' or Arrow's.
+        y : array-like
+            The target of each row, or a column for each of several targets.
+        sample_weight : array-like or None, default=None
+            A weight for each row, 0 or more.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
+        """
         with self._draft() as draft:
             draft._grow_and_score(X, y, sample_weight)
         return self

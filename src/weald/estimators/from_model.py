@@ -57,6 +57,9 @@ def as_estimator(model: Any) -> Any:
 
     Examples
     --------
+    >>> import weald
+    >>> from sklearn.datasets import load_iris
+    >>> X, y = load_iris(return_X_y=True)
     >>> weald.save(weald.DecisionTreeClassifier(max_depth=2).fit(X, y), "tree.weald")
     >>> estimator = weald.as_estimator(weald.load("tree.weald"))
     >>> estimator

@@ -28,12 +28,55 @@ _COUNT_OR_SHARE = [Interval(Integral, 1, None, closed="left"), Interval(RealNotI
 
 @ensemble.IsolationForest.register
 class IsolationForest(OutlierMixin, Ensemble):  # type: ignore[misc]
-    """Finds odd rows, with no labels: those that few random cuts set apart. It takes categories and missing values.
+    """Finds anomalies with no labels: the rows that a few random splits set apart from the rest.
 
-    max_samples: the rows that each tree draws, as a number or a share; "auto" is 256.
-    contamination: the share of the training rows to flag; "auto" flags anomaly scores above 0.5.
-    max_features: the columns that each tree may cut, as a number or a share.
-    bootstrap: whether a tree may draw a row twice.
+    It is a drop-in for scikit-learn's class of the same name, and also takes frames with categories, dates and missing
+    values.
+
+    Parameters
+    ----------
+    n_estimators : int, default=100
+        The number of trees.
+    max_samples : "auto", int or float, default="auto"
+        How many rows each tree draws, as a count or a share. "auto" is 256, or all if there are fewer.
+    contamination : "auto" or float, default="auto"
+        The share of the training rows to flag. "auto" flags anomaly scores above 0.5.
+    max_features : int or float, default=1.0
+        How many columns each tree may split on, as a count or a share.
+    bootstrap : bool, default=False
+        Whether a tree may draw a row twice.
+    n_jobs : int or None, default=None
+        The number of threads: None is one, and -1 is one for each core. It never changes the result.
+    random_state : int, RandomState or None, default=None
+        The seed. Give a number to get the same model every time.
+    verbose : int, default=0
+        Above 0, `fit` shows its progress.
+    warm_start : bool, default=False
+        Whether the next `fit` keeps the trees and adds to them.
+    categorical_features : "from_dtype", array-like or None, default="from_dtype"
+        A frame's text and category columns are categories. Names, positions or a mask add more, and None allows none.
+
+    Attributes
+    ----------
+    offset_ : float
+        Rows whose `score_samples` is below this are flagged.
+    estimators_ : list
+        The trees, as estimators.
+    model_ : Model
+        The fitted trees, as `load` would return them.
+    n_features_in_ : int
+        The number of columns of X.
+    feature_names_in_ : ndarray of str
+        Their names, if X had any.
+    is_categorical_ : ndarray of bool or None
+        Which columns are categories; None if none is.
+
+    Examples
+    --------
+    >>> import weald
+    >>> X = [[size] for size in [*range(20), 500]]
+    >>> weald.IsolationForest(random_state=0).fit(X).predict([[10], [500]])
+    array([ 1, -1])
     """
 
     _member = ExtraTreeRegressor

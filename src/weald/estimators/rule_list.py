@@ -24,14 +24,55 @@ from weald.training.rules.fit import MAX_RULES, MAX_TESTS, MOST_TESTS, fit_rules
 
 
 class RuleListClassifier(ClassifierMixin, Probabilities, Estimator):  # type: ignore[misc]
-    """Alerts, with the class `pos_label`, on a row for which any rule holds. `predict_proba` is 1 or 0.
+    """A few readable rules that catch as many positives as they can within a false-positive budget.
 
-    max_fpr: the share of new negatives that may alert, on average. Within it, the rules catch as much as they can.
-    max_rules, max_tests: the most rules, and the most tests in each.
-    pos_label: the class that is the alert; None is the last of `classes_`, such as 1 or True.
-    random_state: draws the folds and the near misses; None is the same as 0.
+    A row alerts, with the class `pos_label`, if any rule holds for it. `predict_proba` gives only 1 or 0.
 
-    `rules_` are the rules as text, and `expected_fpr_` is the cross-validated rate that they were chosen by.
+    Parameters
+    ----------
+    max_fpr : float, default=0.01
+        The budget: the share of new negative rows that may alert, on average.
+    max_rules : int, default=8
+        The most rules, up to 64.
+    max_tests : int, default=6
+        The most conditions in one rule, up to 8.
+    pos_label : label or None, default=None
+        The class that is the alert. None is the last of `classes_`, such as 1 or True.
+    categorical_features : "from_dtype", array-like or None, default="from_dtype"
+        A frame's text and category columns are categories. Names, positions or a mask add more, and None allows none.
+    text_features : "auto", array-like or None, default="auto"
+        The columns of free text whose words to learn from, by name. "auto" takes those whose words help to predict the
+        target, and None takes none.
+    random_state : int, RandomState or None, default=None
+        The seed. None is the same as 0.
+    n_jobs : int or None, default=None
+        The number of threads: None is one, and -1 is one for each core. It never changes the result.
+
+    Attributes
+    ----------
+    rules_ : list of str
+        The rules as text.
+    expected_fpr_ : float
+        The cross-validated false-positive rate that they were chosen by.
+    classes_ : ndarray
+        The class labels, in the order of the columns of `predict_proba`.
+    model_ : Model
+        The fitted trees, as `load` would return them.
+    n_features_in_ : int
+        The number of columns of X.
+    feature_names_in_ : ndarray of str
+        Their names, if X had any.
+    is_categorical_ : ndarray of bool or None
+        Which columns are categories; None if none is.
+
+    Examples
+    --------
+    >>> import weald
+    >>> from sklearn.datasets import load_iris
+    >>> X, y = load_iris(return_X_y=True)
+    >>> rules = weald.RuleListClassifier(max_fpr=0.05, max_rules=1).fit(X, y == 0)
+    >>> rules.predict(X[[0, 60]])
+    array([ True, False])
     """
 
     _parameter_constraints: ClassVar = {
@@ -70,11 +111,22 @@ class RuleListClassifier(ClassifierMixin, Probabilities, Estimator):  # type: ig
         return tags
 
     def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
-        """Find the rules, on an array or a pandas, polars or Arrow frame.
+        """Find the rules.
 
-        Rows that share a label in `groups`, such as a patient or a malware family, are held out together.
+        Parameters
+        ----------
+        X : frame or array
+            The training rows. A frame may be pandas', polars' or Arrow's.
+        y : array-like
+            The target of each row.
+        groups : array-like or None, default=None
+            A label for each row, such as its patient. Rows that share one are held out together when the model checks
+            itself, so that the result holds for new groups. None or NaN is no group.
 
-        A row whose label is None or NaN is in no group.
+        Returns
+        -------
+        self
+            The fitted estimator.
         """
         self._validate_params()
         numbers = None if groups is None else factorize(np.asarray(groups).ravel())[0]

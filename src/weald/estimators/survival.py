@@ -43,15 +43,49 @@ class StepFunction:
 
 
 class SurvivalForest(Estimator):
-    """Predicts the time to an event from rows of which some were censored, with calibrated curves.
+    """Predicts the time to an event, such as a death, when some rows have not had it yet (are censored).
 
-    It blends extra trees with an additive Cox model, and its hazard ratios may change during the follow-up.
+    It blends extra trees with an additive Cox model. Its curves are calibrated, and its hazard ratios may change during
+    the follow-up. It has the methods of scikit-survival's forest.
 
-    Its curves are given at `unique_times_`: the training rows' times, thinned to 10,000 if there are more.
+    Parameters
+    ----------
+    n_estimators : int, default=50
+        The number of extra trees; at least 5 are grown. The additive model adds one tree for each column.
+    max_depth : int or None, default=None
+        The most splits between the root and a leaf. None is no limit.
+    min_samples_leaf : int, float or None, default=None
+        The fewest rows in a leaf, as a count or a share. None is a fifth of the square root of the number of rows, and
+        at least 3.
+    n_jobs : int or None, default=None
+        The number of threads: None is one, and -1 is one for each core. It never changes the result.
+    random_state : int, RandomState or None, default=None
+        The seed. Give a number to get the same model every time.
+    categorical_features : "from_dtype", array-like or None, default="from_dtype"
+        A frame's text and category columns are categories. Names, positions or a mask add more, and None allows none.
 
-    n_estimators: how many extra trees to grow; at least 5 are. The additive model adds one tree for each column.
-    min_samples_leaf: the fewest rows in a leaf, as a number or a share. None is a fifth of the square root of the
-        number of rows, and at least 3.
+    Attributes
+    ----------
+    unique_times_ : ndarray
+        The times at which curves are given: the training rows' own, thinned to 10,000 if there are more.
+    model_ : Model
+        The fitted trees, as `load` would return them.
+    n_features_in_ : int
+        The number of columns of X.
+    feature_names_in_ : ndarray of str
+        Their names, if X had any.
+    is_categorical_ : ndarray of bool or None
+        Which columns are categories; None if none is.
+
+    Examples
+    --------
+    >>> import polars as pl
+    >>> import weald
+    >>> X = pl.DataFrame({"age": range(100)})
+    >>> y = pl.DataFrame({"died": [True, False] * 50, "days": range(100, 0, -1)})
+    >>> young, old = weald.SurvivalForest(random_state=0).fit(X, y).predict(X[[10, 90]])
+    >>> bool(young < old)
+    True
     """
 
     _parameter_constraints = {name: FOREST[name] for name in _SHARED} | {

@@ -20,10 +20,31 @@ _NO_SEED = "weald.to_sklearn keeps no bags; give this tool the weald forest itse
 
 
 def to_sklearn(model: Any, X: Any = None) -> Any:
-    """A fitted scikit-learn tree or forest with the same nodes; or a pipeline, with its last step converted.
+    """Convert a tree or a random forest into scikit-learn's own class, for tools that accept nothing else.
 
-    scikit-learn rounds its input to float32, and a model whose thresholds do not survive that is refused.
-    Given rows `X`, thresholds are placed so that each of them ends in the same leaves, or else the model is refused.
+    scikit-learn rounds its input to float32, so a model whose thresholds do not survive that is refused. So is one with
+    category or date columns. To refit a loaded model, use `as_estimator`.
+
+    Parameters
+    ----------
+    model : fitted estimator, Model or Pipeline
+        The model. Of a pipeline, the last step is converted.
+    X : frame, array or None, default=None
+        Rows that must end in the same leaves as before. Thresholds are moved to see to that.
+
+    Returns
+    -------
+    estimator or Pipeline
+        A fitted scikit-learn estimator with the same nodes.
+
+    Examples
+    --------
+    >>> import weald
+    >>> X = [[1], [2], [7], [8]]
+    >>> y = ["low", "low", "high", "high"]
+    >>> tree = weald.DecisionTreeClassifier().fit(X, y)
+    >>> weald.to_sklearn(tree).tree_.threshold[0].item()
+    4.5
     """
     if isinstance(model, Pipeline):
         *steps, (name, last) = model.steps

@@ -31,7 +31,24 @@ class Tree(Estimator):
     __metadata_request__predict: ClassVar = _NOT_METADATA
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, check_input: bool = True) -> Self:
-        """Grow the tree on an array, a sparse matrix, or a pandas, polars or Arrow frame."""
+        """Grow the tree.
+
+        Parameters
+        ----------
+        X : frame, array or sparse matrix
+            The training rows. A frame may be pandas', polars' or Arrow's.
+        y : array-like
+            The target of each row, or a column for each of several targets.
+        sample_weight : array-like or None, default=None
+            A weight for each row, 0 or more.
+        check_input : bool, default=True
+            Ignored: input is always checked.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
+        """
         parameters = parameters_of(self)
         data = self._training_data(X, y, sample_weight, is_forest=False)
         n_columns = len(data.schema.columns)

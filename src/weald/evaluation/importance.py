@@ -36,18 +36,43 @@ def importances(
     random_state: int | None = 0,
     n_jobs: int | None = -1,
 ) -> pl.DataFrame:
-    """A row for each column, the most important first: `column`, `importance`, and its 95% interval `low` to `high`.
+    """Measure permutation importance: how much worse a model gets when each column is shuffled.
 
-    An importance is the rise in squared error (for classes, of their probabilities) when the column is shuffled, as a
-    share of the error of knowing nothing. An isolation forest needs no `y`: its own scores are the truth.
+    An importance is the rise in squared error (for classes, that of their probabilities), divided by the error of a
+    model that knows nothing. It can be above 1. If its interval holds zero, the column may be of no use.
 
-    model: a fitted estimator, or a loaded model.
-    X, y: rows that it was not fitted on.
-    out_of_bag: X and y are instead a random forest's training rows, each judged by the trees that drew neither
+    Parameters
+    ----------
+    model : fitted estimator or Model
+        One of weald's estimators, or what `load` returns.
+    X : frame or array
+        Rows that the model was not fitted on.
+    y : array-like or None, default=None
+        Their targets. An isolation forest needs none: its own scores are the truth.
+    out_of_bag : bool, default=False
+        Whether X and y are instead a random forest's training rows. Each is then judged by the trees that drew neither
         it nor a duplicate or near-duplicate of it.
-    n_repeats: how many shuffles to average; by default 5 for up to 1,000 rows, falling to 1 above 2,500.
-    random_state: the seed of the shuffles.
-    n_jobs: how many threads.
+    n_repeats : int or None, default=None
+        How many shuffles to average. None is 5 for up to 1,000 rows, falling to 1 above 2,500.
+    random_state : int or None, default=0
+        The seed of the shuffles.
+    n_jobs : int or None, default=-1
+        The number of threads; -1 is one for each core. It never changes the result.
+
+    Returns
+    -------
+    polars.DataFrame
+        A row for each column, the most important first: `column`, `importance`, and its 95% interval from `low` to
+        `high`.
+
+    Examples
+    --------
+    >>> import weald
+    >>> from sklearn.datasets import load_iris
+    >>> X, y = load_iris(return_X_y=True)
+    >>> forest = weald.RandomForestClassifier(n_estimators=20, random_state=0).fit(X[::2], y[::2])
+    >>> weald.importances(forest, X[1::2], y[1::2]).columns
+    ['column', 'importance', 'low', 'high']
     """
     fitted = model
     model = as_model(model)

@@ -71,10 +71,38 @@ class _Row:
 
 
 def explain(model: Any, X: Any, *, top: int = 5, n_jobs: int | None = -1) -> list[str]:
-    """Explain the prediction for each row of X in a few lines of text.
+    """Say in words why a model gave each row its prediction.
 
-    For a tree they give the row's path and the training rows in its leaf. For a forest they give the `top`
-    columns that moved the score most, by their SHAP values. For a rule list they give the rule that fired.
+    For a tree, that is the row's path and the training rows in its leaf. For a rule list, it is the rule that fired.
+    For a forest, it is the columns that moved the score most, by their SHAP values. A refined classifier's score is the
+    log odds of the predicted class against the next likeliest.
+
+    Parameters
+    ----------
+    model : fitted estimator or Model
+        One of weald's estimators, or what `load` returns.
+    X : frame or array
+        Rows with the columns that the model was fitted on.
+    top : int, default=5
+        How many columns to list for a forest.
+    n_jobs : int or None, default=-1
+        The number of threads; -1 is one for each core. It never changes the result.
+
+    Returns
+    -------
+    list of str
+        A few lines of text for each row.
+
+    Examples
+    --------
+    >>> import weald
+    >>> X = [[1], [2], [7], [8]]
+    >>> y = ["low", "low", "high", "high"]
+    >>> tree = weald.DecisionTreeClassifier().fit(X, y)
+    >>> print(weald.explain(tree, [[7]])[0])
+    Predicts high, with probability 1.
+      feature_0 = 7, which is > 4.5
+    Its leaf holds 2 training rows: 2 of class high.
     """
     model = as_model(model)
     matrix = model.encode(X)

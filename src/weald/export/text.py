@@ -25,14 +25,46 @@ def export_text(
     fold: bool | None = None,
     style: Literal["sklearn", "course"] = "sklearn",
 ) -> str:
-    """The rules of a tree, laid out as scikit-learn's `export_text` does. `max_depth=None` prints all.
+    """Write a tree's or a rule list's rules as text. The arguments are scikit-learn's, `fold` and `style`.
 
-    Thresholds are exact, unless `decimals` is given. A split whose leaves all give one class is one line,
-    unless `fold` is False.
+    Parameters
+    ----------
+    decision_tree : fitted estimator or Model
+        A single tree, or a rule list. To a rule list only the names and `decimals` apply.
+    feature_names : list of str or None, default=None
+        Names to show for the columns, in place of their own.
+    class_names : list of str or None, default=None
+        Names to show for the classes, in the order of `classes_`.
+    max_depth : int or None, default=10
+        How many levels to print. None is all.
+    spacing : int, default=3
+        How far each level is indented.
+    decimals : int or None, default=None
+        The decimals of thresholds. None prints them exactly, or with three in the course style.
+    show_weights : bool, default=False
+        Whether a leaf shows the weight of each class.
+    fold : bool or None, default=None
+        Whether a split whose leaves all predict one class is printed as one leaf. None is True, except in the course
+        style.
+    style : {"sklearn", "course"}, default="sklearn"
+        scikit-learn's layout, or one line for each branch.
 
-    A rule list has one rule a line, with its counts; only the names and `decimals` apply to it.
+    Returns
+    -------
+    str
+        The rules.
 
-    `style="course"` is the layout of `course_text`; by default it has three decimals and folds nothing.
+    Examples
+    --------
+    >>> import weald
+    >>> X = [[1], [2], [7], [8]]
+    >>> y = ["low", "low", "high", "high"]
+    >>> tree = weald.DecisionTreeClassifier().fit(X, y)
+    >>> print(weald.export_text(tree, feature_names=["size"]), end="")
+    |--- size <= 4.5
+    |   |--- class: low
+    |--- size > 4.5
+    |   |--- class: high
     """
     check_count("max_depth", max_depth)
     check_count("spacing", spacing, least=1)

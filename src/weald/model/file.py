@@ -57,7 +57,25 @@ class ModelFileError(InputError):
 
 
 def save(model: Any, path: PathLike, *, n_jobs: int | None = -1) -> None:
-    """Write a fitted model as a .weald file, whole or not at all. The bytes do not depend on the number of threads."""
+    """Write a model to a .weald file. The file is written whole or not at all.
+
+    Parameters
+    ----------
+    model : fitted estimator or Model
+        One of weald's estimators, or what `load` returns.
+    path : str or path
+        The file to write. One that is already there is replaced.
+    n_jobs : int or None, default=-1
+        The number of threads; -1 is one for each core. It never changes the result.
+
+    Examples
+    --------
+    >>> import weald
+    >>> X = [[1], [2], [7], [8]]
+    >>> y = ["low", "low", "high", "high"]
+    >>> tree = weald.DecisionTreeClassifier().fit(X, y)
+    >>> weald.save(tree, "tree.weald")
+    """
     write_atomically(Path(path).expanduser(), to_bytes(model, n_jobs))
 
 
@@ -86,7 +104,30 @@ def to_bytes(model: Any, n_jobs: int | None = -1) -> bytes:
 
 
 def load(path: PathLike, *, n_jobs: int | None = -1) -> Model:
-    """Read a .weald file. It holds no code, and every index in it is checked before it is used."""
+    """Read a .weald file. It holds no code, and a damaged one raises an `InputError`.
+
+    Parameters
+    ----------
+    path : str or path
+        A file that `save`, `weald fit` or `weald baseline` wrote.
+    n_jobs : int or None, default=-1
+        The number of threads; -1 is one for each core. It never changes the result.
+
+    Returns
+    -------
+    Model
+        It predicts, and can be explained and exported. `as_estimator` makes it a scikit-learn estimator.
+
+    Examples
+    --------
+    >>> import weald
+    >>> X = [[1], [2], [7], [8]]
+    >>> y = ["low", "low", "high", "high"]
+    >>> tree = weald.DecisionTreeClassifier().fit(X, y)
+    >>> weald.save(tree, "tree.weald")
+    >>> weald.load("tree.weald").predict([[7]]).tolist()
+    ['high']
+    """
     with open(Path(path).expanduser(), "rb") as stream:
         if (content := stream.read(4)) != b"PK\x03\x04":
             raise ModelFileError(f"{path} is not a weald model; `weald fit` and `weald.save` write one")

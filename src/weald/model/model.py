@@ -29,17 +29,40 @@ MOST_SCORES = 2_000_000  # at a time, where rows come in batches
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Model:
-    """A fitted model, as `weald.load` returns it. `predict` and `predict_proba` match a frame's columns by name.
+    """A fitted model, as `load` returns it and as an estimator's `model_` holds it. You do not make one yourself.
 
-    `kind` names its learner and `task` what it is for. It predicts the column `target` from those in `schema`, by
-    adding up `trees` and passing the sum through `output`.
+    `predict` and `predict_proba` match a frame's columns by name, and ignore other columns.
 
-    A classifier's labels are in `classes`, and for each output in `classes_by_output`. Of two classes, the one at the
-    index `positive` is predicted above `threshold`; `merge` says how they were made from more labels.
+    Attributes
+    ----------
+    kind : str
+        "tree", "forest", "refined", "rules" or "isolation".
+    task : str
+        "classification", "regression", "anomaly" or "survival".
+    target : str or None
+        The name of the column that it predicts.
+    schema : object
+        Its input columns: `schema.names` lists them.
+    classes : ndarray or None
+        A classifier's labels.
+    positive : int or None
+        Of two classes, the position in `classes` of the one that is the alert.
+    threshold : float or None
+        It alerts where that class's probability, or the anomaly score, is above this. With None, a classifier predicts
+        the likeliest class.
+    settings : dict
+        The settings that made it, for `as_estimator`.
 
-    From training it keeps `is_weighted` and `class_weights`, the table's `conventions` and a `summary` of its columns.
-    A rule list has `rule_counts`, and a regression that gives intervals has `spread`. A model of the time to an
-    event has a baseline `hazard`, and predicts a risk.
+    Examples
+    --------
+    >>> import weald
+    >>> X = [[1], [2], [7], [8]]
+    >>> y = ["low", "low", "high", "high"]
+    >>> tree = weald.DecisionTreeClassifier().fit(X, y)
+    >>> tree.model_.kind
+    'tree'
+    >>> tree.model_.predict_proba([[7]])
+    array([[1., 0.]])
     """
 
     schema: Schema
@@ -156,6 +179,7 @@ class Model:
         return np.split(scores, np.cumsum([len(classes) for classes in self.classes])[:-1], axis=1)
 
     def predict(self, X: Any, n_jobs: int | None = 1) -> Array:
+        """Predict each row's class, number or risk; for an isolation forest, -1 for an anomaly and otherwise 1."""
         return self.predict_encoded(self.encode(X), n_jobs)
 
     def predict_encoded(self, matrix: Any, n_jobs: int | None = 1) -> Array:
@@ -169,6 +193,7 @@ class Model:
         return self.predictions_from_raw(self.leaf_raw_scores()).take(self.trees.records(), axis=0)
 
     def predict_proba(self, X: Any, n_jobs: int | None = 1) -> Any:
+        """Predict each class's probability: rows by classes, in the order of `classes`."""
         return self.probabilities(self.scores(self.encode(X), n_jobs))
 
     def predict_event_probability(self, X: Any, horizons: Any = (), n_jobs: int | None = 1) -> Array:

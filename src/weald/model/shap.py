@@ -20,14 +20,40 @@ _MOST_SCRATCH = 2**22  # floats a thread, unless one row needs more
 
 
 def shap_values(model: Any, X: Any, n_jobs: int | None = -1) -> Array:
-    """How far each column moves each row's raw score from `expected_value(model)`: exact TreeSHAP.
+    """Compute exact SHAP values: how far each column moves each row's score from `expected_value(model)`.
 
-    Rows by columns for a regression, and rows by columns by classes (or outputs) otherwise, as in the shap
-    package. The result does not depend on the number of threads.
+    Parameters
+    ----------
+    model : fitted estimator or Model
+        One of weald's estimators, or what `load` returns.
+    X : frame or array
+        Rows with the columns that the model was fitted on.
+    n_jobs : int or None, default=-1
+        The number of threads; -1 is one for each core. It never changes the result.
 
-    A model of a logarithm has that as its raw score, so `exp` of a value is a factor of the prediction. The raw score
-    is not kept within a model's bounds, as its prediction is. A survival model's values, rows by columns, add up to
-    its risk.
+    Returns
+    -------
+    ndarray
+        Rows by columns for one number or a risk, and otherwise rows by columns by classes (or targets), as in the shap
+        package.
+
+    Notes
+    -----
+    For a tree or a random forest, the score is the predicted number or each class's probability. For a refined
+    classifier of two classes it is each class's log odds. With more classes it is their logits: softmax turns those
+    into probabilities, and the difference of two is the log odds of one class against the other.
+
+    For a model of a logarithm the score is that logarithm, so `exp` of a value is a factor of the prediction. The score
+    is not kept within a model's bounds, as its prediction is. A survival model's score is its risk.
+
+    Examples
+    --------
+    >>> import weald
+    >>> X = [[1], [2], [7], [8]]
+    >>> y = ["low", "low", "high", "high"]
+    >>> tree = weald.DecisionTreeClassifier().fit(X, y)
+    >>> weald.shap_values(tree, [[7]])
+    array([[[ 0.5, -0.5]]])
     """
     model = as_model(model)
     credits = credits_of(model, model.encode(X), n_jobs)
@@ -38,7 +64,27 @@ def shap_values(model: Any, X: Any, n_jobs: int | None = -1) -> Array:
 
 
 def expected_value(model: Any) -> Array:
-    """The mean raw score of the training rows, for each class or output. A row's SHAP values add up from here."""
+    """Compute the mean score of the training rows, from which a row's `shap_values` add up.
+
+    Parameters
+    ----------
+    model : fitted estimator or Model
+        One of weald's estimators, or what `load` returns.
+
+    Returns
+    -------
+    ndarray
+        One value for each class or target.
+
+    Examples
+    --------
+    >>> import weald
+    >>> X = [[1], [2], [7], [8]]
+    >>> y = ["low", "low", "high", "high"]
+    >>> tree = weald.DecisionTreeClassifier().fit(X, y)
+    >>> weald.expected_value(tree)
+    array([0.5, 0.5])
+    """
     model = as_model(model)
     raw = mean_raw_scores(model)
     return risks_of(raw[None]) if model.task.has_follow_up else _as_log_odds(model, raw)

@@ -3,11 +3,11 @@
 import html
 import io
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import fields, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import polars as pl
@@ -23,10 +23,11 @@ from weald.data.tables.values.missing import (
     without_values,
 )
 from weald.data.tables.values.offsets import in_given_zone
-from weald.errors import InputError
+from weald.errors import InputError, names_keywords
 from weald.evaluation.baseline.options import Options
 from weald.evaluation.baseline.result import Result
 from weald.evaluation.baseline.run import run_baseline
+from weald.evaluation.target import Positive
 from weald.files import PathLike, write_together
 from weald.heap import release_freed_memory
 from weald.learners import FOREST, REFINED, RULES, TREE
@@ -52,9 +53,18 @@ from weald.workflows.experiment import make_experiment
 
 
 class Baseline:
-    """The result of a baseline run. Print it for the summary; in a notebook it shows the report.
+    """The result of `baseline`. You do not make one yourself.
 
-    `weald.baseline` makes one, from the run's `result` and the `provenance` that says how to repeat it.
+    Print it for the summary. In a notebook it shows the report.
+
+    Examples
+    --------
+    >>> import weald
+    >>> from weald.demo import DEMO
+    >>> run = weald.baseline(DEMO, target="disease", test_size=0.2)
+    >>> run.forest.kind
+    'forest'
+    >>> run.save("results")
     """
 
     def __init__(self, result: Result, provenance: Provenance) -> None:
@@ -74,10 +84,12 @@ class Baseline:
 
     @property
     def tree(self) -> Model:
+        """The small tree."""
         return self.result.models[TREE.name]
 
     @property
     def forest(self) -> Model:
+        """The random forest."""
         return self.result.models[FOREST.name]
 
     @property
@@ -91,12 +103,19 @@ class Baseline:
         return self.result.models.get(RULES.name)
 
     def to_html(self) -> str:
+        """Render the report as the text of one HTML page."""
         return render_page(self.result, self.findings, self.provenance)
 
+    @names_keywords
     def save(self, folder: PathLike = FOLDER, *, force: bool = False) -> None:
-        """Write the report, the figures, the predictions and the models. If one fails, none is replaced.
+        """Write the report, the metrics, the predictions and the models. If one fails, none is replaced.
 
-        Only an earlier run's unchanged files are replaced, unless `force` is true.
+        Parameters
+        ----------
+        folder : str or path, default="weald-baseline"
+            Where to write.
+        force : bool, default=False
+            Whether to replace files that are not an earlier run's, or that were edited since.
         """
         folder = Path(folder).expanduser()
         source = self.result.experiment.source
@@ -134,13 +153,151 @@ def baseline_of(
     return Baseline(run_baseline(make_experiment(source, options, is_test), options, progress), provenance)
 
 
-def baseline(data: Any, target: str | None = None, *, test: Any = None, **settings: Any) -> Baseline:
-    """Audit a table for leaks, and compare a dummy, a small tree and two forests on held-out rows.
+@names_keywords
+def baseline(
+    data: Any,
+    target: str | None = None,
+    *,
+    test: Any = None,
+    positive: Positive = None,
+    task: str | None = None,
+    drop: str | Sequence[str] = (),
+    keep: str | Sequence[str] = (),
+    text: str | Sequence[str] = (),
+    time: str | None = None,
+    group: str | None = None,
+    by: str | None = None,
+    folds: int | None = None,
+    test_size: float | str | None = None,
+    max_fpr: float | str | None = None,
+    base_rate: float | str | None = None,
+    tune: bool = False,
+    metric: str | None = None,
+    log_target: bool = False,
+    also: str | Sequence[str] = (),
+    plain: bool = False,
+    impute: str | None = None,
+    seed: int = 42,
+    n_jobs: int = -1,
+    categorical: str | Sequence[str] = (),
+    missing: str | Sequence[str] | Mapping[str, Any] = (),
+    separator: str | None = None,
+    quote: Literal['"', "'", "none"] | None = None,
+    decimal: Literal[".", ","] | None = None,
+    date_order: Literal["dmy", "mdy", "ymd"] | None = None,
+    last_year: int | None = None,
+    time_zone: str | None = None,
+    header: bool | None = None,
+    header_rows: int | None = None,
+    pad_rows: bool = False,
+    skip_lines: str | Sequence[int] = (),
+    encoding: str | None = None,
+    sheet: str | None = None,
+    **others: Any,
+) -> Baseline:
+    """Check a table for leaks, and compare a dummy, a small tree and two forests on held-out rows.
 
-    `data` and `test` are a path, a list of paths, or a polars, pandas or Arrow frame. The keywords are the
-    options of `weald baseline`, such as `positive=">0"`, `time="year"` or `max_fpr=0.01`.
+    This is the command `weald baseline`, but it writes nothing until you call `save`. A rate may be a share such as
+    0.01, or text such as "1%". The keywords from `categorical` on are those of `read_table`.
+
+    Parameters
+    ----------
+    data : path, list of paths or frame
+        The table. A frame may be pandas', polars' or Arrow's.
+    target : str or None, default=None
+        The column to predict. None is the last.
+    test : path, list of paths, frame or None, default=None
+        Rows to score on, in the same form as `data`. None holds out some of `data`.
+    positive : label, list or None, default=None
+        The class to detect. A list, or a comparison such as ">0", merges the target's values into two classes.
+    task : {"classification", "regression"} or None, default=None
+        None takes text, and up to 20 whole numbers that repeat, as classes.
+    drop : str or list of str, default=()
+        Columns to leave out.
+    keep : str or list of str, default=()
+        Columns to use even if they look like leaks or ids.
+    text : str or list of str, default=()
+        Columns to read as free text, and learn the words of. Others are read so if their words help.
+    time : str or None, default=None
+        A column of dates or numbers. The latest rows by it are held out.
+    group : str or None, default=None
+        A column such as a patient's id. Rows that share its value stay on one side of the split.
+    by : str or None, default=None
+        A column for each of whose values the scores are also given.
+    folds : int or None, default=None
+        Cross-validate with this many folds. None does so with 5 for a small table.
+    test_size : float, str or None, default=None
+        Hold out this share of the rows, once. None holds out 20% of a large table.
+    max_fpr : float, str or None, default=None
+        The highest false-positive rate to allow. It adds a rule list, and gives each other model a threshold.
+    base_rate : float, str or None, default=None
+        The share of positives where the model will be used, to which precision is converted.
+    tune : bool, default=False
+        Whether to search the tree's and the forest's settings, on training rows only.
+    metric : str or None, default=None
+        What ranks the models: "auc", "brier", "accuracy", "balanced_accuracy", "f1", "r2", "rmse" or "mae". None is AUC
+        for two classes, accuracy for more, and R² for a number.
+    log_target : bool, default=False
+        Whether to learn the logarithm of a skewed amount, such as a price. Answers stay in its own unit.
+    also : str or list of str, default=()
+        Linear models to compare with: "linear" or "perceptron".
+    plain : bool, default=False
+        Whether to skip the check for leaks, and split as scikit-learn's `train_test_split` does.
+    impute : "median" or None, default=None
+        Fill missing numbers with the training median. None leaves them to the trees.
+    seed : int, default=42
+        The seed of the split and of the models.
+    n_jobs : int, default=-1
+        The number of threads; -1 is one for each core. It never changes the result.
+    categorical : str or list of str, default=()
+        Columns to read as categories, exactly as they are written.
+    missing : str, list of str or dict, default=()
+        More ways to write a missing value: `"unknown"` in any column, or `{"chol": 0}` in one.
+    separator : str or None, default=None
+        The character between cells, or "tab" or "space". None finds out.
+    quote : str or None, default=None
+        The quote around cells, or "none" if quotes are part of the text. None finds out.
+    decimal : {".", ","} or None, default=None
+        The decimal mark, which settles what 1,234 means. None finds out.
+    date_order : {"dmy", "mdy", "ymd"} or None, default=None
+        Whether the day, the month or the year comes first. None finds out.
+    last_year : int or None, default=None
+        The latest year that a two-digit year may mean. None is 2039.
+    time_zone : str or None, default=None
+        The time zone of the table's clock, such as "Europe/Berlin".
+    header : bool or None, default=None
+        Whether the first row holds the columns' names. None finds out.
+    header_rows : int or None, default=None
+        How many rows to join into the columns' names.
+    pad_rows : bool, default=False
+        Whether a short row's absent last cells are missing values. Otherwise it is an error.
+    skip_lines : str or list of int, default=()
+        Lines of the file to leave out, counted from 1, such as "2,125-127".
+    encoding : str or None, default=None
+        The text encoding, such as "cp1252". None finds out.
+    sheet : str or None, default=None
+        The sheet of a workbook.
+    **others
+        `jobs`, the command's name for `n_jobs`. Any other keyword is an `InputError` that suggests the right one.
+
+    Returns
+    -------
+    Baseline
+        The scores, the report and the fitted models.
+
+    Examples
+    --------
+    >>> import weald
+    >>> from weald.demo import DEMO
+    >>> run = weald.baseline(DEMO, target="disease", test_size=0.2)
+    >>> run.metrics["models"]["forest"]["auc"] > 0.8
+    True
     """
-    _check_keywords(settings)
+    settings = dict(locals())
+    for name in "data", "target", "test", "others":
+        del settings[name]
+    _check_keywords(others)
+    settings |= others
     if "jobs" in settings:
         settings["n_jobs"] = settings.pop("jobs")
     reading = ReadOptions(**{f.name: settings.pop(f.name) for f in fields(ReadOptions) if f.name in settings})

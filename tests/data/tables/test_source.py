@@ -86,7 +86,7 @@ def test_wild_files_match_their_descriptions(name):
 
 def test_the_wild_file_of_two_tables_is_settled_step_by_step():
     path = public_data("wild/Algerian_forest_fires.csv")
-    with pytest.raises(InputError, match=r"line 127: the header is repeated.*--skip-lines 126-127"):
+    with pytest.raises(InputError, match=r"line 127: the header is repeated.*skip_lines='126-127'"):
         read_table(path)
     with pytest.raises(InputError, match=r"line 171, column 'DC': '14.6 9' is not a number"):
         read_table(path, skip_lines="126-127")
@@ -135,9 +135,9 @@ def test_a_row_of_totals_is_not_learned_from(read):
 @pytest.mark.parametrize(
     ("feet", "message"),
     [
-        (["sum"], "line 305: a row of totals.*--skip-lines 305$"),
+        (["sum"], "line 305: a row of totals.*skip_lines='305'$"),
         (["mean"], "line 305: a row of averages"),
-        (["sum", "mean"], "line 305: a row of totals.*--skip-lines 305-306$"),
+        (["sum", "mean"], "line 305: a row of totals.*skip_lines='305-306'$"),
     ],
 )
 def test_totals_and_averages_need_no_title(saved, feet, message):
@@ -174,7 +174,7 @@ def test_two_digit_years_in_the_future(read, saved, monkeypatch):
 
     monkeypatch.setattr("weald.data.tables.values.infer.date", Calendar)
     births = "born,y\n27 Jan 32,a\n13 Feb 58,b\n14 Mar 19,c\n"
-    with pytest.raises(InputError, match=r"line 2, column 'born'.*2032 or in 1932.*--last-year"):
+    with pytest.raises(InputError, match=r"line 2, column 'born'.*2032 or in 1932.*`last_year`"):
         read(births)
     assert [day.year for day in read(births, last_year=2000)["born"]] == [1932, 1958, 1919]
     source = read_source(saved("expires,y\n27 Jan 32,a\n13 Feb 25,b\n"))

@@ -121,7 +121,7 @@ def test_a_printed_threshold_is_the_models_own():
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"metric": "r2"}, "--metric is one of auc, brier"),
+        ({"metric": "r2"}, "`metric` is one of auc, brier"),
         ({"metric": "auc", "max_fpr": 0.1}, "ranked by recall"),
         ({"log_target": True}, "taken as classes"),
         ({"log_target": True, "target": "column_0"}, "needs amounts above 0"),

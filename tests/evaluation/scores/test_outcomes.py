@@ -39,10 +39,10 @@ def test_ties_and_empty_ratios():
     ("rates", "message"),
     [
         ({"recall": 0.8, "specificity": 0.9, "alert_rate": 0.05}, "between 10% and 80%"),
-        ({"recall": 0.3, "specificity": 0.7, "alert_rate": 0.3}, "--base-rate instead"),
-        ({"recall": 80, "specificity": 0.9, "base_rate": 0.1}, "--recall must lie between 0 and 1"),
-        ({"recall": "nan", "specificity": 0.9, "base_rate": 0.1}, "--recall must"),
-        ({"recall": 0.8, "precision": 0.9, "base_rate": 0.1}, "give --recall and --specificity"),
+        ({"recall": 0.3, "specificity": 0.7, "alert_rate": 0.3}, "`base_rate` instead"),
+        ({"recall": 80, "specificity": 0.9, "base_rate": 0.1}, "`recall` must lie between 0 and 1"),
+        ({"recall": "nan", "specificity": 0.9, "base_rate": 0.1}, "`recall` must"),
+        ({"recall": 0.8, "precision": 0.9, "base_rate": 0.1}, "give `recall` and `specificity`"),
         ({"recall": 0.8, "specificity": 0.9, "base_rate": 0.1, "alert_rate": 0.2}, "one of"),
     ],
 )

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import polars as pl
@@ -22,7 +22,7 @@ from weald.data.tables.values.infer import TypeInference
 from weald.data.tables.values.missing import check_columns_named, without_missing_values
 from weald.data.tables.values.totals import find_summary
 from weald.data.tables.values.units import not_fractions
-from weald.errors import InputError
+from weald.errors import InputError, names_keywords
 from weald.files import PathLike
 from weald.wording import counted
 
@@ -53,15 +53,79 @@ class Source:
         return f"{self.files[self.file_of_row[row]].path}, line {self.line_of_row[row]}"
 
 
-def read_table(path: PathLike | Sequence[PathLike], **options: Any) -> pl.DataFrame:
-    """Read delimited text, Excel, ods, Parquet, Feather, JSON Lines or ARFF, as people save them. Paths stack.
+@names_keywords
+def read_table(
+    path: PathLike | Sequence[PathLike],
+    *,
+    categorical: str | Sequence[str] = (),
+    missing: str | Sequence[str] | Mapping[str, Any] = (),
+    separator: str | None = None,
+    quote: Literal['"', "'", "none"] | None = None,
+    decimal: Literal[".", ","] | None = None,
+    date_order: Literal["dmy", "mdy", "ymd"] | None = None,
+    last_year: int | None = None,
+    time_zone: str | None = None,
+    header: bool | None = None,
+    header_rows: int | None = None,
+    pad_rows: bool = False,
+    skip_lines: str | Sequence[int] = (),
+    encoding: str | None = None,
+    sheet: str | None = None,
+) -> pl.DataFrame:
+    r"""Read a table as people save it: delimited text, Excel, ods, Parquet, Feather, JSON Lines or ARFF.
 
-    Numbers, dates and times get their types, the rest is text, and what is missing is null. A file with no
-    header gets the names c1, c2, ... What is ambiguous raises an `InputError` that names the line and the
-    option which settles it: `categorical`, `missing`, `separator`, `quote`, `decimal`, `date_order`,
-    `last_year`, `time_zone`, `header`, `header_rows`, `pad_rows`, `skip_lines`, `encoding` or `sheet`.
+    The format is found from the content. Where the file is ambiguous, an `InputError` names the line and the keyword
+    that settles it.
+
+    Parameters
+    ----------
+    path : path or list of paths
+        The file. Several files are stacked, with their columns matched by name.
+    categorical : str or list of str, default=()
+        Columns to read as categories, exactly as they are written.
+    missing : str, list of str or dict, default=()
+        More ways to write a missing value: `"unknown"` in any column, or `{"chol": 0}` in one.
+    separator : str or None, default=None
+        The character between cells, or "tab" or "space". None finds out.
+    quote : str or None, default=None
+        The quote around cells, or "none" if quotes are part of the text. None finds out.
+    decimal : {".", ","} or None, default=None
+        The decimal mark, which settles what 1,234 means. None finds out.
+    date_order : {"dmy", "mdy", "ymd"} or None, default=None
+        Whether the day, the month or the year comes first. None finds out.
+    last_year : int or None, default=None
+        The latest year that a two-digit year may mean. None is 2039.
+    time_zone : str or None, default=None
+        The time zone of the table's clock, such as "Europe/Berlin".
+    header : bool or None, default=None
+        Whether the first row holds the columns' names. None finds out.
+    header_rows : int or None, default=None
+        How many rows to join into the columns' names.
+    pad_rows : bool, default=False
+        Whether a short row's absent last cells are missing values. Otherwise it is an error.
+    skip_lines : str or list of int, default=()
+        Lines of the file to leave out, counted from 1, such as "2,125-127".
+    encoding : str or None, default=None
+        The text encoding, such as "cp1252". None finds out.
+    sheet : str or None, default=None
+        The sheet of a workbook.
+
+    Returns
+    -------
+    polars.DataFrame
+        Numbers, dates and times have their types, the rest is text, and missing values are null. A file with no header
+        gets the names c1, c2 and so on.
+
+    Examples
+    --------
+    >>> import weald
+    >>> from pathlib import Path
+    >>> _ = Path("prices.csv").write_text("item;price\ntea;1,50\ncake;?\nsoup;4,25\n")
+    >>> weald.read_table("prices.csv")["price"].to_list()
+    [1.5, None, 4.25]
     """
-    return read_source(path, ReadOptions(**options)).frame
+    options = dict(locals())
+    return read_source(options.pop("path"), ReadOptions(**options)).frame
 
 
 def read_source(

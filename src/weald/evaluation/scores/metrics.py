@@ -88,10 +88,28 @@ def placements(is_positive: Array, scores: Array) -> Array:
 
 
 def security_metrics(y_true: ArrayLike, y_pred: ArrayLike, positive: object = 1) -> Metrics:
-    """Accuracy, malware precision, recall and F1, both kinds of error, and the false-positive rate.
+    """Score a malware detector's verdicts against the truth.
 
-    `positive` is the label that means malware; every other label is benign. A ratio with nothing under it,
-    such as the precision of a model that never alerts, is None.
+    Parameters
+    ----------
+    y_true : array-like
+        The true labels.
+    y_pred : array-like
+        The predicted labels.
+    positive : label, default=1
+        The label that means malware. Every other label is benign.
+
+    Returns
+    -------
+    dict
+        `accuracy`, `malware_precision`, `malware_recall`, `malware_f1`, `false_positives`, `false_negatives` and
+        `false_positive_rate`. An undefined ratio, such as the precision of a model that never alerts, is None.
+
+    Examples
+    --------
+    >>> import weald
+    >>> weald.security_metrics([1, 1, 0, 0], [1, 0, 0, 0])["malware_recall"]
+    0.5
     """
     truth = _labels(y_true, "y_true")
     predicted = _labels(y_pred, "y_pred")

@@ -3,7 +3,7 @@
 from dataclasses import asdict, dataclass
 from math import isclose
 
-from weald.errors import InputError
+from weald.errors import InputError, names_keywords
 from weald.evaluation.scores.metrics import ratio
 
 Rate = float | str
@@ -89,6 +89,7 @@ class Outcomes:
         return "\n".join(lines)
 
 
+@names_keywords
 def outcomes(
     *,
     recall: Rate | None = None,
@@ -98,9 +99,37 @@ def outcomes(
     base_rate: Rate | None = None,
     alert_rate: Rate | None = None,
 ) -> Outcomes:
-    """The table of alert against truth. Rates are shares (0.8) or text ("80%", "2/7").
+    """Work out the whole table of alert against truth from three rates, by Bayes' rule.
 
-    Give `recall` and `specificity` with `base_rate` or `alert_rate`; or `precision`, `npv` and `alert_rate`.
+    Give `recall` and `specificity` with `base_rate` or `alert_rate`; or give `precision`, `npv` and `alert_rate`. A
+    rate is a share such as 0.8, or text such as "80%" or "4/5".
+
+    Parameters
+    ----------
+    recall : float, str or None, default=None
+        Of the positives, the share that gets an alert.
+    specificity : float, str or None, default=None
+        Of the negatives, the share that gets no alert.
+    precision : float, str or None, default=None
+        Of the alerts, the share that is positive.
+    npv : float, str or None, default=None
+        Of the cases with no alert, the share that is negative (the negative predictive value).
+    base_rate : float, str or None, default=None
+        The share of all cases that is positive.
+    alert_rate : float, str or None, default=None
+        The share of all cases that gets an alert.
+
+    Returns
+    -------
+    Outcomes
+        It has the shares `true_positive`, `false_positive`, `false_negative` and `true_negative`, all six rates,
+        `accuracy`, and the name of the `likeliest` outcome. It prints as a table.
+
+    Examples
+    --------
+    >>> import weald
+    >>> round(weald.outcomes(recall="80%", specificity="90%", base_rate="1%").precision, 3)
+    0.075
     """
     given = {
         "recall": recall,

@@ -33,10 +33,60 @@ def export_graphviz(
     fill_colors: Sequence[Any] | None = None,
     fold: bool = True,
 ) -> str | None:
-    """Return a tree as dot source, or write that to `out_file`, a path or an open text file.
+    """Write a tree in Graphviz's dot language. The arguments are scikit-learn's, and `fold`.
 
-    The arguments are scikit-learn's, and `precision` and `fold` are as in `plot_tree`. `special_characters`
-    prints ≤ for <=; names are never read as markup.
+    Parameters
+    ----------
+    decision_tree : fitted estimator or Model
+        A single tree, such as one of a forest's `estimators_`.
+    out_file : path, open text file or None, default=None
+        Where to write. None returns the text.
+    max_depth : int or None, default=None
+        How many levels to draw. None is all.
+    feature_names : list of str or None, default=None
+        Names to show for the columns, in place of their own.
+    class_names : list of str or None, default=None
+        Names to show for the classes, in the order of `classes_`.
+    label : {"all", "root", "none"}, default="all"
+        Which boxes name their figures.
+    filled : bool, default=True
+        Whether leaves are tinted by what they predict.
+    leaves_parallel : bool, default=False
+        Whether all leaves are drawn on one level.
+    impurity : bool, default=True
+        Whether a box shows its impurity.
+    node_ids : bool, default=False
+        Whether a box shows its node's number.
+    proportion : bool, default=False
+        Whether a box shows shares in place of counts.
+    rotate : bool, default=False
+        Whether the tree grows from left to right.
+    rounded : bool, default=True
+        Whether boxes have round corners.
+    special_characters : bool, default=False
+        Whether to print ≤ for <=. Names are never read as markup.
+    precision : int or None, default=None
+        The decimals of thresholds. None prints them exactly.
+    fontname : str, default="helvetica"
+        The typeface.
+    fill_colors : list or None, default=None
+        A Matplotlib colour for each class.
+    fold : bool, default=True
+        Whether a split whose leaves all predict one class is shown as one leaf.
+
+    Returns
+    -------
+    str or None
+        The dot source, unless it was written to `out_file`.
+
+    Examples
+    --------
+    >>> import weald
+    >>> X = [[1], [2], [7], [8]]
+    >>> y = ["low", "low", "high", "high"]
+    >>> tree = weald.DecisionTreeClassifier().fit(X, y)
+    >>> weald.export_graphviz(tree).startswith("digraph")
+    True
     """
     rules = rules_for_picture(decision_tree, feature_names, class_names, precision, fold)
     deck = Cards(rules, label, impurity, node_ids, proportion, fill_colors, special_characters)

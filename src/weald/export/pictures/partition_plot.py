@@ -41,10 +41,39 @@ def plot_partition(
     limits: Sequence[Sequence[float]] | None = None,
     ax: Axes | None = None,
 ) -> Axes:
-    """Draw the rows as points over each leaf's exact rectangle, for a tree that splits on at most two columns.
+    """Draw rows as points over the rectangles into which a tree cuts the plane.
 
-    `colors` has one Matplotlib colour for each class. `limits` is `((left, right), (bottom, top))`; by default
-    the picture is a little larger than the points.
+    Parameters
+    ----------
+    model : fitted estimator or Model
+        A tree that splits on at most two columns, of numbers or times.
+    X : frame or array
+        Rows with the columns that the model was fitted on.
+    y : array-like or None, default=None
+        The rows' targets, which colour the points.
+    feature_names : list of str or None, default=None
+        Names to show for the columns, in place of their own.
+    class_names : list of str or None, default=None
+        Names to show for the classes, in the order of `classes_`.
+    colors : list or None, default=None
+        A Matplotlib colour for each class.
+    limits : tuple or None, default=None
+        `((left, right), (bottom, top))`. None is a little larger than the points.
+    ax : matplotlib.axes.Axes or None, default=None
+        Where to draw. None makes a figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn in.
+
+    Examples
+    --------
+    >>> import weald
+    >>> from sklearn.datasets import load_iris
+    >>> X, y = load_iris(return_X_y=True)
+    >>> tree = weald.DecisionTreeClassifier(max_depth=2).fit(X[:, 2:], y)
+    >>> weald.plot_partition(tree, X[:, 2:], y).figure.savefig("plane.png")
     """
     rules = rules_for_picture(model, feature_names, class_names, None, fold=False)
     columns = _two_columns(rules)

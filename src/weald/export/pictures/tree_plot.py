@@ -58,12 +58,55 @@ def plot_tree(
     fill_colors: Sequence[Any] | None = None,
     fold: bool = True,
 ) -> list[Text]:
-    """Draw a tree from left to right, and return the title of each node. The arguments are scikit-learn's.
+    """Draw a tree from left to right, with Matplotlib. The arguments are scikit-learn's, and `fold`.
 
-    With no `ax` and no empty figure waiting, it makes a figure of the size that the tree needs; in given axes the
-    text shrinks to fit, and `fontsize` is its upper limit. With no `max_depth`, a tree of over 32 leaves or 8
-    levels is cut short, and the picture says so. Thresholds are exact, unless `precision` is given. With `fold`, a
-    split whose leaves all give one class is drawn as a leaf.
+    Parameters
+    ----------
+    decision_tree : fitted estimator or Model
+        A single tree, such as one of a forest's `estimators_`.
+    max_depth : int or None, default=None
+        How many levels to draw. With None, a tree of over 32 leaves or 8 levels is cut short, and the picture says so.
+    feature_names : list of str or None, default=None
+        Names to show for the columns, in place of their own.
+    class_names : list of str or None, default=None
+        Names to show for the classes, in the order of `classes_`.
+    label : {"all", "root", "none"}, default="all"
+        Which boxes name their figures.
+    filled : bool, default=True
+        Whether leaves are tinted by what they predict.
+    impurity : bool, default=True
+        Whether a box shows its impurity.
+    node_ids : bool, default=False
+        Whether a box shows its node's number.
+    proportion : bool, default=False
+        Whether a box shows shares in place of counts.
+    rounded : bool, default=True
+        Whether boxes have round corners.
+    precision : int or None, default=None
+        The decimals of thresholds. None prints them exactly.
+    ax : matplotlib.axes.Axes or None, default=None
+        Where to draw, with the text shrunk to fit. None takes the current figure if it is empty and you gave it a size,
+        and otherwise makes one of the size that the tree needs.
+    fontsize : float or None, default=None
+        The size of the text; in given axes, its upper limit.
+    fill_colors : list or None, default=None
+        A Matplotlib colour for each class.
+    fold : bool, default=True
+        Whether a split whose leaves all predict one class is shown as one leaf.
+
+    Returns
+    -------
+    list of matplotlib.text.Text
+        The title of each node.
+
+    Examples
+    --------
+    >>> import weald
+    >>> X = [[1], [2], [7], [8]]
+    >>> y = ["low", "low", "high", "high"]
+    >>> tree = weald.DecisionTreeClassifier().fit(X, y)
+    >>> titles = weald.plot_tree(tree)
+    >>> titles[0].figure.savefig("tree.png")
     """
     check_count("max_depth", max_depth)
     rules = rules_for_picture(decision_tree, feature_names, class_names, precision, fold)

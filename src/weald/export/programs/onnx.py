@@ -32,13 +32,33 @@ _OUTPUTS = ("prediction", "probabilities", "anomaly_score")
 
 
 def to_onnx(model: Any, *, horizons: float | Sequence[float] = ()) -> Any:
-    """Write a model as an `onnx.ModelProto`.
+    """Export a model to ONNX. This needs the package onnx.
 
-    Its outputs are `prediction` and, if the model has them, `probabilities` or `anomaly_score`. A survival model's are
-    its risk, and the probability of the event by each of `horizons`, or by its own.
-    With no labels or text its input is one float64 matrix, `X`. Otherwise each column is an input of shape
-    [rows, 1] under its own name. Labels whose words count too are given once more, as "NAME (text)".
+    With no category or text column, the graph's input is one float64 matrix, `X`. Otherwise each column is an input of
+    shape [rows, 1] under its own name. A category column whose words count too is given once more, as `NAME (text)`.
     `onnx_inputs` makes either from a table.
+
+    Parameters
+    ----------
+    model : fitted estimator or Model
+        One of weald's estimators, or what `load` returns.
+    horizons : float or list of float, default=()
+        For a survival model, the times by which to give the probability of the event. By default, the model's own.
+
+    Returns
+    -------
+    onnx.ModelProto
+        Its outputs are `prediction` and, if the model has them, `probabilities` or `anomaly_score`. A survival model's
+        are its risk, and the probability of the event by each horizon.
+
+    Examples
+    --------
+    >>> import weald
+    >>> X = [[1], [2], [7], [8]]
+    >>> y = ["low", "low", "high", "high"]
+    >>> tree = weald.DecisionTreeClassifier().fit(X, y)
+    >>> [output.name for output in weald.to_onnx(tree).graph.output]
+    ['prediction', 'probabilities']
     """
     if find_spec("onnx") is None:
         raise InputError("an export to ONNX needs the onnx package: pip install onnx")
@@ -66,7 +86,29 @@ def to_onnx(model: Any, *, horizons: float | Sequence[float] = ()) -> Any:
 
 
 def onnx_inputs(model: Any, X: Any) -> dict[str, Array]:
-    """Turn a table into the inputs of `to_onnx(model)`."""
+    """Turn a table into the inputs of `to_onnx(model)`.
+
+    Parameters
+    ----------
+    model : fitted estimator or Model
+        One of weald's estimators, or what `load` returns.
+    X : frame or array
+        Rows with the columns that the model was fitted on.
+
+    Returns
+    -------
+    dict of str to ndarray
+        What to pass to an ONNX runtime's `run`.
+
+    Examples
+    --------
+    >>> import weald
+    >>> X = [[1], [2], [7], [8]]
+    >>> y = ["low", "low", "high", "high"]
+    >>> tree = weald.DecisionTreeClassifier().fit(X, y)
+    >>> weald.onnx_inputs(tree, [[3]])
+    {'X': array([[3.]])}
+    """
     whole = as_model(model).schema
     schema = whole.inputs
     matrix = np.asarray(as_dense(encode(schema, X)), np.float64)

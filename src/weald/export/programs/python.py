@@ -81,11 +81,34 @@ def _log_hazard_ratios(row):  # one for each period of the follow-up
 
 
 def to_python(model: Any, *, probabilities: bool = False, horizons: float | Sequence[float] = ()) -> str:
-    """Write a model as the source of a module with no imports, whose `predict(row)` takes a dict by column name.
+    """Export a model as a Python module that needs no other package.
 
-    A forest of classes also has `predict_proba(row)`, a dict by label; `probabilities` gives a single tree one.
-    A rule list also has `first_rule(row)`. A survival model predicts its risk, and has `event_probabilities(row)`,
-    a dict by each of `horizons`, or by its own.
+    Parameters
+    ----------
+    model : fitted estimator or Model
+        One of weald's estimators, or what `load` returns.
+    probabilities : bool, default=False
+        Whether a single tree gets `predict_proba` too. A forest of classes always has it.
+    horizons : float or list of float, default=()
+        For a survival model, the times by which to give the probability of the event. By default, the model's own.
+
+    Returns
+    -------
+    str
+        The module's source. Its `predict(row)` takes a dict by column name, and `predict_proba(row)` gives a dict by
+        label. A rule list also has `first_rule(row)`. A survival model predicts its risk, and has
+        `event_probabilities(row)`, a dict by horizon.
+
+    Examples
+    --------
+    >>> import weald
+    >>> X = [[1], [2], [7], [8]]
+    >>> y = ["low", "low", "high", "high"]
+    >>> tree = weald.DecisionTreeClassifier().fit(X, y)
+    >>> module = {}
+    >>> exec(weald.to_python(tree), module)
+    >>> module["predict"]({"feature_0": 7})
+    'high'
     """
     program = Program(model, horizons)
     trees = program.model.trees

@@ -34,11 +34,41 @@ def to_sql(
     probabilities: bool = False,
     horizons: float | Sequence[float] = (),
 ) -> str:
-    """Write a model as one SELECT over `table`, a name or (schema, name), whose first column is `prediction`.
+    """Export a model as one SQL query.
 
-    `dialect` is "sqlite", "postgresql" or "duckdb". `probabilities` adds a `p_<class>` for each class, and `keep`
-    names columns of the table to pass along, such as a key. A rule list also gives `rule`: the first that holds.
-    A survival model's prediction is its risk, and it gives a `p_event_by_<time>` for each of `horizons`, or its own.
+    Parameters
+    ----------
+    model : fitted estimator or Model
+        One of weald's estimators, or what `load` returns.
+    table : str or tuple of str, default="data"
+        The table to select from: a name, or (schema, name).
+    dialect : {"sqlite", "postgresql", "duckdb"}, default="sqlite"
+        The database that will run the query.
+    keep : str or list of str, default=()
+        Columns of the table to pass along, such as a key.
+    probabilities : bool, default=False
+        Whether to add a column `p_<class>` for each class.
+    horizons : float or list of float, default=()
+        For a survival model, the times by which to give the probability of the event. By default, the model's own.
+
+    Returns
+    -------
+    str
+        A SELECT whose first column is `prediction`. A rule list also gives `rule`, the first that holds. A survival
+        model's prediction is its risk, and it gives a `p_event_by_<time>` for each horizon.
+
+    Examples
+    --------
+    >>> import weald
+    >>> X = [[1], [2], [7], [8]]
+    >>> y = ["low", "low", "high", "high"]
+    >>> tree = weald.DecisionTreeClassifier().fit(X, y)
+    >>> import sqlite3
+    >>> database = sqlite3.connect(":memory:")
+    >>> _ = database.execute("CREATE TABLE data AS SELECT 7 AS feature_0")
+    >>> database.execute(weald.to_sql(tree)).fetchall()
+    [('high',)]
+    >>> database.close()
     """
     query = _Query(Program(model, horizons), dialect_named(dialect), [keep] if isinstance(keep, str) else list(keep))
     return query.write([table] if isinstance(table, str) else table, probabilities)

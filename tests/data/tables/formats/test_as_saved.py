@@ -112,7 +112,7 @@ def test_encodings_that_leave_no_doubt(read, encoding, words):
 def test_a_word_or_two_among_english_is_a_question(read, encoding, word):
     content = cities("London " * 30_000 + word, encoding)
     for file in content, gzip.compress(content):
-        with pytest.raises(InputError, match=f"'{word}'.*--encoding"):
+        with pytest.raises(InputError, match=f"'{word}'.*`encoding`"):
             read(file)
     assert read(content, encoding=encoding)["city"][-1] == word
 

@@ -101,7 +101,7 @@ def test_code_pages(read, encoding, words):
 
 def test_a_close_call_between_code_pages_is_a_question(read):
     content = "город,n\nОмск,1\nТверь,2\nТула,3\n".encode("cp1251")  # noqa: RUF001
-    with pytest.raises(InputError, match=r"cp1251 \('Омск'\).*--encoding"):
+    with pytest.raises(InputError, match=r"cp1251 \('Омск'\).*`encoding`"):
         read(content)
     assert read(content, encoding="cp1251")["город"][0] == "Омск"
 

@@ -42,7 +42,7 @@ def test_parquet_keeps_its_types_and_its_text_is_typed(tmp_path):
 
 def test_one_of_several_sheets_must_be_chosen(workbook):
     path = workbook(train=[["a", "b"], [1, 2]], test=[["a", "b"], [3, 4]])
-    with pytest.raises(InputError, match=r"'train', 'test'.*--sheet"):
+    with pytest.raises(InputError, match=r"'train', 'test'.*`sheet`"):
         read_table(path)
     assert read_table(path, sheet="Test").rows() == [(3, 4)]
 
