@@ -8,6 +8,8 @@ import pytest
 import weald
 from weald.errors import InputError
 from weald.model.model import as_model
+from weald.model.prediction import Predictor
+from weald.model.trees import Pile
 
 X = np.random.default_rng(0).integers(6, size=(60, 3))
 Y = X.sum(axis=1) % 3
@@ -49,3 +51,18 @@ def test_a_classifier_refuses_regression_trees_as_its_own():
     forest.estimators_ = [weald.DecisionTreeRegressor().fit(X, Y)]
     with pytest.raises(InputError, match="estimators_ must hold"):
         forest.predict(X)
+
+
+def test_parts_that_outgrow_a_pile_and_are_copied_in_any_order_make_the_same_forest():
+    random = np.random.default_rng(0)
+    X = np.column_stack([random.integers(0, 9, 300), random.normal(size=300)])
+    y = random.integers(3, size=300)
+    trees = (weald.DecisionTreeClassifier(max_depth=depth, categorical_features=[0]) for depth in (1, 2, 9, 5))
+    parts = [tree.fit(X, y).model_.trees for tree in trees]
+    pile = Pile(len(parts))
+    for copy in reversed([pile.reserve(part) for part in parts]):
+        copy()
+    forest = pile.finished()
+    assert len(forest.subsets)
+    assert np.array_equal(Predictor(forest).leaves(X), np.hstack([Predictor(part).leaves(X) for part in parts]))
+    assert np.array_equal(forest.leaf_values(), np.vstack([part.leaf_values() for part in parts]))

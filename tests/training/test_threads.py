@@ -43,6 +43,20 @@ def test_threads_never_change_a_bit_of_a_tree(criterion, more):
     assert same_trees(one, four)
 
 
+@pytest.mark.parametrize("criterion", ["gini", "squared_error"])
+@pytest.mark.parametrize(
+    "more", [{}, {"splitter": "random"}, {"min_weight_fraction_leaf": 1e-4, "min_samples_leaf": 2, "max_features": 3}]
+)
+def test_threads_never_change_a_bit_of_a_packed_tree(monkeypatch, criterion, more):
+    monkeypatch.setattr("weald.training.tree._CELLS_WORTH_SHARING", 0)
+    X, y, weights = random_problem(5, criterion, 40_000, 6)
+    X[:, 0] = np.floor(np.random.default_rng(0).normal(size=len(X)) * 3 + y) % 12
+    parameters = {"categorical_features": [0], "random_state": 0, **more}
+    one, four = (tree_for(criterion, n_jobs=n_jobs, **parameters).fit(X, y, np.ceil(weights)) for n_jobs in (1, 4))
+    assert one.get_n_leaves() > 100
+    assert same_trees(one, four)
+
+
 _ENDLESS_FIT = """
 import signal, threading, numpy as np, weald
 from weald.training.grower import Grower
