@@ -138,7 +138,8 @@ def packed_rows():
             yield from fitted(kind(min_samples_leaf=least_rows, max_features=1), X[:30], y[:30])
     X = np.column_stack([np.arange(2400.0), np.arange(2400) % 3, np.arange(2400) % 2])
     yield from fitted(weald.DecisionTreeClassifier(max_depth=1), X, np.arange(2400) % 2 * (X[:, 0] > 1234))
-    yield from fitted(weald.DecisionTreeRegressor(), noise(9, 1), noise(9), np.arange(9) * 100)
+    yield from fitted(weald.DecisionTreeRegressor(), noise(9, 1), noise(9), np.arange(9))
+    yield from fitted(weald.RandomForestRegressor(2, max_samples=3000), noise(9, 1), noise(9))  # counts over 255
     with patch("weald.kernels.packed.state.MOST_WAITING_ROWS", 1):  # which only the workspace reads
         yield from fitted(weald.DecisionTreeRegressor(), noise(9, 1), noise(9) > 0)
     yield from fitted(weald.DecisionTreeRegressor(), column(1, 2, 3), np.ones(3))

@@ -60,8 +60,8 @@ def test_parts_that_outgrow_a_pile_and_are_copied_in_any_order_make_the_same_for
     trees = (weald.DecisionTreeClassifier(max_depth=depth, categorical_features=[0]) for depth in (1, 2, 9, 5))
     parts = [tree.fit(X, y).model_.trees for tree in trees]
     pile = Pile(len(parts))
-    for copy in reversed([pile.reserve(part) for part in parts]):
-        copy()
+    for copy_part in reversed([pile.reserve(part) for part in parts]):
+        copy_part()
     forest = pile.finished()
     assert len(forest.subsets)
     assert np.array_equal(Predictor(forest).leaves(X), np.hstack([Predictor(part).leaves(X) for part in parts]))

@@ -123,7 +123,7 @@ class Grower:
             return False
         if sample.n_draws or not sample.is_weighted:
             return True
-        return self.ranked.is_weighted and self.ranked.has_whole_weights
+        return self.ranked.most_count <= self._packing.count_mask
 
     def _grow_packed(self, sample: state.Sample, batch: state.TreeBatch) -> Growth | None:
         """None if a weight is no count that fits a word."""

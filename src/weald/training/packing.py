@@ -20,7 +20,7 @@ _MOST_MEMBERS = 64
 _TASKS_A_BATCH = 1024
 _DISTINCT_IN_CACHE = 2**17  # values, in about a second-level cache
 _MOST_PICKED_ROWS = 512
-_MOST_PICKED_WEIGHT = 2**13  # of a node with many classes, so that the sums of squares keep their digits
+_MOST_PICKED_WEIGHT = 2**13  # of a node with many classes, so that its fourth power is exact
 _KEPT_RANKS = 2**19  # more than would stay in the second-level cache are as quickly loaded again
 
 _SIZES = np.array(NETWORK_SIZES)

@@ -41,9 +41,12 @@ class RankedData:
         return self._weighing[0] is not None
 
     @cached_property
-    def has_whole_weights(self) -> bool:
+    def most_count(self) -> float:
+        """The highest weight if the rows' weights differ and all are whole numbers; otherwise infinity."""
         weights, unit = self._weighing
-        return weights is None or (unit == 1 and np.array_equal(weights, np.floor(weights)))
+        if weights is None or unit != 1 or not np.array_equal(weights, np.floor(weights)):
+            return math.inf
+        return float(weights.max())
 
     @property
     def class_weights(self) -> tuple[float, ...]:

@@ -1,4 +1,4 @@
-"""The one grower.
+"""The general grower.
 
 A node is *opened* when it is made: summed up and searched. With a split it joins the frontier; without, it is
 closed as a leaf. The frontier is a stack, or a heap by gain when the number of leaves is limited.

@@ -1,6 +1,6 @@
 """The decorators that make kernels. Kernels allocate nothing, count no references and raise nothing.
 
-Only this file, `linker`, `cache`, `pointers`, `lanes` and `gather` know Numba's insides.
+Only this folder knows Numba's insides.
 """
 
 import sys

@@ -184,7 +184,7 @@ def _weigh(packed: Packed, picking: Picking, n_rows: int, weight: float, loss: f
     job = packed.job
     thresholds = load(picking.thresholds, 0)
     if job.has_class_groups and job.n_values > 2:
-        left_weight, squares = _weigh_groups(picking, n_rows, thresholds, weight, (weight - loss) / weight)
+        left_weight, squares = _weigh_groups(picking, n_rows, thresholds, weight, loss)
     else:
         left_weight, excess = _sums_on_left(picking, n_rows, thresholds, picking.excesses)
         squares = excess * excess * (2.0 if job.has_class_groups else 1.0)
@@ -209,10 +209,8 @@ def _sums_on_left(picking: Picking, n_rows: int, thresholds: Lanes, excesses: Ar
 
 
 @inlined
-def _weigh_groups(
-    picking: Picking, n_rows: int, thresholds: Lanes, weight: float, purity: float
-) -> tuple[Lanes, Lanes]:
-    """The weight on the left, and the sum of the squares of its excesses. `purity` is that of the groups' shares."""
+def _weigh_groups(picking: Picking, n_rows: int, thresholds: Lanes, weight: float, loss: float) -> tuple[Lanes, Lanes]:
+    """The weight on the left, and the sum of the squares of its excesses."""
     left_weight = broadcast(0)
     own_group = broadcast(0)
     own_squares = broadcast(0)
@@ -225,7 +223,10 @@ def _weigh_groups(
         own_squares += counts * (before + own_group)
         products += counts * picking.group_weights[picking.groups[i]]
     left = as_floats(left_weight)
-    return left, maximum(as_floats(own_squares) - 2 * left * as_floats(products) / weight + left * left * purity, 0.0)
+    whole_squares = np.floor((weight - loss) * weight + 0.5)
+    # Times the weight's square, so that every term is whole and their difference exact.
+    squares = (as_floats(own_squares) * weight - 2 * left * as_floats(products)) * weight + left * left * whole_squares
+    return left, squares / (weight * weight)
 
 
 @inlined
