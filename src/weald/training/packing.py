@@ -19,7 +19,7 @@ _ROWS_A_BATCH = 512
 _MOST_MEMBERS = 64
 _TASKS_A_BATCH = 1024
 _DISTINCT_IN_CACHE = 2**17  # values, in about a second-level cache
-_MOST_PICKED_ROWS = 512
+_MOST_PICKED_ROWS = 2048
 _MOST_PICKED_WEIGHT = 2**13  # of a node with many classes, so that its fourth power is exact
 _KEPT_RANKS = 2**19  # more than would stay in the second-level cache are as quickly loaded again
 

@@ -107,9 +107,10 @@ def _on_float32_edge(below: float, threshold: float, above: float) -> tuple[floa
     low, high, cell = _single(below), _single(above), _single(threshold)
     if not (low < high and abs(threshold) < _MOST_SINGLE):
         return threshold, False
-    if cell == high or (cell > threshold and low == below and high == above):  # float32 rows go as in scikit-learn
-        cell = -_next_single(-cell)
-    if _are_whole(below, above) and max(abs(below), abs(above)) > _LAST_WHOLE:
+    are_singles = (low == below) & (high == above)  # float32 rows go as in scikit-learn
+    steps_down = (cell == high) | (cell > threshold) & are_singles
+    cell -= (cell + _next_single(-cell)) * steps_down  # exact, and with no branch for what is a coin's toss
+    if max(abs(below), abs(above)) > _LAST_WHOLE and _are_whole(below, above):
         if above - below < 16 * (_next_single(cell) - cell):  # the edge would be far from halfway
             return threshold, False
         if _single(_halfway_up(cell)) != cell:  # the next edge is a whole number, and this one just under one
@@ -117,7 +118,8 @@ def _on_float32_edge(below: float, threshold: float, above: float) -> tuple[floa
     if threshold == 0:
         return threshold, True
     edge = _halfway_up(cell)
-    return (edge if _single(edge) == cell else edge - abs(edge) * 0.6 * 2.0**-52), True
+    rounds_up = _single(edge) != cell
+    return edge - abs(edge) * 0.6 * 2.0**-52 * rounds_up, True
 
 
 @inlined

@@ -10,12 +10,13 @@ from weald.kernels.grow.node_totals import summarize
 from weald.kernels.grow.partition import defer_threshold, settle_waiting, toward_larger_child
 from weald.kernels.jit.decorators import inlined, kernel
 from weald.kernels.jit.lanes import LANES, store
-from weald.kernels.jit.pointers import Record, either
+from weald.kernels.jit.pointers import Record, either, prefetch
 from weald.kernels.layout import LEAF, MISSING_LEFT, SUBSET
 from weald.kernels.packed.state import MEMO_BITS, MOST_SMALL_ROWS, NO_MISSING, ONLY_MISSING, SETTLED, Packed
 from weald.kernels.packed.words import is_mixed, unpack, weight_of_words
 from weald.kernels.state import TreeBuffers
 
+_LEAVES_AHEAD = 8
 _GOLDEN = 0x9E3779B1  # spreads the keys of the memo over its slots
 
 
@@ -104,6 +105,7 @@ def _close_leaves(packed: Packed, buffers: TreeBuffers, n_leaves: int) -> None:
     for i in range(n_leaves):
         node_id = packed.numbers[i]
         leaf = buffers.nodes[node_id]
+        _fetch_targets(packed, buffers.nodes[packed.numbers[min(i + _LEAVES_AHEAD, n_leaves - 1)]])
         key = _memo_key(packed, int(leaf.threshold), leaf.skip) if buffers.shares_records else 0
         memo = packed.memo[2 * ((key * _GOLDEN >> 32 - MEMO_BITS) & (1 << MEMO_BITS) - 1) :]
         if key and memo[0] == key:
@@ -114,6 +116,13 @@ def _close_leaves(packed: Packed, buffers: TreeBuffers, n_leaves: int) -> None:
         _close(packed, buffers, node_id, leaf)
         memo[0] = key
         memo[1] = int(leaf.threshold)
+
+
+@inlined
+def _fetch_targets(packed: Packed, leaf: Record) -> None:
+    """Those of its first row, which is most often its only one."""
+    row = int(packed.words[int(leaf.threshold)]) >> packed.packing.row_shift
+    prefetch(packed.job.targets, row * packed.job.n_targets)
 
 
 @inlined

@@ -1,4 +1,4 @@
-"""Search a node of up to some hundred rows by random cuts, in eight drawn columns at once and with no ranks.
+"""Search a node of up to 2,048 rows by random cuts, in eight drawn columns at once and with no ranks.
 
 A random cut needs only a column's lowest and highest value in the node. So the values are picked from the matrix into
 a *block*, row by row with a column in each lane. That suits columns with so many distinct values that

@@ -115,12 +115,12 @@ class LargeScratch(Bundle):
     cells: Array  # these three are all zero between uses
     pair_cells: Array
     row_cells: Array
-    left_weights: Array  # these six by cell, after `BEFORE`
+    left_weights: Array  # these five by cell, after `BEFORE`
     left_groups: Array
     left_excesses: Array
     left_rows: Array
     gains: Array
-    allowed_gains: Array
+    allowed_gains: Array  # these two by cell, from the first
     bounds: Array
     most_outer_spans: int
     spans: Array
@@ -150,8 +150,8 @@ class SmallScratch(Bundle):
     lengths: Array
     queue_of: Array  # by number of rows
     queues: Array
-    distinct_starts: Array
-    rank_masks: Array  # these four by column; a mask is 0 for a column that is not cut in order
+    distinct_starts: Array  # these five by column
+    rank_masks: Array  # 0 for a column that is not cut in order
     rank_offsets: Array  # in a row or, with no copy by row, in the ranks by column
     missing_keys: Array  # the highest key of a missing value, or -1
     widths: Array
