@@ -34,7 +34,7 @@ FORESTS = [
 WAYS_TO_PACK = {  # that larger tables take
     "as it comes": nullcontext,
     "with no copy by row": partial(patch, "weald.training.ranks._BYTES_A_LINE", 0),
-    "picking values": partial(patch, "weald.training.packing._DISTINCT_IN_CACHE", 0),
+    "picking values": partial(patch, "weald.training.packing._picks_values", lambda job: job.cuts_at_random),
 }
 seeds = st.integers(0, 2**32 - 1)
 

@@ -90,6 +90,16 @@ def test_many_classes(kind, n_classes):
     assert_both_paths_agree(kind(2, random_state=0), X, y)
 
 
+@pytest.mark.parametrize("n_classes", [0, 2, 9])
+def test_random_cuts_in_many_distinct_values_are_picked_from_the_matrix(n_classes):
+    X = np.random.default_rng(0).normal(size=(5000, 30))
+    y = (X[:, 0] * 3).astype(int) % (n_classes or 50)
+    kind = weald.ExtraTreesClassifier if n_classes else weald.ExtraTreesRegressor
+    with patch.object(packing, "_new_picking", wraps=packing._new_picking) as picking:
+        assert_both_paths_agree(kind(2, random_state=0), X, y)
+    assert picking.called
+
+
 @pytest.mark.parametrize("word_bits", range(15, 23))
 @pytest.mark.parametrize("n_classes", [0, 2, 9])
 def test_a_table_that_fills_the_word_is_stood_in_for_by_a_shorter_word(monkeypatch, word_bits, n_classes):
