@@ -79,12 +79,14 @@ def speed_rows() -> Iterator[list[str]]:
     for name in TIMED:
         X, y = load(name)
         own = cpu_time(lambda X=X, y=y: weald.SurvivalForest(random_state=0).fit(X, y), 7)
-        # With `low_memory` it keeps no curves. Without, it is slower still, and takes gigabytes on the larger tables.
-        peer = RandomSurvivalForest(random_state=0, low_memory=len(y) > 5000)
+        # On a larger table a tenth of its 100 trees is timed: all would take minutes and gigabytes.
+        share = 10 if len(y) > 5000 else 1
+        peer = RandomSurvivalForest(100 // share, random_state=0)
         matrix = for_peer(X)
-        theirs = cpu_time(lambda peer=peer, matrix=matrix, y=y: peer.fit(matrix, y), 1)
+        theirs = share * cpu_time(lambda peer=peer, matrix=matrix, y=y: peer.fit(matrix, y), 3 if len(y) < 1000 else 1)
         ratios.append(theirs / own)
-        yield [f"{name}, {len(y):,} x {X.width}", seconds(own), seconds(theirs), times(ratios[-1])]
+        scaled = " (10 trees, times 10)" if share > 1 else ""
+        yield [f"{name}, {len(y):,} x {X.width}", seconds(own), seconds(theirs) + scaled, times(ratios[-1])]
     yield ["**Geometric mean**", "", "", mean_ratio(ratios)]
 
 

@@ -7,6 +7,7 @@ from typing import Annotated, Any
 
 import typer
 
+from weald.cli.follow_up import Duration, Entry, Horizon
 from weald.cli.outputs import Force
 from weald.cli.reading import read_aloud, with_reading_options
 from weald.cli.terminal import notice, option, table_files
@@ -34,6 +35,9 @@ def run(
     demo: Annotated[bool, option("Run on a small table of heart patients.", None, "--demo")] = False,
     positive: Annotated[Text, option('A label, a list or a comparison like ">0".', "LABEL", "--positive")] = None,
     task: Annotated[Text, option("classification or regression.", "TASK", "--task")] = None,
+    duration: Duration = None,
+    entry: Entry = None,
+    horizon: Horizon = None,
     drop: Annotated[Texts, option("Leave out these columns.", "COLS", "--drop")] = None,
     keep: Annotated[Texts, option("Use these columns, whatever the audit says.", "COLS", "--keep")] = None,
     text: Annotated[Texts, option("Learn the words of these columns, whatever they tell.", "COLS", "--text")] = None,
@@ -49,7 +53,7 @@ def run(
     base_rate: Annotated[Text, option("How common positives are in use.", "RATE", "--base-rate")] = None,
     tune: Annotated[bool, option("Search settings inside the training rows.", None, "--tune")] = False,
     metric: Annotated[
-        Text, option("Rank by auc, brier, accuracy, balanced_accuracy, f1, r2, rmse or mae.", "NAME", "--metric")
+        Text, option("Rank by auc, brier, accuracy, f1, r2, mae or another metric.", "NAME", "--metric")
     ] = None,
     log_target: Annotated[bool, option("Learn the logarithm of a skewed amount.", None, "--log-target")] = False,
     also: Annotated[Texts, option("Add a reference: linear or perceptron.", "MODEL", "--also")] = None,
@@ -64,6 +68,7 @@ def run(
     Examples:
       weald baseline --demo
       weald baseline patients.csv --target stage --positive ">0" --group hospital
+      weald baseline trial.csv --target death --duration days --horizon 365
       weald baseline benign.csv malware.csv --target label --max-fpr 1% --base-rate 0.1%
     """
     if demo and files:

@@ -4,6 +4,7 @@ from typing import Annotated
 
 import typer
 
+from weald.cli.follow_up import Horizons
 from weald.cli.reading import Jobs, ModelFile, TableFile, read_for_model, with_reading_options
 from weald.cli.threshold import Threshold, load_at
 from weald.data.tables import ReadOptions
@@ -20,6 +21,7 @@ def run(
     row: Annotated[int, typer.Option(metavar="N", help="Which row; the first below the header is 1.")],
     top: Annotated[int, typer.Option(metavar="N", min=1, help="How many columns to list for a forest.")] = 5,
     threshold: Threshold = None,
+    horizons: Horizons = None,
     jobs: Jobs = None,
 ) -> None:
     """Print a row's path through a tree, the rule that fired, or the columns that moved a forest's score most.
@@ -31,7 +33,7 @@ def run(
     """
     if row < 1:
         raise InputError(f"--row {row}: rows count from 1, which is the first below the header")
-    model = load_at(model_file, threshold)
+    model = load_at(model_file, threshold).with_horizons(horizons or ())
     n_before = 0
     for batch in read_for_model(file, model, reading):
         if (index := row - 1 - n_before) < batch.frame.height:

@@ -9,6 +9,7 @@ import typer
 
 import weald
 from weald.cli.export_check import Check
+from weald.cli.follow_up import Horizons
 from weald.cli.outputs import Force, check_may_replace, check_not_a_table, own_output
 from weald.cli.reading import ModelFile, with_reading_options
 from weald.cli.terminal import notice
@@ -43,6 +44,7 @@ def run(
     keep: Annotated[list[str] | None, typer.Option(metavar="COL", help="A column to pass along; repeatable.")] = None,
     probabilities: Annotated[bool, typer.Option("--probabilities", help="Also give each class's.")] = False,
     threshold: Threshold = None,
+    horizons: Horizons = None,
     check: Annotated[Path | None, typer.Option(metavar="FILE", help="Run the export on these rows first.")] = None,
     server: Annotated[str | None, typer.Option(metavar="URL", help="The PostgreSQL server for --check.")] = None,
 ) -> None:
@@ -68,7 +70,7 @@ def run(
         check_may_replace(output, kind, force)
     elif to == "onnx" and sys.stdout.isatty():
         raise InputError("ONNX is not text; name a file with -o")
-    model = load_at(model_file, threshold)
+    model = load_at(model_file, threshold).with_horizons(horizons or ())
     dialect = dialect or "sqlite"
     if to == "sql":
         name = [*filter(None, [schema]), table or "data"]

@@ -7,6 +7,7 @@ from typing import Annotated, Any
 import typer
 
 from weald.cli.cluster import Cluster, needs_cluster, on_cluster
+from weald.cli.follow_up import Duration, Entry, Horizon
 from weald.cli.outputs import Force, check_model_may_replace, check_not_a_table
 from weald.cli.reading import Jobs, read_aloud, with_reading_options
 from weald.cli.show import describe_model
@@ -17,7 +18,7 @@ from weald.evaluation.baseline.options import Options, flag
 from weald.evaluation.dataset import Dataset
 from weald.evaluation.scores.outcomes import parse_rate
 from weald.files import check_output
-from weald.learners import FOREST, LEARNERS, Learner, with_settings
+from weald.learners import FOREST, LEARNERS, Learner, learners_for, with_settings
 from weald.model.file import save
 from weald.model.model import Model
 from weald.training.parameters import usual_parameters
@@ -39,6 +40,9 @@ def run(
     positive: Annotated[str | None, option('A label, a list or a comparison like ">0".', "LABEL")] = None,
     task: Annotated[str | None, option("classification or regression.", "TASK")] = None,
     log_target: Annotated[bool, typer.Option("--log-target", help="Learn the logarithm of a skewed amount.")] = False,
+    duration: Duration = None,
+    entry: Entry = None,
+    horizon: Horizon = None,
     drop: Annotated[list[str] | None, option("Leave out these columns.", "COLS")] = None,
     keep: Annotated[list[str] | None, option("Use these columns, whatever the audit says.", "COLS")] = None,
     text: Annotated[list[str] | None, option("Learn the words of these columns, whatever they tell.", "COLS")] = None,
@@ -75,6 +79,7 @@ def run(
       weald fit heart.csv --target disease -o forest.weald
       weald fit heart.csv --target disease -o tree.weald --model tree --max-depth 3 --lookahead 8
       weald fit houses.xlsx --target price -o price.weald --model refined --drop street
+      weald fit trial.csv --target death --duration days -o survival.weald
       weald fit files.csv --target malware -o rules.weald --model rules --max-fpr 1% --group family
       weald fit traffic.csv -o odd.weald --model isolation --max-fpr 0.5%
     """
@@ -94,13 +99,18 @@ def run(
     settings = {name: value for name, value in settings.items() if value is not None}
     if model not in LEARNERS:
         raise InputError(f"--model is one of {', '.join(LEARNERS)}, not {model!r}")
-    learner = LEARNERS[model]
+    if model not in (learners := learners_for(duration is not None)):
+        raise InputError(f"with --duration, --model is {' or '.join(learners)}, not {model!r}")
+    learner = learners[model]
     if max_fpr is None and learner.needs_budget:
         max_fpr = _USUAL_BUDGET
     options = Options(
         target=target,
         positive=positive,
         task=task,
+        duration=duration,
+        entry=entry,
+        horizon=horizon,
         log_target=log_target,
         drop=drop or (),
         keep=keep or (),
@@ -146,6 +156,8 @@ def _check_settings(settings: dict[str, Any], learner: Learner) -> None:
     for name in settings:
         if name not in learner.settings:
             given = _FLAGS.get(name, flag(name))
+            if learner is not LEARNERS[learner.name]:
+                raise InputError(f"{given} is not for {learner.a_title}; leave it out")
             others = " or ".join(other.name for other in LEARNERS.values() if name in other.settings)
             raise InputError(f"{given} is not for --model {learner.name}; leave it out, or use --model {others}")
     if learner is FOREST and settings.get("ccp_alpha") == "cv":
@@ -163,6 +175,8 @@ def _check_target(options: Options, learner: Learner) -> None:
 
 
 def _check_for_cluster(options: Options, learner: Learner) -> None:
+    if options.duration is not None:
+        raise InputError("--duration is not for --cluster or folders; it needs files on one machine")
     if learner is not FOREST or options.max_fpr is not None:
         refused = "--max-fpr" if learner is FOREST else f"--model {learner.name}"
         raise InputError(f"--cluster and folders are for a forest with no budget; {refused} needs files on one machine")

@@ -10,6 +10,7 @@ from typing import Annotated, BinaryIO, cast
 import polars as pl
 
 from weald.cli.cluster import Cluster, on_cluster
+from weald.cli.follow_up import Horizons
 from weald.cli.outputs import TABLE_SUFFIXES, Force, check_may_replace, own_output
 from weald.cli.reading import Jobs, ModelFile, TableFile, read_for_model, with_reading_options
 from weald.cli.terminal import notice, option
@@ -46,12 +47,14 @@ def run(
     as_target: Annotated[bool, option("Give the prediction column the target's name.", None, "--as-target")] = False,
     threshold: Threshold = None,
     interval: Annotated[str | None, option("Add `low` and `high`, which hold this share of truths.", "90%")] = None,
+    horizons: Horizons = None,
     jobs: Jobs = None,
     cluster: Cluster = None,
 ) -> None:
     """Write every row of FILE as CSV, in order, with `prediction` and a `p_<class>` for each class.
 
     A rule list gives the number of the `rule` that fired instead, and an isolation forest an `anomaly_score`.
+    A survival model's prediction is a risk, and it gives a `p_event_by_<T>` for each horizon.
     Columns are matched by name. A file may be larger than the memory, or a folder of Parquet files.
 
     \b
@@ -66,7 +69,7 @@ def run(
         if output.suffix.lower() in _NOT_CSV:
             raise InputError(f"predictions are written as CSV; name {output} with .csv or .csv.gz")
         check_may_replace(output, _KIND, force)
-    model = load_at(model_file, threshold, n_jobs=jobs)
+    model = load_at(model_file, threshold, n_jobs=jobs).with_horizons(horizons or ())
     coverage = None if interval is None else _coverage(interval, model)
     new_names = _target_as_name(model) if as_target else {}
     if model.is_weighted and model.task.has_classes:

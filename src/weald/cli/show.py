@@ -13,8 +13,9 @@ from weald.cli.terminal import notice
 from weald.errors import InputError
 from weald.export.legends import legend_block
 from weald.files import check_output
-from weald.learners import LEARNERS
+from weald.learners import learners_for
 from weald.model.file import load
+from weald.model.hazard import time_text
 from weald.model.model import Model
 from weald.wording import counted, printable
 
@@ -75,8 +76,11 @@ def describe_model(model: Model) -> str:
     elif model.kind == "tree":
         shape = f"a tree of {leaves}"
     else:
-        shape = f"{LEARNERS[model.kind].a_title} of {counted(len(model.trees), 'tree')} and {leaves}"
+        learner = learners_for(model.task.has_follow_up)[model.kind]
+        shape = f"{learner.a_title} of {counted(len(model.trees), 'tree')} and {leaves}"
     target = "its target" if model.target is None else repr(model.target)
+    if model.hazard:
+        target = f"the time until {target} is {model.hazard.event_label!r}"
     does = "scores anomalies" if not model.task.has_target else f"predicts {target}"
     text = f"{shape} that {does} from {counted(len(model.schema.inputs.columns), 'column')}"
     if model.task.has_classes and model.trees.n_outputs == 1:
@@ -86,6 +90,8 @@ def describe_model(model: Model) -> str:
             text += f"; positive {labels[model.positive]}"
             if model.threshold is not None:
                 text += f" above a {model.score_name} of {model.threshold:.15g}"
+    if hazard := model.hazard:
+        text += f"; horizon {time_text(hazard.horizons[0])}; followed up to {time_text(hazard.longest)}"
     if not model.task.has_target and model.threshold is not None:
         text += f"; a row is odd (-1) above a score of {model.threshold:.4g}"
     if model.spread is not None:

@@ -1,8 +1,9 @@
 """The target of a survival model: for each row, how long it was followed and whether that ended in the event."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from weald.errors import InputError
 from weald.wording import counted, listing
 
 FROM_THE_START = -1.0  # the entry of a row that is at risk at every time, 0 included
+_NEARLY_NONE = 1e-12
 _MOST_LISTED = 6  # values of an event column, in a message
 
 
@@ -73,16 +75,21 @@ class FollowUp(Target):
     def kaplan_meier(self, times: Array) -> Array:
         """The share of rows that is free of the event after each time."""
         event_times, n_events = np.unique(self.time[self.event], return_counts=True)
-        survival = np.append(1.0, np.cumprod(1 - n_events / self.count_at_risk(event_times)))
+        survival = np.append(1.0, _product_limit(n_events, self.count_at_risk(event_times)))
         return np.asarray(survival[event_times.searchsorted(times, "right")])
 
-    def chance_still_followed(self, times: Array, side: Any = "left") -> Array:
+    def chance_still_followed(self, times: Array, side: Literal["left", "right"] = "left") -> Array:
         """Kaplan-Meier for censoring: the chance of none before each time or, with `side` "right", up to it."""
         censored_times, n_censored = np.unique(self.time[~self.event], return_counts=True)
         event_times = np.sort(self.time[self.event])
         n_events = event_times.searchsorted(censored_times, "right") - event_times.searchsorted(censored_times)
-        chances = np.append(1.0, np.cumprod(1 - n_censored / (self.count_at_risk(censored_times) - n_events)))
+        chances = np.append(1.0, _product_limit(n_censored, self.count_at_risk(censored_times) - n_events))
         return np.asarray(chances[censored_times.searchsorted(times, side)])
+
+
+def _product_limit(n_leaving: Array, n_at_risk: Array) -> Array:
+    """It never quite reaches 0, so that its ratios still hold for rows that enter after all others have left."""
+    return np.cumprod(np.maximum(1 - n_leaving / n_at_risk, _NEARLY_NONE)).clip(min=np.finfo(float).tiny)
 
 
 class RiskSets:
@@ -124,7 +131,7 @@ def follow_up_of(
     entry: Array | None = None,
     time_name: str = "the time",
     entry_name: str = "entry",
-    row_names: Any = None,
+    row_names: Callable[[int], str] | None = None,
 ) -> FollowUp:
     """Check times, and join them to a mask of the events. `row_names` words a row's place for a message."""
 

@@ -19,7 +19,7 @@ from weald.training.fit import draw_seeds
 from weald.training.request import Request
 from weald.training.survival import N_TREES, learn_forest
 
-_SHARED = ("n_estimators", "max_depth", "n_jobs", "random_state", "categorical_features")
+_SHARED = ("n_estimators", "max_depth", "n_jobs", "random_state", "categorical_features", "text_features")
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,7 +51,7 @@ class SurvivalForest(Estimator):
     Parameters
     ----------
     n_estimators : int, default=50
-        The number of extra trees; at least 5 are grown. The additive model adds one tree for each column.
+        The number of extra trees; at least 3 are grown. The additive model adds one tree for each column.
     max_depth : int or None, default=None
         The most splits between the root and a leaf. None is no limit.
     min_samples_leaf : int, float or None, default=None
@@ -63,6 +63,9 @@ class SurvivalForest(Estimator):
         The seed. Give a number to get the same model every time.
     categorical_features : "from_dtype", array-like or None, default="from_dtype"
         A frame's text and category columns are categories. Names, positions or a mask add more, and None allows none.
+    text_features : "auto", array-like or None, default="auto"
+        The columns of free text whose words to learn from, by name. "auto" takes those whose words help to predict the
+        target, and None takes none.
 
     Attributes
     ----------
@@ -103,6 +106,7 @@ class SurvivalForest(Estimator):
         n_jobs: int | None = None,
         random_state: Any = None,
         categorical_features: Any = "from_dtype",
+        text_features: Any = "auto",
     ) -> None:
         self._keep_parameters(locals())
 
@@ -125,9 +129,8 @@ class SurvivalForest(Estimator):
         given = {name: getattr(self, name) for name in ("n_estimators", "max_depth", "min_samples_leaf")}
         settings = {name: value for name, value in given.items() if value is not None}
         with self._draft() as draft:
-            data = draft._training_data(X, follow_up, sample_weight, is_forest=True)
-            if groups is not None:
-                data = replace(data, groups=factorize(np.asarray(groups).ravel())[0])
+            numbers = None if groups is None else factorize(np.asarray(groups).ravel())[0]
+            data = draft._training_data(X, follow_up, sample_weight, is_forest=True, groups=numbers)
             seed = int(draw_seeds(check_random_state(self.random_state), 1)[0])
             model = learn_forest(data, settings, Request(seed=seed, n_threads=self._n_threads())).model
             draft._adopt(_with_names(model, y, entry))
@@ -181,5 +184,6 @@ def _with_names(model: Model, y: Any, entry: Any) -> Model:
     """The model with the names of its follow-up's columns, by which `weald evaluate` finds them."""
     event, duration = to_polars(y).columns if is_frame(y) else y.dtype.names
     entry_name = getattr(entry, "name", None)
-    hazard = replace(hazard_of(model), duration=duration, entry=entry_name if isinstance(entry_name, str) else None)
+    entry_name = entry_name if isinstance(entry_name, str) and entry_name else None
+    hazard = replace(hazard_of(model), duration=duration, entry=entry_name, censored_label="0")
     return replace(model, target=event, hazard=hazard)

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from weald.evaluation.baseline.scoring import HeldOut
 from weald.evaluation.scores.calibration import Calibration, Lean
+from weald.evaluation.scores.survival import HorizonCalibration
 from weald.evaluation.shift import Shift
 from weald.evaluation.target import TargetColumn
 from weald.model.model import Model
@@ -21,3 +22,4 @@ class Evaluated:
     lean: Lean | None
     calibration: Calibration | None
     rule_counts: RuleCounts | None  # on these rows
+    horizon_calibration: HorizonCalibration | None = None  # of a survival model

@@ -11,14 +11,17 @@ import polars as pl
 
 from weald.arrays import Array
 from weald.data.encoding import is_sparse
+from weald.data.follow_up import follow_up_from
 from weald.data.related import related_rows
 from weald.data.targets import class_target, numeric_target
 from weald.data.text import without_text_columns
 from weald.errors import InputError
 from weald.evaluation.scores import intervals
 from weald.evaluation.scores.intervals import Estimate
-from weald.evaluation.target import class_indexes
-from weald.model.model import Model, as_model
+from weald.evaluation.scores.survival import rises_in_brier
+from weald.evaluation.target import Timing, class_indexes
+from weald.evaluation.timing import timing_for
+from weald.model.model import Model, as_model, hazard_of
 from weald.model.permutation import rises_in_error
 from weald.wording import listing
 
@@ -40,6 +43,7 @@ def importances(
 
     An importance is the rise in squared error (for classes, that of their probabilities), divided by the error of a
     model that knows nothing. It can be above 1. If its interval holds zero, the column may be of no use.
+    For a survival model, the error is the integrated Brier score.
 
     Parameters
     ----------
@@ -80,6 +84,10 @@ def importances(
     matrix = matrix.tocsr() if is_sparse(matrix) else matrix
     if n_repeats is not None and n_repeats < 1:
         raise InputError(f"n_repeats must be 1 or more, not {n_repeats}")
+    if model.hazard:
+        if out_of_bag:
+            raise InputError("out_of_bag is for a random forest; for a survival forest, pass held-out rows")
+        return _as_table(_for_survival(model, matrix, y, n_repeats, np.random.default_rng(random_state), n_jobs))
     wanted = _wanted(model, y, matrix.shape[0]) if model.task.has_target else model.scores(matrix, n_jobs)
     groups = related_rows(without_text_columns(model.schema, matrix))
     votes = _without_relatives(_votes_out_of_bag(fitted, model, matrix), groups) if out_of_bag else None
@@ -92,7 +100,21 @@ def importances(
         raise InputError("importances need rows that differ in their target, or for anomalies in their score")
     n_repeats = n_repeats or repeats_for(len(wanted))
     rises = mean_rises(model, matrix, wanted, n_repeats, np.random.default_rng(random_state), n_jobs, votes)
-    found = as_shares(rises, model.schema.inputs.names, wanted.var(axis=0).sum(), groups)
+    return _as_table(as_shares(rises, model.schema.inputs.names, wanted.var(axis=0).sum(), groups))
+
+
+def _for_survival(
+    model: Model, matrix: Array, y: Any, n_repeats: int | None, random: np.random.Generator, n_jobs: int | None
+) -> dict[str, Estimate]:
+    follow_up = follow_up_from(y)
+    if len(follow_up) != len(matrix):
+        raise InputError(f"X has {len(matrix):,} rows, but y has {len(follow_up):,}")
+    timing = timing_for(Timing(follow_up, "", None, "1", "0"), follow_up, hazard_of(model).longest, None)
+    rises = rises_in_brier(model, matrix, timing, n_repeats or repeats_for(len(matrix)), random, n_jobs)
+    return as_shares(rises, model.schema.inputs.names, 1.0, related_rows(matrix))
+
+
+def _as_table(found: dict[str, Estimate]) -> pl.DataFrame:
     rows = [(name, *estimate) for name, estimate in found.items()]
     return pl.DataFrame(rows, schema=["column", "importance", "low", "high"], orient="row")
 

@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 
 from weald.arrays import Array
+from weald.data.follow_up import FollowUp
 from weald.data.tables.names import find_label, find_labels, match_label, split_names, unify_labels
 from weald.data.targets import Target, class_target, numeric_target
 from weald.data.tasks import ANOMALY, CLASSIFICATION, REGRESSION, Task
@@ -36,6 +37,23 @@ _ROWS_A_NUMBERED_CLASS = 3  # whole numbers that repeat less than this are a qua
 
 
 @dataclass(frozen=True)
+class Timing:
+    """What the target of a survival model has beside its event."""
+
+    follow_up: FollowUp
+    duration: str  # this and `entry` are columns' names
+    entry: str | None
+    event_label: str
+    censored_label: str | None  # None if every row had the event
+    scored_times: Array = field(default_factory=lambda: np.empty(0))  # over which the Brier score is integrated
+    horizon: float = 0.0  # at which it is also given, with the calibration
+
+    @property
+    def all_times(self) -> Array:
+        return np.append(self.scored_times, self.horizon)
+
+
+@dataclass(frozen=True)
 class TargetColumn:
     name: str
     task: Task
@@ -45,6 +63,17 @@ class TargetColumn:
     positive: int | None = None  # set exactly when there are two classes
     merge: Merge | None = None
     is_positive_guessed: bool = False  # it is only the rarer class
+    timing: Timing | None = None  # set exactly when the task has a follow-up; `values` are then 1 for an event
+
+    @property
+    def timed(self) -> Timing:
+        assert self.timing is not None
+        return self.timing
+
+    @property
+    def columns(self) -> list[str]:
+        """Those of the table that make the target."""
+        return [self.name, *filter(None, [self.timing.duration, self.timing.entry] if self.timing else [])]
 
     @property
     def shown_metrics(self) -> list[str]:
@@ -90,13 +119,16 @@ class TargetColumn:
 
     def for_training(self) -> Target:
         """The target as learners take it. Their classes are indexes into `classes`."""
+        if self.timing:
+            return self.timing.follow_up
         encode = class_target if self.task.has_classes else numeric_target
         return encode(self.values[:, None])
 
     def take(self, rows: Array) -> "TargetColumn":
         """The same target on some of its known rows."""
         values = self.values[rows]
-        return replace(self, values=values, known=np.ones(len(values), bool))
+        timing = self.timing and replace(self.timing, follow_up=self.timing.follow_up.take(rows))
+        return replace(self, values=values, known=np.ones(len(values), bool), timing=timing)
 
 
 def prepare_target(column: pl.Series, positive: Positive = None, task: str | None = None) -> TargetColumn:
@@ -107,7 +139,7 @@ def prepare_target(column: pl.Series, positive: Positive = None, task: str | Non
     """
     if task not in (None, *TASKS):
         raise InputError(f"--task must be {' or '.join(TASKS)}, not {task!r}")
-    column = _plain_values(column)
+    column = plain_values(column)
     known = column.is_not_null().to_numpy()
     column = column.drop_nulls()
     if (distinct := column.n_unique()) < 2:
@@ -164,7 +196,7 @@ def check_logarithm(target: TargetColumn) -> None:
         )
 
 
-def _plain_values(column: pl.Series) -> pl.Series:
+def plain_values(column: pl.Series) -> pl.Series:
     """Numbers, booleans or trimmed text, with null for every kind of missing value."""
     if column.dtype.is_temporal() or column.dtype.is_nested():
         raise InputError(f"the target {column.name!r} holds {column.dtype} values; choose another --target")
@@ -186,6 +218,10 @@ def _is_quantity(column: pl.Series, distinct: int) -> bool:
     if not column.dtype.is_numeric() or distinct == 2:
         return False
     return column.dtype.is_float() or distinct > min(MAX_NUMBERED_CLASSES, len(column) / _ROWS_A_NUMBERED_CLASS)
+
+
+def is_alarming(label: str) -> bool:
+    return bool(_ALARMING.fullmatch(label.casefold()))
 
 
 def _with_usual_positive(target: TargetColumn) -> TargetColumn:

@@ -18,7 +18,10 @@ def wild_targets(source: Source, target: TargetColumn, in_logs: bool) -> str:
     if not len(rows):
         return ""
     places = np.flatnonzero(target.known)[rows]
-    found = [f"{target.values[row]:,.6g} in {_where(source, place)}" for row, place in zip(rows, places, strict=True)]
+    found = [
+        f"{target.values[row]:,.6g} in {place_in_source(source, place)}"
+        for row, place in zip(rows, places, strict=True)
+    ]
     others = np.delete(target.values, rows)
     return (
         f"{target.name!r} is {listed(found, _MOST_NAMED)}, far beyond its other values "
@@ -26,7 +29,7 @@ def wild_targets(source: Source, target: TargetColumn, in_logs: bool) -> str:
     )
 
 
-def _where(source: Source, place: int) -> str:
+def place_in_source(source: Source, place: int) -> str:
     number = source.line_of_row[place]
     if not source.files:
         return f"row {number}"

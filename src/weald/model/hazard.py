@@ -14,6 +14,8 @@ import numpy as np
 from weald.arrays import Array
 from weald.errors import InputError
 
+_PLANNED_END = 0.1  # a time that this share of the rows has, such as 365 days, is round enough
+
 
 @dataclass(frozen=True, eq=False)
 class BaselineHazard:
@@ -104,6 +106,8 @@ def check_horizon(horizon: float, longest: float, whose: str) -> None:
 def usual_horizon(times: Array) -> float:
     """The median of the times above 0, rounded down to two digits: half of the rows are followed so long."""
     median = float(np.median(times[times > 0]))
+    if np.mean(times == median) >= _PLANNED_END:
+        return median
     step = 10.0 ** (np.floor(np.log10(median)) - 1)
     return min(median, float(f"{np.floor(median / step) * step:.2g}"))
 

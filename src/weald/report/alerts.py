@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from weald.evaluation.baseline.contenders import contender_named
 from weald.evaluation.baseline.result import Result
 from weald.evaluation.scores.intervals import Estimate, precision_at, wilson
 from weald.evaluation.scores.thresholds import curve, shortest_between
@@ -85,7 +86,7 @@ def _curve(result: Result, name: str, axis: Axis) -> dict[str, Any]:
 
 
 def own_rule(result: Result, name: str) -> str:
-    if not LEARNERS[name].has_scores:
+    if not contender_named(name).has_scores:
         return "where any rule holds"
     if (threshold := result.final[name].threshold) is None:
         return "above 0.5"

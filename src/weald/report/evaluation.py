@@ -6,7 +6,7 @@ from typing import Any
 from weald.evaluation.baseline.scoring import COVERAGE
 from weald.evaluation.evaluated import Evaluated
 from weald.export.rule_list import rule_table, rule_texts
-from weald.report import failures
+from weald.report import failures, survival
 from weald.report.phrases import TITLES, figure, interval, percent, shown
 from weald.report.records import figures_record
 
@@ -20,7 +20,11 @@ def evaluation_record(found: Evaluated) -> dict[str, Any]:
     record: dict[str, Any] = {"target": truth.name, "rows": len(truth.values)}
     if truth.task.has_classes:
         record["positive"] = None if truth.positive is None else truth.names[truth.positive]
+    if truth.timing:
+        record |= survival.timing_record(truth.timing)
     record |= figures_record(found.scored)
+    if found.horizon_calibration:
+        record["calibration"] = survival.horizon_record(found.horizon_calibration)
     record["shifted"] = failures.shift_records(found.shifts)
     record["lean"] = failures.lean_record(found.lean)
     if (counts := found.rule_counts) is not None:
@@ -42,8 +46,15 @@ def _blocks(found: Evaluated) -> Iterator[list[str]]:
     truth = found.truth
     metrics = found.scored.metrics
     alert = "" if truth.positive is None else f", positive class {truth.names[truth.positive]!r}"
-    yield [f"{len(truth.values):,} rows, target {truth.name!r}{alert}"]
+    if truth.timing:
+        yield [f"Target: {failures.plain(survival.target_text(truth))}"]
+    else:
+        yield [f"{len(truth.values):,} rows, target {truth.name!r}{alert}"]
     yield _figures(found)
+    if at_horizon := found.horizon_calibration:
+        if sentence := survival.calibration_text(truth.timed, at_horizon, "model"):
+            yield [failures.plain(sentence)]
+        yield _table([["Risk", "Rows", "Expected", "Observed", "95% interval"], *survival.risk_group_rows(at_horizon)])
     if truth.task.has_classes:
         yield from _classes(metrics)
     if found.rule_counts is not None:

@@ -30,7 +30,8 @@ from weald.report.phrases import (
     shown,
     some_of,
 )
-from weald.wording import listed
+from weald.report.survival import calibration_text
+from weald.wording import counted, listed
 
 # The limits are set by judgement.
 MANY_UNSEEN = 0.2  # of held-out rows
@@ -43,9 +44,10 @@ COVERAGE_SLACK = 0.02
 def findings(result: Result) -> list[Finding]:
     """List what was done; then what to check, the gravest first; and then advice."""
     done = omitted_columns, handled_rows, _refined_limits
-    checks = _broken_promises, _shifts, _suspicions, _wild_targets, _unlike_training, _base_rate, _budget, _rare_classes
+    doubts = _follow_ups, _broken_promises, _shifts, _suspicions, _wild_targets, _unlike_training
+    limits = _base_rate, _budget, _rare_classes, _events
     advice = _time_split, _log_target
-    return [finding for check in (*done, *checks, *advice) for finding in check(result)]
+    return [finding for check in (*done, *doubts, *limits, *advice) for finding in check(result)]
 
 
 def unchecked(result: Result) -> list[str]:
@@ -56,6 +58,8 @@ def unchecked(result: Result) -> list[str]:
         gaps.insert(0, f"Ids, leaks, constant columns and repeated rows: {code('--plain')} skips the audit.")
     elif len(experiment.rows) < MIN_ROWS:
         gaps.insert(0, f"Row numbers and copies of the target: under {MIN_ROWS} rows, they look like chance.")
+    if result.truth.timing:
+        gaps.append("Whether rows were censored for reasons that are tied to their risk, such as a competing event.")
     if experiment.split.kind != "time":
         gaps.append(f"Whether the score holds on later data. That needs {code('--time')} and a column of dates.")
     if not options.group:
@@ -72,6 +76,8 @@ def field_precision(result: Result, name: str, base_rate: float) -> Estimate | N
 
 
 def _refined_limits(result: Result) -> Iterator[Finding]:
+    if result.truth.task not in REFINED.tasks:
+        return
     if REFINED.name not in result.held_out:
         yield Finding("model", f"The refined forest: it is slow beyond {REFINED.most_classes} classes.", "")
         return
@@ -83,19 +89,41 @@ def _refined_limits(result: Result) -> Iterator[Finding]:
         yield Finding("handled", evidence, f"{code('weald fit --model refined')} learns from all.")
 
 
+def _follow_ups(result: Result) -> Iterator[Finding]:
+    follow_ups = [doubt for doubt in result.experiment.doubts if doubt.is_follow_up]
+    for _, names, evidence in alike(follow_ups):
+        command = f"{option('--target', [result.truth.name])} {option('--duration', names[:1])}"
+        action = f"Such a time is known only afterwards. To model the time to the event, use {command}."
+        yield Finding("check", evidence, action)
+
+
+def _events(result: Result) -> Iterator[Finding]:
+    if (timing := result.truth.timing) is None:
+        return
+    calibration = result.diagnosis.horizon_calibrations[FOREST.name]
+    if calibration.is_off:
+        yield Finding(
+            "check", calibration_text(timing, calibration, "forest"), "Do not take its probabilities at face value."
+        )
+    if (n_events := int(result.truth.values.sum())) < FEW_ROWS:
+        evidence = f"The held-out rows have only {counted(n_events, 'event')}."
+        yield Finding("check", evidence, "Figures from so few are rough.")
+
+
 def _suspicions(result: Result) -> Iterator[Finding]:
     experiment = result.experiment
     for reason, _, evidence in alike(experiment.overruled):
         if reason != "constant":
             effect = "the scores may flatter" if result.may_flatter else "the score is as good without"
             yield Finding("check", evidence, f"Kept as you asked; {effect}.")
-    yield from _doubts(result, [suspect for suspect in warned(result) if suspect.reason == "doubt"])
+    told = {doubt.column for doubt in experiment.doubts if doubt.is_follow_up}
+    yield from _doubts(result, [one for one in warned(result) if one.reason == "doubt" and one.column not in told])
     if result.is_flawless and not result.decisive:
         evidence = f"The score is close to perfect, mostly through {named(list(result.importances)[:2])}."
         yield Finding("check", evidence, "Make sure that the target was not worked out from the columns.")
     files = experiment.source.file_of_row[experiment.target.known]
     is_pure = (np.ptp(experiment.target.values[files == file]) == 0 for file in np.unique(files))
-    if len(experiment.source.files) > 1 and all(is_pure):
+    if len(experiment.source.files) > 1 and np.ptp(experiment.target.values) and all(is_pure):
         action = "Any difference in how the files were collected will pass for signal."
         yield Finding("check", "Each file holds a single class.", action)
 
@@ -213,7 +241,7 @@ def _budget(result: Result) -> Iterator[Finding]:
 def _rare_classes(result: Result) -> Iterator[Finding]:
     target = result.experiment.target
     split = result.experiment.split
-    if target.task.is_quantity:
+    if not target.task.has_classes:
         return
     total = np.bincount(target.values, minlength=len(target.names))
     held = np.bincount(result.truth.values, minlength=len(target.names))

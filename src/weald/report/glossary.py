@@ -18,6 +18,10 @@ _METRICS = {
     "f1": "The harmonic mean of precision and recall.",
     "balanced_accuracy": "The share of each class that a model gets right, averaged over the classes.",
     "brier": "The mean squared error of the probabilities. Lower is better.",
+    "concordance": "Of the pairs of rows whose order is known, the share in which the earlier event has the higher "
+    "risk: 0.5 is guessing, 1 is perfect.",
+    "integrated_brier": "The mean squared error of the probability of the event, over the follow-up. Lower is better.",
+    "horizon_brier": "The same error at one time, the horizon.",
     "rmse": "The root of the mean squared error, in the target's unit.",
     "mae": "The mean absolute error, in the target's unit.",
 }

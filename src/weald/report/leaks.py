@@ -34,7 +34,7 @@ def score_without(result: Result, names: list[str], subject: str | None = None) 
         return f"Without {subject} there is only the dummy."
     if ablation.is_quick:  # its own scores would differ from those in the comparison
         return f"Without {subject} a smaller, quicker forest {_change(result, ablation)}."
-    noun = "an R² of " if result.truth.task.is_quantity else ""
+    noun = "" if result.truth.task.has_classes else f"{METRICS[_usual_metric(result)].phrase} of "
     without = _score(result, ablation.without)
     return f"Without {subject} the forest gets {noun}{without}, against {_score(result, ablation.with_all)}."
 
@@ -59,21 +59,25 @@ def _ablation(result: Result, names: list[str]) -> Ablation | None:
     return result.ablations.get(tuple(sorted(names)))
 
 
+def _usual_metric(result: Result) -> str:
+    return result.truth.task.ranking_metrics(len(result.truth.classes))[0]
+
+
 def _change(result: Result, ablation: Ablation) -> str:
     """As in "loses 0.021 of AUC", by the task's usual metric: a quick forest has no threshold for a budget."""
-    metric = result.truth.task.ranking_metrics(len(result.truth.classes))[0]
+    metric = _usual_metric(result)
     without = ablation.without.metrics[metric]
     with_all = ablation.with_all.metrics[metric]
     if without is None or with_all is None or round(with_all - without, 3) <= 0:
         return "scores as well"
     if METRICS[metric].style == "rate":
         return f"loses {100 * (with_all - without):.1f} points of {TITLES[metric].lower()}"
-    return f"loses {figure(metric, with_all - without)} of {TITLES[metric]}"
+    return f"loses {figure(metric, with_all - without)} of {METRICS[metric].phrase.partition(' ')[2]}"
 
 
 def _score(result: Result, scored: HeldOut) -> str:
-    if result.truth.task.is_quantity:
-        return figure("r2", scored.metrics["r2"])
+    if not result.truth.task.has_classes:
+        return figure(_usual_metric(result), scored.metrics[_usual_metric(result)])
     area = scored.metrics.get("auc")
     return figure("accuracy", scored.metrics["accuracy"]) + ("" if area is None else f" (AUC {figure('auc', area)})")
 

@@ -13,7 +13,7 @@ from weald.export.rule_list import rule_paths
 from weald.export.tree_wording import Branch, Rules
 from weald.learners import RULES, TREE
 from weald.model.rule_list import count_alerts
-from weald.report.phrases import folded, number, shown
+from weald.report.phrases import folded, number, percent, shown
 
 
 class Leaf(NamedTuple):
@@ -25,6 +25,8 @@ class Leaf(NamedTuple):
     mean: float | None = None  # of a numeric target among held-out rows
     span: tuple[float, ...] = ()  # the numbers that it says; several where it stands for a split
     parts: tuple["Leaf", ...] = ()  # for classes, the leaves that it stands for
+    events: int | None = None  # among its rows, by the horizon, if the target is the time to one
+    reached: Array | None = None  # a mask of those rows
 
 
 class Line(NamedTuple):
@@ -78,6 +80,13 @@ def tree_lines(result: Result, most_levels: int) -> list[Line]:
         ends = np.where(is_folded, rules.table.parents[ends], ends)
 
     def leaf(node: int) -> Leaf | None:
+        if rules.model.hazard and rules.is_end[node]:
+            survival = 1 - rules.model.hazard.event_probabilities(rules.raw_scores[[node]]).item()
+            reached = ends == node
+            timing = result.truth.timed
+            n_events = int(result.truth.values[reached & (timing.follow_up.time <= timing.horizon)].sum())
+            says = f"{percent(survival, 0)} event-free"
+            return Leaf(says, int(reached.sum()), span=(survival,), events=n_events, reached=reached)
         says = rules.model.predictions_from_raw(rules.raw_scores[[node]]).item()
         return _leaf(result, says, ends == node) if rules.is_end[node] else None
 

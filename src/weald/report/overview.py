@@ -22,6 +22,7 @@ from weald.report.phrases import (
     shown,
     told_apart,
 )
+from weald.report.survival import target_text
 from weald.report.texts import read_as_text
 from weald.wording import counted
 
@@ -112,6 +113,8 @@ def thresholds(result: Result) -> dict[str, str]:
 
 def _target(result: Result) -> str:
     target = result.experiment.target
+    if target.timing:
+        return target_text(target)
     name = code(target.name) + (" (the last column)" if result.options.target is None else "")
     if target.task.is_quantity:
         learned = "; the models learn its logarithm" if result.options.log_target else ""

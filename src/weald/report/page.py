@@ -18,7 +18,7 @@ from weald.evaluation.scores.intervals import Estimate
 from weald.evaluation.scores.thresholds import negatives_needed
 from weald.export.legends import ABOUT_SCORES
 from weald.learners import RULES, TREE
-from weald.report import alerts, charts, failures, findings, leaks, leaves, overview, phrases, texts, verdict
+from weald.report import alerts, charts, failures, findings, leaks, leaves, overview, phrases, survival, texts, verdict
 from weald.report.glossary import glossary
 from weald.report.omissions import Finding
 from weald.report.phrases import TITLES
@@ -48,6 +48,8 @@ def render_page(result: Result, found: list[Finding], provenance: Provenance) ->
     importances = dict(list(result.importances.items())[:MOST_IMPORTANCES])
     top = [name for name, importance in importances.items() if importance.value > 0][:MOST_HISTOGRAMS]
     score_label = phrases.asked_percent if METRICS[metric].style == "rate" else charts.tick_text
+    lines = leaves.tree_lines(result, MOST_LEVELS)
+    charted = [] if target.timing else [name for name in top if name not in result.experiment.rows.text_only]
     context = {
         "result": result,
         "target": target,
@@ -79,7 +81,8 @@ def render_page(result: Result, found: list[Finding], provenance: Provenance) ->
         "brier_floor": target.names and brier_floor(result.truth),
         "operating": alerts.operating_chart(result),
         "negatives_needed": budget and negatives_needed(budget),
-        "lines": leaves.tree_lines(result, MOST_LEVELS),
+        "lines": lines,
+        "curves": target.timing and survival.curve_charts(result, lines),
         "rules": leaves.rule_lines(result),
         "tree_legends": texts.legends_of(result, TREE.name),
         "rule_legends": texts.legends_of(result, RULES.name),
@@ -87,11 +90,9 @@ def render_page(result: Result, found: list[Finding], provenance: Provenance) ->
         "counted_on": leaves.counted_on(result),
         "importances": importances,
         "importance_axis": importances and charts.interval_axis(list(importances.values()), phrases.asked_percent),
-        "histograms": {
-            name: charts.histogram(result, name) for name in top if name not in result.experiment.rows.text_only
-        },
+        "histograms": {name: charts.histogram(result, name) for name in charted},
         "summaries": _summaries(result),
-        "mistakes": _mistakes(result, top[:3]),
+        "mistakes": None if target.timing else _mistakes(result, top[:3]),
     }
     template = _environment().get_template("report.html")
     for most_characters, most_rows in ROOMS:

@@ -132,6 +132,8 @@ def score_phrase(metric: str, score: str) -> str:
 
 def alone_gives(metrics: Metrics) -> str:
     """What one column scores by itself, to follow its name."""
+    if "concordance" in metrics:
+        return f"alone gives a concordance of {figure('concordance', metrics['concordance'])}"
     if "r2" in metrics:
         return f"alone gives an R² of {figure('r2', metrics['r2'])}"
     return f"alone gives an accuracy of {figure('accuracy', metrics['accuracy'])}"

@@ -15,6 +15,7 @@ from weald.evaluation.baseline.result import Result
 from weald.evaluation.baseline.scoring import HeldOut
 from weald.evaluation.scores.intervals import Estimate
 from weald.learners import RULES
+from weald.report import survival
 from weald.report.failures import calibration_record, lean_record, plain, shift_records
 from weald.report.findings import field_precision
 from weald.report.leaks import warned
@@ -32,6 +33,7 @@ def metrics_record(result: Result, found: list[Finding], provenance: Provenance)
     return {
         "task": target.task,
         "target": target.name,
+        **(survival.timing_record(target.timing) if target.timing else {}),
         "classes": target.names or None,
         "positive": None if target.positive is None else target.names[target.positive],
         "rows": len(experiment.rows),
@@ -82,6 +84,8 @@ def _model(result: Result, name: str) -> dict[str, Any]:
     record = figures_record(result.held_out[name]) | {"settings": selected.settings, "threshold": selected.threshold}
     if calibration := result.diagnosis.calibrations.get(name):
         record["calibration"] = calibration_record(calibration)
+    if at_horizon := result.diagnosis.horizon_calibrations.get(name):
+        record["calibration"] = survival.horizon_record(at_horizon)
     if name == RULES.name:
         record["counted_on"] = counted_on(result).lower()
         record["rules"] = [
@@ -119,7 +123,9 @@ def figures_record(scored: HeldOut) -> dict[str, Any]:
 
 
 def _ablation(names: tuple[str, ...], ablation: Ablation) -> dict[str, Any]:
-    keys = [key for key in ("accuracy", "auc", "r2") if key in ablation.without.metrics]
+    keys = [
+        key for key in ("accuracy", "auc", "r2", "concordance", "integrated_brier") if key in ablation.without.metrics
+    ]
     without = {key: ablation.without.metrics[key] for key in keys}
     with_all = {key: ablation.with_all.metrics[key] for key in keys}
     return {"columns": list(names), "quick": ablation.is_quick, "without": without, "with": with_all}
@@ -155,6 +161,8 @@ def predictions_table(result: Result) -> pl.DataFrame:
     if experiment.split.is_cross_validation:
         sizes = [len(fold.test) for fold in experiment.split.folds]
         columns["fold"] = np.repeat(np.arange(len(sizes)) + 1, sizes)
+    if truth.timing:
+        return pl.DataFrame(columns | survival.prediction_columns(result))[np.argsort(places)]
     columns["actual"] = truth.labels
     columns |= {name: truth.decode(scored.predicted) for name, scored in result.held_out.items()}
     for name in [name for name in result.models if name != RULES.name]:

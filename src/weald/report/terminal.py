@@ -13,8 +13,8 @@ from rich.text import Text
 
 from weald.evaluation.baseline.result import Result
 from weald.evaluation.scores.catalogue import METRICS
-from weald.learners import RULES, TREE
-from weald.report import overview, verdict
+from weald.learners import FOREST, RULES, TREE
+from weald.report import overview, survival, verdict
 from weald.report.failures import observed_and_expected
 from weald.report.leaks import top_columns, without_top_columns
 from weald.report.leaves import Leaf, Line, Rule, clauses, counted_on, rule_lines, tree_lines
@@ -100,6 +100,7 @@ def _bottom(result: Result, found: list[Finding], most: int, written: str | None
     lines = [
         ("Columns", f"{top_columns(result)} {without_top_columns(result)}".strip()),
         ("Brier", _brier(result) if most == MOST_FINDINGS else ""),
+        ("Horizon", _at_horizon(result)),
         ("Interval", verdict.coverage(result)),
         *_labelled("Advice", [finding for finding in found if finding.kind == "advice"], most),
         ("Wrote", written),
@@ -198,7 +199,7 @@ def _thresholds(result: Result) -> Iterator[Table]:
 
 
 def _per_class(result: Result) -> Iterator[Table]:
-    if result.truth.task.is_quantity or result.truth.positive is not None:
+    if not result.truth.task.has_classes or result.truth.positive is not None:
         return
     best = overview.title(result.answer)
     rows = result.held_out[result.answer].metrics["per_class"]
@@ -215,14 +216,15 @@ def _per_class(result: Result) -> Iterator[Table]:
 
 def _per_group(result: Result) -> Iterator[Table]:
     best = result.answer
-    has_classes = result.truth.task.has_classes
     first, *others = result.truth.group_metrics
     for column, groups in result.diagnosis.breakdowns.items():
         scores = {label: scored[best] for label, scored in groups.items()}
         names = told_apart(groups, _LONGEST_GROUP)
         title = f"The {overview.title(best)} by {shown(column, _LONGEST_COLUMN)}"
         if len(scores) > MOST_GROUPS:
-            worst = sorted(scores, key=lambda label: scores[label].metrics[first], reverse=not has_classes)
+            scored_labels = [label for label in scores if scores[label].metrics[first] is not None]
+            is_error = result.truth.task.is_quantity
+            worst = sorted(scored_labels, key=lambda label: scores[label].metrics[first], reverse=is_error)
             title += f": worst of {len(scores)}"
             scores = {label: scores[label] for label in worst[: MOST_GROUPS - 3]}
         table = _figures("", ["Rows", TITLES[first], "95% range", *(METRICS[m].heading for m in others)])
@@ -234,6 +236,14 @@ def _per_group(result: Result) -> Iterator[Table]:
             bounds = Text(interval(first, scored.estimates[first], compact=True), "dim")
             table.add_row(Text(names[label]), f"{len(scored.predicted):,}", lead, bounds, *rest)
         yield table
+
+
+def _at_horizon(result: Result) -> str:
+    """The calibration in a sentence, unless a finding gives it."""
+    calibration = result.diagnosis.horizon_calibrations.get(FOREST.name)
+    if calibration is None or calibration.is_off:
+        return ""
+    return survival.calibration_text(result.truth.timed, calibration, "forest")
 
 
 def _brier(result: Result) -> str:
@@ -300,7 +310,8 @@ def _rules(result: Result, rules: list[Rule], count: int) -> Table:
 
 def _tree(result: Result, lines: list[Line]) -> Table:
     has_classes = result.truth.task.has_classes
-    headings = ("Says", counted_on(result))
+    timing = result.truth.timing
+    headings = (f"At {number(timing.horizon)}" if timing else "Says", counted_on(result))
     names = told_apart(result.truth.names, _LONGEST_CLASS)
     ends = [_leaf(line, result, names) for line in lines]
     widths = [max(len(heading), *(end[i].cell_len for end in ends if end)) for i, heading in enumerate(headings)]
@@ -325,7 +336,10 @@ def _without_smallest_split(lines: list[Line]) -> list[Line]:
     split, (left, right) = min(splits.items(), key=lambda item: sum(leaf.rows for leaf in item[1]))
     span = left.span + right.span
     both = left._replace(rows=left.rows + right.rows, right=left.right + right.right, mean=None, span=span)
-    if span:
+    if left.events is not None and right.events is not None:
+        says = f"{percent(min(span), 0)} to {percent(max(span), 0)}"
+        both = both._replace(says=says, events=left.events + right.events)
+    elif span:
         both = both._replace(says=f"{number(min(span), 3)} to {number(max(span), 3)}")
     else:
         both = both._replace(parts=(*(left.parts or [left]), *(right.parts or [right])))
@@ -346,6 +360,7 @@ def _leaf(line: Line, result: Result, names: dict[str, str]) -> list[Text]:
         return []
     if leaf.label is None:
         tally = counted(leaf.rows, "row") + ("" if leaf.mean is None else f", mean {number(leaf.mean, 3)}")
+        tally += "" if leaf.events is None else f", {counted(leaf.events, 'event')} by then"
         return [Text(leaf.says, "cyan"), Text(tally, "dim")]
     colour = "magenta" if leaf.label == result.truth.positive else "cyan"
     says = names[leaf.says]

@@ -80,7 +80,7 @@ def _how_good(result: Result, is_brief: bool = False) -> str:
         hidden = _what_accuracy_hides(result)
         return f"The {best} gets {score} of held-out rows right, against {floor} for {guessing}{hidden}."
     sentence = f"The {best} has {score_phrase(metric, score)} on held-out rows, against {floor} for {guessing}."
-    if result.truth.task.is_quantity or (is_brief and not _what_accuracy_hides(result)):
+    if not result.truth.task.has_classes or (is_brief and not _what_accuracy_hides(result)):
         return sentence
     accuracies = [percent(one.metrics["accuracy"]) for one in (scored, result.held_out[DUMMY.name])]
     return (
@@ -98,6 +98,8 @@ def _guessing(result: Result, metric: str) -> str:
     """What the dummy does, as far as this metric sees it."""
     if result.truth.task.is_quantity:
         return "always guessing the mean"
+    if result.truth.timing:
+        return "giving every row the same Kaplan-Meier curve"
     if metric in ("auc", "brier"):
         return "guessing" if metric == "auc" else "giving every row the same score"
     usual = np.bincount(result.held_out[DUMMY.name].predicted).argmax()

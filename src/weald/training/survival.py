@@ -24,7 +24,6 @@ from weald.training.refined.additive import additive
 from weald.training.refined.fit import check_rows, row_groups_of
 from weald.training.refined.losses import PoissonLoss
 from weald.training.refined.parts import (
-    N_FOLDS,
     Part,
     bagged,
     grow,
@@ -40,6 +39,7 @@ from weald.training.tree import grow_tree
 
 N_TREES = 50
 _N_PERIODS = 4
+_N_FOLDS = 3  # five scored no better on the benchmark, and are slower
 _COLUMN_SHARE = 0.5  # that a node looks at
 _FEWEST_IN_LEAF = 3
 _LEAF_OVER_ROOT = 0.2  # a leaf's fewest rows, over the root of the number of rows
@@ -141,7 +141,8 @@ def learn_tree(data: TrainingData, settings: dict[str, Any], request: Request) -
     """Fit one tree. Each leaf has its own hazard in each period."""
     data, follow_up = _usable(data)
     periods = _Periods(follow_up, _relative_weights(data))
-    parameters = usual_parameters(REGRESSION, "tree", **{"min_samples_leaf": _FEWEST_IN_LEAF} | settings)
+    usual_leaf = max(_FEWEST_IN_LEAF, int(data.n_rows**0.5))  # a curve needs many rows, and no other tree evens it out
+    parameters = usual_parameters(REGRESSION, "tree", **{"min_samples_leaf": usual_leaf} | settings)
     ranked = rank_data(replace(data, target=periods.residuals()), data.weights, parameters, request.n_threads)
     tree = grow_tree(Grower(ranked), ranked.rows, request.seed, request.n_threads)
     by_record = _Leaves.of(periods).levels_and_tilts(tree, ranked.data.matrix, ranked.rows)
@@ -178,7 +179,7 @@ def _relative_weights(data: TrainingData) -> Array:
 
 
 def _deal(problem: Problem, periods: _Periods, random: np.random.Generator) -> Array:
-    return deal_folds(problem.groups.numbers, periods.follow_up.event.view(np.uint8), N_FOLDS, random)
+    return deal_folds(problem.groups.numbers, periods.follow_up.event.view(np.uint8), _N_FOLDS, random)
 
 
 def _grow_forest(problem: Problem, periods: _Periods, settings: dict[str, Any], random: np.random.Generator) -> Part:

@@ -161,6 +161,9 @@ def baseline(
     test: Any = None,
     positive: Positive = None,
     task: str | None = None,
+    duration: str | None = None,
+    entry: str | None = None,
+    horizon: float | None = None,
     drop: str | Sequence[str] = (),
     keep: str | Sequence[str] = (),
     text: str | Sequence[str] = (),
@@ -212,6 +215,13 @@ def baseline(
         The class to detect. A list, or a comparison such as ">0", merges the target's values into two classes.
     task : {"classification", "regression"} or None, default=None
         None takes text, and up to 20 whole numbers that repeat, as classes.
+    duration : str or None, default=None
+        The column of times to the event or to censoring. `target` then says whether the event happened, and the models
+        are Kaplan-Meier, a survival tree and a survival forest.
+    entry : str or None, default=None
+        The column of times from which each row was observed, if some came in late.
+    horizon : float or None, default=None
+        The time by which the probability of the event is given and judged. None is about the median duration.
     drop : str or list of str, default=()
         Columns to leave out.
     keep : str or list of str, default=()
@@ -236,7 +246,8 @@ def baseline(
         Whether to search the tree's and the forest's settings, on training rows only.
     metric : str or None, default=None
         What ranks the models: "auc", "brier", "accuracy", "balanced_accuracy", "f1", "r2", "rmse" or "mae". None is AUC
-        for two classes, accuracy for more, and R² for a number.
+        for two classes, accuracy for more, and R² for a number. With `duration` it is "concordance", the default, or
+        "integrated_brier".
     log_target : bool, default=False
         Whether to learn the logarithm of a skewed amount, such as a price. Answers stay in its own unit.
     also : str or list of str, default=()

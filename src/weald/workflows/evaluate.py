@@ -47,7 +47,7 @@ class _Rows(NamedTuple):
 def truth_column(model: Model, asked: str | None, model_file: Path) -> Column:
     """The column to read beside the model's inputs."""
     name = asked or model.target
-    if model.trees.n_outputs > 1:
+    if model.trees.n_outputs > 1 and not model.hazard:
         raise InputError(f"{model_file} has several outputs; score what `weald predict` writes instead")
     if name is None:
         raise InputError(f"{model_file} names no target; pass --target with the column of the truth")
@@ -117,13 +117,7 @@ class Evaluation:
             sample.add(batch.frame, batch.as_read)
             matrices += map(self.model.encode, batch.frame.drop(self.target).iter_slices(self.model.rows_at_once))
         truth = pl.concat(truths)
-        if not truth.count():
-            raise InputError(
-                f"{self.file}: {self.target!r} is missing in every row, so there is nothing to score against"
-            )
-        if truth.has_nulls():
-            self.tell(f"Left out {truth.null_count():,} of {len(truth):,} rows, which have no {self.target!r}.")
-        known = truth.is_not_null().to_numpy()
+        known = self._known(truth)
         answers = zip(*map(self._answer, matrices), strict=True)
         scores, predicted, details = (np.concatenate(parts)[known] for parts in answers)
         kept_lines = np.concatenate(lines)[known]
@@ -133,6 +127,16 @@ class Evaluation:
             by_column = self._typed(written, kept_lines)
         groups = related_rows(without_text_columns(self.model.schema, np.concatenate(matrices)[known]))
         return _Rows(truth.drop_nulls(), scores, predicted, details, kept_lines, by_column, groups)
+
+    def _known(self, truth: pl.Series) -> Array:
+        """Which rows have a truth. The user is told of the others."""
+        if not truth.count():
+            raise InputError(
+                f"{self.file}: {self.target!r} is missing in every row, so there is nothing to score against"
+            )
+        if truth.has_nulls():
+            self.tell(f"Left out {truth.null_count():,} of {len(truth):,} rows, which have no {self.target!r}.")
+        return truth.is_not_null().to_numpy()
 
     def _answer(self, matrix: Any) -> tuple[Array, Array, Array]:
         """The `scores`, `predicted` and `details` of some `_Rows`."""
@@ -150,7 +154,7 @@ class Evaluation:
         return scores, model.class_indexes_from_raw(raw), details
 
     def _typed(self, written: pl.DataFrame, lines: Array) -> pl.Series:
-        """The column of --by, read as the model's training table was."""
+        """One of the file's other columns, such as that of --by, read as the model's training table was."""
         conventions = self.model.conventions
         names = written.columns
         labels = find_columns([*split_names(self.reading.categorical, names), *conventions.categorical], names)

@@ -1,5 +1,7 @@
 """From a table to a fair test: name the target, prepare the rows, and only then split."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from weald.arrays import Array
@@ -11,9 +13,11 @@ from weald.evaluation.baseline.experiment import Experiment
 from weald.evaluation.baseline.options import Options, flag
 from weald.evaluation.baseline.splits import FEWEST_ROWS, TEST_SIZE, DataSplit, Fold
 from weald.evaluation.scores.catalogue import choose_metric
-from weald.evaluation.target import TargetColumn, check_alert_class, check_logarithm, prepare_target
-from weald.wording import listing
-from weald.workflows.prepare import named_columns, prepare
+from weald.evaluation.scores.survival import FEWEST_EVENTS
+from weald.evaluation.target import TargetColumn, check_alert_class, check_logarithm
+from weald.evaluation.timing import with_scored_times
+from weald.wording import counted, listing
+from weald.workflows.prepare import named_columns, prepare, read_target
 
 
 def make_experiment(source: Source, options: Options, is_test: Array | None = None) -> Experiment:
@@ -34,10 +38,22 @@ def make_experiment(source: Source, options: Options, is_test: Array | None = No
     split = splits.without_duplicates_of_held_out(split, prepared.grouping.duplicates)
     if not split.is_cross_validation:
         _check_fold(split.folds[0], target)
+    rows = prepared.rows
+    if target.timing:
+        follow_up = target.timing.follow_up
+        if (n_events := int(target.values[split.held_out].sum())) < FEWEST_EVENTS:
+            raise InputError(
+                f"the held-out rows have {counted(n_events, 'event')}, and it takes {FEWEST_EVENTS} to compare models; "
+                "add rows, or choose another split"
+            )
+        trained = follow_up if split.is_cross_validation else follow_up.take(split.folds[0].train)
+        rows = replace(
+            rows, target=with_scored_times(target, follow_up.take(split.held_out), trained.longest, options.horizon)
+        )
     return Experiment(
         source=source,
         table=table,
-        rows=prepared.rows,
+        rows=rows,
         split=split,
         left_out=prepared.choice.left_out,
         overruled=prepared.choice.overruled,
@@ -56,7 +72,7 @@ def _target(source: Source, options: Options) -> TargetColumn:
             f"but the table is {frame.height} by {frame.width}"
         )
     name = source.last_column if options.target is None else match_column(options.target, frame.columns)
-    target = prepare_target(frame[name], options.positive, options.task)
+    target = read_target(source, name, options)
     if len(target.values) < FEWEST_ROWS:
         raise InputError(f"only {len(target.values)} rows have a value in {name!r}; a baseline needs {FEWEST_ROWS}")
     for option in "max_fpr", "base_rate":
@@ -86,7 +102,10 @@ def _check_fold(fold: Fold, target: TargetColumn) -> None:
             f"this split leaves {len(fold.train):,} labelled rows to train on and {len(fold.test):,} "
             "to test on; choose another split"
         )
-    if np.ptp(target.values[fold.train]) == 0:
+    if target.timing:
+        if not target.values[fold.train].any():
+            raise InputError("no training row has the event; choose another split")
+    elif np.ptp(target.values[fold.train]) == 0:
         only = target.decode(target.values[fold.train[:1]]).item()
         raise InputError(f"in every training row, {target.name!r} is {only!r}; choose another split")
     if target.task.has_classes and not np.isin(target.values[fold.test], target.values[fold.train]).any():

@@ -17,7 +17,7 @@ from weald.evaluation.baseline.selection import OutOfFold, select_and_fit
 from weald.evaluation.dataset import Dataset
 from weald.evaluation.scores.thresholds import negatives_needed
 from weald.evaluation.shift import by_reliance, with_summary
-from weald.evaluation.target import TargetColumn, check_alert_class, check_logarithm, no_target, prepare_target
+from weald.evaluation.target import TargetColumn, check_alert_class, check_logarithm, no_target
 from weald.evaluation.wild_targets import wild_targets
 from weald.export.legends import what_text_gives
 from weald.learners import FOREST, Learner
@@ -28,7 +28,7 @@ from weald.report.phrases import alone_gives
 from weald.training.backends import count_workers
 from weald.training.parameters import usual_parameters
 from weald.wording import counted, listing
-from weald.workflows.prepare import prepare
+from weald.workflows.prepare import prepare, read_target
 
 # The limits are set by judgement.
 _MOST_NAMED = 10
@@ -68,8 +68,7 @@ class Fitting:
         if options.target is None:
             return no_target(source.frame.height)
         where = str(source.files[0].path) if source.files else "the table"
-        column = source.frame[match_column(options.target, source.frame.columns, where)]
-        target = prepare_target(column, options.positive, options.task)
+        target = read_target(source, match_column(options.target, source.frame.columns, where), options)
         self._check_for_task(target)
         if target.may_be_a_quantity and options.task is None:
             self.tell(f"Took {target.name!r} as {len(target.names)} classes; for a quantity, use --task regression.")
@@ -107,6 +106,8 @@ class Fitting:
             advice = f"--drop {doubt.column!r} leaves it out"
             if doubt.may_be_missing:
                 advice = f"if 0 stands for a missing value, use --missing {doubt.column + '=0'!r}"
+            if doubt.is_follow_up:
+                advice = f"if so, use --duration {doubt.column!r}"
             self.tell(f"Check {doubt.column!r}, which {doubt.evidence}; {advice}.")
         if self.options.max_fpr is None:  # a budget already holds for their new values
             for name in choice.possible_ids[:_MOST_NAMED]:

@@ -15,7 +15,8 @@ from weald.evaluation.audit.suspects import Suspect
 from weald.evaluation.baseline.options import Options, flag
 from weald.evaluation.dataset import Dataset
 from weald.evaluation.grouping import Grouping, count_conflicts, group_rows, relations_of
-from weald.evaluation.target import TargetColumn
+from weald.evaluation.target import TargetColumn, prepare_target
+from weald.evaluation.timing import survival_target
 from weald.wording import listing
 
 
@@ -37,15 +38,21 @@ class Prepared:
     grouping: Grouping
 
 
+def read_target(source: Source, name: str, options: Options) -> TargetColumn:
+    if options.duration is None:
+        return prepare_target(source.frame[name], options.positive, options.task)
+    return survival_target(source, name, options.duration, options.entry, options.positive, options.horizon)
+
+
 def named_columns(options: Options, table: pl.DataFrame, target: TargetColumn) -> NamedColumns:
     def named(option: str) -> list[str]:
-        names = match_columns(getattr(options, option) or (), [*table.columns, target.name])
+        names = match_columns(getattr(options, option) or (), [*table.columns, *target.columns])
         takes_one = option in ("time", "group", "by")
-        if takes_one and target.name in names:
-            raise InputError(f"{flag(option)} names the target {target.name!r}; name another column")
+        if takes_one and (own := [name for name in names if name in target.columns]):
+            raise InputError(f"{flag(option)} names the target {own[0]!r}; name another column")
         if takes_one and len(names) > 1:
             raise InputError(f"{flag(option)} takes one column, not {listing(names)}")
-        return [name for name in names if name != target.name]
+        return [name for name in names if name not in target.columns]
 
     return NamedColumns(*map(named, NamedColumns._fields))
 

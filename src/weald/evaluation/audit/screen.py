@@ -14,12 +14,14 @@ from weald.data.tables import Source
 from weald.data.tables.names import near_miss
 from weald.errors import InputError
 from weald.evaluation.audit.entities import find_repeats, is_seen_again
+from weald.evaluation.audit.follow_up import find_follow_ups, find_time_giveaways
 from weald.evaluation.audit.run import audit
 from weald.evaluation.audit.suspects import MIN_ROWS, SMALL_PART, Suspect, merge
 from weald.evaluation.audit.texts import audit_texts
 from weald.evaluation.audit.zeros import find_zeros_for_missing
 from weald.evaluation.columns import is_learnable, is_moment, level_codes
 from weald.evaluation.target import TargetColumn, prepare_target
+from weald.evaluation.timing import as_plain_targets
 from weald.training.text.columns import TextUse
 from weald.wording import listed, listing
 
@@ -46,7 +48,7 @@ class _Screened(NamedTuple):
 
 def labelled_rows(source: Source, target: TargetColumn) -> pl.DataFrame:
     """The rows that have a label, with every column but the target, and null for every kind of missing value."""
-    table = source.frame.filter(target.known).drop(target.name, strict=False)
+    table = source.frame.filter(target.known).drop(target.columns, strict=False)
     return table.with_columns(pl.selectors.float().fill_nan(None), pl.selectors.decimal().cast(pl.Float64))
 
 
@@ -167,8 +169,14 @@ def _screen(
         learnable = learnable[training]
         targets = [one.take(training) for one in targets]
     if (candidates := learnable.drop([*unused, *found], strict=False)).width:
+        if target.timing:
+            audited = target if training is None else target.take(training)
+            merge(found, find_time_giveaways(candidates, audited.timed))
         for one in targets:
-            merge(found, audit(candidates, one))
+            # Without the end of the follow-up, its start is in no formula for the duration, and is fair to use.
+            rest = candidates.drop(found, strict=False) if target.timing and one.task.is_quantity else candidates
+            merge(found, audit(rest, one) if rest.width else [])
+        merge(found, find_follow_ups(candidates, targets[0]) if not target.timing else [])
 
     # An id that was dropped by name still tells which rows belong together.
     left_out = [suspect for suspect in found.values() if suspect.reason != "doubt"]
@@ -199,7 +207,9 @@ def _repeats(column: pl.Series) -> bool:
 
 
 def _readings(source: Source, target: TargetColumn) -> list[TargetColumn]:
-    """The target and, where --positive merged its numbers, the target as it was before."""
+    """The target and, where --positive merged its numbers, the target as it was before; or an event and its time."""
+    if target.timing:
+        return as_plain_targets(target)
     column = None if target.positive is None else source.frame[target.name]
     if column is not None and column.dtype.is_numeric() and column.drop_nulls().n_unique() > 3:
         return [target, prepare_target(column)]

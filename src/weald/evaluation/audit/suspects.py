@@ -22,6 +22,7 @@ class Suspect:
     evidence: str  # completes a sentence that begins with the column's name
     links_rows: bool = False  # rows that share a value are one thing seen again; for a leak, may be
     may_be_missing: bool = False  # the doubt is whether its zeros stand for missing values
+    is_follow_up: bool = False  # the doubt is whether it is the time to the target's event
 
 
 def log_probability_of_purity(sizes: Array, labels: Array) -> float:

@@ -16,6 +16,7 @@ from weald.evaluation.audit.run import audit
 from weald.evaluation.audit.suspects import LOG_SIGNIFICANCE, MIN_ROWS, Suspect
 from weald.evaluation.columns import is_text
 from weald.evaluation.target import TargetColumn
+from weald.evaluation.timing import as_plain_targets
 from weald.training.text.columns import TextUse, plain_recipes, telling_sample
 from weald.training.text.gate import FEWEST_TEXTS, are_ids
 from weald.training.text.sample import goal_of, read_texts
@@ -45,6 +46,7 @@ def audit_texts(frame: pl.DataFrame, target: TargetColumn, named: Collection[str
         if not is_text(frame[name]):
             raise InputError(f"--text names {name!r}, which holds numbers or times, and no text")
     found = TextAudit({}, [])
+    given_away = as_plain_targets(target)[0] if target.timing else target  # words may name the event
     for column in frame:
         is_named = column.name in named
         if not (is_named or (is_text(column) and not plain and column.n_unique() >= FEWEST_TEXTS)):
@@ -59,7 +61,7 @@ def audit_texts(frame: pl.DataFrame, target: TargetColumn, named: Collection[str
             rows = sample.rows[:: len(sample.rows) // _MOST_ROWS + 1]
             measures = measure_all(recipes, [texts.distinct[index] for index in texts.indexes[rows].tolist()])
             derived = dict(zip(recipes, measures.T, strict=True))
-            suspects = [] if plain else list(_suspects(column.gather(rows), derived, target.take(rows), use))
+            suspects = [] if plain else list(_suspects(column.gather(rows), derived, given_away.take(rows), use))
             found.suspects.extend(sorted(suspects, key=lambda suspect: suspect.reason == "doubt")[:1])
     return found
 

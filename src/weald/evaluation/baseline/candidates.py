@@ -15,6 +15,8 @@ MOST_CLASSES_TO_LOOK_AHEAD = 50  # 16 leaves can name few of more, and looking a
 # leaves that are free of them. Small leaves that are pure by luck would all share the top score.
 ALERTING_TREES = (20, 10), (80, 10), (80, 1)
 FEWEST_IN_ALERTING_LEAF = 5
+MOST_CURVES = 6  # leaves of a survival tree: more curves cannot be told apart in one chart
+FEWEST_IN_A_CURVE = 20  # rows
 LARGER_LEAVES = 10  # times a forest's usual ones
 LEAVES_PER_TREE = 20_000  # a cap that keeps a forest's size in step with the table's
 REFINED_ROWS = 50_000  # or the share below, if that is more; on all rows it would triple a large table's run
@@ -38,6 +40,9 @@ def for_threshold(learner: str, rows: Dataset) -> list[Settings]:
 
 
 def for_tree(rows: Dataset, options: Options) -> list[Settings]:
+    if rows.target.timing:
+        leaf = max(min(FEWEST_IN_A_CURVE, len(rows) // 4), len(rows) // (3 * MOST_CURVES), 1)
+        return [{"max_depth": 3, "max_leaf_nodes": MOST_CURVES, "min_samples_leaf": leaf}]
     leaf = TREE_LEAF if options.plain else min(TREE_LEAF, max(1, len(rows) // _FEWEST_LEAVES))
     tuned = {"max_depth": (4, 3, 2), "min_samples_leaf": (leaf, 3 * leaf), "max_features": (None, "sqrt")}
     choices = _grid(rows, options, {"max_depth": (4,), "min_samples_leaf": (leaf,)}, tuned)
@@ -50,6 +55,8 @@ def for_tree(rows: Dataset, options: Options) -> list[Settings]:
 
 
 def for_forest(rows: Dataset, options: Options) -> list[Settings]:
+    if rows.target.timing:
+        return [{}]
     leaf = max(1, len(rows) // LEAVES_PER_TREE)
     leaves = (leaf,) if options.max_fpr is None else (leaf, LARGER_LEAVES * leaf)
     tuned = {

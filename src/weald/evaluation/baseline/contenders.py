@@ -54,7 +54,11 @@ def contender_named(name: str) -> Contender:
 
 def wanted_learners(options: Options) -> list[Learner]:
     """Those that a baseline with these options may fit, whatever its target."""
-    supervised = [one for one in learners.LEARNERS.values() if any(task.has_target for task in one.tasks)]
+    supervised = [
+        one
+        for one in learners.learners_for(options.duration is not None).values()
+        if any(task.has_target for task in one.tasks)
+    ]
     return [learner for learner in supervised if options.max_fpr is not None or not learner.needs_budget]
 
 

@@ -11,6 +11,7 @@ from weald.evaluation.baseline.ranking import ENOUGH_GROUPS, Ranking
 from weald.evaluation.baseline.scoring import HeldOut
 from weald.evaluation.baseline.subgroups import MOST_LABELS, assess_part, partition
 from weald.evaluation.scores.calibration import Calibration, Lean, calibrate, find_lean
+from weald.evaluation.scores.survival import HorizonCalibration, calibrate_at_horizon
 from weald.evaluation.shift import RowSample, Shift, find_shifts, important_first, plainness, with_summary
 from weald.learners import FOREST, LEARNERS
 from weald.model.model import Model
@@ -51,6 +52,16 @@ class Diagnosis:
             )
             for name, model in self.models.items()
             if model.task.has_classes and LEARNERS[name].has_probabilities and not model.is_weighted
+        }
+
+    @cached_property
+    def horizon_calibrations(self) -> dict[str, HorizonCalibration]:
+        """Of each model, if the target is the time to an event."""
+        result = self.result
+        if (timing := result.truth.timing) is None:
+            return {}
+        return {
+            name: calibrate_at_horizon(timing, one.scores, result.evidence) for name, one in result.held_out.items()
         }
 
     @cached_property

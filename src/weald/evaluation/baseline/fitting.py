@@ -14,9 +14,11 @@ from weald.errors import InputError
 from weald.evaluation.baseline.options import Options
 from weald.evaluation.columns import some_rows
 from weald.evaluation.dataset import Dataset
+from weald.evaluation.scores.survival import kaplan_meier_scores, model_scores
 from weald.evaluation.target import TargetColumn
+from weald.evaluation.timing import with_timing
 from weald.heap import release_freed_memory
-from weald.learners import Learner
+from weald.learners import SURVIVAL_LEARNERS, Learner
 from weald.model.editing import route_missing_as
 from weald.model.model import Model
 from weald.threads import count_threads
@@ -36,10 +38,18 @@ class Fitted:
     seen: Array | None = None  # which of the target's classes the model knows
     out_of_bag: Array | None = None
     shortfall: str | None = None  # why the model should not be relied on
+    score_followed: Callable[[Dataset], Array] | None = None  # a survival model's scores, which need the rows' entry
+
+    def score_rows(self, rows: Dataset) -> Array:
+        return self.score_followed(rows) if self.score_followed else self.score(rows.features)
 
 
 def fit_learner(learner: Learner, rows: Dataset, settings: Settings, options: Options, **requested: Any) -> Fitted:
     """Fit a learner on these rows. `requested` are further fields of its `Request`."""
+    if rows.target.timing:
+        learner = SURVIVAL_LEARNERS[learner.name]
+        if not rows.target.values.any():  # as in a fold of a table with one event
+            return fit_dummy(rows)
     if len(rows) < 2 and learner.checks_itself and not learner.needs_budget:
         return fit_dummy(rows)
     settings = dict(settings)
@@ -68,6 +78,11 @@ def fit_learner(learner: Learner, rows: Dataset, settings: Settings, options: Op
 
 
 def fit_dummy(rows: Dataset) -> Fitted:
+    if timing := rows.target.timing:
+        return Fitted(
+            lambda frame: np.zeros(frame.height),
+            score_followed=lambda new: kaplan_meier_scores(timing.follow_up, new.target.timed),
+        )
     scores = rows.target.task.dummy(rows.target.values, len(rows.target.classes))
     return Fitted(lambda frame: np.repeat(scores[None], frame.height, axis=0))
 
@@ -117,6 +132,13 @@ def _with_missing_as(model: Model, medians: dict[str, float]) -> Model:
 def _in_targets_terms(learned: Learned, target: TargetColumn, n_jobs: int) -> Fitted:
     model = learned.model
     out_of_bag = learned.out_of_bag
+    if target.timing:
+        timed = with_timing(model, target.timing)
+        return Fitted(
+            partial(timed.predict, n_jobs=n_jobs),
+            timed,
+            score_followed=lambda new: model_scores(timed, timed.encode(new.features), new.target.timed, n_jobs),
+        )
     if not target.task.has_target:
         return Fitted(lambda frame: model.scores(model.encode(frame), n_jobs), model)
     if not target.task.has_classes:

@@ -11,6 +11,7 @@ from weald.evaluation.columns import some_rows
 from weald.evaluation.dataset import Dataset
 from weald.evaluation.importance import ENOUGH_SHUFFLED, as_shares, mean_rises, repeats_for
 from weald.evaluation.scores.intervals import Estimate
+from weald.evaluation.scores.survival import rises_in_brier
 from weald.evaluation.target import TargetColumn
 
 WIDE = 64  # columns
@@ -34,9 +35,13 @@ def effort(n_rows: int, width: int, n_folds: int = 1) -> tuple[int, int]:
 def shuffle_columns(forest: Fitted, rows: Dataset, n_folds: int, options: Options) -> Shuffled:
     model = forest.model
     rng = np.random.default_rng(options.seed)
-    assert model is not None
     n_rows, repeats = effort(len(rows), rows.features.width, n_folds)
     rows = rows.take(np.sort(some_rows(len(rows), n_rows, rng)))
+    if model is None:  # no training row had the event
+        return Shuffled(np.zeros((rows.features.width, len(rows))), rows.target.values, rows.groups)
+    if timing := rows.target.timing:
+        rises = rises_in_brier(model, model.encode(rows.features), timing, repeats, rng, options.n_jobs)
+        return Shuffled(rises, rows.target.values, rows.groups)
     truth = rows.target.values[:, None]
     wanted = truth if forest.seen is None else truth == forest.seen
     rises = mean_rises(model, model.encode(rows.features), wanted, repeats, rng, options.n_jobs)
@@ -46,5 +51,7 @@ def shuffle_columns(forest: Fitted, rows: Dataset, n_folds: int, options: Option
 def importances(folds: list[Shuffled], names: list[str], target: TargetColumn) -> dict[str, Estimate]:
     """Each column's rise in squared error, as a share of the error of knowing nothing; largest first."""
     rises, truth, groups = (np.concatenate(parts, axis=-1) for parts in zip(*folds, strict=True))
+    if target.timing:  # whose rises are shares already
+        return as_shares(rises, names, 1.0, groups)
     spread = target.task.dummy_loss(truth)
     return as_shares(rises, names, spread, groups) if np.ptp(truth) else {}

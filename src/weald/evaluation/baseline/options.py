@@ -9,6 +9,7 @@ from weald.evaluation.target import Positive
 
 MAX_FOLDS = 100
 REFERENCES = ("linear", "perceptron")
+_NOT_FOR_A_FOLLOW_UP = ("task", "max_fpr", "base_rate", "tune", "log_target", "also")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -18,6 +19,9 @@ class Options:
     target: str | None = None
     positive: Positive = None
     task: str | None = None
+    duration: str | None = None
+    entry: str | None = None
+    horizon: float | None = None
     drop: str | Sequence[str] = ()
     keep: str | Sequence[str] = ()
     text: str | Sequence[str] = ()
@@ -53,10 +57,20 @@ class Options:
             raise InputError(f"--seed must be from 0 to {2**32 - 1}, not {self.seed}")
         if self.n_jobs == 0:
             raise InputError("--jobs must be at least 1, or -1 for one thread a core")
+        self._check_follow_up()
         if self.time is not None:
             self.refuse_beside("--time", "group", "folds")
         if self.folds is not None:
             self.refuse_beside("--folds", "test_size")
+
+    def _check_follow_up(self) -> None:
+        if self.duration is None:
+            if stray := [name for name in ("entry", "horizon") if getattr(self, name) is not None]:
+                raise InputError(f"{flag(stray[0])} is for the time to an event; name that time with --duration")
+        elif self.target is None:
+            raise InputError("--duration needs --target, the column that says whether the event happened")
+        elif stray := [name for name in _NOT_FOR_A_FOLLOW_UP if getattr(self, name)]:
+            raise InputError(f"{flag(stray[0])} is not for the time to an event; leave out either it or --duration")
 
     @property
     def references(self) -> list[str]:

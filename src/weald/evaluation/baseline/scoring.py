@@ -18,6 +18,7 @@ from weald.evaluation.scores.calibration import squared_errors
 from weald.evaluation.scores.catalogue import METRICS
 from weald.evaluation.scores.intervals import Estimate
 from weald.evaluation.scores.metrics import Metrics, class_metrics, regression_metrics
+from weald.evaluation.scores.survival import survival_estimates
 from weald.evaluation.target import TargetColumn
 from weald.model.model import MOST_SCORES
 
@@ -47,12 +48,14 @@ def score_folds(rows: Dataset, split: DataSplit, models: Iterable[Selected]) -> 
     bounds = []
     n_classes = len(rows.target.names)
     for fold, selected in zip(split.folds, models, strict=True):
-        for part in rows.features[fold.test].iter_slices(MOST_SCORES // max(n_classes, 1)):
-            scored = selected.fitted.score(part)
+        step = MOST_SCORES // max(n_classes, 1)
+        for start in range(0, len(fold.test), step):
+            part = rows.take(fold.test[start : start + step])
+            scored = selected.fitted.score_rows(part)
             predicted.append(decide(scored, rows.target, selected.threshold))
             scores.append(scored.max(axis=1, keepdims=True) if n_classes > MOST_SCORED_CLASSES else scored)
             if (model := selected.fitted.model) and model.spread and model.spread.supports(COVERAGE):
-                bounds.append(model.predict_interval(part, COVERAGE))
+                bounds.append(model.predict_interval(part.features, COVERAGE))
     truth = rows.target.take(split.held_out)
     groups = rows.groups[split.held_out]
     whole = assess(truth, groups, np.concatenate(scores), np.concatenate(predicted))
@@ -89,6 +92,8 @@ def score_dummy(rows: Dataset, split: DataSplit, dummies: Iterable[Selected]) ->
 
 def skill(scored: HeldOut) -> float:
     """0 for guessing and 1 for perfection, however unequal the classes."""
+    if "concordance" in scored.metrics:
+        return float(2 * (scored.metrics["concordance"] or 0.5) - 1)
     if "r2" in scored.metrics:
         return float(1 - np.sqrt(1 - (scored.metrics["r2"] or 0)))
     chance = 1 / max(2, sum(row["rows"] > 0 for row in scored.metrics["per_class"].values()))
@@ -115,6 +120,9 @@ def with_bounds(scored: HeldOut, bounds: Array, truth: Array, groups: Array) -> 
 
 def assess(target: TargetColumn, groups: Array, scores: Array, predicted: Array) -> HeldOut:
     truth = target.values
+    if target.timing:
+        found = survival_estimates(target.timing, scores, groups)
+        return HeldOut(scores, predicted, {name: one and one.value for name, one in found.items()}, found)
     if target.task.is_quantity:
         return HeldOut(scores, predicted, regression_metrics(truth, predicted), _errors(truth, predicted, groups))
     metrics = class_metrics(truth, predicted, target.classes, target.positive)

@@ -57,6 +57,8 @@ class Selected:
 
 def decide(scores: Array, target: TargetColumn, threshold: float | None) -> Array:
     """Predictions in the terms of `target.values`, by the rule that a saved model follows."""
+    if target.timing:
+        return scores[:, 0]
     return choose_classes(scores, target.positive, threshold) if target.task.has_classes else scores
 
 

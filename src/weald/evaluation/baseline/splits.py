@@ -20,6 +20,7 @@ FOLDS = 5
 SMALL_TABLE = 2_000  # below this, one split is too noisy
 FEW_GROUPS = 500  # of one size, or as lumpy; one split would hold out fewer than a hundred
 RARE_CLASS = 50  # rows; one split would hold out fewer than ten of them
+FEW_EVENTS = 500  # one split would hold out fewer than a hundred
 SMALL_WITH_RARE_CLASS = 10 * SMALL_TABLE
 
 
@@ -66,6 +67,8 @@ def random_split(target: TargetColumn, groups: Array, options: Options) -> DataS
 
 def _is_small(target: TargetColumn, groups: Array) -> bool:
     has_rare_class = target.task.has_classes and np.bincount(target.values).min() < RARE_CLASS
+    if target.timing:  # its events are its evidence
+        has_rare_class = target.values.sum() < FEW_EVENTS
     is_lumpy = effective_count(groups) < FEW_GROUPS
     small_table = SMALL_WITH_RARE_CLASS if has_rare_class else SMALL_TABLE
     return bool(len(groups) < small_table or is_lumpy)

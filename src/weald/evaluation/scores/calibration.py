@@ -77,7 +77,7 @@ def find_lean(truth: TargetColumn, scores: Array, groups: Array, comparisons: in
 
     For classes the scores are judged, as verdicts miss a rare class by design.
     """
-    if len(scores) < ROWS_A_BIN or (truth.names and scores.shape[1] != len(truth.names)):
+    if truth.timing or len(scores) < ROWS_A_BIN or (truth.names and scores.shape[1] != len(truth.names)):
         return None
     label = None
     actual = truth.values

@@ -7,7 +7,7 @@ from typing import Literal
 
 from weald.arrays import Array
 from weald.errors import InputError
-from weald.evaluation.scores import losses
+from weald.evaluation.scores import losses, survival
 from weald.evaluation.scores.losses import Loss
 from weald.evaluation.target import TargetColumn
 from weald.wording import listed
@@ -44,6 +44,9 @@ METRICS = {
     "r2": Metric("R²", "an R²", "score", losses.squared_error, lowest=-math.inf),
     "rmse": Metric("RMSE", "an RMSE", "amount", losses.squared_error, highest=math.inf),
     "mae": Metric("MAE", "a mean absolute error", "amount", losses.absolute_error, highest=math.inf),
+    "concordance": Metric("Concordance", "a concordance", "score", survival.misordered_pairs),
+    "integrated_brier": Metric("Integrated Brier", "an integrated Brier score", "score", survival.integrated_brier),
+    "horizon_brier": Metric("Brier at horizon", "a Brier score at the horizon", "score"),
     "coverage": Metric("Coverage", "a coverage", "rate"),
 }
 

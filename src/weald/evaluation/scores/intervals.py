@@ -15,6 +15,7 @@ from weald.evaluation.scores.metrics import placements
 Z = 1.959964  # the normal quantile that leaves TAIL above it
 TAIL = 0.025  # on each side of a 95% interval
 _WIDEST_LOG_MARGIN = 50  # beyond it, an interval is taken to have no end
+CAUTIOUS_WIDENING = 3.09 / Z  # makes a 95% interval one of 99.8%
 
 
 class Estimate(NamedTuple):

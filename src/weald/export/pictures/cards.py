@@ -110,6 +110,8 @@ class Cards:
     def _verdict(self, node: int) -> str:
         if self.colours:
             return class_title(self.rules, int(self.rules.verdicts[node, 0]))
+        if self.rules.model.hazard:
+            return self.rules.verdict(node)
         return f"{target_name(self.rules, 'value')} = {shortened(self.rules.verdict(node))}"
 
     def _facts(self, node: int) -> str:
@@ -121,7 +123,7 @@ class Cards:
         else:
             rows = counted(count, "row") if is_worded else f"{count:,}"
         facts = [f"#{table.trees.preorder[node]}", rows] if self.node_ids else [rows]
-        if self.impurity:
+        if self.impurity and not self.rules.model.hazard:
             usual = ".3f" if self.rules.class_names else ".3g"
             style = usual if self.rules.decimals is None else f".{self.rules.decimals}f"
             impurity = format(table.impurity[node], style)
