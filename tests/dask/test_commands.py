@@ -6,8 +6,10 @@ import numpy as np
 import polars as pl
 import psutil
 import pytest
+from texts import notes
 
 import weald
+import weald.dask
 from weald.cli import main
 
 from support import HEART
@@ -130,3 +132,16 @@ def test_every_partition_spells_labels_and_tells_the_time_alike(run, address, tm
     run(f"fit logs --target y --task classification --plain --trees 2 -o m.weald --cluster {address}")
     at, door, *_ = weald.load(tmp_path / "m.weald").schema.columns
     assert (at.zone, sorted(door.categories)) == ("Europe/Berlin", ["open", "shut"])
+
+
+def test_a_cluster_names_the_texts_that_it_does_not_learn(run, address, tmp_path):
+    X, y = notes(300)
+    X.with_columns(y=y).write_parquet(tmp_path / "notes.parquet")
+    line = f"fit notes.parquet --target y --trees 2 -o notes.weald --cluster {address}"
+    said = " ".join(run(line).split())
+    assert "Left out 'note'. A cluster does not learn" in said and "Read 'job' only as labels" in said
+    assert weald.load(tmp_path / "notes.weald").schema.names == ["job", "x"]
+    assert "--text is not for --cluster" in run(f"{line} --text note", status=2)
+    forest = weald.RandomForestRegressor(text_features="auto")
+    with pytest.raises(weald.InputError, match="text_features needs every row on one machine"):
+        weald.dask.fit(forest, dd.from_pandas(X.to_pandas(), 2), "x")

@@ -189,5 +189,9 @@ def test_trees_and_explanations_say_what_a_score_is_made_of():
     assert re.search(r'- (\w+) lacks ("\w+")\n.*- \1 has \2\n', text, re.DOTALL) and "missing" not in text
     assert "\nnote score: urgent +" in text
     forest = weald.RandomForestRegressor(5, text_features="auto", random_state=0).fit(X, y)
+    row = X[:1].with_columns(note=pl.lit("Urgent"))
+    score = forest.model_.encode(row)[0, X.width]
+    assert f'note = "Urgent", note score = {score:.0f} (urgent +' in weald.explain(forest, row)[0]
+    assert weald.explain(tree, row)[0].count(f"note score = {score:.0f} (urgent +") == 1
     assert forest.feature_importances_.shape == (X.width,) and forest.feature_importances_.argmax() == 0
     assert weald.shap_values(forest, X[:5]).shape == (5, X.width)

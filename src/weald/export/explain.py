@@ -23,6 +23,7 @@ from weald.wording import counted, listed, plain_text
 _MOST_LEVELS = 8  # labels of a set that fit on a line; the rest are counted
 _MOST_CLASSES = 4  # of a leaf, likewise
 _MOST_CREDITS = 2**22  # SHAP values at a time, which take 32 MB
+_LONGEST_SHOWN = 60  # characters of a text
 _DIGITS_OF_A_FLOAT = 17  # which tell any two apart
 _MOST_PLAIN_DECIMALS = 8  # past these two, a move is written with a power of ten
 _LARGEST_PLAIN_MOVE = 1e12
@@ -38,23 +39,32 @@ class _Verdict(NamedTuple):
 
 
 class _Row:
-    """One row's encoded values, and those of its labels that training never saw."""
+    """One row's encoded values, its texts by column, and those of its labels that training never saw."""
 
-    def __init__(self, model: Model, matrix: Any, index: int, new_labels: dict[tuple[int, int], Any]) -> None:
+    def __init__(
+        self, model: Model, matrix: Any, index: int, new_labels: dict[tuple[int, int], Any], texts: dict[int, Any]
+    ) -> None:
         self.columns = model.schema.columns
         self.derived = model.schema.derived
         self.index = index
         self.new_labels = new_labels
+        self.texts = texts
+        self._tested: set[int] = set()
         self.values = np.asarray(as_dense(matrix[index : index + 1])[0], np.float64)
 
-    def fact(self, j: int) -> str:
-        """Word a column's value, such as "age = 63" or "age is missing"."""
+    def fact(self, j: int, shows_text: bool = True) -> str:
+        """Word a column's value, such as "age = 63" or "age is missing". A text that is not shown is a label."""
         column = self.columns[j]
         value = float(self.values[j])
         if column.derived:
             source = column.derived.source
-            return emitter_of(column, self.columns[source]).fact(self.fact(source), value, self.values[source])
+            emitter = emitter_of(column, self.columns[source])
+            cell = self.texts.get(source) if shows_text else None
+            return emitter.fact(self.fact(source), value, self.values[source], cell)
         name = plain_text(column.name)
+        if self.texts.get(j) is not None and shows_text:
+            text = str(self.texts[j])
+            return f'{name} = "{plain_text(text[:_LONGEST_SHOWN])}{"..." * (len(text) > _LONGEST_SHOWN)}"'
         if (self.index, j) in self.new_labels:
             fate = ", so taken as missing" if math.isnan(value) else ""
             return f"{name} = {plain_text(self.new_labels[self.index, j])} (no known label{fate})"
@@ -63,10 +73,17 @@ class _Row:
         text = plain_text(column.labels_by_code[int(value)]) if column.kind == "category" else value_text(column, value)
         return f"{name} = {text}"
 
-    def fact_with_remarks(self, j: int) -> str:
-        """Word an input column's value, and what its derived columns add, such as a date's weekday."""
+    def tested_fact(self, j: int) -> str:
+        """Word a value that a split tests. What a score is made of is said only the first time."""
+        fact = self.fact(j, shows_text=j in self.derived and j not in self._tested)
+        self._tested.add(j)
+        return fact
+
+    def fact_with_remarks(self, j: int, label: str | None) -> str:
+        """Word an input column's value, and what its derived columns add, such as a date's weekday, for one class."""
         own = [k for k, derived in self.derived.items() if derived.source == j]
-        remarks = [emitter_of(self.columns[k], self.columns[j]).remark(self.values[k]) for k in own]
+        emitters = {k: emitter_of(self.columns[k], self.columns[j]) for k in own}
+        remarks = [emitter.remark(self.values[k], self.texts.get(j), label) for k, emitter in emitters.items()]
         return ", ".join([self.fact(j), *filter(None, remarks)])
 
 
@@ -108,7 +125,11 @@ def explain(model: Any, X: Any, *, top: int = 5, n_jobs: int | None = -1) -> lis
     matrix = model.encode(X)
     matrix = matrix.tocsr() if is_sparse(matrix) else matrix
     new_labels = _new_labels(model, X)
-    rows = (_Row(model, matrix, index, new_labels) for index in range(matrix.shape[0]))
+    texts = {j: _cells(model, X, j) for j in model.schema.texts}
+    rows = (
+        _Row(model, matrix, index, new_labels, {j: cells[index] for j, cells in texts.items()})
+        for index in range(matrix.shape[0])
+    )
     raw = model.raw_scores(matrix, n_jobs)
     if model.kind == "rules":
         paths = rule_paths(model)
@@ -123,6 +144,11 @@ def explain(model: Any, X: Any, *, top: int = 5, n_jobs: int | None = -1) -> lis
         leaves = model.predictor.leaves(matrix)[:, 0].tolist()
         stories = (_path(rules, *parts) for parts in zip(rows, raw, leaves, strict=True))
     return ["\n".join(lines) for lines in stories]
+
+
+def _cells(model: Model, X: Any, j: int) -> Array:
+    indexes, cells = cells_of(model.schema, X, j)
+    return np.array([*cells, None], object)[indexes]
 
 
 def _new_labels(model: Model, X: Any) -> dict[tuple[int, int], Any]:
@@ -266,10 +292,12 @@ def _alert(model: Model, paths: list[tuple[Rules, list[Branch]]], row: _Row, fir
 
 def _step(rules: Rules, row: _Row, branch: Branch) -> str:
     j = int(rules.table.feature[branch.parent])
-    fact = row.fact(j)
+    fact = row.tested_fact(j)
     test = rules.test(branch, _MOST_LEVELS)._replace(or_missing=False)
     if test.operator in ("is missing", "is not missing"):
         return fact if test.operator == "is missing" else f"{fact}, which is not missing"
+    if test.operator in ("has", "lacks"):
+        return fact
     if math.isnan(row.values[j]):
         reason = "" if j in rules.table.trees.missing_in else ", the larger branch"
         return f"{fact}, and goes with {rules.name(branch.parent)} {test}{reason}"
@@ -300,7 +328,8 @@ def _contributions(model: Model, row: _Row, raw: Array, credits: Array, base: Ar
         shown = order[:top]
         rest = order[top:]
         largest = np.abs(moves).max()
-        lines = [(_move_text(moves[j], largest, multiplies), row.fact_with_remarks(j)) for j in shown]
+        label = str(np.concatenate(model.classes_by_output)[told]) if model.task.has_classes else None
+        lines = [(_move_text(moves[j], largest, multiplies), row.fact_with_remarks(j, label)) for j in shown]
         if len(rest):
             lines.append((_move_text(moves[rest].sum(), largest, multiplies), counted(len(rest), "other column")))
         start = format(mean_score, ".3g" if model.task.has_classes or model.hazard else ".6g")

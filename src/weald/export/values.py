@@ -19,8 +19,6 @@ def number_text(number: float) -> str:
 
 def value_text(column: Column, value: float) -> str:
     """Word an encoded value of a column that is not a category, with nothing rounded away."""
-    if column.kind == "text":
-        return "a text"  # of which only a fingerprint is encoded
     is_time_of_day = column.kind == "time" and 0 <= value < SECONDS_IN_A_DAY
     if not (is_time_of_day or column.kind in ("date", "datetime")):
         return number_text(value) + (" s" if column.kind == "duration" else "")

@@ -114,6 +114,7 @@ def _environment() -> Environment:
     environment.filters |= {
         "prose": _prose,
         "closed": phrases.closed,
+        "unbroken": texts.unbroken,
         "clauses": leaves.clauses,
         "model_title": overview.title,
         "asked_percent": phrases.asked_percent,

@@ -1,5 +1,6 @@
 """The columns that were read as text, and what their scores are made of."""
 
+import re
 from typing import NamedTuple
 
 from weald.evaluation.baseline.result import Result
@@ -27,6 +28,11 @@ def text_summaries(result: Result) -> list[TextSummary]:
         TextSummary(name, what_text_gives(schema, j), legends(schema, schema.derived_by_source[j]))
         for name, j in zip(names, map(by_name.__getitem__, names), strict=True)
     ]
+
+
+def unbroken(legend: str) -> str:
+    """A legend in which no line ends between a term and its points."""
+    return re.sub(r" (?=[+-]\d+(,|$))", "\N{NO-BREAK SPACE}", legend)
 
 
 def read_as_text(result: Result) -> str:

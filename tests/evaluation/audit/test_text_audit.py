@@ -75,7 +75,7 @@ def test_a_baseline_learns_text_in_each_fold_and_shows_its_points(table):
     outcome = weald.baseline(table[["note", "late"]], "late", folds=2, n_jobs=1)
     assert outcome.metrics["models"]["forest"]["auc"] > 0.85
     assert list(outcome.metrics["importances"]) == ["note"]
-    assert "note score: urgent +" in outcome.to_html() and "as text" in repr(outcome)
+    assert "note score: urgent\xa0+" in outcome.to_html() and "as text" in repr(outcome)
 
 
 def test_points_of_noise_score_nothing_on_held_out_rows(table):

@@ -57,7 +57,7 @@ def audit_texts(frame: pl.DataFrame, target: TargetColumn, named: Collection[str
         goal = goal_of(target.for_training(), None, np.arange(len(column)))
         if sample := telling_sample(texts, goal, use):
             found.uses[column.name] = use
-            recipes = [] if plain else list(plain_recipes(texts, sample, goal))
+            recipes = [] if plain else list(plain_recipes(texts, sample, goal, use))
             rows = sample.rows[:: len(sample.rows) // _MOST_ROWS + 1]
             measures = measure_all(recipes, [texts.distinct[index] for index in texts.indexes[rows].tolist()])
             derived = dict(zip(recipes, measures.T, strict=True))

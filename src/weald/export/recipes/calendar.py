@@ -85,12 +85,12 @@ class CalendarEmitter(Emitter[CalendarPart]):
             return text if len(runs[0]) > _LONGEST_LISTED_RUN else f"a {text}"
         return f"in {text}" if part == "month" else f"at {text}"
 
-    def fact(self, source_fact: str, value: float, source_value: float, cell: object = None) -> str:
+    def fact(self, source_fact: str, value: float, source_value: float, cell: object) -> str:
         if math.isnan(value) and not math.isnan(source_value):
             return f"{source_fact} (a {self.recipe} new to the model, so taken as missing)"
         return source_fact
 
-    def remark(self, value: float, cell: object = None, label: str | None = None) -> str:
+    def remark(self, value: float, cell: object, label: str | None) -> str:
         """A date shows its month and hour, but not the weekday that may be why it counts."""
         if self.recipe.name != "weekday" or math.isnan(value):
             return ""

@@ -60,9 +60,9 @@ class Emitter(ABC, Generic[R]):
         return None
 
     @abstractmethod
-    def fact(self, source_fact: str, value: float, source_value: float, cell: object = None) -> str:
+    def fact(self, source_fact: str, value: float, source_value: float, cell: object) -> str:
         """Word one row's value, given the wording of its source's, such as "day = 2024-02-13". A text has a `cell`."""
 
-    def remark(self, value: float, cell: object = None, label: str | None = None) -> str:
+    def remark(self, value: float, cell: object, label: str | None) -> str:
         """Word what a reader cannot see in one row's source, if this column shows any of it for the class `label`."""
         return ""

@@ -63,7 +63,7 @@ class TextEmitter(Emitter[R]):
     def subject(self, source_name: str) -> str:
         return f"{source_name} {plain_text(self.recipe)}"
 
-    def fact(self, source_fact: str, value: float, source_value: float, cell: object = None) -> str:
+    def fact(self, source_fact: str, value: float, source_value: float, cell: object) -> str:
         subject = self.subject(plain_text(self.source.name))
         return f"{subject} is missing" if math.isnan(value) else f"{subject} = {number_text(value)}"
 
@@ -98,7 +98,7 @@ class ScoreEmitter(TextEmitter[TextScore]):
         weighted += [(text_onnx.term_pattern(piece, False), amount) for piece, amount in self.recipe.pieces.items()]
         return text_onnx.sum_of_matches(graph, text, weighted)
 
-    def fact(self, source_fact: str, value: float, source_value: float, cell: object = None) -> str:
+    def fact(self, source_fact: str, value: float, source_value: float, cell: object) -> str:
         fact = super().fact(source_fact, value, source_value, cell)
         found = terms_of(terms.folded_text(cell, missing_texts_of(self.source)), self.recipe.piece_sizes)
         own = self._named(found.words, found.pieces)
@@ -108,7 +108,7 @@ class ScoreEmitter(TextEmitter[TextScore]):
             parts.append(f"{counted(len(rest), 'other')} {sum(amount for _, amount in rest):+}")
         return f"{fact} ({', '.join(parts)})" if parts else fact
 
-    def remark(self, value: float, cell: object = None, label: str | None = None) -> str:
+    def remark(self, value: float, cell: object, label: str | None) -> str:
         is_for_another = self.recipe.is_one_of_many and self.recipe.label != label
         return "" if is_for_another else self.fact("", value, math.nan, cell)
 
@@ -148,7 +148,7 @@ class HasTermEmitter(TextEmitter[HasTerm]):
     def sought(self) -> str:
         return str(self.recipe)
 
-    def fact(self, source_fact: str, value: float, source_value: float, cell: object = None) -> str:
+    def fact(self, source_fact: str, value: float, source_value: float, cell: object) -> str:
         return f"{plain_text(self.source.name)} {'has' if value else 'lacks'} {self.recipe}"
 
 

@@ -103,7 +103,7 @@ def learn_text(texts: Texts, goal: Goal, use: TextUse) -> LearnedText:
     """Learn one text's columns. There are none if it does not pass the gate."""
     if (sample := telling_sample(texts, goal, use)) is None:
         return LearnedText([], [])
-    plain = list(plain_recipes(texts, sample, goal))
+    plain = list(plain_recipes(texts, sample, goal, use))
     values = _measured(plain, texts)
     if not len(sample.vocabulary):
         return LearnedText(plain, values)
@@ -123,9 +123,9 @@ def telling_sample(texts: Texts, goal: Goal, use: TextUse) -> TextSample | None:
     return sample if needs_no_gate or tells_of_new_texts(sample, goal, random) else None
 
 
-def plain_recipes(texts: Texts, sample: TextSample, goal: Goal) -> Iterator[TextRecipe]:
+def plain_recipes(texts: Texts, sample: TextSample, goal: Goal, use: TextUse) -> Iterator[TextRecipe]:
     """The columns that need no points: tests for words, the length, and the first number if most rows have one."""
-    yield from choose_words(sample, goal)
+    yield from choose_words(sample, goal, use.keeps_labels)
     yield TextLength()
     glance = texts.indexes[sample.rows[:: len(sample.rows) // _GLANCE + 1]]
     numbers = np.array([first_number(texts.distinct[index]) for index in glance.tolist()])

@@ -6,14 +6,15 @@ from weald.arrays import Array
 from weald.data.text import HasTerm
 from weald.training.text.sample import Goal, TextSample
 
-MOST_WORDS = 30  # more would swamp the other columns in a forest's draws
+MOST_WORDS = 15  # twice as many gain little beside the score, and a forest takes time for each
+MOST_BESIDE_LABELS = 5  # where a tree can test the whole text too
 
 _FEWEST_ROWS = 5  # with a word, and without it
 _LEAST_EVIDENCE = 3.0  # standard errors
 _EXPLAINED = 1e-6  # a spread of the residuals that is only rounding
 
 
-def choose_words(sample: TextSample, goal: Goal) -> list[HasTerm]:
+def choose_words(sample: TextSample, goal: Goal, keeps_labels: bool) -> list[HasTerm]:
     """Forward selection: the word most correlated with what those before it leave unexplained, while that is clear."""
     vocabulary = sample.vocabulary
     n_readable = len(vocabulary) if vocabulary.is_unspaced else len(vocabulary.words)
@@ -30,7 +31,8 @@ def choose_words(sample: TextSample, goal: Goal) -> list[HasTerm]:
     residuals -= residuals.mean(axis=0)
     basis: list[Array] = []
     chosen: list[int] = []
-    while len(chosen) < MOST_WORDS and residuals.std() > _EXPLAINED:
+    most = MOST_BESIDE_LABELS if keeps_labels else MOST_WORDS
+    while len(chosen) < most and residuals.std() > _EXPLAINED:
         evidence = np.abs(by_term @ (residuals / (residuals.std(axis=0) + _EXPLAINED))).max(axis=1) / spreads
         best = int(evidence.round(6).argmax())
         if evidence[best] < bar:
