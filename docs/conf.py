@@ -51,8 +51,11 @@ def reference_of(name: str, public: object) -> str:
     if not inspect.isclass(public):
         return f".. autofunction:: {name}\n"
     members = MEMBERS[name] if name in MEMBERS else own_methods(public)
-    text = f".. autoclass:: {name}{'()' if name in MEMBERS else ''}\n"
-    return text + (f"   :members: {', '.join(members)}\n   :inherited-members:\n" if members else "")
+    lines = [f".. autoclass:: {name}{'()' if name in MEMBERS else ''}"]
+    for member in members:
+        kind = "method" if inspect.isfunction(getattr(public, member)) else "property"
+        lines.append(f"   .. auto{kind}:: {member}")
+    return "\n\n".join(lines) + "\n"
 
 
 def help_of(command: str) -> str:
