@@ -87,7 +87,15 @@ def test_ids_derive_nothing_even_where_their_order_follows_the_target():
     }
     data = training_data(pl.DataFrame(ids), np.arange(400.0))
     assert not derived_names(data)
-    assert [one.name for one in data.schema.columns if one.categories] == ["patient"]
+    assert [one.name for one in data.schema.columns if not one.categories] == ["name"]
+
+
+def test_names_that_hardly_repeat_are_labels_only_where_their_repeats_agree():
+    random = np.random.default_rng(0)
+    people = np.r_[:300, :120]
+    X = pl.DataFrame({"name": np.array(names(random, 300))[people]})
+    assert len(training_data(X, random.normal(size=300)[people]).schema.columns[0].categories) == 300
+    assert not training_data(X, random.normal(size=420)).schema.columns[0].categories
 
 
 @pytest.mark.parametrize("written", ["{:.2f}kg", "Rs{:.0f}", "${:.0f}"])

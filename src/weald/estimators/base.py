@@ -99,20 +99,21 @@ class Estimator(MultiOutputMixin, KnownParameters):  # type: ignore[misc]
 
         `groups` numbers the rows that are to be held out together, with -1 for none.
         """
-        texts = {}
         if is_more:
             if self.model_.schema.texts:
                 raise InputError("warm_start cannot add trees to a forest that has learned text; fit it anew")
-            schema = self.model_.schema
-            matrix = self._encoded(X)
+            X = self._encoded(X)
         else:
             chosen = self.categorical_features, self.text_features
             X = inputs.checked_features(self, X, any(not isinstance(columns, str | None) for columns in chosen))
-            texts = text_uses(X, self.text_features, self.categorical_features)
+        target = inputs.checked_target(self, y, X.shape[0], isinstance(self, ClassifierMixin), is_forest)
+        if is_more:
+            texts, schema, matrix = {}, self.model_.schema, X
+        else:
+            texts = text_uses(X, target, self.text_features, self.categorical_features)
             schema, matrix = learn_schema(
                 X, self.categorical_features, calendar=self._uses_calendar, kinds=kinds_of(texts)
             )
-        target = inputs.checked_target(self, y, matrix.shape[0], isinstance(self, ClassifierMixin), is_forest)
         name = getattr(y, "name", None)
         weights = inputs.checked_weights(sample_weight, target)
         data = TrainingData(schema, matrix, target, weights, name if isinstance(name, str) and name else None, groups)

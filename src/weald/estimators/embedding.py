@@ -16,7 +16,7 @@ from weald.estimators.sklearn_private import check_feature_names_in, count_rows
 from weald.estimators.trees import ExtraTreeRegressor
 from weald.model.trees import Trees, forks_and_leaves
 
-_FIXED = {"max_features", "ccp_alpha", "monotonic_cst", "bootstrap", "oob_score", "max_samples"}
+_FIXED = {"max_features", "ccp_alpha", "monotonic_cst", "bootstrap", "oob_score", "max_samples", "text_features"}
 
 
 @ensemble.RandomTreesEmbedding.register

@@ -18,7 +18,7 @@ from weald.evaluation.columns import is_text
 from weald.evaluation.target import TargetColumn
 from weald.evaluation.timing import as_plain_targets
 from weald.training.text.columns import TextUse, plain_recipes, telling_sample
-from weald.training.text.gate import FEWEST_TEXTS, are_ids
+from weald.training.text.gate import FEWEST_TEXTS, repeat_as_labels
 from weald.training.text.sample import goal_of, read_texts
 
 # The limits are set by judgement.
@@ -52,7 +52,7 @@ def audit_texts(frame: pl.DataFrame, target: TargetColumn, named: Collection[str
         if not (is_named or (is_text(column) and not plain and column.n_unique() >= FEWEST_TEXTS)):
             continue
         indexes, cells = frame_of(column.to_frame()).factorize(0)
-        use = TextUse(not are_ids(np.bincount(indexes[indexes >= 0]), len(indexes)), is_named)
+        use = TextUse(repeat_as_labels(indexes), is_named)
         texts = read_texts(Column(column.name), indexes, cells)
         goal = goal_of(target.for_training(), None, np.arange(len(column)))
         if sample := telling_sample(texts, goal, use):

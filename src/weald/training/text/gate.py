@@ -8,7 +8,7 @@ import numpy as np
 from weald.arrays import Array
 from weald.data.linking import largest_group, link_rows
 from weald.training.text.ridge import FOLDS, fit_ridges, fold_sums
-from weald.training.text.sample import Goal, TextSample
+from weald.training.text.sample import Goal, Texts, TextSample
 
 FEWEST_TEXTS = 21  # different ones; fewer are plain labels
 
@@ -28,6 +28,21 @@ def are_ids(sizes: Array, n_rows: int) -> bool:
     """Whether texts that have so many rows each hardly repeat, so that as labels they would only name the rows."""
     in_common_labels = sizes[sizes > largest_group(n_rows)].sum()
     return bool(len(sizes) > sizes.sum() / 2 and in_common_labels <= _MOST_IN_COMMON_LABELS * sizes.sum())
+
+
+def repeat_as_labels(indexes: Array) -> bool:
+    """Whether a factorized column's texts repeat enough to be labels."""
+    return not are_ids(np.bincount(indexes[indexes >= 0]), len(indexes))
+
+
+def repeats_agree(texts: Texts, goal: Goal) -> bool:
+    """Whether rows that have the same text have like targets, beyond chance."""
+    order = np.argsort(texts.indexes, kind="stable")
+    order = order[texts.indexes[order] > 0]  # the empty text is sorted first
+    seconds = np.flatnonzero(np.diff(texts.indexes[order]) == 0) + 1
+    centred = goal.targets - goal.targets.mean(axis=0)
+    products = (centred[order[seconds - 1]] * centred[order[seconds]]).sum(axis=1)
+    return bool(products.sum() > _LEAST_EVIDENCE * np.sqrt((products**2).sum()))
 
 
 def are_serial(texts: Sequence[str]) -> bool:
