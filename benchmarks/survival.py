@@ -22,7 +22,7 @@ from weald.data.follow_up import follow_up_from
 FOLDER = DATA / "survival"
 PEERS = {"rsf": "scikit-survival's forest", "rsf15": "with leaves of 15", "cox": "ridge Cox"}
 TIMED = ["veteran", "whas500", "GBSG2", "TRACE", "dataDIVAT1", "support2"]
-LEAST_CHANCE = 0.02  # of being still followed, as for the peers' recorded scores
+LEAST_FOLLOWED = 0.02  # a floor on the probability of being still followed, as for the peers' recorded scores
 
 
 def load(name: str) -> tuple[pl.DataFrame, np.ndarray]:
@@ -35,7 +35,7 @@ def scores(name: str) -> np.ndarray:
     X, y = load(name)
     quarter = np.random.default_rng(0).permutation(len(y)) % 4
     grid = np.unique(np.quantile(y["time"][y["event"]], np.linspace(0.1, 0.9, 17)))
-    followed = follow_up_from(y).chance_still_followed
+    followed = follow_up_from(y).still_followed
     found = []
     for held in range(4 if len(y) < 2000 else 2 if len(y) < 4000 else 1):
         is_test = quarter == held
@@ -44,8 +44,10 @@ def scores(name: str) -> np.ndarray:
         exit_time = y["time"][is_test]
         survival = 1 - model.model_.predict_event_probability(X.filter(is_test), grid)
         has_failed = (exit_time[:, None] <= grid) & event[:, None]
-        losses = has_failed * survival**2 / np.maximum(followed(exit_time), LEAST_CHANCE)[:, None]
-        losses += (exit_time[:, None] > grid) * (1 - survival) ** 2 / np.maximum(followed(grid, "right"), LEAST_CHANCE)
+        losses = has_failed * survival**2 / np.maximum(followed(exit_time), LEAST_FOLLOWED)[:, None]
+        losses += (
+            (exit_time[:, None] > grid) * (1 - survival) ** 2 / np.maximum(followed(grid, "right"), LEAST_FOLLOWED)
+        )
         concordance = concordance_index_censored(event, exit_time, model.predict(X.filter(is_test)))[0]
         found.append([concordance, np.trapezoid(losses.mean(axis=0), grid) / np.ptp(grid)])
     return np.mean(found, axis=0)
@@ -79,14 +81,11 @@ def speed_rows() -> Iterator[list[str]]:
     for name in TIMED:
         X, y = load(name)
         own = cpu_time(lambda X=X, y=y: weald.SurvivalForest(random_state=0).fit(X, y), 7)
-        # On a larger table a tenth of its 100 trees is timed: all would take minutes and gigabytes.
-        share = 10 if len(y) > 5000 else 1
-        peer = RandomSurvivalForest(100 // share, random_state=0)
+        peer = RandomSurvivalForest(random_state=0)
         matrix = for_peer(X)
-        theirs = share * cpu_time(lambda peer=peer, matrix=matrix, y=y: peer.fit(matrix, y), 3 if len(y) < 1000 else 1)
+        theirs = cpu_time(lambda peer=peer, matrix=matrix, y=y: peer.fit(matrix, y), 7 if len(y) < 1000 else 1)
         ratios.append(theirs / own)
-        scaled = " (10 trees, times 10)" if share > 1 else ""
-        yield [f"{name}, {len(y):,} x {X.width}", seconds(own), seconds(theirs) + scaled, times(ratios[-1])]
+        yield [f"{name}, {len(y):,} x {X.width}", seconds(own), seconds(theirs), times(ratios[-1])]
     yield ["**Geometric mean**", "", "", mean_ratio(ratios)]
 
 

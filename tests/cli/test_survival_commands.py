@@ -1,6 +1,7 @@
 """The commands on a time to an event."""
 
 import json
+import re
 from datetime import date
 
 import numpy as np
@@ -10,6 +11,9 @@ from sksurv.metrics import concordance_index_censored
 
 import weald
 from weald.cli import main
+from weald.evaluation.audit.follow_up import find_follow_ups
+from weald.evaluation.target import prepare_target
+from weald.export.tree_wording import Rules
 
 from followed import followed_table, split_target
 
@@ -79,6 +83,71 @@ def test_the_audit_sees_what_gives_the_time_away():
     assert left_out == {"months", "to_relapse", "relapsed", "last_seen", "age_at_exit"}
 
 
+def test_the_audit_sees_what_happened_during_the_follow_up():
+    random = np.random.default_rng(0)
+    days = TABLE["days"].to_numpy()
+    waited = pl.Series(random.exponential(100, 400).round())
+    table = TABLE.with_columns(
+        waited=pl.when(waited < days).then(waited),  # only those who lived long enough had a transplant
+        transplant=waited < days,
+        match=pl.when(waited < days).then(pl.col("age") % 3),
+        dose=waited.shuffle(0),
+    )
+    assert {one["column"] for one in run(table).metrics["left_out"]} == {"waited", "transplant", "match"}
+
+
+def test_the_audit_sees_the_time_since_a_late_entry_but_keeps_the_age_at_it():
+    table = TABLE.with_columns(
+        start=pl.col("age") * 365, days=pl.col("age") * 365 + pl.col("days"), weeks=pl.col("days") // 7
+    )
+    assert [one["column"] for one in run(table, entry="start").metrics["left_out"]] == ["weeks"]
+
+
+def relapses_and_deaths():
+    random = np.random.default_rng(0)
+    to_relapse, more, to_other_death = random.exponential([[600], [200], [2500]], (3, 400))
+    to_death = np.minimum(to_relapse + more, to_other_death)
+    to_exit = np.minimum(to_death, random.uniform(400, 900, 400))
+    return TABLE.select(
+        "age",
+        relapse=to_relapse < to_exit,
+        to_relapse=np.minimum(to_relapse, to_exit),
+        death=to_death == to_exit,
+        to_death=to_exit,
+    )
+
+
+def test_a_later_death_does_not_predict_a_relapse():
+    found = weald.baseline(relapses_and_deaths(), "relapse", duration="to_relapse", test_size=0.3)
+    assert found.metrics["features"] == ["age"]
+
+
+@pytest.mark.parametrize("event", ["relapse", "death"])
+def test_of_two_follow_ups_the_targets_own_is_named_first(event):
+    table = relapses_and_deaths()
+    assert find_follow_ups(table.drop(event), prepare_target(table[event]))[0].column == f"to_{event}"
+
+
+def test_durations_count_in_days(tmp_path, capsys):
+    table = TABLE.with_columns(days=pl.duration(hours=24 * pl.col("days")))
+    table.write_parquet(path := tmp_path / "spans.parquet")
+    assert main(["fit", str(path), *FOLLOWED, "--trees", "3", "-o", str(tmp_path / "m.weald")]) == 0
+    capsys.readouterr()
+    assert main(["evaluate", str(tmp_path / "m.weald"), str(path), "--json"]) == 0
+    model = weald.load(tmp_path / "m.weald")
+    assert np.array_equal(model.hazard.times, np.unique(TABLE["days"]))
+    wanted = weald.as_estimator(model).score(*split_target(table))
+    assert json.loads(capsys.readouterr().out)["concordance"] == pytest.approx(wanted)
+
+
+def test_a_split_shows_the_mean_survival_of_its_rows():
+    tree = run(TABLE).tree
+    rules = Rules(tree)
+    shares = rules.table.n_node_samples * rules.table.is_leaf / rules.table.n_node_samples[0]
+    wanted = shares @ (1 - tree.hazard.event_probabilities(rules.raw_scores)[:, 0])
+    assert f"{wanted:.1%} event-free" in weald.export_graphviz(tree).split("  0 [")[1].splitlines()[0]
+
+
 def test_words_are_learned_and_those_that_name_the_event_are_left_out():
     random = np.random.default_rng(0)
     filler = [" ".join(random.choice(["seen", "in", "the", "ward", "by", "nurse", "today"], 6)) for _ in range(400)]
@@ -104,6 +173,17 @@ def test_a_plain_baseline_points_to_the_follow_up():
     assert [one["column"] for one in found.metrics["warned"]] == ["days"] and "--duration days" in str(found)
 
 
+@pytest.mark.parametrize("labels", [(1, 2), (2, 1), ("stayed", "left")])
+def test_the_advice_names_an_event_that_is_not_plain(labels, tmp_path, capsys):
+    table = TABLE.filter((pl.col("death") == 1) | (pl.col("days") > 200))
+    table.with_columns(pl.col("death").replace_strict([0, 1], labels)).write_csv(path := tmp_path / "coded.csv")
+    fit = ["fit", str(path), "--target", "death", "--trees", "3", "-o", str(tmp_path / "m.weald")]
+    assert main(fit) == 0
+    advice = re.search(r"use (--duration .*)\.", capsys.readouterr().err)[1]
+    assert main([*fit, *advice.replace("'", "").split()]) == 0
+    assert weald.load(tmp_path / "m.weald").hazard.event_label == str(labels[1])
+
+
 @pytest.mark.parametrize(
     ("change", "settings", "message"),
     [
@@ -112,7 +192,10 @@ def test_a_plain_baseline_points_to_the_follow_up():
         ({"death": pl.col("site")}, {}, "means that the event happened"),
         ({"days": pl.col("days") - 5}, {}, "'days' is negative"),
         ({"days": pl.col("noise").abs()}, {}, "'days' is missing in 45 rows, first in row 0"),
-        ({"days": pl.col("site")}, {}, "must hold numbers"),
+        ({"days": pl.col("site")}, {}, "must be a number"),
+        ({"days": pl.col("days").cast(pl.Date)}, {}, "holds dates"),
+        ({"death": pl.col("death") + 1}, {}, "means that the event happened, 1 or 2"),
+        ({"death": pl.col("age")}, {}, "If those are the times"),
         ({}, {"entry": "age"}, "'age' is after 'days'"),
         ({}, {"horizon": 5000}, "beyond the longest follow-up"),
         ({}, {"max_fpr": 0.01}, "not for the time to an event"),

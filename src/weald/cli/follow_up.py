@@ -6,7 +6,7 @@ from weald.cli.terminal import option
 
 Duration = Annotated[str | None, option("The time to the event, or to censoring.", "COL", "--duration")]
 Entry = Annotated[str | None, option("The time from which a row was observed.", "COL", "--entry")]
-Horizon = Annotated[float | None, option("The time by which to give the chance of the event.", "T", "--horizon")]
+Horizon = Annotated[float | None, option("The time by which to give the probability of the event.", "T", "--horizon")]
 Horizons = Annotated[
-    list[float] | None, option("Give the chance of the event by this time; repeatable.", "T", "--horizon")
+    list[float] | None, option("Give the probability of the event by this time; repeatable.", "T", "--horizon")
 ]

@@ -17,6 +17,7 @@ from weald.wording import counted, listing
 FROM_THE_START = -1.0  # the entry of a row that is at risk at every time, 0 included
 _NEARLY_NONE = 1e-12
 _MOST_LISTED = 6  # values of an event column, in a message
+_MOST_OUTCOMES = 20  # a column of more values is no list of causes
 
 
 @dataclass(frozen=True)
@@ -78,13 +79,13 @@ class FollowUp(Target):
         survival = np.append(1.0, _product_limit(n_events, self.count_at_risk(event_times)))
         return np.asarray(survival[event_times.searchsorted(times, "right")])
 
-    def chance_still_followed(self, times: Array, side: Literal["left", "right"] = "left") -> Array:
-        """Kaplan-Meier for censoring: the chance of none before each time or, with `side` "right", up to it."""
+    def still_followed(self, times: Array, side: Literal["left", "right"] = "left") -> Array:
+        """Kaplan-Meier for censoring: the probability of none before each time or, with `side` "right", up to it."""
         censored_times, n_censored = np.unique(self.time[~self.event], return_counts=True)
         event_times = np.sort(self.time[self.event])
         n_events = event_times.searchsorted(censored_times, "right") - event_times.searchsorted(censored_times)
-        chances = np.append(1.0, _product_limit(n_censored, self.count_at_risk(censored_times) - n_events))
-        return np.asarray(chances[censored_times.searchsorted(times, side)])
+        probabilities = np.append(1.0, _product_limit(n_censored, self.count_at_risk(censored_times) - n_events))
+        return np.asarray(probabilities[censored_times.searchsorted(times, side)])
 
 
 def _product_limit(n_leaving: Array, n_at_risk: Array) -> Array:
@@ -133,7 +134,10 @@ def follow_up_of(
     entry_name: str = "entry",
     row_names: Callable[[int], str] | None = None,
 ) -> FollowUp:
-    """Check times, and join them to a mask of the events. `row_names` words a row's place for a message."""
+    """Check times, and join them to a mask of the events. Durations count in days.
+
+    `row_names` words a row's place for a message.
+    """
 
     def refuse(is_wrong: Array, fault: str, advice: str) -> None:
         if is_wrong.any():
@@ -142,6 +146,10 @@ def follow_up_of(
             raise InputError(f"{fault} in {counted(int(is_wrong.sum()), 'row')}, first in {where}; {advice}")
 
     def checked(times: Array, name: str) -> Array:
+        if times.dtype.kind == "m":
+            times = times / np.timedelta64(1, "D")
+        if times.dtype.kind == "M":
+            raise InputError(f"{name} holds dates, but must be a length of time; subtract each row's date of start")
         if times.dtype.kind not in "iuf":
             raise InputError(f"{name} must be a number, such as the days since each row's start")
         if times.shape != event.shape:
@@ -180,17 +188,20 @@ def _event_mask(column: Array) -> Array:
     if any(value is None or value != value for value in values):
         raise InputError("the event, y's first column, is missing in some rows; fill it in, or leave them out")
     if len(values) > 2:
-        advice = "If those are the times, put the event first"
-        raise InputError(f"{too_many_outcomes('the first column of y', sorted(values, key=str))}. {advice}")
+        raise InputError(too_many_outcomes("y's first column", sorted(values, key=str), "put the event first"))
     if not values <= {0, 1}:
         found = listing(sorted(values, key=str))
         raise InputError(f"the event, y's first column, must be True or 1, and False or 0 if censored; not {found}")
     return np.asarray(column == 1)
 
 
-def too_many_outcomes(name: str, values: list[Any]) -> str:
-    return (
-        f"{name} has {len(values):,} values ({listing(values, _MOST_LISTED)}), but a row either had the event or was "
-        "censored. Competing risks are not modelled, and to count them as censoring would overstate the risk; "
+def too_many_outcomes(name: str, values: list[Any], if_times: str) -> str:
+    """Word the refusal of an event column. `if_times` is the advice for one that may be the time instead."""
+    fault = f"{name} has {len(values):,} values ({listing(values, _MOST_LISTED)})"
+    advice = (
+        "Competing risks are not modelled, and to count them as censoring would overstate the risk; "
         "make a column that says whether any of the events happened"
     )
+    if len(values) > _MOST_OUTCOMES:
+        advice = f"If those are the times, {if_times}"
+    return f"{fault}, but a row either had the event or was censored. {advice}"

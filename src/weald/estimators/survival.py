@@ -164,7 +164,7 @@ class SurvivalForest(Estimator):
         return hazards if return_array else _step_functions(times, hazards, start=0.0)
 
     def predict_survival_function(self, X: Any, return_array: bool = False) -> Array:
-        """Predict each row's chance of no event: a step function for each, or an array of rows by `unique_times_`."""
+        """Predict each row's probability of no event: a step function for each, or rows by `unique_times_`."""
         times, hazards = self._cumulative_hazards(X)
         survival = np.exp(np.negative(hazards, out=hazards), out=hazards)
         return survival if return_array else _step_functions(times, survival, start=1.0)

@@ -98,6 +98,13 @@ class TargetColumn:
         return self.decode(self.values)
 
     @property
+    def answers(self) -> Array:
+        """For each known row, a number that it shares with the rows of the same outcome and, if there is one, time."""
+        if self.timing is None:
+            return self.values
+        return np.asarray(2 * np.unique(self.timing.follow_up.time, return_inverse=True)[1] + self.values)
+
+    @property
     def may_be_a_quantity(self) -> bool:
         """Whether the classes are several whole numbers, as counts are too."""
         return len(self.classes) > 2 and self.classes.dtype.kind in "iu"
@@ -170,7 +177,7 @@ def prepare_target(column: pl.Series, positive: Positive = None, task: str | Non
             f"the target {column.name!r} has {len(classes):,} labels in {len(codes):,} rows, but classes "
             f"must repeat and number at most {MAX_CLASSES}; name another column with --target"
         )
-    return _with_usual_positive(TargetColumn(column.name, CLASSIFICATION, known, codes, classes))
+    return with_usual_positive(TargetColumn(column.name, CLASSIFICATION, known, codes, classes))
 
 
 def no_target(n_rows: int) -> TargetColumn:
@@ -224,7 +231,7 @@ def is_alarming(label: str) -> bool:
     return bool(_ALARMING.fullmatch(label.casefold()))
 
 
-def _with_usual_positive(target: TargetColumn) -> TargetColumn:
+def with_usual_positive(target: TargetColumn) -> TargetColumn:
     """Choose the positive of two classes: the larger number, the alarming word or else the rarer class."""
     if len(target.classes) != 2:
         return target

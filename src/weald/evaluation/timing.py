@@ -13,7 +13,15 @@ from weald.data.tables import Source, match_column
 from weald.data.tables.names import find_label
 from weald.data.tasks import CLASSIFICATION, REGRESSION, SURVIVAL
 from weald.errors import InputError
-from weald.evaluation.target import Positive, TargetColumn, Timing, is_alarming, plain_values, prepare_target
+from weald.evaluation.target import (
+    Positive,
+    TargetColumn,
+    Timing,
+    is_alarming,
+    plain_values,
+    prepare_target,
+    with_usual_positive,
+)
 from weald.evaluation.wild_targets import place_in_source
 from weald.model.hazard import check_horizon, usual_horizon
 from weald.model.model import Model, hazard_of
@@ -50,11 +58,7 @@ def read_follow_up(
 ) -> FollowUp:
     def times(name: str) -> Array:
         column = table[name]
-        if not column.dtype.is_numeric() and column.count():
-            raise InputError(
-                f"{name!r} must hold numbers, such as the days since each row's start, and no dates or text"
-            )
-        return column.cast(pl.Float64).to_numpy()
+        return (column.cast(pl.Float64) if column.dtype.is_numeric() or not column.count() else column).to_numpy()
 
     entries = None if entry is None else times(entry)
     follow_up = follow_up_of(event, times(duration), entries, repr(duration), repr(entry), row_names)
@@ -68,7 +72,7 @@ def _events(column: pl.Series, positive: Positive) -> tuple[Array, str, str | No
     name = column.name
     labels = column.drop_nulls().unique().sort().to_list()
     if len(labels) > 2:
-        raise InputError(too_many_outcomes(f"the target {name!r}", labels))
+        raise InputError(too_many_outcomes(f"the target {name!r}", labels, "name them with --duration"))
     if len(labels) == 1 and not column.has_nulls():
         label = str(labels[0])
         if not (is_alarming(label) if positive is None else find_label(str(positive), [label]) is not None):
@@ -79,11 +83,20 @@ def _events(column: pl.Series, positive: Positive) -> tuple[Array, str, str | No
         return np.ones(len(column), bool), label, None
     classes = prepare_target(column, positive, CLASSIFICATION)
     assert classes.positive is not None
-    may_be_reversed = classes.classes.dtype.kind != "U" and _MAY_MARK_CENSORING.search(name)
-    if positive is None and (classes.is_positive_guessed or may_be_reversed):
+    if positive is None and not is_event_plain(classes):
         choices = f"{classes.quoted(0)} or {classes.quoted(1)}"
         raise InputError(f"which value of {name!r} means that the event happened, {choices}? Name it with --positive")
     return classes.values == classes.positive, classes.names[classes.positive], classes.names[1 - classes.positive]
+
+
+def is_event_plain(target: TargetColumn) -> bool:
+    """Whether the positive of two classes is surely the event. Of 1 and 2, R takes the 2, and many a survey the 1."""
+    usual = with_usual_positive(target)
+    if usual.positive != target.positive or usual.is_positive_guessed:
+        return False
+    if target.classes.dtype.kind == "U":
+        return True
+    return bool(target.classes[target.positive] == 1) and not _MAY_MARK_CENSORING.search(target.name)
 
 
 def with_scored_times(

@@ -182,10 +182,10 @@ def _verdicts(model: Model, raw: Array) -> Iterator[_Verdict]:
 def _survival_verdict(model: Model, hazard: BaselineHazard, raw: Array) -> _Verdict:
     event = f"{plain_text(model.target)} = {plain_text(hazard.event_label)}" if model.target else "the event"
     by_horizon = zip(hazard.event_probabilities(raw[None])[0], hazard.horizons, strict=True)
-    chances = [f"{probability:.3g} by time {time_text(horizon)}" for probability, horizon in by_horizon]
+    probabilities = [f"{probability:.3g} by time {time_text(horizon)}" for probability, horizon in by_horizon]
     risk = float(risks_of(raw))
     sentence = (
-        f"The probability of {event} is {listed(chances, len(chances))}. "
+        f"The probability of {event} is {listed(probabilities, len(probabilities))}. "
         f"Its risk is {risk:.3g}: on average, {math.exp(risk):.3g} times the usual hazard."
     )
     return _Verdict(sentence, 0, "the risk")

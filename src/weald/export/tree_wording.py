@@ -14,7 +14,7 @@ from weald.export.recipes import emitter_of
 from weald.export.values import value_text
 from weald.model.conditions import InSet, IsMissing, left_levels
 from weald.model.hazard import time_text
-from weald.model.model import as_model
+from weald.model.model import as_model, hazard_of
 from weald.wording import plain_text
 
 _MOST_NEVER_NEGATED = 3  # labels; up to so many read more easily as "in {a, b, c}" than as "not in {d}"
@@ -97,6 +97,15 @@ class Rules:
         return self.model.class_indexes_from_raw(self.raw_scores)[:, None]
 
     @cached_property
+    def survivals(self) -> Array:
+        """Each node's probability of no event by the first horizon. A split's is the mean over its rows."""
+        weights = self.table.weighted_n_node_samples
+        totals = weights * (1 - hazard_of(self.model).event_probabilities(self.raw_scores)[:, 0])
+        for split in np.flatnonzero(~self.table.is_leaf)[::-1]:  # children come after their parent
+            totals[split] = totals[self.table.children_left[split]] + totals[self.table.children_right[split]]
+        return np.asarray(totals / weights)
+
+    @cached_property
     def is_weighted(self) -> bool:
         """Whether a node's shares differ from those of its rows, through weights or a forest's repeated draws."""
         trees = self.table.trees
@@ -106,9 +115,7 @@ class Rules:
         if self.class_names:
             return ", ".join(names[i] for names, i in zip(self.class_names, self.verdicts[node], strict=True))
         if hazard := self.model.hazard:
-            horizon = hazard.horizons[0]
-            survival = 1 - hazard.event_probabilities(self.raw_scores[[node]])[0, 0]
-            return f"{survival:.1%} event-free at {time_text(horizon)}"
+            return f"{self.survivals[node]:.1%} event-free at {time_text(hazard.horizons[0])}"
         style = ".6g" if self.decimals is None else f".{self.decimals}f"
         return ", ".join(format(value, style) for value in self.verdicts[node])
 

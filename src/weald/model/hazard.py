@@ -52,7 +52,7 @@ class BaselineHazard:
         return np.asarray(np.einsum("np,pt->nt", np.exp(raw), self.by_period(times)))
 
     def survival_after_entry(self, raw: Array, times: Array, entries: Array) -> Array:
-        """Rows by times: the chance of no event up to the time, for a row that had none up to its own entry."""
+        """Rows by times: the probability of no event up to the time, given none up to the row's own entry."""
         before_entry = (np.exp(raw) * self.by_period(entries).T).sum(axis=1, keepdims=True)
         return np.asarray(np.exp(-np.maximum(self.cumulative_hazards(raw, times) - before_entry, 0)))
 

@@ -93,6 +93,8 @@ def _follow_ups(result: Result) -> Iterator[Finding]:
     follow_ups = [doubt for doubt in result.experiment.doubts if doubt.is_follow_up]
     for _, names, evidence in alike(follow_ups):
         command = f"{option('--target', [result.truth.name])} {option('--duration', names[:1])}"
+        if positive := next(doubt.positive for doubt in follow_ups if doubt.column == names[0]):
+            command += f" {option('--positive', [positive])}"
         action = f"Such a time is known only afterwards. To model the time to the event, use {command}."
         yield Finding("check", evidence, action)
 

@@ -81,7 +81,7 @@ def tree_lines(result: Result, most_levels: int) -> list[Line]:
 
     def leaf(node: int) -> Leaf | None:
         if rules.model.hazard and rules.is_end[node]:
-            survival = 1 - rules.model.hazard.event_probabilities(rules.raw_scores[[node]]).item()
+            survival = float(rules.survivals[node])
             reached = ends == node
             timing = result.truth.timed
             n_events = int(result.truth.values[reached & (timing.follow_up.time <= timing.horizon)].sum())

@@ -128,9 +128,9 @@ def _repeats(result: Result) -> Iterator[Finding]:
     relations = result.experiment.grouping.relations
     if relations is None or not relations.n_repeats:
         return
-    evidence = f"{counted(relations.n_repeats, 'row repeats', 'rows repeat')} an earlier row"
+    evidence = f"{counted(relations.n_repeats, 'row repeats', 'rows repeat')} an earlier row in the columns used"
     n_linked = len(experiment.rows) - 1 - int(relations.duplicates.max())
-    if conflicts := count_conflicts(relations.duplicates, experiment.target.values):
+    if conflicts := count_conflicts(relations.duplicates, experiment.target.answers):
         evidence += f"; in all, {conflicts:,} rows have a duplicate with another answer"
     detail = ""
     if len(withheld := omitted_rows(result)["twin held out"]):

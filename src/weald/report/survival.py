@@ -12,9 +12,10 @@ from weald.evaluation.scores.survival import HorizonCalibration, RiskGroup, prob
 from weald.evaluation.target import TargetColumn, Timing
 from weald.learners import FOREST
 from weald.model.hazard import time_text
-from weald.report.charts import Axis, linear_axis
+from weald.report.charts import Axis, linear_axis, tick_text
 from weald.report.leaves import Line
 from weald.report.phrases import asked_percent, code, interval, number, percent
+from weald.wording import counted
 
 _STEPS = 400  # of a curve, across the whole axis
 _GROUP_NAMES = {4: ["lowest", "low", "high", "highest"], 3: ["lowest", "middle", "highest"], 2: ["lower", "higher"]}
@@ -25,11 +26,11 @@ _LEAF_COLOURS = (0, 1, 2, 3, 5, 4, 7)
 def target_text(target: TargetColumn) -> str:
     timing = target.timed
     follow_up = timing.follow_up
-    events = f"{int(follow_up.event.sum()):,} of {len(follow_up):,} rows"
-    entry = f", from {code(timing.entry)} on" if timing.entry else ""
+    events = f"{counted(int(follow_up.event.sum()), 'event')} in {counted(len(follow_up), 'row')}"
+    entry = f", entry {code(timing.entry)}" if timing.entry else ""
     return (
-        f"time until {code(target.name)} is {code(timing.event_label)} ({events}), "
-        f"in {code(timing.duration)}{entry}; horizon {number(timing.horizon)}"
+        f"time until {code(target.name)} is {code(timing.event_label)} ({events}); "
+        f"duration {code(timing.duration)}{entry}, horizon {number(timing.horizon)}"
     )
 
 
@@ -108,7 +109,7 @@ def curve_charts(result: Result, lines: list[Line]) -> dict[str, Any]:
 
 def _chart(timing: Timing, parts: dict[str, Array], colours: tuple[int, ...]) -> dict[str, Any]:
     follow_up = timing.follow_up
-    x = linear_axis(max(follow_up.entry.min(), 0), follow_up.longest, steps=8)
+    x = linear_axis(max(follow_up.entry.min(), 0), follow_up.longest, _time_tick, steps=8)
     y = linear_axis(0, 1, asked_percent)
     ticks = np.linspace(x.low, x.high, len(x.ticks))
     curves = []
@@ -117,6 +118,11 @@ def _chart(timing: Timing, parts: dict[str, Array], colours: tuple[int, ...]) ->
         at_risk = zip((place for place, _ in x.ticks), own.count_at_risk(ticks).tolist(), strict=True)
         curves.append({"name": name, "colour": colour, "path": _path(own, x, y), "at_risk": list(at_risk)})
     return {"x": x, "y": y, "curves": curves, "horizon": x.at(timing.horizon)}
+
+
+def _time_tick(time: float) -> str:
+    """With no comma, which 2000 would lack anyway for being a year."""
+    return tick_text(time).replace(",", "")
 
 
 def _path(follow_up: FollowUp, x: Axis, y: Axis) -> str:

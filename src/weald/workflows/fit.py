@@ -108,6 +108,7 @@ class Fitting:
                 advice = f"if 0 stands for a missing value, use --missing {doubt.column + '=0'!r}"
             if doubt.is_follow_up:
                 advice = f"if so, use --duration {doubt.column!r}"
+                advice += f" --positive {doubt.positive!r}" if doubt.positive else ""
             self.tell(f"Check {doubt.column!r}, which {doubt.evidence}; {advice}.")
         if self.options.max_fpr is None:  # a budget already holds for their new values
             for name in choice.possible_ids[:_MOST_NAMED]:

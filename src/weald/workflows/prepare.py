@@ -125,6 +125,6 @@ def _through_time(relations: Relations, target: TargetColumn) -> Relations:
     A shop's past is a fair guide to its future, so only true duplicates count: equal rows with equal answers.
     """
     duplicates = relations.duplicates
-    if count_conflicts(duplicates, target.values) > relations.n_repeats:
+    if count_conflicts(duplicates, target.answers) > relations.n_repeats:
         duplicates = np.arange(len(duplicates))
     return replace(relations, duplicates=duplicates, groups=duplicates, alike=duplicates)

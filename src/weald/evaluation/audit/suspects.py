@@ -23,6 +23,7 @@ class Suspect:
     links_rows: bool = False  # rows that share a value are one thing seen again; for a leak, may be
     may_be_missing: bool = False  # the doubt is whether its zeros stand for missing values
     is_follow_up: bool = False  # the doubt is whether it is the time to the target's event
+    positive: str | None = None  # that event, if a survival model must be told which it is
 
 
 def log_probability_of_purity(sizes: Array, labels: Array) -> float:

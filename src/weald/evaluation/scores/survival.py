@@ -1,7 +1,7 @@
 """Scores of survival curves. Rows whose outcome is known stand in for the censored ones, by inverse weights.
 
-A model's `scores` hold, for each row: its risk, and then its chance of no event by each of `Timing.all_times`.
-For a row that entered late, that is the chance given no event before its entry.
+A model's `scores` hold, for each row: its risk, and then its probability of no event by each of `Timing.all_times`.
+For a row that entered late, that is the probability given no event before its entry.
 """
 
 from typing import NamedTuple
@@ -46,9 +46,9 @@ class KnownOutcomes:
         self.has_entered = follow_up.entry[:, None] < times
         self.has_failed = follow_up.event[:, None] & (exits <= times)
         is_known = self.has_entered & (self.has_failed | (exits >= times))
-        still_followed = follow_up.chance_still_followed
-        chances = np.where(self.has_failed, still_followed(follow_up.time)[:, None], still_followed(times))
-        self.weights = is_known * still_followed(follow_up.entry, "right")[:, None] / chances
+        still_followed = follow_up.still_followed
+        probabilities = np.where(self.has_failed, still_followed(follow_up.time)[:, None], still_followed(times))
+        self.weights = is_known * still_followed(follow_up.entry, "right")[:, None] / probabilities
         ends_in_censoring = not follow_up.event[follow_up.time == follow_up.longest].all()
         is_beyond = ends_in_censoring and times.max() > follow_up.longest
         self.can_be_scored = bool(is_known.any(axis=0).all() and not is_beyond)

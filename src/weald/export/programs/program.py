@@ -121,7 +121,8 @@ class Program:
         hazard = hazard_of(self.model)
         probabilities = []
         for amounts in hazard.by_period(hazard.horizons).T.tolist():
-            terms = [f"{number(amount)} * exp({score})" for amount, score in zip(amounts, scores, strict=True)]
+            periods = [pair for pair in zip(amounts, scores, strict=True) if pair[0]] or [(0.0, scores[0])]
+            terms = [f"{number(amount)} * exp({score})" for amount, score in periods]
             probabilities.append(f"1 - exp(-{least}({' + '.join(terms)}, {number(LARGEST_EXPONENT)}))")
         return probabilities
 
