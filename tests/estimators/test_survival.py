@@ -60,12 +60,12 @@ def test_curves_are_calibrated_where_hazards_cross():
     x = np.column_stack([random.integers(2, size=6000), random.normal(size=(6000, 3))])
     shapes = np.where(x[:, 0], 0.7, 2.0)
     forest = weald.SurvivalForest(random_state=0).fit(x, observed(random.weibull(shapes), random.exponential(3, 6000)))
-    times = np.array([0.3, 0.6, 1.0, 1.5])
+    times = np.array([0.05, 0.3, 0.6, 1.0, 1.5, 3.0])
     found = 1 - forest.model_.predict_event_probability(x, times)
     for shape in 0.7, 2.0:
-        assert found[shapes == shape].mean(axis=0) == pytest.approx(np.exp(-(times**shape)), abs=0.06)
+        assert found[shapes == shape].mean(axis=0) == pytest.approx(np.exp(-(times**shape)), abs=0.035)
     gaps = found[shapes == 2].mean(axis=0) - found[shapes < 2].mean(axis=0)
-    assert gaps[0] > 0.15 and gaps[-1] < -0.03
+    assert gaps[1] > 0.15 and gaps[-2] < -0.03
 
 
 def test_delayed_entry_removes_the_bias_of_surviving_to_enter():

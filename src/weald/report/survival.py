@@ -25,8 +25,7 @@ _LEAF_COLOURS = (0, 1, 2, 3, 5, 4, 7)
 
 def target_text(target: TargetColumn) -> str:
     timing = target.timed
-    follow_up = timing.follow_up
-    events = f"{counted(int(follow_up.event.sum()), 'event')} in {counted(len(follow_up), 'row')}"
+    events = counted(int(timing.follow_up.event.sum()), "event")
     entry = f", entry {code(timing.entry)}" if timing.entry else ""
     return (
         f"time until {code(target.name)} is {code(timing.event_label)} ({events}); "

@@ -32,6 +32,16 @@ from weald.wording import listing
 _MOST_NEW_CLASSES = 100
 
 
+class _Table(NamedTuple):
+    """The rows whose truth is known, before they are scored."""
+
+    truth: pl.Series
+    matrix: Array
+    lines: Array
+    others: dict[str, pl.Series]  # by the names that were asked for
+    groups: Array
+
+
 class _Rows(NamedTuple):
     """The scored rows: those whose truth is known."""
 
@@ -104,29 +114,37 @@ class Evaluation:
     def _gives_intervals(self) -> bool:
         return self.model.spread is not None and self.model.spread.supports(COVERAGE)
 
-    def _score(self, batches: Iterable[TypedBatch], sample: RowSample) -> _Rows:
+    def _read(self, batches: Iterable[TypedBatch], others: Iterable[str | None], sample: RowSample) -> _Table:
+        """Read the rows whose truth is known, with those `others` of the file's columns that are named."""
         truths = []
         lines = []
-        cells = []
         matrices: list[Array] = []
+        cells: dict[str, list[pl.DataFrame]] = {name: [] for name in others if name is not None}
         for batch in batches:
-            if self.by is not None:
-                cells.append(batch.cells.frame[match_column(self.by, batch.cells.frame.columns, str(self.file))])
+            written = batch.cells.frame
+            for name, parts in cells.items():
+                parts.append(written[[match_column(name, written.columns, str(self.file))]])
             truths.append(batch.frame[self.target].cast(pl.Float64 if self.model.task.is_quantity else pl.String))
             lines.append(batch.cells.lines)
             sample.add(batch.frame, batch.as_read)
             matrices += map(self.model.encode, batch.frame.drop(self.target).iter_slices(self.model.rows_at_once))
         truth = pl.concat(truths)
         known = self._known(truth)
-        answers = zip(*map(self._answer, matrices), strict=True)
-        scores, predicted, details = (np.concatenate(parts)[known] for parts in answers)
         kept_lines = np.concatenate(lines)[known]
-        by_column = None
-        if cells:
-            written = pl.concat([part.to_frame() for part in cells], how="vertical_relaxed").filter(known)
-            by_column = self._typed(written, kept_lines)
-        groups = related_rows(without_text_columns(self.model.schema, np.concatenate(matrices)[known]))
-        return _Rows(truth.drop_nulls(), scores, predicted, details, kept_lines, by_column, groups)
+        columns = {
+            name: self._typed(pl.concat(parts, how="vertical_relaxed").filter(known), kept_lines)
+            for name, parts in cells.items()
+        }
+        matrix = np.concatenate(matrices)[known]
+        groups = related_rows(without_text_columns(self.model.schema, matrix))
+        return _Table(truth.drop_nulls(), matrix, kept_lines, columns, groups)
+
+    def _score(self, batches: Iterable[TypedBatch], sample: RowSample) -> _Rows:
+        truth, matrix, lines, columns, groups = self._read(batches, [self.by], sample)
+        step = self.model.rows_at_once
+        answers = [self._answer(matrix[start : start + step]) for start in range(0, len(matrix), step)]
+        scores, predicted, details = map(np.concatenate, zip(*answers, strict=True))
+        return _Rows(truth, scores, predicted, details, lines, None if self.by is None else columns[self.by], groups)
 
     def _known(self, truth: pl.Series) -> Array:
         """Which rows have a truth. The user is told of the others."""

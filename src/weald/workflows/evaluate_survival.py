@@ -7,8 +7,6 @@ import numpy as np
 import polars as pl
 
 from weald.arrays import Array
-from weald.data.related import related_rows
-from weald.data.tables import match_column
 from weald.data.tables.by_schema import TypedBatch
 from weald.data.tables.names import find_labels
 from weald.data.tasks import SURVIVAL
@@ -39,14 +37,13 @@ class SurvivalEvaluation(Evaluation):
         if duration is None:
             raise InputError("the model names no column of times; pass --duration")
         sample = RowSample(model)
-        labels, written, lines, matrix = self._read(batches, [duration, entry, self.by], sample)
-        table = pl.DataFrame([self._typed(column.to_frame(), lines) for column in written])
+        labels, matrix, lines, columns, groups = self._read(batches, [duration, entry, self.by], sample)
+        table = pl.DataFrame(columns)
         event = self._events(labels, lines)
         follow_up = read_follow_up(table, event, duration, entry, lambda row: f"line {lines[row]} of {self.file}")
         timing = Timing(follow_up, duration, entry, self.positive or hazard.event_label, hazard.censored_label)
         truth = TargetColumn(self.target, SURVIVAL, np.ones(len(event), bool), event.astype(np.intp), timing=timing)
         truth = with_scored_times(truth, follow_up, hazard.longest, hazard.horizons[0])
-        groups = related_rows(matrix)
         scores = model_scores(model, matrix, truth.timed, self.n_jobs)
         scored = assess(truth, groups, scores, scores[:, 0])
         parts = {} if self.by is None else partition(table[self.by])
@@ -62,27 +59,6 @@ class SurvivalEvaluation(Evaluation):
             rule_counts=None,
             horizon_calibration=calibrate_at_horizon(truth.timed, scores, groups),
         )
-
-    def _read(
-        self, batches: Iterable[TypedBatch], others: list[str | None], sample: RowSample
-    ) -> tuple[pl.Series, pl.DataFrame, Array, Array]:
-        """For the rows whose event is known: that, the cells of the `others` columns, the lines, and the matrix."""
-        labels = []
-        cells = []
-        lines = []
-        matrices = []
-        for batch in batches:
-            written = batch.cells.frame
-            names = {name: match_column(name, written.columns, str(self.file)) for name in others if name}
-            cells.append(pl.DataFrame([written[source].alias(name) for name, source in names.items()]))
-            labels.append(batch.frame[self.target].cast(pl.String))
-            lines.append(batch.cells.lines)
-            sample.add(batch.frame, batch.as_read)
-            matrices.append(self.model.encode(batch.frame.drop(self.target)))
-        truth = pl.concat(labels)
-        known = self._known(truth)
-        table = pl.concat(cells, how="vertical_relaxed").filter(known)
-        return truth.drop_nulls(), table, np.concatenate(lines)[known], np.concatenate(matrices)[known]
 
     def _events(self, labels: pl.Series, lines: Array) -> Array:
         """Read the event as training wrote it, or as --positive says. A third label is never taken for censoring."""
