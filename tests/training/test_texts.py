@@ -13,7 +13,7 @@ from texts import notes
 import weald
 from weald.data.text import TextScore
 from weald.training.text import bag, sample
-from weald.training.text.ridge import WHOLE, fit_ridges, fold_sums
+from weald.training.text.ridge import FOLDS, fit_ridges, fold_sums
 
 
 def training_data(X, y, groups=None, weights=None, **parameters):
@@ -42,7 +42,7 @@ def test_each_folds_ridge_is_scikit_learns():
     weights = random.random(200) + 0.5
     ridges = fit_ridges(csr_array(terms), fold_sums(texts, 40, folds, y, weights), [2.0], n_steps=30)
     alpha = 2 * np.average(terms[texts].sum(axis=1), weights=weights)
-    for fold in range(WHOLE + 1):
+    for fold in range(FOLDS + 1):
         rows = folds != fold
         expected = Ridge(alpha).fit(terms[texts[rows]], y[rows], weights[rows])
         np.testing.assert_allclose(ridges.slopes[:, fold], expected.coef_.T, atol=1e-4)

@@ -8,10 +8,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from weald.arrays import Array
+from weald.evaluation.baseline.fitting import encoded_as_trained
 from weald.evaluation.baseline.result import Result
 from weald.export.rule_list import rule_paths
 from weald.export.tree_wording import Branch, Rules
 from weald.learners import RULES, TREE
+from weald.model.model import Model
 from weald.model.rule_list import count_alerts
 from weald.report.phrases import folded, number, percent, shown
 
@@ -47,12 +49,18 @@ def counted_on(result: Result) -> str:
     return "Training" if result.experiment.split.is_cross_validation else "Held out"
 
 
+def _counted_rows(result: Result, model: Model) -> Array:
+    experiment = result.experiment
+    if experiment.split.is_cross_validation:
+        return np.asarray(encoded_as_trained(model, experiment.rows, result.options)[experiment.split.held_out])
+    return np.asarray(model.encode(experiment.rows.features[experiment.split.held_out]))
+
+
 def rule_lines(result: Result) -> list[Rule]:
     """The rules with their counts. A row counts for the first rule that holds."""
     if (model := result.models.get(RULES.name)) is None:
         return []
-    matrix = model.encode(result.experiment.rows.features[result.experiment.split.held_out])
-    counts = count_alerts(model, matrix, result.truth.values == result.truth.positive)
+    counts = count_alerts(model, _counted_rows(result, model), result.truth.values == result.truth.positive)
     conditions = [tuple(_condition(words, branch, None) for branch in path) for words, path in rule_paths(model)]
     return list(map(Rule, conditions, counts.caught, counts.false_alarms))
 
@@ -74,8 +82,7 @@ def _condition(rules: Rules, branch: Branch, most_levels: int | None) -> str:
 
 def tree_lines(result: Result, most_levels: int) -> list[Line]:
     rules = Rules(result.models[TREE.name])
-    held_out = rules.model.encode(result.experiment.rows.features[result.experiment.split.held_out])
-    ends = rules.model.predictor.leaves(held_out)[:, 0]
+    ends = rules.model.predictor.leaves(_counted_rows(result, rules.model))[:, 0]
     while (is_folded := (ends > 0) & rules.is_end[rules.table.parents[ends]]).any():
         ends = np.where(is_folded, rules.table.parents[ends], ends)
 

@@ -129,6 +129,9 @@ def _repeats(result: Result) -> Iterator[Finding]:
     if relations is None or not relations.n_repeats:
         return
     evidence = f"{counted(relations.n_repeats, 'row repeats', 'rows repeat')} an earlier row in the columns used"
+    texts = experiment.rows.text_only
+    if uncompared := [name for name in texts if experiment.rows.features[name].is_unique().all()]:
+        evidence += f", apart from {named(uncompared)}"
     n_linked = len(experiment.rows) - 1 - int(relations.duplicates.max())
     if conflicts := count_conflicts(relations.duplicates, experiment.target.answers):
         evidence += f"; in all, {conflicts:,} rows have a duplicate with another answer"
@@ -142,6 +145,8 @@ def _repeats(result: Result) -> Iterator[Finding]:
         return  # they are among the near-duplicates, or chance explains them
     elif n_linked:
         action = f"Chance explains all but {n_linked:,}, which stayed on one side of the split."
+    elif texts:
+        return  # those that share a text are told of as related rows
     elif experiment.split.kind == "time":
         action = "They were split by time like any others."
     else:

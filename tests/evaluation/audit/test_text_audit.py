@@ -7,6 +7,8 @@ from texts import notes
 
 import weald
 from weald.cli import main
+from weald.export.tree_wording import Rules
+from weald.report.leaves import tree_lines
 
 
 @pytest.fixture
@@ -82,3 +84,20 @@ def test_points_of_noise_score_nothing_on_held_out_rows(table):
     noise = table.select("note", late=pl.col("late").shuffle(0))
     outcome = weald.baseline(noise, "late", text="note", folds=2, n_jobs=1)
     assert outcome.metrics["models"]["forest"]["auc"] < 0.6
+
+
+def test_a_score_speaks_for_the_positive_class_and_training_counts_are_the_trees_own(table):
+    rows = table.select("note", late=pl.col("late").replace("yes", "late"), half=pl.col("x") > 0)
+    outcome = weald.baseline(rows, "late", positive="late", folds=2, n_jobs=1)
+    assert "note score: urgent\xa0+" in outcome.to_html()
+    result = outcome.result
+    words = Rules(result.models["tree"])
+    ends = [branch.node for branch in words.branches() if words.is_end[branch.node]]
+    counted = [line.leaf.rows for line in tree_lines(result, 5) if line.leaf]
+    assert counted == words.table.n_node_samples[ends].tolist()
+
+
+def test_rows_with_different_texts_are_not_called_repeats(table):
+    rows = table.select(pl.format("{} {}", "note", "order").alias("note"), "late", half=pl.col("x") > 0)
+    said = repr(weald.baseline(rows, "late", folds=2, n_jobs=1))
+    assert "note read as text" in said and "repeat an earlier row" not in said

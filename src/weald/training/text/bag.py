@@ -41,11 +41,16 @@ class Vocabulary:
         """Whether the script leaves no spaces between words, so that pieces stand in for them."""
         return self.piece_sizes == _UNSPACED_SIZES
 
-    @property
-    def emphasis(self) -> Array:
-        """The value that each term has in a regression."""
-        of_words = _WORD_EMPHASIS if self.pieces else 1
-        return np.repeat(np.array([of_words, 1], np.float32), [len(self.words), len(self.pieces)])
+    def emphasis(self, bag: csr_array) -> Array:
+        """The value that each term has in a regression, where a higher one is shrunk less.
+
+        It grows as the root of the term's inverse document frequency in `bag`.
+        """
+        n_texts = np.bincount(bag.indices, minlength=len(self))
+        rarity = 1 + np.log(bag.shape[0] / n_texts)
+        of_words = _WORD_EMPHASIS if self.pieces and not self.is_unspaced else 1
+        by_kind = np.repeat([of_words, 1], [len(self.words), len(self.pieces)])
+        return np.asarray(by_kind * np.sqrt(rarity / np.average(rarity, weights=n_texts)), np.float32)
 
     @cached_property
     def _numbers(self) -> tuple[dict[str, int], dict[str, int]]:

@@ -89,7 +89,7 @@ def tells_of_new_texts(sample: TextSample, goal: Goal, random: np.random.Generat
     groups = _groups_of_texts(sample, goal)
     folds = (random.permutation(groups.max() + 1) % FOLDS)[groups]
     every_text = np.arange(n_texts)
-    bag = sample.bag.multiply(sample.vocabulary.emphasis).tocsr()
+    bag = sample.bag.multiply(sample.vocabulary.emphasis(sample.bag)).tocsr()
     ridges = fit_ridges(bag, fold_sums(every_text, n_texts, folds, means, np.ones(n_texts)), [_PENALTY], _STEPS)
     predicted = _centred_by_fold(ridges.held_out(bag)[every_text, folds], folds)
     observed = _centred_by_fold(means, folds)

@@ -12,8 +12,9 @@ from weald.training.text.sample import Goal, Texts, TextSample
 
 POINTS_A_UNIT = 10_000  # for a standard deviation of a quantity, or for the whole way from one class to the other
 
-_PENALTIES = (4.0, 1.0, 0.3)
-_STEPS = 15
+_PENALTIES = (4.0, 2.0, 1.0, 0.5, 0.25)
+_STEPS = 8  # for each penalty, from the slopes of the one before
+_FEW_TEXTS = 10_000  # up to which twice the folds are cheap, and bring training rows' scores nearer to new rows'
 _ROWS_AT_ONCE = 20_000
 
 
@@ -21,10 +22,11 @@ def learn_scores(
     texts: Texts, sample: TextSample, goal: Goal, random: np.random.Generator
 ) -> tuple[list[TextScore], Array]:
     """Learn the scores, and give each row's out of fold, with related rows in one fold. Rows by scores."""
-    folds = deal_folds(goal.groups, np.zeros(len(goal.groups), np.intp), FOLDS, random).astype(np.intp)
+    n_folds = 2 * FOLDS if len(sample.texts) <= _FEW_TEXTS else FOLDS
+    folds = deal_folds(goal.groups, np.zeros(len(goal.groups), np.intp), n_folds, random).astype(np.intp)
     rows = sample.rows
-    emphasis = sample.vocabulary.emphasis
-    sums = fold_sums(sample.places, len(sample.texts), folds[rows], goal.targets[rows], goal.weights[rows])
+    emphasis = sample.vocabulary.emphasis(sample.bag)
+    sums = fold_sums(sample.places, len(sample.texts), folds[rows], goal.targets[rows], goal.weights[rows], n_folds)
     ridges = fit_ridges(sample.bag.multiply(emphasis).tocsr(), sums, _PENALTIES, _STEPS)
     # A score has no intercept, so each fold's sums are shifted to where those of the whole would lie.
     points = Ridges(

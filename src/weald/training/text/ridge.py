@@ -9,7 +9,7 @@ from scipy.sparse import csr_array
 from weald.arrays import Array
 
 FOLDS = 5
-WHOLE = FOLDS  # the place of the regression that leaves no fold out
+WHOLE = -1  # the place of the regression that leaves no fold out
 
 _TINY = np.float32(1e-20)  # for a regression that has converged, or has no rows
 
@@ -28,15 +28,17 @@ class Ridges(NamedTuple):
     def held_out(self, bag: csr_array) -> Array:
         """Predict each text by each fold's regression. Texts by folds by scores."""
         sums = bag @ self.slopes.reshape(len(self.slopes), -1)
-        return np.asarray((sums.reshape(-1, *self.intercepts.shape) + self.intercepts)[:, :FOLDS])
+        return np.asarray((sums.reshape(-1, *self.intercepts.shape) + self.intercepts)[:, :WHOLE])
 
 
-def fold_sums(texts: Array, n_texts: int, folds: Array, targets: Array, weights: Array) -> FoldSums:
+def fold_sums(
+    texts: Array, n_texts: int, folds: Array, targets: Array, weights: Array, n_folds: int = FOLDS
+) -> FoldSums:
     """Add up rows, given each one's text, fold, targets and weight."""
-    cells = texts * FOLDS + folds
-    sums = [np.bincount(cells, weights * target, n_texts * FOLDS) for target in targets.T]
-    totals = np.bincount(cells, weights, n_texts * FOLDS)
-    return FoldSums(totals.reshape(n_texts, FOLDS), np.stack(sums, axis=1).reshape(n_texts, FOLDS, -1))
+    cells = texts * n_folds + folds
+    sums = [np.bincount(cells, weights * target, n_texts * n_folds) for target in targets.T]
+    totals = np.bincount(cells, weights, n_texts * n_folds)
+    return FoldSums(totals.reshape(n_texts, n_folds), np.stack(sums, axis=1).reshape(n_texts, n_folds, -1))
 
 
 def fit_ridges(bag: csr_array, sums: FoldSums, penalties: Sequence[float], n_steps: int) -> Ridges:
