@@ -119,7 +119,14 @@ class Estimator(MultiOutputMixin, KnownParameters):  # type: ignore[misc]
         data = TrainingData(schema, matrix, target, weights, name if isinstance(name, str) and name else None, groups)
         if groups is not None and len(groups) != data.n_rows:
             raise InputError(f"groups must have one entry for each of the {data.n_rows:,} rows, not {len(groups):,}")
-        return with_text_columns(data, X, texts, with_log_target(data).target if self.log_target else target)
+        if not texts:
+            return data
+        learned = with_log_target(data).target if self.log_target else target
+        return with_text_columns(data, X, texts, learned, self._positive_index(data))
+
+    def _positive_index(self, data: TrainingData) -> int | None:
+        """Which of two classes raises an alert, for an estimator that has alerts."""
+        return None
 
     def _settings(self) -> dict[str, Any]:
         """The parameters as they are now, and the name of weald's class: this one, or the one that it extends."""

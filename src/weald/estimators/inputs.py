@@ -46,7 +46,7 @@ def checked_features(estimator: Any, X: Any, may_hold_labels: bool) -> Any:
         if "could not convert string" not in str(error):
             raise
         raise InputError(
-            f"X: {error}; name such columns in categorical_features, or give weald itself a data frame"
+            f"X: {error}; name such columns in categorical_features or text_features, or give weald itself a data frame"
         ) from None
 
 

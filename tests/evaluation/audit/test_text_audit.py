@@ -89,7 +89,10 @@ def test_points_of_noise_score_nothing_on_held_out_rows(table):
 def test_a_score_speaks_for_the_positive_class_and_training_counts_are_the_trees_own(table):
     rows = table.select("note", late=pl.col("late").replace("yes", "late"), half=pl.col("x") > 0)
     outcome = weald.baseline(rows, "late", positive="late", folds=2, n_jobs=1)
-    assert "note score: urgent\xa0+" in outcome.to_html()
+    page = " ".join(outcome.to_html().split())
+    assert "note score: urgent +" in page and "speaks for <code>late</code>" in page
+    rules = weald.RuleListClassifier(0.1, pos_label="late").fit(rows[["note"]], rows["late"])
+    assert "note score: urgent +" in weald.export_text(rules)
     result = outcome.result
     words = Rules(result.models["tree"])
     ends = [branch.node for branch in words.branches() if words.is_end[branch.node]]

@@ -10,7 +10,6 @@ import polars as pl
 
 from weald.arrays import Array
 from weald.data.encoding import learn_schema
-from weald.data.targets import Target
 from weald.data.text import TextScore
 from weald.errors import InputError
 from weald.evaluation.baseline.options import Options
@@ -80,14 +79,13 @@ def fit_learner(learner: Learner, rows: Dataset, settings: Settings, options: Op
 
 
 def encoded_as_trained(model: Model, rows: Dataset, options: Options) -> Array:
-    """Encode a model's own training rows. They get the scores of text that it learned from, which are out of fold."""
+    """Encode rows. Where they gave a text its points, they get the scores that training saw, which are out of fold."""
     matrix: Array = model.encode(rows.features)
-    scores = [j for j, (_, recipe) in model.schema.derived.items() if isinstance(recipe, TextScore)]
-    if scores:
+    if scores := {recipe: j for j, (_, recipe) in model.schema.derived.items() if isinstance(recipe, TextScore)}:
         data = _training_data(rows, _medians(rows.features) if options.impute else {}, 1, options.log_target)
-        trained = {column.name: values for column, values in zip(data.schema.columns, data.matrix.T, strict=True)}
-        for j in scores:
-            matrix[:, j] = trained.get(model.schema.columns[j].name, matrix[:, j])
+        for j, (_, recipe) in data.schema.derived.items():
+            if isinstance(recipe, TextScore) and recipe in scores:
+                matrix[:, scores[recipe]] = data.matrix[:, j]
     return matrix
 
 
@@ -123,18 +121,12 @@ def _training_data(rows: Dataset, medians: dict[str, float], negative_weight: fl
     has_groups = np.bincount(groups).max() > 1
     name = target.name if target.task.has_target else None
     data = TrainingData(schema, matrix, target.for_training(), None, name, groups if has_groups else None)
-    scored = _scored_target(with_log_target(data).target if log_target else data.target, target)
-    return replace(with_text_columns(data, features, texts, scored, rows.text_memory), weights=weights)
-
-
-def _scored_target(learned: Target, target: TargetColumn) -> Target:
-    """What a text's points are to predict: classes have their names, and of two the positive one comes second."""
-    if not learned.classes:
-        return learned
-    labels = target.classes[learned.classes[0]]
-    if len(labels) == 2 and target.positive == 0:
-        return replace(learned, values=1 - learned.values, classes=(labels[::-1],))
-    return replace(learned, classes=(labels,))
+    learned = with_log_target(data).target if log_target else data.target
+    if learned.classes:  # a score is named after its class, which the learners know only by its number
+        learned = replace(learned, classes=(target.classes[learned.classes[0]],))
+    return replace(
+        with_text_columns(data, features, texts, learned, target.positive, rows.text_memory), weights=weights
+    )
 
 
 def _medians(features: pl.DataFrame) -> dict[str, float]:

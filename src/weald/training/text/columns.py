@@ -69,17 +69,20 @@ def with_text_columns(
     data: TrainingData,
     table: Any,
     uses: Mapping[str, TextUse],
-    target: Target | None = None,
+    target: Target,
+    positive: int | None = None,
     memory: TextMemory | None = None,
 ) -> TrainingData:
-    """Append what the texts give. `data` is `table` encoded with `kinds_of(uses)`, and `target` may replace its own."""
+    """Append what the texts give. `data` is `table` encoded with `kinds_of(uses)`.
+
+    The points predict `target`; of two classes, the one with the index `positive`, or else the second.
+    """
     if not uses:
         return data
-    target = target or data.target
     if target.classes and target.n_outputs > 1:
         raise InputError("text is learned for one column of classes at a time; fit a model for each")
     data = replace(data, related=data.related_rows())
-    goal = goal_of(target, data.weights, _groups_of(data))
+    goal = goal_of(target, data.weights, _groups_of(data), positive)
     schema = data.schema
     learn = memory.learn if memory else learn_text
     columns: list[Column] = []

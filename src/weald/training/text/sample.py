@@ -50,8 +50,11 @@ class TextSample:
     bag: csr_array
 
 
-def goal_of(target: Target, weights: Array | None, groups: Array) -> Goal:
-    """A quantity in standard deviations, or an indicator of each of the commonest classes. Of two, of the second."""
+def goal_of(target: Target, weights: Array | None, groups: Array, positive: int | None = None) -> Goal:
+    """A quantity in standard deviations, or an indicator of each of the commonest classes.
+
+    Of two classes only one gets it: the `positive` one, or else the second.
+    """
     weights = np.ones(len(groups)) if weights is None else weights / weights.max()
     weights = weights / weights[weights > 0].mean()
     if not target.classes:
@@ -66,7 +69,7 @@ def goal_of(target: Target, weights: Array | None, groups: Array) -> Goal:
     codes = target.values[:, 0]
     classes = target.classes[0]
     commonest = np.argsort(-np.bincount(codes, weights, len(classes)), kind="stable")[:MOST_SCORES]
-    scored = np.sort(commonest) if len(classes) != 2 else np.array([1])
+    scored = np.sort(commonest) if len(classes) != 2 else np.array([1 if positive is None else positive])
     indicators = (codes[:, None] == scored).astype(np.float32)
     return Goal(indicators, [str(label) for label in classes[scored].tolist()], weights, groups)
 
