@@ -19,6 +19,8 @@ MOST_TERMS = 10_000  # words and pieces of one column
 MOST_POINTS = 10**9  # of one term, so that any sum is exact in a float64
 LONGEST_PIECE = 3
 
+_TEXTS_AT_ONCE = 64  # whose terms stay in the cache
+
 
 class Terms(NamedTuple):
     """One text, taken apart."""
@@ -162,10 +164,12 @@ def terms_of(text: str, piece_sizes: Collection[int]) -> Terms:
 def measure_all(recipes: Sequence[TextRecipe], texts: Sequence[str]) -> Array:
     """Measure folded texts, taking each apart only once. Texts by recipes."""
     sizes = frozenset[int]().union(*(recipe.piece_sizes for recipe in recipes))
-    measures = [recipe.measure for recipe in recipes]
-    all_terms = map(terms_of, texts, repeat(sizes))
-    values = (measure(terms) for terms in all_terms for measure in measures)
-    return np.fromiter(values, np.float64, len(texts) * len(recipes)).reshape(len(texts), len(recipes))
+    measured = np.empty((len(texts), len(recipes)), order="F")
+    for start in range(0, len(texts), _TEXTS_AT_ONCE):
+        all_terms = [terms_of(text, sizes) for text in texts[start : start + _TEXTS_AT_ONCE]]
+        for j, recipe in enumerate(recipes):
+            measured[start : start + _TEXTS_AT_ONCE, j] = list(map(recipe.measure, all_terms))
+    return measured
 
 
 def fingerprints(indexes: Array, cells: Sequence[Any]) -> Array:
