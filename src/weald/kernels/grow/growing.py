@@ -8,7 +8,7 @@ import math
 
 from weald.arrays import Array
 from weald.kernels.grow.leaves import close_leaf, trace
-from weald.kernels.grow.node_totals import summarize, write_prediction
+from weald.kernels.grow.node_totals import TIE, summarize, write_prediction
 from weald.kernels.grow.partition import apply_split, settle_waiting, track_positions
 from weald.kernels.grow.sampling import load_sample
 from weald.kernels.jit.decorators import entry, inlined, kernel
@@ -18,14 +18,17 @@ from weald.kernels.random import draw
 from weald.kernels.split.search import find_split, follow_plan
 from weald.kernels.state import Job, Sample, TreeBatch, TreeBuffers, Workspace
 
-_PARENT, _SPARE, _FIRST = 0, 1, 2  # places in the frontier
+_PARENT, _SPARE, _FIRST = range(3)  # places in the frontier
 
 
 @entry
 def grow(job: Job, work: Workspace, sample: Sample, batch: TreeBatch, buffers: TreeBuffers) -> bool:
     """Grow the batch's trees. Returns False if it was cancelled or `buffers.subsets` is too short."""
     search = work.search[0]
-    search.n_nodes, search.n_records, search.n_entries, search.subsets_size = 0, 0, 0, 0
+    search.n_nodes = 0
+    search.n_records = 0
+    search.n_entries = 0
+    search.subsets_size = 0
     for tree in range(batch.count):
         root = work.frontier[_FIRST]
         work.frontier[_FIRST] = batch.roots[tree]
@@ -35,21 +38,28 @@ def grow(job: Job, work: Workspace, sample: Sample, batch: TreeBatch, buffers: T
         track_positions(job.columns.sparse, work, 0, count, True)
         for feature in range(job.columns.count):
             work.constant_on[2 * feature + 1] = 0
-        root.id, root.start, root.stop = search.n_nodes, 0, count
+        root.id = search.n_nodes
+        root.start = 0
+        root.stop = count
         search.n_nodes += 1
-        search.first_record, search.whole_weight = search.n_records, batch.whole_weight
+        search.first_record = search.n_records
+        search.whole_weight = batch.whole_weight
         is_complete = _grow_tree(job, work, batch, buffers)
         track_positions(job.columns.sparse, work, 0, count, False)
         settle_waiting(job, work, buffers)
         if not is_complete:
             return False
-        buffers.node_ends[tree], buffers.leaf_ends[tree] = search.n_nodes, search.n_records
+        buffers.node_ends[tree] = search.n_nodes
+        buffers.leaf_ends[tree] = search.n_records
     return True
 
 
 @inlined
 def _grow_tree(job: Job, work: Workspace, batch: TreeBatch, buffers: TreeBuffers) -> bool:
-    search, frontier, parent = work.search[0], work.frontier, work.frontier[_PARENT]
+    """Split nodes from the root on until the frontier is empty. Returns False if it had to stop early."""
+    search = work.search[0]
+    frontier = work.frontier
+    parent = frontier[_PARENT]
     top = _open(job, work, batch, buffers, _FIRST, True)
     n_leaves = 1
     while top > _FIRST:
@@ -79,10 +89,13 @@ def _grow_tree(job: Job, work: Workspace, batch: TreeBatch, buffers: TreeBuffers
 def _make_child(
     job: Job, batch: TreeBatch, parent: Record, child: Record, left_node: int, middle: int, divide: float, is_right: int
 ) -> None:
-    child.id, child.depth, child.seed = left_node + is_right, parent.depth + 1, draw(parent.seed, is_right)
+    child.id = left_node + is_right
+    child.depth = parent.depth + 1
+    child.seed = draw(parent.seed, is_right)
     child.start, child.stop = (middle, parent.stop) if is_right else (parent.start, middle)
     side = job.directions[parent.feature] * (2 * is_right - 1) if job.is_monotonic else 0
-    child.lower, child.upper = divide if side > 0 else parent.lower, divide if side < 0 else parent.upper
+    child.lower = divide if side > 0 else parent.lower
+    child.upper = divide if side < 0 else parent.upper
     child.significant = parent.significant
     has_plan = parent.plan >= 0 and batch.plan[parent.plan].left >= 0
     child.plan = batch.plan[parent.plan].left + is_right if has_plan else -1
@@ -90,27 +103,33 @@ def _make_child(
 
 @kernel
 def _dividing_value(job: Job, work: Workspace, parent: Record, middle: int) -> float:
-    """The prediction that no leaf on one side of a monotonic split may pass: halfway between the children's."""
+    """Find the prediction that no leaf on one side of a monotonic split may pass: halfway between the children's."""
     if job.directions[parent.feature] == 0:
         return 0.0
-    child, both = work.frontier[_SPARE], 0.0
+    child = work.frontier[_SPARE]
+    sum_of_both = 0.0
     for is_right in range(2):
         child.start, child.stop = (middle, parent.stop) if is_right else (parent.start, middle)
         child.lower, child.upper = parent.lower, parent.upper
         summarize(job, work, child)
         write_prediction(job, work, child, work.pair)
-        both += work.pair[job.n_values - 1]
-    return both / 2
+        sum_of_both += work.pair[job.n_values - 1]
+    return sum_of_both / 2
 
 
 @kernel
 def _open(job: Job, work: Workspace, batch: TreeBatch, buffers: TreeBuffers, top: int, may_split: bool) -> int:
     """Open the node at `frontier[top]`, and return the frontier's new top."""
-    search, node, limits = work.search[0], work.frontier[top], job.limits
+    search = work.search[0]
+    node = work.frontier[top]
+    limits = job.limits
     is_mixed = summarize(job, work, node)
     if search.whole_weight == 0:
         search.whole_weight = node.weight
-    node.gain, node.feature, node.turn, node.left = -math.inf, LEAF, 0, -1
+    node.gain = -math.inf
+    node.feature = LEAF
+    node.turn = 0
+    node.left = -1
     if may_split and is_mixed and node.depth < limits.max_depth and node.stop - node.start >= limits.min_samples_split:
         subset = buffers.subsets[search.subsets_size :]
         if node.plan < 0:
@@ -134,14 +153,16 @@ def _open(job: Job, work: Workspace, batch: TreeBatch, buffers: TreeBuffers, top
 
 @inlined
 def _comes_first(one: Record, other: Record) -> bool:
-    """The higher gain, and of gains that differ only by rounding, the older node."""
-    margin = 1e-11 * max(one.loss, other.loss)
+    """Whether `one` is split first: it gains more or, if the gains differ only by rounding, it is older."""
+    margin = TIE * max(one.loss, other.loss)
     return bool(one.gain > other.gain + margin or (one.gain >= other.gain - margin and one.id < other.id))
 
 
 @kernel
 def _sift_up(frontier: Array, top: int) -> None:
-    heap, place = frontier[_FIRST:], top - _FIRST
+    """Move the node at `frontier[top]` to its place in the heap."""
+    heap = frontier[_FIRST:]
+    place = top - _FIRST
     frontier[_SPARE] = heap[place]
     while place > 0 and _comes_first(frontier[_SPARE], heap[(place - 1) >> 1]):
         heap[place] = heap[(place - 1) >> 1]
@@ -154,7 +175,9 @@ def _take_next(frontier: Array, last: int, is_heap: bool) -> None:
     """Move the node that is split next out of the frontier, which then ends before `last`."""
     frontier[_PARENT] = frontier[_FIRST if is_heap else last]
     if is_heap:
-        heap, size, place = frontier[_FIRST:], last - _FIRST, 0
+        heap = frontier[_FIRST:]
+        size = last - _FIRST
+        place = 0
         while 2 * place + 1 < size:
             child = 2 * place + 1
             child += child + 1 < size and _comes_first(heap[child + 1], heap[child])

@@ -15,23 +15,31 @@ from weald.kernels.state import HASH_BITS, Job, TreeBuffers, Workspace
 @kernel
 def close_leaf(job: Job, work: Workspace, buffers: TreeBuffers, node: Record) -> None:
     """Make the node being searched a leaf."""
-    search, stored = work.search[0], buffers.nodes[node.id]
-    record, n_entries = search.n_records, _write_record(job, work, buffers, node)
+    search = work.search[0]
+    stored = buffers.nodes[node.id]
+    record = search.n_records
+    n_entries = _write_record(job, work, buffers, node)
     if buffers.shares_records:
         record = _first_alike(job, work, buffers, record)
     if record == search.n_records:
-        search.n_records, search.n_entries = record + 1, search.n_entries + n_entries
-    stored.threshold, stored.feature, stored.skip = record - search.first_record, LEAF, 0
-    buffers.routing[node.id], node.feature = MISSING_LEFT, LEAF
+        search.n_records = record + 1
+        search.n_entries += n_entries
+    stored.threshold = record - search.first_record
+    stored.feature = LEAF
+    stored.skip = 0
+    buffers.routing[node.id] = MISSING_LEFT
+    node.feature = LEAF
     trace(job, work, buffers, node)
 
 
 @inlined
 def _write_record(job: Job, work: Workspace, buffers: TreeBuffers, node: Record) -> int:
-    """After the last one, where it does not count yet. Returns how many values it has."""
+    """Write the leaf's record after the last one, without counting it yet. Returns how many values it has."""
     search = work.search[0]
-    record, first = search.n_records, search.n_entries
-    buffers.leaf_rows[record], buffers.leaf_weights[record] = node.stop - node.start, node.weight
+    record = search.n_records
+    first = search.n_entries
+    buffers.leaf_rows[record] = node.stop - node.start
+    buffers.leaf_weights[record] = node.weight
     buffers.leaf_losses[record] = node.loss
     if not buffers.has_sparse_values:
         write_prediction(job, work, node, buffers.values[first:])
@@ -45,9 +53,10 @@ def _write_record(job: Job, work: Workspace, buffers: TreeBuffers, node: Record)
 
 @inlined
 def _first_alike(job: Job, work: Workspace, buffers: TreeBuffers, new: int) -> int:
-    """The tree's earlier record that equals the new one, if the hash table still has it; otherwise the new one."""
+    """Find the tree's earlier record that equals the new one, if the hash table has it; otherwise the new one."""
     first = work.search[0].n_entries
     first_class = int(buffers.value_classes[first]) if buffers.has_sparse_values else 0
+    # Any mix of the record's numbers will do as a hash, since a match is checked.
     key = (int(buffers.leaf_rows[new]) << 32) + (first_class << 13) + int(buffers.values[first] * 4096)
     slot = int(draw(key, int(min(buffers.leaf_weights[new] * 4096, 1e15)))) >> (63 - HASH_BITS)
     old = buffers.last_alike[slot]
@@ -59,9 +68,12 @@ def _first_alike(job: Job, work: Workspace, buffers: TreeBuffers, new: int) -> i
 
 @inlined
 def _are_alike(job: Job, buffers: TreeBuffers, old: int, new: int) -> bool:
-    rows, weights = buffers.leaf_rows, buffers.leaf_weights
+    rows = buffers.leaf_rows
+    weights = buffers.leaf_weights
     is_alike = rows[old] == rows[new] and weights[old] == weights[new]
-    one, other, count = old * job.n_values, new * job.n_values, job.n_values
+    one = old * job.n_values
+    other = new * job.n_values
+    count = job.n_values
     if buffers.has_sparse_values:
         one, other = buffers.value_starts[old], buffers.value_starts[new]
         count = buffers.value_starts[old + 1] - one
@@ -74,6 +86,7 @@ def _are_alike(job: Job, buffers: TreeBuffers, old: int, new: int) -> bool:
 
 @inlined
 def trace(job: Job, work: Workspace, buffers: TreeBuffers, node: Record) -> None:
+    """Keep what the buffers ask for of any node: its search state, or its loss and prediction."""
     if buffers.is_traced:
         buffers.trace[node.id] = node
     if buffers.keeps_forks:

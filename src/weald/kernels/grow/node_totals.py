@@ -32,10 +32,16 @@ def summarize(job: Job, work: Workspace, node: Record) -> bool:
 
 @inlined
 def _summarize_classes(job: Job, work: Workspace, node: Record) -> bool:
-    n_groups, position, stop, weight = 0, node.start, node.stop, 0.0
+    """Make a group of each class present, and weigh it. Returns whether there are several."""
+    n_groups = 0
+    position = node.start
+    stop = node.stop
+    weight = 0.0
     while position < stop:
         label = work.labels[position]
-        work.edges[n_groups], work.group_labels[n_groups], work.group_of[label] = position, label, n_groups
+        work.edges[n_groups] = position
+        work.group_labels[n_groups] = label
+        work.group_of[label] = n_groups
         position, work.totals[n_groups] = _weigh_class(work, label, position, stop)
         weight += work.totals[n_groups]
         n_groups += 1
@@ -45,17 +51,22 @@ def _summarize_classes(job: Job, work: Workspace, node: Record) -> bool:
         work.means[group] = work.totals[group] / weight
         loss += _class_loss(job, work.totals[group], work.means[group])
     search = work.search[0]
-    search.n_groups, search.first_scored, search.stop_scored, search.center = n_groups, 0, n_groups, 0.0
-    node.weight, node.loss = weight, loss
+    search.n_groups = n_groups
+    search.first_scored = 0
+    search.stop_scored = n_groups
+    search.center = 0.0
+    node.weight = weight
+    node.loss = loss
     return n_groups > 1
 
 
 @inlined
 def _weigh_class(work: Workspace, label: int, position: int, stop: int) -> tuple[int, float]:
-    """Where the class that starts at `position` ends, and its weight."""
+    """Find where the class that starts at `position` ends, and its weight."""
     sums = broadcast(0.0)
     while position + LANES < stop and work.labels[position + LANES] == label:
-        sums, position = sums + load(work.planes, position), position + LANES
+        sums += load(work.planes, position)
+        position += LANES
     is_own = (load(work.labels, position) == label) & (lane_index() < stop - position)
     return position + count_true(is_own), total(where(is_own, sums + load(work.planes, position), sums))
 
@@ -69,37 +80,50 @@ def _class_loss(job: Job, weight: float, share: float) -> float:
 
 @inlined
 def _summarize_targets(job: Job, work: Workspace, node: Record) -> bool:
-    node.loss, is_mixed = 0.0, False
+    """Find each output's mean and fill its plane. Returns whether any output's targets differ."""
+    node.loss = 0.0
+    is_mixed = False
     if node.stop - node.start == 1:  # up to half of a full tree's nodes
-        node.weight, targets = work.planes[node.start], job.targets[work.rows[node.start] * job.n_targets :]
+        node.weight = work.planes[node.start]
+        targets = job.targets[work.rows[node.start] * job.n_targets :]
         for output in range(job.n_targets):
             work.prediction[output] = targets[output]
     else:
         for output in range(job.n_targets):
             is_mixed |= _find_mean(job, work, node, output)
             _weigh_targets(job, work, node, output)
-    work.edges[0], work.edges[1], work.totals[0] = node.start, node.stop, node.weight
+    work.edges[0] = node.start
+    work.edges[1] = node.stop
+    work.totals[0] = node.weight
     search = work.search[0]
-    search.n_groups, search.first_scored, search.stop_scored = 1, 1, 1 + job.n_targets
+    search.n_groups = 1
+    search.first_scored = 1
+    search.stop_scored = 1 + job.n_targets
     search.center = 0.0 if job.criterion == POISSON else work.prediction[0]
     return is_mixed
 
 
 @inlined
 def _find_mean(job: Job, work: Workspace, node: Record, output: int) -> bool:
-    """Also copies the targets into their plane, and says whether they differ."""
-    plane, targets, stop = work.planes[(1 + output) * work.step :], job.targets[output:], node.stop
+    """Set the node's weight and one output's mean, and copy its targets into their plane. Returns if they differ."""
+    plane = work.planes[(1 + output) * work.step :]
+    targets = job.targets[output:]
+    stop = node.stop
     first = targets[work.rows[node.start] * job.n_targets]
     origin = 0.0 if job.criterion == POISSON else first  # keeps a shift out of the sums, and a rate above zero
-    weights, excess, reach = broadcast(0.0), broadcast(0.0), broadcast(0.0)
+    weights = broadcast(0.0)
+    excess = broadcast(0.0)  # of the weighted targets over the origin
+    reach = broadcast(0.0)  # how far any target lies from the first
     for position in range(node.start, stop, LANES):
         is_own = lane_index() < stop - position
         values = where(is_own, gather(targets, work.rows[position:], job.n_targets), first)
         own_weights = where(is_own, load(work.planes, position), 0.0)
         store(plane, position, values)
-        weights, excess = weights + own_weights, excess + own_weights * (values - origin)
+        weights += own_weights
+        excess += own_weights * (values - origin)
         reach = maximum(reach, maximum(values - first, first - values))
-    node.weight, is_mixed = total(weights), count_true(reach > 0) > 0
+    node.weight = total(weights)
+    is_mixed = count_true(reach > 0) > 0
     work.prediction[output] = origin + total(excess) / node.weight if is_mixed else first
     return is_mixed
 
@@ -107,10 +131,14 @@ def _find_mean(job: Job, work: Workspace, node: Record, output: int) -> bool:
 @inlined
 def _weigh_targets(job: Job, work: Workspace, node: Record, output: int) -> None:
     """Turn the targets in a plane into its amounts, and add their losses to the loss plane."""
-    plane, mean, stop = work.planes[(1 + output) * work.step :], work.prediction[output], node.stop
-    all_amounts, all_losses = broadcast(0.0), broadcast(0.0)
+    plane = work.planes[(1 + output) * work.step :]
+    mean = work.prediction[output]
+    stop = node.stop
+    all_amounts = broadcast(0.0)
+    all_losses = broadcast(0.0)
     for position in range(node.start, stop, LANES):
-        weights, values = where(lane_index() < stop - position, load(work.planes, position), 0.0), load(plane, position)
+        weights = where(lane_index() < stop - position, load(work.planes, position), 0.0)
+        values = load(plane, position)
         if is_logarithmic(job):
             amounts = weights * values
             losses = weights * (mean - values) + xlogy(amounts, values / mean)
@@ -119,7 +147,8 @@ def _weigh_targets(job: Job, work: Workspace, node: Record, output: int) -> None
             losses = amounts * (values - mean)
         store(plane, position, amounts)
         store(work.losses, position, losses + load(work.losses, position) if output else losses)
-        all_amounts, all_losses = all_amounts + amounts, all_losses + losses
+        all_amounts += amounts
+        all_losses += losses
     work.totals[1 + output] = total(all_amounts)
     work.means[1 + output] = work.totals[1 + output] / node.weight
     node.loss += max(total(all_losses), 0.0)

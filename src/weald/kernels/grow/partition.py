@@ -17,12 +17,14 @@ from weald.kernels.state import MOST_WAITING, Columns, Job, Sparse, TreeBuffers,
 
 @kernel
 def apply_split(job: Job, work: Workspace, buffers: TreeBuffers, node: Record) -> int:
-    """Returns the position where the right child starts."""
-    fork, cut = buffers.nodes[node.id], node.cut
+    """Part the node's rows by its split, and write the fork. Returns the position where the right child starts."""
+    fork = buffers.nodes[node.id]
+    cut = node.cut
     _, high, has_missing = load_routed(job, work, node, node.feature, node.routing)
     if node.routing == SUBSET:
         rank_by_subset(job, work, node, node.feature, buffers.subsets[cut:])
-        fork.threshold, cut = cut, 0
+        fork.threshold = cut
+        cut = 0
     elif has_missing and node.routing != MISSING_LEFT and cut + 1 == high:
         fork.threshold = math.inf  # "is missing"
     else:
@@ -30,7 +32,8 @@ def apply_split(job: Job, work: Workspace, buffers: TreeBuffers, node: Record) -
         defer_threshold(job, work, buffers, node.id, node.feature, below, above, node.threshold)
     middle = _move_rows(work, node.start, node.stop, cut)
     track_positions(job.columns.sparse, work, node.start, node.stop, True)
-    fork.feature, buffers.routing[node.id] = node.feature, node.routing
+    fork.feature = node.feature
+    buffers.routing[node.id] = node.routing
     if node.routing != SUBSET and not has_missing:
         buffers.routing[node.id] = toward_larger_child(node.start, middle, node.stop)
     return middle
@@ -44,7 +47,7 @@ def toward_larger_child(start: int, middle: int, stop: int) -> int:
 
 @inlined
 def _beside_cut(job: Job, work: Workspace, node: Record) -> tuple[int, int]:
-    """The ranks or, if the column keeps no distinct values, rows that have them."""
+    """Find the ranks on either side of the cut or, if the column keeps no distinct values, rows that have them."""
     below, above = ranks_beside_cut(work, node)
     if job.columns.distinct_starts[node.feature] < 0:
         return _row_of(work, node, below), _row_of(work, node, above)
@@ -55,7 +58,7 @@ def _beside_cut(job: Job, work: Workspace, node: Record) -> tuple[int, int]:
 def defer_threshold(
     job: Job, work: Workspace, buffers: TreeBuffers, node_id: int, feature: int, below: int, above: int, drawn: float
 ) -> None:
-    """The grower needs no thresholds, so forks wait until the values beside many cuts can be fetched together."""
+    """Let a fork wait for its threshold. Growing needs none, and the values of many are quicker to fetch together."""
     search = work.search[0]
     fork = work.waiting[search.n_waiting]
     fork.id = node_id
@@ -70,7 +73,9 @@ def defer_threshold(
 
 @inlined
 def _row_of(work: Workspace, node: Record, rank: int) -> int:
-    position, matches = node.start - LANES, 0
+    """Find the node's first row that has this rank in view 0."""
+    position = node.start - LANES
+    matches = 0
     while not matches:
         position += LANES
         matches = bits(load(work.ranks, position) == rank)
@@ -79,6 +84,7 @@ def _row_of(work: Workspace, node: Record, rank: int) -> int:
 
 @kernel
 def settle_waiting(job: Job, work: Workspace, buffers: TreeBuffers) -> None:
+    """Give each waiting fork its threshold."""
     count = work.search[0].n_waiting
     values = work.neighbours
     work.search[0].n_waiting = 0
@@ -96,7 +102,7 @@ def settle_waiting(job: Job, work: Workspace, buffers: TreeBuffers) -> None:
 def threshold_between(
     work: Workspace, buffers: TreeBuffers, feature: int, below: float, above: float, drawn: float
 ) -> float:
-    """Also notes the column if float32 cannot stand for the threshold."""
+    """Choose a threshold between two values, and note the column if float32 cannot stand for it."""
     threshold, survives = settle_threshold(below, above, drawn, work.threshold_styles[feature], work.powers_of_ten)
     buffers.is_fine[feature] |= not survives
     return threshold
@@ -111,31 +117,41 @@ def _look_up(columns: Columns, feature: int, rank_or_row: int) -> float:
 
 @inlined
 def _move_rows(work: Workspace, start: int, stop: int, cut: int) -> int:
-    """A stable partition without branches, so that rows stay in their groups. Returns where the right starts."""
-    rows, weights, labels, middle = work.rows, work.planes, work.labels, start
-    beyond = load(rows, stop), load(weights, stop), load(labels, stop)  # whole lanes are written, also past `stop`
+    """Partition the rows, stably so that they stay in their groups. Returns where the right child starts."""
+    rows = work.rows
+    weights = work.planes
+    labels = work.labels
+    middle = start
+    # Whole lanes are written, also past `stop`, so what lies there is put back afterwards.
+    rows_beyond = load(rows, stop)
+    weights_beyond = load(weights, stop)
+    labels_beyond = load(labels, stop)
     for position in range(start, stop, LANES):
-        ranks, n_right = load(work.ranks, position), position - middle
-        own = load(rows, position), load(weights, position), load(labels, position)
-        store_kept(work.slots, n_right, own[0], ranks > cut)
-        store_kept(work.borrowed, n_right, own[1], ranks > cut)
-        store_kept(work.spare, n_right, own[2], ranks > cut)
-        store_kept(rows, middle, own[0], ranks <= cut)
-        store_kept(weights, middle, own[1], ranks <= cut)
-        store_kept(labels, middle, own[2], ranks <= cut)
+        ranks = load(work.ranks, position)
+        n_right = position - middle
+        own_rows = load(rows, position)
+        own_weights = load(weights, position)
+        own_labels = load(labels, position)
+        store_kept(work.slots, n_right, own_rows, ranks > cut)
+        store_kept(work.borrowed, n_right, own_weights, ranks > cut)
+        store_kept(work.spare, n_right, own_labels, ranks > cut)
+        store_kept(rows, middle, own_rows, ranks <= cut)
+        store_kept(weights, middle, own_weights, ranks <= cut)
+        store_kept(labels, middle, own_labels, ranks <= cut)
         middle += count_true((ranks <= cut) & (lane_index() < stop - position))
     for i in range(0, stop - middle, LANES):
         store(rows, middle + i, load(work.slots, i))
         store(weights, middle + i, load(work.borrowed, i))
         store(labels, middle + i, load(work.spare, i))
-    store(rows, stop, beyond[0])
-    store(weights, stop, beyond[1])
-    store(labels, stop, beyond[2])
+    store(rows, stop, rows_beyond)
+    store(weights, stop, weights_beyond)
+    store(labels, stop, labels_beyond)
     return middle
 
 
 @inlined
 def track_positions(sparse: Sparse | None, work: Workspace, start: int, stop: int, are_present: bool) -> None:
+    """For sparse columns, note the position of each of these rows, or that it has none."""
     if sparse is not None:
         for position in range(start, stop):
             work.position_of[work.rows[position]] = position if are_present else -1

@@ -10,7 +10,8 @@ from weald.kernels.jit.pointers import Bundle, viewed
 from weald.kernels.random import draw, draw_below, draw_fraction
 from weald.kernels.state import Sample, Workspace
 
-_MOST_ATTEMPTS = 32
+_MOST_ATTEMPTS = 32  # to draw a row that does not sit the tree out
+_FAR_DRAW = 2**62  # so far along a seed's stream that nothing else uses it
 
 
 @dataclass(eq=False)
@@ -29,7 +30,7 @@ class DrawLists(Bundle):
 
 @kernel
 def _count_draws(sample: Sample, seed: int, counts: Array) -> None:
-    stream = draw(seed, 2**62)
+    stream = draw(seed, _FAR_DRAW)
     for i in range(sample.count):
         counts[i] = 0
     for turn in range(sample.n_draws):
@@ -43,29 +44,36 @@ def _draw_row(sample: Sample, stream: int, turn: int) -> int:
 
 @inlined
 def _draw_by_weight(sample: Sample, stream: int, turn: int) -> int:
-    """Draws again if the row sits this tree out, but not for ever: it may be the only one of any weight."""
+    """Draw a row with a probability in proportion to its weight.
+
+    It draws again if the row sits this tree out, but not for ever: that may be the only one of any weight.
+    """
     i = 0
     for attempt in range(_MOST_ATTEMPTS):
         fraction = draw_fraction(stream, turn + (attempt << 32))
         i = int(sample.guide[int(fraction * sample.count)])
         while sample.cumulative[i] <= fraction:
             i += 1
-        if sample.absences[i] == 0 or draw_fraction(stream, 2**62 + i) >= sample.absences[i]:
+        if sample.absences[i] == 0 or draw_fraction(stream, _FAR_DRAW + i) >= sample.absences[i]:
             break
     return i
 
 
 @entry
 def count_draws(sample: Sample, seed: int, out: Counts) -> None:
-    """How often the bootstrap of the tree with this seed draws each row of the sample."""
+    """Count how often the bootstrap of the tree with this seed draws each row of the sample."""
     _count_draws(sample, seed, out.counts)
 
 
 @entry
 def list_draws(sample: Sample, out: DrawLists) -> None:
-    """The same draws one by one, in a time that does not grow with the sample; or distinct rows, by Floyd's method."""
+    """List each tree's draws, in a time that does not grow with the sample.
+
+    With replacement they are those of `count_draws`. Without, they are distinct rows, by Floyd's method.
+    """
     for tree in range(out.n_trees):
-        stream, draws = draw(out.seeds[tree], 2**62), out.draws[tree * sample.n_draws :]
+        stream = draw(out.seeds[tree], _FAR_DRAW)
+        draws = out.draws[tree * sample.n_draws :]
         for turn in range(sample.n_draws):
             if out.replaces:
                 draws[turn] = _draw_row(sample, stream, turn)
@@ -78,12 +86,14 @@ def list_draws(sample: Sample, out: DrawLists) -> None:
 
 @inlined
 def _load_listed(rows: Array, n_draws: int, work: Workspace) -> int:
+    """Load draws whose repeats are adjacent, as rows weighted by their counts. Returns how many rows."""
     count = 0
     for i in range(n_draws):
         if i and rows[i] == rows[i - 1]:
             work.planes[count - 1] += 1
         else:
-            work.rows[count], work.planes[count] = rows[i], 1.0
+            work.rows[count] = rows[i]
+            work.planes[count] = 1.0
             count += 1
     return count
 
@@ -95,11 +105,14 @@ def load_sample(sample: Sample, work: Workspace, seed: int, tree: int) -> int:
         return _load_listed(sample.rows[tree * sample.count :], sample.count, work)
     if sample.n_draws == 0:
         for i in range(sample.count):
-            work.rows[i], work.planes[i] = sample.rows[i], sample.weights[i] if sample.is_weighted else 1.0
+            work.rows[i] = sample.rows[i]
+            work.planes[i] = sample.weights[i] if sample.is_weighted else 1.0
         return sample.count
-    draws, count = viewed(work.borrowed, np.int32), 0
+    draws = viewed(work.borrowed, np.int32)
+    count = 0
     _count_draws(sample, seed, draws)
     for i in range(sample.count):
-        work.rows[count], work.planes[count] = sample.rows[i], draws[i]
+        work.rows[count] = sample.rows[i]
+        work.planes[count] = draws[i]
         count += draws[i] > 0
     return count

@@ -17,12 +17,18 @@ MIDPOINT, ROUND, WHOLE, CODES = range(4)
 _TOP_POWER = 22  # beyond it, powers of ten are not floats
 POWERS_OF_TEN = [float(10**power) for power in range(_TOP_POWER + 1)]
 _LAST_WHOLE = 2.0**24  # above it, float32 skips whole numbers
-_LEAST_SINGLE, _MOST_SINGLE = 2.0**-149, 2.0**128 - 2.0**107  # the most that leaves a few steps above it
+_LEAST_SINGLE = 2.0**-149  # the smallest positive float32
+_MOST_SINGLE = 2.0**128 - 2.0**107  # the largest that leaves a few steps above it
+_LOG10_OF_2 = 0.30103
+_NEARLY_HALF = 0.499999  # so that a half rounds down, whatever its last bits
 
 
 @inlined
 def settle_threshold(below: float, above: float, drawn: float, style: int, powers: Array) -> tuple[float, bool]:
-    """A threshold from `below` up to just under `above`, and whether it survives float32. `drawn` may be NaN."""
+    """Choose a threshold from `below` up to just under `above`, and say if it survives float32.
+
+    `drawn` is the threshold of a random cut, or NaN.
+    """
     threshold = _midpoint(below, above, powers) if math.isnan(drawn) else drawn
     if not below <= threshold < above:
         threshold = below
@@ -43,22 +49,23 @@ def settle_threshold(below: float, above: float, drawn: float, style: int, power
 
 @inlined
 def _rounded(number: float, power: int, powers: Array) -> float:
-    """To a multiple of 10 ** power: the very float that its printed digits are read as. A half rounds down."""
+    """Round to a multiple of 10 ** power: the very float that its printed digits are read as. A half rounds down."""
     if power < 0:
-        return float(math.floor(number * powers[-power] + 0.499999) / powers[-power])
-    return float(math.floor(number / powers[power] + 0.499999) * powers[power])
+        return float(math.floor(number * powers[-power] + _NEARLY_HALF) / powers[-power])
+    return float(math.floor(number / powers[power] + _NEARLY_HALF) * powers[power])
 
 
 @inlined
 def _power_below(number: float) -> int:
-    """10 ** power is at most the number, and more than a twentieth of it."""
-    return math.floor((binary_exponent(number) - 1) * 0.30103)
+    """Find a power such that 10 ** power is at most the number, and more than a twentieth of it."""
+    return math.floor((binary_exponent(number) - 1) * _LOG10_OF_2)
 
 
 @inlined
 def _midpoint(below: float, above: float, powers: Array) -> float:
-    """Halfway, such that a new value which is halfway too goes left in any unit, however the last bits fell."""
-    middle, size = below / 2 + above / 2, max(abs(below), abs(above))
+    """Find halfway, such that a new value which is halfway too goes left in any unit, however the last bits fell."""
+    middle = below / 2 + above / 2
+    size = max(abs(below), abs(above))
     slack = size * 2.0**-50
     if size <= _LAST_WHOLE and _are_whole(below, above):
         return middle
@@ -72,7 +79,7 @@ def _midpoint(below: float, above: float, powers: Array) -> float:
 
 @inlined
 def _roundest(below: float, threshold: float, above: float, powers: Array) -> float:
-    """The threshold, rounded for as long as it stays between its neighbours and has a digit left."""
+    """Round the threshold for as long as it stays between its neighbours and has a digit left."""
     room = min(threshold - below, above - threshold, abs(threshold))
     if not (abs(threshold) < 1e15 * room and powers[_TOP_POWER] > room > 1 / powers[_TOP_POWER - 1]):
         return threshold
@@ -92,7 +99,7 @@ def _are_short(one: float, other: float, powers: Array) -> bool:
         return size <= _LAST_WHOLE
     if not 1e-14 < size < _LAST_WHOLE / 2:
         return False
-    power = math.ceil((binary_exponent(size) - 23) * 0.30103)  # of two steps of float32
+    power = math.ceil((binary_exponent(size) - 23) * _LOG10_OF_2)  # of two steps of float32
     return _rounded(one, power, powers) == one and _rounded(other, power, powers) == other
 
 
@@ -104,7 +111,9 @@ def _are_whole(one: float, other: float) -> bool:
 @inlined
 def _on_float32_edge(below: float, threshold: float, above: float) -> tuple[float, bool]:
     """Move the threshold to where rounding to float32 changes, so that no value is rounded across it."""
-    low, high, cell = _single(below), _single(above), _single(threshold)
+    low = _single(below)
+    high = _single(above)
+    cell = _single(threshold)
     if not (low < high and abs(threshold) < _MOST_SINGLE):
         return threshold, False
     are_singles = (low == below) & (high == above)  # float32 rows go as in scikit-learn
@@ -129,7 +138,7 @@ def _single(number: float) -> float:
 
 @inlined
 def _next_single(single: float) -> float:
-    """The float32 above. It adds more than half of a step, and less than one and a half."""
+    """Step to the next float32, by adding more than half of a step and less than one and a half."""
     return _single(single + max(abs(single) * 0.6 * 2.0**-23, _LEAST_SINGLE))
 
 

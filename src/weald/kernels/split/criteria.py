@@ -24,6 +24,7 @@ from weald.kernels.jit.pointers import Record
 from weald.kernels.state import ENTROPY, POISSON, Job, Workspace
 
 _ROUNDING = 2.0**-50  # of a sum, relative to it
+_NEARLY_NOTHING = 1e-12  # of a node's counts: a side with no more than this has only rounding errors
 
 
 @inlined
@@ -39,6 +40,7 @@ def weigh_cuts(job: Job, work: Workspace, node: Record, cuts: Lanes, is_cut: Lan
 
 @kernel
 def _offer_sums(job: Job, work: Workspace, node: Record, gains: Lanes, cuts: Lanes, cut_bits: int) -> None:
+    """Offer those of the cuts that the limits and constraints allow."""
     search = work.search[0]
     left_weight = weight_of(work, work.left)
     allowed = fits_leaves(job, work, node, left_weight, load(work.left, search.stop_scored * LANES))
@@ -49,14 +51,17 @@ def _offer_sums(job: Job, work: Workspace, node: Record, gains: Lanes, cuts: Lan
         allowed &= keeps_direction(job, work, node, left_value, right_value)
     if job.criterion == POISSON:  # a leaf that predicts 0 has an infinite loss on any new count
         for channel in range(search.first_scored, search.stop_scored):
-            left_sum, least = load(work.left, channel * LANES), 1e-12 * work.totals[channel]
+            left_sum = load(work.left, channel * LANES)
+            least = _NEARLY_NOTHING * work.totals[channel]
             allowed &= (left_sum > least) & (work.totals[channel] - left_sum > least)
     offer(work, node, where(allowed & truths(cut_bits), gains, -math.inf), cuts)
 
 
 @inlined
 def fits_leaves(job: Job, work: Workspace, node: Record, left_weight: Lanes, left_rows: Lanes) -> Lanes:
-    fraction, least_rows = job.limits.min_weight_fraction_leaf, job.limits.min_samples_leaf
+    """Whether each cut leaves both sides enough rows and weight."""
+    fraction = job.limits.min_weight_fraction_leaf
+    least_rows = job.limits.min_samples_leaf
     least = fraction * work.search[0].whole_weight if fraction > 0 else -math.inf
     fits = (left_weight >= least) & (node.weight - left_weight >= least)
     if least_rows > 1:
@@ -66,6 +71,7 @@ def fits_leaves(job: Job, work: Workspace, node: Record, left_weight: Lanes, lef
 
 @inlined
 def keeps_direction(job: Job, work: Workspace, node: Record, left_value: Lanes, right_value: Lanes) -> Lanes:
+    """Whether each cut's two predictions obey the column's monotonic constraint and the node's bounds."""
     direction = job.directions[work.search[0].feature]
     keeps = (right_value - left_value) * direction >= 0
     if direction != 0:
@@ -96,7 +102,7 @@ def offer_cut(work: Workspace, node: Record, gain: float, cut: int) -> None:
 
 @inlined
 def would_win(work: Workspace, node: Record, gain: float, turn: int, cut: int) -> bool:
-    """A clearly higher gain wins; a tie goes to the column looked at first, and then to the lower cut."""
+    """Whether a cut beats the node's. A tie goes to the column looked at first, and then to the lower cut."""
     tolerance = work.search[0].tolerance
     is_earlier = (turn < node.turn) | ((turn == node.turn) & (cut < node.cut))
     return bool((gain > node.gain + tolerance) | ((gain >= node.gain - tolerance) & is_earlier))
@@ -129,14 +135,17 @@ def gains_of(job: Job, work: Workspace, node: Record, left_weight: Lanes) -> Lan
 
 @inlined
 def quadratic_gain(node: Record, squares: Lanes, left_weight: Lanes) -> Lanes:
-    """Gini and squared error: `squares` adds up, squared, what the left has beyond its share of each sum."""
+    """Find the gains in Gini impurity or squared error.
+
+    `squares` adds up, squared, what the left has beyond its share of each sum.
+    """
     weight = node.weight
     return squares * weight / maximum(left_weight * (weight - left_weight), _ROUNDING * weight * weight)
 
 
 @kernel
 def _logarithmic_gains(work: Workspace, node: Record, left: Array, not_right: Array) -> Lanes:
-    """Entropy and Poisson: what the rows summed in `left`, and those beyond `not_right`, gain by parting."""
+    """Find what the rows summed in `left`, and those beyond `not_right`, gain by parting: entropy or Poisson."""
     search = work.search[0]
     per_left = 1 / maximum(weight_of(work, left), _ROUNDING * node.weight)
     per_right = 1 / maximum(node.weight - weight_of(work, not_right), _ROUNDING * node.weight)
@@ -153,7 +162,7 @@ def _logarithmic_gains(work: Workspace, node: Record, left: Array, not_right: Ar
 
 @inlined
 def bound_cells(job: Job, work: Workspace, node: Record, end_gains: Lanes) -> Lanes:
-    """The most that a cut inside each of eight cells can gain; docs/architecture.md has the proofs.
+    """Bound what a cut inside each of eight cells can gain; docs/architecture.md has the proofs.
 
     `work.inside` has the sums within the cells and `work.left` those up to their ends.
     """
@@ -167,11 +176,16 @@ def bound_cells(job: Job, work: Workspace, node: Record, end_gains: Lanes) -> La
 
 @inlined
 def _quadratic_bounds(job: Job, work: Workspace, node: Record, weight: Lanes, end_gains: Lanes) -> Lanes:
-    """The root of a gain exceeds that at the cell's better end by at most a part of the root of its loss."""
+    """Bound the gains in Gini impurity or squared error.
+
+    The root of a gain exceeds that at the cell's better end by at most a part of the root of the cell's loss.
+    """
     search = work.search[0]
     through = weight_of(work, work.left)
-    before, after = maximum(through - weight, 0.0), maximum(node.weight - through, 0.0)
-    start_squares, inner_squares = broadcast(0.0), broadcast(0.0)
+    before = maximum(through - weight, 0.0)
+    after = maximum(node.weight - through, 0.0)
+    start_squares = broadcast(0.0)
+    inner_squares = broadcast(0.0)
     for channel in range(search.first_scored, search.stop_scored):
         inner = load(work.inside, channel * LANES)
         excess = load(work.left, channel * LANES) - inner - before * work.means[channel]
@@ -187,7 +201,10 @@ def _quadratic_bounds(job: Job, work: Workspace, node: Record, weight: Lanes, en
 
 @kernel
 def _logarithmic_bounds(job: Job, work: Workspace, node: Record, weight: Lanes) -> Lanes:
-    """No cut does better than to part the rows before the cell from those after it and lose nothing on its own."""
+    """Bound the gains in entropy or Poisson deviance.
+
+    No cut does better than to part the rows before the cell from those after it and lose nothing on its own.
+    """
     search = work.search[0]
     cell_loss = broadcast(0.0) if job.has_class_groups else load(work.inside, search.n_channels * LANES)
     for channel in range(search.stop_scored):

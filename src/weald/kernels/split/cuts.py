@@ -49,8 +49,10 @@ _COPY_STEP = MOST_CELLS // 4 - LANES
 @inlined
 def search_span(job: Job, work: Workspace, node: Record, view: int, low: int, high: int) -> None:
     """Weigh the cuts `low <= cut < high`, or leave in `work.spans` those that may still be best."""
-    edges, n_groups = edges_of(work, view), work.search[0].n_groups
-    n_rows, n_cuts = edges[n_groups] - edges[0], high - low
+    edges = edges_of(work, view)
+    n_groups = work.search[0].n_groups
+    n_rows = edges[n_groups] - edges[0]
+    n_cuts = high - low
     if job.strategy == DIRECT or (job.strategy == AUTOMATIC and _is_small(n_rows, n_cuts)):
         _weigh_directly(job, work, node, edges, low, high)
         return
@@ -64,13 +66,14 @@ def search_span(job: Job, work: Workspace, node: Record, view: int, low: int, hi
 
 @inlined
 def _is_small(n_rows: int, n_cuts: int) -> bool:
+    """Whether weighing each cut directly costs less than a histogram."""
     n_candidates = min(n_rows, n_cuts)
     return n_cuts == 1 or n_rows * ((n_candidates + LANES - 1) // LANES) <= _HISTOGRAM_SETUP + n_rows
 
 
 @inlined
 def _cell_shift(job: Job, n_rows: int, n_cuts: int, n_groups: int) -> int:
-    """A cell covers 2 ** shift ranks."""
+    """Choose the size of a histogram's cells: each covers 2 ** shift ranks."""
     if job.strategy == BOUNDED:
         return max(0, bit_length(n_cuts - 1) - 3)  # so few cells that small tests are bounded again and again
     if n_cuts <= MOST_CELLS and job.strategy != AUTOMATIC:
@@ -80,7 +83,7 @@ def _cell_shift(job: Job, n_rows: int, n_cuts: int, n_groups: int) -> int:
 
 @inlined
 def coarse_shift(n_rows: int, n_cuts: int, n_groups: int, most_cells: int) -> int:
-    """0 if a cell for each rank is cheap."""
+    """Choose the cheapest shift: 0, for a cell a rank, unless the ranks are too many."""
     if n_cuts <= most_cells and n_cuts * (n_groups + _READS_TO_WEIGH) <= _FREE_CELL_READS + n_rows // 2:
         return 0
     cell_bits = min(bit_length(n_rows) // 2 + _EXTRA_CELL_BITS, _MOST_CELL_BITS)
@@ -89,9 +92,12 @@ def coarse_shift(n_rows: int, n_cuts: int, n_groups: int, most_cells: int) -> in
 
 @inlined
 def _weigh_directly(job: Job, work: Workspace, node: Record, edges: Array, low: int, high: int) -> None:
+    """Weigh the cuts eight at a time, each time with a pass over the rows."""
     search = work.search[0]
-    n_groups, n_channels = search.n_groups, search.n_channels
-    start, n_rows = edges[0], edges[n_groups] - edges[0]
+    n_groups = search.n_groups
+    n_channels = search.n_channels
+    start = edges[0]
+    n_rows = edges[n_groups] - edges[0]
     takes_every_rank = high - low <= max(n_rows, LANES)  # else the cuts are the rows' own ranks
     n_candidates = high - low if takes_every_rank else n_rows
     for first in range(0, n_candidates, LANES):
@@ -119,9 +125,10 @@ def _sums_up_to(ranks: Array, amounts: Array, start: int, stop: int, cuts: Lanes
 
 @inlined
 def _sum_two_planes(work: Workspace, plane: int, start: int, stop: int, cuts: Lanes) -> None:
-    """`_sums_up_to` where channels are planes, two for the price of one. The loss plane makes up an odd pair."""
+    """Do `_sums_up_to` for two planes at the price of one. The loss plane makes up an odd pair."""
     first, second = work.planes[plane * work.step :], work.planes[(plane + 1) * work.step :]
-    first_sums, second_sums = broadcast(0.0), broadcast(0.0)
+    first_sums = broadcast(0.0)
+    second_sums = broadcast(0.0)
     for position in range(start, stop):
         is_left = cuts >= work.ranks[position]
         first_sums += where(is_left, first[position], 0.0)
@@ -132,7 +139,10 @@ def _sum_two_planes(work: Workspace, plane: int, start: int, stop: int, cuts: La
 
 @kernel
 def _weigh_histogram(job: Job, work: Workspace, node: Record, view: int, low: int, high: int, shift: int) -> None:
-    """Cell 0 holds the ranks up to `low`, and cell `i` the next 2 ** shift, up to the cut `low + (i << shift)`."""
+    """Count the rows into cells, weigh the cuts at the cells' ends, and keep the cells that may hide a better one.
+
+    Cell 0 holds the ranks up to `low`, and cell `i` the next 2 ** shift, up to the cut `low + (i << shift)`.
+    """
     search = work.search[0]
     n_channels = search.n_channels + (shift > 0 and not job.has_class_groups)
     n_cells = ((high - low - 2 + (1 << shift)) >> shift) + 1
@@ -154,10 +164,13 @@ def _weigh_histogram(job: Job, work: Workspace, node: Record, view: int, low: in
 def _count_into_cells(
     work: Workspace, edges: Array, n_channels: int, n_cells: int, low: int, high: int, shift: int
 ) -> None:
-    """Rows that follow each other into one cell would wait for each other, so they take turns over copies of it:
+    """Add each row's amounts to its cell.
+
+    Rows that follow each other into one cell would wait for each other, so they take turns over copies of it:
     eight for those at either end, which are often most of all, and four for the rest if rows far outnumber cells.
     """
-    n_groups, start = work.search[0].n_groups, edges[0]
+    n_groups = work.search[0].n_groups
+    start = edges[0]
     has_copies = n_cells <= _COPY_STEP and edges[n_groups] - start > _ROWS_WORTH_COPIES * n_groups * (n_cells + LANES)
     offsets = (lane_index() & 3) * (_COPY_STEP * has_copies) + _FIRST_CELL
     for position in range(start, edges[n_groups], LANES):
@@ -204,7 +217,9 @@ def _scatter_two(work: Workspace, start: int, count: int) -> None:
 
 @inlined
 def _scatter_three(work: Workspace, start: int, count: int) -> None:
-    first, second, third = work.planes[start:], work.planes[work.step + start :], work.planes[2 * work.step + start :]
+    first = work.planes[start:]
+    second = work.planes[work.step + start :]
+    third = work.planes[2 * work.step + start :]
     for i in range(count):
         cell = work.cells[work.slots[i] :]
         cell[0] += first[i]
@@ -214,7 +229,7 @@ def _scatter_three(work: Workspace, start: int, count: int) -> None:
 
 @inlined
 def _take(cells: Array, first: int) -> Lanes:
-    """Eight cells, which are left empty for the next count."""
+    """Read eight cells, and leave them empty for the next count."""
     contents = load(cells, first)
     store(cells, first, 0.0)
     return contents
@@ -225,17 +240,26 @@ def _keep_promising(work: Workspace, node: Record, view: int, low: int, high: in
     """Add a span for each run of promising cells."""
     search = work.search[0]
     least = max(node.gain - search.tolerance, -1e300)
-    gap, longest = 1 + n_cells // GAP_PARTS, 1 + n_cells // RUN_PARTS
-    run_start, run_end = -n_cells, -n_cells
+    gap = 1 + n_cells // GAP_PARTS
+    longest = 1 + n_cells // RUN_PARTS
+    run_start = -n_cells
+    run_end = -n_cells
     for first in range(0, n_cells, LANES):
         promising = bits(load(work.cell_bounds, first) >= least)
         while promising:
-            cell, promising = first + lowest_bit(promising), promising & (promising - 1)
+            cell = first + lowest_bit(promising)
+            promising &= promising - 1
             if cell - run_end > gap or cell - run_start >= longest:
                 span = work.spans[search.n_spans]
-                span.feature, span.routing, span.turn, span.in_view = search.feature, search.routing, search.turn, view
-                span.bound, span.low, run_start = -math.inf, low + ((cell - 1) << shift), cell
+                span.feature = search.feature
+                span.routing = search.routing
+                span.turn = search.turn
+                span.in_view = view
+                span.bound = -math.inf
+                span.low = low + ((cell - 1) << shift)
+                run_start = cell
                 search.n_spans += 1
             span = work.spans[search.n_spans - 1]
             span.bound = max(span.bound, work.cell_bounds[cell])
-            span.high, run_end = min(low + (cell << shift), high - 1), cell
+            span.high = min(low + (cell << shift), high - 1)
+            run_end = cell

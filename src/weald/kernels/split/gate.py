@@ -27,7 +27,13 @@ _LEAST_ROWS = 256  # in fewer, even a good split is weak by that measure
 _EDGE = 1.25  # over the column's own cuts. Where those do as well, it waits to be drawn and the trees stay diverse.
 _ROWS_A_LEVEL = 64  # enough for a test to see a fiftieth of the variance; a larger node is sampled
 _WORTH = 1 / 4  # of the split's gain: an interaction that is worth putting the split off for
-_TESTS_A_DRAW, _LEAST_TESTS, _MOST_PROBES = 4, 16, 2  # in one node, which bounds the time on wide tables
+
+# The work in one node, which bounds the time on wide tables.
+_TESTS_A_DRAW = 4
+_LEAST_TESTS = 16
+_MOST_PROBES = 2
+
+_GATE_DRAW = 2**61  # so far along a node's stream that nothing else uses it
 
 
 @inlined
@@ -44,17 +50,25 @@ def is_tested(work: Workspace, node: Record) -> bool:
 
 @kernel
 def challenge_split(job: Job, work: Workspace, node: Record, n_drawn: int, subset: Array) -> None:
-    """Test large nodes, and any other node on the columns that were significant in its parent."""
-    search, inherited = work.search[0], node.significant
+    """Let subsets of categories challenge the node's split.
+
+    A large node tests many columns, and any other only those that were significant in its parent.
+    """
+    search = work.search[0]
+    inherited = node.significant
     is_large = node.weight >= _LARGE * search.whole_weight
     is_weak = is_large and node.stop - node.start >= _LEAST_ROWS and _is_weak(node)
-    seed = draw(node.seed, 2**61)
-    first, n_tests, node.significant = draw_below(seed, 0, job.n_gated), max(_TESTS_A_DRAW * n_drawn, _LEAST_TESTS), 0
+    seed = draw(node.seed, _GATE_DRAW)
+    first = draw_below(seed, 0, job.n_gated)
+    n_tests = max(_TESTS_A_DRAW * n_drawn, _LEAST_TESTS)
+    node.significant = 0
     for i in range(job.n_gated):
         index = (first + i) % job.n_gated
         has_many = job.gated_levels[index] >= _MANY_LEVELS
-        if (inherited & _bit(index) or is_weak or (is_large and has_many)) and n_tests > 0 and not is_raised(job.stop):
-            search.turn, n_tests = (job.columns.count + 1 + i) << 32, n_tests - 1
+        is_due = (inherited & _bit(index)) != 0 or is_weak or (is_large and has_many)
+        if is_due and n_tests > 0 and not is_raised(job.stop):
+            search.turn = (job.columns.count + 1 + i) << 32
+            n_tests -= 1
             if _offer_subset(job, work, node, index, draw(seed, 1), subset) and (has_many or node.turn == search.turn):
                 node.significant |= _bit(index)
     may_put_off = node.depth + 1 < job.limits.max_depth and job.limits.min_impurity_decrease == 0
@@ -69,9 +83,10 @@ def _is_weak(node: Record) -> bool:
 
 @inlined
 def _gain_of_order(job: Job, work: Workspace, node: Record, low: int, high: int) -> float:
-    """What the column in view 0 would have gained, had it been drawn."""
+    """Find what the column in view 0 would have gained, had it been drawn."""
     work.trial[0] = node
-    work.trial[0].gain, work.search[0].routing = -math.inf, MISSING_LEFT
+    work.trial[0].gain = -math.inf
+    work.search[0].routing = MISSING_LEFT
     search_cuts(job, work, work.trial[0], 0, low, high)
     settle_spans(job, work, work.trial[0], 0)
     return float(work.trial[0].gain)
@@ -84,13 +99,16 @@ def _bit(index: int) -> int:
 
 @inlined
 def _stride(job: Job, node: Record, index: int) -> int:
-    """Odd, so that it seldom keeps step with a pattern in the rows."""
+    """Choose the step between the rows that a test samples: odd, so that it seldom keeps step with a pattern."""
     return int((node.stop - node.start) // (_ROWS_A_LEVEL * (int(job.gated_levels[index]) + 8)) | 1)
 
 
 @inlined
 def _offer_subset(job: Job, work: Workspace, node: Record, index: int, seed: int, subset: Array) -> bool:
-    """Returns whether the levels differ. A subset fits their noise too, so only the rest of its gain competes."""
+    """Test whether a column's levels differ and, if so, offer their best subset. Returns whether they do.
+
+    A subset fits their noise too, so only the rest of its gain competes.
+    """
     low, high = load_column(job, work, node, job.gated[index], False)
     if low == high:
         return False
@@ -99,24 +117,28 @@ def _offer_subset(job: Job, work: Workspace, node: Record, index: int, seed: int
     if not signal > _SIGMAS * deviation:
         return False
     bar = node.gain if _is_weak(node) else max(node.gain, _EDGE * _gain_of_order(job, work, node, low, high))
-    count, gain, noise_to_signal = count_levels(work, node, 1), node.gain, chance / stride / signal
+    count = count_levels(work, node, 1)
+    gain_before = node.gain
+    noise_to_signal = chance / stride / signal
     prepare_levels(work, node, count)
     key_by_principal_axis(work, count, node.weight / count * noise_to_signal, seed)
     node.gain = bar * (1 + noise_to_signal)
     weigh_order(job, work, node, count, subset)
-    node.gain = node.gain if node.turn == work.search[0].turn else gain
+    if node.turn != work.search[0].turn:  # the subset lost
+        node.gain = gain_before
     forget_levels(work, count)
     return True
 
 
 @inlined
 def _probe_interactions(job: Job, work: Workspace, node: Record, n_drawn: int, first: int, is_weak: bool) -> None:
-    """Where a column's effect differs from level to level, neither shows alone. Then halve the node by that column."""
+    """Halve the node by a column whose effect differs from level to level, if there is one: neither shows alone."""
     n_probes = _MOST_PROBES
     for i in range(job.n_gated if is_weak or node.depth == 0 else 0):
         index = (first + i) % job.n_gated
         if (is_weak or job.gated_levels[index] >= _MANY_LEVELS) and n_probes > 0:
-            partner, n_probes = _find_partner(job, work, node, index, n_drawn), n_probes - 1
+            partner = _find_partner(job, work, node, index, n_drawn)
+            n_probes -= 1
             if partner >= 0:
                 _halve(job, work, node, partner)
                 node.significant |= _bit(index)
@@ -125,7 +147,7 @@ def _probe_interactions(job: Job, work: Workspace, node: Record, n_drawn: int, f
 
 @inlined
 def _find_partner(job: Job, work: Workspace, node: Record, index: int, n_drawn: int) -> int:
-    """A drawn column whose halves, crossed with the levels, explain more than both do apart; or -1."""
+    """Find a drawn column whose halves, crossed with the levels, explain more than both do apart; or -1."""
     stride = _stride(job, node, index)
     load_column(job, work, node, job.gated[index], False)
     by_level = analyse_variance(job, work, node, stride)[0]
@@ -155,9 +177,12 @@ def _middle_cut(low: int, high: int) -> int:
 
 @inlined
 def _halve(job: Job, work: Workspace, node: Record, feature: int) -> None:
-    """Whatever that gains, unless the limits forbid it."""
-    search, gain = work.search[0], node.gain
+    """Split the node at the column's middle rank, however little that gains, unless the limits forbid it."""
+    search = work.search[0]
+    gain_before = node.gain
     low, high, has_missing = load_routed(job, work, node, feature, MISSING_LEFT)
-    node.gain, search.routing, search.turn = -math.inf, has_missing, 1
+    node.gain = -math.inf
+    search.routing = has_missing
+    search.turn = 1
     search_cuts(job, work, node, 0, _middle_cut(low, high), _middle_cut(low, high) + 1)
-    node.gain = node.gain if node.turn == search.turn else gain
+    node.gain = node.gain if node.turn == search.turn else gain_before

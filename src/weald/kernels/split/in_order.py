@@ -27,15 +27,20 @@ from weald.kernels.state import Job, Workspace
 
 @kernel
 def weigh_in_order(job: Job, work: Workspace, node: Record, view: int, low: int, high: int) -> None:
-    search, order, edges = work.search[0], work.slots, edges_of(work, view)
-    ranks, n_rows = work.ranks[edges[0] :], edges[search.n_groups] - edges[0]
+    """Sort the view's rows by rank, and weigh the cuts `low <= cut < high` in one pass over them."""
+    search = work.search[0]
+    order = work.slots
+    edges = edges_of(work, view)
+    ranks = work.ranks[edges[0] :]
+    n_rows = edges[search.n_groups] - edges[0]
     order_by_rank(ranks, order, work.spare, work.digits, n_rows)
     store(order, n_rows, order[n_rows - 1])
     for channel in range(search.n_channels):
         store(work.left, channel * LANES, 0.0)
     by_rows = job.n_targets >= LANES and view == 0 and not is_logarithmic(job)
     for first in range(0, n_rows, LANES):
-        cuts, is_row = gather(ranks, order[first:], 1), lane_index() < n_rows - first
+        cuts = gather(ranks, order[first:], 1)
+        is_row = lane_index() < n_rows - first
         ends_rank = (cuts < gather(ranks, order[first + 1 :], 1)) | (lane_index() == n_rows - 1 - first)
         is_cut = ends_rank & is_row & (cuts >= low) & (cuts < high)
         if by_rows:
@@ -47,7 +52,9 @@ def weigh_in_order(job: Job, work: Workspace, node: Record, view: int, low: int,
 
 @inlined
 def _add_by_channels(work: Workspace, edges: Array, order: Array, is_row: Lanes) -> None:
-    search, positions = work.search[0], load(order, 0) + edges[0]
+    """Carry the running sums in `work.left` over the next eight rows."""
+    search = work.search[0]
+    positions = load(order, 0) + edges[0]
     for channel in range(search.n_channels):
         amounts, begin, end = channel_of(work, edges, search.n_groups, channel)
         own = where(is_row & (positions >= begin) & (positions < end), gather(amounts[edges[0] :], order, 1), 0.0)
@@ -56,13 +63,18 @@ def _add_by_channels(work: Workspace, edges: Array, order: Array, is_row: Lanes)
 
 @inlined
 def _weigh_by_rows(job: Job, work: Workspace, node: Record, first: int, cuts: Lanes, is_cut: Lanes) -> None:
-    """Squares need no sums for each cut, so the lanes can hold eight targets of one row, which lie side by side."""
-    weights, squares = work.left, work.inside
+    """Weigh the cuts after the next eight rows, a row at a time.
+
+    Squares need no sums for each cut, so the lanes can hold eight targets of one row, which lie side by side.
+    """
+    weights = work.left
+    squares = work.inside
     left_weight = weights[LANES - 1]
     for lane in range(LANES):
         position = node.start + work.slots[first + lane]
         left_weight += work.planes[position]
-        weights[lane], squares[lane] = left_weight, _add_row(job, work, position, work.left[LANES:])
+        weights[lane] = left_weight
+        squares[lane] = _add_row(job, work, position, work.left[LANES:])
     gains = quadratic_gain(node, load(squares, 0), load(weights, 0))
     if bits(is_cut & (gains >= node.gain - work.search[0].tolerance)):
         is_cut &= fits_leaves(job, work, node, load(weights, 0), as_floats(lane_index() + first + 1))
@@ -72,8 +84,10 @@ def _weigh_by_rows(job: Job, work: Workspace, node: Record, first: int, cuts: La
 @inlined
 def _add_row(job: Job, work: Workspace, position: int, excesses: Array) -> float:
     """Add what the row has of each target beyond its share, and return the sum of the excesses' squares."""
-    targets, weight = job.targets[work.rows[position] * job.n_targets :], work.planes[position]
-    squares, last = broadcast(0.0), job.n_targets - LANES
+    targets = job.targets[work.rows[position] * job.n_targets :]
+    weight = work.planes[position]
+    squares = broadcast(0.0)
+    last = job.n_targets - LANES
     for first in range(0, last, LANES):
         squares += _add_excess(work, targets, weight, first, excesses[first:])
     place = (last + LANES - 1) & -LANES  # the last eight targets may overlap those before

@@ -61,9 +61,12 @@ def forget_levels(work: Workspace, count: int) -> None:
 @kernel
 def prepare_levels(work: Workspace, node: Record, count: int) -> None:
     """Put the levels in the order of their ranks, which settles ties, and weigh them."""
-    levels, work.search[0].routing = work.levels, SUBSET
+    levels = work.levels
+    work.search[0].routing = SUBSET
     for i in range(count):
-        levels.keys[levels.present[i]], levels.weights[levels.present[i]] = levels.present[i], 0.0
+        rank = levels.present[i]
+        levels.keys[rank] = rank
+        levels.weights[rank] = 0.0
     sort_by(levels.keys, levels.present, work.spare, count)
     for position in range(node.start, node.stop):
         levels.weights[work.ranks[position]] += work.planes[position]
@@ -72,7 +75,8 @@ def prepare_levels(work: Workspace, node: Record, count: int) -> None:
 @kernel
 def key_by_axis(work: Workspace, first: int, stop: int, count: int, prior: float) -> None:
     """Key each level by its mean along the axis in these channels, as if it also had `prior` weight of the node's."""
-    levels, overall = work.levels, 0.0
+    levels = work.levels
+    overall = 0.0
     for channel in range(first, stop):
         amounts, begin, end = channel_of(work, work.edges, work.search[0].n_groups, channel)
         overall += work.means[channel] * levels.axis[channel]
@@ -80,14 +84,17 @@ def key_by_axis(work: Workspace, first: int, stop: int, count: int, prior: float
             levels.sums[work.ranks[position]] += amounts[position] * levels.axis[channel]
     for i in range(count):
         rank = levels.present[i]
-        levels.keys[rank], levels.sums[rank] = (levels.sums[rank] + prior * overall) / (levels.weights[rank] + prior), 0
+        levels.keys[rank] = (levels.sums[rank] + prior * overall) / (levels.weights[rank] + prior)
+        levels.sums[rank] = 0
 
 
 @kernel
 def key_by_principal_axis(work: Workspace, count: int, prior: float, seed: int) -> None:
     """Key the levels along the direction in which their means differ most, found by power iteration."""
-    search, levels = work.search[0], work.levels
-    first, stop = search.first_scored, search.first_scored + 1 if search.n_groups == 2 else search.stop_scored
+    search = work.search[0]
+    levels = work.levels
+    first = search.first_scored
+    stop = search.first_scored + 1 if search.n_groups == 2 else search.stop_scored
     for channel in range(first, stop):
         levels.axis[channel] = draw_fraction(seed, channel) - 0.5 if stop - first > 1 else 1.0
     for step in range(1 + _POWER_STEPS if stop - first > 1 else 1):
@@ -98,8 +105,11 @@ def key_by_principal_axis(work: Workspace, count: int, prior: float, seed: int) 
 
 @inlined
 def _turn_axis(work: Workspace, count: int) -> None:
-    """Towards each channel's covariance with the keys."""
-    search, levels, all_keys, longest = work.search[0], work.levels, 0.0, 1e-300
+    """Take one step of the power iteration: turn the axis towards each channel's covariance with the keys."""
+    search = work.search[0]
+    levels = work.levels
+    all_keys = 0.0
+    longest = 1e-300  # never 0, since it divides
     for i in range(count):
         all_keys += levels.keys[levels.present[i]] * levels.weights[levels.present[i]]
     for channel in range(search.first_scored, search.stop_scored):
@@ -107,6 +117,7 @@ def _turn_axis(work: Workspace, count: int) -> None:
         covariance = -work.means[channel] * all_keys
         for position in range(begin, end):
             covariance += amounts[position] * levels.keys[work.ranks[position]]
-        levels.axis[channel], longest = covariance, max(longest, abs(covariance))
+        levels.axis[channel] = covariance
+        longest = max(longest, abs(covariance))
     for channel in range(search.first_scored, search.stop_scored):
         levels.axis[channel] /= longest

@@ -32,24 +32,32 @@ def summarize_medians(medians: Medians | None, job: Job, work: Workspace, node: 
 
 @kernel
 def _summarize_output(medians: Medians, job: Job, work: Workspace, node: Record, output: int) -> None:
-    count, weights, offset = node.stop - node.start, work.planes[node.start :], output * medians.capacity
+    """Find one output's median, add its absolute error to the node's loss, and build its tree of sums."""
+    count = node.stop - node.start
+    weights = work.planes[node.start :]
+    offset = output * medians.capacity
     for i in range(count):
-        medians.keys[i], work.slots[i] = job.targets[work.rows[node.start + i] * job.n_targets + output], i
+        medians.keys[i] = job.targets[work.rows[node.start + i] * job.n_targets + output]
+        work.slots[i] = i
     sort_by(medians.keys, work.slots, work.spare, count)
-    place, below = 0, weights[work.slots[0]]
+    place = 0
+    below = weights[work.slots[0]]
     while below < _HALF * node.weight:
         place += 1
         below += weights[work.slots[place]]
     median = medians.keys[work.slots[place]]
     if below <= (1 - _HALF) * node.weight and place + 1 < count:
         median = (median + medians.keys[work.slots[place + 1]]) / 2
-    work.prediction[output], whole = median, medians.whole[TREE_STEP * offset :]
+    work.prediction[output] = median
+    whole = medians.whole[TREE_STEP * offset :]
     _clear(whole, count)
     for place in range(count):
         i = work.slots[place]
-        medians.target_ranks[offset + i], medians.sorted_targets[offset + place] = place, medians.keys[i] - median
-        _insert(whole, count, place, weights[i], medians.keys[i] - median)
-        node.loss += weights[i] * abs(medians.keys[i] - median)
+        residual = medians.keys[i] - median
+        medians.target_ranks[offset + i] = place
+        medians.sorted_targets[offset + place] = residual
+        _insert(whole, count, place, weights[i], residual)
+        node.loss += weights[i] * abs(residual)
 
 
 @inlined
@@ -59,7 +67,10 @@ def _height(count: int) -> int:
 
 @inlined
 def _clear(tree: Array, count: int) -> None:
-    """Node 0 holds the totals in its first lanes, node 1 is the root, and the children of n start at 8n - 6."""
+    """Empty a tree of sums for `count` rows.
+
+    Node 0 holds the totals in its first lanes, node 1 is the root, and the children of n start at 8n - 6.
+    """
     last = 1
     for shift in range(3 * _height(count) - 3, 0, -3):
         last = LANES * last - 6 + ((count - 1) >> shift & 7)
@@ -69,9 +80,13 @@ def _clear(tree: Array, count: int) -> None:
 
 @inlined
 def _insert(tree: Array, count: int, place: int, weight: float, target: float) -> None:
-    tree[0], tree[LANES], node = tree[0] + weight, tree[LANES] + weight * target, 1
+    """Add to a tree of sums the row that comes at `place` in the order of the targets."""
+    tree[0] += weight
+    tree[LANES] += weight * target
+    node = 1
     for shift in range(3 * _height(count) - 3, -1, -3):
-        sums, child = tree[_NODE * node :], place >> shift & 7
+        sums = tree[_NODE * node :]
+        child = place >> shift & 7
         store(sums, 0, load(sums, 0) + where(lane_index() > child, weight, 0.0))
         store(sums, LANES, load(sums, LANES) + where(lane_index() > child, weight * target, 0.0))
         node = LANES * node - 6 + child
@@ -79,9 +94,13 @@ def _insert(tree: Array, count: int, place: int, weight: float, target: float) -
 
 @inlined
 def _median_and_loss(whole: Array, left: Array, targets: Array, count: int, is_right: bool) -> tuple[float, float]:
-    """Of the rows in `left`, or of the others."""
-    weight, moment = _side(whole[0], left[0], is_right), _side(whole[LANES], left[LANES], is_right)
-    node, place, weight_below, moment_below = 1, 0, 0.0, 0.0
+    """Find the median and the absolute error of the rows in `left`, or of the others."""
+    weight = _side(whole[0], left[0], is_right)
+    moment = _side(whole[LANES], left[LANES], is_right)
+    node = 1
+    place = 0
+    weight_below = 0.0
+    moment_below = 0.0
     for shift in range(3 * _height(count) - 3, -1, -3):
         at = _NODE * node
         before = _side(load(whole, at), load(left, at), is_right)
@@ -89,7 +108,8 @@ def _median_and_loss(whole: Array, left: Array, targets: Array, count: int, is_r
         child = count_true(is_below & (lane_index() > 0))
         weight_below += _side(whole[at + child], left[at + child], is_right)
         moment_below += _side(whole[at + LANES + child], left[at + LANES + child], is_right)
-        node, place = LANES * node - 6 + child, LANES * place + child
+        node = LANES * node - 6 + child
+        place = LANES * place + child
     return targets[place], moment - 2 * moment_below - targets[place] * (weight - 2 * weight_below)
 
 
@@ -109,16 +129,23 @@ def search_medians(medians: Medians | None, job: Job, work: Workspace, node: Rec
 
 @kernel
 def _measure_cuts(medians: Medians, job: Job, work: Workspace, node: Record, low: int, high: int) -> int:
-    count, ranks, weights = node.stop - node.start, work.ranks[node.start :], work.planes[node.start :]
-    found, step = medians.found, medians.capacity
+    """List each cut in `medians.found`, with its gain over all outputs. Returns how many there are."""
+    count = node.stop - node.start
+    ranks = work.ranks[node.start :]
+    weights = work.planes[node.start :]
+    found = medians.found
+    step = medians.capacity
     order_by_rank(ranks, work.slots, work.spare, work.digits, count)
     n_cuts = 0
     for output in range(job.n_targets):
-        whole, targets = medians.whole[TREE_STEP * output * step :], medians.sorted_targets[output * step :]
+        whole = medians.whole[TREE_STEP * output * step :]
+        targets = medians.sorted_targets[output * step :]
         _clear(medians.left, count)
-        n_cuts, left_weight = 0, 0.0
+        n_cuts = 0
+        left_weight = 0.0
         for n_left in range(1, count):
-            i, next_rank = work.slots[n_left - 1], ranks[work.slots[n_left]]
+            i = work.slots[n_left - 1]
+            next_rank = ranks[work.slots[n_left]]
             place = medians.target_ranks[output * step + i]
             _insert(medians.left, count, place, weights[i], targets[place])
             left_weight += weights[i]
@@ -127,7 +154,8 @@ def _measure_cuts(medians: Medians, job: Job, work: Workspace, node: Record, low
                 right_median, right_loss = _median_and_loss(whole, medians.left, targets, count, True)
                 gain = found[_GAIN * step + n_cuts] if output else node.loss
                 found[_GAIN * step + n_cuts] = gain - left_loss - right_loss
-                found[_WEIGHT * step + n_cuts], found[_ROWS * step + n_cuts] = left_weight, n_left
+                found[_WEIGHT * step + n_cuts] = left_weight
+                found[_ROWS * step + n_cuts] = n_left
                 found[_LEFT_MEDIAN * step + n_cuts] = left_median + work.prediction[0]
                 found[_RIGHT_MEDIAN * step + n_cuts] = right_median + work.prediction[0]
                 medians.cuts[n_cuts] = ranks[i]

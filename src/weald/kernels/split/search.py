@@ -29,25 +29,30 @@ def find_split(job: Job, work: Workspace, node: Record, subset: Array) -> None:
 
 @inlined
 def _look_at_columns(job: Job, work: Workspace, node: Record, subset: Array) -> int:
-    """Returns how many."""
+    """Take a first look at columns in the node's random order. Returns how many it drew."""
     order = draw_order(job, node.seed)
-    search, n_columns, n_seen, any_varies = work.search[0], job.columns.count, 0, False
+    search = work.search[0]
+    n_columns = job.columns.count
+    n_seen = 0
+    any_varies = False
     mark = mark_columns(job.columns.sparse, job, work, node)
     while n_seen < n_columns and (n_seen < job.limits.max_features or not any_varies) and not is_raised(job.stop):
         if mark and work.marks[column_at(job, order, n_seen)] != mark:
             n_seen += 1
             continue
         later = min(n_seen + _lead(job.columns.sparse), n_columns - 1)
-        feature, soon = column_at(job, order, n_seen), column_at(job, order, (n_seen + later) >> 1)
+        feature = column_at(job, order, n_seen)
+        soon = column_at(job, order, (n_seen + later) >> 1)
         fetch_columns(job.columns.sparse, job.columns, work, soon, column_at(job, order, later))
         n_seen += 1
-        known = work.constant_on[2 * feature :]
+        known = work.constant_on[2 * feature :]  # a start and a stop
         if known[0] <= node.start and node.stop <= known[1]:
             continue
         if _look_at_column(job, work, node, feature, n_seen << 32, subset):
             any_varies = True
         else:
-            known[0], known[1] = node.start, node.stop
+            known[0] = node.start
+            known[1] = node.stop
         if node.gain >= node.loss - search.tolerance:  # a later column could only tie
             break
     return n_seen
@@ -61,12 +66,14 @@ def _lead(sparse: Sparse | None) -> int:
 
 @kernel
 def _look_at_column(job: Job, work: Workspace, node: Record, feature: int, turn: int, subset: Array) -> bool:
-    """Returns whether the column varies in the node."""
+    """Weigh one column's splits, or keep spans of them for later. Returns whether it varies in the node."""
     search = work.search[0]
     low, high = load_column(job, work, node, feature, job.criterion != ABSOLUTE_ERROR)
     if low == high:
         return False
-    search.routing, search.turn, first_span = MISSING_RIGHT, turn, search.n_spans
+    search.routing = MISSING_RIGHT
+    search.turn = turn
+    first_span = search.n_spans
     if job.columns.is_unordered[feature]:
         search_subsets(job, work, node, subset)
     elif job.cuts_at_random:
@@ -75,7 +82,8 @@ def _look_at_column(job: Job, work: Workspace, node: Record, feature: int, turn:
         low, top = place_missing(work, node, high, MISSING_RIGHT)
         search_cuts(job, work, node, search.in_view, low, top)
         if low < high:
-            search.routing, search.turn = MISSING_LEFT, turn + 1
+            search.routing = MISSING_LEFT
+            search.turn = turn + 1
             load_routed(job, work, node, feature, search.routing)
             search_cuts(job, work, node, search.in_view, low, high)
     else:
@@ -109,9 +117,12 @@ def _cut_at_random(job: Job, work: Workspace, node: Record, low: int, high: int)
 @kernel
 def follow_plan(job: Job, work: Workspace, batch: TreeBatch, node: Record, subset: Array) -> None:
     """Give the node the split that its plan has, if the limits allow that."""
-    planned, search = batch.plan[node.plan], work.search[0]
+    planned = batch.plan[node.plan]
+    search = work.search[0]
     load_routed(job, work, node, planned.feature, planned.routing)
-    search.routing, search.turn, cut = planned.routing, 1, planned.cut
+    search.routing = planned.routing
+    search.turn = 1
+    cut = planned.cut
     if planned.routing == SUBSET:
         for i in range(batch.plan_subsets[cut] + 1):
             subset[i] = batch.plan_subsets[cut + i]

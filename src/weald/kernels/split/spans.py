@@ -14,6 +14,7 @@ UNLOADED = -1  # the view of a span whose column has to be loaded again
 
 @kernel
 def search_cuts(job: Job, work: Workspace, node: Record, view: int, low: int, high: int) -> None:
+    """Weigh the cuts `low <= cut < high` of a view, by the search that suits the criterion."""
     if not search_medians(work.medians, job, work, node, low, high):
         search_span(job, work, node, view, low, high)
 
@@ -39,22 +40,26 @@ def settle_spans(job: Job, work: Workspace, node: Record, first: int) -> None:
                 return
         search.n_spans -= 1
         span = work.spans[search.n_spans]
-        view, low, high = span.in_view, span.low + 1, span.high
+        view = span.in_view
+        low = span.low + 1
+        high = span.high
         if low >= high or not would_win(work, node, span.bound, span.turn, low):
             continue
         if view == UNLOADED:
             if span.turn != search.turn or span.feature != search.feature:
                 load_routed(job, work, node, span.feature, span.routing)
-                search.routing, search.turn = span.routing, span.turn
+                search.routing = span.routing
+                search.turn = span.turn
             view = search.in_view
         search_cuts(job, work, node, narrow(work, view, low, high), low, high)
 
 
 @inlined
 def _bring_best_span_last(work: Workspace, node: Record) -> None:
-    """Also drops the spans that the best split has overtaken."""
+    """Drop the spans that the best split has overtaken, and move the most promising of the rest to the end."""
     search = work.search[0]
-    count, best = 0, 0
+    count = 0
+    best = 0
     for index in range(search.n_spans):
         if work.spans[index].bound >= node.gain - search.tolerance:
             work.spans[count] = work.spans[index]

@@ -22,8 +22,9 @@ _MOST_ORDERS = 16  # one a class or target, or the work would grow with their sq
 
 @kernel
 def search_subsets(job: Job, work: Workspace, node: Record, subset: Array) -> None:
-    """A single tree's search of the column in view 0. A subset that the node adopts is written to `subset`."""
-    search, count = work.search[0], count_levels(work, node, 1)
+    """Search the column in view 0 as a single tree does. A subset that the node adopts is written to `subset`."""
+    search = work.search[0]
+    count = count_levels(work, node, 1)
     prepare_levels(work, node, count)
     if count <= FEW_LEVELS and job.criterion != ABSOLUTE_ERROR:
         _weigh_all_subsets(job, work, node, count, subset)
@@ -43,7 +44,8 @@ def search_subsets(job: Job, work: Workspace, node: Record, subset: Array) -> No
 @kernel
 def weigh_order(job: Job, work: Workspace, node: Record, count: int, subset: Array) -> None:
     """Re-rank view 0 by the levels' keys, and search it to the end."""
-    search, levels = work.search[0], work.levels
+    search = work.search[0]
+    levels = work.levels
     for i in range(count):
         levels.order[i] = levels.present[i]
     sort_by(levels.keys, levels.order, work.spare, count)
@@ -51,7 +53,8 @@ def weigh_order(job: Job, work: Workspace, node: Record, count: int, subset: Arr
         levels.new_ranks[levels.order[place]] = place
     for position in range(node.start, node.stop):
         work.ranks[position] = levels.new_ranks[work.ranks[position]]
-    search.turn, first_span = search.turn + 1, search.n_spans
+    search.turn += 1
+    first_span = search.n_spans
     search_cuts(job, work, node, 0, 0, count - 1)
     settle_spans(job, work, node, first_span)
     if node.turn == search.turn:
@@ -62,15 +65,19 @@ def weigh_order(job: Job, work: Workspace, node: Record, count: int, subset: Arr
 
 @inlined
 def _weigh_all_subsets(job: Job, work: Workspace, node: Record, count: int, subset: Array) -> None:
-    """A cut here is a bit for each level but the last."""
-    search, levels, n_cuts = work.search[0], work.levels, 1 << (count - 1)
+    """Weigh every subset of a few levels. A cut here has a bit for each level but the last."""
+    search = work.search[0]
+    levels = work.levels
+    n_cuts = 1 << (count - 1)
     search.turn += 1
     for channel in range(search.n_channels):
         amounts, begin, end = channel_of(work, work.edges, search.n_groups, channel)
         for position in range(begin, end):
             levels.sums[work.ranks[position]] += amounts[position]
         for i in range(count):
-            levels.table[channel * FEW_LEVELS + i], levels.sums[levels.present[i]] = levels.sums[levels.present[i]], 0
+            rank = levels.present[i]
+            levels.table[channel * FEW_LEVELS + i] = levels.sums[rank]
+            levels.sums[rank] = 0
     for first in range(0, n_cuts, LANES):
         cuts = lane_index() + first
         for channel in range(search.n_channels):
@@ -88,7 +95,8 @@ def _weigh_all_subsets(job: Job, work: Workspace, node: Record, count: int, subs
 @kernel
 def _list_subset(job: Job, work: Workspace, node: Record, count: int, subset: Array) -> None:
     """List the side that missing values and new levels do not take: the one without them, or the smaller."""
-    levels, offset = work.levels, int(job.columns.has_missing[node.feature])
+    levels = work.levels
+    offset = int(job.columns.has_missing[node.feature])
     n_left = 0
     for i in range(count):
         n_left += levels.rows[levels.present[i]] * levels.goes_left[levels.present[i]]
@@ -108,7 +116,8 @@ def _list_subset(job: Job, work: Workspace, node: Record, count: int, subset: Ar
 @kernel
 def rank_by_subset(job: Job, work: Workspace, node: Record, feature: int, subset: Array) -> None:
     """Re-rank view 0 as 0 for the listed levels and 1 for the rest."""
-    goes_left, offset = work.levels.goes_left, int(job.columns.has_missing[feature])
+    goes_left = work.levels.goes_left
+    offset = int(job.columns.has_missing[feature])
     for i in range(subset[0]):
         goes_left[subset[1 + i] + offset] = 1
     for position in range(node.start, node.stop):

@@ -27,6 +27,7 @@ from weald.kernels.sorting import last_at_most
 from weald.kernels.state import Columns, Job, Sparse, Workspace
 
 HIGHEST = 2**31 - 1
+_ENTRIES_A_LOOKUP = 16  # a sparse column's entries that can be scanned in the time of one binary search for a row
 
 
 @inlined
@@ -45,7 +46,8 @@ def channel_of(work: Workspace, edges: Array, n_groups: int, channel: int) -> tu
 @kernel
 def load_column(job: Job, work: Workspace, node: Record, feature: int, may_thin: bool) -> tuple[int, int]:
     """Put the node's ranks in a column into a view, and return the lowest and the highest."""
-    work.search[0].feature, work.search[0].in_view = feature, 0
+    work.search[0].feature = feature
+    work.search[0].in_view = 0
     return _load_any(job.columns.sparse, job, work, node, feature, may_thin)
 
 
@@ -80,12 +82,16 @@ def locate_ranks(columns: Columns, feature: int, n_rows: int) -> tuple[Array, in
 
 @inlined
 def _load_spaced(column: Array, step: int, mask: int, work: Workspace, node: Record) -> tuple[int, int]:
-    low, high, last = broadcast(HIGHEST), broadcast(0), node.start + ((node.stop - 1 - node.start) & -LANES)
+    """Load ranks that lie `step` bytes apart, and return the lowest and the highest."""
+    low = broadcast(HIGHEST)
+    high = broadcast(0)
+    last = node.start + ((node.stop - 1 - node.start) & -LANES)
     for position in range(node.start, last, LANES):
         ranks = words_at(column, work.rows[position:], step) & mask
         store(work.ranks, position, ranks)
         low, high = minimum(low, ranks), maximum(high, ranks)
-    ranks, is_own = words_at(column, work.rows[last:], step) & mask, lane_index() < node.stop - last
+    ranks = words_at(column, work.rows[last:], step) & mask
+    is_own = lane_index() < node.stop - last
     store(work.ranks, last, ranks)
     return smallest(where(is_own, minimum(low, ranks), low)), largest(where(is_own, maximum(high, ranks), high))
 
@@ -98,7 +104,9 @@ def holds_missing(job: Job, feature: int, low: int) -> bool:
 @kernel
 def place_missing(work: Workspace, node: Record, high: int, routing: int) -> tuple[int, int]:
     """Rank missing values below or above all others; returns the new span of cuts."""
-    low, missing_rank, stop = broadcast(HIGHEST), 0 if routing == MISSING_LEFT else high + 1, node.stop
+    low = broadcast(HIGHEST)
+    missing_rank = 0 if routing == MISSING_LEFT else high + 1
+    stop = node.stop
     for position in range(node.start, stop, LANES):
         ranks = load(work.ranks, position)
         low = where((ranks > 0) & (lane_index() < stop - position), minimum(low, ranks), low)
@@ -109,9 +117,13 @@ def place_missing(work: Workspace, node: Record, high: int, routing: int) -> tup
 @inlined
 def ranks_beside_cut(work: Workspace, node: Record) -> tuple[int, int]:
     """The highest rank in view 0 that goes left and the lowest that goes right."""
-    cut, stop, below, above = node.cut, node.stop, broadcast(0), broadcast(HIGHEST)
+    cut = node.cut
+    stop = node.stop
+    below = broadcast(0)
+    above = broadcast(HIGHEST)
     for position in range(node.start, stop, LANES):
-        ranks, is_own = load(work.ranks, position), lane_index() < stop - position
+        ranks = load(work.ranks, position)
+        is_own = lane_index() < stop - position
         below = where(is_own & (ranks <= cut), maximum(below, ranks), below)
         above = where(is_own & (ranks > cut), minimum(above, ranks), above)
     return largest(below), smallest(above)
@@ -121,8 +133,11 @@ def ranks_beside_cut(work: Workspace, node: Record) -> tuple[int, int]:
 def _load_sparse(
     sparse: Sparse, job: Job, work: Workspace, node: Record, feature: int, may_thin: bool
 ) -> tuple[int, int]:
-    count, zero = _find_entries(sparse, work, node, feature), int(sparse.zero_ranks[feature])
-    n_rows, stored = node.stop - node.start, job.columns.ranks[4 * sparse.starts[feature] :]
+    """Load a sparse column: into view 1 if it may be thinned and is mostly zeros, and otherwise into view 0."""
+    count = _find_entries(sparse, work, node, feature)
+    zero = int(sparse.zero_ranks[feature])
+    n_rows = node.stop - node.start
+    stored = job.columns.ranks[4 * sparse.starts[feature] :]
     rows = sparse.rows[sparse.starts[feature] :]
     low, high = (zero, zero) if count < n_rows else (HIGHEST, 0)
     for i in range(count):
@@ -142,7 +157,7 @@ def _load_sparse(
 
 @inlined
 def mark_columns(sparse: Sparse | None, job: Job, work: Workspace, node: Record) -> int:
-    """A few sparse rows are zero in most columns. Mark the others and return the mark, or 0 if that would not pay.
+    """Mark the sparse columns in which a small node has entries. Returns the mark, or 0 if that would not pay.
 
     An older node's mark may be the same, which only costs a needless look.
     """
@@ -160,7 +175,7 @@ def mark_columns(sparse: Sparse | None, job: Job, work: Workspace, node: Record)
 
 @inlined
 def fetch_columns(sparse: Sparse | None, columns: Columns, work: Workspace, soon: int, later: int) -> None:
-    """A sparse column is over in less time than finding it takes, so that starts some columns ahead."""
+    """Prefetch two sparse columns that come later, since finding one takes longer than searching it."""
     if sparse is not None:
         prefetch(work.constant_on, 2 * later)
         prefetch(sparse.starts, later)
@@ -172,11 +187,15 @@ def fetch_columns(sparse: Sparse | None, columns: Columns, work: Workspace, soon
 @inlined
 def _find_entries(sparse: Sparse, work: Workspace, node: Record, feature: int) -> int:
     """List in `slots` those of the column's entries that the node's rows have."""
-    rows, n_entries = sparse.rows[sparse.starts[feature] :], sparse.starts[feature + 1] - sparse.starts[feature]
-    start, stop, count = node.start, node.stop, 0
-    if n_entries < 16 * (stop - start):
+    rows = sparse.rows[sparse.starts[feature] :]
+    n_entries = sparse.starts[feature + 1] - sparse.starts[feature]
+    start = node.start
+    stop = node.stop
+    count = 0
+    if n_entries < _ENTRIES_A_LOOKUP * (stop - start):
         for first in range(0, n_entries, LANES):
-            positions, indexes = gather(work.position_of, rows[first:], 1), lane_index() + first
+            positions = gather(work.position_of, rows[first:], 1)
+            indexes = lane_index() + first
             is_own = (positions >= start) & (positions < stop) & (indexes < n_entries)
             count += store_kept(work.slots, count, indexes, is_own)
         return count
@@ -191,7 +210,8 @@ def _find_entries(sparse: Sparse, work: Workspace, node: Record, feature: int) -
 def _thin_sparse(job: Job, work: Workspace, stored: Array, rows: Array, count: int, zero: int) -> None:
     """Make view 1: the rows that have an entry, and a stand-in for each group's zeros."""
     search = work.search[0]
-    n_groups, edges = search.n_groups, edges_of(work, 1)
+    n_groups = search.n_groups
+    edges = edges_of(work, 1)
     for group in range(n_groups):
         edges[group] = 1
     for i in range(count):
@@ -199,11 +219,15 @@ def _thin_sparse(job: Job, work: Workspace, stored: Array, rows: Array, count: i
     end = work.capacity + LANES
     for group in range(n_groups):  # each group fills backwards from its stand-in
         end += edges[group]
-        edges[group], work.ranks[end - 1], work.planes[end - 1] = end - 1, zero, work.totals[group]
+        stand_in = end - 1
+        edges[group] = stand_in
+        work.ranks[stand_in] = zero
+        work.planes[stand_in] = work.totals[group]
         for plane in range(1, work.n_planes):
-            work.planes[plane * work.step + end - 1] = 0.0 if group + 1 < n_groups else work.totals[group + plane]
-        work.slots[count + group] = end - 1
-    edges[n_groups], search.in_view = end, 1
+            work.planes[plane * work.step + stand_in] = 0.0 if group + 1 < n_groups else work.totals[group + plane]
+        work.slots[count + group] = stand_in
+    edges[n_groups] = end
+    search.in_view = 1
     for i in range(count):
         row = rows[work.slots[i]]
         group = _group_of_row(job, work, row)
@@ -239,11 +263,15 @@ def narrow(work: Workspace, view: int, low: int, high: int) -> int:
     limit = end + (wide[n_groups] - wide[0]) // 2
     for group in range(n_groups):
         start, stop = wide[group], wide[group + 1]
-        thin[group], work.ranks[end] = end, low
+        thin[group] = end
+        work.ranks[end] = low
         for plane in range(work.n_planes):
-            amounts, below, kept = work.planes[plane * work.step :], broadcast(0.0), end + 1
+            amounts = work.planes[plane * work.step :]
+            below = broadcast(0.0)
+            kept = end + 1
             for position in range(start, stop, LANES):
-                ranks, lanes = load(work.ranks, position), load(amounts, position)
+                ranks = load(work.ranks, position)
+                lanes = load(amounts, position)
                 is_own = lane_index() < stop - position
                 below = where(is_own & (ranks <= low), below + lanes, below)
                 keeps = is_own & (ranks > low) & (ranks < high)
