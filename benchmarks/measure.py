@@ -114,7 +114,7 @@ def _run(case: Case, library: str, pipe: Any) -> None:
 
 def _given(table: Table, rows: slice, given_as: str, library: str) -> Any:
     X = table.X[rows]
-    if library in peers.WITHOUT_BLANKS and np.isnan(table.X.min()):
+    if library in peers.WITHOUT_MISSING and np.isnan(table.X.min()):
         X = np.nan_to_num(X, nan=np.nanmin(table.X) - 1)
     if library == "pyfru":
         return pl.DataFrame(np.asfortranarray(X), orient="row").to_arrow()

@@ -24,7 +24,7 @@ MODULES = {
     "pyfru": "pyfru",
     APPROXIMATE: "fastforest",
 }
-WITHOUT_BLANKS = ("intelex", "pyfru", APPROXIMATE)  # the first would hand the work to scikit-learn; the others refuse
+WITHOUT_MISSING = ("intelex", "pyfru", APPROXIMATE)  # the first would hand the work to scikit-learn; the others refuse
 
 
 def installed(libraries: Iterable[str]) -> list[str]:

@@ -84,7 +84,7 @@ def tuned(name, model, grid, X, y):
 
 
 def scaled_perceptron(X):
-    """Unlike the trees, it needs numbers of like size and no blanks."""
+    """Unlike the trees, it needs numbers of like size and no missing values."""
     numbers = make_column_transformer(
         (SimpleImputer(strategy="median"), numeric_columns(X)),
         remainder=OneHotEncoder(handle_unknown="ignore", sparse_output=False),
@@ -101,8 +101,8 @@ def main(arguments=None):
 
     table = weald.read_table(DEMO)
     X, y = table.drop(DEMO_TARGET), table[DEMO_TARGET].to_numpy()
-    blanks = ", ".join(f"{column.null_count()} in {column.name}" for column in X if column.has_nulls())
-    print(f"{DEMO_CREDIT}\n{len(y)} patients, {y.sum()} with heart disease; blanks: {blanks}")
+    missing = ", ".join(f"{column.null_count()} in {column.name}" for column in X if column.has_nulls())
+    print(f"{DEMO_CREDIT}\n{len(y)} patients, {y.sum()} with heart disease; missing values: {missing}")
     plot_distributions(X, y).savefig(folder / "distributions.png")
     plot_correlations(table).savefig(folder / "correlations.png")
 

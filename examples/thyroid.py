@@ -27,7 +27,7 @@ def main(arguments=None):
     try:
         table = weald.read_table(options.file)
         if options.target not in table.columns or table[options.target].has_nulls():
-            raise InputError(f"{options.file} needs a column {options.target!r} with no blank; see --target")
+            raise InputError(f"{options.file} needs a column {options.target!r} with no missing value; see --target")
     except (InputError, OSError) as error:
         parser.error(str(error))
     X, y = table.drop(options.target), table[options.target].to_numpy()

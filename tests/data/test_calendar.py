@@ -17,6 +17,7 @@ from weald.data.derived import RECIPES, with_derived_columns
 from weald.data.encoding import encode, learn_schema
 from weald.data.schema import Column, Derived, Recipe
 from weald.data.targets import numeric_target
+from weald.data.tasks import REGRESSION
 from weald.export.programs.verify import onnx_runner, python_runner, sql_runner
 from weald.export.recipes import EMITTERS, emitter_of
 from weald.model.file import ModelFileError
@@ -44,7 +45,7 @@ def fitted(X, kind, **settings):
     at, day = X["at"].dt, X["day"].dt
     y = (9 * (at.weekday() // 6) + at.month() % 4 + at.hour() // 5 + day.weekday() % 3 + day.month() % 2).fill_null(-3)
     data = TrainingData(*learn_schema(X, calendar=True), numeric_target(y.to_numpy()[:, None]))
-    return fit_model(data, usual_parameters("regression", kind, **settings), 0, 1).model
+    return fit_model(data, usual_parameters(REGRESSION, kind, **settings), 0, 1).model
 
 
 def parts_of(values):
@@ -128,7 +129,7 @@ def test_a_date_may_give_its_parts_and_be_no_feature(tmp_path):
     y = X["at"].dt.year() + X["at"].dt.weekday()
     schema, matrix = learn_schema(X, calendar=True, sources_only=["at"])
     data = TrainingData(schema, matrix, numeric_target(y.to_numpy()[:, None]))
-    weald.save(fit_model(data, usual_parameters("regression", "tree"), 0, 1).model, tmp_path / "model.weald")
+    weald.save(fit_model(data, usual_parameters(REGRESSION, "tree"), 0, 1).model, tmp_path / "model.weald")
     model = weald.load(tmp_path / "model.weald")
     assert [column.is_feature for column in model.schema.inputs.columns] == [False, True, True]
     text = weald.export_text(model, max_depth=None)

@@ -14,6 +14,7 @@ import weald
 from weald import DecisionTreeClassifier, DecisionTreeRegressor, export_text
 from weald.data.encoding import learn_schema
 from weald.data.targets import class_target
+from weald.data.tasks import CLASSIFICATION
 from weald.training.data import TrainingData
 from weald.training.fit import fit_tree
 from weald.training.parameters import usual_parameters
@@ -56,7 +57,7 @@ def test_a_threshold_prints_as_it_is(low, high, printed):
 @pytest.mark.parametrize(("low", "high", "cut"), [(200, 275, 200), (1.2, 2.9, 2), (1194954, 1335296, 1300000)])
 def test_the_commands_tree_takes_the_round_number_as_its_threshold(low, high, cut):
     data = TrainingData(*learn_schema(pl.DataFrame({"x": [low, high]})), class_target(np.array([[0], [1]])))
-    model = fit_tree(data, usual_parameters("classification", "tree"), seed=0, n_threads=1).model
+    model = fit_tree(data, usual_parameters(CLASSIFICATION, "tree"), seed=0, n_threads=1).model
     assert conditions(model)[0] == f"x <= {cut}"
     assert model.predict(pl.DataFrame({"x": [cut, np.nextafter(cut, np.inf)]}, strict=False)).tolist() == [0, 1]
 

@@ -15,6 +15,7 @@ from scipy import sparse
 import weald
 from weald.data.encoding import learn_schema
 from weald.data.targets import numeric_target
+from weald.data.tasks import REGRESSION
 from weald.model.permutation import rises_in_error
 from weald.model.prediction import Predictor
 from weald.training import grower
@@ -169,7 +170,7 @@ def thresholds_of_every_size():
         yield from fitted(weald.DecisionTreeRegressor(), rows, y)
         yield from fitted(weald.ExtraTreeRegressor(), rows, y)
         data = TrainingData(*learn_schema(rows), numeric_target(y[:, None]))
-        yield fit_tree(data, usual_parameters("regression", "tree"), 0, 1).model.trees.nodes["threshold"]
+        yield fit_tree(data, usual_parameters(REGRESSION, "tree"), 0, 1).model.trees.nodes["threshold"]
     days = pl.DataFrame({"day": pl.Series([3, 10, 11, 40]).cast(pl.Date)})
     yield from fitted(weald.DecisionTreeRegressor(), days, np.arange(4))
 

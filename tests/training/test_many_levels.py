@@ -6,6 +6,7 @@ import pytest
 
 from weald.data.encoding import learn_schema
 from weald.data.targets import class_target
+from weald.data.tasks import CLASSIFICATION
 from weald.training.data import TrainingData
 from weald.training.fit import fit_model
 from weald.training.parameters import usual_parameters
@@ -13,7 +14,7 @@ from weald.training.parameters import usual_parameters
 
 def accuracy(X, y, lookahead, n_training=2000):
     data = TrainingData(*learn_schema(X[:n_training]), class_target(y[:n_training, None]))
-    parameters = usual_parameters("classification", "tree", max_depth=4, min_samples_leaf=10, lookahead=lookahead)
+    parameters = usual_parameters(CLASSIFICATION, "tree", max_depth=4, min_samples_leaf=10, lookahead=lookahead)
     return np.mean(fit_model(data, parameters, 0, 1).model.predict(X[n_training:]) == y[n_training:])
 
 

@@ -36,7 +36,7 @@ class Shift(NamedTuple):
     value: Any  # a number or a label
     share: float
     training_share: float  # for "piled_at", an upper bound
-    skips_blanks: bool = False  # the shares are of the filled rows, which are not all
+    skips_missing: bool = False  # the shares are of the filled rows, which are not all
     group: str | None = None
 
 
@@ -121,7 +121,7 @@ def find_shifts(model: Model, sample: RowSample, comparisons: int = 1) -> list[S
         if real:
             shift = max(real, key=plainness)
             has_missing = bool(missing.share or then.blank)
-            found.append(shift._replace(skips_blanks=shift is not missing and has_missing))
+            found.append(shift._replace(skips_missing=shift is not missing and has_missing))
     return found
 
 

@@ -57,7 +57,7 @@ class Polish(Bundle):
 
 @entry
 def polish(table: Shortlist, work: Polish, n_rounds: int) -> float:
-    """Returns the weight of the rows that the tree then gets right."""
+    """Improve each fork in turn, for some rounds. Returns the weight of the rows that the tree then gets right."""
     right = 0.0
     for _ in range(n_rounds):
         is_changed = False
@@ -67,8 +67,10 @@ def polish(table: Shortlist, work: Polish, n_rounds: int) -> float:
                 _find_ends(table, work, node)
                 before = _tally(table, work, node, node, 0)
                 after = _improve(table, work, node, before)
-                right, is_changed = before if index == 0 else right, is_changed or after > before
+                if index == 0:
+                    right = before
                 right += after - before
+                is_changed = is_changed or after > before
                 _share_rows(table, work, node)
         if not is_changed:
             break
@@ -77,7 +79,8 @@ def polish(table: Shortlist, work: Polish, n_rounds: int) -> float:
 
 @inlined
 def _goes_right(table: Shortlist, fork: Record, row: int) -> int:
-    rank, offset = table.ranks[table.starts[fork.feature] + row], int(table.has_missing[fork.feature])
+    rank = table.ranks[table.starts[fork.feature] + row]
+    offset = int(table.has_missing[fork.feature])  # missing values take rank 0
     if fork.routing == SUBSET:
         is_listed = False
         for i in range(table.subsets[fork.cut]):
@@ -88,6 +91,7 @@ def _goes_right(table: Shortlist, fork: Record, row: int) -> int:
 
 @inlined
 def _find_ends(table: Shortlist, work: Polish, fork: Record) -> None:
+    """Find the two leaves that each of the fork's rows would reach, by the left child and by the right."""
     for side in range(2):
         for position in range(fork.start, fork.stop):
             index = fork.left + side
@@ -98,14 +102,17 @@ def _find_ends(table: Shortlist, work: Polish, fork: Record) -> None:
 
 @kernel
 def _tally(table: Shortlist, work: Polish, fork: Record, cut: Record, swaps: int) -> float:
-    """The weight that the fork's leaves get right if `cut` parts its rows, or -1 if a leaf is then too small."""
-    n_classes, right = table.n_classes, 0.0
+    """Weigh what the fork's leaves get right if `cut` parts its rows; -1 if a leaf is then too small."""
+    n_classes = table.n_classes
+    right = 0.0
     for index in range(fork.left, work.n_nodes):
         work.sizes[index] = -1  # not below this fork
-    work.sizes[fork.left], work.sizes[fork.left + 1] = 0, 0
+    work.sizes[fork.left] = work.sizes[fork.left + 1] = 0
     for index in range(fork.left, work.n_nodes):
         if work.sizes[index] == 0 and work.nodes[index].feature != LEAF:
-            work.sizes[index], work.sizes[work.nodes[index].left], work.sizes[work.nodes[index].left + 1] = -1, 0, 0
+            left = work.nodes[index].left
+            work.sizes[index] = -1  # no leaf, but its children may be
+            work.sizes[left] = work.sizes[left + 1] = 0
         for label in range(n_classes if work.sizes[index] == 0 else 0):
             work.tallies[index * n_classes + label] = 0
     for position in range(fork.start, fork.stop):
@@ -117,34 +124,44 @@ def _tally(table: Shortlist, work: Polish, fork: Record, cut: Record, swaps: int
         if 0 <= work.sizes[leaf] < table.min_samples_leaf:
             return -1.0
         if work.sizes[leaf] > 0:
-            tally, verdict = work.tallies[leaf * n_classes :], 0
+            tally = work.tallies[leaf * n_classes :]
+            verdict = 0
             for label in range(n_classes):
                 verdict = label if tally[label] > tally[verdict] else verdict
-            work.verdicts[leaf], right = verdict, right + tally[verdict]
+            work.verdicts[leaf] = verdict
+            right += tally[verdict]
     return right
 
 
 @inlined
 def _improve(table: Shortlist, work: Polish, fork: Record, before: float) -> float:
     """Give the fork a better cut if there is one, and return the weight that it then gets right."""
-    is_last, count, sure = work.nodes[fork.left].feature == LEAF and work.nodes[fork.left + 1].feature == LEAF, 0, 0.0
+    is_last = work.nodes[fork.left].feature == LEAF and work.nodes[fork.left + 1].feature == LEAF
+    count = 0
+    sure = 0.0  # the weight that both subtrees get right
     for position in range(fork.start, fork.stop):
         row = work.rows[position]
-        label, weight = table.labels[row], work.weights[row]
+        label = table.labels[row]
+        weight = work.weights[row]
         by_left = work.verdicts[work.ends[2 * position]] == label
         by_right = work.verdicts[work.ends[2 * position + 1]] == label
-        work.chosen[count], work.amounts[count] = row, weight
+        work.chosen[count] = row
+        work.amounts[count] = weight
         work.classes[count] = label if is_last else int(by_right)
         count += int(is_last | (by_left != by_right))
         sure += weight * int(by_left & by_right & (not is_last))
-    n_classes, least = (table.n_classes, table.min_samples_leaf) if is_last else (2, 1)
+    n_classes = table.n_classes if is_last else 2
+    least = table.min_samples_leaf if is_last else 1
     cut = work.spare_nodes[0]
-    cut.feature, cut.gain = LEAF, before - sure + work.tie
+    cut.feature = LEAF
+    cut.gain = before - sure + work.tie
     _find_cut(table, work, cut, count, n_classes, least)
     for swaps in range(2 if cut.feature != LEAF else 0):
         after = _tally(table, work, fork, cut, swaps)
         if after > before + work.tie:
-            fork.feature, fork.cut, fork.routing = cut.feature, cut.cut, cut.routing
+            fork.feature = cut.feature
+            fork.cut = cut.cut
+            fork.routing = cut.routing
             if swaps:
                 _swap_children(work, fork)
             return after
@@ -153,16 +170,18 @@ def _improve(table: Shortlist, work: Polish, fork: Record, before: float) -> flo
 
 @inlined
 def _find_cut(table: Shortlist, work: Polish, cut: Record, count: int, n_classes: int, least: int) -> None:
-    """Of the chosen rows, if one gets more weight right than `cut.gain`."""
+    """Put in `cut` the best cut of the chosen rows, if one gets more weight right than `cut.gain`."""
     for label in range(n_classes):
         work.totals[label] = 0
     for i in range(count):
         work.totals[work.classes[i]] += work.amounts[i]
     for place in range(table.n_searched):
-        feature, shift = table.searched[place], 0
+        feature = table.searched[place]
+        shift = 0
         while table.highest[feature] >> shift >= 1 << BIN_BITS:
             shift += 1
-        ranks, rounding = table.ranks[table.starts[feature] :], (1 << shift) - 1  # up, so that rank 0 has its own bin
+        ranks = table.ranks[table.starts[feature] :]
+        rounding = (1 << shift) - 1  # up, so that rank 0 has its own bin
         n_bins = ((table.highest[feature] + rounding) >> shift) + 1
         for cell in range(n_bins * n_classes):
             work.bins[cell] = 0
@@ -175,24 +194,29 @@ def _find_cut(table: Shortlist, work: Polish, cut: Record, count: int, n_classes
         for first in range(1 + int(table.has_missing[feature] and work.bin_sizes[0] > 0)):
             best = _scan(work, cut, first, n_bins, n_classes, least, count - least)
             if best >= 0:
-                cut.feature, cut.cut, cut.routing = feature, best << shift, MISSING_RIGHT if first else MISSING_LEFT
+                cut.feature = feature
+                cut.cut = best << shift
+                cut.routing = MISSING_RIGHT if first else MISSING_LEFT
 
 
 @inlined
 def _scan(work: Polish, cut: Record, first: int, n_bins: int, n_classes: int, least: int, most: int) -> int:
-    """Returns the last bin on the left of a cut that raises `cut.gain`, or -1."""
-    best, n_left = -1, 0
+    """Weigh the cuts between the bins. Returns the last bin on the left of one that raises `cut.gain`, or -1."""
+    best = -1
+    n_left = 0
     for label in range(n_classes):
         work.left[label] = 0
     for index in range(first, n_bins - 1):
         if work.bin_sizes[index]:
-            n_left, on_left, on_right = n_left + work.bin_sizes[index], 0.0, 0.0
+            n_left += work.bin_sizes[index]
+            on_left = on_right = 0.0  # the weight of each side's heaviest class
             for label in range(n_classes):
                 left = work.left[label] + work.bins[index * n_classes + label]
                 work.left[label] = left
                 on_left, on_right = max(on_left, left), max(on_right, work.totals[label] - left)
             if on_left + on_right > cut.gain and least <= n_left <= most:
-                cut.gain, best = on_left + on_right + work.tie, index
+                cut.gain = on_left + on_right + work.tie
+                best = index
     return best
 
 
@@ -206,19 +230,27 @@ def _swap_children(work: Polish, fork: Record) -> None:
 @inlined
 def _share_rows(table: Shortlist, work: Polish, fork: Record) -> None:
     """Hand the rows to the children, and write the cut as the grower does: the highest rank that goes left."""
-    ranks, middle, n_right, last_left, last = table.ranks[table.starts[fork.feature] :], fork.start, 0, 0, 0
+    ranks = table.ranks[table.starts[fork.feature] :]
+    middle = fork.start
+    n_right = 0
+    last_left = last = 0  # the highest rank on the left, and of all
     for position in range(fork.start, fork.stop):
         row = work.rows[position]
         goes_right = _goes_right(table, fork, row)
-        work.rows[middle], work.chosen[n_right] = row, row
-        middle, n_right = middle + 1 - goes_right, n_right + goes_right
-        last_left, last = max(last_left, ranks[row] * (1 - goes_right)), max(last, ranks[row])
+        work.rows[middle] = row
+        work.chosen[n_right] = row
+        middle += 1 - goes_right
+        n_right += goes_right
+        last_left = max(last_left, ranks[row] * (1 - goes_right))
+        last = max(last, ranks[row])
     for i in range(n_right):
         work.rows[middle + i] = work.chosen[i]
     left, right = work.nodes[fork.left], work.nodes[fork.left + 1]
-    left.start, left.stop, right.start, right.stop = fork.start, middle, middle, fork.stop
+    left.start, left.stop = fork.start, middle
+    right.start, right.stop = middle, fork.stop
     if fork.routing != SUBSET:
         fork.cut = last_left
-        if last_left < table.has_missing[fork.feature]:  # "is missing" has the blanks on its right
-            fork.cut, fork.routing = last, MISSING_RIGHT
+        if last_left < table.has_missing[fork.feature]:  # "is missing" has the missing values on its right
+            fork.cut = last
+            fork.routing = MISSING_RIGHT
             _swap_children(work, fork)

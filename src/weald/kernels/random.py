@@ -4,8 +4,10 @@ import numpy as np
 
 from weald.kernels.jit.decorators import inlined
 
-_STEP, _MIX_1, _MIX_2 = (np.uint64(0x9E3779B97F4A7C15), np.uint64(0xBF58476D1CE4E5B9), np.uint64(0x94D049BB133111EB))
-_1, _27, _30, _31 = np.uint64(1), np.uint64(27), np.uint64(30), np.uint64(31)
+_STEP = np.uint64(0x9E3779B97F4A7C15)
+_MIX_1 = np.uint64(0xBF58476D1CE4E5B9)
+_MIX_2 = np.uint64(0x94D049BB133111EB)
+_1, _27, _30, _31 = map(np.uint64, (1, 27, 30, 31))  # signed ones would turn the sums into floats
 
 
 @inlined
@@ -19,7 +21,7 @@ def draw(seed: int, count: int) -> int:
 
 @inlined
 def draw_fraction(seed: int, count: int) -> float:
-    """Uniform in [0, 1)."""
+    """Draw a number evenly from [0, 1)."""
     return (draw(seed, count) >> 10) * 2.0**-53
 
 

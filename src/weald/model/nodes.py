@@ -15,23 +15,27 @@ from weald.model.conditions import AtMost, Condition, InSet, IsMissing
 from weald.model.criteria import CRITERIA
 from weald.model.trees import Trees
 
-TREE_LEAF, TREE_UNDEFINED = -1, -2
+TREE_LEAF = -1
+TREE_UNDEFINED = -2
+_ROUNDING = 1e-15  # of a product, relative to it
 
 
 class NodeTable:
     """A table of a tree's nodes, in their stored order.
 
-    `condition` tells what a fork asks, and `threshold` is NaN where that is a set. The arrays that describe forks
+    `condition` tells what a split asks, and `threshold` is NaN where that is a set. The arrays that describe splits
     also serve for several trees at once.
     """
 
     def __init__(self, tree: Trees, n_classes: Sequence[int] | None = None) -> None:
         self.trees = tree
-        self.n_features, self.n_outputs = tree.n_features, tree.n_outputs
+        self.n_features = tree.n_features
+        self.n_outputs = tree.n_outputs
         self.n_classes = np.array(n_classes or [tree.n_values // tree.n_outputs] * tree.n_outputs, np.intp)
         self.max_n_classes = int(self.n_classes.max())
         self.node_count = self.capacity = len(tree.nodes)
-        self.n_leaves, self.impurity_unit = tree.n_leaves, tree.n_outputs * CRITERIA[tree.criterion].unit
+        self.n_leaves = tree.n_leaves
+        self.impurity_unit = tree.n_outputs * CRITERIA[tree.criterion].unit
 
     def __reduce__(self) -> tuple[Any, ...]:
         return NodeTable, (self.trees, self.n_classes.tolist())
@@ -50,9 +54,10 @@ class NodeTable:
 
     @cached_property
     def parents(self) -> Array:
-        """-1 for the root."""
-        parents, forks = np.full(self.node_count, -1), np.flatnonzero(~self.is_leaf)
-        parents[self.children_left[forks]] = parents[self.children_right[forks]] = forks
+        """Each node's parent; -1 for the root."""
+        parents = np.full(self.node_count, -1)
+        splits = np.flatnonzero(~self.is_leaf)
+        parents[self.children_left[splits]] = parents[self.children_right[splits]] = splits
         return read_only(parents)
 
     @cached_property
@@ -73,8 +78,9 @@ class NodeTable:
         """-1 for a leaf, 0 for a threshold and 1 for a subset."""
         return np.where(self.is_leaf, -1, self.trees.routing == SUBSET).astype(np.int8)
 
-    def condition(self, fork: int) -> Condition:
-        (threshold, column, _), routing = self.trees.nodes.item(fork), self.trees.routing.item(fork)
+    def condition(self, node: int) -> Condition:
+        threshold, column, _ = self.trees.nodes.item(node)
+        routing = self.trees.routing.item(node)
         if routing == SUBSET:
             listed = self.trees.subsets[int(threshold) :]
             return InSet(column, tuple(listed[1 : 1 + listed[0]].tolist()))
@@ -84,19 +90,22 @@ class NodeTable:
 
     def fold(self, answers: Array) -> tuple[Array, Array]:
         """Whether all the leaves below each node give one answer, and the answer of the first of them."""
-        agrees, answers = self.is_leaf.copy(), answers.copy()
-        for forks in reversed(self.forks_by_depth):
-            left, right = self.children_left[forks], self.children_right[forks]
-            is_same = (answers[left] == answers[right]).reshape(len(forks), -1).all(axis=1)
-            agrees[forks], answers[forks] = is_same & agrees[left] & agrees[right], answers[left]
+        agrees = self.is_leaf.copy()
+        answers = answers.copy()
+        for splits in reversed(self.splits_by_depth):
+            left, right = self.children_left[splits], self.children_right[splits]
+            is_same = (answers[left] == answers[right]).reshape(len(splits), -1).all(axis=1)
+            agrees[splits] = is_same & agrees[left] & agrees[right]
+            answers[splits] = answers[left]
         return agrees, answers
 
     @cached_property
-    def forks_by_depth(self) -> list[Array]:
-        layers, nodes = [], np.zeros(1, np.intp)
-        while len(forks := nodes[~self.is_leaf[nodes]]):
-            layers.append(forks)
-            nodes = np.concatenate([self.children_left[forks], self.children_right[forks]])
+    def splits_by_depth(self) -> list[Array]:
+        layers = []
+        nodes = np.zeros(1, np.intp)
+        while len(splits := nodes[~self.is_leaf[nodes]]):
+            layers.append(splits)
+            nodes = np.concatenate([self.children_left[splits], self.children_right[splits]])
         return layers
 
     @cached_property
@@ -115,7 +124,7 @@ class NodeTable:
         return int(self._positions.depths.max())
 
     def compute_node_depths(self) -> Array:
-        """The root's is 1, as in scikit-learn."""
+        """Each node's depth. The root's is 1, as in scikit-learn."""
         return self._positions.depths + np.int64(1)
 
     @cached_property
@@ -146,10 +155,11 @@ class NodeTable:
         """Nodes by `n_values`: what each would predict as a leaf."""
         if len(self.trees.node_values):
             return self.trees.node_values.reshape(self.node_count, -1)
-        values, weights = self._at_leaves(self.trees.leaf_values()), self.weighted_n_node_samples[:, None]
+        values = self._at_leaves(self.trees.leaf_values())
+        weights = self.weighted_n_node_samples[:, None]
         sums = values * weights
         whole = np.rint(sums)  # a share times a count is a count again, so classes that tie still do
-        sums = self.add_up(np.where(np.abs(sums - whole) <= 1e-15 * np.abs(whole), whole, sums))
+        sums = self.add_up(np.where(np.abs(sums - whole) <= _ROUNDING * np.abs(whole), whole, sums))
         return np.where(self.is_leaf[:, None], values, sums / weights)
 
     @cached_property
@@ -163,19 +173,21 @@ class NodeTable:
 
     @cached_property
     def gains(self) -> Array:
-        """The loss that each fork removes."""
-        trees, gains = self.trees, np.zeros(self.node_count)
+        """The loss that each split removes."""
+        trees = self.trees
+        gains = np.zeros(self.node_count)
         if len(losses := trees.node_losses):
-            forks = np.flatnonzero(~self.is_leaf)
-            left = self.children_left[forks]
-            gains[forks] = np.maximum(losses[forks] - losses[left] - losses[left + 1], 0)
+            splits = np.flatnonzero(~self.is_leaf)
+            left = self.children_left[splits]
+            gains[splits] = np.maximum(losses[splits] - losses[left] - losses[left + 1], 0)
             return gains
-        step, height = LANES * -(-trees.n_values // LANES), self.max_depth + 1
+        step = LANES * -(-trees.n_values // LANES)
+        height = self.max_depth + 1
         is_logarithmic = trees.criterion in (ENTROPY, POISSON) and bool(trees.values.min(initial=0) >= 0)
-        stack = np.empty(height * step), np.empty(height)
-        measure_gains(
-            trees.for_kernels, Gains(is_logarithmic, trees.leaf_weights, self.preorder_nodes, step, *stack, gains)
-        )
+        means = np.empty(height * step)
+        weights = np.empty(height)
+        work = Gains(is_logarithmic, trees.leaf_weights, self.preorder_nodes, step, means, weights, gains)
+        measure_gains(trees.for_kernels, work)
         return gains
 
     @cached_property

@@ -46,12 +46,15 @@ _CELLS_A_PIECE = 2**24  # of a matrix that is out of reach as a whole
 _PAIRS_A_CALL = 2**22  # of rows and trees: well under a second, so that Ctrl-C is heard
 _STEPS_A_THREAD = 2**16  # fewer take less time than handing them over
 _FEW_CELLS = 2**14  # copying more takes longer than describing them where they lie
-_SHALLOW_DEPTH, _SHALLOW_COLUMNS = 8, 100
-_SWEPT_NODES = 192  # of a tree; asking more forks takes longer than stepping down
+_SHALLOW_DEPTH = 8  # with deeper trees, or more columns, cursors are quicker than stepping all rows alike
+_SHALLOW_COLUMNS = 100
+_NODES_A_LOOKUP = 2**20  # indexing copies its indexes, so a large forest's are taken in pieces
+_SWEPT_NODES = 192  # of a tree; asking more splits takes longer than stepping down
 _SWEPT_COLUMNS = 256  # a block of more would leave the second-level cache
 _COLUMNS_A_TREE = 4  # with more, copying a row into the block takes longer than its sweeps
 _PAIRS_A_NODE = 16  # of rows and trees; fewer do not repay laying shallow or small trees out
-_NO_BAG, _NO_LEAVES = np.zeros(1, np.uint8), np.empty(0, np.int64)
+_NO_BAG = np.zeros(1, np.uint8)
+_NO_LEAVES = np.empty(0, np.int64)
 _this_thread = threading.local()
 
 
@@ -59,7 +62,8 @@ class Predictor:
     """Trees made ready for the traversal kernels. Safe to share between threads."""
 
     def __init__(self, trees: Trees) -> None:
-        self._trees, self.forest = trees, trees.for_kernels
+        self._trees = trees
+        self.forest = trees.for_kernels
         self._steps_a_row = self.forest.n_trees * self.forest.usual_size.bit_length()
         self.rows_worth_threads = 2 * _STEPS_A_THREAD // self._steps_a_row
         self._widths = {"cells": self.forest.n_columns, "sums": self.forest.n_values}
@@ -72,17 +76,19 @@ class Predictor:
             n_rows = len(matrix)
             if 0 < n_rows <= self._few_rows and (n_threads == 1 or n_rows < self.rows_worth_threads):
                 cells, sums, walk = getattr(self._own, "few_rows", None) or self._prepare_few_rows()
-                cells[:n_rows], sums = matrix, sums[:n_rows]
+                cells[:n_rows] = matrix
+                sums = sums[:n_rows]
                 sums.fill(0)
                 walk(0, n_rows, n_rows)
                 return sums.copy()
         sums = np.zeros((matrix.shape[0], self.forest.n_values))
-        bag, bag_step = (_NO_BAG, 0) if in_bag is None else (in_bag.ravel(), in_bag.shape[1])
+        bag = _NO_BAG if in_bag is None else in_bag.ravel()
+        bag_step = 0 if in_bag is None else in_bag.shape[1]
         self._walk(matrix, Answers(False, sums.ravel(), _NO_LEAVES, bag, bag_step), n_threads)
         return sums
 
     def _prepare_few_rows(self) -> tuple[Array, Array, Callable[[int, int, int], None]]:
-        """Describing new arrays to a kernel takes longer than copying a few rows, so each thread keeps a set."""
+        """Set up this thread's arrays for a few rows: copying those is quicker than describing new ones to a kernel."""
         cells, sums = (_scratch(name, self._few_rows, width) for name, width in self._widths.items())
         answers = Answers(False, sums.ravel(), _NO_LEAVES, _NO_BAG, 0)
         walk = prepared(walk_dense, self.forest, MatrixView(*flattened(cells)), _cursors(), answers, n_integers=3)
@@ -96,7 +102,8 @@ class Predictor:
         return leaves
 
     def _walk(self, matrix: Any, answers: Answers, n_threads: int) -> None:
-        n_rows, n_pairs = matrix.shape[0], matrix.shape[0] * self.forest.n_trees
+        n_rows = matrix.shape[0]
+        n_pairs = matrix.shape[0] * self.forest.n_trees
         if matrix.ndim != 2 or matrix.shape[1] != self.forest.n_columns:
             raise ValueError(f"X has shape {matrix.shape}, but the trees have {self.forest.n_columns} features")
         n_steps = n_rows * self._steps_a_row + getattr(matrix, "nnz", 0)
@@ -108,7 +115,8 @@ class Predictor:
 
     def _dense_walk(self, matrix: Array, answers: Answers, n_rows: int) -> Callable[[int, int], None]:
         """A function that takes up to `n_rows` rows, from a start to a stop, on any thread."""
-        forest, n_columns = self.forest, self.forest.n_columns
+        forest = self.forest
+        n_columns = self.forest.n_columns
         in_cache = _BLOCK_BYTES // (matrix.itemsize * n_columns) if forest.n_trees > 1 else _ONE_TREE_ROWS
         step = _even_step(n_rows, max(in_cache, forest.usual_size // _NODES_A_ROW))
         if matrix.size <= CELLS_IN_REACH:
@@ -121,11 +129,11 @@ class Predictor:
             return lambda start, stop: walk_dense(forest, rows, _cursors(), answers, start, stop, step)
 
         def walk_in_pieces(start: int, stop: int) -> None:
-            for first in range(start, stop, size := max(1, _CELLS_A_PIECE // n_columns)):
+            size = max(1, _CELLS_A_PIECE // n_columns)
+            for first in range(start, stop, size):
                 last = min(first + size, stop)
-                walk_dense(
-                    forest, MatrixView(*flattened(matrix[first:last]), first), _cursors(), answers, first, last, step
-                )
+                piece = MatrixView(*flattened(matrix[first:last]), first)
+                walk_dense(forest, piece, _cursors(), answers, first, last, step)
 
         return walk_in_pieces
 
@@ -144,20 +152,21 @@ class Predictor:
         first_leaves = lefts
         while not np.array_equal(further := first_leaves[first_leaves], first_leaves):
             first_leaves = further
-        forks = np.empty(len(places), SWEPT_FORK)
-        forks["threshold"] = trees.nodes["threshold"][places]
-        forks["column"] = trees.nodes["feature"][places]
-        forks["routing"] = trees.routing[places]
-        forks["first_leaf"] = first_leaves[places]
-        forks["first_right_leaf"] = first_leaves[lefts[places] + 1]
+        splits = np.empty(len(places), SWEPT_FORK)
+        splits["threshold"] = trees.nodes["threshold"][places]
+        splits["column"] = trees.nodes["feature"][places]
+        splits["routing"] = trees.routing[places]
+        splits["first_leaf"] = first_leaves[places]
+        splits["first_right_leaf"] = first_leaves[lefts[places] + 1]
         has_one_value = trees.n_values == 1 and not trees.has_sparse_values
         values = trees.values[trees.records()] if has_one_value else NO_FLOATS
         roots = trees.node_starts[:-1]
-        return SweptTrees(forks, places.searchsorted(trees.node_starts), first_leaves[roots], has_one_value, values)
+        return SweptTrees(splits, places.searchsorted(trees.node_starts), first_leaves[roots], has_one_value, values)
 
     def _shallow(self, n_rows: int, column_step: int) -> ShallowTrees | None:
         """The trees in that layout, if it suits them and so many rows."""
-        trees, size = self._trees, self.forest.usual_size
+        trees = self._trees
+        size = self.forest.usual_size
         if len(trees) == 1 or size >= 2 << _SHALLOW_DEPTH or n_rows < _PAIRS_A_NODE * size:
             return None
         if trees.missing_in or trees.n_features > _SHALLOW_COLUMNS:  # cursors hide such stalls better
@@ -165,14 +174,17 @@ class Predictor:
         depths = np.maximum.reduceat(trees.locate_nodes().depths, trees.node_starts[:-1])
         if depths.max() > _SHALLOW_DEPTH:
             return None
-        skips, cells = trees.nodes["skip"], np.maximum(trees.nodes["feature"], 0) * np.int32(column_step)
+        skips = trees.nodes["skip"]
+        cells = np.maximum(trees.nodes["feature"], 0) * np.int32(column_step)
         thresholds = np.where(skips > 0, trees.nodes["threshold"], np.inf)
         thresholds[trees.subset_forks] = np.nan
         return ShallowTrees(depths, np.arange(len(skips)) + skips, cells, thresholds)
 
     def _sparse_walk(self, matrix: Any, answers: Answers, n_rows: int) -> Callable[[int, int], None]:
-        matrix, n_tested = matrix.tocsr(), len(self._tested)
-        starts, columns = np.ascontiguousarray(matrix.indptr, np.int64), np.ascontiguousarray(matrix.indices, np.int32)
+        matrix = matrix.tocsr()
+        n_tested = len(self._tested)
+        starts = np.ascontiguousarray(matrix.indptr, np.int64)
+        columns = np.ascontiguousarray(matrix.indices, np.int32)
         values = np.ascontiguousarray(matrix.data, np.float64)
         width = min(n_tested, matrix.nnz)
         capacity = max(width, min(_BLOCK_BYTES // 8, n_rows * width))
@@ -187,14 +199,15 @@ class Predictor:
 
     @cached_property
     def _tested(self) -> Array:
-        """The columns that some fork tests."""
-        features, is_tested = self.forest.nodes["feature"], np.zeros(self.forest.n_columns + 1, bool)
-        for start in range(0, len(features), 2**20):
-            is_tested[features[start : start + 2**20]] = True
+        """The columns that some split tests."""
+        features = self.forest.nodes["feature"]
+        is_tested = np.zeros(self.forest.n_columns + 1, bool)
+        for start in range(0, len(features), _NODES_A_LOOKUP):
+            is_tested[features[start : start + _NODES_A_LOOKUP]] = True
         return np.flatnonzero(is_tested[:LEAF])
 
     def _slots(self) -> Array:
-        """This thread's. There may be millions of columns, so they are not set up for each call."""
+        """This thread's slots for sparse columns. There may be millions, so they are not set up for each call."""
         if (slots := getattr(self._own, "slots", None)) is None:
             slots = np.full(self.forest.n_columns, UNTESTED, np.int32)
             slots[self._tested] = ABSENT
@@ -221,7 +234,7 @@ def _block(n_columns: int) -> SweptBlock:
 
 
 def _cursors() -> Cursors:
-    """This thread's, for any trees."""
+    """This thread's cursors, which serve any trees."""
 
     def integers(count: int = MOST_ROWS + 3 * LANES) -> Array:
         return aligned_zeros(count // 2).view(np.int32)

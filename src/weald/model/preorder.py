@@ -49,7 +49,7 @@ class PreorderTable:
         return array
 
     def __getstate__(self) -> dict[str, Any]:
-        """Not for pickling: programs read scikit-learn's nodes through this."""
+        """The nodes as scikit-learn's tree gives them. Other programs read this; pickling does not."""
         columns = {"left_child": self.children_left, "right_child": self.children_right}
         columns |= {name: getattr(self, name) for name in _FIELDS}
         nodes = np.empty(self.node_count, [(name, column.dtype) for name, column in columns.items()])
@@ -88,7 +88,8 @@ class PreorderTable:
         """A sparse matrix of rows by nodes, with a one for each node on the way to the row's leaf."""
         from scipy.sparse import csr_matrix
 
-        leaves, (depths, parents) = np.ascontiguousarray(leaves, np.int64), self._depths_and_parents
+        leaves = np.ascontiguousarray(leaves, np.int64)
+        depths, parents = self._depths_and_parents
         ends = depths[leaves].cumsum(dtype=np.int64)
         indexes = np.empty(ends[-1] if len(ends) else 0, np.int32)
         trace_paths(Paths(len(leaves), leaves, ends, parents, indexes))

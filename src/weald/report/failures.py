@@ -22,7 +22,7 @@ def change(shift: Shift) -> str:
         "rare": "has a rare or new label",
     }[shift.relation]
     where = "" if shift.group is None else f" from {code(shift.group)}"
-    rows = "filled rows" if shift.skips_blanks else "rows"
+    rows = "filled rows" if shift.skips_missing else "rows"
     now = f"{percent(round(shift.share, 4), 0)} of {rows}{where}"
     is_bound = shift.relation == "piled_at" and shift.training_share > 0
     bound = "at most " if is_bound else ""

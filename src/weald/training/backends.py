@@ -71,10 +71,8 @@ def on_backend(
     streams = get_active_backend()[0].supports_return_generator
     n_done = 0
     for resends_left in range(_MOST_RESENDS, -1, -1):
-        parallel, parcel = (
-            Parallel(n_workers, batch_size=1, return_as="generator" if streams else "list"),
-            pack(function),
-        )
+        parallel = Parallel(n_workers, batch_size=1, return_as="generator" if streams else "list")
+        parcel = pack(function)
         try:
             for result in parallel(delayed(call)(parcel, item) for item in items[n_done:]):
                 n_done += 1

@@ -21,7 +21,7 @@ _FEW_LEVELS = 10  # the best subset of these fits little noise
 
 @dataclass(frozen=True, kw_only=True)
 class Parameters:
-    """Each is taken to be of a valid type and range."""
+    """The settings of a tree or forest. Each is taken to be of a valid type and range."""
 
     criterion: str
     splitter: str = "best"
@@ -47,7 +47,7 @@ class Parameters:
 
     @property
     def in_forest(self) -> bool:
-        """Then ties between columns are broken by the seed, and subsets of categories must pass a test."""
+        """Whether the trees are a forest's: the seed breaks ties between columns, and subsets must pass a test."""
         return self.n_estimators > 0
 
     @property
@@ -80,10 +80,10 @@ class Parameters:
 
 
 def usual_parameters(task: Task, kind: str, **others: Any) -> Parameters:
-    """The commands' defaults for a tree, which is there to be read, or for a random forest; but for `others`."""
-    usual: dict[str, Any] = {"criterion": "gini" if task == "classification" else "squared_error"}
+    """Make the commands' settings for a "tree", which is there to be read, or a "forest"; `others` override them."""
+    usual: dict[str, Any] = {"criterion": task.criteria[0]}
     if kind == "forest":
-        usual |= {"n_estimators": 100, "max_features": "sqrt" if task == "classification" else None}
+        usual |= {"n_estimators": 100, "max_features": "sqrt" if task.has_classes else None}
     return Parameters(rounds_thresholds=kind == "tree", gates_many_levels=kind == "tree", **usual | others)
 
 
@@ -98,7 +98,8 @@ def count_features(max_features: Any, n_columns: int) -> int:
 def monotonic_directions(constraints: Any, schema: Schema, target: Target) -> Array | None:
     if constraints is None:
         return None
-    directions, n_columns = np.asarray(constraints), len(schema.inputs.columns)
+    directions = np.asarray(constraints)
+    n_columns = len(schema.inputs.columns)
     if target.n_outputs > 1:
         raise InputError("Monotonicity constraints are not supported with multiple outputs.")
     if directions.ndim != 1:

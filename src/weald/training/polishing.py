@@ -12,40 +12,61 @@ from weald.training.ranks import ranks_of
 
 
 def can_polish(ranked: RankedData) -> bool:
-    """It counts mistakes, looks at any column, and keeps no limit but those on a tree's shape and a leaf's rows."""
-    job, limits = ranked.job, ranked.job.limits
+    """Whether polishing suits this fit.
+
+    It counts mistakes, looks at any column, and keeps no limit but those on a tree's shape and a leaf's rows.
+    """
+    job = ranked.job
+    limits = ranked.job.limits
     is_limited = limits.min_weight_fraction_leaf or limits.min_impurity_decrease or job.is_monotonic
     is_plain = limits.min_samples_split <= 2 * limits.min_samples_leaf and not is_limited
     return bool(job.has_class_groups and is_plain and not job.n_orders)
 
 
 class Polisher:
-    """It searches only the columns that some candidate has used, so its time does not grow with the table's width."""
+    """Polishes candidate trees. It searches only the columns that they use, so a wide table takes no longer."""
 
     def __init__(self, ranked: RankedData) -> None:
-        self._job, sample = ranked.job, ranked.sample()
+        self._job = ranked.job
+        sample = ranked.sample()
         self._weights = np.zeros(ranked.data.n_rows)
         self._weights[sample.rows] = sample.weights if sample.is_weighted else 1
         self._starts, self._highest = np.full((2, ranked.job.columns.count), -1)
         self._ranks = np.empty(0, np.int32)
 
     def shortlist(self, features: Array, subsets: Array) -> Shortlist:
-        """With these columns too."""
-        job, columns, n_rows = self._job, self._job.columns, len(self._weights)
+        """Add these columns to those that are searched, and describe them all to the kernel."""
+        job = self._job
+        columns = self._job.columns
+        n_rows = len(self._weights)
         if len(new := np.unique(features[(features != LEAF) & (self._starts[features] < 0)])):
             ranks = [ranks_of(columns, j, n_rows) for j in new.tolist()]
             self._starts[new] = len(self._ranks) + n_rows * np.arange(len(new))
             self._highest[new] = [column.max() for column in ranks]
             self._ranks = np.concatenate([self._ranks, *ranks])
         searched = np.flatnonzero((self._starts >= 0) & (columns.is_unordered == 0))
-        by_column = self._starts, self._highest, columns.has_missing
-        limits = job.n_values, job.limits.min_samples_leaf, job.stop
-        return Shortlist(len(searched), searched, self._ranks, *by_column, subsets, job.labels, *limits)
+        return Shortlist(
+            n_searched=len(searched),
+            searched=searched,
+            ranks=self._ranks,
+            starts=self._starts,
+            highest=self._highest,
+            has_missing=columns.has_missing,
+            subsets=subsets,
+            labels=job.labels,
+            n_classes=job.n_values,
+            min_samples_leaf=job.limits.min_samples_leaf,
+            stop=job.stop,
+        )
 
     def polish(self, table: Shortlist, nodes: Array, rows: Array, n_rounds: int) -> float:
         """Rewrite the nodes, and return the share of the rows' weight that they then get right."""
-        n_nodes, n_classes, n_bins = len(nodes), max(2, table.n_classes), 2**BIN_BITS + 1
-        nodes["start"][0], nodes["stop"][0], weight = 0, len(rows), float(self._weights[rows].sum())
+        n_nodes = len(nodes)
+        n_classes = max(2, table.n_classes)
+        n_bins = 2**BIN_BITS + 1
+        nodes["start"][0] = 0
+        nodes["stop"][0] = len(rows)
+        weight = float(self._weights[rows].sum())
         work = Polish(
             n_nodes=n_nodes,
             nodes=nodes,

@@ -13,31 +13,33 @@ from weald.model.trees import Trees
 
 @dataclass(frozen=True)
 class PruningPath:
-    forks: Array  # in the order in which they fold
+    splits: Array  # in the order in which they fold
     alphas: Array  # the strength from which each is folded
     impurities: Array  # of all the leaves, at first and after each fold
 
 
 def pruning_path(table: NodeTable) -> PruningPath:
     unit = table.weighted_n_node_samples[0] * table.impurity_unit
-    gains, sizes = table.add_up(table.gains / unit), table.add_up((~table.is_leaf).astype(np.int64))
-    keys, forks = gains / np.maximum(sizes, 1), np.flatnonzero(sizes)
-    heap = forks[keys[forks].argsort(kind="stable")]
+    gains = table.add_up(table.gains / unit)
+    sizes = table.add_up((~table.is_leaf).astype(np.int64))
+    keys = gains / np.maximum(sizes, 1)
+    splits = np.flatnonzero(sizes)
+    heap = splits[keys[splits].argsort(kind="stable")]
     stack, order = np.empty((2, table.node_count + 1), np.int64)
-    count = fold_weakest_links(
-        PruningHeap(len(forks), table.parents, table.children_left, gains, sizes, heap, keys, stack, order)
-    )
+    work = PruningHeap(len(splits), table.parents, table.children_left, gains, sizes, heap, keys, stack, order)
+    count = fold_weakest_links(work)
     folded = order[:count]
     impurities = np.cumsum(np.append(table.losses[table.is_leaf].sum() / unit, np.maximum(gains[folded], 0)))
     return PruningPath(folded, np.maximum.accumulate(keys[folded]), impurities)
 
 
 def folding_strengths(table: NodeTable) -> Array:
-    """For each node, the least `ccp_alpha` at which it is no fork; 0 for leaves."""
-    path, strengths = pruning_path(table), np.where(table.is_leaf, 0, np.inf)
-    strengths[path.forks] = path.alphas
-    for forks in table.forks_by_depth[1:]:
-        strengths[forks] = np.minimum(strengths[forks], strengths[table.parents[forks]])
+    """For each node, the least `ccp_alpha` at which it is pruned to a leaf; 0 for leaves."""
+    path = pruning_path(table)
+    strengths = np.where(table.is_leaf, 0, np.inf)
+    strengths[path.splits] = path.alphas
+    for splits in table.splits_by_depth[1:]:
+        strengths[splits] = np.minimum(strengths[splits], strengths[table.parents[splits]])
     return strengths
 
 

@@ -208,7 +208,7 @@ class Outline:
         self.is_end, self.answers = table.fold(answers)
         self._height = np.zeros(table.node_count, np.intp)
         self._nesting = np.zeros(table.node_count, np.intp)  # the least that the node's chain needs
-        for splits in reversed(table.forks_by_depth):
+        for splits in reversed(table.splits_by_depth):
             left = table.children_left[splits]
             right = table.children_right[splits]
             is_end = self.is_end[splits]

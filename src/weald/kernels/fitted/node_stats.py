@@ -22,7 +22,10 @@ class NodePositions(Bundle):
 
 @entry
 def locate_nodes(positions: NodePositions, count: int) -> None:
-    """Roots must have depth and number 0. Children come after their parent, so a pass each way is enough."""
+    """Fill in each node's position; the roots must already have depth and number 0.
+
+    Children come after their parent, so a pass each way is enough.
+    """
     for node in range(count - 1, -1, -1):
         left = node + positions.nodes[node].skip
         positions.sizes[node] = 1 + positions.sizes[left] + positions.sizes[left + 1] if left != node else 1
@@ -43,8 +46,10 @@ class NodeAmounts(Bundle):
 
 @entry
 def add_up_subtrees(table: NodeAmounts, count: int) -> None:
+    """Add to each node's amounts those of all the nodes below it."""
     for node in range(count - 1, -1, -1):
-        own, to_left = table.amounts[node * table.width :], table.nodes[node].skip * table.width
+        own = table.amounts[node * table.width :]
+        to_left = table.nodes[node].skip * table.width
         for i in range(table.width if to_left else 0):
             own[i] += own[to_left + i] + own[to_left + table.width + i]
 
@@ -61,10 +66,12 @@ class Paths(Bundle):
 @entry
 def trace_paths(paths: Paths) -> None:
     for row in range(paths.count):
-        node, place = paths.leaves[row], paths.ends[row]
+        node = paths.leaves[row]
+        place = paths.ends[row]
         while node >= 0:
             place -= 1
-            paths.indexes[place], node = node, paths.parents[node]
+            paths.indexes[place] = node
+            node = paths.parents[node]
 
 
 @dataclass(eq=False)
@@ -80,6 +87,7 @@ class Gains(Bundle):
 
 @entry
 def measure_gains(tree: ForestArrays, work: Gains) -> None:
+    """Find the loss that each fork removes, from its leaves' values and weights alone."""
     height = 0
     for place in range(tree.node_starts[1] - 1, -1, -1):
         node = tree.nodes[work.preorder_nodes[place]]
@@ -103,8 +111,11 @@ def _push_leaf(tree: ForestArrays, work: Gains, height: int, record: int) -> Non
 @inlined
 def _merge(work: Gains, height: int) -> float:
     """Make one subtree of the two from `height` on, and return what parting them gains."""
-    ones, others = work.means[height * work.step :], work.means[(height + 1) * work.step :]
-    one_weight, other_weight, gains = work.weights[height], work.weights[height + 1], broadcast(0.0)
+    ones = work.means[height * work.step :]
+    others = work.means[(height + 1) * work.step :]
+    one_weight = work.weights[height]
+    other_weight = work.weights[height + 1]
+    gains = broadcast(0.0)
     work.weights[height] = weight = one_weight + other_weight
     for i in range(0, work.step, LANES):
         one, other = load(ones, i), load(others, i)

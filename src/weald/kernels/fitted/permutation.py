@@ -35,16 +35,17 @@ class Swaps(Bundle):
 
 @entry
 def sum_side_paths(forest: ForestArrays, work: Swaps) -> None:
+    """Add up, over all trees, the leaves of the rows and those of their side paths."""
     width = forest.n_values
     for tree in range(forest.n_trees):
-        nodes, first_record = forest.nodes[forest.node_starts[tree] :], forest.leaf_starts[tree]
+        nodes = forest.nodes[forest.node_starts[tree] :]
+        first_record = forest.leaf_starts[tree]
         n_paths = _follow_rows(forest, work, tree)
         _follow_side_paths(forest, work, forest.node_starts[tree], n_paths)
         for row in range(work.n_rows):
             if work.votes[tree * work.n_rows + row]:
-                add_values(
-                    forest, first_record + int(nodes[work.nodes[row]].threshold), work.sums[row * width :], width
-                )
+                record = first_record + int(nodes[work.nodes[row]].threshold)
+                add_values(forest, record, work.sums[row * width :], width)
         for i in range(n_paths):
             path = work.side_paths[i]
             place = (int(path.first_cell) + path.source) * width
@@ -54,27 +55,40 @@ def sum_side_paths(forest: ForestArrays, work: Swaps) -> None:
 
 @inlined
 def _follow_rows(forest: ForestArrays, work: Swaps, tree: int) -> int:
-    """Returns how many side paths start on the way. A column's later turns lie off its side path, and start none."""
-    root, donated, count, n_paths = forest.node_starts[tree], work.cells[work.n_rows * forest.n_columns :], 0, 0
+    """Take the rows to their leaves, and return how many side paths start on the way.
+
+    A column's later turns lie off its side path, and start none.
+    """
+    root = forest.node_starts[tree]
+    donated = work.cells[work.n_rows * forest.n_columns :]
+    count = 0
+    n_paths = 0
     for row in range(work.n_rows):
-        work.moving[count], work.nodes[row] = row, 0
+        work.moving[count] = row
+        work.nodes[row] = 0
         count += work.votes[tree * work.n_rows + row]
     while count:
-        n_moving, count = count, 0
+        n_moving = count
+        count = 0
         for i in range(n_moving):
             row = work.moving[i]
-            node, first = root + work.nodes[row], row * forest.n_columns
+            node = root + work.nodes[row]
+            first = row * forest.n_columns
             column = max(forest.nodes[node].feature, 0)
-            own, other = (
-                next_node(forest, node, work.cells[first + column]),
-                next_node(forest, node, donated[first + column]),
-            )
-            source, path = work.sources[column], work.side_paths[n_paths]
-            path.node, path.row, path.source, path.first_cell = other - root, row, source, first
+            own = next_node(forest, node, work.cells[first + column])
+            other = next_node(forest, node, donated[first + column])
+            source = work.sources[column]
+            path = work.side_paths[n_paths]
+            path.node = other - root
+            path.row = row
+            path.source = source
+            path.first_cell = first
             last = work.last_turn[first + source]
             is_new = (own != other) & (last != tree)
-            work.last_turn[first + source], n_paths = last + is_new * (tree - last), n_paths + is_new
-            work.nodes[row], work.moving[count] = own - root, row
+            work.last_turn[first + source] = last + is_new * (tree - last)
+            n_paths += is_new
+            work.nodes[row] = own - root
+            work.moving[count] = row
             count += own != node
     return n_paths
 
@@ -85,7 +99,8 @@ def _follow_side_paths(forest: ForestArrays, work: Swaps, root: int, count: int)
     for i in range(count):
         work.moving[i] = i
     while count:
-        n_moving, count = count, 0
+        n_moving = count
+        count = 0
         for i in range(n_moving):
             index = work.moving[i]
             path = work.side_paths[index]
@@ -93,5 +108,6 @@ def _follow_side_paths(forest: ForestArrays, work: Swaps, root: int, count: int)
             column = max(forest.nodes[node].feature, 0)
             value = work.cells[path.first_cell + column + to_donated * (work.sources[column] == path.source)]
             after = next_node(forest, node, value)
-            path.node, work.moving[count] = after - root, index
+            path.node = after - root
+            work.moving[count] = index
             count += after != node

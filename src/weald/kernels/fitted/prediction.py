@@ -24,7 +24,9 @@ MOST_ROWS = 2**14  # of a block
 _SHALLOW_ROWS = 128  # of a block for shallow trees
 _ENOUGH_CURSORS = 1024  # with fewer rows than this, several trees go at once
 # The columns that a sparse block lacks share a slot of zeros, and those that no fork tests another.
-ABSENT, UNTESTED, FIRST_SLOT = 0, _ENOUGH_CURSORS, 2 * _ENOUGH_CURSORS
+ABSENT = 0
+UNTESTED = _ENOUGH_CURSORS
+FIRST_SLOT = 2 * _ENOUGH_CURSORS
 
 
 @dataclass(eq=False)
@@ -56,7 +58,7 @@ class Answers(Bundle):
 def walk_dense(
     forest: ForestArrays, rows: MatrixView, cursors: Cursors, answers: Answers, start: int, stop: int, step: int
 ) -> None:
-    """The rows from `start` to `stop`, in blocks of `step`."""
+    """Answer for the rows from `start` to `stop`, in blocks of `step`."""
     for first in range(start, stop, step):
         _walk_block(forest, rows, cursors, answers, first, min(step, stop - first), first - rows.first_row)
 
@@ -110,7 +112,10 @@ def _add_in_lanes(node_values: Array, leaves: Array, sums: Array) -> None:
 def walk_sparse(
     forest: ForestArrays, rows: SparseRows, cursors: Cursors, answers: Answers, first: int, stop: int
 ) -> None:
-    """Leaves `rows` as it found them: no column has a slot of its own, and those cells are zero."""
+    """Answer for sparse rows, a block at a time.
+
+    It leaves `rows` as it found them: no column has a slot of its own, and those cells are zero.
+    """
     while first < stop:
         n_rows = _rows_that_fit(rows, first, min(stop - first, _ENOUGH_CURSORS))
         n_holders = _spread(rows, first, n_rows)
@@ -132,7 +137,7 @@ def _rows_that_fit(rows: SparseRows, first: int, most: int) -> int:
 
 @inlined
 def _spread(rows: SparseRows, first: int, n_rows: int) -> int:
-    """Returns how many columns got a slot."""
+    """Copy a block's entries into slots. Returns how many columns got one."""
     n_holders = 0
     for row in range(n_rows):
         for index in range(rows.starts[first + row], rows.starts[first + row + 1]):
@@ -148,13 +153,15 @@ def _spread(rows: SparseRows, first: int, n_rows: int) -> int:
 def _walk_block(
     forest: ForestArrays, rows: MatrixView, cursors: Cursors, answers: Answers, first: int, n_rows: int, place: int
 ) -> None:
-    """All of the block's rows go down one tree before the next, while that is in the cache.
+    """Take all of a block's rows down one tree before the next, while that is in the cache.
 
     The block is the rows from `first` on, which stand in `rows` from `place` on.
     """
     trees_at_once = max(1, _ENOUGH_CURSORS // n_rows) if forest.node_starts[forest.n_trees] <= NODES_IN_REACH else 1
     for first_tree in range(0, forest.n_trees, trees_at_once):
-        n_trees, base, count = min(trees_at_once, forest.n_trees - first_tree), forest.node_starts[first_tree], 0
+        n_trees = min(trees_at_once, forest.n_trees - first_tree)
+        base = forest.node_starts[first_tree]
+        count = 0
         for i in range(n_trees):
             start_cursors(rows, cursors, count, n_rows, forest.node_starts[first_tree + i] - base, place, i * n_rows)
             count = _leave_out_bag(cursors, answers, first_tree + i, first, count, n_rows)
@@ -168,10 +175,12 @@ def _leave_out_bag(cursors: Cursors, answers: Answers, tree: int, first: int, st
     """Of the `n_rows` cursors from `start` on, drop those whose row the tree drew. Returns where the rest stop."""
     if not answers.bag_step:
         return start + n_rows
-    bag, kept = answers.in_bag[tree * answers.bag_step :], start
+    bag = answers.in_bag[tree * answers.bag_step :]
+    kept = start
     for row in range(n_rows):
         cursors.leaves[cursors.numbers[start + row]] = -1
-        cursors.offsets[kept], cursors.numbers[kept] = cursors.offsets[start + row], cursors.numbers[start + row]
+        cursors.offsets[kept] = cursors.offsets[start + row]
+        cursors.numbers[kept] = cursors.numbers[start + row]
         kept += 1 - (int(bag[(first + row) >> 3]) >> ((first + row) & 7) & 1)
     return kept
 
@@ -179,11 +188,13 @@ def _leave_out_bag(cursors: Cursors, answers: Answers, tree: int, first: int, st
 @inlined
 def _answer(forest: ForestArrays, answers: Answers, tree: int, first: int, n_rows: int, leaves: Array) -> None:
     if answers.wants_leaves:
-        out, root = answers.leaves[first * forest.n_trees + tree :], forest.node_starts[tree]
+        out = answers.leaves[first * forest.n_trees + tree :]
+        root = forest.node_starts[tree]
         for row in range(n_rows):
             out[row * forest.n_trees] = leaves[row] - root
         return
-    sums, first_record = answers.sums[first * forest.n_values :], forest.leaf_starts[tree]
+    sums = answers.sums[first * forest.n_values :]
+    first_record = forest.leaf_starts[tree]
     if forest.n_values == 1 and not forest.has_sparse_values:  # the usual widths are compiled apart
         _add_up(forest, first_record, leaves, n_rows, sums, 1)
     elif forest.n_values == 2 and not forest.has_sparse_values:

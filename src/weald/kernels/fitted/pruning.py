@@ -22,8 +22,9 @@ class PruningHeap(Bundle):
 
 @entry
 def fold_weakest_links(work: PruningHeap) -> int:
-    """Returns how many folds it takes to reach the root."""
-    size, n_folds = work.n_forks, 0
+    """Fold the weakest fork again and again, until the root is a leaf. Returns how many folds that takes."""
+    size = work.n_forks
+    n_folds = 0
     while size > 0:
         fork = work.heap[0]
         if work.sizes[fork] > 0 and work.gains[fork] / work.sizes[fork] > work.keys[fork]:
@@ -41,24 +42,28 @@ def fold_weakest_links(work: PruningHeap) -> int:
 
 @kernel
 def _fold(work: PruningHeap, fork: int) -> None:
+    """Make a fork a leaf: take its gain and size from those above it, and strike out those below."""
     above = work.parents[fork]
     while above >= 0:
         work.gains[above] -= work.gains[fork]
         work.sizes[above] -= work.sizes[fork]
         above = work.parents[above]
-    work.stack[0], height = fork, 1
+    work.stack[0] = fork
+    height = 1
     while height > 0:
         height -= 1
         node = work.stack[height]
         if work.sizes[node] > 0:
             work.sizes[node] = 0
-            work.stack[height], work.stack[height + 1] = work.lefts[node], work.lefts[node] + 1
+            work.stack[height] = work.lefts[node]
+            work.stack[height + 1] = work.lefts[node] + 1
             height += 2
 
 
 @inlined
 def _sift_down(work: PruningHeap, size: int) -> None:
-    heap, place = work.heap, 0
+    heap = work.heap
+    place = 0
     while 2 * place + 1 < size:
         child = 2 * place + 1
         child += child + 1 < size and _is_weaker(work, heap[child + 1], heap[child])

@@ -58,6 +58,7 @@ class ShapBlock(Bundle):
 
 @entry
 def add_credits(forest: ForestArrays, setup: ShapSetup, block: ShapBlock) -> None:
+    """Add every tree's SHAP values for the block's rows to `block.credits`."""
     block.path[0].share = 1.0
     for row in range(block.n_rows):
         block.ways[row] = _PASSES
@@ -87,13 +88,20 @@ def _walk_tree(forest: ForestArrays, setup: ShapSetup, block: ShapBlock, tree: i
 
 @kernel
 def _go_down(forest: ForestArrays, setup: ShapSetup, block: ShapBlock, depth: int, node: int) -> None:
-    fork, step = block.path[depth - 1].node, block.path[depth]
-    column, n_rows, n_points = forest.nodes[fork].feature, block.n_rows, setup.n_points
-    step.node, step.earlier = node, block.last_test[column]
+    """Extend the path to `node`, and multiply each row's product by the factor of that branch."""
+    fork = block.path[depth - 1].node
+    step = block.path[depth]
+    column = forest.nodes[fork].feature
+    n_rows = block.n_rows
+    n_points = setup.n_points
+    step.node = node
+    step.earlier = block.last_test[column]
     block.last_test[column] = depth
     _weigh_branch(setup, block, depth, setup.weights[node] / setup.weights[fork])
-    ways, earlier_ways = block.ways[depth * n_rows :], block.ways[step.earlier * n_rows :]
-    above, below = block.products[(depth - 1) * n_rows * n_points :], block.products[depth * n_rows * n_points :]
+    ways = block.ways[depth * n_rows :]
+    earlier_ways = block.ways[step.earlier * n_rows :]
+    above = block.products[(depth - 1) * n_rows * n_points :]
+    below = block.products[depth * n_rows * n_points :]
     for row in range(n_rows):
         follows = next_node(forest, fork, block.cells[row * forest.n_columns + column]) == node
         ways[row] = int(earlier_ways[row] == _PASSES) * (_FAILS + int(follows))
@@ -105,13 +113,16 @@ def _go_down(forest: ForestArrays, setup: ShapSetup, block: ShapBlock, depth: in
 
 @inlined
 def _weigh_branch(setup: ShapSetup, block: ShapBlock, depth: int, own_share: float) -> None:
-    step, n_points = block.path[depth], setup.n_points
+    """Work out the branch's factors and changes at each point, for each way that a row can meet it."""
+    step = block.path[depth]
+    n_points = setup.n_points
     old = block.path[step.earlier].share
     new = step.share = old * own_share
     changes = block.changes[depth * N_WAYS * n_points :]
     for point in range(0, n_points, LANES):
         t = load(setup.points, point)
-        over_old, passing = 1.0 / (old * (1.0 - t) + t), new * (1.0 - t) + t
+        over_old = 1.0 / (old * (1.0 - t) + t)
+        passing = new * (1.0 - t) + t
         store(block.factors, _FAILED * n_points + point, broadcast(own_share))
         store(block.factors, _FAILS * n_points + point, new * (1.0 - t) * over_old)
         store(block.factors, _PASSES * n_points + point, passing * over_old)
@@ -123,13 +134,15 @@ def _weigh_branch(setup: ShapSetup, block: ShapBlock, depth: int, own_share: flo
 
 @inlined
 def _start_sums(forest: ForestArrays, setup: ShapSetup, block: ShapBlock, depth: int, record: int) -> None:
+    """At a leaf, start the sums as its values times the products."""
     for i in range(forest.n_values):
         block.leaf[i] = 0.0
     add_values(forest, record, block.leaf, forest.n_values)
     size = block.n_rows * setup.n_points
     products = block.products[depth * size :]
     for i in range(setup.width):
-        sums, value = block.sums[(depth * setup.width + i) * size :], block.leaf[i]
+        sums = block.sums[(depth * setup.width + i) * size :]
+        value = block.leaf[i]
         block.has_sums[depth * setup.width + i] = value != 0
         for cell in range(0, size if value != 0 else 0, LANES):
             store(sums, cell, load(products, cell) * value)
@@ -138,8 +151,10 @@ def _start_sums(forest: ForestArrays, setup: ShapSetup, block: ShapBlock, depth:
 @inlined
 def _come_up(forest: ForestArrays, setup: ShapSetup, block: ShapBlock, depth: int) -> bool:
     """Credit the branch's column and hand its sums to the fork. Says whether the right branch is still to come."""
-    fork, step = block.path[depth - 1].node, block.path[depth]
-    column, is_left = forest.nodes[fork].feature, step.node == fork + forest.nodes[fork].skip
+    fork = block.path[depth - 1].node
+    step = block.path[depth]
+    column = forest.nodes[fork].feature
+    is_left = step.node == fork + forest.nodes[fork].skip
     block.last_test[column] = step.earlier
     for i in range(setup.width):
         own = depth * setup.width + i
@@ -155,14 +170,17 @@ def _come_up(forest: ForestArrays, setup: ShapSetup, block: ShapBlock, depth: in
 def _credit(
     setup: ShapSetup, block: ShapBlock, depth: int, own: int, adds: bool, credits: Array, row_step: int
 ) -> None:
-    n_points, size = setup.n_points, block.n_rows * setup.n_points
-    ways, changes = block.ways[depth * block.n_rows :], block.changes[depth * N_WAYS * n_points :]
+    n_points = setup.n_points
+    size = block.n_rows * setup.n_points
+    ways = block.ways[depth * block.n_rows :]
+    changes = block.changes[depth * N_WAYS * n_points :]
     below, above = block.sums[own * size :], block.sums[(own - setup.width) * size :]
     for row in range(block.n_rows):
-        credit, change = broadcast(0.0), changes[ways[row] * n_points :]
+        credit = broadcast(0.0)
+        change = changes[ways[row] * n_points :]
         for point in range(0, n_points, LANES):
             cell = row * n_points + point
             sums = load(below, cell)
-            credit = credit + sums * load(change, point)
+            credit += sums * load(change, point)
             store(above, cell, sums + load(above, cell) if adds else sums)
         credits[row * row_step] += total(credit)

@@ -39,7 +39,7 @@ class SweptBlock(Bundle):
 
 @inlined
 def fill_block(block: SweptBlock, cells: Array, row_step: int, column_step: int, n_rows: int, n_columns: int) -> bool:
-    """Returns whether a value is missing."""
+    """Copy rows into the block, column by column. Returns whether a value is missing."""
     has_missing = False
     for column in range(n_columns):
         for row in range(n_rows):
@@ -51,7 +51,7 @@ def fill_block(block: SweptBlock, cells: Array, row_step: int, column_step: int,
 
 @kernel
 def sweep(trees: SweptTrees, tree: int, block: SweptBlock, has_missing: bool) -> None:
-    """Leaves each row's leaf in `block.reached`."""
+    """Ask every fork of one tree, which leaves each row's leaf in `block.reached`."""
     reached = block.reached
     for i in range(0, SWEPT_ROWS, LANES):
         store(reached, i, trees.first_leaves[tree])

@@ -23,7 +23,8 @@ _WINDOW = 256  # cursors that move together: with their rows, they fit the first
 WIDEST_WINDOW = 512  # for large trees, where more of them hide more of the wait for memory
 _PASSES = 4  # between two looks at who has arrived
 _NODES_IN_CACHE = 2**16
-CELLS_IN_REACH, NODES_IN_REACH = 2**31 - 1, 2**30  # of a cursor's 32 bits
+CELLS_IN_REACH = 2**31 - 1  # these two of a cursor's 32 bits
+NODES_IN_REACH = 2**30
 _WORDS = 2  # of 64 bits, in a node. Cursors count in these, which the processor can scale for free.
 
 
@@ -68,25 +69,31 @@ class ShallowTrees(Bundle):
 def descend_shallow(
     forest: ForestArrays, shallow: ShallowTrees, rows: MatrixView, tree: int, first: int, count: int, leaves: Array
 ) -> None:
-    """Four rows at a time, which stay in registers. The last row fills up the last four."""
-    root, last = forest.node_starts[tree], first + count - 1
+    """Take rows down one tree four at a time, which stay in registers. The last row fills up the last four."""
+    root = forest.node_starts[tree]
+    last = first + count - 1
     for row in range(first, last + 1, 4):
-        row_a, row_b = rows.cells[row * rows.row_step :], rows.cells[min(row + 1, last) * rows.row_step :]
-        row_c, row_d = (
-            rows.cells[min(row + 2, last) * rows.row_step :],
-            rows.cells[min(row + 3, last) * rows.row_step :],
-        )
+        row_a = rows.cells[row * rows.row_step :]
+        row_b = rows.cells[min(row + 1, last) * rows.row_step :]
+        row_c = rows.cells[min(row + 2, last) * rows.row_step :]
+        row_d = rows.cells[min(row + 3, last) * rows.row_step :]
         a = b = c = d = root
         for _ in range(shallow.depths[tree]):
-            a, b = _step(forest, shallow, row_a, a), _step(forest, shallow, row_b, b)
-            c, d = _step(forest, shallow, row_c, c), _step(forest, shallow, row_d, d)
+            a = _step(forest, shallow, row_a, a)
+            b = _step(forest, shallow, row_b, b)
+            c = _step(forest, shallow, row_c, c)
+            d = _step(forest, shallow, row_d, d)
         out = leaves[row - first :]
-        out[0], out[1], out[2], out[3] = a, b, c, d
+        out[0] = a
+        out[1] = b
+        out[2] = c
+        out[3] = d
 
 
 @inlined
 def _step(forest: ForestArrays, shallow: ShallowTrees, row: Array, node: int) -> int:
-    value, threshold = float(row[shallow.cells[node]]), shallow.thresholds[node]
+    value = float(row[shallow.cells[node]])
+    threshold = shallow.thresholds[node]
     if math.isnan(value) | math.isnan(threshold):
         return next_node(forest, node, value)
     return int(shallow.lefts[node] + (value > threshold))
@@ -107,8 +114,10 @@ def descend(forest: ForestArrays, rows: MatrixView, cursors: Cursors, count: int
 
     Meanwhile fetch all of the tree at `next_root` or, if trees outgrow the cache, each cursor's next node.
     """
-    words, n_arrived = viewed(forest.nodes, np.int64)[_WORDS * base :], 0
-    is_large, ahead = forest.usual_size > _NODES_IN_CACHE, next_root
+    words = viewed(forest.nodes, np.int64)[_WORDS * base :]
+    n_arrived = 0
+    is_large = forest.usual_size > _NODES_IN_CACHE
+    ahead = next_root  # the next node to prefetch
     window = WIDEST_WINDOW if is_large else _WINDOW
     last = min(ahead + (0 if is_large else forest.usual_size), forest.node_starts[forest.n_trees])
     while count > 0:
@@ -132,7 +141,9 @@ def descend(forest: ForestArrays, rows: MatrixView, cursors: Cursors, count: int
 def _read_nodes(
     forest: ForestArrays, words: Array, rows: MatrixView, cursors: Cursors, first: int, count: int, ahead: Array
 ) -> None:
-    at, offsets = cursors.at[first:], cursors.offsets[first:]
+    """Note each cursor's left child, its threshold, and the cell to compare with that."""
+    at = cursors.at[first:]
+    offsets = cursors.offsets[first:]
     for i in range(0, count, LANES):
         prefetch(ahead, i >> 1)  # one cache line
         thresholds, features, skips = gather_nodes(words, at[i:])
@@ -145,7 +156,10 @@ def _read_nodes(
 
 @inlined
 def _may_be_subset(forest: ForestArrays, thresholds: Lanes, features: Lanes) -> Lanes:
-    """Its threshold, a place in `subsets`, is a whole number. To read `routing` too would cost half the walk."""
+    """Whether each node may test a set of categories: its threshold, a place in `subsets`, is then whole.
+
+    To read `routing` too would cost half the walk.
+    """
     return ((forest.subset_columns >> (features & 15)) & 1 > 0) & (thresholds + 2.0**52 - 2.0**52 == thresholds)
 
 
@@ -162,9 +176,11 @@ def _find_slots(slots: Array | None, cursors: Cursors, first: int, count: int) -
 @inlined
 def _compare_cells(rows: MatrixView, cursors: Cursors, first: int, count: int) -> bool:
     """Move the cursors that a comparison settles. Returns whether there are others."""
-    at, any_unsettled = cursors.at[first:], 0
+    at = cursors.at[first:]
+    any_unsettled = 0
     for i in range(0, count, LANES):
-        values, lefts = as_floats(gather(rows.cells, cursors.cells[i:], 1)), load(cursors.lefts, i)
+        values = as_floats(gather(rows.cells, cursors.cells[i:], 1))
+        lefts = load(cursors.lefts, i)
         thresholds = load(cursors.thresholds, i)
         is_settled = (values == values) & (thresholds == thresholds)  # only NaN differs from itself
         children = where(values > thresholds, lefts + _WORDS, lefts)
@@ -176,19 +192,23 @@ def _compare_cells(rows: MatrixView, cursors: Cursors, first: int, count: int) -
 
 @inlined
 def _settle(forest: ForestArrays, base: int, rows: MatrixView, cursors: Cursors, first: int, count: int) -> None:
+    """Move, one by one, the cursors that a comparison did not settle."""
     put_word(cursors.unsettled, (count + LANES - 1) >> 3, 0)  # bits are read 32 at a time
     for start in range(0, count, 32):
         unsettled = word_at(cursors.unsettled, start >> 3)
         while unsettled:
-            i, unsettled = start + lowest_bit(unsettled), unsettled & (unsettled - 1)
-            node, value = base + (int(cursors.at[first + i]) >> 1), float(rows.cells[cursors.cells[i]])
+            i = start + lowest_bit(unsettled)
+            unsettled &= unsettled - 1
+            node = base + (int(cursors.at[first + i]) >> 1)
+            value = float(rows.cells[cursors.cells[i]])
             cursors.at[first + i] = _WORDS * (next_node(forest, node, value) - base)
 
 
 @inlined
 def next_node(forest: ForestArrays, index: int, value: float) -> int:
     """The node after `index` for a row that has this value in the node's column."""
-    node, routing = forest.nodes[index], forest.routing[index]
+    node = forest.nodes[index]
+    routing = forest.routing[index]
     goes_right = (value > node.threshold) | (math.isnan(value) & (routing == MISSING_RIGHT))
     if routing == SUBSET:
         goes_right = not _is_in_subset(forest.subsets[int(node.threshold) :], value)
@@ -214,12 +234,16 @@ def _is_in_subset(subset: Array, level: float) -> bool:
 
 @kernel
 def _drop_arrived(words: Array, cursors: Cursors, first: int, stop: int, n_arrived: int) -> tuple[int, int]:
-    """Returns where the cursors now stop, and how many have arrived in all."""
+    """Set aside the cursors that are at a leaf. Returns where the rest stop, and how many have arrived in all."""
     kept = first
     for i in range(first, stop, LANES):
-        at, offsets, numbers = load(cursors.at, i), load(cursors.offsets, i), load(cursors.numbers, i)
-        skips, is_own = gather(viewed(words, np.int32)[3:], cursors.at[i:], 2), lane_index() < stop - i
-        goes_on, has_arrived = is_own & (skips > 0), is_own & (skips == 0)
+        at = load(cursors.at, i)
+        offsets = load(cursors.offsets, i)
+        numbers = load(cursors.numbers, i)
+        skips = gather(viewed(words, np.int32)[3:], cursors.at[i:], 2)
+        is_own = lane_index() < stop - i
+        goes_on = is_own & (skips > 0)
+        has_arrived = is_own & (skips == 0)
         store_kept(cursors.arrivals, n_arrived, numbers, has_arrived)
         n_arrived += store_kept(cursors.arrived_at, n_arrived, at, has_arrived)
         store_kept(cursors.at, kept, at, goes_on)

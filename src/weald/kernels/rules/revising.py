@@ -4,22 +4,32 @@ from weald.arrays import Array
 from weald.kernels.jit.decorators import entry, inlined, kernel
 from weald.kernels.jit.pointers import Record
 from weald.kernels.rules.search import find_test
-from weald.kernels.rules.state import ABOVE, AMONG, AT_MOST, MOST_LISTED, UNUSED, Cover, Grid
+from weald.kernels.rules.state import ABOVE, AMONG, AT_MOST, MOST_LISTED, MOST_TESTS, UNUSED, Cover, Grid
+
+_ALL_TESTS = (1 << MOST_TESTS) - 1  # a bit for each
 
 
 @entry
 def revise(grid: Grid, cover: Cover, rule: int, strictness: float, price: int, only_adds: bool) -> int:
-    """Returns the rule's worth. With `only_adds` its tests stay, and it gains one at most."""
-    tests, fails = cover.tests[rule * cover.max_tests :], cover.fails[rule * grid.n_rows :]
+    """Revise a rule's tests in turn, and return its worth. With `only_adds` they stay, and it gains one at most."""
+    tests = cover.tests[rule * cover.max_tests :]
+    fails = cover.fails[rule * grid.n_rows :]
     _count_firings(grid, cover, tests, fails, -1)
-    n_open, total, may_add = _open_rows(grid, cover, strictness), 0, True
+    n_open = _open_rows(grid, cover, strictness)
+    total = 0
+    may_add = True
     for slot in range(cover.max_tests):
-        test, listed = tests[slot], cover.listed[(rule * cover.max_tests + slot) * MOST_LISTED :]
-        kind, feature, cut, takes_blank = test.kind, test.feature, test.cut, test.takes_blank
-        if may_add if kind == UNUSED else not only_adds:
-            total += _sum_passing(grid, cover, fails, n_open, 255 ^ (1 << slot))
+        test = tests[slot]
+        listed = cover.listed[(rule * cover.max_tests + slot) * MOST_LISTED :]
+        kind = test.kind
+        feature = test.feature
+        cut = test.cut
+        takes_missing = test.takes_missing
+        may_change = may_add if kind == UNUSED else not only_adds
+        if may_change:
+            total += _sum_passing(grid, cover, fails, n_open, _ALL_TESTS ^ (1 << slot))
             find_test(grid, cover, test, listed, total, price)
-            is_same = test.feature == feature and test.cut == cut and test.takes_blank == takes_blank
+            is_same = test.feature == feature and test.cut == cut and test.takes_missing == takes_missing
             if test.kind != kind or kind >= AMONG or not is_same:
                 _apply(grid, cover, test, listed, fails, slot)
             if kind == UNUSED:
@@ -45,11 +55,13 @@ def _count_firings(grid: Grid, cover: Cover, tests: Array, fails: Array, change:
 
 @inlined
 def _open_rows(grid: Grid, cover: Cover, strictness: float) -> int:
-    """List them with their amounts, none summed yet."""
+    """List the rows that count and that no rule covers, with their amounts, and empty the sums. Returns how many."""
     count = 0
     for row in range(grid.n_rows):
         amount = cover.gains[row] - int(strictness * cover.costs[row])
-        cover.open_rows[count], cover.amounts[count], cover.is_summed[count] = row, amount, 0
+        cover.open_rows[count] = row
+        cover.amounts[count] = amount
+        cover.is_summed[count] = 0
         count += int((cover.n_fired[row] == 0) & (amount != 0))
     for i in range(cover.n_searched):
         for cell in range(grid.starts[cover.searched[i]], grid.starts[cover.searched[i] + 1]):
@@ -63,7 +75,9 @@ def _sum_passing(grid: Grid, cover: Cover, fails: Array, n_open: int, slots: int
 
     Most rows pass all of a rule's tests or fail several, so few come and go from one test to the next.
     """
-    change, sums, searched = 0, cover.sums, cover.searched
+    change = 0
+    sums = cover.sums
+    searched = cover.searched
     for i in range(n_open):
         passes = fails[cover.open_rows[i]] & slots == 0
         if passes != cover.is_summed[i]:
@@ -79,12 +93,21 @@ def _sum_passing(grid: Grid, cover: Cover, fails: Array, n_open: int, slots: int
 @inlined
 def _apply(grid: Grid, cover: Cover, test: Record, listed: Array, fails: Array, slot: int) -> None:
     """Set every row's bit for this test."""
-    kind, cut, blank, is_refused = test.kind, test.cut, grid.starts[test.feature], cover.is_refused
-    for cell in range(blank + 1, grid.starts[test.feature + 1]):
-        is_refused[cell] = cell > cut if kind == AT_MOST else cell <= cut if kind == ABOVE else kind == AMONG
-    is_refused[blank] = kind != UNUSED and not test.takes_blank
+    kind = test.kind
+    cut = test.cut
+    missing = grid.starts[test.feature]
+    is_refused = cover.is_refused
+    for cell in range(missing + 1, grid.starts[test.feature + 1]):
+        if kind == AT_MOST:
+            is_refused[cell] = cell > cut
+        elif kind == ABOVE:
+            is_refused[cell] = cell <= cut
+        else:
+            is_refused[cell] = kind == AMONG  # the listed cells are flipped below
+    is_refused[missing] = kind != UNUSED and not test.takes_missing
     for i in range(test.n_listed):
         is_refused[listed[i]] ^= 1
-    cells, others = grid.cells[test.feature :], 255 ^ (1 << slot)
+    cells = grid.cells[test.feature :]
+    others = _ALL_TESTS ^ (1 << slot)
     for row in range(grid.n_rows):
         fails[row] = fails[row] & others | is_refused[cells[row * grid.n_columns]] << slot

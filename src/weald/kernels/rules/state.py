@@ -1,6 +1,6 @@
 """What the search for rules reads (a `Grid`) and rewrites (a `Cover`).
 
-A *cell* is one value of one column. A column's cells are its blank and then its values, ascending; the next column's
+A *cell* is one value of one column. A column's first cell is for missing values, and the rest ascend; the next column's
 follow. Each row has an *amount*: what it gains as a positive, less the strictness times what it costs as a negative.
 A rule's *worth* is the sum over the rows that it alone alerts on, less a price for each test. Amounts are whole
 numbers, so sums do not depend on their order.
@@ -15,8 +15,8 @@ UNUSED, AT_MOST, ABOVE, AMONG, NOT_AMONG = range(5)  # kinds of test
 MOST_TESTS = 8  # of a rule: a row has a bit for each
 MOST_LISTED = 6  # levels that one test names
 
-# A cut at the blank's own cell makes AT_MOST "is missing" and ABOVE "is not missing".
-TEST = records(kind="i8", feature="i8", cut="i8", takes_blank="i8", n_listed="i8", gain="i8", price="i8")
+# A cut at the cell for missing values makes AT_MOST "is missing" and ABOVE "is not missing".
+TEST = records(kind="i8", feature="i8", cut="i8", takes_missing="i8", n_listed="i8", gain="i8", price="i8")
 
 
 @dataclass(eq=False)

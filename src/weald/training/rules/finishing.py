@@ -56,8 +56,8 @@ def _as_test(examples: Examples, test: Record, listed: Array) -> _Test:
         return _Test(InSet(column, codes), is_left, np.isin(cells, listed) == is_left)
     if test.cut == missing_cell:
         return _Test(IsMissing(column), not is_left, (cells == missing_cell) == is_left)
-    passes = np.where(cells == missing_cell, bool(test.takes_blank), (cells <= test.cut) == is_left)
-    return _Test(AtMost(column, examples.values[test.cut], bool(test.takes_blank) == is_left), is_left, passes)
+    passes = np.where(cells == missing_cell, bool(test.takes_missing), (cells <= test.cut) == is_left)
+    return _Test(AtMost(column, examples.values[test.cut], bool(test.takes_missing) == is_left), is_left, passes)
 
 
 def _fires(rule: list[_Test]) -> Array:
