@@ -162,9 +162,10 @@ def main() -> None:
         print(f"These need the public tables in {_FOLDER}.\n")
         return
     with threadpool_limits(1):
-        for table in _shared_tables():  # compiled code is loaded on these, and does not count
+        for table in _shared_tables():  # libraries and compiled code are loaded on these, and do not count
             few = Table(table.name, table.rows[:300], table.is_regression)
             _loss_and_time(few, _refined)
+            _loss_and_time(few, _skrub)
         headings = ["loss to 0.3.0's", "to skrub's", "to CatBoost's", "fit time to skrub's"]
         print_table(["Shared tables", *headings], _with_means(_on_shared_tables()))
         headings = ["loss to that as labels", "to skrub's", "fit time to skrub's"]

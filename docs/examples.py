@@ -66,10 +66,12 @@ def outputs_of(page: Path) -> list[str]:
 
 
 def refresh(page: Path) -> None:
+    from weald.cli.terminal import COMPILING  # whether it is printed depends on the cache, not on the example
+
     outputs = iter(outputs_of(page))
 
     def with_output(example: re.Match[str]) -> str:
-        lines = [line.rstrip() for line in next(outputs).strip("\n").splitlines()]
+        lines = [line.rstrip() for line in next(outputs).strip("\n").splitlines() if line != COMPILING]
         if len(lines) > MOST_LINES:
             is_table = "weald predict" in example[3]
             lines = [*lines[: MOST_ROWS if is_table else MOST_LINES], "..."]

@@ -13,7 +13,7 @@ def counted(count: int, noun: str, plural: str | None = None) -> str:
 
 
 def listing(items: Iterable[object], most: int = 12) -> str:
-    """The first few items, quoted, for a message."""
+    """Quote the first few items, as in "'a', 'b' and 3 more". `listed` is for items that are already worded."""
     quoted = [repr(str(item)[:_LONGEST_QUOTED]) for item in items]
     text = ", ".join(quoted[:most])
     return f"{text} and {len(quoted) - most:,} more" if len(quoted) > most else text
@@ -33,5 +33,5 @@ def plain_text(label: object) -> str:
 
 
 def printable(text: str) -> str:
-    """Lines with only their control characters spelled out, so that a cell or a name cannot drive the terminal."""
+    """Spell out a text's control characters, so that a cell or a name cannot drive the terminal."""
     return _CONTROLS.sub(lambda found: plain_text(found[0]), text)

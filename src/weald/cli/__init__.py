@@ -21,11 +21,11 @@ COMMANDS = {
     "baseline": "Compare a readable model and forests on a table, checked for leaks.",
     "fit": "Train a model and save it.",
     "predict": "Add a model's predictions to every row of a table.",
-    "evaluate": "Score a model on a table that holds the truth.",
+    "evaluate": "Score a model on a table whose target is known.",
     "show": "Print or draw a model.",
-    "explain": "Say why a model gave a row its verdict.",
+    "explain": "Say why a model gave a row its prediction.",
     "export": "Write a model as SQL, Python, ONNX or dot.",
-    "outcomes": "Work out what an alert means at a given base rate.",
+    "outcomes": "Work out precision and the confusion matrix from three rates.",
 }
 
 

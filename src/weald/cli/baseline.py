@@ -28,36 +28,42 @@ Texts = list[str] | None
 @with_reading_options
 def run(
     reading: ReadOptions,
-    files: Annotated[list[Path] | None, table_files("Read as one table.")] = None,
+    files: Annotated[list[Path] | None, table_files("One file, or several that are read as one table.")] = None,
     target: Annotated[Text, option("The column to predict; by default the last.", "COL", "--target")] = None,
     output: Annotated[Path, typer.Option("-o", "--output", metavar="DIR", help="Where to write.")] = Path(FOLDER),
     force: Force = False,
     demo: Annotated[bool, option("Run on a small table of heart patients.", None, "--demo")] = False,
-    positive: Annotated[Text, option('A label, a list or a comparison like ">0".', "LABEL", "--positive")] = None,
+    positive: Annotated[
+        Text, option('The class to detect: a label, a list, or a test like ">0".', "LABEL", "--positive")
+    ] = None,
     task: Annotated[Text, option("classification or regression.", "TASK", "--task")] = None,
     duration: Duration = None,
     entry: Entry = None,
     horizon: Horizon = None,
     drop: Annotated[Texts, option("Leave out these columns.", "COLS", "--drop")] = None,
-    keep: Annotated[Texts, option("Use these columns, whatever the audit says.", "COLS", "--keep")] = None,
-    text: Annotated[Texts, option("Learn the words of these columns, whatever they tell.", "COLS", "--text")] = None,
+    keep: Annotated[Texts, option("Use these columns even if they look like leaks or ids.", "COLS", "--keep")] = None,
+    text: Annotated[Texts, option("Read these columns as free text, and learn their words.", "COLS", "--text")] = None,
     test: Annotated[list[Path] | None, option("Hold out this file's rows.", "FILE", "--test")] = None,
     time: Annotated[Text, option("Hold out the latest rows by this column.", "COL", "--time")] = None,
-    group: Annotated[Text, option("Keep rows that share this value together.", "COL", "--group")] = None,
+    group: Annotated[Text, option("Keep rows that share its value on one side of the split.", "COL", "--group")] = None,
     by: Annotated[Text, option("Give the scores for each value of this column.", "COL", "--by")] = None,
     folds: Annotated[int | None, option("Cross-validate with this many folds.", "K", "--folds")] = None,
     test_size: Annotated[Text, option("Hold out this share of rows, once.", "RATE", "--test-size")] = None,
     max_fpr: Annotated[
-        Text, option("Keep false positives within this rate, and add rules.", "RATE", "--max-fpr")
+        Text, option("The highest false-positive rate to allow; also fits a rule list.", "RATE", "--max-fpr")
     ] = None,
-    base_rate: Annotated[Text, option("How common positives are in use.", "RATE", "--base-rate")] = None,
-    tune: Annotated[bool, option("Search settings inside the training rows.", None, "--tune")] = False,
+    base_rate: Annotated[
+        Text, option("The share of positives where the model will be used.", "RATE", "--base-rate")
+    ] = None,
+    tune: Annotated[bool, option("Search hyperparameters, on training rows only.", None, "--tune")] = False,
     metric: Annotated[
         Text, option("Rank by auc, brier, accuracy, f1, r2, mae or another metric.", "NAME", "--metric")
     ] = None,
     log_target: Annotated[bool, option("Learn the logarithm of a skewed amount.", None, "--log-target")] = False,
-    also: Annotated[Texts, option("Add a reference: linear or perceptron.", "MODEL", "--also")] = None,
-    plain: Annotated[bool, option("No audit, and scikit-learn's train_test_split.", None, "--plain")] = False,
+    also: Annotated[Texts, option("Also compare with this model: linear or perceptron.", "MODEL", "--also")] = None,
+    plain: Annotated[
+        bool, option("Skip the check for leaks, and split as train_test_split does.", None, "--plain")
+    ] = False,
     impute: Annotated[Text, option("Fill missing numbers with the training median.", "median", "--impute")] = None,
     seed: Annotated[int, typer.Option(metavar="N", help="Seed of the split and the models.")] = 42,
     n_jobs: Annotated[int, option("Threads; by default, one a core.", "N", "--jobs")] = -1,

@@ -14,7 +14,7 @@ from weald.threads import count_threads
 if TYPE_CHECKING:
     from weald.dask.tables import RemoteTable
 
-Cluster = Annotated[str | None, option("A Dask scheduler, or local, which a folder implies.", "ADDRESS")]
+Cluster = Annotated[str | None, option("A Dask scheduler's address, or 'local', the default for a folder.", "ADDRESS")]
 
 
 def needs_cluster(address: str | None, paths: Sequence[Path]) -> bool:
@@ -25,7 +25,10 @@ def needs_cluster(address: str | None, paths: Sequence[Path]) -> bool:
 def on_cluster(
     address: str | None, paths: Sequence[Path], options: ReadOptions, output: Path | None, jobs: int | None
 ) -> Iterator["RemoteTable | None"]:
-    """Yields the table if workers can read it, which takes Parquet. Either way forests grow on the cluster."""
+    """Connect to the cluster, if one is needed, so that forests grow on it.
+
+    It yields the table if the workers can read it themselves, which they can with Parquet; otherwise None.
+    """
     if not needs_cluster(address, paths):
         yield None
         return

@@ -22,8 +22,12 @@ def run(
     reading: ReadOptions,
     model_file: ModelFile,
     file: TableFile,
-    target: Annotated[str | None, typer.Option(metavar="COL", help="The truth; by default as in training.")] = None,
-    positive: Annotated[str | None, typer.Option(metavar="LABEL", help="Which of two classes is the alert.")] = None,
+    target: Annotated[
+        str | None, typer.Option(metavar="COL", help="The true values; by default as in training.")
+    ] = None,
+    positive: Annotated[
+        str | None, typer.Option(metavar="LABEL", help="Which of two classes is the one to detect.")
+    ] = None,
     by: Annotated[str | None, typer.Option(metavar="COL", help="Give the scores for each of its values.")] = None,
     duration: Duration = None,
     entry: Entry = None,
@@ -32,7 +36,7 @@ def run(
     as_json: Annotated[bool, typer.Option("--json", help="Print the figures as JSON.")] = False,
     jobs: Jobs = None,
 ) -> None:
-    """Score a model on a table that holds the truth. Use rows that it was not trained on.
+    """Score a model on a table whose target is known. Use rows that it was not trained on.
 
     \b
     Examples:

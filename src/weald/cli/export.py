@@ -42,7 +42,7 @@ def run(
     ] = None,
     schema: Annotated[str | None, typer.Option(metavar="NAME", help="The schema that the table is in.")] = None,
     keep: Annotated[list[str] | None, typer.Option(metavar="COL", help="A column to pass along; repeatable.")] = None,
-    probabilities: Annotated[bool, typer.Option("--probabilities", help="Also give each class's.")] = False,
+    probabilities: Annotated[bool, typer.Option("--probabilities", help="Also give each class's probability.")] = False,
     threshold: Threshold = None,
     horizons: Horizons = None,
     check: Annotated[Path | None, typer.Option(metavar="FILE", help="Run the export on these rows first.")] = None,
@@ -50,8 +50,8 @@ def run(
 ) -> None:
     """Write a model in a form that gives the same predictions without weald.
 
-    With --check, nothing is written, and the exit status is 1, unless the export predicts as the model does from
-    the file's cells as they are written.
+    --check first runs the export on a file's rows. If it predicts differently from the model, nothing is written and
+    the exit status is 1.
 
     \b
     Examples:

@@ -36,20 +36,26 @@ def run(
     output: Annotated[Path, typer.Option("-o", "--output", metavar="MODEL", help="The .weald file to write.")],
     force: Force = False,
     target: Annotated[str | None, option("The column to predict; an isolation forest has none.", "COL")] = None,
-    model: Annotated[str, option(f"One of {', '.join(LEARNERS)}.", "KIND", "--model")] = FOREST.name,
-    positive: Annotated[str | None, option('A label, a list or a comparison like ">0".', "LABEL")] = None,
+    model: Annotated[
+        str, option(f"One of {', '.join(LEARNERS)}; by default, {FOREST.name}.", "KIND", "--model")
+    ] = FOREST.name,
+    positive: Annotated[
+        str | None, option('The class to detect: a label, a list, or a test like ">0".', "LABEL")
+    ] = None,
     task: Annotated[str | None, option("classification or regression.", "TASK")] = None,
     log_target: Annotated[bool, typer.Option("--log-target", help="Learn the logarithm of a skewed amount.")] = False,
     duration: Duration = None,
     entry: Entry = None,
     horizon: Horizon = None,
     drop: Annotated[list[str] | None, option("Leave out these columns.", "COLS")] = None,
-    keep: Annotated[list[str] | None, option("Use these columns, whatever the audit says.", "COLS")] = None,
-    text: Annotated[list[str] | None, option("Learn the words of these columns, whatever they tell.", "COLS")] = None,
-    plain: Annotated[bool, typer.Option("--plain", help="No audit: use every column.")] = False,
-    group: Annotated[str | None, option("Rows that share its value are held out together.", "COL")] = None,
+    keep: Annotated[list[str] | None, option("Use these columns even if they look like leaks or ids.", "COLS")] = None,
+    text: Annotated[list[str] | None, option("Read these columns as free text, and learn their words.", "COLS")] = None,
+    plain: Annotated[bool, typer.Option("--plain", help="Skip the check for leaks and ids.")] = False,
+    group: Annotated[
+        str | None, option("Hold rows that share its value out together when the model checks itself.", "COL")
+    ] = None,
     max_fpr: Annotated[
-        str | None, option("Keep false positives within this; for rules, 1% by default.", "RATE")
+        str | None, option("The highest false-positive rate to allow; for rules, 1% by default.", "RATE")
     ] = None,
     max_rules: Annotated[
         int | None, typer.Option(metavar="N", min=1, max=64, help="The most rules; 8 by default.")
@@ -72,7 +78,7 @@ def run(
         int | None, option("On a cluster; by default, as many as memory allows.", "N", least=100)
     ] = None,
 ) -> None:
-    """Train a model, and save it. Ids are left out; a suspected leak is yours to settle.
+    """Train a model, and save it. Ids are left out. It stops at a suspected leak, until you --drop or --keep that.
 
     \b
     Examples:

@@ -16,7 +16,7 @@ def run(
     base_rate: Annotated[str | None, option("The share of all cases that is positive.", "RATE")] = None,
     alert_rate: Annotated[str | None, option("The share of all cases that gets an alert.", "RATE")] = None,
 ) -> None:
-    """Work out the whole table of alert against truth from three rates, written as 80%, 0.8 or 4/5.
+    """Work out the confusion matrix, and every rate that follows, from three rates, written as 80%, 0.8 or 4/5.
 
     \b
     Examples:

@@ -21,7 +21,7 @@ TABLE_SUFFIXES = (
 
 
 def check_not_a_table(output: Path, what: str, suffix: str) -> None:
-    """Refuse a table's name for `what` is about to be written, which usually has this `suffix`."""
+    """Refuse to write `what`, whose file usually has this `suffix`, under a name that looks like a table's."""
     if output.name.lower().removesuffix(".gz").endswith(TABLE_SUFFIXES):
         raise InputError(f"{output} is the name of a table; write {what} to a name that ends in {suffix}")
 

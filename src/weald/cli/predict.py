@@ -46,7 +46,9 @@ def run(
     ] = None,
     as_target: Annotated[bool, option("Give the prediction column the target's name.", None, "--as-target")] = False,
     threshold: Threshold = None,
-    interval: Annotated[str | None, option("Add `low` and `high`, which hold this share of truths.", "90%")] = None,
+    interval: Annotated[
+        str | None, option("Add `low` and `high`, between which this share of true values lie.", "90%")
+    ] = None,
     horizons: Horizons = None,
     jobs: Jobs = None,
     cluster: Cluster = None,

@@ -24,11 +24,11 @@ TableFile = Annotated[Path, typer.Argument(metavar="FILE", help="CSV, Excel, Par
 Jobs = Annotated[int | None, typer.Option(metavar="N", min=1, help="Threads; by default, one a core.")]
 
 _OPTIONS: dict[str, tuple[Any, str, str | None, str]] = {
-    "categorical": (list[str], "--categorical", "COLS", "Read these columns as labels, as written."),
+    "categorical": (list[str], "--categorical", "COLS", "Read these columns as categories, as written."),
     "missing": (list[str], "--missing", "[COL=]TEXT", "One more way to write a missing value; repeatable."),
     "separator": (str, "--separator", "CHAR", "The separator; also 'tab' or 'space'."),
     "quote": (str, "--quote", "CHAR", "The quote around cells: \", ' or 'none'."),
-    "decimal": (Literal[".", ","], "--decimal", ".|,", "The decimal mark, which settles 1,234."),
+    "decimal": (Literal[".", ","], "--decimal", ".|,", "The decimal mark, for numbers like 1,234."),
     "date_order": (Literal["dmy", "mdy", "ymd"], "--date-order", "dmy|mdy|ymd", "Day, month or year first."),
     "last_year": (int, "--last-year", "YEAR", "The latest year that two digits stand for; 2039 by default."),
     "time_zone": (str, "--time-zone", "NAME", "The local time zone, such as Europe/Berlin."),

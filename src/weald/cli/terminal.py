@@ -17,6 +17,7 @@ import typer
 
 from weald.wording import printable
 
+COMPILING = "Compiling for this machine (once per install)..."
 STANDARD_OUTPUT = "standard output"
 
 
@@ -102,7 +103,7 @@ def announce_compilation() -> None:
         def on_start(self, _: object) -> None:
             if not self.announced:
                 self.announced = True
-                notice("Compiling for this machine (once per install)...")
+                notice(COMPILING)
 
         def on_end(self, _: object) -> None:
             pass

@@ -82,7 +82,7 @@ class Estimator(MultiOutputMixin, KnownParameters):  # type: ignore[misc]
 
     @property
     def feature_importances_(self) -> Array:
-        """Each column's share of the impurity that the splits remove. It flatters columns with many values."""
+        """Each column's share of the impurity that the splits remove. It favours columns with many values."""
         return self.model_.feature_importances()
 
     def _n_threads(self) -> int:

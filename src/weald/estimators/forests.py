@@ -75,7 +75,7 @@ class RandomForestClassifier(ClassifierMixin, Probabilities, Forest):  # type: i
     oob_decision_function_ : ndarray
         With `oob_score`, each training row's out-of-bag probabilities.
     feature_importances_ : ndarray
-        Each column's share of the impurity that the splits remove. It flatters columns with many values, which
+        Each column's share of the impurity that the splits remove. It favours columns with many values, which
         `importances` does not.
     model_ : Model
         The fitted trees, as `load` would return them.
@@ -187,7 +187,7 @@ class RandomForestRegressor(RegressorMixin, Forest):  # type: ignore[misc]
     oob_prediction_ : ndarray
         With `oob_score`, each training row's out-of-bag prediction.
     feature_importances_ : ndarray
-        Each column's share of the impurity that the splits remove. It flatters columns with many values, which
+        Each column's share of the impurity that the splits remove. It favours columns with many values, which
         `importances` does not.
     model_ : Model
         The fitted trees, as `load` would return them.
@@ -304,7 +304,7 @@ class ExtraTreesClassifier(ClassifierMixin, Probabilities, Forest):  # type: ign
     oob_decision_function_ : ndarray
         With `oob_score`, each training row's out-of-bag probabilities.
     feature_importances_ : ndarray
-        Each column's share of the impurity that the splits remove. It flatters columns with many values, which
+        Each column's share of the impurity that the splits remove. It favours columns with many values, which
         `importances` does not.
     model_ : Model
         The fitted trees, as `load` would return them.
@@ -416,7 +416,7 @@ class ExtraTreesRegressor(RegressorMixin, Forest):  # type: ignore[misc]
     oob_prediction_ : ndarray
         With `oob_score`, each training row's out-of-bag prediction.
     feature_importances_ : ndarray
-        Each column's share of the impurity that the splits remove. It flatters columns with many values, which
+        Each column's share of the impurity that the splits remove. It favours columns with many values, which
         `importances` does not.
     model_ : Model
         The fitted trees, as `load` would return them.

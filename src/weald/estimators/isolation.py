@@ -105,7 +105,7 @@ class IsolationForest(OutlierMixin, Ensemble):  # type: ignore[misc]
         self._keep_parameters(locals())
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
-        """Grow the forest. `y` is ignored, and a row's weight is its probability of being drawn."""
+        """Grow the forest. `y` is ignored, and rows are drawn in proportion to their weights."""
         self._validate_params()
         with self._draft() as draft:
             draft._grow(X, sample_weight)

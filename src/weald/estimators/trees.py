@@ -67,7 +67,7 @@ class DecisionTreeClassifier(ClassifierMixin, TreeProbabilities, Tree):  # type:
     ccp_alpha_ : float
         The strength that the tree was pruned with.
     feature_importances_ : ndarray
-        Each column's share of the impurity that the splits remove. It flatters columns with many values, which
+        Each column's share of the impurity that the splits remove. It favours columns with many values, which
         `importances` does not.
     model_ : Model
         The fitted trees, as `load` would return them.
@@ -165,7 +165,7 @@ class DecisionTreeRegressor(RegressorMixin, Tree):  # type: ignore[misc]
     ccp_alpha_ : float
         The strength that the tree was pruned with.
     feature_importances_ : ndarray
-        Each column's share of the impurity that the splits remove. It flatters columns with many values, which
+        Each column's share of the impurity that the splits remove. It favours columns with many values, which
         `importances` does not.
     model_ : Model
         The fitted trees, as `load` would return them.
@@ -267,7 +267,7 @@ class ExtraTreeClassifier(DecisionTreeClassifier):
     ccp_alpha_ : float
         The strength that the tree was pruned with.
     feature_importances_ : ndarray
-        Each column's share of the impurity that the splits remove. It flatters columns with many values, which
+        Each column's share of the impurity that the splits remove. It favours columns with many values, which
         `importances` does not.
     model_ : Model
         The fitted trees, as `load` would return them.
@@ -363,7 +363,7 @@ class ExtraTreeRegressor(DecisionTreeRegressor):
     ccp_alpha_ : float
         The strength that the tree was pruned with.
     feature_importances_ : ndarray
-        Each column's share of the impurity that the splits remove. It flatters columns with many values, which
+        Each column's share of the impurity that the splits remove. It favours columns with many values, which
         `importances` does not.
     model_ : Model
         The fitted trees, as `load` would return them.

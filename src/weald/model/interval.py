@@ -19,7 +19,7 @@ _ROUNDING = 1e-9  # (1 - 0.9) / 2 is a little less than 0.05
 class Spread:
     """A row's error is taken to be one of `errors`, times that row's scale for the error's side.
 
-    For a model of the target's logarithm, so are the errors; `lowest` and `highest` are in the target's own unit.
+    If the model learned the target's logarithm, the errors are of that. `lowest` and `highest` never are.
     """
 
     trees: Trees  # whose leaves add up to two scales: for errors below the prediction, and above it
@@ -61,7 +61,7 @@ def errors_needed(level: float) -> int:
 
 def _too_few(levels: Array, needed: int, count: int) -> str:
     tail = float(np.minimum(levels, 1 - levels).min())
-    widest = math.floor(10_000 * (count - 1) / (count + 1)) / 100
+    widest = math.floor(10_000 * (count - 1) / (count + 1)) / 100  # in percent, rounded down to two decimals
     return (
         f"a {100 - 200 * tail:.10g}% interval, or the quantiles {tail:.10g} and {1 - tail:.10g}, takes the errors of "
         f"{needed:,} independent rows or groups, and this model has {count:,}; ask for at most {widest:g}%"

@@ -41,10 +41,8 @@ def counts_of(model: "Model") -> RuleCounts:
 def alerting_nodes(model: "Model") -> Array:
     """For each node of each tree, whether it is a leaf that alerts."""
     trees = model.trees
-    records = trees.nodes["threshold"] + np.repeat(trees.leaf_starts[:-1], np.diff(trees.node_starts))
     is_leaf = trees.nodes["skip"] == 0
-    leaf_records = np.where(is_leaf, records, 0).astype(int)
-    votes = trees.leaf_values()[leaf_records, model.positive]
+    votes = trees.leaf_values()[trees.records(), model.positive]
     return np.asarray(is_leaf & (votes == 1))
 
 

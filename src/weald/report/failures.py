@@ -53,16 +53,16 @@ def lean_sentence(lean: Lean, who: str) -> str:
     if lean.label is None:
         gap = number(abs(lean.observed - lean.expected), 3)
         mean = number(lean.observed)
-        return f"The errors lean one way{where}: the {who} is too {side} by {gap} on average, on a mean of {mean}."
+        return f"The {who} is biased{where}: its predictions are too {side} by {gap} on average, on a mean of {mean}."
     return (
-        f"The errors lean one way{where}: the {who}'s scores for {code(lean.label)} are too {side}. They expect it "
-        f"in {percent(lean.expected)} of rows, and {percent(lean.observed)} have it."
+        f"The {who} is biased{where}: its probabilities of {code(lean.label)} are too {side}. They average "
+        f"{percent(lean.expected)}, but {percent(lean.observed)} of the rows are of that class."
     )
 
 
 def observed_and_expected(calibration: Calibration, has_positive: bool) -> str:
     counted = "positive" if has_positive else "right"
-    return f"{calibration.observed:,} rows {counted}, {calibration.expected:,.0f} expected"
+    return f"{calibration.observed:,} rows are {counted}, where it expects {calibration.expected:,.0f}"
 
 
 def plain(sentence: str) -> str:

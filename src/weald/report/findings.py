@@ -116,7 +116,7 @@ def _suspicions(result: Result) -> Iterator[Finding]:
     experiment = result.experiment
     for reason, _, evidence in alike(experiment.overruled):
         if reason != "constant":
-            effect = "the scores may flatter" if result.may_flatter else "the score is as good without"
+            effect = "the scores may be too good" if result.may_flatter else "the score is as good without"
             yield Finding("check", evidence, f"Kept as you asked; {effect}.")
     told = {doubt.column for doubt in experiment.doubts if doubt.is_follow_up}
     yield from _doubts(result, [one for one in warned(result) if one.reason == "doubt" and one.column not in told])
@@ -151,7 +151,8 @@ def _doubts(result: Result, doubts: list[Suspect]) -> Iterator[Finding]:
         mend = " ".join(options[:MOST_MENDED])
         if len(names) > MOST_MENDED:
             mend += f", {folded('and so on', ' '.join(options[MOST_MENDED:]))}"
-        action = f"If 0 stands for a missing value, use {mend}. {score_without(result, names)}"
+        without = score_without(result, names, "that column" if len(names) == 1 else "those columns")
+        action = f"If 0 stands for a missing value, use {mend}. {without}"
         yield Finding("check", evidence, action.strip())
 
 
@@ -231,11 +232,11 @@ def _budget(result: Result) -> Iterator[Finding]:
     if shortfall := result.final[RULES.name].fitted.shortfall:
         yield Finding("check", f"Do not rely on the rule list: {shown(shortfall, LONGEST_SENTENCE)}.", "")
     for name in filter(result.never_alerts, result.models):
-        evidence = f"{code(name + '.weald')} never alerts"
+        evidence = f"The saved {title(name)}, {code(name + '.weald')}, never alerts"
         if name != RULES.name:
-            evidence += f": too many negatives share its highest score to keep within {asked}"
+            evidence += f": even at its highest score, it has too many false positives to promise the {asked} budget"
         if recall := result.held_out[name].metrics["recall"]:
-            evidence += f". Its {percent(recall)} recall is that of the folds' models"
+            evidence += f". The {percent(recall)} recall in the table is of the ones fitted during cross-validation"
         if recall or name != RULES.name:
             yield Finding("check", f"{evidence}.", f"Use another model or a larger {code('--max-fpr')}.")
 
@@ -267,8 +268,8 @@ def _base_rate(result: Result) -> Iterator[Finding]:
     if field.value == 1:  # no false alarm among a few hundred negatives proves little
         share = f"perhaps as few as {percent(field.low)}"
     evidence = (
-        f"Where {asked_percent(rate)} of rows are positive, {share} "
-        f"of the {title(best)}'s alerts are right, against {here} here."
+        f"At a base rate of {asked_percent(rate)}, {share} of the {title(best)}'s alerts would be right. "
+        f"Its precision on the held-out rows is {here}."
     )
     yield Finding("check", evidence, "")
 

@@ -6,7 +6,7 @@ from weald.evaluation.baseline.decisive import DOMINANT
 from weald.evaluation.baseline.result import Result
 from weald.evaluation.baseline.scoring import HeldOut
 from weald.evaluation.scores.catalogue import METRICS
-from weald.report.phrases import TITLES, alone_gives, figure, named
+from weald.report.phrases import TITLES, alone_gives, figure, named, score_phrase
 
 MOST_TOP = 3
 
@@ -34,9 +34,8 @@ def score_without(result: Result, names: list[str], subject: str | None = None) 
         return f"Without {subject} there is only the dummy."
     if ablation.is_quick:  # its own scores would differ from those in the comparison
         return f"Without {subject} a smaller, quicker forest {_change(result, ablation)}."
-    noun = "" if result.truth.task.has_classes else f"{METRICS[_usual_metric(result)].phrase} of "
-    without = _score(result, ablation.without)
-    return f"Without {subject} the forest gets {noun}{without}, against {_score(result, ablation.with_all)}."
+    without = score_phrase(_shown_metric(result), _score(result, ablation.without))
+    return f"Without {subject} the forest has {without}, against {_score(result, ablation.with_all)}."
 
 
 def without_top_columns(result: Result) -> str:
@@ -52,7 +51,7 @@ def without_top_columns(result: Result) -> str:
     if is_told:
         return score_without(result, result.in_turn, named(result.in_turn))
     outcome = f"it {_change(result, ablation)}" if ablation.is_quick else _score(result, ablation.without)
-    return f"{sentence[:-1]}; without {named(result.in_turn[1:])} too, {outcome}."
+    return f"{sentence[:-1]}; without {named(result.in_turn[1:])} too, which would take its place, {outcome}."
 
 
 def _ablation(result: Result, names: list[str]) -> Ablation | None:
@@ -75,11 +74,14 @@ def _change(result: Result, ablation: Ablation) -> str:
     return f"loses {figure(metric, with_all - without)} of {METRICS[metric].phrase.partition(' ')[2]}"
 
 
+def _shown_metric(result: Result) -> str:
+    """The metric that ranks the models, unless that is recall within a budget, which needs a threshold."""
+    return result.experiment.metric if result.options.max_fpr is None else _usual_metric(result)
+
+
 def _score(result: Result, scored: HeldOut) -> str:
-    if not result.truth.task.has_classes:
-        return figure(_usual_metric(result), scored.metrics[_usual_metric(result)])
-    area = scored.metrics.get("auc")
-    return figure("accuracy", scored.metrics["accuracy"]) + ("" if area is None else f" (AUC {figure('auc', area)})")
+    metric = _shown_metric(result)
+    return figure(metric, scored.metrics[metric])
 
 
 def top_columns(result: Result) -> str:
@@ -93,7 +95,7 @@ def suspicion(result: Result) -> str:
     names = result.suspected
     kept = [suspect.column for suspect in result.experiment.overruled]
     if set(names) <= set(kept):
-        doubt = f"You kept {named(names, 3)}, which the audit would leave out, so these scores may flatter."
+        doubt = f"You kept {named(names, 3)}, which the audit would leave out, so these scores may be too good."
     else:
-        doubt = f"{named(names, 3)} may leak, so these scores may flatter."
+        doubt = f"{named(names, 3)} may leak the answer, so these scores may be too good."
     return f"{doubt} {score_without(result, names)}".strip()

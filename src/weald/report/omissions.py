@@ -144,11 +144,11 @@ def _repeats(result: Result) -> Iterator[Finding]:
     elif _count_near_duplicates(result):
         return  # they are among the near-duplicates, or chance explains them
     elif n_linked:
-        action = f"Chance explains all but {n_linked:,}, which stayed on one side of the split."
+        action = f"{n_linked:,} of them stayed on one side of the split; the rest are equal by coincidence."
     elif texts:
         return  # those that share a text are told of as related rows
     elif experiment.split.kind == "time":
         action = "They were split by time like any others."
     else:
-        action = "Among so few possible rows that is natural, so they were split like any others."
+        action = "So many can be equal by coincidence, so they were split like any others."
     yield Finding("handled", evidence + ".", action, detail)

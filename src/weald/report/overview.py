@@ -105,7 +105,7 @@ def facts(result: Result) -> dict[str, str]:
 def thresholds(result: Result) -> dict[str, str]:
     """For each saved model that has a threshold, the scores that it alerts on."""
     return {
-        name: "none" if result.never_alerts(name) else f"above {selected.threshold:.15g}"
+        name: "never" if result.never_alerts(name) else f"above {selected.threshold:.15g}"
         for name, selected in result.final.items()
         if selected.fitted.model and selected.threshold is not None
     }

@@ -151,6 +151,7 @@ def _comparison(result: Result) -> Table:
         return max(map(len, labels)) + sum(widths) > WIDTH
 
     lesser = [metric for metric in _FIRST_TO_GO if metric in cells and metric != ranking]
+    is_shortened = is_too_wide()
     for metric in lesser:
         if is_too_wide():
             cells[metric] = _comparison_cells(result, metric, has_intervals=False)
@@ -161,6 +162,8 @@ def _comparison(result: Result) -> Table:
     for index, (label, row) in enumerate(_comparison_rows(result), 1):
         style = _row_style(result, label, row)
         table.add_row(label, *(texts[index] for texts in cells.values()), style=style)
+    if is_shortened:
+        table.caption = Text("  The report has the ranges and scores that do not fit here.", "dim", justify="left")
     return table
 
 
@@ -194,7 +197,7 @@ def _thresholds(result: Result) -> Iterator[Table]:
     if thresholds := overview.thresholds(result):
         table = Table(box=None, pad_edge=False, padding=(0, 2), show_header=False)
         table.add_row(Text("Model", "bold"), *thresholds)
-        table.add_row(Text("Alerts on a score", "bold"), *thresholds.values())
+        table.add_row(Text("Alerts on scores", "bold"), *thresholds.values())
         yield table
 
 
@@ -311,7 +314,7 @@ def _rules(result: Result, rules: list[Rule], count: int) -> Table:
 def _tree(result: Result, lines: list[Line]) -> Table:
     has_classes = result.truth.task.has_classes
     timing = result.truth.timing
-    headings = (f"At {number(timing.horizon)}" if timing else "Says", counted_on(result))
+    headings = (f"At {number(timing.horizon)}" if timing else "Predicts", counted_on(result))
     names = told_apart(result.truth.names, _LONGEST_CLASS)
     ends = [_leaf(line, result, names) for line in lines]
     widths = [max(len(heading), *(end[i].cell_len for end in ends if end)) for i, heading in enumerate(headings)]

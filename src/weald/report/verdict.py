@@ -113,11 +113,12 @@ def _how_much_is_caught(result: Result) -> str:
     catches = f"{title(result.answer)} catches {_with_interval('recall', scored)} of held-out positives"
     if rate is None:
         return f"The {catches}, but no held-out row is negative, so the budget is untested."
-    catches += f", at a false-positive rate of {percent(rate)}"
+    hides_excess = rate > budget and percent(rate) == percent(budget)
+    catches += f", at a false-positive rate of {percent(rate, 3 if hides_excess else 1)}"
     if result.breaks_budget(result.answer):
         catches += f", which breaks the {asked_percent(budget)} budget"
     elif rate > budget:
-        catches += f", over the {asked_percent(budget)} budget but perhaps by chance"
+        catches += f", which exceeds the {asked_percent(budget)} budget by no more than sampling error"
     if result.beats_chance(result.answer):
         return f"The {catches}."
     return (
@@ -213,7 +214,7 @@ def _which_model(result: Result) -> str:
 def _how_far_to_trust(result: Result) -> str:
     """The gravest doubt and, whatever that is, what the score rests on."""
     if result.options.plain:
-        return f"With {code('--plain')} nothing was checked for leaks, so these scores may flatter."
+        return f"With {code('--plain')} nothing was checked for leaks, so these scores may be too good."
     return " ".join(filter(None, [_gravest_doubt(result), without_top_columns(result)]))
 
 

@@ -105,7 +105,7 @@ class _Evidence:
             return None
         if filled < len(column) / 2 and (leak := self._missing_values(column)) and leak.reason == "leak":
             return leak
-        evidence = f"has {distinct:,} different values in {filled:,} rows"
+        evidence = f"looks like an id: it has {distinct:,} different values in {filled:,} rows"
         return Suspect(column.name, "id", evidence, links_rows=True)
 
     def _row_number(self, column: pl.Series) -> Suspect | None:
@@ -127,7 +127,7 @@ class _Evidence:
         steps_by_one = np.mean(steps == 1) > _CONSECUTIVE
         counts_up = steps_by_one and np.sum(steps < 0) < _FEW_RESTARTS and values.max() > _DAYS_IN_A_MONTH
         if whole and ((in_order and is_unique) or counts_up):
-            evidence = "numbers the rows"
+            evidence = "looks like a row number"
         elif whole and is_unique and _expected_collisions(values) > -LOG_SIGNIFICANCE / 2:
             evidence = "looks like a row id: no number repeats, though a measurement of its range would"
         elif in_order and self.is_sorted and (is_moment(column) or (whole and distinct > rows / 2)):

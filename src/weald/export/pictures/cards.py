@@ -151,7 +151,7 @@ class Cards:
 
 
 def rules_for_picture(fitted: Any, feature_names: Any, class_names: Any, precision: int | None, fold: bool) -> Rules:
-    """Word a tree for a picture. scikit-learn's also take `class_names=True`; here classes are always named."""
+    """Word a tree for a picture. `class_names=True`, which scikit-learn takes, is ignored: classes are always named."""
     return Rules(fitted, feature_names, None if isinstance(class_names, bool) else class_names, precision, fold)
 
 

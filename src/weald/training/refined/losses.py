@@ -16,7 +16,7 @@ _LARGEST_EXPONENT = 700  # `exp` overflows a little beyond it
 
 @dataclass(frozen=True)
 class SquaredLoss:
-    """Squared error, and the base of the other losses. `targets` and raw scores are scores by rows."""
+    """Squared error, and the base of the other losses. `targets` and raw scores have a column for each row."""
 
     targets: Array
     weights: Array
@@ -25,7 +25,7 @@ class SquaredLoss:
 
     @property
     def usual_hessian(self) -> float:
-        """Of a row's loss."""
+        """The typical second derivative of one row's loss."""
         return 1.0
 
     @property
