@@ -86,7 +86,7 @@ def test_intervals(run):
 
 def test_with_no_budget_an_isolation_forest_flags_the_oddest_hundredth(run):
     said = run("fit t.csv --model isolation -o m.weald", t=beside_heart(id=range(303))).err
-    assert "Left out 'id', which numbers the rows;" in said and "flags 3 of these 303 rows" in said
+    assert "Left out 'id', which looks like a row number;" in said and "flags 3 of these 303 rows" in said
     scored = run("predict m.weald t.csv").table.sort("anomaly_score", descending=True)
     assert scored["prediction"].to_list() == ["-1"] * 3 + ["1"] * 300
     assert "Odd: " in run(f"explain m.weald t.csv --row {int(scored['id'][0]) + 1}").out

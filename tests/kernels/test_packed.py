@@ -44,7 +44,7 @@ def assert_both_paths_agree(estimator, X, y, weights=None, way=nullcontext):
         wanted = clone(estimator).fit(X, y, weights).model_.trees
     assert packed.called
     is_cut = np.ones(len(wanted.nodes), bool)
-    is_cut[wanted.subset_forks] = False
+    is_cut[wanted.subset_splits] = False
     is_cut &= wanted.nodes["skip"] > 0
     assert np.array_equal(ours.nodes[["feature", "skip"]], wanted.nodes[["feature", "skip"]])
     assert np.array_equal(ours.nodes["threshold"][is_cut], wanted.nodes["threshold"][is_cut])

@@ -97,7 +97,7 @@ def test_shallow_trees_give_many_rows_what_they_give_a_few(given):
     forest = weald.RandomForestClassifier(9, max_depth=5, categorical_features=[0], random_state=0).fit(X, y)
     X[::7, 1], X[::11, 0], X[::13, 2] = np.nan, np.nan, np.inf
     predictor, X = forest.model_.predictor, given(forest.model_.encode(X))
-    assert predictor._shallow(len(X), 1) and not predictor._shallow(50, 1) and len(forest.model_.trees.subset_forks)
+    assert predictor._shallow(len(X), 1) and not predictor._shallow(50, 1) and len(forest.model_.trees.subset_splits)
     for walk in predictor.sums, predictor.leaves:
         assert np.array_equal(walk(X, 2), np.vstack([walk(X[row : row + 50]) for row in range(0, len(X), 50)]))
 

@@ -237,7 +237,7 @@ def test_after_cross_validation_leaves_count_the_final_trees_training_rows(visit
     assert all(
         re.fullmatch(r"\d+ training rows", text) for text in visit(prices).locator("#tree .count").all_inner_texts()
     )
-    assert re.search("Says +Training", str(prices))
+    assert re.search("Predicts +Training", str(prices))
 
 
 FAULTS = """() => {

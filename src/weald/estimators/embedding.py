@@ -14,7 +14,7 @@ from weald.estimators import parameters
 from weald.estimators.forest_base import Forest
 from weald.estimators.sklearn_private import check_feature_names_in, count_rows
 from weald.estimators.trees import ExtraTreeRegressor
-from weald.model.trees import Trees, forks_and_leaves
+from weald.model.trees import Trees, splits_and_leaves
 
 _FIXED = {"max_features", "ccp_alpha", "monotonic_cst", "bootstrap", "oob_score", "max_samples", "text_features"}
 
@@ -154,5 +154,5 @@ def _in_preorder(trees: Trees) -> tuple[Array, Array]:
     """Each node's place among all when they are numbered as in `apply`, and which places are leaves."""
     places = trees.preorder + trees.node_starts[:-1].repeat(np.diff(trees.node_starts))
     is_leaf = np.zeros(len(places), bool)
-    is_leaf[places[forks_and_leaves(trees.nodes["feature"])[1]]] = True
+    is_leaf[places[splits_and_leaves(trees.nodes["feature"])[1]]] = True
     return places, is_leaf

@@ -23,7 +23,7 @@ class ForestArrays(Bundle):
     nodes: Array
     routing: Array
     subsets: Array
-    subset_columns: int  # bit `j % 16` is set if a fork tests a set of column j's categories
+    subset_columns: int  # bit `j % 16` is set if a split tests a set of column j's categories
     n_values: int
     values: Array
     has_sparse_values: bool

@@ -1,6 +1,6 @@
-"""Lower a small tree's mistakes, one fork at a time, while the rest of it stands.
+"""Lower a small tree's mistakes, one split at a time, while the rest of it stands.
 
-A fork above two leaves takes the cut with the fewest mistakes. For a higher fork, only the rows matter that one of its
+A split above two leaves takes the cut with the fewest mistakes. For a higher one, only the rows matter that one of its
 subtrees gets right and the other wrong; it takes the cut that sends most of those their way. That is one and the same
 search, with the better side as the class. The lead is tree alternating optimisation (Carreira-Perpinan and Tavallali).
 """
@@ -41,7 +41,7 @@ class Polish(Bundle):
     spare_nodes: Array  # a cut on trial, and room for a swap
     rows: Array
     weights: Array  # by row of the whole table
-    ends: Array  # two for each of a fork's rows: its leaf by way of the left child, and of the right
+    ends: Array  # two for each of a split's rows: its leaf by way of the left child, and of the right
     chosen: Array  # these three: the rows that a cut is sought for, their classes and their weights
     classes: Array
     amounts: Array
@@ -57,7 +57,7 @@ class Polish(Bundle):
 
 @entry
 def polish(table: Shortlist, work: Polish, n_rounds: int) -> float:
-    """Improve each fork in turn, for some rounds. Returns the weight of the rows that the tree then gets right."""
+    """Improve each split in turn, for some rounds. Returns the weight of the rows that the tree then gets right."""
     right = 0.0
     for _ in range(n_rounds):
         is_changed = False
@@ -78,49 +78,49 @@ def polish(table: Shortlist, work: Polish, n_rounds: int) -> float:
 
 
 @inlined
-def _goes_right(table: Shortlist, fork: Record, row: int) -> int:
-    rank = table.ranks[table.starts[fork.feature] + row]
-    offset = int(table.has_missing[fork.feature])  # missing values take rank 0
-    if fork.routing == SUBSET:
+def _goes_right(table: Shortlist, split: Record, row: int) -> int:
+    rank = table.ranks[table.starts[split.feature] + row]
+    offset = int(table.has_missing[split.feature])  # missing values take rank 0
+    if split.routing == SUBSET:
         is_listed = False
-        for i in range(table.subsets[fork.cut]):
-            is_listed |= table.subsets[fork.cut + 1 + i] == rank - offset
+        for i in range(table.subsets[split.cut]):
+            is_listed |= table.subsets[split.cut + 1 + i] == rank - offset
         return int(not is_listed)
-    return int((rank > fork.cut) | ((rank < offset) & (fork.routing == MISSING_RIGHT)))
+    return int((rank > split.cut) | ((rank < offset) & (split.routing == MISSING_RIGHT)))
 
 
 @inlined
-def _find_ends(table: Shortlist, work: Polish, fork: Record) -> None:
-    """Find the two leaves that each of the fork's rows would reach, by the left child and by the right."""
+def _find_ends(table: Shortlist, work: Polish, split: Record) -> None:
+    """Find the two leaves that each of the split's rows would reach, by the left child and by the right."""
     for side in range(2):
-        for position in range(fork.start, fork.stop):
-            index = fork.left + side
+        for position in range(split.start, split.stop):
+            index = split.left + side
             while work.nodes[index].feature != LEAF:
                 index = work.nodes[index].left + _goes_right(table, work.nodes[index], work.rows[position])
             work.ends[2 * position + side] = index
 
 
 @kernel
-def _tally(table: Shortlist, work: Polish, fork: Record, cut: Record, swaps: int) -> float:
-    """Weigh what the fork's leaves get right if `cut` parts its rows; -1 if a leaf is then too small."""
+def _tally(table: Shortlist, work: Polish, split: Record, cut: Record, swaps: int) -> float:
+    """Weigh what the split's leaves get right if `cut` parts its rows; -1 if a leaf is then too small."""
     n_classes = table.n_classes
     right = 0.0
-    for index in range(fork.left, work.n_nodes):
-        work.sizes[index] = -1  # not below this fork
-    work.sizes[fork.left] = work.sizes[fork.left + 1] = 0
-    for index in range(fork.left, work.n_nodes):
+    for index in range(split.left, work.n_nodes):
+        work.sizes[index] = -1  # not below this split
+    work.sizes[split.left] = work.sizes[split.left + 1] = 0
+    for index in range(split.left, work.n_nodes):
         if work.sizes[index] == 0 and work.nodes[index].feature != LEAF:
             left = work.nodes[index].left
             work.sizes[index] = -1  # no leaf, but its children may be
             work.sizes[left] = work.sizes[left + 1] = 0
         for label in range(n_classes if work.sizes[index] == 0 else 0):
             work.tallies[index * n_classes + label] = 0
-    for position in range(fork.start, fork.stop):
+    for position in range(split.start, split.stop):
         row = work.rows[position]
         leaf = work.ends[2 * position + (_goes_right(table, cut, row) ^ swaps)]
         work.tallies[leaf * n_classes + table.labels[row]] += work.weights[row]
         work.sizes[leaf] += 1
-    for leaf in range(fork.left, work.n_nodes):
+    for leaf in range(split.left, work.n_nodes):
         if 0 <= work.sizes[leaf] < table.min_samples_leaf:
             return -1.0
         if work.sizes[leaf] > 0:
@@ -134,12 +134,12 @@ def _tally(table: Shortlist, work: Polish, fork: Record, cut: Record, swaps: int
 
 
 @inlined
-def _improve(table: Shortlist, work: Polish, fork: Record, before: float) -> float:
-    """Give the fork a better cut if there is one, and return the weight that it then gets right."""
-    is_last = work.nodes[fork.left].feature == LEAF and work.nodes[fork.left + 1].feature == LEAF
+def _improve(table: Shortlist, work: Polish, split: Record, before: float) -> float:
+    """Give the split a better cut if there is one, and return the weight that it then gets right."""
+    is_last = work.nodes[split.left].feature == LEAF and work.nodes[split.left + 1].feature == LEAF
     count = 0
     sure = 0.0  # the weight that both subtrees get right
-    for position in range(fork.start, fork.stop):
+    for position in range(split.start, split.stop):
         row = work.rows[position]
         label = table.labels[row]
         weight = work.weights[row]
@@ -157,13 +157,13 @@ def _improve(table: Shortlist, work: Polish, fork: Record, before: float) -> flo
     cut.gain = before - sure + work.tie
     _find_cut(table, work, cut, count, n_classes, least)
     for swaps in range(2 if cut.feature != LEAF else 0):
-        after = _tally(table, work, fork, cut, swaps)
+        after = _tally(table, work, split, cut, swaps)
         if after > before + work.tie:
-            fork.feature = cut.feature
-            fork.cut = cut.cut
-            fork.routing = cut.routing
+            split.feature = cut.feature
+            split.cut = cut.cut
+            split.routing = cut.routing
             if swaps:
-                _swap_children(work, fork)
+                _swap_children(work, split)
             return after
     return before
 
@@ -221,22 +221,22 @@ def _scan(work: Polish, cut: Record, first: int, n_bins: int, n_classes: int, le
 
 
 @inlined
-def _swap_children(work: Polish, fork: Record) -> None:
-    work.spare_nodes[1] = work.nodes[fork.left]
-    work.nodes[fork.left] = work.nodes[fork.left + 1]
-    work.nodes[fork.left + 1] = work.spare_nodes[1]
+def _swap_children(work: Polish, split: Record) -> None:
+    work.spare_nodes[1] = work.nodes[split.left]
+    work.nodes[split.left] = work.nodes[split.left + 1]
+    work.nodes[split.left + 1] = work.spare_nodes[1]
 
 
 @inlined
-def _share_rows(table: Shortlist, work: Polish, fork: Record) -> None:
+def _share_rows(table: Shortlist, work: Polish, split: Record) -> None:
     """Hand the rows to the children, and write the cut as the grower does: the highest rank that goes left."""
-    ranks = table.ranks[table.starts[fork.feature] :]
-    middle = fork.start
+    ranks = table.ranks[table.starts[split.feature] :]
+    middle = split.start
     n_right = 0
     last_left = last = 0  # the highest rank on the left, and of all
-    for position in range(fork.start, fork.stop):
+    for position in range(split.start, split.stop):
         row = work.rows[position]
-        goes_right = _goes_right(table, fork, row)
+        goes_right = _goes_right(table, split, row)
         work.rows[middle] = row
         work.chosen[n_right] = row
         middle += 1 - goes_right
@@ -245,12 +245,12 @@ def _share_rows(table: Shortlist, work: Polish, fork: Record) -> None:
         last = max(last, ranks[row])
     for i in range(n_right):
         work.rows[middle + i] = work.chosen[i]
-    left, right = work.nodes[fork.left], work.nodes[fork.left + 1]
-    left.start, left.stop = fork.start, middle
-    right.start, right.stop = middle, fork.stop
-    if fork.routing != SUBSET:
-        fork.cut = last_left
-        if last_left < table.has_missing[fork.feature]:  # "is missing" has the missing values on its right
-            fork.cut = last
-            fork.routing = MISSING_RIGHT
-            _swap_children(work, fork)
+    left, right = work.nodes[split.left], work.nodes[split.left + 1]
+    left.start, left.stop = split.start, middle
+    right.start, right.stop = middle, split.stop
+    if split.routing != SUBSET:
+        split.cut = last_left
+        if last_left < table.has_missing[split.feature]:  # "is missing" has the missing values on its right
+            split.cut = last
+            split.routing = MISSING_RIGHT
+            _swap_children(work, split)

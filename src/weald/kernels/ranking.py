@@ -66,7 +66,9 @@ def _rank_few(block: ColumnBlock, values: Array, ranks: Array) -> int:
 @kernel
 def _number_values(block: ColumnBlock, patterns: Array, numbers: Array) -> tuple[int, bool]:
     """Number the distinct bit patterns in the order met. Returns how many, and whether that was all."""
-    n_found, shift, last = 0, np.uint64(64 - block.table_bits), (1 << block.table_bits) - 1
+    n_found = 0
+    shift = np.uint64(64 - block.table_bits)
+    last = (1 << block.table_bits) - 1
     for row in range(block.n_rows):
         pattern = patterns[row]
         slot = np.int64((np.uint64(pattern ^ (pattern >> 32)) * _GOLDEN) >> shift)
@@ -75,7 +77,9 @@ def _number_values(block: ColumnBlock, patterns: Array, numbers: Array) -> tuple
         if block.table[slot] < 0:
             if n_found == block.few:
                 return n_found, False
-            block.table[slot], block.found[n_found], block.found_at[n_found] = n_found, pattern, slot
+            block.table[slot] = n_found
+            block.found[n_found] = pattern
+            block.found_at[n_found] = slot
             n_found += 1
         numbers[row] = block.table[slot]
     return n_found, True
@@ -103,22 +107,29 @@ def pack_keys(block: ColumnBlock, j: int) -> None:
 @entry
 def rank_sorted_keys(block: ColumnBlock, j: int) -> None:
     """Rank column `j` once `keys` is sorted."""
-    n_rows, row_bits = block.n_rows, bit_length(block.n_rows)
-    full_keys, ranks = viewed(block.values, np.int64)[j * n_rows :], block.ranks[j * n_rows :]
-    start, is_sorted = 0, True
+    n_rows = block.n_rows
+    row_bits = bit_length(block.n_rows)
+    full_keys = viewed(block.values, np.int64)[j * n_rows :]
+    ranks = block.ranks[j * n_rows :]
+    start = 0
+    is_sorted = True
     for place in range(n_rows):  # rows whose leading bits agree may still be out of order
         block.order[place] = block.keys[place] & ((1 << row_bits) - 1)
         if place + 1 == n_rows or (block.keys[place] ^ block.keys[place + 1]) >> row_bits:
             if not is_sorted:
                 sort_by(full_keys, block.order[start:], block.spare, place + 1 - start)
-            start, is_sorted = place + 1, True
+            start = place + 1
+            is_sorted = True
         else:
             is_sorted &= full_keys[block.order[place]] <= full_keys[block.keys[place + 1] & ((1 << row_bits) - 1)]
-    rank, previous = -1, -_ALL_BUT_SIGN - 1
+    rank = -1
+    previous = -_ALL_BUT_SIGN - 1
     for place in range(n_rows):
         key = full_keys[block.order[place]]
         rank += key != previous
-        ranks[block.order[place]], block.keys[rank], previous = rank, key, key
+        ranks[block.order[place]] = rank
+        block.keys[rank] = key
+        previous = key
     for number in range(rank + 1):
         key = block.keys[number]
         full_keys[number] = key if key >= 0 else -key | (-_ALL_BUT_SIGN - 1)
@@ -136,16 +147,20 @@ class SparseEntries(Bundle):
 def rank_sparse(columns: Columns, sparse: Sparse, entries: SparseEntries) -> None:
     """Rank the stored values of each column, none of which is zero or missing. Zero gets a rank too."""
     for j in range(columns.count):
-        start, count = sparse.starts[j], sparse.starts[j + 1] - sparse.starts[j]
-        values, distinct = entries.values[start:], columns.distinct[columns.distinct_starts[j] :]
+        start = sparse.starts[j]
+        count = sparse.starts[j + 1] - sparse.starts[j]
+        values = entries.values[start:]
+        distinct = columns.distinct[columns.distinct_starts[j] :]
         for i in range(count):
             entries.order[i] = i
         sort_by(values, entries.order, entries.spare, count)
-        n_distinct, zero_rank = 0, -1
+        n_distinct = 0
+        zero_rank = -1
         for place in range(count + 1):
             value = values[entries.order[place]] if place < count else 1.0
             if value > 0 and zero_rank < 0:
-                distinct[n_distinct], zero_rank = 0.0, n_distinct
+                distinct[n_distinct] = 0.0
+                zero_rank = n_distinct
                 n_distinct += 1
             if place < count:
                 if n_distinct == 0 or distinct[n_distinct - 1] != value:
@@ -171,7 +186,8 @@ def reserve(block: ColumnBlock, columns: Columns, first: int, count: int) -> Non
 def _reserve(block: ColumnBlock, columns: Columns, j: int, column: int) -> None:
     n_distinct = int(block.n_distinct[j])
     columns.has_missing[column] = math.isnan(block.values[j * block.n_rows])
-    columns.widths[column], columns.rank_starts[column] = bytes_for(n_distinct), block.ends[0]
+    columns.widths[column] = bytes_for(n_distinct)
+    columns.rank_starts[column] = block.ends[0]
     columns.distinct_starts[column] = block.ends[1] if n_distinct <= block.most_kept else -1
     block.ends[0] += block.n_rows * bytes_for(n_distinct) + PADDING
     block.ends[1] += n_distinct * (n_distinct <= block.most_kept)
@@ -185,7 +201,8 @@ def store_ranks(block: ColumnBlock, columns: Columns, first: int, count: int) ->
 
 @inlined
 def _store(block: ColumnBlock, columns: Columns, j: int, column: int) -> None:
-    out, width = columns.ranks[columns.rank_starts[column] :], int(columns.widths[column])
+    out = columns.ranks[columns.rank_starts[column] :]
+    width = int(columns.widths[column])
     for row in range(block.n_rows):  # each word's spare bytes are overwritten by the next
         put_word(out, row * width, block.ranks[j * block.n_rows + row])
     if columns.distinct_starts[column] >= 0:
@@ -196,7 +213,8 @@ def _store(block: ColumnBlock, columns: Columns, j: int, column: int) -> None:
 @kernel
 def rank_late(columns: Columns, column: int) -> None:
     """Rank a column at the first look at it."""
-    block, matrix = columns.late, columns.matrix
+    block = columns.late
+    matrix = columns.matrix
     copy_cells(matrix, column * matrix.column_step, matrix.row_step, block.n_rows, block.values, 1)
     block.n_distinct[0] = _rank_few(block, block.values, block.ranks)
     _reserve(block, columns, 0, column)

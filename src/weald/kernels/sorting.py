@@ -12,22 +12,27 @@ FEW_KEYS = 256  # with more, merging is quicker than counting
 @kernel
 def sort_by(keys: Array, order: Array, spare: Array, count: int) -> None:
     """Stably sort `order[:count]`, which holds indexes into `keys`, by their keys. A bottom-up merge sort."""
-    source, target = order, spare
-    width, passes = 1, 0
+    source = order
+    target = spare
+    width = 1
+    passes = 0
     while width < count or passes % 2:
         for start in range(0, count, 2 * width):
             _merge(keys, source, target, start, min(start + width, count), min(start + 2 * width, count))
         source, target = target, source
-        width, passes = 2 * width, passes + 1
+        width *= 2
+        passes += 1
 
 
 @inlined
 def _merge(keys: Array, source: Array, target: Array, start: int, middle: int, stop: int) -> None:
-    left, right = start, middle
+    left = start
+    right = middle
     while left < middle and right < stop:
         takes_right = keys[source[right]] < keys[source[left]]
         target[left + right - middle] = either(takes_right, source[right], source[left])
-        left, right = left + 1 - takes_right, right + takes_right
+        left += 1 - takes_right
+        right += takes_right
     rest = left if left < middle else right
     for place in range(left + right - middle, stop):
         target[place] = source[rest]
@@ -58,13 +63,17 @@ def order_few(keys: Array, order: Array, count: int) -> None:
 @kernel
 def order_by_rank(ranks: Array, order: Array, spare: Array, digits: Array, count: int) -> None:
     """Fill `order` with the indexes that sort `ranks[:count]`. A radix sort, several times faster than merging."""
-    low, high = ranks[0], ranks[0]
+    low = ranks[0]
+    high = ranks[0]
     for i in range(count):
-        low, high = min(low, ranks[i]), max(high, ranks[i])
+        low = min(low, ranks[i])
+        high = max(high, ranks[i])
     n_bits = bit_length(high - low)
     n_passes = -(-n_bits // min(max(bit_length(count), 4), MOST_DIGIT_BITS))
     digit_bits = -(-n_bits // max(n_passes, 1))
-    source, target, mask = spare if n_passes % 2 else order, order if n_passes % 2 else spare, (1 << digit_bits) - 1
+    source = spare if n_passes % 2 else order
+    target = order if n_passes % 2 else spare
+    mask = (1 << digit_bits) - 1
     for i in range(count):
         source[i] = i
     for shift in range(0, n_passes * digit_bits, max(digit_bits, 1)):
@@ -88,5 +97,6 @@ def last_at_most(ascending: Array, count: int, value: float) -> int:
     index = 0
     while count > 1:
         half = count >> 1
-        index, count = either(ascending[index + half] <= value, index + half, index), count - half
+        index = either(ascending[index + half] <= value, index + half, index)
+        count -= half
     return index

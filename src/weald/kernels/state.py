@@ -27,7 +27,7 @@ MOST_CELLS = 2048  # of a histogram
 CELL_STEP = MOST_CELLS + 40  # room for a channel's cells, and for those that catch rows outside the span
 MOST_VIEWS = 34  # each view has at most half of the rows of the one before
 MOST_SPANS = 1024
-MOST_WAITING = 128  # forks without their thresholds
+MOST_WAITING = 128  # splits without their thresholds
 TALLY_COPIES = 4  # so that rows of one level do not wait for one another's counts
 HASH_BITS = 11  # of a leaf's record
 
@@ -75,7 +75,7 @@ SEARCH_STATE = records(
     subsets_size="i8",
 )
 
-# A fork whose threshold is still to be set, between two ranks or, if the column keeps no distinct values, two rows.
+# A split whose threshold is still to be set, between two ranks or, if the column keeps no distinct values, two rows.
 WAITING = records(id="i8", feature="i4", below="i4", above="i4", drawn="f8")
 
 # Cuts `low <= cut < high` of a column, which may still hide a gain of `bound`.
@@ -251,7 +251,7 @@ class Sample(Bundle):
     weights: Array  # all are 1 unless `is_weighted`
     is_weighted: bool
     n_draws: int  # of the bootstrap, or 0
-    cumulative: Array  # with a bootstrap, weights are chances: their running share,
+    cumulative: Array  # with a bootstrap, rows are drawn in proportion to their weights: their running share,
     guide: Array  # where to start looking for a fraction in it,
     absences: Array  # and each row's chance to sit a tree out
     unit: float = 1.0  # what a weight of 1 stands for
@@ -293,7 +293,7 @@ class TreeBuffers(Bundle):
     subsets_capacity: int
     is_traced: bool
     trace: Array  # each node's OPEN_NODE
-    keeps_forks: bool
+    keeps_splits: bool
     node_values: Array
     node_losses: Array
 

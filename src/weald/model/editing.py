@@ -129,7 +129,7 @@ def relisted(tree: Trees) -> Trees:
         return tree
     sizes, codes = tree.subset_codes()
     starts = sizes.cumsum() - sizes
-    moved = with_thresholds(tree, tree.subset_forks, starts + np.arange(len(sizes)))
+    moved = with_thresholds(tree, tree.subset_splits, starts + np.arange(len(sizes)))
     return replace(moved, subsets=np.insert(codes, starts, sizes))
 
 

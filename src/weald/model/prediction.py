@@ -21,7 +21,7 @@ from weald.kernels.fitted.prediction import (
     walk_sparse,
     walk_swept,
 )
-from weald.kernels.fitted.sweep import SWEPT_FORK, SWEPT_ROWS, SweptBlock, SweptTrees
+from weald.kernels.fitted.sweep import SWEPT_ROWS, SWEPT_SPLIT, SweptBlock, SweptTrees
 from weald.kernels.fitted.traversal import (
     CELLS_IN_REACH,
     NODES_IN_REACH,
@@ -36,7 +36,7 @@ from weald.kernels.jit.pointers import aligned_zeros
 from weald.kernels.layout import LEAF
 from weald.kernels.matrix import flattened
 from weald.kernels.state import NO_FLOATS
-from weald.model.trees import Trees, forks_and_leaves
+from weald.model.trees import Trees, splits_and_leaves
 from weald.threads import share_out
 
 _BLOCK_BYTES = 2**19  # which leaves room in a second-level cache for a tree
@@ -142,17 +142,17 @@ class Predictor:
         size = self.forest.usual_size
         is_narrow = trees.n_features <= min(_SWEPT_COLUMNS, _COLUMNS_A_TREE * len(trees))
         are_small = size <= _SWEPT_NODES and len(trees.nodes) <= NODES_IN_REACH
-        return is_narrow and are_small and n_rows >= _PAIRS_A_NODE * size and not len(trees.subset_forks)
+        return is_narrow and are_small and n_rows >= _PAIRS_A_NODE * size and not len(trees.subset_splits)
 
     @cached_property
     def _swept(self) -> SweptTrees:
         trees = self._trees
-        places, _ = forks_and_leaves(trees.nodes["feature"])
+        places, _ = splits_and_leaves(trees.nodes["feature"])
         lefts = np.arange(len(trees.nodes)) + trees.nodes["skip"]
         first_leaves = lefts
         while not np.array_equal(further := first_leaves[first_leaves], first_leaves):
             first_leaves = further
-        splits = np.empty(len(places), SWEPT_FORK)
+        splits = np.empty(len(places), SWEPT_SPLIT)
         splits["threshold"] = trees.nodes["threshold"][places]
         splits["column"] = trees.nodes["feature"][places]
         splits["routing"] = trees.routing[places]
@@ -177,7 +177,7 @@ class Predictor:
         skips = trees.nodes["skip"]
         cells = np.maximum(trees.nodes["feature"], 0) * np.int32(column_step)
         thresholds = np.where(skips > 0, trees.nodes["threshold"], np.inf)
-        thresholds[trees.subset_forks] = np.nan
+        thresholds[trees.subset_splits] = np.nan
         return ShallowTrees(depths, np.arange(len(skips)) + skips, cells, thresholds)
 
     def _sparse_walk(self, matrix: Any, answers: Answers, n_rows: int) -> Callable[[int, int], None]:

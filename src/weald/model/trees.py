@@ -21,13 +21,13 @@ _STARTS_IN = {"node_starts": "nodes", "leaf_starts": "leaf_rows", "value_starts"
 
 @dataclass(frozen=True, eq=False)
 class Trees:
-    """Only leaves keep statistics; `NodeTable` adds those of the forks up from them. The arrays are read-only.
+    """Only leaves keep statistics; `NodeTable` adds those of the splits up from them. The arrays are read-only.
 
-    A tree's root is its first node, and children come after their parent. A fork's children are the nodes
+    A tree's root is its first node, and children come after their parent. A split's children are the nodes
     `skip` and `skip + 1` past it. A leaf has feature -1, skip 0, and as threshold the number of its record
     within the tree: its place in `leaf_rows` and the arrays after it. A forest's leaves that are alike may share one.
     A row goes right if its value is above the threshold. `routing` says where a missing value goes (0 right,
-    1 left), or is 2 for a fork whose threshold is an index into `subsets`: there stand a count and that many
+    1 left), or is 2 for a split whose threshold is an index into `subsets`: there stand a count and that many
     category codes, ascending, which go left while everything else goes right.
     """
 
@@ -48,7 +48,7 @@ class Trees:
     values: Array  # float64: `n_values` for each record, unless they are listed
     value_starts: Array  # int64; if not empty, record i has only `values[value_starts[i]:value_starts[i + 1]]` ...
     value_classes: Array  # int32; ... as the shares of these classes
-    node_values: Array  # float64; with `node_losses`, empty unless forks do not follow from their leaves,
+    node_values: Array  # float64; with `node_losses`, empty unless splits do not follow from their leaves,
     node_losses: Array  # float64; as with absolute error and monotonic constraints
 
     def __post_init__(self) -> None:
@@ -77,7 +77,7 @@ class Trees:
             nodes=self.nodes,
             routing=self.routing,
             subsets=self.subsets,
-            subset_columns=int(np.bitwise_or.reduce(1 << self.nodes["feature"][self.subset_forks] % 16)),
+            subset_columns=int(np.bitwise_or.reduce(1 << self.nodes["feature"][self.subset_splits] % 16)),
             n_values=self.n_values,
             values=self.values,
             has_sparse_values=self.has_sparse_values,
@@ -130,24 +130,24 @@ class Trees:
         )
 
     @property
-    def subset_forks(self) -> Array:
+    def subset_splits(self) -> Array:
         return np.flatnonzero(self.routing[: len(self.nodes) if len(self.subsets) else 0] == SUBSET)
 
     def subset_codes(self) -> tuple[Array, Array]:
-        """How many codes go left at each of `subset_forks`, and those codes end to end."""
-        starts = self.nodes["threshold"][self.subset_forks].astype(np.int64)
+        """How many codes go left at each of `subset_splits`, and those codes end to end."""
+        starts = self.nodes["threshold"][self.subset_splits].astype(np.int64)
         sizes = self.subsets[starts].astype(np.int64)
         return sizes, self.subsets[(starts + 1 - sizes.cumsum() + sizes).repeat(sizes) + np.arange(sizes.sum())]
 
     def records(self) -> Array:
-        """Each leaf's record among those of all the trees. A fork gets its tree's first."""
+        """Each leaf's record among those of all the trees. A split gets its tree's first."""
         own = np.where(self.nodes["feature"] == LEAF, self.nodes["threshold"], 0).astype(np.intp)
         return np.asarray(own + self.leaf_starts[:-1].repeat(np.diff(self.node_starts)))
 
     @cached_property
     def holds_shares(self) -> bool:
         """Whether each leaf holds the shares of its classes, as grown, and not just any number for each."""
-        if CRITERIA[self.criterion].task != "classification" or self.values.min(initial=0) < 0:
+        if not CRITERIA[self.criterion].task.has_classes or self.values.min(initial=0) < 0:
             return False
         starts = self.value_starts[:-1] if self.has_sparse_values else np.arange(0, len(self.values), self.n_values)
         return bool((abs(np.add.reduceat(np.append(self.values, 0), starts) / self.n_outputs - 1) <= 1e-9).all())
@@ -161,7 +161,7 @@ class Trees:
         return values
 
 
-def forks_and_leaves(features: Array) -> tuple[Array, Array]:
+def splits_and_leaves(features: Array) -> tuple[Array, Array]:
     """The positions of each among some nodes. These pick from an array much faster than so uneven a mask."""
     is_leaf = features == LEAF
     return np.flatnonzero(~is_leaf), np.flatnonzero(is_leaf)

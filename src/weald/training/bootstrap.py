@@ -19,22 +19,25 @@ _ROWS_A_LISTED_DRAW = 16  # with more, sorting a tree's draws is quicker than a 
 @dataclass(frozen=True, eq=False)
 class Bootstrap:
     rows: Array  # those that can be drawn
-    chances: Array | None  # of each of them, in any unit; None if all are equal
+    weights: Array | None  # of each of them, in any unit; None if all are equal
     n_draws: int
     replaces: bool = True  # or a tree draws no row twice
 
     def __reduce__(self) -> tuple[type, tuple[object, ...]]:
-        return Bootstrap, (self.rows, self.chances, self.n_draws, self.replaces)
+        return Bootstrap, (self.rows, self.weights, self.n_draws, self.replaces)
 
     @cached_property
     def sample(self) -> state.Sample:
-        count, cumulative, guide, absences = len(self.rows), state.NO_FLOATS, state.NO_INTEGERS, state.NO_FLOATS
-        if self.chances is not None:
-            absences = _absences(self.chances / self.chances.mean())
-            cumulative = np.cumsum(self.chances / (1 - absences))
+        count = len(self.rows)
+        cumulative = state.NO_FLOATS
+        guide = state.NO_INTEGERS
+        absences = state.NO_FLOATS
+        if self.weights is not None:
+            absences = _absences(self.weights / self.weights.mean())
+            cumulative = np.cumsum(self.weights / (1 - absences))
             cumulative /= cumulative[-1]
             guide = np.searchsorted(cumulative, (np.arange(count) - 0.5) / count).astype(np.int32)
-        is_weighted = self.chances is not None
+        is_weighted = self.weights is not None
         return state.Sample(count, self.rows, state.NO_FLOATS, is_weighted, self.n_draws, cumulative, guide, absences)
 
     def counts(self, seed: int) -> Array:
@@ -47,10 +50,11 @@ class Bootstrap:
 
     def draws(self, seeds: Array) -> Array:
         """Trees by draws: places in `rows`."""
-        if not self.replaces and self.chances is not None:  # the first to arrive, each at its own rate
-            waits = (np.random.default_rng(seed).exponential(1 / self.chances) for seed in seeds)
+        if not self.replaces and self.weights is not None:  # the first to arrive, each at its own rate
+            waits = (np.random.default_rng(seed).exponential(1 / self.weights) for seed in seeds)
             return np.array([wait.argpartition(self.n_draws - 1)[: self.n_draws].astype(np.int32) for wait in waits])
-        draws, marks = np.empty((len(seeds), self.n_draws), np.int32), np.zeros(len(self.rows), np.int32)
+        draws = np.empty((len(seeds), self.n_draws), np.int32)
+        marks = np.zeros(len(self.rows), np.int32)
         list_draws(self.sample, DrawLists(len(seeds), seeds.astype(np.int64), self.replaces, marks, draws.ravel()))
         return draws
 
@@ -58,23 +62,24 @@ class Bootstrap:
         """What the grower needs for a batch of trees with these seeds."""
         if self.replaces and len(self.rows) < _ROWS_A_LISTED_DRAW * self.n_draws:
             return self.sample
-        rows, nothing = self.rows[np.sort(self.draws(seeds))].ravel(), state.NO_FLOATS
+        rows = self.rows[np.sort(self.draws(seeds))].ravel()
+        nothing = state.NO_FLOATS
         return state.Sample(self.n_draws, rows, nothing, False, 0, nothing, state.NO_INTEGERS, nothing, is_listed=True)
 
 
-def _absences(relative_chances: Array) -> Array:
+def _absences(relative_weights: Array) -> Array:
     """A row of many times the mean weight would be in every bag, and never scored out of bag.
 
     So it sits out up to a quarter of the trees, and the others draw it that much more often. Every row is then out
     of an eighth of the bags or more.
     """
-    return np.asarray(np.clip((relative_chances - 2) / 4, 0, 1 / 4))
+    return np.asarray(np.clip((relative_weights - 2) / 4, 0, 1 / 4))
 
 
 def bootstrap_of(rows: Array, weights: Array | None, n_draws: int, replaces: bool = True) -> Bootstrap:
-    chances = None if weights is None else weights[rows]
-    chances = None if chances is None or chances.min() == chances.max() else chances
-    return Bootstrap(rows, chances, n_draws if replaces else min(n_draws, len(rows)), replaces)
+    own = None if weights is None else weights[rows]
+    are_equal = own is None or own.min() == own.max()
+    return Bootstrap(rows, None if are_equal else own, n_draws if replaces else min(n_draws, len(rows)), replaces)
 
 
 def bootstrap_size(max_samples: float | None, n_rows: int, weights: Array | None) -> int:

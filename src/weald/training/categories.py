@@ -33,7 +33,8 @@ def with_arranged_levels(data: TrainingData, weights: Array | None, parameters: 
 
     With no target, the rarest levels come last, where a random cut soon sets them apart.
     """
-    orders, weights = {}, None if weights is None else weights / weights.max()
+    orders = {}
+    weights = None if weights is None else weights / weights.max()
     for j in data.schema.categorical:
         n_levels = len(data.schema.columns[j].categories)
         codes = _codes(data.matrix[:, j], n_levels)
@@ -59,7 +60,8 @@ def a_row_of_each_level(data: TrainingData, rows: Array) -> Array:
 
 
 def _recoded(data: TrainingData, orders: dict[int, Array]) -> TrainingData:
-    columns, matrix = list(data.schema.columns), data.matrix.copy("K")
+    columns = list(data.schema.columns)
+    matrix = data.matrix.copy("K")
     for j, levels in orders.items():
         new_codes = np.full(len(columns[j].categories) + 1, np.nan)
         new_codes[levels] = np.arange(len(levels))
@@ -74,7 +76,8 @@ def _codes(column: Array, n_levels: int) -> Array:
 
 def order_levels(counts: Array, sums: LevelSums) -> Array:
     """The levels that have rows, by their keys. Rare ones stay in the middle."""
-    keys, levels = np.zeros(len(counts)), np.flatnonzero(counts[:-1])
+    keys = np.zeros(len(counts))
+    levels = np.flatnonzero(counts[:-1])
     if len(sums.weights) > 1 and len(levels) > 2:
         keys[counts >= LEAST_ROWS] = _keys(sums)
     return levels[keys[levels].round(9).argsort(kind="stable")]
@@ -82,7 +85,9 @@ def order_levels(counts: Array, sums: LevelSums) -> Array:
 
 def _keys(sums: LevelSums) -> Array | float:
     """Each level's shrunk mean, along the direction among the targets in which levels differ most."""
-    means, variance, freedom = sums.centred / sums.weights[:, None], sums.variance, len(sums.weights) - 1
+    means = sums.centred / sums.weights[:, None]
+    variance = sums.variance
+    freedom = len(sums.weights) - 1
     sizes = sums.weights**2 / sums.squared_weights  # a mean is as steady as that of so many equal rows
     excess = sizes @ (means**2).sum(axis=1) - variance * freedom
     if not excess > _SIGMAS * variance * np.sqrt(2 * freedom):

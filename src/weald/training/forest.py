@@ -51,8 +51,8 @@ class ForestRecipe:
 
     @property
     def is_weighted(self) -> bool:
-        has_chances = self.bootstrap is not None and self.bootstrap.chances is not None
-        return self.ranked.is_weighted or has_chances or self._reweights
+        draws_by_weight = self.bootstrap is not None and self.bootstrap.weights is not None
+        return self.ranked.is_weighted or draws_by_weight or self._reweights
 
     @property
     def rows_a_tree(self) -> int:
@@ -90,7 +90,8 @@ class ForestRecipe:
     def _grow_reweighted(self, bootstrap: Bootstrap, seed: int) -> Trees:
         counts = bootstrap.counts(seed)
         drawn = np.flatnonzero(counts)
-        rows, counts = bootstrap.rows[drawn], counts[drawn].astype(np.float64)
+        rows = bootstrap.rows[drawn]
+        counts = counts[drawn].astype(np.float64)
         weights = counts.copy()
         for labels in self.ranked.data.target.values[rows].T:
             if self.balances_draws:
@@ -121,9 +122,10 @@ def forest_recipe(
         n_draws = bootstrap_size(parameters.max_samples, len(rows), weights)
         bootstrap = bootstrap_of(rows, weights, n_draws, parameters.replaces)
         if seeds is not None and 0 < len(seeds) * n_draws < len(rows):
-            whole, limits = (data, bootstrap), parameters.limits(len(rows), 1, 1.0)  # shares are of all rows
-            sizes = limits.min_samples_split, limits.min_samples_leaf
-            parameters = replace(parameters, min_samples_split=sizes[0], min_samples_leaf=sizes[1])
+            whole = data, bootstrap
+            limits = parameters.limits(len(rows), 1, 1.0)  # shares are of all rows
+            parameters = replace(parameters, min_samples_split=limits.min_samples_split)
+            parameters = replace(parameters, min_samples_leaf=limits.min_samples_leaf)
             data, bootstrap = _only_drawn(data, bootstrap, seeds)
             weights = rows = None
     ranked = rank_data(data, weights, parameters, n_threads, keeps_schema=True, rows=rows)
@@ -204,7 +206,8 @@ def _grow_on_backend(recipe: ForestRecipe, seeds: Array, on_progress: Callable[[
 def out_of_bag_scores(model: Model, matrix: Any, bootstraps: list[Bootstrap], seeds: Array, n_threads: int) -> Array:
     """Each row's scores from the trees that did not draw it, which stand in for all; NaN if all did."""
     n_rows = matrix.shape[0]
-    in_bag, n_votes = np.empty((len(seeds), (n_rows + 7) // 8), np.uint8), np.full(n_rows, len(seeds))
+    in_bag = np.empty((len(seeds), (n_rows + 7) // 8), np.uint8)
+    n_votes = np.full(n_rows, len(seeds))
     is_drawn = np.zeros(n_rows, bool)
     for tree, (bootstrap, seed) in enumerate(zip(bootstraps, seeds, strict=True)):
         is_drawn[:] = False

@@ -20,14 +20,18 @@ from weald.training.ranked import RankedData, loss_unit
 from weald.training.workspace import new_buffers, new_workspace
 
 _ROWS_MAPPED_APART = 2**21  # their buffers are too large for the heap, and go back to the system when freed
-_ROWS_OF_SLIGHT_ROOM, _NODES_WORTH_KEEPING = 2**7, 2**16
+_ROWS_OF_SLIGHT_ROOM = 2**7
+_NODES_WORTH_KEEPING = 2**16
 _CELLS_WORTH_A_THREAD = 2**18  # of rows times columns; less is over before a thread pays or Ctrl-C matters
 _COMPILED: set[tuple[Any, ...]] = set()  # what tells apart the variants of the kernels that this process has run
 
 
 def roots_for(seeds: Sequence[int] | Array) -> Array:
     roots = np.zeros(len(seeds), state.OPEN_NODE)
-    roots["seed"], roots["lower"], roots["upper"], roots["plan"] = seeds, -np.inf, np.inf, -1
+    roots["seed"] = seeds
+    roots["lower"] = -np.inf
+    roots["upper"] = np.inf
+    roots["plan"] = -1
     return roots
 
 
@@ -170,7 +174,8 @@ class Grower:
         """The subtree's first split as a stump, and its two children; or a leaf, and none."""
         sample = self.ranked.sample(subtree.rows)
         growth = self.grow(sample, subtree.root, 0, plan, subtree.whole_weight, defers=True)
-        nodes, whole_weight = growth.trace, subtree.whole_weight or growth.trace[0].weight
+        nodes = growth.trace
+        whole_weight = subtree.whole_weight or growth.trace[0].weight
         nodes["plan"] = -1
         rows = [growth.rows[node.start : node.stop].copy() for node in nodes[1:]]
         return growth.trees, [Subtree(own, nodes[i + 1 : i + 2], whole_weight) for i, own in enumerate(rows)]
@@ -196,24 +201,32 @@ class Grower:
             return new_buffers(self.ranked, *sizes)
         held = getattr(self._own, "sizes", None)
         if held is None or any(wanted > own for wanted, own in zip(sizes, held, strict=True)):
-            self._own.sizes, self._own.buffers = sizes, new_buffers(self.ranked, *sizes)
+            self._own.sizes = sizes
+            self._own.buffers = new_buffers(self.ranked, *sizes)
         buffers: state.TreeBuffers = self._own.buffers
         buffers.is_fine[:] = 0
         return buffers
 
     def _trees(self, buffers: state.TreeBuffers, n_trees: int, counts: Record, weight_unit: float) -> Trees:
         """Views of the buffers; `weald.model.trees.join` copies them out."""
-        ranked, job = self.ranked, self.ranked.job
-        n_nodes, n_records, n_entries = counts.n_nodes, counts.n_records, counts.n_entries
-        values, node_values = buffers.values[:n_entries], buffers.node_values[: n_nodes * job.n_values]
+        ranked = self.ranked
+        job = self.ranked.job
+        n_nodes = counts.n_nodes
+        n_records = counts.n_records
+        n_entries = counts.n_entries
+        values = buffers.values[:n_entries]
+        node_values = buffers.node_values[: n_nodes * job.n_values]
         leaf_losses = buffers.leaf_losses[: 0 if ranked.data.target.task.has_classes else n_records]
         node_losses = buffers.node_losses[:n_nodes]
         leaf_weights = buffers.leaf_weights[:n_records]
         if (unit := ranked.target_unit) != 1 or weight_unit != 1:
-            values, node_values, leaf_weights = values * unit, node_values * unit, leaf_weights * weight_unit
+            values = values * unit
+            node_values = node_values * unit
+            leaf_weights = leaf_weights * weight_unit
             with np.errstate(all="ignore"):
                 scale = min(loss_unit(job.criterion, unit) * weight_unit, np.finfo(float).max)
-                leaf_losses, node_losses = leaf_losses * scale, node_losses * scale
+                leaf_losses = leaf_losses * scale
+                node_losses = node_losses * scale
         return Trees(
             criterion=job.criterion,
             n_features=job.columns.count,

@@ -173,6 +173,6 @@ def _fit_on_columns(
         is_cut = np.isin(np.arange(data.matrix.shape[1]), own)
         matrix = drawn.matrix.multiply(is_cut) if is_sparse(drawn.matrix) else np.where(is_cut, drawn.matrix, 0)
         parts.append(forest_recipe(replace(drawn, matrix=matrix, weights=counts * 1.0), on_all, 1, True).grow(seed))
-    model = data.model_of(join(parts), "forest", bootstrap.chances is not None)
+    model = data.model_of(join(parts), "forest", bootstrap.weights is not None)
     earlier = keep or Fit(model, seeds[:0], [])
     return Fit(model, np.append(earlier.seeds, seeds), earlier.drawn + [bootstrap] * len(seeds))

@@ -79,7 +79,7 @@ def _suits_tasks(job: state.Job) -> bool:
 
 def new_packed(job: state.Job, work: state.Workspace, packing: packed.Packing, in_forest: bool) -> packed.Packed:
     """For trees of up to `work.capacity` rows. Memory counts for more beside one tree than beside a forest."""
-    most_forks = min(work.capacity, 2 ** min(job.limits.max_depth, 31))
+    most_splits = min(work.capacity, 2 ** min(job.limits.max_depth, 31))
     has_unordered = bool(job.columns.is_unordered.any())
     has_missing = bool(job.columns.has_missing.any())
     return packed.Packed(
@@ -94,8 +94,8 @@ def new_packed(job: state.Job, work: state.Workspace, packing: packed.Packing, i
         else _NO_PICKING,
         words=np.zeros(work.capacity + packed.MOST_SMALL_ROWS + LANES, np.int32),
         progress=np.zeros(1, packed.PROGRESS),
-        drafts=np.empty(most_forks, packed.DRAFT),
-        drawn=np.empty(most_forks if job.cuts_at_random else 0),
+        drafts=np.empty(most_splits, packed.DRAFT),
+        drawn=np.empty(most_splits if job.cuts_at_random else 0),
         ids=work.planes.view(np.int32),
         numbers=work.ranks,
         memo=np.zeros(2 << packed.MEMO_BITS, np.int32),

@@ -53,13 +53,16 @@ class RankedData:
         """The weight of each class's rows; nothing if rows weigh the same, or differ within a class."""
         if not self.is_weighted or self.weights is None or not self.job.has_class_groups:
             return ()
-        labels, weights, by_class = self.job.labels[self.rows], self.weights[self.rows], np.ones(self.job.n_values)
+        labels = self.job.labels[self.rows]
+        weights = self.weights[self.rows]
+        by_class = np.ones(self.job.n_values)
         by_class[labels] = weights
         return tuple(by_class.tolist()) if np.array_equal(by_class[labels], weights) else ()
 
     def sample(self, rows: Array | None = None) -> state.Sample:
         """Some of `self.rows`, in their order, each with its weight."""
-        rows, (weights, unit) = self.rows if rows is None else rows, self._weighing
+        rows = self.rows if rows is None else rows
+        weights, unit = self._weighing
         return weighted_sample(rows, None if weights is None else weights[rows] / unit, unit)
 
 
@@ -77,7 +80,8 @@ def rows_by_class(data: TrainingData, weights: Array | None) -> Array:
     """Those that have weight."""
     if data.n_rows > UNLIMITED // 4:
         raise InputError(f"X has {data.n_rows:,} rows; one machine can fit at most {UNLIMITED // 4:,}")
-    rows, target = np.arange(data.n_rows, dtype=np.int32)[slice(None) if weights is None else weights > 0], data.target
+    rows = np.arange(data.n_rows, dtype=np.int32)[slice(None) if weights is None else weights > 0]
+    target = data.target
     if not target.task.has_classes or target.n_outputs > 1:
         return rows
     labels = target.values[rows, 0].astype(np.min_scalar_type(len(target.classes[0])))  # small, so sorted by radix
@@ -99,16 +103,22 @@ def rank_data(
     rows = rows_by_class(data, weights) if rows is None else rows
     if not keeps_schema:
         data = with_arranged_levels(data, weights, parameters)
-    schema, target, n_columns = data.schema, data.target, data.matrix.shape[1]
+    schema = data.schema
+    target = data.target
+    n_columns = data.matrix.shape[1]
     directions = monotonic_directions(parameters.monotonic_cst, schema, target)
     is_unordered = np.zeros(n_columns, np.uint8)
     is_unordered[schema.categorical] = [not parameters.gates(schema.columns[j]) for j in schema.categorical]
-    labels, targets, unit = state.NO_INTEGERS, state.NO_FLOATS, 1.0
+    labels = state.NO_INTEGERS
+    targets = state.NO_FLOATS
+    unit = 1.0
     if target.task.has_classes and target.n_outputs == 1:
-        labels, n_values = target.values[:, 0], len(target.classes[0])
+        labels = target.values[:, 0]
+        n_values = len(target.classes[0])
     else:
         targets = target.as_numbers()
-        n_values, unit = targets.shape[1], unit_for(targets)
+        n_values = targets.shape[1]
+        unit = unit_for(targets)
         targets = targets.ravel() if unit == 1 else targets.ravel() / unit
     criterion = CRITERION_CODES[parameters.criterion]
     loss_per_impurity = target.n_outputs * CRITERIA[criterion].unit / (loss_unit(criterion, unit) or math.ulp(0))

@@ -44,7 +44,8 @@ def rank_columns(
         return replace(ranker.columns, late=_new_block(ranker.n_rows, 1, ranker.n_rows, ranker.most_kept, ranker.ends))
     is_large = n_threads > 1 and values.size >= _CELLS_FOR_THREADS
     share_out(ranker.rank_block, range(0, ranker.n_columns, ranker.block_width), n_threads if is_large else 1)
-    columns, (n_bytes, n_distinct) = ranker.columns, ranker.ends
+    columns = ranker.columns
+    n_bytes, n_distinct = ranker.ends
     return replace(columns, ranks=columns.ranks[:n_bytes], distinct=columns.distinct[:n_distinct])
 
 
@@ -54,7 +55,8 @@ def ranks_of(columns: Columns, j: int, n_rows: int) -> Array:
         width = int(columns.widths[j])
         words = np.ndarray(n_rows, "<u4", columns.ranks, columns.rank_starts[j], (width,))
         return np.asarray(words & (1 << 8 * width) - 1, np.int32)
-    ranks, entries = np.full(n_rows, sparse.zero_ranks[j], np.int32), slice(*sparse.starts[j : j + 2])
+    ranks = np.full(n_rows, sparse.zero_ranks[j], np.int32)
+    entries = slice(*sparse.starts[j : j + 2])
     ranks[sparse.rows[entries]] = columns.ranks.view("<u4")[entries]
     return ranks
 
@@ -116,7 +118,8 @@ class _Ranker:
         self.n_rows, self.n_columns = n_rows, n_columns = values.shape
         self.block_width = min(n_columns, max(1, _BLOCK_CELLS // n_rows, min(n_columns // 16, 16)))
         self.few = min(n_rows, max(FEW_KEYS, n_rows // 24), _MOST_HASHED)
-        self.most_kept, self.ends = n_rows if keeps_distinct else self.few, np.zeros(2, np.int64)
+        self.most_kept = n_rows if keeps_distinct else self.few
+        self.ends = np.zeros(2, np.int64)
         # Room for the worst case. What is never written is never backed by memory.
         self.columns = Columns(
             count=n_columns,
@@ -130,12 +133,14 @@ class _Ranker:
             matrix=matrix_of(values),
             late=_NONE_LATE,
         )
-        self._lock, self._own = threading.Lock(), threading.local()
+        self._lock = threading.Lock()
+        self._own = threading.local()
 
     def rank_block(self, first: int) -> None:
         if not hasattr(self._own, "block"):
             self._own.block = _new_block(self.n_rows, self.block_width, self.few, self.most_kept, self.ends)
-        block, count = self._own.block, min(self.block_width, self.n_columns - first)
+        block = self._own.block
+        count = min(self.block_width, self.n_columns - first)
         ranking.rank_by_hashing(self.columns.matrix, block, first, count)
         for j, n_distinct in enumerate(block.n_distinct[:count].tolist()):
             if n_distinct == ranking.TOO_MANY:
@@ -149,11 +154,13 @@ class _Ranker:
 
 def _rank_sparse(matrix: Any, is_unordered: Array) -> Columns:
     matrix = matrix.tocsr()
-    row_starts, row_columns = matrix.indptr.astype(np.int64), np.ascontiguousarray(matrix.indices, np.int32)
+    row_starts = matrix.indptr.astype(np.int64)
+    row_columns = np.ascontiguousarray(matrix.indices, np.int32)
     matrix = matrix.tocsc()
     matrix.eliminate_zeros()
     matrix.sort_indices()
-    n_columns, starts = matrix.shape[1], matrix.indptr.astype(np.int64)
+    n_columns = matrix.shape[1]
+    starts = matrix.indptr.astype(np.int64)
     rows = np.concatenate([matrix.indices, [0] * LANES], dtype=np.int32)
     rows_for_a_look = (matrix.nnz / n_columns + _ENTRIES_TO_START) / (
         2 * matrix.nnz / matrix.shape[0] + _ENTRIES_TO_START

@@ -19,7 +19,8 @@ _CELLS_A_NODE = 16  # about the memory that growing and grafting it takes, in fl
 
 def grow_tree(grower: Grower, rows: Array, seed: int, n_threads: int) -> Trees:
     """The result is the same, to the bit, for any number of threads."""
-    root, lookahead = Subtree(rows, roots_for([seed])), grower.ranked.parameters.lookahead
+    root = Subtree(rows, roots_for([seed]))
+    lookahead = grower.ranked.parameters.lookahead
     n_threads = grower.threads_for(n_threads, 1 + lookahead // 2)
     with thread_pool(n_threads, grower.ranked.job.stop) as pool:
         if lookahead:

@@ -17,9 +17,12 @@ from weald.training.ranked import RankedData
 
 def new_workspace(ranked: RankedData, capacity: int) -> state.Workspace:
     """For trees of up to `capacity` rows."""
-    job, lookahead = ranked.job, ranked.parameters.lookahead
-    n_columns, n_groups = job.columns.count, job.n_values if job.has_class_groups else 1
-    ones_plane, counts_rows = 1 + job.n_targets, job.limits.min_samples_leaf > 1  # see weald.kernels.state
+    job = ranked.job
+    lookahead = ranked.parameters.lookahead
+    n_columns = job.columns.count
+    n_groups = job.n_values if job.has_class_groups else 1
+    ones_plane = 1 + job.n_targets  # see weald.kernels.state
+    counts_rows = job.limits.min_samples_leaf > 1
     n_planes = ones_plane + counts_rows + (not job.has_class_groups)
     n_channels = n_groups + job.n_targets + 2
     # An odd number of cache lines, so that planes do not collide.
@@ -73,7 +76,8 @@ def threshold_styles(schema: Schema, rounds: bool) -> Array:
     styles = np.full(len(schema.columns), ROUND if rounds else MIDPOINT, np.uint8)
     if not schema.is_numeric:
         kinds = np.array([column.kind for column in schema.columns])
-        styles[kinds == "category"], styles[np.isin(kinds, ("date", "datetime", "time"))] = CODES, WHOLE
+        styles[kinds == "category"] = CODES
+        styles[np.isin(kinds, ("date", "datetime", "time"))] = WHOLE
     return styles
 
 
@@ -83,7 +87,8 @@ def _new_levels(ranked: RankedData, n_channels: int) -> state.LevelScratch:
     capacity = max((2 * len(schema.columns[j].categories) + 3 for j in schema.categorical), default=0)
     present, order, rows, new_ranks, goes_left = np.zeros((5, capacity), np.int32)
     sums, weights, keys = np.zeros((3, capacity))
-    axis, table = np.empty(n_channels), np.empty(n_channels * FEW_LEVELS)
+    axis = np.empty(n_channels)
+    table = np.empty(n_channels * FEW_LEVELS)
     tallies = np.zeros(state.TALLY_COPIES * capacity, np.int32)
     by_rank = rows, sums, weights, keys, new_ranks, goes_left, tallies
     return state.LevelScratch(capacity, present, order, *by_rank, axis, table)
@@ -106,10 +111,11 @@ def new_buffers(
     ranked: RankedData, n_trees: int, n_rows: int, n_leaves: int, subsets_size: int, is_traced: bool
 ) -> state.TreeBuffers:
     """For `n_trees` trees of up to `n_rows` rows and `n_leaves` leaves each."""
-    job, n_leaves = ranked.job, n_trees * n_leaves
+    job = ranked.job
+    n_leaves *= n_trees
     has_sparse_values = job.has_class_groups and job.n_values > 2
     n_entries = min(n_leaves * job.n_values, n_trees * n_rows) if has_sparse_values else n_leaves * job.n_values
-    keeps_forks = job.is_monotonic or job.criterion == state.ABSOLUTE_ERROR  # which then do not follow from leaves
+    keeps_splits = job.is_monotonic or job.criterion == state.ABSOLUTE_ERROR  # which then do not follow from leaves
     shares_records = ranked.parameters.in_forest and job.has_class_groups
     value_starts = np.empty((n_leaves + 1) * has_sparse_values, np.int64)
     value_starts[:1] = 0
@@ -132,7 +138,7 @@ def new_buffers(
         subsets_capacity=subsets_size,
         is_traced=is_traced,
         trace=np.empty(2 * n_leaves * is_traced, state.OPEN_NODE),
-        keeps_forks=keeps_forks,
-        node_values=np.empty(2 * n_leaves * keeps_forks * job.n_values),
-        node_losses=np.empty(2 * n_leaves * keeps_forks),
+        keeps_splits=keeps_splits,
+        node_values=np.empty(2 * n_leaves * keeps_splits * job.n_values),
+        node_losses=np.empty(2 * n_leaves * keeps_splits),
     )

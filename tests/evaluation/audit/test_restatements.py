@@ -97,7 +97,7 @@ def test_a_follow_up_time_qualifies_the_verdict_with_the_score_without_it():
     assert [warning["column"] for warning in metrics["warned"]] == ["days"]
     assert "leak in days" in metrics["verdict"][0]
     assert metrics["without"][0]["without"]["auc"] == dropped["models"]["forest"]["auc"]
-    assert f"{dropped['models']['forest']['accuracy']:.1%}" in metrics["verdict"][2]
+    assert f"an AUC of {dropped['models']['forest']['auc']:.3f}" in metrics["verdict"][2]
     assert dropped["warned"] == []
 
 
@@ -124,7 +124,7 @@ def test_columns_that_stand_in_for_one_another_are_removed_in_turn():
     first, last = run.metrics["without"][0], run.metrics["without"][-1]
     assert first["without"]["auc"] > 0.9 and last["without"]["auc"] < 0.6
     assert set(last["columns"]) == set(stand_ins)
-    assert f"too, {last['without']['accuracy']:.1%}" in run.metrics["verdict"][2]
+    assert f"take its place, {last['without']['auc']:.3f}" in run.metrics["verdict"][2]
 
 
 def test_a_suspect_that_costs_nothing_casts_no_doubt_on_the_score():
@@ -133,7 +133,7 @@ def test_a_suspect_that_costs_nothing_casts_no_doubt_on_the_score():
     smell = np.where(is_bad ^ (np.arange(ROWS) < 3), "foul", "none")
     run = weald.baseline(pl.DataFrame({"smell": smell, **signs, "bad": is_bad}), folds=3)
     told = " ".join([str(run), *run.metrics["verdict"], *run.metrics["findings"]])
-    assert "flatter" not in told and "leak" not in told and "as good without it" in told
+    assert "too good" not in told and "leak" not in told and "as good without it" in told
 
 
 def test_a_weak_suspect_does_not_hide_what_the_score_rests_on():

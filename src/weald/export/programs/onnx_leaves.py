@@ -21,7 +21,7 @@ _AT_MOST = 0  # a node's mode
 def find_leaves(graph: Graph, matrix: str, trees: Trees, answers: Array) -> str:
     """Add nodes that give, for each tree and row, the whole number that `answers` has for the row's leaf."""
     table = NodeTable(trees)
-    if len(trees.subset_forks) or table.max_depth > _MOST_DEPTH:
+    if len(trees.subset_splits) or table.max_depth > _MOST_DEPTH:
         return graph.add("Gather", answers, _walk(graph, matrix, table))
     graph.reserve(_BYTES_A_NODE * table.node_count)
     found = graph.add("TreeEnsemble", matrix, domain=ML, **_ensemble(graph, table, answers))
@@ -100,7 +100,7 @@ def _goes_left(step: Graph, table: NodeTable, at: str, values: str) -> str:
     takes_missing = step.add("Gather", table.is_leaf | (table.missing_go_to_left > 0), at)
     is_left = step.add("Or", is_low, step.add("And", step.add("IsNaN", values), takes_missing))
 
-    splits = trees.subset_forks
+    splits = trees.subset_splits
     (sizes, codes) = trees.subset_codes()
     members = codes.astype(np.int64) * table.node_count + splits.repeat(sizes)  # one key for a code at a node
     is_code = step.add("And", step.add("Gather", is_subset, at), step.add("Not", step.add("IsNaN", values)))

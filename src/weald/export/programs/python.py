@@ -303,7 +303,7 @@ class _Reader:
             found = self.definitions.call("_in_any_case", "row", name, known, lowered)
         if column.new_code is None:
             return found
-        missing = self.definitions.table("BLANKS", _listed(column.missing_meanings))
+        missing = self.definitions.table("MISSING_LABELS", _listed(column.missing_meanings))
         return self.definitions.call("_or_new", found, f"row[{name}]", str(column.new_code), missing)
 
     def _encoded(self, feature: Feature) -> str:

@@ -58,8 +58,8 @@ def _in_any_case(row, name, known, lowered):
     return lowered.get(caseless(row[name]), found) if is_new else found
 """,
     "_or_new": """
-def _or_new(found, value, new_code, blanks):
-    is_new = found != found and not _is_blank(value) and meaning(value) not in blanks
+def _or_new(found, value, new_code, missing):
+    is_new = found != found and not _is_blank(value) and meaning(value) not in missing
     return new_code if is_new else found
 """,
     "_seconds": '''

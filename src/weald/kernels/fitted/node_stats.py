@@ -1,4 +1,4 @@
-"""What follows from a tree's leaves: each node's position, the paths to them, and the loss that each fork removes."""
+"""What follows from a tree's leaves: each node's position, the paths to them, and the loss that each split removes."""
 
 from dataclasses import dataclass
 
@@ -87,7 +87,7 @@ class Gains(Bundle):
 
 @entry
 def measure_gains(tree: ForestArrays, work: Gains) -> None:
-    """Find the loss that each fork removes, from its leaves' values and weights alone."""
+    """Find the loss that each split removes, from its leaves' values and weights alone."""
     height = 0
     for place in range(tree.node_starts[1] - 1, -1, -1):
         node = tree.nodes[work.preorder_nodes[place]]

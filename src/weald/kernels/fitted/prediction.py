@@ -23,7 +23,7 @@ from weald.kernels.layout import ForestArrays
 MOST_ROWS = 2**14  # of a block
 _SHALLOW_ROWS = 128  # of a block for shallow trees
 _ENOUGH_CURSORS = 1024  # with fewer rows than this, several trees go at once
-# The columns that a sparse block lacks share a slot of zeros, and those that no fork tests another.
+# The columns that a sparse block lacks share a slot of zeros, and those that no split tests another.
 ABSENT = 0
 UNTESTED = _ENOUGH_CURSORS
 FIRST_SLOT = 2 * _ENOUGH_CURSORS

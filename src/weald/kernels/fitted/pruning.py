@@ -1,4 +1,4 @@
-"""Minimal cost-complexity pruning: fold forks in order of the loss they remove for each leaf they add."""
+"""Minimal cost-complexity pruning: fold splits in order of the loss they remove for each leaf they add."""
 
 from dataclasses import dataclass
 
@@ -9,31 +9,31 @@ from weald.kernels.jit.pointers import Bundle
 
 @dataclass(eq=False)
 class PruningHeap(Bundle):
-    n_forks: int
+    n_splits: int
     parents: Array
     lefts: Array
-    gains: Array  # per node: the loss that the forks at and below it remove
-    sizes: Array  # per node: the forks at and below it
-    heap: Array  # forks, on entry in ascending order of ...
+    gains: Array  # per node: the loss that the splits at and below it remove
+    sizes: Array  # per node: the splits at and below it
+    heap: Array  # splits, on entry in ascending order of ...
     keys: Array  # ... per node, gain over size
     stack: Array
-    order: Array  # out: the forks in the order folded; `keys` and `gains` then hold their values at that time
+    order: Array  # out: the splits in the order folded; `keys` and `gains` then hold their values at that time
 
 
 @entry
 def fold_weakest_links(work: PruningHeap) -> int:
-    """Fold the weakest fork again and again, until the root is a leaf. Returns how many folds that takes."""
-    size = work.n_forks
+    """Fold the weakest split again and again, until the root is a leaf. Returns how many folds that takes."""
+    size = work.n_splits
     n_folds = 0
     while size > 0:
-        fork = work.heap[0]
-        if work.sizes[fork] > 0 and work.gains[fork] / work.sizes[fork] > work.keys[fork]:
-            work.keys[fork] = work.gains[fork] / work.sizes[fork]  # folds below only ever raise it
+        split = work.heap[0]
+        if work.sizes[split] > 0 and work.gains[split] / work.sizes[split] > work.keys[split]:
+            work.keys[split] = work.gains[split] / work.sizes[split]  # folds below only ever raise it
         else:
-            if work.sizes[fork] > 0:
-                work.order[n_folds] = fork
+            if work.sizes[split] > 0:
+                work.order[n_folds] = split
                 n_folds += 1
-                _fold(work, fork)
+                _fold(work, split)
             size -= 1
             work.heap[0] = work.heap[size]
         _sift_down(work, size)
@@ -41,14 +41,14 @@ def fold_weakest_links(work: PruningHeap) -> int:
 
 
 @kernel
-def _fold(work: PruningHeap, fork: int) -> None:
-    """Make a fork a leaf: take its gain and size from those above it, and strike out those below."""
-    above = work.parents[fork]
+def _fold(work: PruningHeap, split: int) -> None:
+    """Make a split a leaf: take its gain and size from those above it, and strike out those below."""
+    above = work.parents[split]
     while above >= 0:
-        work.gains[above] -= work.gains[fork]
-        work.sizes[above] -= work.sizes[fork]
+        work.gains[above] -= work.gains[split]
+        work.sizes[above] -= work.sizes[split]
         above = work.parents[above]
-    work.stack[0] = fork
+    work.stack[0] = split
     height = 1
     while height > 0:
         height -= 1

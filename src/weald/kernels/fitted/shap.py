@@ -89,21 +89,21 @@ def _walk_tree(forest: ForestArrays, setup: ShapSetup, block: ShapBlock, tree: i
 @kernel
 def _go_down(forest: ForestArrays, setup: ShapSetup, block: ShapBlock, depth: int, node: int) -> None:
     """Extend the path to `node`, and multiply each row's product by the factor of that branch."""
-    fork = block.path[depth - 1].node
+    split = block.path[depth - 1].node
     step = block.path[depth]
-    column = forest.nodes[fork].feature
+    column = forest.nodes[split].feature
     n_rows = block.n_rows
     n_points = setup.n_points
     step.node = node
     step.earlier = block.last_test[column]
     block.last_test[column] = depth
-    _weigh_branch(setup, block, depth, setup.weights[node] / setup.weights[fork])
+    _weigh_branch(setup, block, depth, setup.weights[node] / setup.weights[split])
     ways = block.ways[depth * n_rows :]
     earlier_ways = block.ways[step.earlier * n_rows :]
     above = block.products[(depth - 1) * n_rows * n_points :]
     below = block.products[depth * n_rows * n_points :]
     for row in range(n_rows):
-        follows = next_node(forest, fork, block.cells[row * forest.n_columns + column]) == node
+        follows = next_node(forest, split, block.cells[row * forest.n_columns + column]) == node
         ways[row] = int(earlier_ways[row] == _PASSES) * (_FAILS + int(follows))
     for point in range(0, n_points, LANES):
         for row in range(n_rows):
@@ -150,11 +150,11 @@ def _start_sums(forest: ForestArrays, setup: ShapSetup, block: ShapBlock, depth:
 
 @inlined
 def _come_up(forest: ForestArrays, setup: ShapSetup, block: ShapBlock, depth: int) -> bool:
-    """Credit the branch's column and hand its sums to the fork. Says whether the right branch is still to come."""
-    fork = block.path[depth - 1].node
+    """Credit the branch's column and hand its sums to the split. Says whether the right branch is still to come."""
+    split = block.path[depth - 1].node
     step = block.path[depth]
-    column = forest.nodes[fork].feature
-    is_left = step.node == fork + forest.nodes[fork].skip
+    column = forest.nodes[split].feature
+    is_left = step.node == split + forest.nodes[split].skip
     block.last_test[column] = step.earlier
     for i in range(setup.width):
         own = depth * setup.width + i

@@ -1,7 +1,7 @@
-"""Send a block of rows down a small tree by asking every fork of all of them, eight at a time.
+"""Send a block of rows down a small tree by asking every split of all of them, eight at a time.
 
-With some dozens of forks, that takes less time than a chain of dependent steps for each row. A row's state is the
-leftmost leaf that it can still reach. Forks come parent first, and move on those of their rows that go right.
+With some dozens of splits, that takes less time than a chain of dependent steps for each row. A row's state is the
+leftmost leaf that it can still reach. Splits come parent first, and move on those of their rows that go right.
 """
 
 from dataclasses import dataclass
@@ -15,15 +15,15 @@ from weald.kernels.layout import MISSING_LEFT
 SWEPT_ROWS = 128  # of a block
 _UNROLLED = 4 * LANES
 
-SWEPT_FORK = records(threshold="f8", column="i4", routing="i4", first_leaf="i4", first_right_leaf="i4")
+SWEPT_SPLIT = records(threshold="f8", column="i4", routing="i4", first_leaf="i4", first_right_leaf="i4")
 
 
 @dataclass(eq=False)
 class SweptTrees(Bundle):
-    """Leaves are named by their nodes. No fork tests a set of categories."""
+    """Leaves are named by their nodes. No split tests a set of categories."""
 
-    forks: Array
-    fork_starts: Array  # these two by tree
+    splits: Array
+    split_starts: Array  # these two by tree
     first_leaves: Array
     has_one_value: bool
     node_values: Array  # that value, if so
@@ -51,15 +51,15 @@ def fill_block(block: SweptBlock, cells: Array, row_step: int, column_step: int,
 
 @kernel
 def sweep(trees: SweptTrees, tree: int, block: SweptBlock, has_missing: bool) -> None:
-    """Ask every fork of one tree, which leaves each row's leaf in `block.reached`."""
+    """Ask every split of one tree, which leaves each row's leaf in `block.reached`."""
     reached = block.reached
     for i in range(0, SWEPT_ROWS, LANES):
         store(reached, i, trees.first_leaves[tree])
-    for index in range(trees.fork_starts[tree], trees.fork_starts[tree + 1]):
-        fork = trees.forks[index]
-        values = block.cells[fork.column * SWEPT_ROWS :]
-        question = fork.threshold, fork.first_leaf, fork.first_right_leaf
-        if has_missing and fork.routing != MISSING_LEFT:
+    for index in range(trees.split_starts[tree], trees.split_starts[tree + 1]):
+        split = trees.splits[index]
+        values = block.cells[split.column * SWEPT_ROWS :]
+        question = split.threshold, split.first_leaf, split.first_right_leaf
+        if has_missing and split.routing != MISSING_LEFT:
             _ask(values, reached, question, True)
         else:
             _ask(values, reached, question, False)

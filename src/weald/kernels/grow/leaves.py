@@ -89,6 +89,6 @@ def trace(job: Job, work: Workspace, buffers: TreeBuffers, node: Record) -> None
     """Keep what the buffers ask for of any node: its search state, or its loss and prediction."""
     if buffers.is_traced:
         buffers.trace[node.id] = node
-    if buffers.keeps_forks:
+    if buffers.keeps_splits:
         buffers.node_losses[node.id] = node.loss
         write_prediction(job, work, node, buffers.node_values[node.id * job.n_values :])

@@ -17,22 +17,22 @@ from weald.kernels.state import MOST_WAITING, Columns, Job, Sparse, TreeBuffers,
 
 @kernel
 def apply_split(job: Job, work: Workspace, buffers: TreeBuffers, node: Record) -> int:
-    """Part the node's rows by its split, and write the fork. Returns the position where the right child starts."""
-    fork = buffers.nodes[node.id]
+    """Part the node's rows by its split, and write the split. Returns the position where the right child starts."""
+    split = buffers.nodes[node.id]
     cut = node.cut
     _, high, has_missing = load_routed(job, work, node, node.feature, node.routing)
     if node.routing == SUBSET:
         rank_by_subset(job, work, node, node.feature, buffers.subsets[cut:])
-        fork.threshold = cut
+        split.threshold = cut
         cut = 0
     elif has_missing and node.routing != MISSING_LEFT and cut + 1 == high:
-        fork.threshold = math.inf  # "is missing"
+        split.threshold = math.inf  # "is missing"
     else:
         below, above = _beside_cut(job, work, node)
         defer_threshold(job, work, buffers, node.id, node.feature, below, above, node.threshold)
     middle = _move_rows(work, node.start, node.stop, cut)
     track_positions(job.columns.sparse, work, node.start, node.stop, True)
-    fork.feature = node.feature
+    split.feature = node.feature
     buffers.routing[node.id] = node.routing
     if node.routing != SUBSET and not has_missing:
         buffers.routing[node.id] = toward_larger_child(node.start, middle, node.stop)
@@ -41,7 +41,7 @@ def apply_split(job: Job, work: Workspace, buffers: TreeBuffers, node: Record) -
 
 @inlined
 def toward_larger_child(start: int, middle: int, stop: int) -> int:
-    """The routing of a fork that met no missing value."""
+    """The routing of a split that met no missing value."""
     return int(middle - start > stop - middle)
 
 
@@ -58,14 +58,14 @@ def _beside_cut(job: Job, work: Workspace, node: Record) -> tuple[int, int]:
 def defer_threshold(
     job: Job, work: Workspace, buffers: TreeBuffers, node_id: int, feature: int, below: int, above: int, drawn: float
 ) -> None:
-    """Let a fork wait for its threshold. Growing needs none, and the values of many are quicker to fetch together."""
+    """Let a split wait for its threshold. Growing needs none, and the values of many are quicker to fetch together."""
     search = work.search[0]
-    fork = work.waiting[search.n_waiting]
-    fork.id = node_id
-    fork.feature = feature
-    fork.below = below
-    fork.above = above
-    fork.drawn = drawn
+    split = work.waiting[search.n_waiting]
+    split.id = node_id
+    split.feature = feature
+    split.below = below
+    split.above = above
+    split.drawn = drawn
     search.n_waiting += 1
     if search.n_waiting == MOST_WAITING:
         settle_waiting(job, work, buffers)
@@ -84,18 +84,18 @@ def _row_of(work: Workspace, node: Record, rank: int) -> int:
 
 @kernel
 def settle_waiting(job: Job, work: Workspace, buffers: TreeBuffers) -> None:
-    """Give each waiting fork its threshold."""
+    """Give each waiting split its threshold."""
     count = work.search[0].n_waiting
     values = work.neighbours
     work.search[0].n_waiting = 0
     for i in range(count):
-        fork = work.waiting[i]
-        values[2 * i] = _look_up(job.columns, fork.feature, fork.below)
-        values[2 * i + 1] = _look_up(job.columns, fork.feature, fork.above)
+        split = work.waiting[i]
+        values[2 * i] = _look_up(job.columns, split.feature, split.below)
+        values[2 * i + 1] = _look_up(job.columns, split.feature, split.above)
     for i in range(count):
-        fork = work.waiting[i]
-        threshold = threshold_between(work, buffers, fork.feature, values[2 * i], values[2 * i + 1], fork.drawn)
-        buffers.nodes[fork.id].threshold = threshold
+        split = work.waiting[i]
+        threshold = threshold_between(work, buffers, split.feature, values[2 * i], values[2 * i + 1], split.drawn)
+        buffers.nodes[split.id].threshold = threshold
 
 
 @kernel

@@ -1,4 +1,4 @@
-"""Where a fork's threshold lies between its two neighbouring training values.
+"""Where a split's threshold lies between its two neighbouring training values.
 
 scikit-learn and the tools that read its trees round their input to float32. A threshold survives that if it is the
 highest float64 that rounds to some float32, or a decimal among decimals that are short enough for float32.

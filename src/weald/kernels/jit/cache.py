@@ -40,14 +40,16 @@ class DiskCache(caching.NullCache):  # type: ignore[misc]
     """Takes the place of Numba's cache for one entry. `mode` names the way in which it is compiled."""
 
     def __init__(self, function: Callable[..., Any], mode: str) -> None:
-        self._function, self._mode = function, mode
+        self._function = function
+        self._mode = mode
 
     def load_overload(self, signature: Any, target: Any) -> Any:
         for folder in _folders():
             with suppress(Exception):
                 name = self._file_name(signature, target)
                 stored = (folder / name).read_bytes()
-                checksum, contents = stored[:_CHECKSUM_BYTES], stored[_CHECKSUM_BYTES:]
+                checksum = stored[:_CHECKSUM_BYTES]
+                contents = stored[_CHECKSUM_BYTES:]
                 if checksum == _digest(name.encode(), contents):
                     return compiler.CompileResult._rebuild(target, *pickle.loads(contents))
         return None
@@ -57,10 +59,8 @@ class DiskCache(caching.NullCache):  # type: ignore[misc]
             with suppress(Exception):
                 if compiled.library.has_dynamic_globals:  # addresses that hold in this process only
                     return
-                name, contents = (
-                    self._file_name(signature, compiled.target_context),
-                    serialize.dumps(compiled._reduce()),
-                )
+                name = self._file_name(signature, compiled.target_context)
+                contents = serialize.dumps(compiled._reduce())
                 folder.mkdir(parents=True, exist_ok=True)
                 _remove_stale_files(folder)
                 write_atomically(folder / name, _digest(name.encode(), contents) + contents)

@@ -38,9 +38,13 @@ def _compile_by_stock(function: Callable[..., Any], kinds: tuple[Any, ...], is_i
 if USES_LINKER:
     from weald.kernels.jit import linker
 
-    _MODE, _compile_kernel, _PIPELINE = "linked", linker.compile_kernel, {"pipeline_class": linker.Pipeline}
+    _MODE = "linked"
+    _compile_kernel = linker.compile_kernel
+    _PIPELINE = {"pipeline_class": linker.Pipeline}
 else:
-    _MODE, _compile_kernel, _PIPELINE = "stock", _compile_by_stock, {}
+    _MODE = "stock"
+    _compile_kernel = _compile_by_stock
+    _PIPELINE = {}
 
 
 def entry(function: Function) -> Function:

@@ -115,7 +115,8 @@ def _compress(builder: Any, address: Any, lanes: Any, keeps: Any) -> None:
 def _permute(instruction: str, register: Any, builder: Any, address: Any, lanes: Any, keeps: Any) -> None:
     """A register at a time, in an order that a table has for each choice of lanes."""
     width = (32 if lanes.type.element == INT32 else 64) // register.element.width  # of a lane, in pieces
-    size, n_lanes = register.count, register.count // width
+    size = register.count
+    n_lanes = register.count // width
     pieces = builder.bitcast(lanes, ir.VectorType(register.element, LANES * width))
     choices = builder.zext(builder.bitcast(keeps, ir.IntType(LANES)), INT64)
     for first in range(0, LANES, n_lanes):
@@ -130,11 +131,14 @@ def _permute(instruction: str, register: Any, builder: Any, address: Any, lanes:
 
 def _orders(module: Any, size: int, width: int) -> Any:
     if (name := f"orders_{size}_{width}") not in module.globals:
-        choices, order = range(2 ** (size // width)), ir.VectorType(_BYTE, size)
+        choices = range(2 ** (size // width))
+        order = ir.VectorType(_BYTE, size)
         kept = [[piece for piece in range(size) if choice >> (piece // width) & 1] for choice in choices]
         table = ir.Constant(ir.ArrayType(order, len(kept)), [order((pieces + [0] * size)[:size]) for pieces in kept])
         variable = ir.GlobalVariable(module, table.type, name)
-        variable.initializer, variable.global_constant, variable.linkage = table, True, "linkonce_odr"
+        variable.initializer = table
+        variable.global_constant = True
+        variable.linkage = "linkonce_odr"
     return module.globals[name]
 
 

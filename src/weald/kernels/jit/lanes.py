@@ -20,7 +20,8 @@ from weald.kernels.jit.pointers import call, element
 
 LANES = 8
 Lanes: TypeAlias = Any
-INT32, INT64 = ir.IntType(32), ir.IntType(64)
+INT32 = ir.IntType(32)
+INT64 = ir.IntType(64)
 
 
 class LanesType(types.Type):  # type: ignore[misc]
@@ -35,7 +36,9 @@ class _LanesModel(extending.models.PrimitiveModel):  # type: ignore[misc]
         super().__init__(manager, kind, ir.VectorType(manager.lookup(kind.dtype).get_value_type(), LANES))
 
 
-FLOATS, INTEGERS, _TRUTHS = LanesType(types.float64), LanesType(types.int32), LanesType(types.boolean)
+FLOATS = LanesType(types.float64)
+INTEGERS = LanesType(types.int32)
+_TRUTHS = LanesType(types.boolean)
 
 
 def _common(*kinds: Any) -> Any:
@@ -299,7 +302,8 @@ def running_total(lanes: Lanes) -> Lanes:
     return lanes + _shifted(lanes, 4)
 
 
-_LOG_2, _ROOT_HALF = math.log(2), math.sqrt(0.5)
+_LOG_2 = math.log(2)
+_ROOT_HALF = math.sqrt(0.5)
 
 
 @inlined
@@ -307,7 +311,8 @@ def log(positive: Lanes) -> Lanes:
     """The natural logarithm, to about 1e-16, from the series of 2 atanh((x - 1) / (x + 1))."""
     fraction, exponent = _fraction_and_exponent(positive)
     low = fraction < _ROOT_HALF
-    fraction, exponent = where(low, fraction * 2, fraction), where(low, exponent - 1, exponent)
+    fraction = where(low, fraction * 2, fraction)
+    exponent = where(low, exponent - 1, exponent)
     ratio = (fraction - 1) / (fraction + 1)
     square = ratio * ratio
     fourth = square * square

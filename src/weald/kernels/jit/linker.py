@@ -16,8 +16,11 @@ def compile_kernel(function: Callable[..., Any], kinds: tuple[Any, ...], is_inli
     """Its signature, and `emit_call(context, builder, values)`."""
     flags = compiler.Flags()
     flags.no_compile = flags.no_cpython_wrapper = flags.no_cfunc_wrapper = True
-    flags.error_model, flags.nrt, flags.fastmath = "numpy", False, cpu.FastMathOptions(False)
-    typing, target = registry.cpu_target.typing_context, registry.cpu_target.target_context
+    flags.error_model = "numpy"
+    flags.nrt = False
+    flags.fastmath = cpu.FastMathOptions(False)
+    typing = registry.cpu_target.typing_context
+    target = registry.cpu_target.target_context
     library = _Part(target.codegen(), function.__name__)
     part = compiler.compile_extra(typing, target, function, kinds, None, flags, {}, library, Pipeline)
     library.module.get_global(part.fndesc.mangled_name).attributes.add("alwaysinline" if is_inlined else "noinline")

@@ -25,7 +25,9 @@ from weald.kernels.jit.decorators import primitive, teach
 
 Record: TypeAlias = Any  # one element of an array with named fields, by reference
 
-_WORD, _LONG, _BYTE = ir.IntType(32), ir.IntType(64), ir.IntType(8)
+_WORD = ir.IntType(32)
+_LONG = ir.IntType(64)
+_BYTE = ir.IntType(8)
 
 
 @dataclass(eq=False)

@@ -24,20 +24,20 @@ _GOLDEN = 0x9E3779B1  # spreads the keys of the memo over its slots
 def write_tree(packed: Packed, buffers: TreeBuffers, n_rows: int) -> None:
     search = packed.work.search[0]
     n_drafts = packed.progress[0].n_drafts
-    _count_forks(packed, n_drafts)
+    _count_splits(packed, n_drafts)
     packed.ids[0] = search.n_nodes
     packed.numbers[0] = 0
     _mark_leaf(buffers, search.n_nodes, 0, n_rows)
     for index in range(n_drafts):
-        _write_fork(packed, buffers, index)
+        _write_split(packed, buffers, index)
     settle_waiting(packed.job, packed.work, buffers)
     _close_leaves(packed, buffers, _list_leaves(packed, buffers, n_drafts))
     search.n_nodes += 2 * n_drafts + 1
 
 
 @inlined
-def _count_forks(packed: Packed, n_drafts: int) -> None:
-    """Put in `numbers` how many forks each node's subtree has."""
+def _count_splits(packed: Packed, n_drafts: int) -> None:
+    """Put in `numbers` how many splits each node's subtree has."""
     counts = packed.numbers
     for i in range(0, 2 * n_drafts + 1, LANES):
         store(counts, i, 0)
@@ -47,7 +47,7 @@ def _count_forks(packed: Packed, n_drafts: int) -> None:
 
 @inlined
 def _mark_leaf(buffers: TreeBuffers, node_id: int, start: int, stop: int) -> None:
-    """Until it is closed, or overwritten by a fork, a node holds its range of words."""
+    """Until it is closed, or overwritten by a split, a node holds its range of words."""
     node = buffers.nodes[node_id]
     node.threshold = start
     node.feature = LEAF
@@ -55,8 +55,8 @@ def _mark_leaf(buffers: TreeBuffers, node_id: int, start: int, stop: int) -> Non
 
 
 @inlined
-def _write_fork(packed: Packed, buffers: TreeBuffers, index: int) -> None:
-    """Also replaces its children's counts in `numbers` with how many forks come before each."""
+def _write_split(packed: Packed, buffers: TreeBuffers, index: int) -> None:
+    """Also replaces its children's counts in `numbers` with how many splits come before each."""
     draft = packed.drafts[index]
     node_id = int(packed.ids[draft.id])
     n_before = int(packed.numbers[draft.id])
@@ -65,22 +65,22 @@ def _write_fork(packed: Packed, buffers: TreeBuffers, index: int) -> None:
     packed.numbers[2 * index + 1] = n_before + 1
     packed.ids[2 * index + 1] = left_id
     packed.ids[2 * index + 2] = left_id + 1
-    fork = buffers.nodes[node_id]
-    start = int(fork.threshold)
-    stop = start + fork.skip
+    split = buffers.nodes[node_id]
+    start = int(split.threshold)
+    stop = start + split.skip
     _mark_leaf(buffers, left_id, start, draft.middle)
     _mark_leaf(buffers, left_id + 1, draft.middle, stop)
-    fork.feature = draft.feature
-    fork.skip = left_id - node_id
+    split.feature = draft.feature
+    split.skip = left_id - node_id
     unseen = toward_larger_child(start, draft.middle, stop)
     buffers.routing[node_id] = either(draft.routing == NO_MISSING, unseen, draft.routing)
     drawn = packed.drawn[index] if packed.job.cuts_at_random else math.nan
     if draft.routing == SUBSET:
-        fork.threshold = draft.below
+        split.threshold = draft.below
     elif draft.below == SETTLED:
-        fork.threshold = drawn
+        split.threshold = drawn
     elif draft.above == ONLY_MISSING:
-        fork.threshold = math.inf  # "is missing"
+        split.threshold = math.inf  # "is missing"
     else:
         defer_threshold(packed.job, packed.work, buffers, node_id, draft.feature, draft.below, draft.above, drawn)
 

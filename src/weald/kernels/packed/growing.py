@@ -79,7 +79,7 @@ def _start_tree(packed: Packed, batch: TreeBatch, tree: int, n_rows: int) -> Non
 
 @inlined
 def _grow_tree(packed: Packed, buffers: TreeBuffers, defers: bool) -> bool:
-    """Draft all forks or, if it `defers`, only the root's."""
+    """Draft all splits or, if it `defers`, only the root's."""
     node = packed.work.frontier[_PARENT]
     top = _FIRST + 1
     n_waiting_rows = 0

@@ -63,7 +63,7 @@ def split_picked(
     n_rows: int,
     size: int,
 ) -> int:
-    """Part a node's words, and draft its fork. `size` is at least `n_rows`. Returns the left child's rows."""
+    """Part a node's words, and draft its split. `size` is at least `n_rows`. Returns the left child's rows."""
     words = packed.words[start:]
     values = picking.block
     for i in range(0, size, LANES):

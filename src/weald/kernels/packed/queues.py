@@ -38,7 +38,7 @@ def enqueue_if(packed: Packed, joins: bool, node_id: int, start: int, n_rows: in
 
 @inlined
 def enqueue_children(packed: Packed, node: Record, n_left: int) -> None:
-    """Those of the fork that was drafted last, unless they are leaves."""
+    """Those of the split that was drafted last, unless they are leaves."""
     left_id = 2 * packed.progress[0].n_drafts - 1
     start = int(node.start)
     n_right = node.n_rows - n_left

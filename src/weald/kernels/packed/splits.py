@@ -115,7 +115,7 @@ def split_by_any(packed: Packed, buffers: TreeBuffers, node: Record) -> int:
 
 @kernel
 def split_by_ranks(packed: Packed, node: Record, rows: Array, ranks: Array) -> int:
-    """Part the node's words by these ranks, and draft its fork. Returns where the right child starts."""
+    """Part the node's words by these ranks, and draft its split. Returns where the right child starts."""
     job = packed.job
     sends_missing_right = job.columns.has_missing[node.feature] and node.routing == MISSING_RIGHT
     middle, low, below, above = _move_words(packed, node, ranks, node.cut, HIGHEST if sends_missing_right else 0)

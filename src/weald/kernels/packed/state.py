@@ -31,7 +31,7 @@ MOST_OUTER_SPANS = MOST_SPANS // 4  # the rest is room for the spans inside them
 MOST_KEPT_COLUMNS = 32
 MEMO_BITS = 9
 
-# A fork before the tree is numbered. The children of the n-th draft have the provisional ids 2n + 1 and 2n + 2.
+# A split before the tree is numbered. The children of the n-th draft have the provisional ids 2n + 1 and 2n + 2.
 # `below` and `above` are the ranks beside the cut, or rows that have them.
 # For a subset, `below` is where it is listed.
 DRAFT = records(id="i4", feature="i4", routing="i4", middle="i4", below="i4", above="i4")

@@ -13,7 +13,7 @@ from weald.kernels.layout import LEAF, SUBSET
 from weald.learners import learners_for
 from weald.model.model import Model
 from weald.model.rule_list import RuleCounts, alerting_nodes, any_rule_output
-from weald.model.trees import Trees, forks_and_leaves
+from weald.model.trees import Trees, splits_and_leaves
 from weald.threads import count_threads, share_out
 
 _NODES_AT_ONCE = 2**16  # so that the checks work in the cache
@@ -67,7 +67,7 @@ def _check_trees(trees: Trees, columns: Sequence[Column], n_jobs: int | None, ha
 
     def check(run: tuple[int, int]) -> None:
         some = trees[slice(*run)]
-        splits, leaves = forks_and_leaves(some.nodes["feature"])
+        splits, leaves = splits_and_leaves(some.nodes["feature"])
         _check_links(some, splits)
         _check_leaves(some, leaves)
         _check_splits(some, splits, n_levels, descents)

@@ -15,7 +15,7 @@ import numpy as np
 from weald.arrays import Array
 from weald.kernels.layout import LEAF, NODE
 from weald.model.storage.checks import require
-from weald.model.trees import Trees, forks_and_leaves
+from weald.model.trees import Trees, splits_and_leaves
 from weald.threads import count_threads, in_order, share_out
 
 _INTEGERS: dict[str, Any] = {
@@ -52,7 +52,7 @@ def _for_each_piece(features: Array, work: Callable[[_Piece], None], n_threads: 
     leaf_starts = _starts(np.array([np.count_nonzero(features[piece] == LEAF) for piece in pieces])).tolist()
 
     def work_on(index: int) -> None:
-        splits, leaves = forks_and_leaves(features[pieces[index]])
+        splits, leaves = splits_and_leaves(features[pieces[index]])
         first = pieces[index].start - leaf_starts[index]
         among_splits = slice(first, first + len(splits))
         among_leaves = slice(leaf_starts[index], leaf_starts[index + 1])
