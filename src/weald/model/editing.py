@@ -139,20 +139,22 @@ def graft(stump: Trees, left: Trees, right: Trees) -> Trees:
     n_right = len(right.nodes)
     first, second = (right, left) if n_right == 1 else (left, right)  # the order in which their leaves closed
     both = join([first, second])
-    renumbered = both.nodes.copy()
-    later = renumbered[len(first.nodes) :]
-    later["threshold"][later["feature"] == LEAF] += len(first.leaf_rows)
-    both = replace(both, nodes=renumbered)
     at_left, at_right = (1, 0) if n_right == 1 else (0, n_left)
 
     def arranged(name: str, width: int = 1) -> Array:
-        top = getattr(stump, name).reshape(-1, width)
-        nodes = getattr(both, name).reshape(-1, width)
+        dtype = getattr(stump, name).dtype
+        whole = np.dtype((np.void, dtype.itemsize * width))  # NumPy copies records field by field, and slowly
+        top = getattr(stump, name).view(whole)
+        nodes = getattr(both, name).view(whole)
         lefts = nodes[at_left : at_left + n_left]
         rights = nodes[at_right : at_right + n_right]
-        return np.concatenate([top[:1], lefts[:1], rights[:1], lefts[1:], rights[1:]], dtype=top.dtype).ravel()
+        return np.asarray(np.concatenate([top[:1], lefts[:1], rights[:1], lefts[1:], rights[1:]]).view(dtype))
 
     nodes = arranged("nodes")
+    root_and_rest = (nodes[1:2], nodes[3:]) if n_right == 1 else (nodes[2:3], nodes[2 + n_left :])
+    for seconds in root_and_rest:  # whose records now follow the first's
+        records = seconds["threshold"]
+        np.add(records, len(first.leaf_rows), out=records, where=seconds["feature"] == LEAF)
     nodes["skip"][1] = 2 if n_left > 1 else 0
     nodes["skip"][2] = n_left if n_right > 1 else 0
     if stump.routing[0] == SUBSET:

@@ -15,7 +15,7 @@ from weald.kernels.state import Sample
 from weald.model.editing import relisted
 from weald.model.model import Model
 from weald.model.trees import Pile, Trees, join
-from weald.threads import in_order
+from weald.threads import in_order, share_out
 from weald.training.backends import on_backend
 from weald.training.bootstrap import Bootstrap, bootstrap_of, bootstrap_size
 from weald.training.categories import a_row_of_each_level, with_arranged_levels
@@ -28,6 +28,7 @@ from weald.training.ranked import RankedData, rank_data, rows_by_class, weighted
 _ROWS_A_BATCH = 2**17  # small trees share a call to the kernel
 _ROWS_A_TASK = 2**19  # and more of them a task in another process, which costs milliseconds
 _ROWS_WORTH_A_CALL = 2**12  # fewer grow in the time that Python takes over one
+_CELLS_OF_SHORT_BATCH = 2**29  # rows times searched columns: about a second, which Ctrl-C can wait for
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,6 +58,12 @@ class ForestRecipe:
     @property
     def rows_a_tree(self) -> int:
         return min(len(self.ranked.rows), self.bootstrap.n_draws if self.bootstrap else UNLIMITED)
+
+    @property
+    def most_cells_a_tree(self) -> int:
+        """The work of the deepest tree there could be, in which each split takes off one row."""
+        depth = min(self.rows_a_tree, self.ranked.job.limits.max_depth)
+        return self.grower.cells_of(self.rows_a_tree * depth)
 
     @property
     def _reweights(self) -> bool:
@@ -159,24 +166,27 @@ def grow_forest(
         return _grow_on_backend(recipe, seeds, on_progress, n_workers)
     n_threads = recipe.grower.threads_for(n_threads, len(seeds), recipe.usual_sample)
     batches = batches_of(seeds, recipe.rows_a_tree, max(n_threads, 1), is_remote=False)
-    forest = _SharedForest(recipe, len(seeds))
-    with closing(in_order(forest.add, enumerate(batches), n_threads, recipe.ranked.job.stop)) as counts:
-        for count in counts:
-            on_progress(count)
+    forest = _SharedForest(recipe, len(seeds), on_progress)
+    numbered = list(enumerate(batches))
+    if len(batches[0]) * recipe.most_cells_a_tree <= _CELLS_OF_SHORT_BATCH:
+        share_out(forest.add, numbered, n_threads)
+    else:
+        list(in_order(forest.add, numbered, n_threads, recipe.ranked.job.stop))
     return forest.pile.finished()
 
 
 class _SharedForest:
     """The threads that grow the batches also copy them into the forest, so that no one thread copies them all."""
 
-    def __init__(self, recipe: ForestRecipe, n_trees: int) -> None:
+    def __init__(self, recipe: ForestRecipe, n_trees: int, on_progress: Callable[[int], Any]) -> None:
         self.pile = Pile(n_trees)
         self._recipe = recipe
+        self._on_progress = on_progress
         self._lock = threading.Lock()
         self._n_reserved = 0
         self._early: dict[int, Trees] = {}  # batches whose place is not known until an earlier one is done
 
-    def add(self, batch: tuple[int, Array]) -> int:
+    def add(self, batch: tuple[int, Array]) -> None:
         number, seeds = batch
         trees = self._recipe.grow_in_place(seeds)
         if number != self._n_reserved:  # it may stay behind, and this thread will grow again
@@ -187,9 +197,9 @@ class _SharedForest:
             while self._n_reserved in self._early:
                 copies.append(self.pile.reserve(self._early.pop(self._n_reserved)))
                 self._n_reserved += 1
+            self._on_progress(len(seeds))
         while copies:
             copies.pop()()
-        return len(seeds)
 
 
 def _grow_on_backend(recipe: ForestRecipe, seeds: Array, on_progress: Callable[[int], Any], n_workers: int) -> Trees:

@@ -23,6 +23,7 @@ _ROWS_MAPPED_APART = 2**21  # their buffers are too large for the heap, and go b
 _ROWS_OF_SLIGHT_ROOM = 2**7
 _NODES_WORTH_KEEPING = 2**16
 _CELLS_WORTH_A_THREAD = 2**18  # of rows times columns; less is over before a thread pays or Ctrl-C matters
+_COLUMNS_A_SPLIT = 4  # carrying a split out costs as much as searching so many
 _COMPILED: set[tuple[Any, ...]] = set()  # what tells apart the variants of the kernels that this process has run
 
 
@@ -78,16 +79,20 @@ class Grower:
     def __init__(self, ranked: RankedData) -> None:
         self.ranked = ranked
         self._own = threading.local()
+        self._allocating = threading.Lock()  # NumPy lets go of the GIL for each array, so threads would take turns
         self._packing = plan_packing(ranked.job)
         self.reuses_buffers = ranked.parameters.in_forest and len(ranked.rows) < _ROWS_MAPPED_APART
 
     def threads_for(self, n_threads: int, n_trees: int = 1, sample: state.Sample | None = None) -> int:
         """0, for the caller's own thread, if the work is slight. `sample` is a small one like the trees' own."""
-        job = self.ranked.job
-        if n_trees * len(self.ranked.rows) * (job.limits.max_features + 4) < _CELLS_WORTH_A_THREAD:
+        if self.cells_of(n_trees * len(self.ranked.rows)) < _CELLS_WORTH_A_THREAD:
             return 0
         self._compile(sample or self.ranked.sample(self.ranked.rows[:1]))
-        return 1 if job.columns.late.n_rows else n_threads
+        return 1 if self.ranked.job.columns.late.n_rows else n_threads
+
+    def cells_of(self, n_rows: int) -> int:
+        """A measure of the work of growing a tree on so many rows."""
+        return n_rows * (self.ranked.job.limits.max_features + _COLUMNS_A_SPLIT)
 
     def _compile(self, sample: state.Sample) -> None:
         """Here and not in a thread, where Ctrl-C would have to wait for it."""
@@ -131,7 +136,8 @@ class Grower:
 
     def _grow_packed(self, sample: state.Sample, batch: state.TreeBatch) -> Growth | None:
         """None if a weight is no count that fits a word."""
-        packed = self._packed(self._workspace(sample.count))
+        with self._allocating:
+            packed = self._packed(self._workspace(sample.count))
         for buffers in self._ever_larger_buffers(packed.work, sample, batch, False):
             if (outcome := grow_packed(packed, sample, batch, buffers)) != STOPPED:
                 break

@@ -45,13 +45,11 @@ def _grow_on_threads(grower: Grower, root: Subtree, pool: Executor, n_threads: i
 
     Returns stumps and subtrees by number: the root is 1, and the children of n are 2n and 2n + 1.
     """
-    job = grower.ranked.job
-    most_rows = max(len(root.rows) // (2 * n_threads), _CELLS_WORTH_SHARING // (job.limits.max_features + 4))
+    most_depth = min(grower.ranked.job.limits.max_depth - 1, _MOST_SHARED_DEPTH)
+    most_rows = max(len(root.rows) // (2 * n_threads), _CELLS_WORTH_SHARING // grower.cells_of(1))
 
     def grow(subtree: Subtree) -> tuple[Trees, list[Subtree]]:
-        if len(subtree.rows) > most_rows and subtree.root["depth"][0] < min(
-            job.limits.max_depth - 1, _MOST_SHARED_DEPTH
-        ):
+        if len(subtree.rows) > most_rows and subtree.root["depth"][0] < most_depth:
             return grower.split(subtree)
         return grower.finish(subtree), []
 

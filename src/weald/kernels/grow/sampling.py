@@ -6,6 +6,8 @@ import numpy as np
 
 from weald.arrays import Array
 from weald.kernels.jit.decorators import entry, inlined, kernel
+from weald.kernels.jit.gather import store_kept
+from weald.kernels.jit.lanes import LANES, as_floats, load
 from weald.kernels.jit.pointers import Bundle, viewed
 from weald.kernels.random import draw, draw_below, draw_fraction
 from weald.kernels.state import Sample, Workspace
@@ -111,7 +113,12 @@ def load_sample(sample: Sample, work: Workspace, seed: int, tree: int) -> int:
     draws = viewed(work.borrowed, np.int32)
     count = 0
     _count_draws(sample, seed, draws)
-    for i in range(sample.count):
+    n_in_lanes = sample.count & -LANES  # `sample.rows` has no padding
+    for i in range(0, n_in_lanes, LANES):
+        is_drawn = load(draws, i) > 0
+        store_kept(work.rows, count, load(sample.rows, i), is_drawn)
+        count += store_kept(work.planes, count, as_floats(load(draws, i)), is_drawn)
+    for i in range(n_in_lanes, sample.count):
         work.rows[count] = sample.rows[i]
         work.planes[count] = draws[i]
         count += draws[i] > 0
