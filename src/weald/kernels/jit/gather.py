@@ -1,6 +1,6 @@
 """Lanes from scattered places in memory, and some of them back into it without gaps."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
 
@@ -17,14 +17,23 @@ _BYTE = ir.IntType(8)
 _BYTES, _WORDS = ir.VectorType(_BYTE, 16), ir.VectorType(INT32, 8)  # registers, in the pieces that are permuted
 
 
+def emit_integers(builder: Any, pointer: Any) -> Iterator[Any]:
+    """Eight integers that are not negative, widened. They are loaded in pairs, as these loops wait for their loads."""
+    pairs = builder.bitcast(pointer, INT64.as_pointer())
+    for index in map(INT32, range(LANES // 2)):
+        pair = builder.load(builder.gep(pairs, [index]), align=4)
+        yield builder.and_(pair, INT64(2**32 - 1))
+        yield builder.lshr(pair, INT64(32))
+
+
 def _emit_gather(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
     """Eight loads, which are faster than the gather instructions of most processors."""
     step = context.cast(builder, arguments[2], signature.args[2], types.int64)
     lanes = ir.Constant(context.get_value_type(signature.return_type), ir.Undefined)
-    for lane in map(INT32, range(LANES)):
-        index = builder.mul(builder.zext(builder.load(builder.gep(arguments[1], [lane])), INT64), step)
-        address = builder.bitcast(builder.gep(arguments[0], [index]), lanes.type.element.as_pointer())
-        lanes = builder.insert_element(lanes, builder.load(address, align=1), lane)
+    for lane, row in enumerate(emit_integers(builder, arguments[1])):
+        address = builder.gep(arguments[0], [builder.mul(row, step)])
+        address = builder.bitcast(address, lanes.type.element.as_pointer())
+        lanes = builder.insert_element(lanes, builder.load(address, align=1), INT32(lane))
     return lanes
 
 

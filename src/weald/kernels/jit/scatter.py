@@ -1,5 +1,6 @@
 """Add eight amounts to scattered cells. An amount is an integer, or a pair of floats that lie side by side."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -8,29 +9,38 @@ from numba import types
 
 from weald.arrays import Array
 from weald.kernels.jit.decorators import primitive
-from weald.kernels.jit.lanes import FLOATS, INT32, INT64, LANES, Lanes, constant
+from weald.kernels.jit.gather import emit_integers
+from weald.kernels.jit.lanes import FLOATS, INT32, LANES, Lanes, constant
 from weald.kernels.jit.pointers import element
 
 _PAIR = ir.VectorType(ir.DoubleType(), 2)
 
 
-def _emit_additions(builder: Any, arguments: Any, kind: Any, add: Any) -> None:
-    cells, slots, amounts = arguments
-    amounts = builder.bitcast(amounts, kind.as_pointer())
-    for lane in map(INT32, range(LANES)):
-        slot = builder.zext(builder.load(builder.gep(slots, [lane])), INT64)
-        cell = builder.bitcast(builder.gep(cells, [slot]), kind.as_pointer())
-        amount = builder.load(builder.gep(amounts, [lane]), align=4)
+def _emit_additions(builder: Any, arguments: Any, amounts: Iterator[Any], add: Any) -> None:
+    cells, slots, _ = arguments
+    for slot, amount in zip(emit_integers(builder, slots), amounts, strict=True):
+        cell = builder.bitcast(builder.gep(cells, [slot]), amount.type.as_pointer())
         builder.store(add(builder.load(cell, align=4), amount), cell, align=4)
 
 
-@primitive(lambda *_: types.none, lambda c, b, s, a: _emit_additions(b, a, INT32, b.add))
+def _emit_add_at(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+    amounts = (builder.trunc(amount, INT32) for amount in emit_integers(builder, arguments[2]))
+    _emit_additions(builder, arguments, amounts, builder.add)
+
+
+def _emit_add_pairs_at(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+    pairs = builder.bitcast(arguments[2], _PAIR.as_pointer())
+    amounts = (builder.load(builder.gep(pairs, [INT32(lane)]), align=4) for lane in range(LANES))
+    _emit_additions(builder, arguments, amounts, builder.fadd)
+
+
+@primitive(lambda *_: types.none, _emit_add_at)
 def add_at(cells: Array, slots: Array, amounts: Array) -> None:
     """Add eight integers to the cells that eight slots name."""
     np.add.at(cells, slots[:LANES], amounts[:LANES])
 
 
-@primitive(lambda *_: types.none, lambda c, b, s, a: _emit_additions(b, a, _PAIR, b.fadd))
+@primitive(lambda *_: types.none, _emit_add_pairs_at)
 def add_pairs_at(cells: Array, slots: Array, pairs: Array) -> None:
     """Add eight pairs to the two cells from each of eight even slots on."""
     np.add.at(cells, slots[:LANES], pairs[: 2 * LANES : 2])
