@@ -86,30 +86,41 @@ def in_order(
         yield from pool.map(function, items)
 
 
+def run_on_threads(function: Callable[[Item], None], items: Sequence[Item], n_threads: int, stop: Any) -> None:
+    """Call `function` on each item in a `thread_pool`. The caller sleeps until the end, and takes no core from it."""
+    waiting = deque(items)
+    with thread_pool(n_threads, stop) as pool:
+        try:
+            for worker in [pool.submit(_work_through, function, waiting) for _ in range(max(n_threads, 1))]:
+                worker.result()
+        finally:
+            waiting.clear()
+
+
 def share_out(function: Callable[[Item], None], items: Sequence[Item], n_threads: int) -> None:
     """Call `function` on each item, in the caller's thread and others that stand by. Each call must be short.
 
     Starting threads takes longer than many a prediction, so these are kept.
     """
     waiting = deque(items)
-
-    def work() -> None:
-        try:
-            while (item := _take(waiting)) is not None:
-                function(item)
-        finally:
-            waiting.clear()  # after an error or Ctrl-C, the others stop too
-
     helpers = []
     with suppress(RuntimeError):  # once Python has begun to exit, the caller works alone
         for _ in range(min(n_threads, len(items)) - 1):
-            helpers.append(_standing_pool().submit(work))
+            helpers.append(_standing_pool().submit(_work_through, function, waiting))
     try:
-        work()
+        _work_through(function, waiting)
     finally:
         for helper in helpers:
             if not helper.cancel():
                 helper.result()
+
+
+def _work_through(function: Callable[[Item], None], waiting: deque[Item]) -> None:
+    try:
+        while (item := _take(waiting)) is not None:
+            function(item)
+    finally:
+        waiting.clear()  # after an error or Ctrl-C, the other threads stop too
 
 
 def _take(waiting: deque[Item]) -> Item | None:

@@ -120,7 +120,7 @@ def ranks_of_every_type_and_by_row():
     for dtype in "f8", "f4", "i8", "i4", "u1", "i2":
         X = np.abs(noise(18, 2) * 9).astype(dtype)
         yield from fitted(weald.DecisionTreeRegressor(max_depth=2), np.repeat(X, 2, axis=0)[::2], noise(18))
-    yield rank_columns(np.arange(6400.0)[:, None] % 260, np.zeros(1, np.uint8), True, 1).distinct
+    yield rank_columns(np.arange(6400.0)[:, None] % 260, np.zeros(1, np.uint8), 6400, 1).distinct
 
     X = noise(40, 16).round(1)  # their ranks fill a row to its end
     with patch("weald.training.ranks._BYTES_IN_CACHE", 0), patch("weald.training.ranks._ROWS_A_LINE", 1):

@@ -32,7 +32,7 @@ def test_ranks_and_levels_are_those_of_numpy(seed, n_rows, specials):
         axis=1,
     )
     X[random.integers(0, n_rows, len(specials)), random.integers(0, 5, len(specials))] = specials
-    columns = rank_columns(X, np.zeros(5, np.uint8), True, 2)
+    columns = rank_columns(X, np.zeros(5, np.uint8), len(X), 2)
     for j, values in enumerate(X.T):
         levels, is_missing = np.unique(values[~np.isnan(values)]), np.isnan(values)
         assert columns.has_missing[j] == is_missing.any()
@@ -53,7 +53,7 @@ def test_the_copy_by_row_changes_no_bit_of_a_forest(monkeypatch, n_trees, up_to)
         expected = RandomForestRegressor(**forest).fit(X, y)
     monkeypatch.setattr(ranks, "_BYTES_IN_CACHE", 0)
     monkeypatch.setattr(ranks, "_BYTES_A_CALL", 10_000)
-    columns = ranks.with_copy_by_row(rank_columns(X, np.zeros(4, np.uint8), False, 1), 4, n_trees, 1)
+    columns = ranks.with_copy_by_row(rank_columns(X, np.zeros(4, np.uint8), 0, 1), 4, n_trees, 1)
     assert (columns.row_bytes, columns.by_row_up_to) == (16, up_to)
     assert same_trees(RandomForestRegressor(**forest).fit(X, y), expected)
 

@@ -15,7 +15,7 @@ from weald.kernels.state import Sample
 from weald.model.editing import relisted
 from weald.model.model import Model
 from weald.model.trees import Pile, Trees, join
-from weald.threads import in_order, share_out
+from weald.threads import run_on_threads, share_out
 from weald.training.backends import on_backend
 from weald.training.bootstrap import Bootstrap, bootstrap_of, bootstrap_size
 from weald.training.categories import a_row_of_each_level, with_arranged_levels
@@ -171,7 +171,7 @@ def grow_forest(
     if len(batches[0]) * recipe.most_cells_a_tree <= _CELLS_OF_SHORT_BATCH:
         share_out(forest.add, numbered, n_threads)
     else:
-        list(in_order(forest.add, numbered, n_threads, recipe.ranked.job.stop))
+        run_on_threads(forest.add, numbered, n_threads, recipe.ranked.job.stop)
     return forest.pile.finished()
 
 

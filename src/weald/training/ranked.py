@@ -88,6 +88,18 @@ def rows_by_class(data: TrainingData, weights: Array | None) -> Array:
     return np.asarray(rows.take(labels.argsort(kind="stable")))
 
 
+def _distinct_worth_keeping(data: TrainingData, parameters: Parameters, limits: state.Limits) -> int:
+    """Of a column's values. Random cuts need them all.
+
+    Thresholds are found faster among them than in the matrix, which is worth a byte for each leaf of a forest.
+    """
+    if parameters.cuts_at_random:
+        return data.n_rows
+    most_leaves = min(data.n_rows, limits.max_leaf_nodes or 1 << min(limits.max_depth, 31))
+    bytes_a_column = parameters.n_estimators * most_leaves // data.matrix.shape[1]
+    return int(bytes_a_column // np.dtype(float).itemsize)
+
+
 def rank_data(
     data: TrainingData,
     weights: Array | None,
@@ -124,7 +136,8 @@ def rank_data(
     loss_per_impurity = target.n_outputs * CRITERIA[criterion].unit / (loss_unit(criterion, unit) or math.ulp(0))
     limits = parameters.limits(len(rows), n_columns, loss_per_impurity)
     most_looks = math.inf if parameters.in_forest or parameters.lookahead else len(rows) * limits.max_features
-    columns = rank_columns(data.matrix, is_unordered, parameters.cuts_at_random, n_threads, most_looks)
+    most_kept = _distinct_worth_keeping(data, parameters, limits)
+    columns = rank_columns(data.matrix, is_unordered, most_kept, n_threads, most_looks)
     if parameters.in_forest:  # ranking's scratch, of a few columns, would lie idle beside the trees
         release_freed_memory(2 * len(rows))
     columns = with_copy_by_row(columns, limits.max_features, parameters.n_estimators, n_threads)

@@ -31,15 +31,15 @@ _ENTRIES_TO_START = 32  # finding a sparse row or column takes as long as going 
 
 
 def rank_columns(
-    values: Any, is_unordered: Array, keeps_distinct: bool, n_threads: int, most_looks: float = math.inf
+    values: Any, is_unordered: Array, most_kept: int, n_threads: int, most_looks: float = math.inf
 ) -> Columns:
-    """`keeps_distinct` keeps the distinct values of all columns, and not only of those that have few.
+    """A column's distinct values are kept if they are few, or at most `most_kept`.
 
     If a fit takes fewer looks at columns than there are, each is ranked at its first. Only one thread may then grow.
     """
     if is_sparse(values):
         return _rank_sparse(values, is_unordered)
-    ranker = _Ranker(values, is_unordered, keeps_distinct)
+    ranker = _Ranker(values, is_unordered, most_kept)
     if most_looks < ranker.n_columns and ranker.n_rows <= _MOST_HASHED:
         return replace(ranker.columns, late=_new_block(ranker.n_rows, 1, ranker.n_rows, ranker.most_kept, ranker.ends))
     is_large = n_threads > 1 and values.size >= _CELLS_FOR_THREADS
@@ -114,11 +114,11 @@ _NONE_LATE = _new_block(0, 0, 0, 0, np.zeros(2, np.int64))
 
 
 class _Ranker:
-    def __init__(self, values: Array, is_unordered: Array, keeps_distinct: bool) -> None:
+    def __init__(self, values: Array, is_unordered: Array, most_kept: int) -> None:
         self.n_rows, self.n_columns = n_rows, n_columns = values.shape
         self.block_width = min(n_columns, max(1, _BLOCK_CELLS // n_rows, min(n_columns // 16, 16)))
         self.few = min(n_rows, max(FEW_KEYS, n_rows // 24), _MOST_HASHED)
-        self.most_kept = n_rows if keeps_distinct else self.few
+        self.most_kept = max(self.few, min(most_kept, n_rows))
         self.ends = np.zeros(2, np.int64)
         # Room for the worst case. What is never written is never backed by memory.
         self.columns = Columns(

@@ -35,8 +35,12 @@ def _count_draws(sample: Sample, seed: int, counts: Array) -> None:
     stream = draw(seed, _FAR_DRAW)
     for i in range(sample.count):
         counts[i] = 0
-    for turn in range(sample.n_draws):
-        counts[_draw_row(sample, stream, turn)] += 1
+    if sample.is_weighted:  # asked once, since the plain loop is so short
+        for turn in range(sample.n_draws):
+            counts[_draw_by_weight(sample, stream, turn)] += 1
+    else:
+        for turn in range(sample.n_draws):
+            counts[draw_below(stream, turn, sample.count)] += 1
 
 
 @inlined

@@ -74,7 +74,7 @@ def make_examples(data: TrainingData, positive: int, random: np.random.Generator
 
 def _fill_cells(cells: Array, matrix: Array, is_unordered: Array, n_threads: int) -> tuple[Array, Array]:
     """Fill `cells` from the engine's ranks. Return the grid's `starts`, and each cell's value."""
-    ranked = rank_columns(matrix, is_unordered, True, n_threads)
+    ranked = rank_columns(matrix, is_unordered, len(matrix), n_threads)
     starts = [0]
     values = list[Array]()
     for j, n_missing in enumerate(ranked.has_missing.tolist()):
