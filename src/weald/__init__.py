@@ -4,7 +4,7 @@ from importlib import import_module
 
 import lazy_loader
 
-__version__ = "0.3.0"
+__version__ = "0.4.0"
 
 # Each name in `__init__.pyi` is imported on first use, so `weald.load` never pays for scikit-learn or Matplotlib.
 _import_public, _, __all__ = lazy_loader.attach_stub(__name__, __file__)
