@@ -4,6 +4,7 @@ import time
 from importlib import import_module
 
 SUITES = [
+    "fresh",
     "engine",
     "extra",
     "shapes",

@@ -18,7 +18,7 @@ import polars as pl
 from sklearn.linear_model import LogisticRegression
 
 import weald
-from benchmarks.datasets import DATA
+from benchmarks.datasets import DATA, FRESH
 from benchmarks.measure import print_table
 from benchmarks.rivals import COVERAGE, RIVALS, Split, quantile_forest
 
@@ -35,7 +35,9 @@ def table_sets() -> dict[str, list[str]]:
 @cache
 def splits_of(name: str) -> list[Split]:
     """Quarters of a table held out in turn: all four under 2,000 rows, two under 4,000, and otherwise one."""
-    table = pl.read_parquet(DATA / f"{name}.parquet").sample(fraction=1, shuffle=True, seed=0).head(60_000)
+    folder, stem = name.split("/")
+    whole = FRESH[stem].rows() if folder == "fresh" else pl.read_parquet(DATA / f"{name}.parquet")
+    table = whole.sample(fraction=1, shuffle=True, seed=0).head(60_000)
     X, y = table.drop("target"), table["target"].to_numpy()
     is_regression = table["target"].dtype != pl.String and table["target"].n_unique() > 2
     y = y * 1.0 if is_regression else np.unique(y, return_inverse=True)[1]
@@ -112,6 +114,11 @@ def _loss_rows(names: list[str], rivals: list[Any], interval_rows: list[list[str
     yield ["**Geometric mean**", *(f"**{geometric_mean(one):.3f}**" for one in zip(*all_ratios, strict=True)), ""]
 
 
+def print_losses(title: str, names: list[str], rivals: dict[str, Any], interval_rows: list[list[str]]) -> None:
+    headings = [f"Loss, {title}", "to our forest", *(f"to {name}" for name in rivals), "calibration slope"]
+    print_table(headings, _loss_rows(names, list(rivals.values()), interval_rows))
+
+
 def main() -> None:
     if not (DATA / "quality").exists():
         print(f"These need the public tables in {DATA}.\n")
@@ -120,7 +127,6 @@ def main() -> None:
     interval_rows: list[list[str]] = []
     for title, names in table_sets().items():
         rivals = {name: one for name, one in RIVALS.items() if title != "large" or name not in ("CatBoost", "YDF")}
-        headings = [f"Loss, {title}", "to our forest", *(f"to {name}" for name in rivals), "calibration slope"]
-        print_table(headings, _loss_rows(names, list(rivals.values()), interval_rows))
+        print_losses(title, names, rivals, interval_rows)
     headings = ["Intervals", "coverage", "in our widest fifth", "in theirs", "score to quantile-forest", "time to it"]
     print_table(headings, interval_rows)
