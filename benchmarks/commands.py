@@ -34,7 +34,7 @@ if hasattr(forest, "classes_"):
     table = table.assign(prediction=forest.classes_[shares.to_numpy().argmax(axis=1)]).join(shares.add_prefix("p_"))
 else:
     table["prediction"] = forest.predict(X)
-table.to_csv("scored.csv", index=False)
+table.to_csv("peer.csv", index=False)
 """
 
 
