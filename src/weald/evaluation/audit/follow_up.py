@@ -6,7 +6,6 @@ from collections.abc import Iterator
 
 import numpy as np
 import polars as pl
-from scipy.stats import rankdata
 
 from weald.arrays import Array
 from weald.evaluation.audit.suspects import LOG_SIGNIFICANCE, MIN_ROWS, Suspect
@@ -96,7 +95,9 @@ def _rank_correlation(values: Array, times: Array) -> float:
     is_filled = ~np.isnan(values)
     if is_filled.sum() < max(MIN_ROWS, len(values) / 2):
         return 0.0
-    return float(_correlations(rankdata(values[is_filled])[None], rankdata(times[is_filled]))[0])
+    value_ranks = pl.Series(values[is_filled]).rank().to_numpy()
+    time_ranks = pl.Series(times[is_filled]).rank().to_numpy()
+    return float(_correlations(value_ranks[None], time_ranks)[0])
 
 
 def _correlations(lines: Array, times: Array) -> Array:

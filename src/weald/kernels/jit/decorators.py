@@ -3,8 +3,10 @@
 Only this folder knows Numba's insides.
 """
 
+import gc
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import cache, partial
 from typing import Any, TypeVar, cast
 
@@ -61,16 +63,27 @@ def prepared(function: Callable[..., Any], *arguments: Any, n_integers: int) -> 
     return partial(function, *arguments)
 
 
+@contextmanager
+def _room_to_compile() -> Iterator[None]:
+    """Deepen the stack, and pause the garbage collector, which would take a fifth of the time and free little."""
+    was_collecting = gc.isenabled()
+    gc.disable()
+    sys.setrecursionlimit(sys.getrecursionlimit() + _FRAMES_A_KERNEL)
+    try:
+        yield
+    finally:
+        sys.setrecursionlimit(sys.getrecursionlimit() - _FRAMES_A_KERNEL)
+        if was_collecting:
+            gc.enable()
+
+
 def kernel(function: Function, is_inlined: bool = False) -> Function:
     """A function that only kernels call. To Python it stays the plain function that it is."""
 
     @cache
     def compiled(*kinds: Any) -> tuple[Any, Any]:
-        sys.setrecursionlimit(sys.getrecursionlimit() + _FRAMES_A_KERNEL)
-        try:
+        with _room_to_compile():
             return _compile_kernel(function, kinds, is_inlined)
-        finally:
-            sys.setrecursionlimit(sys.getrecursionlimit() - _FRAMES_A_KERNEL)
 
     def emit(context: Any, builder: Any, given: Any, arguments: Any) -> Any:
         signature, emit_call = compiled(*map(_widened, given.args))
