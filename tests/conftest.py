@@ -1,3 +1,4 @@
+import gc
 import os
 
 from hypothesis import HealthCheck, settings
@@ -9,3 +10,5 @@ settings.register_profile(
 settings.load_profile("weald")
 
 os.environ["MPLBACKEND"] = "agg"  # no test opens a window
+
+gc.set_threshold(200_000)  # as the command does: searching the many imported objects would slow every test

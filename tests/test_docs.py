@@ -2,18 +2,22 @@
 
 import re
 import runpy
+import shutil
 
 import pytest
 
-from support import ROOT
+from support import HEART, ROOT
 
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md"))]
 EXAMPLES = runpy.run_path(str(ROOT / "docs/examples.py"))
 
 
 @pytest.mark.parametrize("page", list(filter(EXAMPLES["has_examples"], PAGES)), ids=lambda page: page.name)
-def test_examples_run(page):
-    assert len(EXAMPLES["outputs_of"](page)) > 1
+def test_examples_run(page, tmp_path, monkeypatch, capsys):
+    shutil.copy(HEART, tmp_path)
+    monkeypatch.chdir(tmp_path)
+    EXAMPLES["run_here"](page)
+    assert EXAMPLES["END_OF_EXAMPLE"] in capsys.readouterr().out
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -364,7 +364,7 @@ def test_a_saved_tree_that_can_never_alert_is_called_so():
     run = weald.baseline(HEARTS, max_fpr=0.01, folds=3)
     assert not run.tree.predict(HEARTS).any() and run.forest.predict(HEARTS).any()
     assert "Alerts on scores never above" in " ".join(str(run).split())
-    assert "tree.weald never alerts" in told(run)
+    assert "The saved tree, tree.weald, never alerts" in told(run)
     assert 'id="tree"' not in run.to_html()
 
 
