@@ -114,7 +114,7 @@ def test_compiling_is_announced_once():
         "numba.njit(lambda: 1)(); numba.njit(lambda: 2)()"
     )
     said = subprocess.run([sys.executable, "-c", code], check=True, capture_output=True, text=True).stderr
-    assert said.count("once per install") == 1
+    assert said.count("Compiling for this machine") == 1
 
 
 @pytest.mark.parametrize("command", ["fit heart.csv --target disease --trees 2", "export forest.weald --to sql"])

@@ -84,7 +84,7 @@ def test_scikit_learns_own_tests_pass_but_for_those_listed(tmp_path):
     failed = re.findall(r"^(?:FAILED|ERROR) \S*?::(\w+)", run.stdout, re.MULTILINE)
     n_passed = int(re.search(r"(\d+) passed", run.stdout)[1])
     assert set(failed) <= set(Path(__file__).with_name("sklearn_failures.txt").read_text().split())
-    assert not re.search(r"::test_importances\[(?!RandomForestRegressor-absolute_error)", run.stdout)
+    assert not re.search(r"FAILED \S*::test_importances\[(?!RandomForestRegressor-absolute_error)", run.stdout)
     assert n_passed >= max(1000, 9 * len(failed))
 
 

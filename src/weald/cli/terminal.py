@@ -17,7 +17,7 @@ import typer
 
 from weald.wording import printable
 
-COMPILING = "Compiling for this machine (once per install)..."
+COMPILING = "Compiling for this machine; later runs will reuse the code..."
 STANDARD_OUTPUT = "standard output"
 
 
