@@ -64,13 +64,11 @@ def contenders(result: Result) -> list[TableRow]:
 
 
 def leakiest(result: Result) -> str | None:
-    """The model that scores most with the ids and leaks, if they clearly help it."""
+    """Of the models that the ids and leaks clearly help, the one that scores most with them."""
     metric = result.experiment.metric
     leaky = {name: loss_of(metric, result.truth, one.scores, one.predicted) for name, one in result.with_leaks.items()}
-    best = min(reversed(leaky), key=lambda name: leaky[name].value, default=None)
-    if best is None or result.losses[best].excess_over(leaky[best], result.evidence).low <= 0:
-        return None
-    return best
+    helped = [name for name, loss in leaky.items() if result.losses[name].excess_over(loss, result.evidence).low > 0]
+    return min(reversed(helped), key=lambda name: leaky[name].value, default=None)
 
 
 def compared_metrics(result: Result) -> list[str]:

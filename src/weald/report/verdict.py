@@ -246,7 +246,7 @@ def _what_was_left_out(result: Result) -> str:
     if texts:
         way_out = f"{code('--text')} learns a column's words"
         return f"The models miss whatever {named(texts, 3)} could tell; {way_out}. {_ONLY_YOU}"
-    return f"{named(leaks, 3)} {was} left out, at no cost to the score. {_ONLY_YOU}"
+    return f"{named(leaks, 3)} {was} left out, at no clear cost to the score. {_ONLY_YOU}"
 
 
 def _unused_texts(result: Result) -> list[str]:

@@ -150,4 +150,12 @@ def test_a_weak_suspect_does_not_hide_what_the_score_rests_on():
 def test_text_that_cannot_be_used_is_not_said_to_cost_nothing():
     urls = [f"https://example.org/{'login' if chance < 0.5 else 'news'}/{i}" for i, chance in enumerate(CHANCE)]
     trust = weald.baseline(TABLE.with_columns(url=pl.Series(urls), bad=CHANCE < 0.5), folds=2).metrics["verdict"][2]
-    assert "no cost" not in trust and "miss whatever url could tell" in trust
+    assert "no clear cost" not in trust and "miss whatever url could tell" in trust
+
+
+def test_a_leak_that_flatters_only_the_tree_is_not_said_to_cost_nothing():
+    rng = np.random.default_rng(0)
+    is_bad = rng.random(800) < 0.5
+    signs = {f"sign_{i}": rng.normal(1.2 * is_bad) for i in range(30)}  # enough for a forest, too many for a small tree
+    table = pl.DataFrame({**signs, "source": np.where(is_bad, "feed", "vendor"), "bad": is_bad})
+    assert "the tree would have claimed an AUC of 1" in weald.baseline(table, folds=2).metrics["verdict"][2]
