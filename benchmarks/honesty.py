@@ -6,6 +6,7 @@ verdict speaks of is then scored on other rows of that table, made in the same w
 
 from collections.abc import Callable, Iterator
 from functools import partial
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -19,6 +20,7 @@ from benchmarks.related_rows import KINDS, with_crossed_ids
 
 SIZES = 1_200, 4_000  # the first is cross-validated, and the second mostly split once
 FRESH_ROWS = 12_000
+REGRESSION_SAMPLES = 4  # of each table, kind and size, since R² varies far more between samples than AUC does
 BUDGET = 0.05
 PUBLIC = {  # the target, and the columns that leak it or count the rows
     "bench/adult.parquet": ("target",),
@@ -103,20 +105,21 @@ def run_once(table: pl.DataFrame, kind: str, size: int, seed: int) -> Run:
 def all_runs() -> Iterator[Run]:
     for index, load in enumerate(sources()):
         table = load()
-        for turn, kind in enumerate(KINDS):
-            for size in SIZES:
-                yield run_once(table, kind, size, seed=100 * index + turn)
+        n_samples = REGRESSION_SAMPLES if table["target"].dtype.is_float() else 1
+        for (turn, kind), size, sample in product(enumerate(KINDS), SIZES, range(n_samples)):
+            yield run_once(table, kind, size, seed=10_000 * sample + 100 * index + turn)
 
 
 def summary(name: str, runs: list[Run]) -> list[str]:
     classes = [100 * (run.printed - run.fresh) for run in runs if not run.is_regression]
     numbers = [run for run in runs if run.is_regression]
+    gaps = [run.printed - run.fresh for run in numbers]
     coverages = [run.coverage for run in numbers]
     return [
         name,
         f"{sum(run.is_held for run in runs)} of {len(runs)}",
         f"{np.mean(classes):+.1f}",
-        f"{np.mean([run.printed - run.fresh for run in numbers]):+.3f}",
+        f"{np.mean(gaps):+.3f} ± {np.std(gaps) / np.sqrt(len(gaps)):.3f}",
         f"{np.mean(coverages):.1%} (least {min(coverages):.1%})",
     ]
 
@@ -154,7 +157,7 @@ def ordinary_tables() -> Iterator[list[str]]:
 def main() -> None:
     runs = list(all_runs())
     rows = [summary(kind, [run for run in runs if run.kind == kind]) for kind in KINDS]
-    gaps = "Printed less fresh: points of AUC or accuracy", "R²"
+    gaps = "Printed less fresh: points of AUC or accuracy", "R², ± its standard error"
     print_table(["Table", "Interval holds the fresh score", *gaps, "90% intervals hold"], [*rows, summary("all", runs)])
     print_table([f"False alarms on new patients, budget {BUDGET:.0%}", "Tree", "Rules", "Forest", "Refined"], budgets())
     print_table(["Ordinary table", "Columns lost", "Warnings", "Like these, new groups"], ordinary_tables())
