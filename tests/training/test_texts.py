@@ -166,3 +166,15 @@ def test_refusals_name_their_cause():
     forest = weald.RandomForestRegressor(2, text_features="auto", warm_start=True).fit(X, y)
     with pytest.raises(weald.InputError, match="warm_start cannot add trees"):
         forest.set_params(n_estimators=3).fit(X, y)
+
+
+@pytest.mark.parametrize("n_rows", [1, 50])
+@pytest.mark.parametrize("convert", [pl.DataFrame.clone, pl.DataFrame.to_pandas, pl.DataFrame.to_arrow])
+def test_a_text_that_was_parsed_to_a_number_gets_no_prediction(convert, n_rows):
+    weights = np.random.default_rng(0).uniform(1, 3, 300).round(2)
+    X = pl.DataFrame({"weight": [f"{weight:.2f}kg" for weight in weights]})
+    tree = weald.DecisionTreeRegressor(max_depth=3, text_features=["weight"]).fit(X, weights)
+    with pytest.raises(weald.InputError, match="'weight' holds values that are no text"):
+        tree.predict(convert(pl.DataFrame({"weight": weights[:n_rows]})))
+    all_missing = pl.DataFrame({"weight": [np.nan] * n_rows})
+    assert np.array_equal(tree.predict(convert(all_missing)), tree.predict(pl.DataFrame({"weight": [""] * n_rows})))

@@ -14,6 +14,7 @@ from weald.arrays import Array
 from weald.data.conventions import MISSING
 from weald.data.schema import Column, Recipe, Schema, SourceValues
 from weald.data.terms import LONGEST_LENGTH, first_number, folded_text, is_piece, is_word, pieces_of, words_of
+from weald.errors import InputError
 
 MOST_TERMS = 10_000  # words and pieces of one column
 MOST_POINTS = 10**9  # of one term, so that any sum is exact in a float64
@@ -51,6 +52,7 @@ class TextRecipe(Recipe):
     @classmethod
     def compute_together(cls, columns: Sequence[Column], source: SourceValues) -> list[Array]:
         indexes, cells = source.cells()
+        _check_texts(cells, source.column)
         texts = folded_texts(cells, source.column)
         return [values[indexes] for values in measure_all([text_recipe_of(column) for column in columns], texts).T]
 
@@ -149,6 +151,16 @@ def text_recipe_of(column: Column) -> TextRecipe:
 def missing_texts_of(source: Column) -> list[str]:
     """The ways to write that a text is missing."""
     return sorted({*MISSING, *source.missing_texts})
+
+
+def _check_texts(cells: Sequence[Any], source: Column) -> None:
+    """A value that was parsed from a text, as 2.5 from "2.50kg", no longer has that text's words."""
+    for cell in cells:
+        if not isinstance(cell, str):
+            raise InputError(
+                f"column {source.name!r} holds values that are no text, such as {cell}, but the model was trained "
+                "on its words; read the column as text"
+            )
 
 
 def folded_texts(cells: Sequence[Any], source: Column) -> list[str]:
