@@ -108,7 +108,16 @@ def test_wildcards_that_no_shell_expanded_stand_for_their_files(run):
     assert "none*.csv: " in fitted("none*.csv")
 
 
-def test_compiling_is_announced_once():
+def test_compiling_is_announced_only_by_the_first_run(run, tmp_path):
+    assert run("fit heart.csv --target disease --trees 2 -o model").status == 0
+    command = [*WEALD, "predict", "model", "heart.csv"]
+    environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path / "compiled")}
+    for n_notices in 1, 0:
+        said = subprocess.run(command, env=environment, check=True, capture_output=True, text=True).stderr
+        assert said.count("Compiling for this machine") == n_notices
+
+
+def test_compiling_several_functions_is_announced_once():
     code = (
         "import numba; from weald.cli.terminal import announce_compilation as a; a(); "
         "numba.njit(lambda: 1)(); numba.njit(lambda: 2)()"
